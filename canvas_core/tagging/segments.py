@@ -1,0 +1,81 @@
+"""Cut a text into runs of letters in one script, and everything else."""
+
+import unicodedata
+from typing import NamedTuple
+
+import regex
+
+# Letters of any further script are "Other": they stay together, and belong to no listed language.
+SCRIPTS = (
+    "Latin Han Hangul Hiragana Katakana Devanagari Bengali Arabic Cyrillic Greek Hebrew Thai Tamil Telugu Gujarati "
+    "Gurmukhi Armenian Georgian Ethiopic Khmer Kannada Lao Malayalam Myanmar Oriya Sinhala"
+).split()  # noqa: SIM905
+
+_URL_TAIL = r"[[!-~]--[<>\"`]]*[A-Za-z0-9/=_#]"
+# Every unbounded repeat that can fail starts at a boundary or is capped, which keeps the scan linear.
+_NOT_LANGUAGE = "|".join(
+    [
+        r"```(?s:.*?)```",
+        r"(?<![A-Za-z])`[^`\n]{1,200}`",
+        r"<\|[!-{]{1,40}\|>",  # a typed control token
+        r"</?[A-Za-z][A-Za-z0-9]{0,20}(?:\s[^<>=\n]{1,40}=[^<>\n]{1,200})?\s?/?>",  # an HTML tag
+        r"&(?:[a-z]{2,6}|#[0-9]{2,6});",
+        rf"(?i:[a-z]{{2,8}}://|www\.){_URL_TAIL}",
+        r"(?<![A-Za-z0-9_.+\-])[A-Za-z0-9_.+\-]{1,64}+@[A-Za-z0-9\-]++(?:\.[A-Za-z0-9\-]++)+",
+        r"(?<![A-Za-z0-9])@[A-Za-z0-9_]++",
+        # A host or a file name. Endings that are also words ("es", "de", "in") are left out: people omit spaces.
+        r"(?<![A-Za-z0-9_.\-])(?:[A-Za-z0-9_\-]++\.){1,6}"
+        r"(?:com|org|net|edu|gov|io|co\.[a-z]{2}|py|js|json|txt|csv|pdf|html|md|exe|png|jpg|cpp|yaml|toml)"
+        rf"(?![\p{{Latin}}0-9])(?:/{_URL_TAIL})?",
+        r"(?<![A-Za-z0-9_.])[A-Za-z_][A-Za-z0-9_.]*+\((?!e?[sn]\))[A-Za-z0-9_.'\"=,]{0,1}\)",  # a call
+        r"(?<![A-Za-z0-9_.])[A-Za-z_][A-Za-z0-9_]*+(?:\.[A-Za-z_][A-Za-z0-9_]*+)++(?=\()",  # a method
+        r"(?<![A-Za-z0-9_.])(?:print|len|range|int|str|sum|sorted|printf)\([!-'*-~]{0,80}\)",
+        r"(?<![A-Za-z0-9_])_*+[A-Za-z0-9]++(?:_++[A-Za-z0-9]++)+_*+",  # snake_case
+        r"[:;=]-?[DPpOoSs](?![\p{L}\p{N}])",  # an emoticon
+        r"[A-Za-z]{0,1}[0-9]++(?:[.,:][0-9]++)*+(?:(?:[A-Za-z]{1,2}[0-9]++)*+[A-Za-zºª]{0,2}(?!\p{Latin}))?",  # 21st, B52
+        r"\p{N}++",
+    ]
+)
+
+
+def _run_of(letters: str) -> str:
+    inside = rf"[{letters}\p{{M}}\u200c\u200d\xad--[\ufe0f\u20e3]]"
+    return rf"{letters}{inside}*+(?:['’ʼ]{letters}{inside}*+)*+"
+
+
+def _letters_of(script: str) -> str:
+    # Script extensions keep the kana length mark and the Arabic tatweel inside their words.
+    return rf"[\p{{L}}&&\p{{Script_Extensions={script}}}]"
+
+
+_OTHER_LETTERS = r"[\p{L}--[\p{Common}\p{Inherited}" + "".join(rf"\p{{Script={name}}}" for name in SCRIPTS) + "]]"
+_SEGMENT = regex.compile(
+    "|".join(
+        [
+            _NOT_LANGUAGE,
+            *(rf"(?P<{script}>(?=\p{{Script={script}}}){_run_of(_letters_of(script))})" for script in SCRIPTS),
+            rf"(?P<Other>{_run_of(_OTHER_LETTERS)})",
+            r"\p{Regional_Indicator}{2}",
+            # One symbol or emoji, with its marks, skin tone, flag tags and joined parts.
+            r"[^\s\x1c-\x1f](?:[\p{M}\p{Emoji_Modifier}\U000e0020-\U000e007f]|\u200d\p{Extended_Pictographic}?)*+",
+        ]
+    ),
+    regex.VERSION1,
+)
+
+
+class Segment(NamedTuple):
+    text: str
+    start: int
+    end: int
+    script: str | None  # None for numbers, punctuation, emoji, URLs and code
+
+
+def segment(text: str) -> list[Segment]:
+    """Ordered spans that cover every character but white space."""
+    return [Segment(found[0], found.start(), found.end(), found.lastgroup) for found in _SEGMENT.finditer(text)]
+
+
+def fold(word: str) -> str:
+    """The form in which words are compared: one case, one apostrophe, composed accents."""
+    return unicodedata.normalize("NFKC", word).casefold().replace("’", "'").replace("ʼ", "'")
