@@ -53,6 +53,8 @@ _SEGMENT = regex.compile(
     "|".join(
         [
             _NOT_LANGUAGE,
+            # An elided article is a word of its own, since the next may be in another language: "l'engineer".
+            r"(?P<Latin>(?i:[cdjlmnst]|qu|dell|nell|all)['’](?=(?i:[aeiouyhàâéèêîôœ])\p{Latin}))",
             *(rf"(?P<{script}>(?=\p{{Script={script}}}){_run_of(_letters_of(script))})" for script in SCRIPTS),
             rf"(?P<Other>{_run_of(_OTHER_LETTERS)})",
             r"\p{Regional_Indicator}{2}",
@@ -62,6 +64,7 @@ _SEGMENT = regex.compile(
     ),
     regex.VERSION1,
 )
+_UNWRITTEN = regex.compile(r"[\s\xad\u200d\u0640\u064b-\u065f\u0670\u0591-\u05c7]")
 
 
 class Segment(NamedTuple):
@@ -77,5 +80,6 @@ def segment(text: str) -> list[Segment]:
 
 
 def fold(word: str) -> str:
-    """The form in which words are compared: one case, one apostrophe, composed accents."""
-    return unicodedata.normalize("NFKC", word).casefold().replace("’", "'").replace("ʼ", "'")
+    """The form that word lists use: one case, one apostrophe, composed accents, no optional vowel marks."""
+    folded = unicodedata.normalize("NFKC", word).replace("İ", "i").casefold().replace("’", "'").replace("ʼ", "'")
+    return _UNWRITTEN.sub("", folded) or word

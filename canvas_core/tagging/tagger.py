@@ -11,7 +11,7 @@ from canvas_core.tagging.results import Tagging, Verdict, Word
 from canvas_core.tagging.segments import Segment, segment
 
 TAGGERS = ("default", "paper", "unicode", "source-words", "oracle")
-MAX_TEXT_CHARS = 200_000
+MAX_TEXT_CHARS = 100_000
 
 
 def tag(
@@ -29,7 +29,7 @@ def tag(
     `overrides` are (start, end, tag) triples. The reference questions are read only by the taggers that need them.
     """
     # Imported here so that importing the package costs neither numpy nor lingua.
-    from canvas_core.tagging.default import name_language
+    from canvas_core.tagging.naming import name_language
 
     _check_text(text, "text")
     source_language, target_language = _language_pair(source, target)

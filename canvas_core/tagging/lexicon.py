@@ -1,0 +1,130 @@
+"""Word frequencies and a spelling model for each language and script, loaded on first use."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import chain, compress
+
+import numpy as np
+import regex
+import wordfreq
+from numpy.typing import NDArray
+
+from canvas_core.data_files import ASSETS
+from canvas_core.tagging import romanised
+from canvas_core.tagging.catalogue import language
+from canvas_core.tagging.spelling import Floats, SpellingModel
+
+Keys = NDArray[np.int64]
+
+SPELLING_SAMPLE = 20_000  # the most frequent words, from which a spelling model learns
+# Every list holds some English. These words measure how much, and a multiple of that is taken out.
+ENGLISH_PROBES = ("with", "that", "which", "have", "they", "this", "would", "from", "about")
+ENGLISH_MARGIN = 10.0
+ENGLISH_KEPT = 0.1
+ROMANISED_WORDS = 20_000
+CHAT_SPELLING_SHARE = 0.25
+
+_LOADING = threading.RLock()  # so that two first requests do not both build every table
+
+
+def keys_of(words: Sequence[str]) -> Keys:
+    return np.fromiter(map(hash, words), dtype=np.int64, count=len(words))
+
+
+class Frequencies:
+    """A word list as sorted 64-bit hashes, at a tenth of a dict's memory. Repeated words add up."""
+
+    def __init__(self, keys: Keys, frequencies: Floats) -> None:
+        self._keys, places = np.unique(keys, return_inverse=True)
+        self._values = np.bincount(places, weights=frequencies).astype(np.float32)
+
+    def of(self, keys: Keys) -> Floats:
+        places = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
+        return np.where(self._keys[places] == keys, self._values[places], 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Lexicon:
+    frequencies: Frequencies
+    spelling: SpellingModel | None  # None for a short list, which has too few words to learn from
+
+
+def has_lexicon(code: str, script: str) -> bool:
+    return _in_wordfreq(code, script) or f"{code}-{script}" in _short_lists()
+
+
+def lexicon(code: str, script: str, *, large: bool = False) -> Lexicon:
+    """`large` adds the rare words, where wordfreq has them. English always has them."""
+    with _LOADING:
+        if _in_wordfreq(code, script):
+            name = language(code).wordfreq or ""
+            large = (large or code == "en") and name in _files("large")
+            return _from_wordfreq(name, "large" if large else "small")
+        return _romanised() if script == "Latin" and code in ("hi", "ur") else _from_short_list(f"{code}-{script}")
+
+
+def _in_wordfreq(code: str, script: str) -> bool:
+    entry = language(code)
+    return entry.wordfreq is not None and script == entry.scripts[0]
+
+
+@cache
+def _files(size: str) -> dict[str, str]:
+    return wordfreq.available_languages(size)
+
+
+@cache
+def _short_lists() -> frozenset[str]:
+    return frozenset(path.stem for path in (ASSETS / "tagging" / "words").glob("*.txt"))
+
+
+def short_list(name: str) -> tuple[list[str], Floats]:
+    """A list that ships with the package, with frequencies from its order by Zipf's law."""
+    words = (ASSETS / "tagging" / "words" / f"{name}.txt").read_text(encoding="utf-8").split()
+    return words, 0.12 / (np.arange(len(words)) + 4)
+
+
+def _wordfreq_list(name: str, size: str) -> tuple[list[str], Floats]:
+    # Not get_frequency_dict: that keeps every string of every list alive.
+    bands = wordfreq.read_cBpack(_files(size)[name])
+    centibels = np.repeat(np.arange(len(bands)), [len(band) for band in bands])
+    return list(chain.from_iterable(bands)), 10.0 ** (-centibels / 100)
+
+
+@lru_cache(maxsize=80)
+def _from_wordfreq(name: str, size: str) -> Lexicon:
+    words, frequencies = _wordfreq_list(name, size)
+    keys = keys_of(words)
+    sample = words[:SPELLING_SAMPLE]
+    if name != "en":
+        english = lexicon("en", "Latin").frequencies
+        in_english, probes = english.of(keys), keys_of(ENGLISH_PROBES)
+        sample = list(compress(sample, frequencies[:SPELLING_SAMPLE] > in_english[:SPELLING_SAMPLE]))
+        share = np.median([frequencies[keys == probe].sum() for probe in probes] / english.of(probes))
+        frequencies = np.maximum(frequencies - ENGLISH_MARGIN * share * in_english, ENGLISH_KEPT * frequencies)
+    return Lexicon(Frequencies(keys, frequencies), SpellingModel([word for word in sample if " " not in word]))
+
+
+@lru_cache(maxsize=80)
+def _from_short_list(name: str) -> Lexicon:
+    words, frequencies = short_list(name)
+    return Lexicon(Frequencies(keys_of(words), frequencies), None)
+
+
+@cache
+def _romanised() -> Lexicon:
+    """Hindi and Urdu share it: in Latin letters their everyday words are the same."""
+    words, frequencies = _wordfreq_list("hi", "small")
+    devanagari = regex.compile(r"\p{Devanagari}+")
+    kept = [index for index, word in enumerate(words[:ROMANISED_WORDS]) if devanagari.fullmatch(word)]
+    lists = [(spelled, share * frequencies[kept]) for share, spelled in romanised.spellings([words[i] for i in kept])]
+    sample = [word for spelled, _ in lists for word in spelled[: SPELLING_SAMPLE // 4] if word]
+    for name, share in (("hi-Latin", CHAT_SPELLING_SHARE), ("ur-Latin", CHAT_SPELLING_SHARE / 5)):
+        typed, weights = short_list(name)
+        lists.append((typed, share * weights))
+    keys = np.concatenate([keys_of(spelled) for spelled, _ in lists])
+    return Lexicon(
+        Frequencies(keys, np.concatenate([weights for _, weights in lists])), SpellingModel(list(dict.fromkeys(sample)))
+    )

@@ -1,0 +1,59 @@
+"""Character n-gram models: how likely a spelling is in a language, for words that its list does not have."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+ORDER = 4
+SMOOTHING = 12.0  # pseudo-counts given to the next shorter context
+UNSEEN_CHARACTER = 1e-4
+# Counts live in a hashed table, so that a model is built in milliseconds and read by plain indexing.
+_TABLE_BITS = 20
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Ngrams:
+    """The table slot of every n-gram of some words. Spaces mark each word's start and end."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        padding = " " * (ORDER - 1)
+        text = padding + padding.join(words) + " "
+        characters = np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32).astype(np.uint64)
+        is_letter = characters != ord(" ")
+        self.positions = np.flatnonzero(is_letter | np.roll(is_letter, 1))  # each letter and each word's end
+        lengths = np.fromiter(map(len, words), dtype=np.int64, count=len(words)) + 1
+        self.word_starts = np.cumsum(lengths) - lengths
+        self.slots = []  # [order][position of the n-gram's last character]
+        hashes = np.zeros_like(characters)
+        for _ in range(ORDER):
+            hashes = (np.roll(hashes, 1) ^ (np.roll(hashes, 1) >> np.uint64(29)) ^ characters) * _MULTIPLIER
+            self.slots.append((hashes >> np.uint64(64 - _TABLE_BITS)).astype(np.intp))
+
+
+class SpellingModel:
+    def __init__(self, words: Sequence[str]) -> None:
+        ngrams = Ngrams(words)
+        counts = np.bincount(
+            np.concatenate([slots[ngrams.positions] for slots in ngrams.slots]), minlength=1 << _TABLE_BITS
+        )
+        # The contexts of a first letter are nothing but padding, and occur once a word.
+        counts[[slots[ORDER - 2] for slots in ngrams.slots[:-1]]] = len(words)
+        self.counts = np.minimum(counts, np.iinfo(np.uint16).max).astype(np.uint16)
+        self.total = len(ngrams.positions)
+
+
+def log_probabilities(models: Sequence[SpellingModel], words: Sequence[str]) -> Floats:
+    """[model, word]. Each order is smoothed toward the one below it."""
+    ngrams = Ngrams(words)
+    probability: Floats | float = UNSEEN_CHARACTER
+    contexts = np.array([[model.total] for model in models], dtype=np.float32)
+    for slots in ngrams.slots:
+        counts = np.array([model.counts[slots] for model in models], dtype=np.float32)
+        # A hash collision can make an n-gram look more common than its own context.
+        seen = np.minimum(counts[:, ngrams.positions], contexts)
+        probability = (seen + SMOOTHING * probability) / (contexts + SMOOTHING)
+        contexts = counts[:, ngrams.positions - 1]
+    return np.add.reduceat(np.log(probability), ngrams.word_starts, axis=1, dtype=np.float64)
