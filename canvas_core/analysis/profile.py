@@ -1,0 +1,55 @@
+"""A question's hidden states, reduced to the few vectors per layer that the analyses need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from canvas_core.steering.reading import Reading, layers
+
+Array = NDArray[np.floating]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    span: Array  # [L, d], the mean over the question's tokens (Eq. 1)
+    unit_span: Array  # [L, d], the same with each token scaled to length 1 first (Table 20)
+    mixed: Array  # [L, d], the mean over its source and target tokens (Eq. 6)
+    experts: Array | None = None  # [routing layers, experts] (Eq. 10), from the clean pass of an MoE model
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """The two ends that a question is placed between, each [L, d]."""
+
+    source: Array
+    target: Array
+    matched: bool  # from the question in both pure languages; otherwise from its own tokens
+
+
+def profile(reading: Reading, experts: Tensor | None = None) -> Profile:
+    unit = torch.stack([normalize(state.float(), dim=-1).mean(dim=0) for state in reading.states])
+    span, mixed = reading.means["span"], reading.means["mixed"]
+    return Profile(_per_layer(span), _per_layer(unit), _per_layer(mixed), None if experts is None else experts.numpy())
+
+
+def in_context_anchors(reading: Reading) -> Anchors | None:
+    if not reading.is_mixed:
+        return None
+    return Anchors(_per_layer(reading.means["source"]), _per_layer(reading.means["target"]), matched=False)
+
+
+def token_lean(reading: Reading, anchors: Anchors) -> Array:
+    """cos(token, source anchor) − cos(token, target anchor): [L, span]."""
+    source, target = (normalize(torch.from_numpy(anchor), dim=-1) for anchor in (anchors.source, anchors.target))
+    axes = (source - target).to(reading.states[0].device)
+    states = [*reading.states[:-2], reading.states[-1]]
+    lean = [normalize(state.float(), dim=-1) @ axis for state, axis in zip(states, axes, strict=True)]
+    return torch.stack(lean).cpu().numpy()
+
+
+def _per_layer(per_state: Tensor) -> Array:
+    return layers(per_state).cpu().numpy()

@@ -1,0 +1,20 @@
+"""The `canvas` command. Each command's file parses and prints; torch loads only when a model is needed."""
+
+import typer
+
+from canvas_core.cli.ask import ask_command
+from canvas_core.cli.tag import tag_command
+from canvas_core.cli.terminal import run_app
+
+app = typer.Typer(
+    help="See, measure and fix what a language model does when people mix languages.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("ask")(ask_command)
+app.command("tag")(tag_command)
+
+
+def main() -> None:
+    run_app(app)

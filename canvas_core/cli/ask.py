@@ -1,0 +1,88 @@
+"""`canvas ask`: one question, with and without steering."""
+
+import json
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from canvas_core.cli import options
+from canvas_core.cli.options import PAPER
+from canvas_core.cli.terminal import load_lab, printable
+from canvas_core.result import VARIANT_NAMES, Answer, Comparison
+from canvas_core.settings import Request
+from canvas_core.tagging import language_name
+
+_TAG_STYLES = {"source": "blue", "target": "dark_orange underline", "other": "dim"}
+
+
+def ask_command(
+    context: typer.Context,
+    question: Annotated[str, typer.Argument(help="A question that mixes two languages.")],
+    source: options.Source = "en",
+    target: Annotated[str | None, typer.Option(help="The other language. Default: detected.")] = None,
+    source_question: Annotated[str | None, typer.Option(help="The question in the source language alone.")] = None,
+    target_question: Annotated[str | None, typer.Option(help="The question in the target language alone.")] = None,
+    gold: Annotated[str | None, typer.Option(help="The right answer, to score against.")] = None,
+    max_new_tokens: options.MaxNewTokens = 64,
+    system_prompt: options.SystemPrompt = None,
+    rand: Annotated[bool, typer.Option("--rand", help="Also steer in a random direction, as a control.")] = False,
+    seed: options.Seed = 0,
+    tagger: Annotated[str, typer.Option(help="A tagger's name, as for `canvas tag`.")] = "default",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")] = False,
+    alpha: options.Alpha = None,
+    alpha_base: options.AlphaBase = PAPER.alpha_base,
+    slope: options.Slope = PAPER.slope,
+    alpha_min: options.AlphaMin = PAPER.alpha_min,
+    alpha_max: options.AlphaMax = PAPER.alpha_max,
+    span: options.Span = PAPER.span,
+    first_layer: options.FirstLayer = None,
+    last_layer: options.LastLayer = None,
+    model: options.Model = None,
+    dtype: options.Dtype = "auto",
+    device: options.Device = "auto",
+) -> None:
+    """Answer a code-switched question with and without CANVAS."""
+    # Checked first, so that a typing slip does not wait for a model to load.
+    flags = {name: value for name, value in context.params.items() if name in Request.model_fields}
+    request = Request(**flags, steering=options.steering_from(context.params))
+    result = load_lab(model, dtype, device).compare(**dict(request))
+    if as_json:
+        typer.echo(json.dumps(result.to_dict(), ensure_ascii=False))
+    else:
+        Console(highlight=False).print(_summary(result))
+
+
+def _summary(result: Comparison) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold")
+    table.add_column(overflow="fold")
+    tokens = [Text(printable(piece.text), _TAG_STYLES[piece.tag]) for piece in result.pieces()]
+    table.add_row("Question", Text().join(tokens))
+    tags = [token.tag for token in result.tokens]
+    counts = f"{tags.count('source')} {language_name(result.source)}"
+    if result.target:
+        counts += f", {tags.count('target')} {language_name(result.target)}"
+    table.add_row("Tokens", f"{counts}, {tags.count('other')} other")
+    steering = result.reason or (
+        f"γ = {result.gamma:+.3f}, α = {result.alpha:.3f}, layers {result.first_layer} to {result.last_layer}"
+    )
+    table.add_row("Steering", steering)
+    if bias := result.anchor_bias:
+        kind = "matched" if bias.kind == "matched" else "in-context estimate"
+        means = ", ".join(f"{VARIANT_NAMES[name]} {curves.upper_mean:+.2f}" for name, curves in bias.details.items())
+        table.add_row("Anchor bias", f"{means} ({kind}; above 0 leans to {language_name(result.source)})")
+    for note in result.notes:
+        table.add_row("Note", Text(note))
+    table.add_row()
+    for name, answer in result.answers.items():
+        table.add_row(VARIANT_NAMES[name], _answer(answer))
+    return table
+
+
+def _answer(answer: Answer) -> Text:
+    remarks = ["cut at the length limit"] * (answer.finish == "length")
+    remarks += [] if answer.f1 is None else [f"F1 {answer.f1:.2f}"]
+    return Text.assemble(printable(answer.text), (f"  ({', '.join(remarks)})" if remarks else "", "dim"))

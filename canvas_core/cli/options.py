@@ -1,0 +1,44 @@
+"""Flags that mean the same in every command."""
+
+from typing import Annotated, Any
+
+import typer
+
+from canvas_core.settings import Steering
+
+PAPER = Steering()
+
+
+def _model(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Model", **more)
+
+
+def _steering(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Steering")
+
+
+Model = Annotated[
+    str | None,
+    _model("A Hub id or a folder. Default: the first preset that fits and downloads.", envvar="CANVAS_MODEL"),
+]
+Dtype = Annotated[str, _model("auto, float32, bfloat16 or float16.")]
+Device = Annotated[str, _model("auto, cuda, cuda:N, mps or cpu.")]
+
+Source = Annotated[str, typer.Option(help="The language to steer toward and answer in, as an ISO 639 code.")]
+MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]
+SystemPrompt = Annotated[str | None, typer.Option(help="In place of the paper's system prompt.")]
+Seed = Annotated[int, typer.Option(help="The seed of everything random.")]
+
+Alpha = Annotated[float | None, _steering("A fixed α from 0 to 1, in place of the schedule.")]
+AlphaBase = Annotated[float, _steering("α at γ = 0.")]
+Slope = Annotated[float, _steering("How fast α falls as γ rises.")]
+AlphaMin = Annotated[float, _steering("The least α.")]
+AlphaMax = Annotated[float, _steering("The greatest α.")]
+Span = Annotated[int, _steering("The percent of layers to steer, from the top.")]
+FirstLayer = Annotated[int | None, _steering("The first layer to steer, from 0, in place of --span.")]
+LastLayer = Annotated[int | None, _steering("The last layer to steer. Default: the top one.")]
+
+
+def steering_from(flags: dict[str, Any]) -> Steering:
+    """The steering settings among a command's parsed flags, which are named like its fields."""
+    return Steering(**{name: flags[name] for name in Steering.model_fields})

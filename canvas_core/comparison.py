@@ -1,0 +1,170 @@
+"""From a user's request to the engine's question, and from its outcome to the user's result."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from canvas_core import engine
+from canvas_core.analysis import anchor_bias
+from canvas_core.analysis.profile import Anchors, Array
+from canvas_core.background import background
+from canvas_core.bench.scoring import exact_match, f1
+from canvas_core.engine import BASE, Outcome, Question, Variant
+from canvas_core.model.network import Network
+from canvas_core.model.prompts import Prompt
+from canvas_core.result import AnchorBias, Answer, Comparison, Curves, ModelInfo, Token
+from canvas_core.settings import Request
+from canvas_core.steering.canvas import Canvas, Method, Rand
+from canvas_core.tagging import Tag, Tagging, language_name, project, tag
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A request that has been checked against the model, tagged and tokenised."""
+
+    request: Request
+    tagging: Tagging
+    tags: tuple[Tag, ...]
+    control: range
+    question: Question
+    counterparts: tuple[Prompt, Prompt] | None  # source, target
+
+
+def prepare(network: Network, request: Request) -> Prepared:
+    control = request.steering.layers(network.depth)
+    tagging = tag(
+        request.question,
+        request.source,
+        request.target,
+        overrides=request.overrides,
+        tagger=request.tagger,
+        source_question=request.source_question,
+        target_question=request.target_question,
+    )
+    prompt = network.prompt(request.instruction, request.question, request.max_new_tokens)
+    tags = tuple(project(tagging, prompt.offsets))
+    methods: dict[str, Method] = {"canvas": Canvas(request.steering)}
+    if request.rand:
+        # Each question gets its own direction, whatever else is in its batch.
+        methods["rand"] = Rand(request.steering, zlib.crc32(request.question.encode(), request.seed))
+    counterparts = None
+    if request.source_question and request.target_question:
+        counterparts = (
+            network.prompt(request.instruction, request.source_question, 0, "The source-language counterpart"),
+            network.prompt(request.instruction, request.target_question, 0, "The target-language counterpart"),
+        )
+    question = Question(prompt, request.max_new_tokens, tags, methods)
+    return Prepared(request, tagging, tags, control, question, counterparts)
+
+
+def anchored(network: Network, prepared: Sequence[Prepared]) -> list[Question]:
+    """The questions, each with the anchors of its counterparts if it has them."""
+    prompts = [prompt for each in prepared for prompt in each.counterparts or ()]
+    spans = (profile.span for profile in engine.profiles(network, prompts))
+    return [
+        replace(each.question, anchors=Anchors(next(spans), next(spans), matched=True))
+        if each.counterparts
+        else each.question
+        for each in prepared
+    ]
+
+
+def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outcome, seconds: float) -> Comparison:
+    request, tags, prompt = prepared.request, prepared.tags, prepared.question.prompt
+    edit = outcome.variants["canvas"].edit
+    in_source, in_target = tags.count("source"), tags.count("target")
+    tokens = tuple(
+        Token(id=prompt.ids[index], text=request.question[start:end], start=start, end=end, tag=token_tag)
+        for index, (start, end), token_tag in zip(prompt.span, prompt.offsets, tags, strict=True)
+    )
+    bias = measure(network, request.source, outcome)
+    return Comparison(
+        model=model,
+        request=request,
+        question=request.question,
+        source=request.source,
+        target=prepared.tagging.target,
+        tokens=tokens,
+        rho=in_source / (in_source + in_target) if in_source + in_target else None,
+        steered=edit is not None,
+        reason=None if edit else _why_not_steered(prepared),
+        gamma=edit.gamma if edit else None,
+        alpha=edit.alpha if edit else None,
+        first_layer=prepared.control[0],
+        last_layer=prepared.control[-1],
+        anchor_bias=bias,
+        notes=_notes(prepared, bias),
+        **progress(network, request, outcome, seconds),
+    )
+
+
+def progress(network: Network, request: Request, outcome: Outcome, seconds: float) -> dict[str, Any]:
+    """The fields of a result that change while it is decoded."""
+    answers = {name: _answer(network, variant, request.gold) for name, variant in outcome.variants.items()}
+    return {"rand": None, **answers, "done": all(answer.finish for answer in answers.values()), "seconds": seconds}
+
+
+def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | None:
+    anchors = outcome.anchors
+    if anchors is None:
+        return None
+    scale = background(network, source)
+    raw, details = {}, {}
+    for name, variant in outcome.variants.items():
+        to_source, to_target = anchor_bias.similarities(variant.profile, anchors)
+        normalised = anchor_bias.normalised(to_source - to_target, scale.mu)
+        moved = None
+        if variant.edit is not None:
+            moved = anchor_bias.movement(outcome.variants[BASE].profile, variant.profile, anchors, variant.edit.layers)
+        assert variant.lean is not None
+        raw[name] = _rounded(to_source - to_target)
+        details[name] = Curves(
+            to_source=_rounded(to_source),
+            to_target=_rounded(to_target),
+            normalised=_rounded(normalised),
+            upper_mean=anchor_bias.upper_mean(normalised),
+            source_anchored_share=anchor_bias.source_anchored_share(normalised),
+            token_lean=_rounded(variant.lean, 3),
+            eta=moved[1] if moved else None,
+            eta_by_layer=_rounded(moved[0]) if moved else None,
+        )
+    return AnchorBias(
+        kind="matched" if anchors.matched else "in_context",
+        details=details,
+        mu=_rounded(scale.mu),
+        mu_language=scale.language,
+        **raw,
+    )
+
+
+def _answer(network: Network, variant: Variant, gold: str | None) -> Answer:
+    generation = variant.generation
+    text = generation.text(network)
+    scores: dict[str, Any] = {}
+    if gold and generation.finish:
+        scores = {"f1": f1(text, gold), "exact_match": exact_match(text, gold)}
+    return Answer(text=text, token_ids=generation.ids, logprobs=generation.logprobs, finish=generation.finish, **scores)
+
+
+def _why_not_steered(prepared: Prepared) -> str:
+    source = language_name(prepared.request.source)
+    if "source" in prepared.tags:
+        return f"The question is all {source}, so there is no target-language token to steer."
+    if "target" in prepared.tags:
+        return f"The question has no {source} token to build a canvas from, so nothing was steered."
+    return "The question has no words in any language, so nothing was steered."
+
+
+def _notes(prepared: Prepared, bias: AnchorBias | None) -> tuple[str, ...]:
+    request = prepared.request
+    notes = [prepared.tagging.note]
+    if bool(request.source_question) != bool(request.target_question):
+        notes.append("Matched anchor bias needs both counterparts, and only one was given.")
+    if bias and bias.mu_language != request.source:
+        notes.append(f"Normalised values use English questions: there is no set in {language_name(request.source)}.")
+    return tuple(note for note in notes if note)
+
+
+def _rounded(values: Array, digits: int = 6) -> Any:
+    return values.astype(float).round(digits).tolist()

@@ -1,0 +1,144 @@
+"""The one engine: a batch of questions, several variants of each, one decode."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from canvas_core.analysis.profile import Anchors, Array, Profile, in_context_anchors, profile, token_lean
+from canvas_core.model.decoding import Decoder, Generation
+from canvas_core.model.network import Network
+from canvas_core.model.prefill import Prefill, clean_prefill, read, steered_prefill
+from canvas_core.model.prompts import Prompt
+from canvas_core.steering.canvas import Method
+from canvas_core.steering.edit import Edit
+from canvas_core.steering.reading import Reading
+from canvas_core.tagging import Tag
+
+BASE = "base"
+BATCH_SIZE = 32
+# Rows times tokens in one batch, which is what its memory grows with.
+_BATCH_TOKENS = 12_000
+# A batch is closed before its longest prompt is this many times its shortest.
+_LENGTH_SPREAD = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    prompt: Prompt
+    max_new_tokens: int
+    tags: tuple[Tag, ...] | None = None  # one per span token; None for a question that is only answered
+    methods: Mapping[str, Method] = field(default_factory=dict)  # the variants beside BASE
+    anchors: Anchors | None = None  # from its counterparts; without them, its own tokens stand in
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    edit: Edit | None  # None for BASE, and where a method left the question alone
+    profile: Profile
+    lean: Array | None  # [L, span]; None without anchors
+    generation: Generation = field(default_factory=Generation)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    anchors: Anchors | None
+    variants: dict[str, Variant]
+
+
+def stream(network: Network, questions: Sequence[Question]) -> Iterator[list[Outcome]]:
+    """Runs one batch. The first item has every measurement and no answer; each later one has a token more."""
+    outcomes, rows, decoder = _prefill(network, questions)
+    yield outcomes
+    for generations in decoder:
+        yield [
+            Outcome(
+                outcome.anchors,
+                {name: replace(each, generation=generations[row[name]]) for name, each in outcome.variants.items()},
+            )
+            for outcome, row in zip(outcomes, rows, strict=True)
+        ]
+
+
+def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
+    """Any number of questions to their end, in batches of similar length. The order is kept."""
+    lengths = [len(question.prompt.ids) for question in questions]
+    costs = [(len(each.prompt.ids) + each.max_new_tokens) * (1 + len(each.methods)) for each in questions]
+    outcomes: dict[int, Outcome] = {}
+    for batch in _batches(lengths, costs, batch_size):
+        for latest in stream(network, [questions[index] for index in batch]):
+            outcomes.update(zip(batch, latest, strict=True))
+    return [outcomes[index] for index in range(len(questions))]
+
+
+@torch.inference_mode()
+def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATCH_SIZE) -> list[Profile]:
+    """The profiles of prompts that need no answer. A repeated prompt is read once."""
+    distinct = list(dict.fromkeys(prompts))
+    lengths = [prompt.span.stop for prompt in distinct]
+    found: dict[Prompt, Profile] = {}
+    for batch in _batches(lengths, lengths, batch_size):
+        passed = read(network, [distinct[index] for index in batch])
+        for row, index in enumerate(batch):
+            found[distinct[index]] = profile(_reading(passed, row, None), passed.expert_shares(row))
+    return [found[prompt] for prompt in prompts]
+
+
+@torch.inference_mode()
+def _prefill(network: Network, questions: Sequence[Question]) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
+    """Both prefills: the outcomes so far, each variant's row in the decode, and the decode."""
+    longest_answer = max(question.max_new_tokens for question in questions)
+    clean = clean_prefill(network, [question.prompt for question in questions], longest_answer)
+    readings = [_reading(clean, index, question.tags) for index, question in enumerate(questions)]
+
+    # Base is rerun beside its variants: in half precision only rows of one batch are rounded alike.
+    origins: list[int] = []
+    edits: list[Edit | None] = []
+    rows: list[dict[str, int]] = []
+    for index, (question, reading) in enumerate(zip(questions, readings, strict=True)):
+        planned = {BASE: None} | {name: method(reading) for name, method in question.methods.items()}
+        rows.append(dict.fromkeys(planned, len(edits)))
+        for name, edit in planned.items():
+            if name == BASE or edit is not None:
+                rows[-1][name] = len(edits)
+                origins.append(index)
+                edits.append(edit)
+    last = steered_prefill(network, clean, origins, edits) if any(edits) else clean
+
+    outcomes = []
+    for index, (question, reading) in enumerate(zip(questions, readings, strict=True)):
+        anchors = question.anchors or in_context_anchors(reading)
+        base = _variant(None, reading, anchors, clean.expert_shares(index))
+        variants = dict.fromkeys(rows[index], base)
+        for name, row in rows[index].items():
+            if edits[row] is not None:
+                states = clean.states(index) | last.states(row)
+                variants[name] = _variant(edits[row], Reading(list(states.values()), reading.tags), anchors)
+        outcomes.append(Outcome(anchors, variants))
+    return outcomes, rows, Decoder(network, last, [questions[index].max_new_tokens for index in origins])
+
+
+def _reading(prefill: Prefill, row: int, tags: tuple[Tag, ...] | None) -> Reading:
+    states = list(prefill.states(row).values())
+    untagged: list[Tag] = ["other"] * len(states[0])
+    return Reading(states, tags or tuple(untagged))
+
+
+def _variant(
+    edit: Edit | None, reading: Reading, anchors: Anchors | None, experts: torch.Tensor | None = None
+) -> Variant:
+    return Variant(edit, profile(reading, experts), None if anchors is None else token_lean(reading, anchors))
+
+
+def _batches(lengths: Sequence[int], costs: Sequence[int], batch_size: int) -> Iterator[list[int]]:
+    batch: list[int] = []
+    cost = 0
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        full = len(batch) >= batch_size or cost + costs[index] > _BATCH_TOKENS
+        if batch and (full or lengths[index] > _LENGTH_SPREAD * lengths[batch[0]]):
+            yield batch
+            batch, cost = [], 0
+        batch.append(index)
+        cost += costs[index]
+    if batch:
+        yield batch

@@ -1,0 +1,140 @@
+"""Lab: one loaded model, and the calls that users make on it."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+from canvas_core import engine
+from canvas_core.comparison import anchored, prepare, progress, report
+from canvas_core.errors import InputError, ModelError
+from canvas_core.model import loading
+from canvas_core.model.hardware import is_out_of_memory
+from canvas_core.model.network import Network
+from canvas_core.progress import OnProgress
+from canvas_core.result import Comparison, ModelInfo
+from canvas_core.settings import Request
+from canvas_core.tagging import language_name, tag
+from canvas_core.translation import draft_of, translation_question
+
+
+class Counterparts(NamedTuple):
+    source_question: str
+    target_question: str
+
+
+class Lab:
+    """Safe to share between threads. Make one with `Lab.load`."""
+
+    def __init__(self, network: Network, info: ModelInfo) -> None:
+        self.network = network  # for the engine's other callers; not part of the public API
+        self.info = info
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str] | None = None,
+        dtype: str = "float32",
+        *,
+        device: str = "auto",
+        on_progress: OnProgress | None = None,
+    ) -> Self:
+        """Loads a Hub id or a folder; with neither, $CANVAS_MODEL or else the first preset that fits and downloads.
+
+        `dtype` is float32, bfloat16, float16, or auto for what suits the hardware.
+        """
+        name = os.fspath(model) if model else os.environ.get("CANVAS_MODEL")
+        return cls(*loading.load(name, dtype, device, on_progress or (lambda _: None)))
+
+    def compare(
+        self,
+        question: str,
+        source: str = "en",
+        target: str | None = None,
+        source_question: str | None = None,
+        target_question: str | None = None,
+        max_new_tokens: int = 64,
+        **options: Any,
+    ) -> Comparison:
+        """The base and the CANVAS answer to one question. `options` are the other fields of `Request`."""
+        results = self.stream(question, source, target, source_question, target_question, max_new_tokens, **options)
+        return deque(results, maxlen=1)[0]
+
+    def stream(
+        self,
+        question: str,
+        source: str = "en",
+        target: str | None = None,
+        source_question: str | None = None,
+        target_question: str | None = None,
+        max_new_tokens: int = 64,
+        **options: Any,
+    ) -> Generator[Comparison, None, None]:
+        """Like `compare`, as it goes: first everything but the answers, then a result for each token.
+
+        Bad input raises here, not at the first item. Decoding advances only when the next item is asked for.
+        """
+        started = time.perf_counter()
+        request = Request(
+            question=question,
+            source=source,
+            target=target,
+            source_question=source_question,
+            target_question=target_question,
+            max_new_tokens=max_new_tokens,
+            **options,
+        )
+        network = self.network
+        prepared = prepare(network, request)
+
+        def results() -> Generator[Comparison, None, None]:
+            with _memory_explained():
+                outcomes = engine.stream(network, anchored(network, [prepared]))
+                (outcome,) = next(outcomes)
+                first = report(network, self.info, prepared, outcome, time.perf_counter() - started)
+                yield first
+                for (outcome,) in outcomes:
+                    yield first.model_copy(update=progress(network, request, outcome, time.perf_counter() - started))
+
+        return results()
+
+    def compare_many(self, requests: Iterable[Request | str], batch_size: int = engine.BATCH_SIZE) -> list[Comparison]:
+        """Several questions in shared batches, each with its own settings. `seconds` is the mean time per question."""
+        if isinstance(requests, str):
+            raise InputError("compare_many takes a list of questions. For one question, use compare.")
+        if batch_size < 1:
+            raise InputError(f"The batch size must be at least 1, not {batch_size}.")
+        started, network = time.perf_counter(), self.network
+        checked = [request if isinstance(request, Request) else Request(question=request) for request in requests]
+        prepared = [prepare(network, request) for request in checked]
+        with _memory_explained():
+            outcomes = engine.run(network, anchored(network, prepared), batch_size)
+        seconds = (time.perf_counter() - started) / max(1, len(prepared))
+        return [report(network, self.info, *pair, seconds) for pair in zip(prepared, outcomes, strict=True)]
+
+    def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
+        """The model's own translations of the question into both pure languages. Check them before use."""
+        request = Request(question=question, source=source, target=target)
+        target = request.target or tag(request.question, request.source).target
+        if target in (None, "und"):
+            raise InputError(
+                f"No language beside {language_name(request.source)} was recognised. Choose the target language first."
+            )
+        translations = [translation_question(self.network, question, code) for code in (request.source, str(target))]
+        with _memory_explained():
+            outcomes = deque(engine.stream(self.network, translations), maxlen=1)[0]
+        return Counterparts(*(draft_of(self.network, outcome) for outcome in outcomes))
+
+
+@contextmanager
+def _memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ModelError(
+            "There is not enough memory for this. Shorten the question, or use a smaller model."
+        ) from error

@@ -1,0 +1,79 @@
+"""Getting a model's files from the Hub or a folder, with the reason when that fails."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import (
+    GatedRepoError,
+    HfHubHTTPError,
+    HFValidationError,
+    LocalEntryNotFoundError,
+    RemoteEntryNotFoundError,
+    RepositoryNotFoundError,
+)
+from tqdm import tqdm
+
+from canvas_core.errors import ModelError
+from canvas_core.progress import OnProgress, Progress
+
+_NO_CONFIG = "it is unsupported: it has no config.json, so it is not a transformers model."
+
+
+def locate(name: str) -> str | None:
+    """Checks that the model is there. Returns its commit on the Hub, or None for a folder."""
+    if Path(name).is_dir():
+        if not (Path(name) / "config.json").is_file():
+            raise ModelError(_NO_CONFIG)
+        return None
+    try:
+        return Path(hf_hub_download(name, "config.json", tqdm_class=reporting_bar(lambda *_: None))).parent.name
+    except GatedRepoError:
+        raise ModelError(
+            f"it is gated. Accept its licence at huggingface.co/{name}, then set HF_TOKEN or run `hf auth login`."
+        ) from None
+    except (RepositoryNotFoundError, HFValidationError):
+        raise ModelError(
+            "it is unknown: no folder and no public model on the Hub has that name. "
+            "Check the spelling, or set HF_TOKEN if it is private."
+        ) from None
+    except RemoteEntryNotFoundError:
+        raise ModelError(_NO_CONFIG) from None
+    except (LocalEntryNotFoundError, HfHubHTTPError) as error:
+        refusal = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        if isinstance(refusal, HfHubHTTPError):
+            raise ModelError(
+                f"the Hub refused it (HTTP {refusal.response.status_code}), so it is unknown, gated or blocked here. "
+                "Check the name and HF_TOKEN, or give a folder."
+            ) from None
+        raise ModelError(
+            "it is unknown here: it is no folder, it is not in the cache, and the Hub cannot be reached. "
+            "Check the name and the connection."
+        ) from None
+
+
+def download_weights(name: str, revision: str, on_progress: OnProgress) -> None:
+    def report(bar: Any) -> None:
+        # Of the Hub's three bars, this one counts the bytes written.
+        if bar.unit == "B" and bar.total and "Reconstruct" in bar.desc:
+            message = f"Downloading {name}: {bar.n / 1e9:.1f} of {bar.total / 1e9:.1f} GB"
+            on_progress(Progress(message, bar.n / bar.total))
+
+    # Repositories also hold ONNX exports and second copies of the weights.
+    snapshot_download(name, revision=revision, allow_patterns=["model*.safetensors*"], tqdm_class=reporting_bar(report))
+
+
+def reporting_bar(report: Callable[[Any], None]) -> Any:
+    """A tqdm class that calls `report` and prints nothing."""
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"disable": False, "file": io.StringIO()})
+
+        def display(self, *_args: Any, **_kwargs: Any) -> bool:
+            report(self)
+            return True
+
+    return Bar

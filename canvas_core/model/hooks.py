@@ -1,0 +1,71 @@
+"""Reading and changing a forward pass. Every hook lives only inside a `with`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+
+
+@contextmanager
+def recording(modules: Mapping[int, nn.Module], into: dict[int, Tensor]) -> Iterator[None]:
+    """Keeps each module's output under its key. Enter it after `editing` to see the edits."""
+
+    def keep(key: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        into[key] = output if isinstance(output, Tensor) else output[0]
+
+    with _hooked(modules, keep):
+        yield
+
+
+@contextmanager
+def recording_experts(layers: Sequence[nn.Module], into: dict[int, tuple[Tensor, int]]) -> Iterator[None]:
+    """Keeps each mixture-of-experts layer's choices [rows * tokens, top k] and its number of experts."""
+
+    def keep(layer: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        if isinstance(output, tuple) and len(output) == 3 and not output[2].is_floating_point():
+            into[layer] = (output[2], output[0].shape[-1])
+
+    mlps = [getattr(layer, "mlp", None) for layer in layers]
+    routers = [getattr(mlp, "gate", None) or getattr(mlp, "router", None) for mlp in mlps]
+    with _hooked({index: router for index, router in enumerate(routers) if router is not None}, keep):
+        yield
+
+
+@contextmanager
+def editing(layers: Mapping[int, nn.Module], edit: Callable[[int, Tensor], Tensor]) -> Iterator[None]:
+    """Replaces each layer's output with `edit(layer, output)`."""
+
+    def replace(layer: int, _module: nn.Module, _inputs: Any, output: Any) -> Any:
+        return edit(layer, output) if isinstance(output, Tensor) else (edit(layer, output[0]), *output[1:])
+
+    with _hooked(layers, replace):
+        yield
+
+
+@contextmanager
+def skipping(layers: Sequence[nn.Module], output: Tensor) -> Iterator[None]:
+    """Makes `layers` return `output` without running.
+
+    The model's own forward still builds masks, positions and logits, so no architecture needs its own code.
+    """
+    # accelerate keeps its device placement in an instance-level `forward`, which must come back.
+    own = [vars(layer).get("forward") for layer in layers]
+    try:
+        for layer in layers:
+            vars(layer)["forward"] = lambda *_args, **_kwargs: output
+        yield
+    finally:
+        for layer, forward in zip(layers, own, strict=True):
+            vars(layer).pop("forward", None)
+            if forward is not None:
+                vars(layer)["forward"] = forward
+
+
+@contextmanager
+def _hooked(modules: Mapping[int, nn.Module], hook: Callable[[int, nn.Module, Any, Any], Any]) -> Iterator[None]:
+    with ExitStack() as handles:
+        for key, module in modules.items():
+            handles.enter_context(module.register_forward_hook(partial(hook, key)))
+        yield

@@ -1,0 +1,86 @@
+"""A loaded model, and the one place where it is called."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import Cache, DynamicCache
+
+from canvas_core.errors import InputError, ModelError
+from canvas_core.model.prompts import ChatFormat, Prompt
+
+_LAYER_LISTS = ("layers", "h", "blocks")
+
+
+@dataclass(eq=False)
+class Network:
+    module: Any  # a transformers causal language model
+    chat: ChatFormat
+    # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
+    shortcuts: bool = True
+    prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
+    # Hooks belong to the modules, which all threads share: one forward pass at a time.
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def __post_init__(self) -> None:
+        self.decoder: nn.Module = self.module.get_decoder()
+        self.layers = _find_layers(self.decoder)
+        self.depth = len(self.layers)
+        self.device: torch.device = self.module.device
+        config = self.module.config.get_text_config(decoder=True)
+        self.context: int | None = getattr(config, "max_position_embeddings", None)
+        configured = self.module.generation_config.eos_token_id
+        stops = [*(configured if isinstance(configured, list) else [configured]), self.chat.tokenizer.eos_token_id]
+        self.stop_ids = frozenset(stop for stop in stops if stop is not None)
+
+    def prompt(self, system: str, question: str, answer_tokens: int, name: str = "The question") -> Prompt:
+        """A prompt that leaves room for its answer in the model's context."""
+        prompt = self.chat.prompt(system, question)
+        if self.context is not None and len(prompt.ids) + answer_tokens > self.context:
+            raise InputError(
+                f"{name} takes {len(prompt.ids):,} tokens with its instructions and the answer up to "
+                f"{answer_tokens:,}, but the model's context holds {self.context:,}. "
+                "Shorten it or lower the answer length."
+            )
+        return prompt
+
+    def new_cache(self) -> Cache:
+        return DynamicCache(config=self.module.config)
+
+    def forward(
+        self,
+        ids: Tensor,
+        positions: Tensor,
+        mask: Tensor | None,
+        cache: Cache,
+        *,
+        logits: bool,
+        hooks: Iterable[AbstractContextManager[Any]] = (),
+    ) -> Tensor | None:
+        """Extends `cache` by `ids` [rows, tokens], with hooks attached for just this pass.
+
+        Returns the last position's logits [rows, vocabulary] if asked for.
+        """
+        inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, "cache": cache}
+        with self.lock, torch.inference_mode(), ExitStack() as attached:
+            for hook in hooks:
+                attached.enter_context(hook)
+            if logits:
+                # An index, not a count: given a count, Gemma 4 drops the other positions from its upper layers.
+                last = 1 if ids.shape[1] == 1 else torch.tensor([ids.shape[1] - 1], device=ids.device)
+                return self.module(**inputs, use_cache=True, logits_to_keep=last).logits[:, -1]
+            self.decoder(**inputs, use_cache=True)
+            return None
+
+
+def _find_layers(decoder: nn.Module) -> list[nn.Module]:
+    for name in _LAYER_LISTS:
+        if isinstance(layers := getattr(decoder, name, None), nn.ModuleList):
+            return list(layers)
+    raise ModelError(
+        f"it is unsupported: {type(decoder).__name__} has no layer list named {' or '.join(_LAYER_LISTS)}."
+    )

@@ -1,0 +1,133 @@
+"""The passes over the prompt: clean, steered, and read-only."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import Cache
+
+from canvas_core.model.cache import after_prefix, allows_gaps, select_rows
+from canvas_core.model.hooks import editing, recording, recording_experts, skipping
+from canvas_core.model.network import Network
+from canvas_core.model.prompts import Prompt
+from canvas_core.steering.edit import BatchEdit, Edit
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Prompts as one batch: a prefix that all share, then each row's own tokens."""
+
+    prefix: tuple[int, ...]
+    ids: Tensor  # [rows, width]
+    positions: Tensor  # [rows, width]
+    mask: Tensor | None  # [rows, prefix + width]; None when nothing needs masking
+    spans: list[slice]  # where each row's question is in `ids`
+
+    def take(self, rows: list[int]) -> "Layout":
+        mask = None if self.mask is None else self.mask[rows]
+        return Layout(self.prefix, self.ids[rows], self.positions[rows], mask, [self.spans[row] for row in rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Prefill:
+    layout: Layout
+    cache: Cache
+    logits: Tensor | None  # [rows, vocabulary]
+    # [rows, width, d] for each block that ran, and under the key L the last one after the final norm.
+    outputs: dict[int, Tensor]
+    experts: dict[int, tuple[Tensor, int]]
+
+    def states(self, row: int) -> dict[int, Tensor]:
+        """The question's part of `outputs`, each [span, d]."""
+        return {key: output[row, self.layout.spans[row]] for key, output in self.outputs.items()}
+
+    def expert_shares(self, row: int) -> Tensor | None:
+        """How often the question's tokens chose each expert (Eq. 10): [routing layers, experts]."""
+        shares = []
+        for chosen, count in self.experts.values():
+            picks = chosen.reshape(*self.layout.ids.shape, -1)[row, self.layout.spans[row]].flatten().cpu()
+            shares.append(torch.bincount(picks, minlength=count) / len(picks))
+        return torch.stack(shares) if shares else None
+
+
+def read(network: Network, prompts: Sequence[Prompt]) -> Prefill:
+    """Hidden states only: no logits, and nothing after the question."""
+    prefix = _shared_prefix(network, prompts)
+    bodies = [prompt.ids[len(prefix) : prompt.span.stop] for prompt in prompts]
+    width = max(map(len, bodies))
+    # No token attends to a later one, so padding on the right needs no mask.
+    ids = torch.tensor([body + (0,) * (width - len(body)) for body in bodies], device=network.device)
+    positions = torch.arange(len(prefix), len(prefix) + width, device=network.device).expand_as(ids)
+    spans = [slice(prompt.span.start - len(prefix), prompt.span.stop - len(prefix)) for prompt in prompts]
+    return _clean_pass(network, Layout(prefix, ids, positions, None, spans), logits=False)
+
+
+def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: int) -> Prefill:
+    """Whole prompts, lined up at their ends so that decoding can follow."""
+    lengths = [len(prompt.ids) for prompt in prompts]
+    padded = min(lengths) < max(lengths)
+    # Padding goes between the prefix and the question. Where that would change the result, it goes first instead.
+    shareable = not padded or allows_gaps(network.new_cache(), max(lengths) + answer_tokens)
+    prefix = _shared_prefix(network, prompts) if shareable else ()
+    pads = [max(lengths) - length for length in lengths]
+    rows = [(0,) * pad + prompt.ids[len(prefix) :] for prompt, pad in zip(prompts, pads, strict=True)]
+    ids = torch.tensor(rows, device=network.device)
+    steps = torch.arange(ids.shape[1], device=network.device) - torch.tensor(pads, device=network.device)[:, None]
+    mask = torch.nn.functional.pad((steps >= 0).long(), (len(prefix), 0), value=1) if padded else None
+    spans = [
+        slice(prompt.span.start - len(prefix) + pad, prompt.span.stop - len(prefix) + pad)
+        for prompt, pad in zip(prompts, pads, strict=True)
+    ]
+    return _clean_pass(network, Layout(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans), logits=True)
+
+
+def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
+    """Row `rows[i]` of the clean pass again, under `edits[i]`. Takes over the clean pass's cache.
+
+    An edit to a block's output changes nothing up to and including that block, so those are not run again.
+    """
+    layout = clean.layout.take(rows)
+    edit = BatchEdit(edits, layout.spans, layout.ids.shape[1])
+    first = edit.layers.start
+    reused = first + 1 if network.shortcuts else 0
+    outputs: dict[int, Tensor] = {}
+    hooks = [
+        skipping(network.layers[:reused], clean.outputs[first][rows]),
+        editing({layer: network.layers[layer] for layer in edit.layers}, edit),
+        _recording_from(network, first, outputs),
+    ]
+    cache = after_prefix(network, layout.prefix, len(rows))
+    logits = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=True, hooks=hooks)
+    cache.layers[:reused] = clean.cache.layers[:reused]
+    clean.cache.layers.clear()
+    select_rows(cache.layers[:reused], rows)
+    return Prefill(layout, cache, logits, _on_one_device(network, outputs), {})
+
+
+def _clean_pass(network: Network, layout: Layout, *, logits: bool) -> Prefill:
+    outputs: dict[int, Tensor] = {}
+    experts: dict[int, tuple[Tensor, int]] = {}
+    hooks = [_recording_from(network, 0, outputs), recording_experts(network.layers, experts)]
+    cache = after_prefix(network, layout.prefix, len(layout.ids))
+    last = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=logits, hooks=hooks)
+    return Prefill(layout, cache, last, _on_one_device(network, outputs), experts)
+
+
+def _recording_from(network: Network, first: int, into: dict[int, Tensor]) -> AbstractContextManager[Any]:
+    modules = dict(enumerate([*network.layers, network.decoder]))
+    return recording({key: module for key, module in modules.items() if key >= first}, into)
+
+
+def _on_one_device(network: Network, outputs: dict[int, Tensor]) -> dict[int, Tensor]:
+    return {key: output.to(network.device) for key, output in outputs.items()}
+
+
+def _shared_prefix(network: Network, prompts: Sequence[Prompt]) -> tuple[int, ...]:
+    if not network.shortcuts:
+        return ()
+    columns = zip(*(prompt.ids[: prompt.span.start] for prompt in prompts), strict=False)
+    return tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))

@@ -1,0 +1,144 @@
+"""What a comparison gives: frozen, plain and ready for JSON."""
+
+from typing import Any, Literal, NamedTuple, Self
+
+import regex
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from canvas_core.errors import InputError
+from canvas_core.settings import Request, explain
+from canvas_core.tagging import Tag
+
+FORMAT_VERSION = 1
+VARIANT_NAMES = {"base": "Base", "canvas": "CANVAS", "rand": "Rand"}
+
+Finish = Literal["stop", "length"]
+PerLayer = tuple[float, ...]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class ModelInfo(Frozen):
+    name: str
+    revision: str | None
+    device: str
+    dtype: str
+    layers: int
+    passed_over: tuple[str, ...] = ()  # why each earlier preset was not used
+
+    def describe(self) -> str:
+        return f"{self.name} ({self.layers} layers, {self.dtype} on {self.device})"
+
+
+class Token(Frozen):
+    """One of the model's tokens. The pieces of a split character share their `start`, `end` and `text`."""
+
+    id: int
+    text: str
+    start: int
+    end: int
+    tag: Tag
+
+
+class Piece(NamedTuple):
+    """Whole characters and the tokens that spell them: what can be shown without tearing a character apart."""
+
+    text: str
+    tag: Tag
+    tokens: range  # indices into `Comparison.tokens`
+
+
+class Answer(Frozen):
+    text: str
+    token_ids: tuple[int, ...]
+    logprobs: tuple[float, ...]
+    finish: Finish | None  # None while it is being decoded
+    f1: float | None = None  # against the gold answer, from 0 to 1
+    exact_match: bool | None = None
+
+
+class Curves(Frozen):
+    """One variant's place between the anchors."""
+
+    to_source: PerLayer
+    to_target: PerLayer
+    normalised: PerLayer
+    upper_mean: float  # of `normalised` (Eq. 3)
+    source_anchored_share: float
+    token_lean: tuple[tuple[float, ...], ...]  # [layer][token]
+    eta: float | None = None  # over the control layers; None where nothing was steered
+    eta_by_layer: PerLayer | None = None
+
+
+class AnchorBias(Frozen):
+    kind: Literal["matched", "in_context"]
+    base: PerLayer  # raw
+    canvas: PerLayer
+    rand: PerLayer | None = None
+    details: dict[str, Curves]  # for "base", "canvas" and, if asked for, "rand"
+    mu: PerLayer
+    mu_language: str
+
+
+class Comparison(Frozen):
+    format_version: int = FORMAT_VERSION
+    model: ModelInfo
+    request: Request
+    question: str
+    source: str
+    target: str | None
+    tokens: tuple[Token, ...]
+    rho: float | None  # the source tokens' share of the source and target tokens
+    steered: bool
+    reason: str | None  # why nothing was steered
+    gamma: float | None
+    alpha: float | None
+    first_layer: int
+    last_layer: int
+    base: Answer
+    canvas: Answer
+    rand: Answer | None
+    anchor_bias: AnchorBias | None  # None for one language without counterparts
+    notes: tuple[str, ...]
+    done: bool
+    seconds: float
+
+    @property
+    def answers(self) -> dict[str, Answer]:
+        named = {"base": self.base, "canvas": self.canvas, "rand": self.rand}
+        return {name: answer for name, answer in named.items() if answer is not None}
+
+    def pieces(self) -> list[Piece]:
+        """The question cut at each token boundary that is also a boundary between characters as readers see them."""
+        boundaries = {match.start() for match in regex.finditer(r"\X", self.question)}
+        firsts = [
+            index
+            for index, token in enumerate(self.tokens)
+            if index == 0 or (token.start >= self.tokens[index - 1].end and token.start in boundaries)
+        ]
+        # Some tokenizers leave the space before a word out of its offsets.
+        cuts = [0, *(self.tokens[first - 1].end for first in firsts[1:]), len(self.question)]
+        pieces = []
+        for first, stop, start, end in zip(firsts, [*firsts[1:], len(self.tokens)], cuts, cuts[1:], strict=False):
+            tags = {token.tag for token in self.tokens[first:stop]}
+            tag: Tag = "target" if "target" in tags else "source" if "source" in tags else "other"
+            pieces.append(Piece(self.question[start:end], tag, range(first, stop)))
+        return pieces
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        """Opens what `to_dict` gave, in this release or an earlier one."""
+        version = saved.get("format_version") if isinstance(saved, dict) else None
+        if not isinstance(version, int):
+            raise InputError("This is not a saved result: it has no format_version.")
+        if version > FORMAT_VERSION:
+            raise InputError(f"This result has format {version}, which a newer CANVAS Lab wrote. Upgrade to open it.")
+        try:
+            return cls.model_validate(saved)
+        except ValidationError as error:
+            raise InputError(f"The saved result is damaged. {explain(error)}") from None

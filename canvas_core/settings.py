@@ -1,0 +1,136 @@
+"""What a user asks for, checked once for the page, the CLI and the API alike."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+
+from canvas_core.errors import InputError
+from canvas_core.tagging import Tag, language_code, language_name
+
+MAX_TEXT_CHARS = 2_000
+MAX_NEW_TOKENS = 512
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_TEXT_NAMES = {
+    "question": "The question",
+    "source_question": "The source-language counterpart",
+    "target_question": "The target-language counterpart",
+    "system_prompt": "The system prompt",
+    "gold": "The gold answer",
+}
+
+
+def default_system_prompt(source: str) -> str:
+    """The paper's prompt (Appendix F.4), naming the source language."""
+    return (
+        "You are a short-answer QA system. Return only the final answer as a short phrase. "
+        f"Answer must be in {language_name(source)}. No explanation."
+    )
+
+
+def check_text(text: str, name: str) -> str:
+    if len(text) > MAX_TEXT_CHARS:
+        raise InputError(f"{name} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}. Shorten it.")
+    if any("\ud800" <= character <= "\udfff" for character in text):
+        raise InputError(f"{name} holds half of a character (a lone surrogate). Type or paste it again.")
+    return text
+
+
+def explain(error: ValidationError) -> str:
+    """Pydantic's first complaint as one sentence."""
+    first = error.errors(include_url=False)[0]
+    if first["type"] == "value_error":
+        return str(first["ctx"]["error"])
+    setting = ".".join(str(part) for part in first["loc"])
+    return f"Cannot use this {setting or 'input'}: {first['msg'][0].lower()}{first['msg'][1:]}."
+
+
+class Checked(BaseModel):
+    """A frozen record whose bad values raise InputError."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+
+class Steering(Checked):
+    """How strongly and where CANVAS steers. The defaults are the paper's."""
+
+    alpha: _Share | None = None  # a fixed strength, in place of the schedule
+    alpha_base: _Share = 0.45
+    slope: float = Field(default=1.5, ge=-100, le=100)
+    alpha_min: _Share = 0.05
+    alpha_max: _Share = 0.75
+    span: int = Field(default=30, ge=1, le=100)  # percent of the layers, counted from the top
+    first_layer: int | None = Field(default=None, ge=0)  # in place of `span`
+    last_layer: int | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.alpha_min > self.alpha_max:
+            raise InputError(
+                f"The schedule's min α ({self.alpha_min:g}) is above its max α ({self.alpha_max:g}). "
+                "Lower the min or raise the max."
+            )
+        return self
+
+    def strength(self, gamma: float) -> float:
+        """α (Eq. 8): the further the question leans to the target language, the harder it is steered."""
+        if self.alpha is not None:
+            return self.alpha
+        return min(self.alpha_max, max(self.alpha_min, self.alpha_base - self.slope * gamma))
+
+    def layers(self, depth: int) -> range:
+        """The control layers of a model with `depth` layers."""
+        # Integers, because 0.7 * 90 is 62.99... in floating point.
+        first = (100 - self.span) * depth // 100 if self.first_layer is None else self.first_layer
+        last = depth - 1 if self.last_layer is None else self.last_layer
+        if max(first, last) >= depth:
+            raise InputError(f"There is no layer {max(first, last)}: this model has layers 0 to {depth - 1}.")
+        if first > last:
+            raise InputError(f"The first steered layer ({first}) is above the last ({last}). Change one of them.")
+        return range(first, last + 1)
+
+
+class Request(Checked):
+    """One question with everything that decides its result."""
+
+    question: str
+    source: str = "en"
+    target: str | None = None
+    source_question: str | None = None
+    target_question: str | None = None
+    max_new_tokens: int = Field(default=64, ge=1, le=MAX_NEW_TOKENS)
+    steering: Steering = Steering()
+    rand: bool = False
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    system_prompt: str | None = None
+    gold: str | None = None
+    tagger: str = "default"
+    overrides: tuple[tuple[int, int, Tag], ...] = Field(default=(), max_length=MAX_TEXT_CHARS)
+
+    @field_validator(*_TEXT_NAMES, mode="before")
+    @classmethod
+    def _text(cls, text: Any, info: ValidationInfo) -> str | None:
+        name = _TEXT_NAMES[str(info.field_name)]
+        if text is not None and not isinstance(text, str):
+            raise InputError(f"{name} must be text, not {type(text).__name__}.")
+        if text and check_text(text, name).strip():
+            return text
+        if info.field_name == "question":
+            raise InputError("The question is empty. Type one first.")
+        return None
+
+    @field_validator("source", "target")
+    @classmethod
+    def _language(cls, code: str | None) -> str | None:
+        return None if code is None else language_code(code)
+
+    @property
+    def instruction(self) -> str:
+        """The system prompt that the model gets."""
+        return (self.system_prompt or default_system_prompt(self.source)).strip()

@@ -1,0 +1,59 @@
+"""What one forward pass saw of one question: the input of every steering method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from canvas_core.tagging import Tag
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    # L + 1 tensors [span, d]: the output of each of the L blocks, then the last one again after the final norm.
+    states: Sequence[Tensor]
+    tags: tuple[Tag, ...]
+
+    @property
+    def depth(self) -> int:
+        return len(self.states) - 1
+
+    @property
+    def is_mixed(self) -> bool:
+        return "source" in self.tags and "target" in self.tags
+
+    def tagged(self, *tags: Tag) -> Tensor:
+        """Which tokens carry one of `tags`: bool [span]."""
+        return torch.tensor([tag in tags for tag in self.tags], device=self.states[0].device)
+
+    def mean(self, tokens: Tensor) -> Tensor:
+        """The float32 mean over the chosen tokens: [L + 1, d]. Choose a space with `blocks` or `layers`."""
+        return self._means(tokens[None])[0]
+
+    @cached_property
+    def means(self) -> dict[str, Tensor]:
+        """The source canvas (Eq. 4), target anchor (Eq. 5), mixed state (Eq. 6) and whole span (Eq. 1)."""
+        groups = {
+            "source": self.tagged("source"),
+            "target": self.tagged("target"),
+            "mixed": self.tagged("source", "target"),
+            "span": self.tagged("source", "target", "other"),
+        }
+        return dict(zip(groups, self._means(torch.stack(list(groups.values()))), strict=True))
+
+    def _means(self, groups: Tensor) -> Tensor:
+        weights = groups.float() / groups.sum(dim=1, keepdim=True).clamp(min=1)
+        # Layer by layer, so that a long question is never held in float32 all at once.
+        return torch.stack([weights @ state.float() for state in self.states], dim=1)
+
+
+def blocks(per_state: Tensor) -> Tensor:
+    """[L + 1, ...] to [L, ...] in the space where edits act: each block's own output."""
+    return per_state[:-1]
+
+
+def layers(per_state: Tensor) -> Tensor:
+    """[L + 1, ...] to [L, ...] in the space where γ and anchor bias are measured: the last is after the final norm."""
+    return torch.cat([per_state[:-2], per_state[-1:]])

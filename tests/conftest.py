@@ -1,0 +1,34 @@
+from functools import cache
+
+import pytest
+
+SMALLEST_REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_model_from_the_environment():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CANVAS_MODEL", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """Gives the folder of a family's tiny random model."""
+    from tests.tiny import save_tiny_model
+
+    return cache(lambda family="llama": save_tiny_model(tmp_path_factory.mktemp(family), family))
+
+
+@pytest.fixture(scope="session")
+def tiny_lab(tiny_folder):
+    from canvas_core import Lab
+
+    return Lab.load(tiny_folder())
+
+
+@pytest.fixture(scope="session")
+def real_lab():
+    from canvas_core import Lab
+
+    return Lab.load(SMALLEST_REAL_MODEL)
