@@ -1,112 +1,111 @@
 """Among the words of one script: is there a second language beside the home language, which, and where?"""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from canvas_core.tagging import switching
-from canvas_core.tagging.catalogue import UNDETERMINED, language
-from canvas_core.tagging.likelihoods import Likelihoods
+from canvas_core.tagging.catalogue import language
+from canvas_core.tagging.likelihoods import NEVER, Likelihoods
 from canvas_core.tagging.lingua_models import confidences
 from canvas_core.tagging.passage import Passage
 from canvas_core.tagging.spelling import Floats
-from canvas_core.tagging.translated_names import plain, translated_names
+from canvas_core.tagging.names import Names
 
-NAME_SHARE = 1.0  # how much of a capitalised word's likelihood is that of a name in no language
-FIRST_WORD_NAME_SHARE = 0.3
-NAME_WEIGHT = 0.7  # tempers what is left of a name's evidence once a switch is established
-REGION_BONUS = 6.0
-GERMAN_NOUN_FREQUENCY = 2e-6
-THIRD_LANGUAGE = 0.01
-LINGUA_WEIGHT = 1.0
-FOREIGN_SCRIPT = 30.0
-LARGE = True
+# How much of a capitalised word's likelihood is that of a name in no language.
+NAME_SHARE, FIRST_WORD_NAME_SHARE, GERMAN_NAME_SHARE = 1.0, 0.3, 0.05
+NAME_WEIGHT = 0.6  # tempers a name's pull toward the rival, once a switch is established
+# English words are common in every other list because people insert them. So a word loses its claim to the other
+# language when it is about as frequent in English, the more so when it is spelled like English.
+LOAN_OFFSET, LOAN_SLOPE, LOAN_SPELLING = 2.0, 0.4, 0.8
+LOAN_RARITY = 3e-7  # rarer English words are seldom inserted
+SPELLING_WEIGHT = 0.1
+# A word this frequent at home ("die", "am") is weak evidence, in nats, for a language that nobody asked for.
+HOME_WORD, HOME_WORD_EVIDENCE = 3e-5, 4.0
+THIRD_LANGUAGE = 0.08
+LINGUA_WEIGHT, LINGUA_FLOOR = 1.0, 0.02
+KANA_EVIDENCE = 30.0
 
 
 class Contest:
     """The home language is the one that words belong to unless the evidence says otherwise."""
 
-    def __init__(self, passage: Passage, home: str, expected: str | None) -> None:
+    def __init__(self, passage: Passage, home: str, expected: str | None = None) -> None:
         self.passage = passage
         self.home = home
-        self.table = Likelihoods(passage.folded, passage.script, large={home, expected or home} if LARGE else ())
+        self.table = Likelihoods(passage.folded, passage.script, large={home, expected or home})
         self._home_row = self.table.row(home)
-        first = np.array(passage.capital) & ~passage.name
-        share = np.where(passage.name, NAME_SHARE, np.where(first, FIRST_WORD_NAME_SHARE, 1e-300))
-        self._likelihood = np.logaddexp(self.table.as_word, np.log(share) + self.table.as_name)
-        self._phrases = [(span, plain(text)) for span, text in map(passage.phrase, passage.name_spans)]
+        self._expected = expected
+        self._names = Names(passage, self.table, home)
 
     def evidence(self, rivals: list[str]) -> Floats:
         """For each rival, in nats, how much likelier the words are if some of them are in it. Names do not count."""
         rows = [self.table.row(rival) for rival in rivals]
-        ratios = self._likelihood[rows] - self._likelihood[self._home_row]
+        likelihood = self._likelihood(NAME_SHARE)
+        ratios = likelihood[rows] - likelihood[self._home_row]
+        at_home = self.table.listed[self._home_row] > HOME_WORD
         for ratio, rival in zip(ratios, rivals, strict=True):
-            telling, bonus = self._telling_words(rival, ratio)
+            if rival != self._expected:
+                np.minimum(ratio, HOME_WORD_EVIDENCE, out=ratio, where=at_home)
+            telling, bonus = self._names.telling(rival, ratio)
             ratio[:] = np.where(telling, ratio, 0) + bonus
         return switching.evidence(self._emissions(ratios, rows), self.passage.gaps)
 
     def rival_probabilities(self, rivals: list[str]) -> Floats:
         """Each word's probability of not being in the home language. The first rival is the main one."""
         main, rows = rivals[0], [self.table.row(rival) for rival in rivals]
-        away = np.logaddexp(np.logaddexp.reduce(self._likelihood[rows]), self._third_language())
-        ratio = away - self._likelihood[self._home_row] + self._lingua_ratio(main)
-        telling, bonus = self._telling_words(main, ratio)
+        german = "de" in (main, self.home)  # it capitalises every noun
+        likelihood = self._likelihood(GERMAN_NAME_SHARE if german else NAME_SHARE)
+        away = np.logaddexp(np.logaddexp.reduce(likelihood[rows]), self._third_language(likelihood))
+        ratio = away - likelihood[self._home_row]
+        telling, bonus = self._names.telling(main, ratio)
+        ratio += self._from_spelling(main, ratio)
 
-        def probabilities(name_weight: float) -> Floats:
-            weighted = np.where(telling, ratio, name_weight * ratio) + bonus
-            return switching.target_probabilities(self._emissions(weighted, rows[0]), self.passage.gaps)
+        def probabilities(ratio: Floats) -> Floats:
+            return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps)
 
-        # Names alone do not make a switch in either direction. German is exempt: it capitalises every noun.
-        if not telling.all() and main != "de":
-            without_names = probabilities(0)
+        # Names alone make no switch out of the rival language either.
+        telling |= self._names.made_of_home_words()
+        if not telling.all():
+            without_names = probabilities(np.where(telling, ratio, 0))
             if without_names.min() > 0.5:
                 return without_names
-        return probabilities(NAME_WEIGHT)
+        return probabilities(np.where(telling | german | (ratio < 0), ratio, NAME_WEIGHT * ratio))
+
+    def _likelihood(self, name_share: float) -> Floats:
+        share = np.where(self._names.words, name_share, np.where(self.passage.capital, FIRST_WORD_NAME_SHARE, NEVER))
+        return np.logaddexp(self.table.as_word, np.log(share) + self.table.as_name)
 
     def _emissions(self, ratios: Floats, rows: int | list[int]) -> Floats:
-        ordinary = ~self.passage.name
-        listed = self.table.listed
-        return switching.emissions(0 * ratios, ratios, listed[self._home_row] * ordinary, listed[rows] * ordinary)
+        if self.passage.script == "Han":
+            kana = np.array([word.script != "Han" for word in self.passage.words])
+            ratios = np.where(kana, -KANA_EVIDENCE if self.home == "ja" else KANA_EVIDENCE, ratios)
+        listed = self.table.listed * ~self._names.words
+        return switching.emissions(ratios, listed[self._home_row], listed[rows])
 
-    def _third_language(self) -> Floats:
+    def _third_language(self, likelihood: Floats) -> Floats | float:
         if not self.table.has_full_list(self.home):
-            return np.full(len(self.passage.words), -np.inf)
-        others = np.delete(self._likelihood, self._home_row, axis=0)
+            return -np.inf  # its own words turn up by chance in every other list
+        others = np.delete(likelihood, self._home_row, axis=0)
         return np.log(THIRD_LANGUAGE / len(others)) + np.logaddexp.reduce(others)
 
-    def _telling_words(self, rival: str, ratio: Floats) -> tuple[NDArray[np.bool_], Floats]:
-        """Which words say something about the language, and the evidence beyond their frequencies."""
-        passage = self.passage
-        telling, bonus = ~passage.name, np.zeros(len(ratio))
-        if self._phrases and self.table.has_full_list(rival):
-            ours, theirs = translated_names(self.home), translated_names(rival)
-            for span, phrase in self._phrases:
-                if (phrase in ours.every) != (phrase in theirs.every):
-                    side = 1 if phrase in theirs.every else -1
-                    if side * ratio[span].sum() > 0:
-                        telling[span] = True
-                        is_region = phrase in ours.regions or phrase in theirs.regions
-                        bonus[span] = side * is_region * REGION_BONUS / (span.stop - span.start)
-                elif "de" in (rival, self.home) and span.stop - span.start == 1:
-                    telling[span] = self._is_common_noun(span.start, rival)
-        if passage.script == "Han":
-            kana = np.array([word.script != "Han" for word in passage.words])
-            bonus += FOREIGN_SCRIPT * kana * (1 if self.home != "ja" else -1)
-        return telling, bonus
-
-    def _is_common_noun(self, index: int, rival: str) -> bool:
-        frequency = self.table.listed[self.table.row(rival), index]
-        return bool(frequency > GERMAN_NOUN_FREQUENCY and np.log(frequency) > self.table.as_name[index] + 3)
-
-    def _lingua_ratio(self, rival: str) -> Floats | float:
-        """Where a language has only a short list, lingua knows more about how its words look."""
+    def _from_spelling(self, rival: str, ratio: Floats) -> Floats | float:
+        """What the look of each word adds to `ratio`, its log-odds of being in the rival language."""
         pair = (self.home, rival)
-        entries = [language(code) for code in pair]
-        if rival == UNDETERMINED or all(map(self.table.has_full_list, pair)):
-            return 0.0
-        if not all(entry.lingua and self.passage.script in entry.scripts for entry in entries):
+        if not all(map(self.table.has_full_list, pair)):
+            return self._from_lingua(pair)
+        look = np.clip(self.table.spelled[self.table.row(rival)] - self.table.spelled[self._home_row], -10, 10)
+        if "en" not in pair or self.passage.script != "Latin":
+            return SPELLING_WEIGHT * look
+        side = 1 if self.home == "en" else -1
+        is_native = side * (LOAN_SLOPE * ratio + LOAN_SPELLING * look) + LOAN_OFFSET
+        english = self.table.listed[self.table.row("en")]
+        return SPELLING_WEIGHT * look - side * np.logaddexp(0, -is_native) * english / (english + LOAN_RARITY)
+
+    def _from_lingua(self, pair: tuple[str, str]) -> Floats | float:
+        """Where a language has only a short list, lingua knows more about how its words look."""
+        if not all(entry.lingua and self.passage.script in entry.scripts for entry in map(language, pair)):
             return 0.0
         ratios = {}
         for word in set(self.passage.folded):
             ours, theirs = confidences(word, pair)
-            ratios[word] = np.log((theirs + 0.02) / (ours + 0.02))
+            ratios[word] = np.log((theirs + LINGUA_FLOOR) / (ours + LINGUA_FLOOR))
         return LINGUA_WEIGHT * np.array([ratios[word] for word in self.passage.folded])

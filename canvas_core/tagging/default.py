@@ -101,6 +101,6 @@ def _detected(in_target: Sequence[Segment], source: Language, rival: str | None)
     foreign = [word for word in in_target if word.script not in source.scripts]
     romanised = rival == "hi" and "Latin" in source.scripts
     beside_own_script = romanised and any(word.script in _ROMANISED for word in foreign)
-    if rival is None or beside_own_script or 2 * len(foreign) >= len(in_target):
+    if rival is None or beside_own_script or 4 * len(foreign) >= len(in_target):
         return name_language(foreign or in_target, source)
     return hindi_or_urdu([fold(word.text) for word in in_target]) if romanised else rival

@@ -23,9 +23,13 @@ SPELLING_SAMPLE = 20_000  # the most frequent words, from which a spelling model
 ENGLISH_PROBES = ("with", "that", "which", "have", "they", "this", "would", "from", "about")
 ENGLISH_MARGIN = 10.0
 ENGLISH_KEPT = 0.1
+NATIVE_MARGIN = 1.0  # spelling is learnt from words this many times as frequent as in English
+# Indonesian and Malay chat drops the first vowel of common words, or all of them.
+SHORTENED_WORDS, SHORTENED_SHARES = 3_000, {1: 0.005, 9: 0.03}
 ROMANISED_WORDS = 20_000
 CHAT_SPELLING_SHARE = 0.25
 
+_INNER_VOWEL = regex.compile(r"\B[aeiou]")
 _LOADING = threading.RLock()  # so that two first requests do not both build every table
 
 
@@ -86,7 +90,7 @@ def short_list(name: str) -> tuple[list[str], Floats]:
     return words, 0.12 / (np.arange(len(words)) + 4)
 
 
-def _wordfreq_list(name: str, size: str) -> tuple[list[str], Floats]:
+def wordfreq_list(name: str, size: str) -> tuple[list[str], Floats]:
     # Not get_frequency_dict: that keeps every string of every list alive.
     bands = wordfreq.read_cBpack(_files(size)[name])
     centibels = np.repeat(np.arange(len(bands)), [len(band) for band in bands])
@@ -95,15 +99,20 @@ def _wordfreq_list(name: str, size: str) -> tuple[list[str], Floats]:
 
 @lru_cache(maxsize=80)
 def _from_wordfreq(name: str, size: str) -> Lexicon:
-    words, frequencies = _wordfreq_list(name, size)
+    words, frequencies = wordfreq_list(name, size)
     keys = keys_of(words)
     sample = words[:SPELLING_SAMPLE]
     if name != "en":
         english = lexicon("en", "Latin").frequencies
         in_english, probes = english.of(keys), keys_of(ENGLISH_PROBES)
-        sample = list(compress(sample, frequencies[:SPELLING_SAMPLE] > in_english[:SPELLING_SAMPLE]))
+        sample = list(compress(sample, frequencies[:SPELLING_SAMPLE] > NATIVE_MARGIN * in_english[:SPELLING_SAMPLE]))
         share = np.median([frequencies[keys == probe].sum() for probe in probes] / english.of(probes))
         frequencies = np.maximum(frequencies - ENGLISH_MARGIN * share * in_english, ENGLISH_KEPT * frequencies)
+    if name in ("id", "ms"):
+        for vowels, share in SHORTENED_SHARES.items():
+            shortened = [_INNER_VOWEL.sub("", word, count=vowels) for word in words[:SHORTENED_WORDS]]
+            keys = np.concatenate([keys, keys_of(shortened)])
+            frequencies = np.concatenate([frequencies, share * frequencies[:SHORTENED_WORDS]])
     return Lexicon(Frequencies(keys, frequencies), SpellingModel([word for word in sample if " " not in word]))
 
 
@@ -116,7 +125,7 @@ def _from_short_list(name: str) -> Lexicon:
 @cache
 def _romanised() -> Lexicon:
     """Hindi and Urdu share it: in Latin letters their everyday words are the same."""
-    words, frequencies = _wordfreq_list("hi", "small")
+    words, frequencies = wordfreq_list("hi", "small")
     devanagari = regex.compile(r"\p{Devanagari}+")
     kept = [index for index, word in enumerate(words[:ROMANISED_WORDS]) if devanagari.fullmatch(word)]
     lists = [(spelled, share * frequencies[kept]) for share, spelled in romanised.spellings([words[i] for i in kept])]

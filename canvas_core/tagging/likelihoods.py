@@ -1,28 +1,28 @@
 """log P(word | language) for every language that is written in one script."""
 
-import gzip
 from collections.abc import Collection, Sequence
 from functools import cache
 
-import msgpack
 import numpy as np
 import regex
-import wordfreq
 
-from canvas_core.tagging import spelling
+from canvas_core.tagging import han, spelling
 from canvas_core.tagging.catalogue import UNDETERMINED, catalogue
 from canvas_core.tagging.lexicon import Frequencies, has_lexicon, keys_of, lexicon
 from canvas_core.tagging.spelling import Floats
 
-UNLISTED = 0.03  # the share of running words that a full list lacks
-STRANGE = 0.002  # the share that does not even look like the language
-INTERNATIONAL = 0.03  # the share that is a name or a term which every language uses
-# A language with no full list: some of its words occur in other lists, and most just look like words.
-BORROWED, BORROWED_CAP, INVENTED = 0.3, 1e-3, 0.3
-STRETCHED = 0.05
+# Shares of running words in a language with a full list.
+UNLISTED = 0.015  # not in the list, but spelled like the language
+STRANGE = 0.001  # spelled like no language in particular
+INTERNATIONAL = 0.06  # a name or a term that every language uses
+# In a language without one, some words occur in other lists by chance, and many just look like words.
+BORROWED, BORROWED_CAP, INVENTED = 0.3, 3e-4, 0.3
+STRETCHED = 0.05  # "goooal", as a share of "goal"
+A_WORD_OF_ITS_OWN = 1e-5  # "see" is too frequent to be a stretched "se"
+NAME_CAP = 1e-4  # no name is more frequent, so "The" and "What" are not taken for names
 
-_NEVER = 1e-300
-_STRETCH = regex.compile(r"(.)\1{2,}")
+NEVER = 1e-300
+_STRETCH = regex.compile(r"(.)\1{2,}|(.)\2$")
 _SAME_LIST_AS = {("bs", "Latin"): "hr", ("sr", "Latin"): "hr", ("ur", "Latin"): "hi"}
 
 
@@ -33,40 +33,21 @@ def languages_in(script: str) -> tuple[str, ...]:
 
 
 class Likelihoods:
-    """Arrays are [language, word], with a row for each of `codes`; the last row is any language with no list."""
+    """Arrays are [language, word], with a row for each of `codes`. The last row is for any language with no list.
+
+    `listed` holds frequencies. `spelled`, `as_word` and `as_name` (one row for all languages) hold logarithms.
+    """
 
     def __init__(self, words: Sequence[str], script: str, large: Collection[str] = ()) -> None:
         self.script = script
         self.codes = (*languages_in(script), UNDETERMINED)
-        lexicons = [lexicon(code, script, large=code in large) for code in self.codes[:-1]]
-        full = np.array([entry.spelling is not None for entry in lexicons] + [False])
-        self._full = full
         distinct = {word: index for index, word in enumerate(dict.fromkeys(words))}
         columns = [distinct[word] for word in words]
-
-        listed = np.zeros((len(self.codes), len(distinct)))
-        listed[:-1] = _listed([entry.frequencies for entry in lexicons], list(distinct))
-        spelled = np.full_like(listed, -np.inf)
-        spelled[full] = spelling.log_probabilities(
-            [entry.spelling for entry in lexicons if entry.spelling], list(distinct)
-        )
-        if script == "Han":
-            self._allow_traditional(listed, spelled, list(distinct))
-
-        any_spelling = np.logaddexp.reduce(spelled[full]) - np.log(full.sum())
-        not_english = full & (np.array(self.codes) != "en")
-        borrowed = BORROWED * np.minimum(listed[not_english].mean(axis=0), BORROWED_CAP)
-        # A name is about as common in most languages as in its own. With few lists there is no telling.
-        international = np.median(listed[full], axis=0) if full.sum() > 4 else np.zeros(len(distinct))
-        name = np.logaddexp(np.log(international + _NEVER), np.log(STRANGE / INTERNATIONAL) + any_spelling)
-        own = np.where(
-            full[:, None],
-            np.logaddexp(np.log(listed + _NEVER), np.log(UNLISTED) + spelled),
-            np.logaddexp(np.log(listed + borrowed + _NEVER), np.log(INVENTED) + any_spelling),
-        )
+        listed, spelled = self._read(list(distinct), large)
+        self._full = np.isfinite(spelled[:, 0])
         self.listed: Floats = listed[:, columns]
-        self.as_name: Floats = name[columns]  # [word]
-        self.as_word: Floats = np.logaddexp(own, np.log(INTERNATIONAL) + name)[:, columns]
+        self.spelled: Floats = spelled[:, columns]
+        self._mix()
 
     def row(self, code: str) -> int:
         code = _SAME_LIST_AS.get((code, self.script), code)
@@ -75,38 +56,53 @@ class Likelihoods:
     def has_full_list(self, code: str) -> bool:
         return bool(self._full[self.row(code)])
 
-    def _allow_traditional(self, listed: Floats, spelled: Floats, words: list[str]) -> None:
-        """The Chinese list is in simplified characters."""
-        row, chinese = self.row("zh"), lexicon("zh", "Han")
-        simplified = [word.translate(_simplified_characters()) for word in words]
-        penalty = np.where(np.array(simplified, dtype=object) == np.array(words, dtype=object), 1.0, 0.3)
-        assert chinese.spelling
-        listed[row] = penalty * chinese.frequencies.of(keys_of(simplified))
-        spelled[row] = np.log(penalty) + spelling.log_probabilities([chinese.spelling], simplified)[0]
+    def _read(self, words: list[str], large: Collection[str]) -> tuple[Floats, Floats]:
+        listed = np.zeros((len(self.codes), len(words)))
+        spelled = np.full_like(listed, -np.inf)
+        if self.script == "Han":
+            spelled[:-1] = [han.log_probabilities(words, code) for code in self.codes[:-1]]
+            return listed, spelled
+        lexicons = [lexicon(code, self.script, large=code in large) for code in self.codes[:-1]]
+        models = {row: entry.spelling for row, entry in enumerate(lexicons) if entry.spelling}
+        listed[:-1] = _frequencies([entry.frequencies for entry in lexicons], words)
+        spelled[list(models)] = spelling.log_probabilities(list(models.values()), words)
+        return listed, spelled
+
+    def _mix(self) -> None:
+        listed, full = self.listed, self._full
+        any_spelling = np.logaddexp.reduce(self.spelled[full]) - np.log(full.sum())
+        # A name is nearly as common in most languages as in its own. With few lists there is no telling.
+        international = np.minimum(np.median(listed[full], axis=0), NAME_CAP) * (full.sum() > 4)
+        self.as_name: Floats = np.logaddexp(
+            np.log(international + NEVER), np.log(STRANGE / INTERNATIONAL) + any_spelling
+        )
+
+        not_english = np.array(self.codes) != "en"
+        borrowed = np.tile(BORROWED * np.minimum(listed[full & not_english].mean(axis=0), BORROWED_CAP), (len(full), 1))
+        # A short list has its language's commonest words. With no list, those may be any language's.
+        borrowed[-1] = listed[not_english].mean(axis=0)
+        own = np.where(
+            full[:, None],
+            np.logaddexp(np.log(listed + NEVER), np.log(UNLISTED) + self.spelled),
+            np.logaddexp(np.log(listed + borrowed + NEVER), np.log(INVENTED) + any_spelling),
+        )
+        self.as_word: Floats = np.logaddexp(own, np.log(INTERNATIONAL) + self.as_name)
 
 
-def _listed(lists: Sequence[Frequencies], words: Sequence[str]) -> Floats:
+def _frequencies(lists: Sequence[Frequencies], words: Sequence[str]) -> Floats:
     """Each word's frequency, or that of a plainer form: "goooal" as "goal", and "Cooke's" as "Cooke" and "s"."""
     forms = list(words)
     readings: list[tuple[int, float, slice]] = []
     for index, word in enumerate(words):
-        options = [(1.0, word.split("'"))] if "'" in word.strip("'") else []
-        if word.endswith("'"):
-            options = [(1.0, [word[:-1]])]
+        options = [(1.0, word.strip("'").split("'"))] if "'" in word else []
         if _STRETCH.search(word):
-            options += [(STRETCHED, [_STRETCH.sub(kept, word)]) for kept in (r"\1", r"\1\1")]
+            options += [(STRETCHED, [_STRETCH.sub(kept, word)]) for kept in (r"\1\2", r"\1\1\2")]
         for weight, parts in options:
             readings.append((index, weight, slice(len(forms), len(forms) + len(parts))))
             forms += parts
     keys = keys_of(forms)
     found = np.array([frequencies.of(keys) for frequencies in lists])
     for index, weight, span in readings:
-        found[:, index] = np.maximum(found[:, index], weight * found[:, span].prod(axis=1))
+        if weight == 1 or found[:, index].max() < A_WORD_OF_ITS_OWN:
+            found[:, index] = np.maximum(found[:, index], weight * found[:, span].prod(axis=1))
     return found[:, : len(words)]
-
-
-@cache
-def _simplified_characters() -> dict[int, str]:
-    # wordfreq.chinese has this table too, but cannot be imported without jieba.
-    with gzip.open(wordfreq.DATA_PATH / "_chinese_mapping.msgpack.gz") as file:
-        return msgpack.load(file, strict_map_key=False)

@@ -1,23 +1,15 @@
-"""The words of one script in a text, with what their capitals and punctuation say about them."""
+"""The words of one script in a text, with the punctuation between them and their capitals."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 
 from canvas_core.tagging.segments import Segment, fold
-from canvas_core.tagging.switching import JOINED, PAUSE, SENTENCE, SPACE
+from canvas_core.tagging.switching import JOINED, PAUSE, SENTENCE, SPACE, SPACE_BEFORE_LAST
 
 _SENTENCE_ENDS = frozenset(".!?¿¡…:。！？؟۔।")
 _NO_PAUSE = frozenset("-‐‑'’#$%&+")
-_TITLES = frozenset({"mr", "mrs", "ms", "dr", "st", "mt", "jr", "sr", "sra", "prof", "vs"})
-# Lower-case words that belong to the name after them, as in "de Gaulle" and "van der Waals".
-_PARTICLES = frozenset(
-    "al bin d' da das de degli dei del dell' della den der des di do dos du el ibn l' la las le los ten ter van von".split()  # noqa: SIM905
-)
-# Lower-case words that belong to a name only between two of its parts, as in "Ortega y Gasset".
-_LINKS = _PARTICLES | {"y", "e", "et", "i", "und", "zu", "am", "im", "an", "en", "ul", "ud", "ud", "sur", "à", "für"}
-
+_TITLES = frozenset({"mr", "mrs", "ms", "dr", "st", "mt", "jr", "sr", "sra", "prof", "vs", "ph", "lt", "gen", "col", "rev"})
 
 def writing(script: str) -> str:
     """Japanese mixes its three scripts freely, so they count as one."""
@@ -47,12 +39,9 @@ class Passage:
                 gap = max(gap, PAUSE)
             previous = piece
         self.gaps = np.array(gaps)
+        self.gaps[(self.gaps == SPACE) & (np.append(self.gaps[1:], SENTENCE) == SENTENCE)] = SPACE_BEFORE_LAST
         self.folded = [fold(word.text) for word in self.words]
         self.capital = self._capitals()
-        self.name_spans = self._name_spans()
-        self.name = np.zeros(len(self.words), dtype=bool)
-        for span in self.name_spans:
-            self.name[span] = True
 
     def _capitals(self) -> list[bool]:
         """Which words have a capital that means something. In a shout or a headline, none has."""
@@ -65,31 +54,6 @@ class Passage:
             text != text.lower() and folded.split("'")[0] != "i"
             for text, folded in zip(texts, self.folded, strict=True)
         ]
-
-    def _name_spans(self) -> list[slice]:
-        """Runs of capitalised words and their particles. A sentence's first word counts only before another."""
-        count = len(self.words)
-        continued = [*(self.gaps[1:] <= SPACE), False]
-        in_name = [False] * (count + 1)
-        for index in reversed(range(count)):
-            word, leads_name = self.folded[index], continued[index] and in_name[index + 1]
-            if self.capital[index]:
-                in_name[index] = self.gaps[index] != SENTENCE or not self.words[index].text.istitle()
-            elif leads_name:
-                after_capital = index > 0 and self.capital[index - 1] and self.gaps[index] <= SPACE
-                in_name[index] = word in _PARTICLES or (after_capital and word in _LINKS)
-        spans = []
-        run = np.cumsum(self.gaps > SPACE)
-        for (named, _), group in groupby(range(count), key=lambda index: (in_name[index], run[index])):
-            if named:
-                indices = list(group)
-                spans.append(slice(indices[0], indices[-1] + 1))
-        return spans
-
-    def phrase(self, span: slice) -> tuple[slice, str]:
-        """A name without its leading particles, and its text."""
-        start = next(index for index in range(span.start, span.stop) if self.capital[index] or index == span.stop - 1)
-        return slice(start, span.stop), " ".join(self.folded[start : span.stop])
 
 
 def _is_abbreviation(piece: Segment) -> bool:

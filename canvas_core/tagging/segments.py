@@ -32,7 +32,7 @@ _NOT_LANGUAGE = "|".join(
         r"(?<![A-Za-z0-9_.])(?:print|len|range|int|str|sum|sorted|printf)\([!-'*-~]{0,80}\)",
         r"(?<![A-Za-z0-9_])_*+[A-Za-z0-9]++(?:_++[A-Za-z0-9]++)+_*+",  # snake_case
         r"[:;=]-?[DPpOoSs](?![\p{L}\p{N}])",  # an emoticon
-        r"[A-Za-z]{0,1}[0-9]++(?:[.,:][0-9]++)*+(?:(?:[A-Za-z]{1,2}[0-9]++)*+[A-Za-zºª]{0,2}(?!\p{Latin}))?",  # 21st, B52
+        r"[A-Za-z]{0,1}[0-9]++(?:[.,:][0-9]++)*+(?:(?:[A-Za-z]{1,2}[0-9]++)*+(?:st|nd|rd|th|er|[kcm][mgb]|[A-Z]{2}|[A-Za-zºª])?(?!\p{Latin}))?",  # 21st, B52
         r"\p{N}++",
     ]
 )

@@ -8,23 +8,23 @@ from numpy.typing import NDArray
 
 from canvas_core.tagging.spelling import Floats
 
-# What lies before a word.
-JOINED, SPACE, PAUSE, SENTENCE = range(4)
+# What lies before a word. A sentence's last word is too late to begin a new frame.
+JOINED, SPACE_BEFORE_LAST, SPACE, PAUSE, SENTENCE = range(5)
 
 # Probabilities by what lies before the word.
-CHANGE_FRAME = [0.005, 0.012, 0.12, 0.25]
-INSERT_SOURCE = [0.08, 0.06, 0.08, 0.06]
-INSERT_TARGET = [0.05, 0.03, 0.05, 0.03]
-GO_ON_INSERTING = [0.6, 0.35, 0.15, 0.05]
+CHANGE_FRAME = [0.005, 0.001, 0.025, 0.12, 0.4]
+INSERT_SOURCE = [0.15, 0.15, 0.15, 0.08, 0.06]
+INSERT_TARGET = [0.05, 0.04, 0.04, 0.05, 0.03]
+GO_ON_INSERTING = [0.6, 0.4, 0.4, 0.15, 0.05]
 # Nouns and verbs get inserted, "me" and "in" seldom: the most frequent words pay up to this many nats.
-FUNCTION_WORD_COST = 3.0
+FUNCTION_WORD_COST = 2.0
 CONTENT_WORD, FUNCTION_WORD = 1e-4, 5e-3
 _FLOOR = -40.0
 
 
-def emissions(source: Floats, target: Floats, source_frequency: Floats, target_frequency: Floats) -> Floats:
-    """[..., word, state] from log-likelihoods [..., word], relative to the word's likelihood in the source."""
-    ratio = np.clip(target - source, _FLOOR, -_FLOOR)
+def emissions(ratio: Floats, source_frequency: Floats, target_frequency: Floats) -> Floats:
+    """[..., word, state] from each word's log-odds of target against source, and its frequency in each."""
+    ratio = np.clip(ratio, _FLOOR, -_FLOOR)
     states = np.broadcast_arrays(
         0.0, ratio - _insertion_cost(target_frequency), ratio, -_insertion_cost(source_frequency)
     )

@@ -1,0 +1,98 @@
+"""Names are no evidence of a switch. This finds them, and the capitalised words that are evidence after all."""
+
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from canvas_core.tagging.likelihoods import NEVER, Likelihoods
+from canvas_core.tagging.passage import Passage
+from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.switching import SENTENCE, SPACE
+from canvas_core.tagging.translated_names import plain, translated_names
+
+Mask = NDArray[np.bool_]
+
+OPENING_WORD = 1e-4  # a first word this frequent ("Did", "Hat") is not part of the name after it
+REGION_BONUS = 6.0  # nats for a country's name in one language, which word lists understate
+ALSO_ENGLISH = 2.5e-6  # "Europa" and "Argentine" are translated names, and this frequent in English too
+# An ordinary word is at least this frequent, and this many nats more frequent in its language than abroad.
+ORDINARY_WORD, ORDINARY_MARGIN = 2e-6, 2.5
+
+# Lower-case words that belong to the name after them, as in "de Gaulle" and "van der Waals".
+_PARTICLES = frozenset(
+    {"al", "bin", "d'", "da", "das", "de", "degli", "dei", "del", "dell'", "della", "den", "der", "des", "di", "do"}
+    | {"dos", "du", "el", "ibn", "l'", "la", "las", "le", "les", "los", "ten", "ter", "van", "von"}
+)
+# Those that belong to a name only between two of its parts, as in "Ortega y Gasset".
+_LINKS = frozenset({"y", "e", "et", "i", "und", "zu", "am", "im", "en", "ul", "ud", "sur", "à", "für"})
+
+
+class Names:
+    def __init__(self, passage: Passage, table: Likelihoods, home: str) -> None:
+        self._table = table
+        self._home = home
+        self.words = _in_a_name(passage, opens=table.listed.max(axis=0) > OPENING_WORD)
+        self._phrases = [(span, plain("".join(passage.folded[span]))) for span in _spans(passage, self.words)]
+
+    def telling(self, rival: str, ratio: Floats) -> tuple[Mask, Floats]:
+        """Which words say something about the language, and the evidence beyond `ratio`, their log-odds of `rival`."""
+        telling, bonus = ~self.words, np.zeros(len(ratio))
+        if not (self._phrases and self._table.has_full_list(rival)):
+            return telling, bonus
+        ours, theirs = translated_names(self._home), translated_names(rival)
+        nouns = self._ordinary(rival) if "de" in (rival, self._home) else None
+        for span, phrase in self._phrases:
+            length = span.stop - span.start
+            if (phrase in ours.every) != (phrase in theirs.every):
+                owner, side = (rival, 1) if phrase in theirs.every else (self._home, -1)
+                if side * ratio[span].sum() > 0 and (owner == "en" or not self._is_also_english(span)):
+                    telling[span] = True
+                    if phrase in ours.regions or phrase in theirs.regions:
+                        bonus[span] = side * REGION_BONUS / length
+            elif nouns is not None and length == 1:
+                telling[span] = nouns[span]
+        return telling, bonus
+
+    def made_of_home_words(self) -> Mask:
+        """Capitalised phrases such as "Data Science", every word of which is an ordinary word at home."""
+        ordinary, found = self._ordinary(self._home), np.zeros_like(self.words)
+        for span, _ in self._phrases:
+            found[span] = ordinary[span].all()
+        return found
+
+    def _ordinary(self, code: str) -> Mask:
+        frequency = self._table.listed[self._table.row(code)]
+        return (frequency > ORDINARY_WORD) & (np.log(frequency + NEVER) > self._table.as_name + ORDINARY_MARGIN)
+
+    def _is_also_english(self, span: slice) -> bool:
+        return "en" in self._table.codes and self._table.listed[self._table.row("en"), span].min() > ALSO_ENGLISH
+
+
+def _in_a_name(passage: Passage, opens: Mask) -> Mask:
+    """Capitalised words and their particles. A sentence's first word counts only before another part of a name."""
+    words, gaps, capital = passage.folded, passage.gaps, passage.capital
+    named = np.zeros(len(words), dtype=bool)
+    for index in reversed(range(len(words))):
+        word = words[index]
+        leads = index + 1 < len(words) and named[index + 1] and gaps[index + 1] <= SPACE
+        if capital[index]:
+            only_first = gaps[index] == SENTENCE and passage.words[index].text[1:] == passage.words[index].text[1:].lower()
+            named[index] = not only_first or (leads and (word in _PARTICLES or not opens[index]))
+        elif words[index : index + 2] == ["et", "al"]:
+            named[index : index + 2] = True
+        elif leads:
+            follows = index > 0 and capital[index - 1] and gaps[index] <= SPACE
+            named[index] = word in _PARTICLES or (follows and word in _LINKS)
+    return named
+
+
+def _spans(passage: Passage, named: Mask) -> list[slice]:
+    """Each name, from its first capital: "de Spain" is to be looked up as "Spain"."""
+    clause = np.cumsum(passage.gaps > SPACE)
+    spans = []
+    for (is_name, _), group in groupby(range(len(named)), key=lambda index: (named[index], clause[index])):
+        capitals = [index for index in group if passage.capital[index]]
+        if is_name and capitals:
+            spans.append(slice(capitals[0], capitals[-1] + 1))
+    return spans
