@@ -6,9 +6,9 @@ from canvas_core.tagging import switching
 from canvas_core.tagging.catalogue import language
 from canvas_core.tagging.likelihoods import NEVER, Likelihoods
 from canvas_core.tagging.lingua_models import confidences
+from canvas_core.tagging.names import Names
 from canvas_core.tagging.passage import Passage
 from canvas_core.tagging.spelling import Floats
-from canvas_core.tagging.names import Names
 
 # How much of a capitalised word's likelihood is that of a name in no language.
 NAME_SHARE, FIRST_WORD_NAME_SHARE, GERMAN_NAME_SHARE = 1.0, 0.3, 0.05
@@ -63,7 +63,7 @@ class Contest:
             return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps)
 
         # Names alone make no switch out of the rival language either.
-        telling |= self._names.made_of_home_words()
+        telling |= self._names.made_of_home_words(german)
         if not telling.all():
             without_names = probabilities(np.where(telling, ratio, 0))
             if without_names.min() > 0.5:

@@ -7,17 +7,20 @@ import numpy as np
 from canvas_core.tagging.catalogue import UNDETERMINED, Language
 from canvas_core.tagging.contest import Contest
 from canvas_core.tagging.lexicon import has_lexicon
-from canvas_core.tagging.likelihoods import languages_in
-from canvas_core.tagging.naming import hindi_or_urdu, name_language, prior_cost
+from canvas_core.tagging.likelihoods import Likelihoods, languages_in
+from canvas_core.tagging.naming import name_language, prior_cost, settled
 from canvas_core.tagging.passage import Passage, writing
 from canvas_core.tagging.results import Verdict
-from canvas_core.tagging.segments import Segment, fold
+from canvas_core.tagging.segments import Segment
 from canvas_core.tagging.spelling import Floats
 
-# Nats of evidence that a switch needs before any word in the source's script is called target.
-UNEXPECTED_SWITCH_COST = 2.0
-EXPECTED_SWITCH_COST = -1.0
-THIRD_LANGUAGE_COST = 4.0
+# Nats of evidence that a language needs before any word in the source's own script is given to it.
+GIVEN_TARGET_COST = -1.0
+ROMANISED_COST = 1.0  # for Hindi or Urdu in Latin letters, beside its own script
+UNEXPECTED_COST = 2.0  # for any other, on top of its prior
+THIRD_LANGUAGE_COST = 4.0  # more again when the text already has a target language
+UNLISTED_SOURCE_COST = 8.0  # and when the source has no full list, as its words turn up by chance in every other
+
 _ROMANISED = {"Devanagari": "hi", "Arabic": "ur"}
 
 
@@ -27,7 +30,7 @@ def judge(segments: Sequence[Segment], source: Language, target: Language | None
     shares = {word: float(word.script not in source.scripts) for word in words}
     rival = None
     for script in sorted(scripts):
-        if script in source.scripts:
+        if script in source.scripts and _is_contested(script, source, target):
             passage = Passage(segments, script)
             found, probabilities = _against_source(passage, source, target, scripts)
             rival = found or rival
@@ -38,55 +41,63 @@ def judge(segments: Sequence[Segment], source: Language, target: Language | None
             continue
         shares.update(zip(passage.words, probabilities.tolist(), strict=True))
 
-    in_target = [word for word in words if shares[word] > 0.5]
-    code = target.code if target else _detected(in_target, source, rival)
+    code = target.code if target else _detected([word for word in words if shares[word] > 0.5], source, rival)
     return Verdict(code, [shares[word] for word in words])
+
+
+def _is_contested(script: str, source: Language, target: Language | None) -> bool:
+    """Whether a word in the source's script could be shown to be in another language."""
+    listed = languages_in(script)
+    return bool(listed) and (listed != (source.code,) or (target is not None and script in target.scripts))
 
 
 def _against_source(
     passage: Passage, source: Language, target: Language | None, scripts: set[str]
 ) -> tuple[str | None, Floats]:
     """The second language among the words in the source's own script, if there is one, and where it is."""
-    script = passage.script
-    given = target.code if target and _may_be_written_in(target, script) else None
-    others = [code for code in languages_in(script) if code != source.code]
-    if not others and not (given and languages_in(script) and script != "Hangul"):
-        return None, np.array([float(word.script not in source.scripts) for word in passage.words])
-
+    given = target.code if target and _may_be_written_in(target, passage.script) else None
     contest = Contest(passage, source.code, given)
-    home = contest.table.row(source.code)
-    if script == "Latin":
-        others.append(UNDETERMINED)
-    costs = {code: UNEXPECTED_SWITCH_COST + prior_cost(code) for code in others if contest.table.row(code) != home}
-    if script == "Latin" and scripts & _ROMANISED.keys():
-        costs["hi"] = EXPECTED_SWITCH_COST + 2
-    if (target and target.code != UNDETERMINED) or scripts != {script}:
-        costs = {
-            code: cost + THIRD_LANGUAGE_COST * (code != "hi" or not scripts & _ROMANISED.keys())
-            for code, cost in costs.items()
-        }
-    if not contest.table.has_full_list(source.code):
-        # Its words turn up by chance in every other list.
-        costs = {code: cost + THIRD_LANGUAGE_COST * 2 * (code != "en") for code, cost in costs.items()}
-    if given and contest.table.row(given) != home:
-        costs[given] = EXPECTED_SWITCH_COST
+    costs = _costs(contest.table, source, target, scripts)
     rivals = list(costs)
     odds = contest.evidence(rivals) - np.array(list(costs.values()))
     best = rivals[int(odds.argmax())]
-    shares = contest.rival_probabilities([best] if given not in costs or given == best else [best, given])
-    if odds.max() < 0:
-        # What doubt there is about the whole text shows on the words that caused it.
-        return None, shares / (1 + np.exp(-odds.max()))
-    return best, shares
+    if odds.max() <= 0:
+        # What doubt there is about the text as a whole shows on the words that caused it.
+        return None, contest.rival_probabilities([best]) * np.exp(-np.logaddexp(0, -odds.max()))
+    if given and given != best and given in costs:
+        return best, contest.rival_probabilities([best, given])
+    if best != given:
+        contest = Contest(passage, source.code, best)  # now with the rival's rare words too
+    shares = contest.rival_probabilities([best])
+    if passage.script != "Latin" or target:
+        return best, shares
+    named = settled(best, [word for word, share in zip(passage.folded, shares, strict=True) if share > 0.5])
+    return named, contest.rival_probabilities([named]) if named == UNDETERMINED != best else shares
+
+
+def _costs(table: Likelihoods, source: Language, target: Language | None, scripts: set[str]) -> dict[str, float]:
+    """The languages that could be the rival, each with the evidence that it needs."""
+    has_target = (target is not None and target.code != UNDETERMINED) or len(scripts) > 1
+    costs = {
+        code: UNEXPECTED_COST
+        + prior_cost(code)
+        + THIRD_LANGUAGE_COST * has_target
+        + UNLISTED_SOURCE_COST * (code != "en" and not table.has_full_list(source.code))
+        for code in table.codes
+        if code != UNDETERMINED or table.script == "Latin"
+    }
+    if table.script == "Latin" and scripts & _ROMANISED.keys():
+        costs["hi"] = ROMANISED_COST
+    if target and _may_be_written_in(target, table.script):
+        costs[target.code] = GIVEN_TARGET_COST
+    return {code: cost for code, cost in costs.items() if table.row(code) != table.row(source.code)}
 
 
 def _beside_romanised_source(passage: Passage, source: Language, target: Language | None) -> Floats:
     """With Hindi or Urdu as the source, Latin letters are target unless they read as the source."""
-    home = target.code if target and has_lexicon(target.code, "Latin") else "en"
-    if home in _ROMANISED.values():
-        return np.full(len(passage.words), 0.5)
-    contest = Contest(passage, home, None)
-    if contest.evidence([source.code])[0] < EXPECTED_SWITCH_COST:
+    usable = target and target.code not in _ROMANISED.values() and has_lexicon(target.code, "Latin")
+    contest = Contest(passage, target.code if target and usable else "en", source.code)
+    if contest.evidence([source.code])[0] < GIVEN_TARGET_COST:
         return np.ones(len(passage.words))
     return 1 - contest.rival_probabilities([source.code])
 
@@ -96,11 +107,11 @@ def _may_be_written_in(target: Language, script: str) -> bool:
 
 
 def _detected(in_target: Sequence[Segment], source: Language, rival: str | None) -> str | None:
+    """Words in another script name the target, unless they are few beside those of the rival in the source's."""
     if not in_target:
         return None
     foreign = [word for word in in_target if word.script not in source.scripts]
-    romanised = rival == "hi" and "Latin" in source.scripts
-    beside_own_script = romanised and any(word.script in _ROMANISED for word in foreign)
+    beside_own_script = rival in _ROMANISED.values() and any(word.script in _ROMANISED for word in foreign)
     if rival is None or beside_own_script or 4 * len(foreign) >= len(in_target):
         return name_language(foreign or in_target, source)
-    return hindi_or_urdu([fold(word.text) for word in in_target]) if romanised else rival
+    return rival

@@ -14,6 +14,7 @@ from canvas_core.tagging.lexicon import wordfreq_list
 
 UNSEEN_CHARACTER = 1e-7
 TRADITIONAL_SHARE = 0.2
+KANJI_SHARE = 0.6  # Japanese writes the rest in kana, so a long run without any is likelier Chinese
 
 _HAN = regex.compile(r"\p{Han}")
 
@@ -26,7 +27,7 @@ def log_probabilities(runs: Sequence[str], code: str) -> list[float]:
         return sum(log(shares.get(character, 0) + UNSEEN_CHARACTER) for character in run)
 
     if code == "ja":
-        return [score(run) for run in runs]
+        return [score(run) + len(run) * log(KANJI_SHARE) for run in runs]
     # The Chinese list is in simplified characters.
     return [max(score(run), log(TRADITIONAL_SHARE) + score(run.translate(_simplified()))) for run in runs]
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import chain, compress
+from itertools import chain, compress, islice
 
 import numpy as np
 import regex
@@ -18,12 +18,12 @@ from canvas_core.tagging.spelling import Floats, SpellingModel
 
 Keys = NDArray[np.int64]
 
+MOST_WORDS = 200_000
 SPELLING_SAMPLE = 20_000  # the most frequent words, from which a spelling model learns
 # Every list holds some English. These words measure how much, and a multiple of that is taken out.
 ENGLISH_PROBES = ("with", "that", "which", "have", "they", "this", "would", "from", "about")
 ENGLISH_MARGIN = 10.0
 ENGLISH_KEPT = 0.1
-NATIVE_MARGIN = 1.0  # spelling is learnt from words this many times as frequent as in English
 # Indonesian and Malay chat drops the first vowel of common words, or all of them.
 SHORTENED_WORDS, SHORTENED_SHARES = 3_000, {1: 0.005, 9: 0.03}
 ROMANISED_WORDS = 20_000
@@ -91,10 +91,10 @@ def short_list(name: str) -> tuple[list[str], Floats]:
 
 
 def wordfreq_list(name: str, size: str) -> tuple[list[str], Floats]:
-    # Not get_frequency_dict: that keeps every string of every list alive.
+    # Not get_frequency_dict: that keeps every string of every list alive. Band n is n centibels below 1.
     bands = wordfreq.read_cBpack(_files(size)[name])
-    centibels = np.repeat(np.arange(len(bands)), [len(band) for band in bands])
-    return list(chain.from_iterable(bands)), 10.0 ** (-centibels / 100)
+    frequencies = np.repeat(10.0 ** (-np.arange(len(bands)) / 100), [len(band) for band in bands])
+    return list(islice(chain.from_iterable(bands), MOST_WORDS)), frequencies[:MOST_WORDS]
 
 
 @lru_cache(maxsize=80)
@@ -103,11 +103,13 @@ def _from_wordfreq(name: str, size: str) -> Lexicon:
     keys = keys_of(words)
     sample = words[:SPELLING_SAMPLE]
     if name != "en":
-        english = lexicon("en", "Latin").frequencies
-        in_english, probes = english.of(keys), keys_of(ENGLISH_PROBES)
-        sample = list(compress(sample, frequencies[:SPELLING_SAMPLE] > NATIVE_MARGIN * in_english[:SPELLING_SAMPLE]))
+        # Only the frequent words are held against English: among the rest, loans weigh next to nothing.
+        head = frequencies[:SPELLING_SAMPLE]
+        english, probes = lexicon("en", "Latin").frequencies, keys_of(ENGLISH_PROBES)
+        in_english = english.of(keys[:SPELLING_SAMPLE])
+        sample = list(compress(sample, (head > in_english).tolist()))
         share = np.median([frequencies[keys == probe].sum() for probe in probes] / english.of(probes))
-        frequencies = np.maximum(frequencies - ENGLISH_MARGIN * share * in_english, ENGLISH_KEPT * frequencies)
+        np.maximum(head - ENGLISH_MARGIN * share * in_english, ENGLISH_KEPT * head, out=head)
     if name in ("id", "ms"):
         for vowels, share in SHORTENED_SHARES.items():
             shortened = [_INNER_VOWEL.sub("", word, count=vowels) for word in words[:SHORTENED_WORDS]]

@@ -80,7 +80,7 @@ class Likelihoods:
         not_english = np.array(self.codes) != "en"
         borrowed = np.tile(BORROWED * np.minimum(listed[full & not_english].mean(axis=0), BORROWED_CAP), (len(full), 1))
         # A short list has its language's commonest words. With no list, those may be any language's.
-        borrowed[-1] = listed[not_english].mean(axis=0)
+        borrowed[-1] = listed[not_english].sum(axis=0) / max(not_english.sum(), 20)
         own = np.where(
             full[:, None],
             np.logaddexp(np.log(listed + NEVER), np.log(UNLISTED) + self.spelled),

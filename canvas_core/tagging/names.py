@@ -17,7 +17,8 @@ OPENING_WORD = 1e-4  # a first word this frequent ("Did", "Hat") is not part of 
 REGION_BONUS = 6.0  # nats for a country's name in one language, which word lists understate
 ALSO_ENGLISH = 2.5e-6  # "Europa" and "Argentine" are translated names, and this frequent in English too
 # An ordinary word is at least this frequent, and this many nats more frequent in its language than abroad.
-ORDINARY_WORD, ORDINARY_MARGIN = 2e-6, 2.5
+ORDINARY_WORD, ORDINARY_MARGIN = 1e-5, 2.5
+ORDINARY_NOUN = 2e-6  # the same in German, where a capital says much less
 
 # Lower-case words that belong to the name after them, as in "de Gaulle" and "van der Waals".
 _PARTICLES = frozenset(
@@ -33,7 +34,9 @@ class Names:
         self._table = table
         self._home = home
         self.words = _in_a_name(passage, opens=table.listed.max(axis=0) > OPENING_WORD)
-        self._phrases = [(span, plain("".join(passage.folded[span]))) for span in _spans(passage, self.words)]
+        self._phrases = _phrases(passage, self.words)
+        # German capitalises every noun, so "Hauptstadt von France" may be two words and no name.
+        self._german_phrases = _phrases(passage, self.words & passage.capital)
 
     def telling(self, rival: str, ratio: Floats) -> tuple[Mask, Floats]:
         """Which words say something about the language, and the evidence beyond `ratio`, their log-odds of `rival`."""
@@ -41,8 +44,9 @@ class Names:
         if not (self._phrases and self._table.has_full_list(rival)):
             return telling, bonus
         ours, theirs = translated_names(self._home), translated_names(rival)
-        nouns = self._ordinary(rival) if "de" in (rival, self._home) else None
-        for span, phrase in self._phrases:
+        german = "de" in (rival, self._home)
+        nouns = self._ordinary(rival, ORDINARY_NOUN) if german else None
+        for span, phrase in self._german_phrases if german else self._phrases:
             length = span.stop - span.start
             if (phrase in ours.every) != (phrase in theirs.every):
                 owner, side = (rival, 1) if phrase in theirs.every else (self._home, -1)
@@ -54,16 +58,17 @@ class Names:
                 telling[span] = nouns[span]
         return telling, bonus
 
-    def made_of_home_words(self) -> Mask:
+    def made_of_home_words(self, german: bool) -> Mask:
         """Capitalised phrases such as "Data Science", every word of which is an ordinary word at home."""
-        ordinary, found = self._ordinary(self._home), np.zeros_like(self.words)
-        for span, _ in self._phrases:
+        ordinary = self._ordinary(self._home, ORDINARY_NOUN if german else ORDINARY_WORD)
+        found = np.zeros_like(self.words)
+        for span, _ in self._german_phrases if german else self._phrases:
             found[span] = ordinary[span].all()
         return found
 
-    def _ordinary(self, code: str) -> Mask:
+    def _ordinary(self, code: str, least: float) -> Mask:
         frequency = self._table.listed[self._table.row(code)]
-        return (frequency > ORDINARY_WORD) & (np.log(frequency + NEVER) > self._table.as_name + ORDINARY_MARGIN)
+        return (frequency > least) & (np.log(frequency + NEVER) > self._table.as_name + ORDINARY_MARGIN)
 
     def _is_also_english(self, span: slice) -> bool:
         return "en" in self._table.codes and self._table.listed[self._table.row("en"), span].min() > ALSO_ENGLISH
@@ -77,7 +82,9 @@ def _in_a_name(passage: Passage, opens: Mask) -> Mask:
         word = words[index]
         leads = index + 1 < len(words) and named[index + 1] and gaps[index + 1] <= SPACE
         if capital[index]:
-            only_first = gaps[index] == SENTENCE and passage.words[index].text[1:] == passage.words[index].text[1:].lower()
+            only_first = (
+                gaps[index] == SENTENCE and passage.words[index].text[1:] == passage.words[index].text[1:].lower()
+            )
             named[index] = not only_first or (leads and (word in _PARTICLES or not opens[index]))
         elif words[index : index + 2] == ["et", "al"]:
             named[index : index + 2] = True
@@ -87,7 +94,7 @@ def _in_a_name(passage: Passage, opens: Mask) -> Mask:
     return named
 
 
-def _spans(passage: Passage, named: Mask) -> list[slice]:
+def _phrases(passage: Passage, named: Mask) -> list[tuple[slice, str]]:
     """Each name, from its first capital: "de Spain" is to be looked up as "Spain"."""
     clause = np.cumsum(passage.gaps > SPACE)
     spans = []
@@ -95,4 +102,4 @@ def _spans(passage: Passage, named: Mask) -> list[slice]:
         capitals = [index for index in group if passage.capital[index]]
         if is_name and capitals:
             spans.append(slice(capitals[0], capitals[-1] + 1))
-    return spans
+    return [(span, plain("".join(passage.folded[span]))) for span in spans]

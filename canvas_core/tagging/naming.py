@@ -9,6 +9,7 @@ import numpy as np
 from canvas_core.tagging.catalogue import UNDETERMINED, Language, catalogue
 from canvas_core.tagging.lexicon import short_list
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
+from canvas_core.tagging.lingua_models import confidences
 from canvas_core.tagging.passage import writing
 from canvas_core.tagging.segments import Segment, fold
 
@@ -19,8 +20,8 @@ RARER_LANGUAGE_COST = 3.5
 UNLISTED_LANGUAGE_COST = 4.5
 # Words of romanised Hindi that Urdu says differently.
 _HINDI_ONLY = frozenset(
-    "bharat bharatiya desh rajdhani varsh pratham anusar dwara bhasha dhanyavad namaste pradhan mantri rashtrapati "
-    "janm sthit nadi rajya sarkar lekhak prashn uttar samay vishwa jyada".split()  # noqa: SIM905
+    {"bharat", "bharatiya", "desh", "rajdhani", "varsh", "pratham", "anusar", "dwara", "bhasha", "dhanyavad", "janm"}
+    | {"namaste", "pradhan", "mantri", "rashtrapati", "sthit", "rajya", "sarkar", "lekhak", "prashn", "samay", "jyada"}
 )
 
 
@@ -47,15 +48,30 @@ def name_language(words: Sequence[Segment], source: Language) -> str:
     table = Likelihoods(folded, script)
     if script == "Latin":
         candidates.append(UNDETERMINED)
-    scores = [table.as_word[table.row(code)].sum() - prior_cost(code) for code in candidates]
-    best = candidates[int(np.argmax(scores))]
-    return hindi_or_urdu(folded) if (best, script) == ("hi", "Latin") else best
+    scores = np.array([table.as_word[table.row(code)].sum() - prior_cost(code) for code in candidates])
+    if script == "Devanagari":
+        # Marathi has only a short list, so its nouns need lingua's opinion.
+        scores += np.log(np.array(confidences(_sample(folded), tuple(candidates))) + 1e-3)
+    return settled(candidates[int(scores.argmax())], folded) if script == "Latin" else candidates[int(scores.argmax())]
 
 
-def hindi_or_urdu(romanised_words: Sequence[str]) -> str:
-    """Hindi, unless Urdu's own words and spellings ("mulk", "aik", "kartay") outnumber Hindi's."""
-    urdu = sum(word in _urdu_only() for word in romanised_words)
-    return "ur" if urdu > sum(word in _HINDI_ONLY for word in romanised_words) else "hi"
+def settled(code: str, words: Sequence[str]) -> str:
+    """A second look at the best guess for some folded words in Latin letters."""
+    if code == "hi":
+        # Hindi, unless Urdu's own words and spellings ("mulk", "aik", "kartay") outnumber Hindi's.
+        urdu = sum(word in _urdu_only() for word in words)
+        return "ur" if urdu > sum(word in _HINDI_ONLY for word in words) else "hi"
+    if code == UNDETERMINED or catalogue()[code].wordfreq:
+        return code
+    # Short words such as "na" and "ni" are in many short lists, and in many languages that have none.
+    alike = tuple(other for other in languages_in("Latin") if not catalogue()[other].wordfreq)
+    agreement = confidences(_sample(words), alike, rough=True)[alike.index(code)]
+    known = set(short_list(f"{code}-Latin")[0]).intersection(words)
+    return code if agreement > 0.3 and sum(map(len, known)) > 4 else UNDETERMINED
+
+
+def _sample(words: Sequence[str]) -> str:
+    return " ".join(words[:200])
 
 
 @cache

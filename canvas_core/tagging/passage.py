@@ -9,7 +9,10 @@ from canvas_core.tagging.switching import JOINED, PAUSE, SENTENCE, SPACE, SPACE_
 
 _SENTENCE_ENDS = frozenset(".!?¿¡…:。！？؟۔।")
 _NO_PAUSE = frozenset("-‐‑'’#$%&+")
-_TITLES = frozenset({"mr", "mrs", "ms", "dr", "st", "mt", "jr", "sr", "sra", "prof", "vs", "ph", "lt", "gen", "col", "rev"})
+_TITLES = frozenset(
+    {"mr", "mrs", "ms", "dr", "st", "mt", "jr", "sr", "sra", "prof", "vs", "ph", "lt", "gen", "col", "rev"}
+)
+
 
 def writing(script: str) -> str:
     """Japanese mixes its three scripts freely, so they count as one."""
@@ -50,9 +53,12 @@ class Passage:
         headline = len(texts) > 4 and all(text[0].isupper() for text in texts) and max(self.gaps[1:]) <= SPACE
         if shouted or headline:
             return [False] * len(texts)
+        # Many capitals in a row are emphasis. Acronyms are short: "NASA", "MS DOS".
+        upper = [0, *(len(text) * text.isupper() for text in texts), 0]
+        emphasis = [upper[i] > 0 and sum(upper[i - 1 : i + 2]) > 6 for i in range(1, len(texts) + 1)]
         return [
-            text != text.lower() and folded.split("'")[0] != "i"
-            for text, folded in zip(texts, self.folded, strict=True)
+            not stressed and text != text.lower() and folded.split("'")[0] != "i"
+            for text, folded, stressed in zip(texts, self.folded, emphasis, strict=True)
         ]
 
 

@@ -7,9 +7,10 @@ import regex
 
 # Letters of any further script are "Other": they stay together, and belong to no listed language.
 SCRIPTS = (
-    "Latin Han Hangul Hiragana Katakana Devanagari Bengali Arabic Cyrillic Greek Hebrew Thai Tamil Telugu Gujarati "
-    "Gurmukhi Armenian Georgian Ethiopic Khmer Kannada Lao Malayalam Myanmar Oriya Sinhala"
-).split()  # noqa: SIM905
+    *("Latin", "Han", "Hangul", "Hiragana", "Katakana", "Devanagari", "Bengali", "Arabic", "Cyrillic", "Greek"),
+    *("Hebrew", "Thai", "Tamil", "Telugu", "Gujarati", "Gurmukhi", "Armenian", "Georgian", "Ethiopic", "Khmer"),
+    *("Kannada", "Lao", "Malayalam", "Myanmar", "Oriya", "Sinhala"),
+)
 
 _URL_TAIL = r"[[!-~]--[<>\"`]]*[A-Za-z0-9/=_#]"
 # Every unbounded repeat that can fail starts at a boundary or is capped, which keeps the scan linear.
@@ -27,12 +28,17 @@ _NOT_LANGUAGE = "|".join(
         r"(?<![A-Za-z0-9_.\-])(?:[A-Za-z0-9_\-]++\.){1,6}"
         r"(?:com|org|net|edu|gov|io|co\.[a-z]{2}|py|js|json|txt|csv|pdf|html|md|exe|png|jpg|cpp|yaml|toml)"
         rf"(?![\p{{Latin}}0-9])(?:/{_URL_TAIL})?",
-        r"(?<![A-Za-z0-9_.])[A-Za-z_][A-Za-z0-9_.]*+\((?!e?[sn]\))[A-Za-z0-9_.'\"=,]{0,1}\)",  # a call
+        r"(?<![A-Za-z0-9_.])[A-Za-z_][A-Za-z0-9_.]*+\((?!e?[sn]\))[A-Za-z0-9_.'\"=,]?\)",  # a call
         r"(?<![A-Za-z0-9_.])[A-Za-z_][A-Za-z0-9_]*+(?:\.[A-Za-z_][A-Za-z0-9_]*+)++(?=\()",  # a method
         r"(?<![A-Za-z0-9_.])(?:print|len|range|int|str|sum|sorted|printf)\([!-'*-~]{0,80}\)",
         r"(?<![A-Za-z0-9_])_*+[A-Za-z0-9]++(?:_++[A-Za-z0-9]++)+_*+",  # snake_case
+        r"(?<![A-Za-z0-9])[a-z]{3,}+(?:[A-Z][a-z]++)++(?!\p{Latin})",  # camelCase, but not iPhone
+        r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]*+(?:\[[a-z0-9:\-]{1,3}\]|\+\+|(?:[=+*<>]=?|::|->)[A-Za-z0-9]{1,2}\b)",
+        r"\p{Default_Ignorable_Code_Point}",  # some invisible fillers count as letters
         r"[:;=]-?[DPpOoSs](?![\p{L}\p{N}])",  # an emoticon
-        r"[A-Za-z]{0,1}[0-9]++(?:[.,:][0-9]++)*+(?:(?:[A-Za-z]{1,2}[0-9]++)*+(?:st|nd|rd|th|er|[kcm][mgb]|[A-Z]{2}|[A-Za-zºª])?(?!\p{Latin}))?",  # 21st, B52
+        # A number, with its ordinal or unit: 21st, 1990s, 5km, B52.
+        r"[A-Za-z]?[0-9]++(?:[.,:][0-9]++)*+"
+        r"(?:(?:[A-Za-z]{1,2}[0-9]++)*+(?:st|nd|rd|th|er|[kcm][mgb]|[A-Z]{2}|[A-Za-zºª])?(?!\p{Latin}))?",
         r"\p{N}++",
     ]
 )
@@ -76,7 +82,11 @@ class Segment(NamedTuple):
 
 def segment(text: str) -> list[Segment]:
     """Ordered spans that cover every character but white space."""
-    return [Segment(found[0], found.start(), found.end(), found.lastgroup) for found in _SEGMENT.finditer(text)]
+    pieces = [Segment(found[0], found.start(), found.end(), found.lastgroup) for found in _SEGMENT.finditer(text)]
+    if all(len(piece.text) == 1 for piece in pieces if piece.script == "Greek"):
+        # With no Greek word around them, π and α are symbols.
+        return [piece._replace(script=None) if piece.script == "Greek" else piece for piece in pieces]
+    return pieces
 
 
 def fold(word: str) -> str:

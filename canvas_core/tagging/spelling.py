@@ -11,7 +11,7 @@ ORDER = 4
 SMOOTHING = 12.0  # pseudo-counts given to the next shorter context
 UNSEEN_CHARACTER = 1e-4
 # Counts live in a hashed table, so that a model is built in milliseconds and read by plain indexing.
-_TABLE_BITS = 20
+_TABLE_BITS = 19
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -29,19 +29,19 @@ class Ngrams:
         self.slots = []  # [order][position of the n-gram's last character]
         hashes = np.zeros_like(characters)
         for _ in range(ORDER):
-            hashes = (np.roll(hashes, 1) ^ (np.roll(hashes, 1) >> np.uint64(29)) ^ characters) * _MULTIPLIER
+            before = np.roll(hashes, 1)
+            hashes = (before ^ (before >> np.uint64(29)) ^ characters) * _MULTIPLIER
             self.slots.append((hashes >> np.uint64(64 - _TABLE_BITS)).astype(np.intp))
 
 
 class SpellingModel:
     def __init__(self, words: Sequence[str]) -> None:
         ngrams = Ngrams(words)
-        counts = np.bincount(
-            np.concatenate([slots[ngrams.positions] for slots in ngrams.slots]), minlength=1 << _TABLE_BITS
-        )
+        self.counts = np.zeros(1 << _TABLE_BITS, dtype=np.int32)
+        for slots in ngrams.slots:
+            np.add.at(self.counts, slots[ngrams.positions], np.int32(1))
         # The contexts of a first letter are nothing but padding, and occur once a word.
-        counts[[slots[ORDER - 2] for slots in ngrams.slots[:-1]]] = len(words)
-        self.counts = np.minimum(counts, np.iinfo(np.uint16).max).astype(np.uint16)
+        self.counts[[slots[ORDER - 2] for slots in ngrams.slots[:-1]]] = len(words)
         self.total = len(ngrams.positions)
 
 
