@@ -1,0 +1,111 @@
+"""A user's question file as rows."""
+
+import reprlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import regex
+
+from canvas_core.bench.questions.cells import Line, Unreadable, read_lines
+from canvas_core.bench.questions.columns import field_of
+from canvas_core.bench.rows import Row
+from canvas_core.errors import InputError
+from canvas_core.tagging import language_code
+
+_CONDITIONS = {"grammarforce-source": "gf-src", "grammarforce-target": "gf-tgt"}
+_VARIETY = regex.compile(r"\(.*\)|\b(?:simplified|traditional)\b", regex.IGNORECASE)
+_SURROGATE = regex.compile("[\ud800-\udfff]")
+
+
+@dataclass
+class QuestionFile:
+    rows: list[Row] = field(default_factory=list)
+    # The ids of the rows whose target question is said to be in another language than the row's.
+    mistranslated: set[str] = field(default_factory=set)
+    headings: dict[str, str | None] = field(default_factory=dict)  # each with its field, if it has one
+
+
+def read_question_file(path: Path) -> QuestionFile:
+    found = QuestionFile()
+    ids: set[str] = set()
+    try:
+        for line in read_lines(path):
+            cells = _by_field(line, found.headings)
+            row = _row(cells, line.place, number=len(found.rows) + 1)
+            if row.id in ids:
+                raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
+            ids.add(row.id)
+            found.rows.append(row)
+            if _language(cells, "target_question_language", line.place) not in (None, row.language):
+                found.mistranslated.add(row.id)
+        if not any(row.question for row in found.rows):
+            raise InputError('it has no questions. They belong in a column or key named "question".')
+    except InputError as error:
+        raise InputError(f"Cannot read {path.name}: {error}") from None
+    return found
+
+
+def _by_field(line: Line, headings: dict[str, str | None]) -> dict[str, list[str]]:
+    """The texts of each field: none for an empty cell, and several only for answers."""
+    cells: dict[str, list[str]] = {}
+    for heading, value in line.cells:
+        if heading not in headings:
+            headings[heading] = field_of(heading)
+        if (name := headings[heading]) is None:
+            continue
+        if name in cells:
+            twins = " and ".join(repr(other) for other, _ in line.cells if field_of(other) == name)
+            raise InputError(f"the columns {twins} both give the {name.replace('_', ' ')}. Rename or remove one.")
+        values = value if isinstance(value, list) and name in ("answer", "aliases") else [value]
+        if name == "aliases" and isinstance(value, str):
+            values = value.split("|")
+        cells[name] = [text for each in values if (text := _text(each, line.place, heading))]
+    return cells
+
+
+def _text(value: Any, place: str, heading: str) -> str:
+    if isinstance(value, Unreadable):
+        raise InputError(f"{place}, {heading!r}, holds {value.reason}. Format the column as text and type it again.")
+    if isinstance(value, list | tuple):
+        raise InputError(f"{place}, {heading!r}, holds a list or an object. It must be text.")
+    text = "" if value is None else str(value).strip()
+    if _SURROGATE.search(text):
+        raise InputError(f"{place}, {heading!r}, holds half of a character (a lone surrogate). Remove it.")
+    return text
+
+
+def _row(cells: dict[str, list[str]], place: str, number: int) -> Row:
+    def one(name: str) -> str | None:
+        return next(iter(cells.get(name, ())), None)
+
+    languages = (_language(cells, name, place) for name in ("language", "pair_code", "target_question_language"))
+    condition = "-".join((one("condition") or "").lower().replace("_", " ").split())
+    return Row(
+        id=one("id") or f"row-{number}",
+        question=one("question") or "",
+        source_question=one("source_question"),
+        target_question=one("target_question"),
+        answers=tuple(dict.fromkeys([*cells.get("answer", ()), *cells.get("aliases", ())])),
+        language=next(filter(None, languages), None),
+        condition=_CONDITIONS.get(condition, condition) or None,
+        group=one("group"),
+        split=(one("split") or "").lower() or None,
+    )
+
+
+def _language(cells: dict[str, list[str]], name: str, place: str) -> str | None:
+    if not cells.get(name):
+        return None
+    try:
+        return _code(cells[name][0])
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _code(label: str) -> str:
+    """Also reads CodeMixQA's labels: "Chinese (Mandarin)", "kor-eng", and "esp-eng" for Spanish."""
+    name = _VARIETY.sub("", label).strip().removesuffix("-eng")
+    return language_code("es" if name == "esp" else name)

@@ -1,0 +1,76 @@
+"""A report as plain data, for a terminal, a file or a chart to draw."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from canvas_core.result import Frozen
+
+FORMAT_VERSION = 1
+
+Cell = str | int | float | None
+# Keys say what a row is about. A low and a high column are the 95% interval of the value before them.
+Role = Literal["key", "text", "value", "low", "high"]
+
+
+class Column(Frozen):
+    name: str  # stable, and unique in its table
+    heading: str
+    role: Role = "value"
+    format: str = ""  # a Python format specification
+
+
+class Table(Frozen):
+    title: str
+    note: str
+    columns: tuple[Column, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    detail: bool = False  # too long to print unless it is asked for
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        if any(len(row) != len(self.columns) for row in self.rows):
+            raise ValueError(f"A row of {self.title!r} does not have one cell per column.")
+        return self
+
+    def records(self) -> list[dict[str, Cell]]:
+        """Each row by its columns' names, as `pandas.DataFrame` takes it."""
+        return [{column.name: cell for column, cell in zip(self.columns, row, strict=True)} for row in self.rows]
+
+
+class Report(Frozen):
+    format_version: int = FORMAT_VERSION
+    tables: dict[str, Table]
+
+
+def table(
+    title: str, note: str, columns: Sequence[Column], rows: Iterable[Sequence[Any]], *, detail: bool = False
+) -> Table:
+    # Adding 0 turns −0.0 into 0.0.
+    cells = tuple(tuple(float(f"{cell:.8g}") + 0 if isinstance(cell, float) else cell for cell in row) for row in rows)
+    return Table(title=title, note=note, columns=tuple(columns), rows=cells, detail=detail)
+
+
+def keys(*names: str) -> list[Column]:
+    return [Column(name=name, heading=name.capitalize(), role="key") for name in names]
+
+
+def text(name: str, heading: str) -> Column:
+    return Column(name=name, heading=heading, role="text")
+
+
+def number(name: str, heading: str, format: str = ",d") -> Column:
+    return Column(name=name, heading=heading, format=format)
+
+
+def estimated(name: str, heading: str, format: str) -> list[Column]:
+    """The three columns of an `Estimate`."""
+    return [
+        number(name, heading, format),
+        Column(name=f"{name}_low", heading="95% interval", role="low", format=format),
+        Column(name=f"{name}_high", heading="95% interval", role="high", format=format),
+    ]
+
+
+N = number("n", "n")

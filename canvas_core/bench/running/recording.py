@@ -1,0 +1,105 @@
+"""From the engine's outcomes to the rounded numbers that a run stores."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from canvas_core.analysis.anchor_bias import cosine, normalised, upper_mean
+from canvas_core.analysis.plane import Plane
+from canvas_core.analysis.profile import Array, Profile
+from canvas_core.analysis.routing import routing_similarity
+from canvas_core.bench.runs.format import Matched, Placement, Point, Reply, Routing
+from canvas_core.bench.scoring import exact_match, f1, is_correct
+from canvas_core.engine import Variant
+from canvas_core.model.network import Network
+from canvas_core.result import Curves
+
+_DIGITS = 4
+
+
+def reply(network: Network, variant: Variant, gold: Sequence[str], alone_ms: float | None = None) -> Reply:
+    generation, edit = variant.generation, variant.edit
+    assert generation.finish is not None
+    text = generation.text(network)
+    return Reply(
+        text=text,
+        tokens=len(generation.ids),
+        finish=generation.finish,
+        logprob=round(fmean(generation.logprobs), _DIGITS),
+        f1=round(max(f1(text, alias) for alias in gold), _DIGITS) if gold else None,
+        exact_match=any(exact_match(text, alias) for alias in gold) if gold else None,
+        correct=is_correct(text, gold) if gold else None,
+        alpha=rounded(edit.alpha) if edit else None,
+        gamma=rounded(edit.gamma) if edit else None,
+        alone_ms=alone_ms,
+    )
+
+
+def placement(variant: Variant, curves: Curves, control: range, plane: Plane | None) -> Placement:
+    etas = None
+    if variant.edit and curves.eta_by_layer:
+        etas = _all_rounded(curves.eta_by_layer[layer] for layer in variant.edit.layers)
+    return Placement(
+        # One more digit, because normalising divides these by as little as 0.01.
+        raw=_all_rounded(np.subtract(curves.to_source, curves.to_target), _DIGITS + 1),
+        upper_mean=round(curves.upper_mean, _DIGITS),
+        source_anchored_share=round(curves.source_anchored_share, _DIGITS),
+        to_source=round(fmean(curves.to_source[layer] for layer in control), _DIGITS),
+        to_target=round(fmean(curves.to_target[layer] for layer in control), _DIGITS),
+        eta=rounded(curves.eta),
+        eta_by_layer=etas,
+        point=_point(variant.profile, control, plane),
+    )
+
+
+def matched(
+    mixed: Profile,
+    source: Profile,
+    target: Profile,
+    estimate: Array | None,
+    mu: Array,
+    control: range,
+    plane: Plane | None,
+) -> Matched:
+    by_token = cosine(mixed.unit_span, source.unit_span) - cosine(mixed.unit_span, target.unit_span)
+    raw = cosine(mixed.span, source.span) - cosine(mixed.span, target.span)
+    return Matched(
+        token_raw=round(upper_mean(by_token), _DIGITS + 1),
+        token_normalised=round(upper_mean(normalised(by_token, mu)), _DIGITS),
+        scaled=round(upper_mean(normalised(raw, cosine(source.span, target.span))), _DIGITS),
+        estimate=None if estimate is None else rounded(upper_mean(normalised(estimate, mu))),
+        source_point=_point(source, control, plane),
+        target_point=_point(target, control, plane),
+        routing=_routing(mixed, source, target),
+    )
+
+
+def over_control_layers(profile: Profile, control: range) -> Array:
+    """The question as one vector [d] (H.11)."""
+    return profile.span[control.start : control.stop].mean(axis=0)
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, _DIGITS)
+
+
+def _routing(mixed: Profile, source: Profile, target: Profile) -> Routing | None:
+    if mixed.experts is None or source.experts is None or target.experts is None:
+        return None
+    scores = {}
+    for name, experts in (("source", source.experts), ("target", target.experts)):
+        means = _all_rounded(per_layer.mean() for per_layer in routing_similarity(mixed.experts, experts))
+        scores[f"cosine_{name}"], scores[f"jaccard_{name}"] = means
+    return Routing(**scores)
+
+
+def _point(profile: Profile, control: range, plane: Plane | None) -> Point | None:
+    if plane is None:
+        return None
+    x, y = plane.place(over_control_layers(profile, control))
+    return round(x, 3), round(y, 3)
+
+
+def _all_rounded(values: Iterable[float], digits: int = _DIGITS) -> tuple[float, ...]:
+    return tuple(round(float(value), digits) for value in values)

@@ -1,0 +1,206 @@
+"""One process's part of a study: rows in, records out."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from canvas_core import comparison, engine
+from canvas_core.analysis.plane import Plane
+from canvas_core.analysis.profile import Anchors
+from canvas_core.background import Background, background
+from canvas_core.bench.questions.faults import FAULTS, usable_part
+from canvas_core.bench.questions.sets import QuestionSet, balanced_sample, group_of
+from canvas_core.bench.rows import Row
+from canvas_core.bench.running import recording
+from canvas_core.bench.running.variants import Panel, sweep_methods
+from canvas_core.bench.runs.format import BASE, SOURCE, TARGET, Record, Texts
+from canvas_core.bench.study import Study
+from canvas_core.engine import Outcome, Question, Variant
+from canvas_core.errors import InputError, ModelError
+from canvas_core.model.hardware import is_out_of_memory
+from canvas_core.model.network import Network
+from canvas_core.model.prompts import Prompt
+
+log = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
+# The rows whose means fix the plane, before the first row is placed on it.
+_PLANE_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    row: Row
+    prepared: comparison.Prepared
+    counterparts: dict[str, Prompt]  # under SOURCE and TARGET, as far as the row has them
+
+
+class Worker:
+    def __init__(
+        self, network: Network, questions: QuestionSet, rows: Sequence[Row], study: Study, batch_size: int
+    ) -> None:
+        """`rows` are all of the study's, so that every process and every resumption picks the same samples."""
+        self._network, self._questions, self._rows, self._study = network, questions, rows, study
+        self.batch_size = batch_size
+        self.control = study.steering.layers(network.depth)
+        self._known: dict[Prompt, Variant] = {}
+        timed = len(rows) // 100 if study.timed is None else study.timed
+        self._timed = {row.id for row in balanced_sample(rows, timed, study.seed)}
+
+    @cached_property
+    def background(self) -> Background:
+        return self._within_memory(lambda: background(self._network, self._study.source))
+
+    def records(self, rows: Sequence[Row]) -> list[Record]:
+        return self._within_memory(lambda: self._records(rows))
+
+    def _within_memory(self, work: Callable[[], _Result]) -> _Result:
+        while True:
+            try:
+                return work()
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self.batch_size == 1:
+                    raise ModelError(
+                        "There is not enough memory, even for one row at a time. The rows written so far are kept; "
+                        "free some memory and run the same command, or use a smaller model."
+                    ) from error
+            # Tried again out here, where the traceback no longer holds the failed batch's tensors.
+            self.batch_size //= 2
+            log.warning("Out of memory: going on with batches of %d.", self.batch_size)
+
+    def _records(self, rows: Sequence[Row]) -> list[Record]:
+        plane = self._plane
+        started = time.perf_counter()
+        planned = [self._plan(row) for row in rows]
+        jobs = [each for each in planned if isinstance(each, _Job)]
+        self._meet_counterparts([prompt for job in jobs for prompt in job.counterparts.values()])
+        panels = [Panel({**job.prepared.question.methods, **self._sweep(job)}) for job in jobs]
+        asked = [
+            replace(job.prepared.question, methods=panel.methods(), anchors=self._anchors(job))
+            for job, panel in zip(jobs, panels, strict=True)
+        ]
+        outcomes = engine.run(self._network, asked, self.batch_size)
+        seconds = round((time.perf_counter() - started) / max(1, len(jobs)), 4)
+        records = (
+            self._stored(job.row, seconds=seconds, **self._measures(job, panel, outcome, plane))
+            for job, panel, outcome in zip(jobs, panels, outcomes, strict=True)
+        )
+        return [next(records) if isinstance(each, _Job) else each for each in planned]
+
+    def _plan(self, row: Row) -> _Job | Record:
+        """The row made ready for the engine, or the record that says why it is not run."""
+        faults = self._questions.faults.get(row.id, ())
+        if (usable := usable_part(row, faults)) is None:
+            return self._stored(row, skipped=f"{FAULTS[faults[0]].meaning.capitalize()}.")
+        room = self._study.max_new_tokens if self._study.counterpart_answers else 0
+        try:
+            request = self._study.request(usable)
+            counterparts = {
+                name: self._network.prompt(request.instruction, text, room, f"The {name}-language counterpart")
+                for name, text in ((SOURCE, request.source_question), (TARGET, request.target_question))
+                if text
+            }
+            return _Job(row, comparison.prepare(self._network, request), counterparts)
+        except InputError as error:
+            return self._stored(row, faults=(*faults, "refused"), skipped=str(error))
+
+    def _sweep(self, job: _Job) -> dict[str, Any]:
+        return dict(sweep_methods(job.prepared, self._study.sweeps))
+
+    def _meet_counterparts(self, prompts: list[Prompt]) -> None:
+        """Runs each one once. Rows that share one stand together, so only the last window's need to be kept."""
+        self._known = {prompt: self._known[prompt] for prompt in prompts if prompt in self._known}
+        new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._known]
+        if self._study.counterpart_answers:
+            asked = [Question(prompt, self._study.max_new_tokens) for prompt in new]
+            # A batch of mixed questions has three rows for each, so three times as many of these fit.
+            met = [outcome.variants[BASE] for outcome in engine.run(self._network, asked, 3 * self.batch_size - 2)]
+        else:
+            met = [Variant(None, profile, None) for profile in engine.profiles(self._network, new, self.batch_size)]
+        self._known.update(zip(new, met, strict=True))
+
+    def _anchors(self, job: _Job) -> Anchors | None:
+        if len(job.counterparts) < 2:
+            return None
+        source, target = (self._known[job.counterparts[name]].profile.span for name in (SOURCE, TARGET))
+        return Anchors(source, target, matched=True)
+
+    @cached_property
+    def _plane(self) -> Plane | None:
+        usable = (usable_part(row, self._questions.faults.get(row.id, ())) for row in self._rows)
+        paired = (row for row in usable if row and row.source_question and row.target_question)
+        planned = map(self._plan, balanced_sample(paired, _PLANE_ROWS, self._study.seed))
+        jobs = [job for job in planned if isinstance(job, _Job)]
+        if not jobs:
+            return None
+        prompts = [prompt for job in jobs for prompt in (*job.counterparts.values(), job.prepared.question.prompt)]
+        profiles = engine.profiles(self._network, prompts, self.batch_size)
+        vectors = np.stack([recording.over_control_layers(profile, self.control) for profile in profiles])
+        return Plane.through(source=vectors[0::3], target=vectors[1::3], mixed=vectors[2::3])
+
+    def _measures(self, job: _Job, panel: Panel, outcome: Outcome, plane: Plane | None) -> dict[str, Any]:
+        outcome = panel.completed(outcome)
+        # Each of these gets an answer in the record, and from there a place in every report.
+        variants = outcome.variants
+        pure = {name: self._known[prompt] for name, prompt in job.counterparts.items()}
+        answered = (pure if self._study.counterpart_answers else {}) | variants
+        alone = self._time_alone(job.prepared.question) if job.row.id in self._timed else {}
+        in_source, in_target = (job.prepared.tags.count(tag) for tag in ("source", "target"))
+        measures: dict[str, Any] = {
+            "language": job.row.language or job.prepared.tagging.target,
+            "rho": recording.rounded(in_source / (in_source + in_target)) if in_source + in_target else None,
+            "answers": {
+                name: recording.reply(self._network, variant, job.row.answers, alone.get(name))
+                for name, variant in answered.items()
+            },
+        }
+        # A sweep's variants are compared by their answers; their curves would make rows ten times as long.
+        placed = {name: variant for name, variant in variants.items() if ":" not in name}
+        if bias := comparison.measure(self._network, self._study.source, Outcome(outcome.anchors, placed)):
+            plane = plane if bias.kind == "matched" else None
+            measures["anchors"] = bias.kind
+            measures["placements"] = {
+                name: recording.placement(variant, bias.details[name], self.control, plane)
+                for name, variant in placed.items()
+            }
+        if len(pure) == 2:
+            mixed, source, target = variants[BASE].profile, pure[SOURCE].profile, pure[TARGET].profile
+            mu = self.background.mu
+            measures["matched"] = recording.matched(mixed, source, target, panel.estimate, mu, self.control, plane)
+        return measures
+
+    def _time_alone(self, question: Question) -> dict[str, float]:
+        """Milliseconds until the base answer, and until the CANVAS answer, for a question asked by itself."""
+        times = {}
+        for name, methods in ((BASE, {}), ("canvas", {"canvas": question.methods["canvas"]})):
+            started = time.perf_counter()
+            for (outcome,) in engine.stream(self._network, [replace(question, methods=methods)]):
+                if outcome.variants[name].generation.finish:
+                    break
+            times[name] = round(1000 * (time.perf_counter() - started), 1)
+        return times
+
+    def _stored(self, row: Row, **measures: Any) -> Record:
+        texts = Texts(
+            question=row.question,
+            source_question=row.source_question,
+            target_question=row.target_question,
+            gold=row.answers,
+        )
+        known = {
+            "id": row.id,
+            "group": group_of(row),
+            "language": row.language,
+            "condition": row.condition,
+            "split": row.split,
+            "texts": texts if self._questions.stores_text else None,
+            "faults": self._questions.faults.get(row.id, ()),
+        }
+        return Record(**known | measures)

@@ -1,0 +1,1 @@
+"""Run folders: their stored format, reading them and writing them. Nothing here imports torch."""

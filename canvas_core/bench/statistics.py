@@ -1,0 +1,163 @@
+"""The statistics of H.13. Rows that share a source question are not independent, so that question is the unit."""
+
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+RESAMPLES = 10_000
+
+_Array = NDArray[np.float64]
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval. An interval needs two questions."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Correlation(NamedTuple):
+    value: float | None = None
+    p: float | None = None
+
+
+def mean_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
+    """The mean over rows, with a percentile bootstrap that resamples whole groups."""
+    if not len(values):
+        return Estimate()
+    return _resampled(_totals(values, groups), lambda total: total[..., 0] / total[..., 1])
+
+
+def contrast(
+    values: Sequence[float], first: Sequence[bool], groups: Sequence[Hashable], strata: Sequence[Hashable]
+) -> tuple[Estimate, int]:
+    """The mean of the `first` rows minus that of the others within each stratum, and the number of rows compared.
+
+    Strata are weighted as in a regression with one intercept each; one that lacks either side has no weight.
+    """
+    sides: dict[Hashable, set[bool]] = {}
+    for stratum, side in zip(strata, first, strict=True):
+        sides.setdefault(stratum, set()).add(bool(side))
+    shared = {stratum: index for index, stratum in enumerate(key for key in sides if len(sides[key]) == 2)}
+    kept = [row for row, stratum in enumerate(strata) if stratum in shared]
+    if not kept:
+        return Estimate(), 0
+    units = _numbered([groups[row] for row in kept])
+    totals = np.zeros((units.max() + 1, 2, 2, len(shared)))  # group, side, sum or count, stratum
+    for unit, row in zip(units, kept, strict=True):
+        totals[unit, int(not first[row]), :, shared[strata[row]]] += (values[row], 1)
+
+    def difference(total: _Array) -> _Array:
+        sum_a, n_a, sum_b, n_b = np.split(total, 4, axis=-1)
+        size = np.maximum(n_a + n_b, 1)
+        weight = (n_a * n_b / size).sum(axis=-1)
+        return ((sum_a * n_b - sum_b * n_a) / size).sum(axis=-1) / np.where(weight > 0, weight, np.nan)
+
+    return _resampled(totals.reshape(len(totals), -1), difference), len(kept)
+
+
+def wilcoxon_p(differences: Sequence[float], groups: Sequence[Hashable]) -> float:
+    """One-sided signed-rank test that the groups' mean differences lie above zero."""
+    totals = _totals(differences, groups)
+    # Rounded, so that equal differences tie whatever arithmetic made them.
+    means = (totals[:, 0] / totals[:, 1]).round(9)
+    moved = means[means != 0]
+    return float(stats.wilcoxon(moved, alternative="greater").pvalue) if len(moved) > 1 else 1 - 0.5 * sum(moved > 0)
+
+
+def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
+    return stats.false_discovery_control(p_values).tolist() if p_values else []
+
+
+def sign_test_p(values: Sequence[float]) -> float:
+    """One-sided, on how many are above zero. A zero counts against."""
+    return float(stats.binomtest(sum(value > 0 for value in values), len(values), alternative="greater").pvalue)
+
+
+def hedges_dz(differences: Sequence[float]) -> float | None:
+    """The paired effect size, corrected for small samples."""
+    if len(differences) < 3 or np.ptp(differences) < 1e-12:
+        return None
+    return float(np.mean(differences) / np.std(differences, ddof=1) * (1 - 3 / (4 * (len(differences) - 1) - 1)))
+
+
+def cohens_d(a: Sequence[float], b: Sequence[float]) -> float | None:
+    """Eq. 14."""
+    if min(len(a), len(b)) < 2 or np.ptp(a) + np.ptp(b) == 0:
+        return None
+    return float((np.mean(a) - np.mean(b)) / np.sqrt((np.var(a, ddof=1) + np.var(b, ddof=1)) / 2))
+
+
+def spearman(a: Sequence[float], b: Sequence[float]) -> Correlation:
+    if len(a) < 3 or np.ptp(a) == 0 or np.ptp(b) == 0:
+        return Correlation()
+    result = stats.spearmanr(a, b)
+    return Correlation(float(result.statistic), float(result.pvalue))
+
+
+def spearman_interval(a: Sequence[float], b: Sequence[float]) -> Estimate:
+    """For a few independent pairs, such as the means of cells."""
+    if (value := spearman(a, b).value) is None:
+        return Estimate()
+
+    def correlation(x: _Array, y: _Array, axis: int) -> _Array:
+        x, y = (stats.rankdata(each, axis=axis) - (each.shape[axis] + 1) / 2 for each in (x, y))
+        spread = np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
+        return (x * y).sum(axis) / np.where(spread > 0, spread, np.nan)
+
+    return Estimate(value, *_percentiles((a, b), correlation))
+
+
+def partial_spearman(a: Sequence[float], b: Sequence[float], held: Sequence[float]) -> float | None:
+    """The rank correlation of `a` and `b` that is left once `held` is taken out of both."""
+    ab, ah, bh = spearman(a, b).value, spearman(a, held).value, spearman(b, held).value
+    if ab is None or ah is None or bh is None or (left := (1 - ah**2) * (1 - bh**2)) < 1e-12:
+        return None
+    return (ab - ah * bh) / left**0.5
+
+
+def _numbered(groups: Sequence[Hashable]) -> NDArray[np.intp]:
+    # In sorted order, so that an interval does not depend on the order in which rows were written.
+    return np.unique([str(group) for group in groups], return_inverse=True)[1]
+
+
+def _totals(values: Sequence[float], groups: Sequence[Hashable]) -> _Array:
+    """Each group's sum and count: [groups, 2]."""
+    units = _numbered(groups)
+    return np.stack([np.bincount(units, weights=values), np.bincount(units)], axis=1).astype(np.float64)
+
+
+def _resampled(totals: _Array, statistic: Callable[[_Array], _Array]) -> Estimate:
+    """`statistic` takes the sum of the groups' `totals` [groups, k], so a resample needs only how often each came."""
+    value, count = float(statistic(totals.sum(axis=0))), len(totals)
+    if count < 2:
+        return Estimate(value)
+
+    def of_draws(draws: NDArray[Any], axis: int) -> _Array:
+        flat = draws.reshape(-1, count).astype(np.intp)
+        times = np.bincount((flat + count * np.arange(len(flat))[:, None]).ravel(), minlength=flat.size)
+        return statistic(times.reshape(draws.shape) @ totals)
+
+    return Estimate(value, *_percentiles((np.arange(count),), of_draws))
+
+
+def _percentiles(samples: tuple[ArrayLike, ...], statistic: Any) -> tuple[float, float]:
+    # A resample may leave a statistic undefined. Those are left out, which scipy's own interval does not do.
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        result = stats.bootstrap(
+            samples,  # type: ignore[arg-type]
+            statistic,
+            n_resamples=RESAMPLES,
+            batch=500,
+            vectorized=True,
+            paired=len(samples) > 1,
+            method="percentile",
+            rng=0,
+        )
+    low, high = np.nanpercentile(result.bootstrap_distribution, [2.5, 97.5])
+    return float(low), float(high)

@@ -1,0 +1,111 @@
+"""A run's progress and a report's tables at the terminal."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from canvas_core.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from canvas_core.bench.report import table as data
+
+log = logging.getLogger(__name__)
+_GAP = 2
+# Longer text is wrapped, so that it does not push the figures out.
+_WIDEST = 38
+
+
+class _Shown(NamedTuple):
+    heading: str
+    cells: list[str]
+    role: str
+
+    @property
+    def width(self) -> int:
+        """A heading may take two lines."""
+        words = self.heading.split()
+        halves = (max(len(" ".join(words[:cut])), len(" ".join(words[cut:]))) for cut in range(len(words)))
+        return min(_WIDEST, max(min(halves), *map(cell_len, self.cells)))
+
+
+def show_progress(steps: Iterator[tuple[int, int]], *, quiet: bool) -> None:
+    """A bar at a terminal, and a line per step in a log file."""
+    console = Console(stderr=True)
+    first, total = next(steps)
+    if first and not quiet:
+        log.info("Resuming: %s of %s rows are done.", f"{first:,}", f"{total:,}")
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
+    with Progress(*columns, console=console, disable=quiet or not console.is_terminal) as bar:
+        task, started = bar.add_task("", total=total, completed=first), time.monotonic()
+        for done, _ in steps:
+            left = timedelta(seconds=round((time.monotonic() - started) / (done - first) * (total - done)))
+            bar.update(task, completed=done, description=f"{left} left")
+            if not quiet and not console.is_terminal:
+                log.info("%s of %s rows, %s left.", f"{done:,}", f"{total:,}", left)
+
+
+def print_report(report: "data.Report", console: Console, *, details: bool, several_runs: bool) -> None:
+    for key, table in report.tables.items():
+        if details or not table.detail:
+            console.print(Text.assemble((table.title, "bold"), (f"  [{key}]", "dim")))
+            console.print(Text(printable(table.note), "dim"))
+            for panel in _panels(_blocks(table, several_runs), console.width):
+                console.print(_drawn(panel))
+                console.print()
+    if not details and (hidden := [key for key, table in report.tables.items() if table.detail]):
+        console.print(Text(f"Longer tables are in --json and --csv, or print with --tables {','.join(hidden)}", "dim"))
+
+
+def _blocks(table: "data.Table", several_runs: bool) -> list[list[_Shown]]:
+    """The columns as text, in the blocks that must stay together: a value and its interval."""
+    blocks: list[list[_Shown]] = []
+    for index, column in enumerate(table.columns):
+        cells = [_formatted(row[index], column.format) for row in table.rows]
+        if column.role == "low":
+            highs = [_formatted(row[index + 1], column.format) for row in table.rows]
+            spans = [low if low == "–" else f"{low} to {high}" for low, high in zip(cells, highs, strict=True)]
+            blocks[-1].append(_Shown(column.heading, spans, "value"))
+        elif column.role != "high" and (several_runs or column.name != "run"):
+            blocks.append([_Shown(column.heading, cells, column.role)])
+    return blocks
+
+
+def _formatted(cell: Any, specification: str) -> str:
+    return "–" if cell is None else " ".join(printable(format(cell, specification)).split())
+
+
+def _panels(blocks: list[list[_Shown]], width: int) -> Iterator[list[_Shown]]:
+    """A table that is too wide goes on below in even parts, each with the key columns."""
+    keys = [block[0] for block in blocks if block[0].role == "key"]
+    values = [block for block in blocks if block[0].role != "key"]
+
+    def packed(room: int) -> list[list[_Shown]]:
+        panels: list[list[_Shown]] = [[]]
+        for block in values:
+            if panels[-1] and sum(column.width + _GAP for column in (*keys, *panels[-1], *block)) - _GAP > room:
+                panels.append([])
+            panels[-1] += block
+        return panels
+
+    fewest = len(packed(width))
+    narrowest = next(room for room in range(width + 1) if len(packed(room)) <= fewest)
+    return ([*keys, *panel] for panel in packed(narrowest))
+
+
+def _drawn(columns: Sequence[_Shown]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in columns:
+        justify: Any = "right" if column.role == "value" else "left"
+        table.add_column(Text(column.heading), justify=justify, overflow="fold", max_width=column.width)
+    for cells in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*map(Text, cells))
+    return table
