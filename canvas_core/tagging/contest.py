@@ -12,6 +12,7 @@ from canvas_core.tagging.spelling import Floats
 
 # How much of a capitalised word's likelihood is that of a name in no language.
 NAME_SHARE, FIRST_WORD_NAME_SHARE, GERMAN_NAME_SHARE = 1.0, 0.3, 0.05
+GERMAN_CAPITAL = 0.5  # nats toward German for a capital inside a sentence
 NAME_WEIGHT = 0.6  # tempers a name's pull toward the rival, once a switch is established
 # English words are common in every other list because people insert them. So a word loses its claim to the other
 # language when it is about as frequent in English, the more so when it is spelled like English.
@@ -58,15 +59,17 @@ class Contest:
         ratio = away - likelihood[self._home_row]
         telling, bonus = self._names.telling(main, ratio)
         ratio += self._from_spelling(main, ratio)
+        if german:
+            ratio += GERMAN_CAPITAL * self._names.words * (1 if main == "de" else -1)
 
         def probabilities(ratio: Floats) -> Floats:
             return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps)
 
-        # Names alone make no switch out of the rival language either.
+        # Names alone make no switch, in either direction.
         telling |= self._names.made_of_home_words(german)
         if not telling.all():
             without_names = probabilities(np.where(telling, ratio, 0))
-            if without_names.min() > 0.5:
+            if without_names.min() > 0.5 or without_names.max() <= 0.5:
                 return without_names
         return probabilities(np.where(telling | german | (ratio < 0), ratio, NAME_WEIGHT * ratio))
 

@@ -18,7 +18,8 @@ REGION_BONUS = 6.0  # nats for a country's name in one language, which word list
 ALSO_ENGLISH = 2.5e-6  # "Europa" and "Argentine" are translated names, and this frequent in English too
 # An ordinary word is at least this frequent, and this many nats more frequent in its language than abroad.
 ORDINARY_WORD, ORDINARY_MARGIN = 1e-5, 2.5
-ORDINARY_NOUN = 2e-6  # the same in German, where a capital says much less
+ORDINARY_NOUN = 1e-6  # the same in German, where a capital says much less
+NOUN_MARGIN, COMPOUND_LETTERS = 3.0, 9  # nats over the home language, which "Ludwig" does not reach
 
 # Lower-case words that belong to the name after them, as in "de Gaulle" and "van der Waals".
 _PARTICLES = frozenset(
@@ -33,6 +34,7 @@ class Names:
     def __init__(self, passage: Passage, table: Likelihoods, home: str) -> None:
         self._table = table
         self._home = home
+        self._long = np.array([len(word) >= COMPOUND_LETTERS for word in passage.folded])
         self.words = _in_a_name(passage, opens=table.listed.max(axis=0) > OPENING_WORD)
         self._phrases = _phrases(passage, self.words)
         # German capitalises every noun, so "Hauptstadt von France" may be two words and no name.
@@ -45,7 +47,7 @@ class Names:
             return telling, bonus
         ours, theirs = translated_names(self._home), translated_names(rival)
         german = "de" in (rival, self._home)
-        nouns = self._ordinary(rival, ORDINARY_NOUN) if german else None
+        nouns = self._nouns(rival) if german else np.zeros_like(telling)
         for span, phrase in self._german_phrases if german else self._phrases:
             length = span.stop - span.start
             if (phrase in ours.every) != (phrase in theirs.every):
@@ -54,8 +56,8 @@ class Names:
                     telling[span] = True
                     if phrase in ours.regions or phrase in theirs.regions:
                         bonus[span] = side * REGION_BONUS / length
-            elif nouns is not None and length == 1:
-                telling[span] = nouns[span]
+            else:
+                telling[span] = nouns[span].all()
         return telling, bonus
 
     def made_of_home_words(self, german: bool) -> Mask:
@@ -65,6 +67,13 @@ class Names:
         for span, _ in self._german_phrases if german else self._phrases:
             found[span] = ordinary[span].all()
         return found
+
+    def _nouns(self, rival: str) -> Mask:
+        """Capitalised words that are the rival's own: common ones, and long compounds."""
+        table = self._table
+        own = table.as_word[table.row(rival)] - table.as_word[table.row(self._home)] > NOUN_MARGIN
+        compound = self._long & (table.listed[table.row(rival)] > 0)
+        return own & (compound | self._ordinary(rival, ORDINARY_NOUN))
 
     def _ordinary(self, code: str, least: float) -> Mask:
         frequency = self._table.listed[self._table.row(code)]

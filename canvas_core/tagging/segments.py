@@ -36,6 +36,7 @@ _NOT_LANGUAGE = "|".join(
         r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]*+(?:\[[a-z0-9:\-]{1,3}\]|\+\+|(?:[=+*<>]=?|::|->)[A-Za-z0-9]{1,2}\b)",
         r"\p{Default_Ignorable_Code_Point}",  # some invisible fillers count as letters
         r"[:;=]-?[DPpOoSs](?![\p{L}\p{N}])",  # an emoticon
+        r"[0-9#*]\ufe0f?\u20e3",  # a keycap emoji
         # A number, with its ordinal or unit: 21st, 1990s, 5km, B52.
         r"[A-Za-z]?[0-9]++(?:[.,:][0-9]++)*+"
         r"(?:(?:[A-Za-z]{1,2}[0-9]++)*+(?:st|nd|rd|th|er|[kcm][mgb]|[A-Z]{2}|[A-Za-zºª])?(?!\p{Latin}))?",

@@ -1,0 +1,47 @@
+"""The statistical parts, against slower and plainer ways to get the same numbers."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from canvas_core.tagging import romanised, switching
+from canvas_core.tagging.spelling import SpellingModel, log_probabilities
+
+
+def test_the_hidden_markov_model_equals_a_sum_over_all_paths():
+    emitted = np.random.default_rng(0).uniform(0.1, 3, size=(5, 4))
+    emitted[:, 0] = 1
+    gaps = np.array([switching.SENTENCE, switching.SPACE, switching.PAUSE, switching.JOINED, switching.SENTENCE])
+    steps = [switching._START, *switching._transitions()[gaps[1:]]]
+    assert np.allclose(np.sum(steps, axis=2), 1)
+    paths = np.array(list(product(range(4), repeat=5)))
+    weights = np.array(
+        [
+            np.prod([steps[i][path[i - 1] if i else 0, path[i]] * emitted[i, path[i]] for i in range(5)])
+            for path in paths
+        ]
+    )
+    in_target = np.isin(paths, (1, 2))
+    assert switching.target_probabilities(emitted, gaps) == pytest.approx(weights @ in_target / weights.sum())
+    assert switching.evidence(emitted[None], gaps)[0] == pytest.approx(np.log(weights[1:].sum() / weights[0]))
+
+
+def test_a_spelling_model_prefers_its_own_kind_of_word_wherever_it_stands():
+    models = [SpellingModel(["kata", "taka", "katak"] * 20), SpellingModel(["sheep", "peesh", "shesh"] * 20)]
+    scores = log_probabilities(models, ["takata", "sheesh"])
+    assert scores.argmax(axis=0).tolist() == [0, 1]
+    assert log_probabilities(models, ["sheesh"])[:, 0] == pytest.approx(scores[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("word", "typed"),
+    [
+        ("करना", {"karna", "krna"}),
+        ("नहीं", {"nahi", "nahin", "nhi"}),
+        ("वाला", {"wala", "vala", "waala"}),
+        ("समझना", {"samajhna"}),
+    ],
+)
+def test_romanised_spellings(word, typed):
+    assert typed <= {spelled[0] for _, spelled in romanised.spellings([word])}

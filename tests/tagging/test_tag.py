@@ -1,0 +1,269 @@
+"""The default tagger on model-written sentences. In each, [brackets] mark the words that must be target."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from canvas_core.errors import InputError
+from canvas_core.tagging import Override, languages, tag
+from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+
+
+def unmark(marked):
+    """The text, and the positions of its target letters."""
+    text, positions, inside = "", set(), False
+    for character in marked:
+        if character in "[]":
+            inside = character == "["
+            continue
+        if inside and character.isalpha():
+            positions.add(len(text))
+        text += character
+    return text, positions
+
+
+def check(marked, source="en", target=None):
+    text, positions = unmark(marked)
+    tagging = tag(text, source, target)
+    wanted = [(word.text, "target" if word.start in positions else "source") for word in tagging.words]
+    lettered = [index for index, word in enumerate(tagging.words) if word.text[0].isalpha()]
+    assert [(tagging.words[i].text, tagging.words[i].tag) for i in lettered] == [wanted[i] for i in lettered]
+    return tagging
+
+
+@pytest.mark.parametrize(
+    ("marked", "target"),
+    [
+        ("[¿Cuál es la capital de] Spain?", "es"),
+        ("What is the capital of [Alemania]?", "es"),
+        ("What is the capital of [Estados Unidos]?", "es"),
+        ("Which [país] has the most people?", "es"),
+        ("Who wrote [Cien años de soledad]?", "es"),
+        ("[Was ist die Hauptstadt von] France?", "de"),
+        ("What is the [Hauptstadt] of France?", "de"),
+        ("[Quelle est la capitale de] Germany?", "fr"),
+        ("[Où est l']airport [le plus proche]?", "fr"),
+        ("[Qual é o maior] planet [do sistema solar]?", "pt"),
+        ("[Siapa yang menemukan] the theory of relativity?", "id"),
+        ("[Türkiye'nin] capital city [neresi]?", "tr"),
+        ("[Thủ đô của] Germany [là gì]?", "vi"),
+        ("[Mji mkuu wa] Germany [ni upi]?", "sw"),
+        ("[Wat is die hoofstad van] Germany?", "af"),
+        ("Germany[의 수도는 어디인가요]?", "ko"),
+        ("damage[되었나요]", "ko"),
+        ("Solar system[里最大的]planet", "zh"),
+        ("Germany[的首都是哪裡]？", "zh"),
+        ("Australia[の首都はどこですか]？", "ja"),
+        ("Who was [夏目漱石]?", "ja"),
+        ("Germany [की राजधानी क्या है]?", "hi"),
+        ("Germany [ची राजधानी कोणती आहे]?", "mr"),
+        ("World [এর] highest mountain [কোনটি]?", "bn"),
+        ("[ما هي عاصمة] Germany؟", "ar"),
+        ("Germany [کا دارالحکومت کیا ہے]؟", "ur"),
+        ("[پایتخت] Germany [کجاست]؟", "fa"),
+        ("[Какая столица] Germany?", "ru"),
+        ("[Яка столиця] Germany?", "uk"),
+        ("[เมืองหลวงของ]Germany[คืออะไร]", "th"),
+        ("Germany [இன் தலைநகரம் என்ன]?", "ta"),
+        ("[duniya ka sabse bada] planet [kaunsa hai]?", "hi"),
+        ("[mujhe ye] movie [bahut पसंद aayi]", "hi"),
+        ("[is mulk ki] population [kitni hai, mujhay batayen]", "ur"),
+        ("[mujhe ye] movie [بہت پسند aayi]", "ur"),
+        ("What does [ᚠᚢᚦ] mean?", "und"),
+    ],
+)
+def test_finds_the_switch_and_names_its_language(marked, target):
+    assert check(marked).target == target
+
+
+@pytest.mark.parametrize("target", [None, "es", "de"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Who directed Volver with Penélope Cruz?",
+        "Gabriel García Márquez won which prize?",
+        "When did Ludwig van Beethoven meet Goethe in Teplitz?",
+        "Who was Vasco da Gama?",
+        "What planet does Europa orbit?",
+        "Who sold MS DOS?",
+        "WHAT IS THE CAPITAL OF FRANCE?",
+        "Hello",
+        "What is the cap",
+    ],
+)
+def test_english_has_no_target(text, target):
+    assert check(text, target=target).target is None
+
+
+@pytest.mark.parametrize("marked", ["[¿Quién fue William Shakespeare?]", "[Wer war George Washington?]"])
+def test_a_name_is_no_switch_into_english_either(marked):
+    check(marked)
+
+
+def test_a_word_of_both_languages_follows_its_neighbours():
+    check("Tell me a story [y luego me voy a dormir]", target="es")
+    check("[Sie war in der Stadt], but the war was in the past", target="de")
+
+
+@pytest.mark.parametrize(
+    ("source", "marked", "target"),
+    [
+        ("es", "¿Cuál es el [largest planet] del sistema solar?", "en"),
+        ("es", "¿Cuál es el planeta más grande del sistema solar?", None),
+        ("de", "Ich gehe heute [okula çünkü] ich muss", "tr"),
+        ("ko", "[Germany]의 수도는 어디인가요?", "en"),
+        ("hi", "[Germany] की राजधानी क्या है?", "en"),
+        ("hi", "duniya ka sabse [expensive] shehar kaunsa hai?", "en"),
+        ("mr", "भारताची राजधानी कोणती आहे?", None),
+        ("ur", "پاکستان کا دارالحکومت [ما هي عاصمة]", "ar"),
+        ("ja", "日本の首都はどこですか", None),
+        ("ja", "わかりません、[这个问题很难]", "zh"),
+        ("zh", "这个问题很难，[どこですか]", "ja"),
+        ("ru", "Какая столица Германии?", None),
+        ("sw", "Nataka kununua [new phone] kesho", "en"),
+    ],
+)
+def test_any_language_can_be_the_source(source, marked, target):
+    assert check(marked, source).target == target
+
+
+def test_every_language_works_on_either_side():
+    for code in languages().keys() - {"en", "ko"}:
+        assert [word.tag for word in tag("which 수도", "en", code).words] == ["source", "target"], code
+        assert tag("수도 ᚠᚢᚦ", code, "ko").words[0].tag == "target", code
+
+
+def test_a_third_language_is_target():
+    assert check("What is the [수도] of [cette belle île]?", target="ko").target == "ko"
+    check("I want [la comida] and [aussi quelque chose]", target="es")
+
+
+@pytest.mark.parametrize(
+    ("marked", "target", "name"),
+    [
+        ("[Aha do goar ni] highest mountain?", "bbc", "Toba Batak"),
+        ("[Menene babban birnin] the United Kingdom?", "ha", "Hausa"),
+        ("[Aku arep tuku] new phone [sesuk]", "jv", "Javanese"),
+        ("[Abdi hoyong meuli] new phone [isukan]", "su", "Sundanese"),
+    ],
+)
+def test_a_language_with_no_list_is_whatever_is_not_the_source(marked, target, name):
+    assert check(marked, target=target).note.startswith(f"{name} has no word list")
+
+
+def test_a_language_with_a_list_needs_no_note():
+    assert tag("Which país is it?").note is None
+
+
+def test_a_language_with_no_list_is_not_mistaken_for_one_with_a_short_list():
+    assert tag("Menene babban birnin Germany a yanzu?").target == "und"
+
+
+def test_confidence_is_low_only_where_there_is_doubt():
+    assert [word.text for word in tag("¿Quién fue Shakespeare?").words if word.doubtful] == ["Shakespeare"]
+    assert [word.confidence for word in tag("지금?").words] == [1, 1]
+
+
+def test_decomposed_accents_tag_like_composed_ones():
+    tagging = tag("Which pai\u0301s has the most people?")
+    assert [(word.text, word.start, word.end) for word in tagging.words if word.tag == "target"] == [
+        ("pai\u0301s", 6, 11)
+    ]
+
+
+def test_overrides_win_and_the_later_one_wins():
+    tagging = tag("one two 셋", overrides=[(0, 7, "target"), Override(4, 7, "other"), [8, 9, "source"]])
+    assert [(word.tag, word.overridden, word.confidence) for word in tagging.words] == [
+        ("target", True, 1),
+        ("other", True, 1),
+        ("source", True, 1),
+    ]
+
+
+def test_overrides_decide_whether_there_is_a_target():
+    assert tag("Who directed Volver?", overrides=[(13, 19, "target")]).target == "es"
+    assert tag("Who is 42?", overrides=[(7, 9, "target")]).target == "und"
+    assert tag("Who is 왕?", target="ko", overrides=[(7, 8, "source")]).target is None
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ([(0, 99, "target")], "not a span"),
+        ([(-1, 3, "target")], "not a span"),
+        ([(3, 3, "target")], "not a span"),
+        ([(1, 2, "target")], "no whole word"),
+        ([(0, 3, "tgt")], "tag must be"),
+        ([(0, 3)], "must be .start, end, tag"),
+        ([(0.0, 3, "target")], "whole-number"),
+        ([(False, 3, "target")], "whole-number"),
+        (["abc"], "must be .start, end, tag"),
+        (None, "must be a list"),
+    ],
+)
+def test_bad_overrides(overrides, cause):
+    with pytest.raises(InputError, match=cause):
+        tag("one two", overrides=overrides)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"text": None}, "must be a string"),
+        ({"text": b"hi"}, "must be a string"),
+        ({"text": " \n\u3000"}, "empty"),
+        ({"text": "ab\ud800"}, "lone surrogate .* position 2"),
+        ({"text": "a" * (MAX_TEXT_CHARS + 1)}, "the limit is"),
+        ({"text": "hi", "source": "xx"}, "Unknown language 'xx'"),
+        ({"text": "hi", "target": ""}, "Unknown language ''"),
+        ({"text": "hi", "source": "und"}, "source language cannot be"),
+        ({"text": "hi", "target": "English"}, "both English"),
+        ({"text": "hi", "tagger": "best"}, "Unknown tagger 'best'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        tag(**arguments)
+
+
+def test_to_dict_is_json():
+    assert json.loads(json.dumps(tag("the 수도", target="kor").to_dict())) == {
+        "text": "the 수도",
+        "source": "en",
+        "target": "ko",
+        "note": None,
+        "words": [
+            {
+                "text": text,
+                "start": start,
+                "end": end,
+                "tag": side,
+                "confidence": 1,
+                "overridden": False,
+                "doubtful": False,
+            }
+            for text, start, end, side in [("the", 0, 3, "source"), ("수도", 4, 6, "target")]
+        ],
+    }
+
+
+def test_threads_get_the_same_answers():
+    texts = ["¿Cuál es la capital de Spain?", "Was ist the answer?", "Japan ki currency kya hai?", "Какая capital?"] * 8
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(tag, texts)) == [tag(text) for text in texts]
+
+
+def test_importing_loads_no_heavy_library_and_tagging_loads_no_model_library():
+    program = """
+import sys
+from canvas_core.tagging import languages, tag
+languages()
+assert not {"numpy", "lingua", "wordfreq", "babel"} & sys.modules.keys()
+tag("Germany의 수도", "ko")
+assert not {"torch", "transformers", "gradio"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
