@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import stats
 
 RESAMPLES = 10_000
@@ -146,11 +146,11 @@ def _resampled(totals: _Array, statistic: Callable[[_Array], _Array]) -> Estimat
     return Estimate(value, *_percentiles((np.arange(count),), of_draws))
 
 
-def _percentiles(samples: tuple[ArrayLike, ...], statistic: Any) -> tuple[float, float]:
+def _percentiles(samples: Any, statistic: Any) -> tuple[float, float]:
     # A resample may leave a statistic undefined. Those are left out, which scipy's own interval does not do.
     with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
         result = stats.bootstrap(
-            samples,  # type: ignore[arg-type]
+            samples,
             statistic,
             n_resamples=RESAMPLES,
             batch=500,

@@ -119,7 +119,8 @@ def _run(flags: dict[str, Any], **settings: Any) -> None:
     from canvas_core.bench.runs.writing import check_resumable, claimed
 
     given = {name: value for name, value in flags.items() if name in Study.model_fields}
-    study = Study(**given | settings | {"languages": _listed(flags["languages"])})
+    given["languages"] = _listed(flags["languages"])
+    study = Study(**given | settings)
     questions, folder = load_questions(flags["data"], study.source), Path(flags["out"]).expanduser()
     rows = select(questions, study)
 

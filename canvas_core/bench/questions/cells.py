@@ -81,7 +81,7 @@ def _delimited(path: Path) -> Iterator[Line]:
         top = list(islice(file, _HEADING_ROWS))
         number = 0
         try:
-            tops = {mark: [next(_split([text], mark, strict=False), []) for text in top] for mark in _DELIMITERS}
+            tops = {mark: [next(_split([text], mark, strict=False)) for text in top] for mark in _DELIMITERS}
             delimiter = max(tops, key=lambda mark: max(map(_heading_score, tops[mark]), default=(0, 0)))
             start = _heading_index(tops[delimiter])
             if start is None:

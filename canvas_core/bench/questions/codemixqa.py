@@ -20,8 +20,14 @@ def download() -> Path:
     try:
         return Path(pooch.retrieve(URL, f"sha256:{SHA256}", "pairs_with_tgt.jsonl", cache))
     except (OSError, ValueError) as error:
-        cause = f"{type(error).__name__}" if isinstance(error, OSError) else "what came has another SHA-256 hash"
         raise InputError(
-            f"Cannot download CodeMixQA to {cache} ({cause}). Get {URL} another way, and give its path: "
+            f"Cannot download CodeMixQA to {cache} ({_cause(error)}). Get {URL} another way, and give its path: "
             "--data pairs_with_tgt.jsonl"
         ) from error
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return "what came has another SHA-256 hash"
+    response = getattr(error, "response", None)
+    return error.strerror or ("the server cannot be reached" if response is None else f"HTTP {response.status_code}")

@@ -42,7 +42,7 @@ def recovery_path(subjects: Sequence[Subject]) -> Table:
         "Cumulative recovery (Table 21)",
         "S(r) sums η over the steered layers up to the relative position r. A layer inherits the shift of those "
         "below it, so S = 1 does not mean that the question has reached its source.",
-        [*keys("run", "variant"), N, *(number(f"s_{r / 10:.1f}", f"r = {r / 10:g}", ".2f") for r in range(11))],
+        [*keys("run", "variant"), N, *(number(f"s_{r / 10:.1f}", f"S({r / 10:g})", ".2f") for r in range(11))],
         (
             [*names[:2], len(records), *np.mean([recovery(e) for e in _etas(records, names[1])], axis=0).tolist()]
             for names, records in _moved(subjects, conditions=False)

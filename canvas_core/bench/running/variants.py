@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -42,10 +43,15 @@ class Retagged:
         return self.method(reading if self.tags == reading.tags else Reading(reading.states, self.tags))
 
 
-def sweep_methods(prepared: Prepared, sweeps: tuple[str, ...]) -> Iterator[tuple[str, Method]]:
+def methods_of(prepared: Prepared, sweeps: tuple[str, ...]) -> dict[str, Method]:
+    """The request's own methods, then those of the sweeps."""
+    return {**prepared.question.methods, **dict(_sweep_methods(prepared, sweeps))}
+
+
+def _sweep_methods(prepared: Prepared, sweeps: tuple[str, ...]) -> Iterator[tuple[str, Method]]:
     request = prepared.request
 
-    def changed(**settings: object) -> Canvas:
+    def changed(**settings: Any) -> Canvas:
         return Canvas(Steering(**dict(request.steering) | settings))
 
     if "span" in sweeps:

@@ -17,7 +17,7 @@ from canvas_core.bench.questions.faults import FAULTS, usable_part
 from canvas_core.bench.questions.sets import QuestionSet, balanced_sample, group_of
 from canvas_core.bench.rows import Row
 from canvas_core.bench.running import recording
-from canvas_core.bench.running.variants import Panel, sweep_methods
+from canvas_core.bench.running.variants import Panel, methods_of
 from canvas_core.bench.runs.format import BASE, SOURCE, TARGET, Record, Texts
 from canvas_core.bench.study import Study
 from canvas_core.engine import Outcome, Question, Variant
@@ -81,7 +81,7 @@ class Worker:
         planned = [self._plan(row) for row in rows]
         jobs = [each for each in planned if isinstance(each, _Job)]
         self._meet_counterparts([prompt for job in jobs for prompt in job.counterparts.values()])
-        panels = [Panel({**job.prepared.question.methods, **self._sweep(job)}) for job in jobs]
+        panels = [Panel(methods_of(job.prepared, self._study.sweeps)) for job in jobs]
         asked = [
             replace(job.prepared.question, methods=panel.methods(), anchors=self._anchors(job))
             for job, panel in zip(jobs, panels, strict=True)
@@ -110,9 +110,6 @@ class Worker:
             return _Job(row, comparison.prepare(self._network, request), counterparts)
         except InputError as error:
             return self._stored(row, faults=(*faults, "refused"), skipped=str(error))
-
-    def _sweep(self, job: _Job) -> dict[str, Any]:
-        return dict(sweep_methods(job.prepared, self._study.sweeps))
 
     def _meet_counterparts(self, prompts: list[Prompt]) -> None:
         """Runs each one once. Rows that share one stand together, so only the last window's need to be kept."""
@@ -194,7 +191,7 @@ class Worker:
             target_question=row.target_question,
             gold=row.answers,
         )
-        known = {
+        known: dict[str, Any] = {
             "id": row.id,
             "group": group_of(row),
             "language": row.language,

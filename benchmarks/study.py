@@ -1,0 +1,160 @@
+"""`canvas bench run` against the one-at-a-time procedure, and its peak memory as the rows grow tenfold.
+
+Run `python -m benchmarks.study speed` or `memory` on an idle machine. Each exits with 1 if its target is missed.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import deque
+from dataclasses import asdict
+from functools import cache
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+import typer
+from torch.nn.functional import cosine_similarity, normalize
+
+from canvas_core import Lab
+from canvas_core.bench.everyday import everyday_rows
+from canvas_core.bench.questions.sets import load_questions, select
+from canvas_core.bench.rows import Row
+from canvas_core.bench.running.runner import run_study
+from canvas_core.bench.runs.reading import read_run
+from canvas_core.bench.scoring import exact_match, f1, is_correct
+from canvas_core.bench.study import Study
+from canvas_core.comparison import prepare
+from canvas_core.model.hardware import DTYPES
+from tests.plain import Plain
+from tests.tiny import save_tiny_model
+
+LEAST_SPEED_UP = 5.0
+MOST_MEMORY_GROWTH = 0.10
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+class OneAtATime:
+    """A run's work for each row: five scored answers, three curves and η. It repeats no pass that it could keep."""
+
+    def __init__(self, plain: Any, lab: Lab, study: Study) -> None:
+        self._plain, self._lab, self._study = plain, lab, study
+        self._fresh_states = plain.states
+        plain.states, plain.generate_once = cache(plain.states), cache(plain.generate)
+
+    def row(self, row: Row) -> dict[str, Any]:
+        plain, tokens = self._plain, self._study.max_new_tokens
+        tags = prepare(self._lab.network, self._study.request(row)).tags
+        forms = {"source": row.source_question, "target": row.target_question, "base": row.question}
+        answers = {name: plain.generate_once(text, tokens).text for name, text in forms.items()}
+        source, target, base = (plain.states(text)[0].mean(1) for text in forms.values())
+        pooled = {"base": base}
+        for name, turn in (("canvas", None), ("rand", _turned)):
+            answers[name] = answers["base"]
+            if "source" in tags and "target" in tags:
+                steered = plain.canvas(row.question, tags, tokens, turn=turn)
+                with steered.edit():
+                    answers[name], pooled[name] = steered.answer.text, self._fresh_states(row.question)[0].mean(1)
+        axis = source - target
+        return {
+            "answers": answers,
+            "f1": {name: max(f1(text, gold) for gold in row.answers) for name, text in answers.items()},
+            "exact": {name: any(exact_match(text, gold) for gold in row.answers) for name, text in answers.items()},
+            "correct": {name: is_correct(text, row.answers) for name, text in answers.items()},
+            "bias": {name: cosine_similarity(h, source) - cosine_similarity(h, target) for name, h in pooled.items()},
+            "eta": {name: ((h - base) * axis).sum(-1) / (axis * axis).sum(-1) for name, h in pooled.items()},
+        }
+
+
+def _turned(canvases: torch.Tensor) -> torch.Tensor:
+    return normalize(torch.randn_like(canvases), dim=-1) * canvases.norm(dim=-1, keepdim=True)
+
+
+@app.command()
+def speed(
+    model: str = "HuggingFaceTB/SmolLM2-360M-Instruct", dtype: str = "bfloat16", rows: int = 48, tokens: int = 16
+) -> None:
+    """Rows per second of both, on the same sample of `everyday`."""
+    torch.manual_seed(0)
+    lab, questions = Lab.load(model, dtype), load_questions("everyday")
+    study = Study(limit=rows, max_new_tokens=tokens, timed=0)
+    chosen = select(questions, study)
+    plain = Plain(model, DTYPES[dtype], lab.info.device)
+
+    # Loading is no part of either: the word lists, μ, and each model's first pass.
+    for row in chosen:
+        prepare(lab.network, study.request(row))
+    lab.compare("What is the capital of 독일?", max_new_tokens=2)
+    plain.generate("What is the capital of 독일?", 2)
+
+    with TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        deque(run_study(lab, questions, study, Path(folder)), maxlen=0)
+        fast_time = time.perf_counter() - started
+        records = read_run(folder).records
+
+    slow = OneAtATime(plain, lab, study)
+    started = time.perf_counter()
+    expected = {row.id: slow.row(row)["answers"] for row in chosen}
+    plain_time = time.perf_counter() - started
+
+    # The two draw Rand's direction differently, and only the engine drops a character that the limit cut in half.
+    same = [
+        reply.text == expected[record.id][name].rstrip("\ufffd").strip()
+        for record in records
+        for name, reply in record.answers.items()
+        if name != "rand"
+    ]
+    ratio = plain_time / fast_time
+    print(f"{lab.info.describe()}, {torch.get_num_threads()} threads, {len(chosen)} rows, {tokens} new tokens")
+    print(f"one at a time {len(chosen) / plain_time:.3f}, bench {len(records) / fast_time:.3f} rows per second")
+    print(f"{sum(same)} of {len(same)} answers are the same in both (all are expected to be only in float32)")
+    print(f"speed-up {ratio:.2f}; target {LEAST_SPEED_UP}")
+    raise typer.Exit(ratio < LEAST_SPEED_UP)
+
+
+@app.command()
+def memory(rows: int = 2_880) -> None:
+    """The command's peak resident memory on `rows` distinct rows and on ten times as many, with a tiny random model."""
+    peaks = []
+    with TemporaryDirectory() as scratch:
+        model = save_tiny_model(Path(scratch) / "model", num_hidden_layers=2)
+        for count in (rows, 10 * rows):
+            data, out = Path(scratch) / f"{count}.jsonl", Path(scratch) / str(count)
+            _write_questions(data, count)
+            peaks.append(_peak_bytes("--data", data, "--model", model, "--out", out, "--max-new-tokens", 2))
+            with_rows = sum(len(path.read_bytes().splitlines()) for path in out.glob("results*.jsonl"))
+            print(f"{with_rows:,} rows: peak {peaks[-1] / 1e6:,.0f} MB")
+    growth = peaks[1] / peaks[0] - 1
+    print(f"growth {growth:+.1%}; target at most {MOST_MEMORY_GROWTH:.0%}")
+    raise typer.Exit(growth > MOST_MEMORY_GROWTH)
+
+
+def _write_questions(path: Path, count: int) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for number, row in enumerate(islice(cycle(everyday_rows()), count)):
+            # Numbered, so that no cache can pass for flat memory by seeing the same few questions again.
+            texts = {
+                name: f"{text} ({number // 2:05})" for name, text in asdict(row).items() if name.endswith("question")
+            }
+            print(json.dumps(asdict(row) | texts | {"id": number}), file=file)
+
+
+def _peak_bytes(*flags: object) -> int:
+    command = [sys.executable, "-c", "from canvas_core.cli import main; main()", "bench", "run", *map(str, flags)]
+    with subprocess.Popen([*command, "--dtype", "float32", "--device", "cpu"], stderr=subprocess.PIPE) as child:
+        assert child.stderr is not None
+        log = child.stderr.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(log.decode())
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+if __name__ == "__main__":
+    app()

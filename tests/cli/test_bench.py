@@ -1,0 +1,154 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import regex
+import typer
+from rich.cells import cell_len
+from typer.testing import CliRunner
+
+from canvas_core.bench.report import TABLES
+from canvas_core.bench.runs.reading import read_run
+from canvas_core.bench.runs.writing import claimed
+from canvas_core.cli import app, bench
+from canvas_core.errors import InputError
+from tests.bench.studies import answers, finish
+
+ROOT = Path(__file__).parents[2]
+SAMPLE = ROOT / "tests" / "samples" / "run-v1"
+CANVAS = [sys.executable, "-c", "from canvas_core.cli import main; main()"]
+ROWS = 43
+
+
+def invoke(*words, columns=120):
+    return CliRunner().invoke(app, ["bench", *map(str, words)], env={"COLUMNS": str(columns)}, catch_exceptions=False)
+
+
+@pytest.fixture
+def flags(tiny_folder, tmp_path):
+    study = ["--data", "everyday", "--languages", "ko, zh", "--limit", str(ROWS), "--max-new-tokens", "4"]
+    return [*study, "--model", str(tiny_folder()), "--dtype", "float32", "--device", "cpu", "--out", str(tmp_path)]
+
+
+@pytest.fixture(scope="module")
+def whole(tiny_lab, tmp_path_factory):
+    return finish(tiny_lab, tmp_path_factory.mktemp("whole"), limit=ROWS)
+
+
+def test_a_killed_run_is_finished_by_the_same_command(flags, whole, tmp_path):
+    with subprocess.Popen([*CANVAS, "bench", "run", *flags, "--batch-size", "1"], stderr=subprocess.PIPE) as child:
+        try:
+            assert any(b" left." in line for line in child.stderr)
+        finally:
+            child.kill()
+    assert 0 < len(read_run(tmp_path).records) < ROWS
+    assert invoke("run", *flags).exit_code == 0
+    assert answers(read_run(tmp_path)) == answers(whole)
+
+
+def test_two_processes_finish_what_one_began_and_one_finishes_theirs(flags, whole, tmp_path):
+    shutil.copytree(whole.folder, tmp_path, dirs_exist_ok=True)
+    results = tmp_path / "results-0001.jsonl"
+
+    def keep(rows):
+        results.write_bytes(b"".join(results.read_bytes().splitlines(keepends=True)[:rows]))
+
+    # Two full rounds of 16 rows are left, and then one row for two processes.
+    keep(ROWS - 33)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    torchrun = ["torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", port]
+    done = subprocess.run(
+        [sys.executable, "-m", *torchrun, "--no-python", *CANVAS, "bench", "run", *flags, "--batch-size", "2"],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert regex.findall(rf"(\d+) of {ROWS} rows,", done.stderr) == ["26", "42", "43"]
+    assert answers(read_run(tmp_path)) == answers(whole)
+    assert [machine.processes for machine in read_run(tmp_path).manifest.machines] == [1, 2]
+
+    keep(ROWS - 5)
+    assert invoke("run", *flags).exit_code == 0
+    assert answers(read_run(tmp_path)) == answers(whole)
+
+
+def test_flags_reach_the_manifest(flags, tmp_path):
+    more = "--limit 2 --split dev --seed 3 --source es --alpha 0.2 --span 50 --no-rand --no-counterpart-answers"
+    invoke("run", *flags, *more.split(), "--timed", 1)
+    run = read_run(tmp_path)
+    settings = run.manifest.settings
+    assert (settings.seed, settings.source, settings.timed, run.manifest.first_layer) == (3, "es", 1, 4)
+    assert {(row.split, *row.answers, row.answers["canvas"].alpha) for row in run.records} == {
+        ("dev", "base", "canvas", 0.2)
+    }
+
+
+def test_a_sweep_is_a_run_with_more_variants(flags, tmp_path):
+    invoke("sweep", *flags, "--limit", 2, "--over", "span")
+    spans = [f"span:{span}" for span in (10, 30, 50, 70, 90)]
+    assert list(read_run(tmp_path).records[0].answers) == ["base", "canvas", "rand", *spans]
+    assert "Layer span (Table 17)" in invoke("report", tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("run --data nothing.csv", "There is no file nothing.csv"),
+        ("run --limit 0", "limit"),
+        ("run --languages xx", "Unknown language"),
+        ("run --data word-order --source es", "is English"),
+        ("run --seed 9", "other settings: seed was 0"),
+        ("sweep --over spam", "no sweep over 'spam'"),
+    ],
+)
+def test_bad_input_is_refused_before_a_model_loads(flags, whole, monkeypatch, words, cause):
+    monkeypatch.delattr(bench, "load_lab")
+    command, *more = words.split()
+    with pytest.raises(InputError, match=cause):
+        invoke(command, *flags, *more, "--out", whole.folder)
+
+
+def test_a_folder_in_use_is_refused_before_a_model_loads(flags, tmp_path, monkeypatch):
+    monkeypatch.delattr(bench, "load_lab")
+    with claimed(tmp_path), pytest.raises(InputError, match="Another run is writing"):
+        invoke("run", *flags)
+
+
+def test_a_report_needs_no_torch(tmp_path):
+    code = "import sys; from canvas_core.cli import app; app(standalone_mode=False); sys.exit('torch' in sys.modules)"
+    words = ["bench", "report", SAMPLE, "--json", "--csv", tmp_path]
+    tables = json.loads(subprocess.run([sys.executable, "-c", code, *words], capture_output=True, check=True).stdout)
+    assert {"faults", "frames", "gains", "routing", "cost"} <= set(tables["tables"])
+    assert {path.stem for path in tmp_path.iterdir()} == {"rows", *tables["tables"]}
+
+
+@pytest.mark.parametrize("columns", [80, 120])
+def test_printed_tables_fit_and_show_every_figure_whole(whole, columns):
+    printed = invoke("report", SAMPLE, whole.folder, columns=columns).stdout
+    assert max(map(cell_len, printed.splitlines())) <= columns
+    words = set(printed.split())
+    for table in json.loads(invoke("report", SAMPLE, whole.folder, "--json").stdout)["tables"].values():
+        for row in [] if table["detail"] else table["rows"]:
+            figures = zip(row, (column["format"] for column in table["columns"]), strict=True)
+            assert {format(cell, form) for cell, form in figures if form and cell is not None} <= words
+
+
+def test_text_from_a_file_stays_text_at_the_terminal(tmp_path):
+    results = shutil.copytree(SAMPLE, tmp_path / "run") / "results-0001.jsonl"
+    results.write_bytes(results.read_bytes().replace(b'"gf-src"', b'"[/b]\\u001b[2J"'))
+    printed = invoke("report", results.parent, "--tables", "gains").stdout
+    assert "[/b]\\x1b[2J" in printed and "\x1b" not in printed
+
+
+def test_the_docs_list_every_flag_and_table():
+    docs = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("study.md", "formats.md"))
+    commands = typer.main.get_command(bench.bench_app).commands.values()
+    options = {(option.secondary_opts or option.opts)[0] for command in commands for option in command.params}
+    assert not [name for name in (*(options - {"folders"}), *TABLES) if not regex.search(f"`{name}[` ]", docs)]
