@@ -142,7 +142,8 @@ def detection(rows: list[dict[str, Any]], report: Report) -> None:
         report.row(language_name(code), sum(map(len, both)), *(percent(half, bool) for half in both))
     pooled = [[right for both in results.values() for right in both[half]] for half in (0, 1)]
     report.row("All (target 95)", sum(map(len, pooled)), *(report.held_to(percent(h, bool), least=95) for h in pooled))
-    print(f"\nToba Batak's {batak.total()} rows are detected as: {batak.most_common()}")
+    named = ", ".join(f"{language_name(code) if code else 'no target'} {count}" for code, count in batak.most_common(4))
+    print(f"\nToba Batak's {batak.total()} rows are most often detected as: {named}.")
 
 
 def milliseconds(text: str, repeats: int) -> float:

@@ -6,7 +6,7 @@ from canvas_core.tagging import switching
 from canvas_core.tagging.catalogue import language
 from canvas_core.tagging.likelihoods import NEVER, Likelihoods
 from canvas_core.tagging.lingua_models import confidences
-from canvas_core.tagging.names import Names
+from canvas_core.tagging.names import Mask, Names
 from canvas_core.tagging.passage import Passage
 from canvas_core.tagging.spelling import Floats
 
@@ -46,7 +46,7 @@ class Contest:
         for ratio, rival in zip(ratios, rivals, strict=True):
             if rival != self._expected:
                 np.minimum(ratio, HOME_WORD_EVIDENCE, out=ratio, where=at_home)
-            telling, bonus = self._names.telling(rival, ratio)
+            telling, bonus = self._telling(rival, ratio)
             ratio[:] = np.where(telling, ratio, 0) + bonus
         return switching.evidence(self._emissions(ratios, rows), self.passage.gaps)
 
@@ -57,7 +57,7 @@ class Contest:
         likelihood = self._likelihood(GERMAN_NAME_SHARE if german else NAME_SHARE)
         away = np.logaddexp(np.logaddexp.reduce(likelihood[rows]), self._third_language(likelihood))
         ratio = away - likelihood[self._home_row]
-        telling, bonus = self._names.telling(main, ratio)
+        telling, bonus = self._telling(main, ratio)
         ratio += self._from_spelling(main, ratio)
         if german:
             ratio += GERMAN_CAPITAL * self._names.words * (1 if main == "de" else -1)
@@ -66,12 +66,19 @@ class Contest:
             return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps)
 
         # Names alone make no switch, in either direction.
-        telling |= self._names.made_of_home_words(german)
+        telling |= self._names.made_of_words(self.home, german=german)
         if not telling.all():
             without_names = probabilities(np.where(telling, ratio, 0))
             if without_names.min() > 0.5 or without_names.max() <= 0.5:
                 return without_names
         return probabilities(np.where(telling | german | (ratio < 0), ratio, NAME_WEIGHT * ratio))
+
+    def _telling(self, rival: str, ratio: Floats) -> tuple[Mask, Floats]:
+        telling, bonus = self._names.telling(rival, ratio)
+        if rival == self._expected:
+            # "Feliz Cumpleaños" is no name once Spanish is expected. One such word alone may still be a title.
+            telling |= self._names.made_of_words(rival, german=rival == "de", at_least=2)
+        return telling, bonus
 
     def _likelihood(self, name_share: float) -> Floats:
         share = np.where(self._names.words, name_share, np.where(self.passage.capital, FIRST_WORD_NAME_SHARE, NEVER))

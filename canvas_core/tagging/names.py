@@ -60,12 +60,12 @@ class Names:
                 telling[span] = nouns[span].all()
         return telling, bonus
 
-    def made_of_home_words(self, german: bool) -> Mask:
-        """Capitalised phrases such as "Data Science", every word of which is an ordinary word at home."""
-        ordinary = self._ordinary(self._home, ORDINARY_NOUN if german else ORDINARY_WORD)
+    def made_of_words(self, code: str, *, german: bool, at_least: int = 1) -> Mask:
+        """Capitalised phrases such as "Data Science", every word of which is an ordinary word of a language."""
+        ordinary = self._ordinary(code, ORDINARY_NOUN if german else ORDINARY_WORD)
         found = np.zeros_like(self.words)
         for span, _ in self._german_phrases if german else self._phrases:
-            found[span] = ordinary[span].all()
+            found[span] = ordinary[span].all() and span.stop - span.start >= at_least
         return found
 
     def _nouns(self, rival: str) -> Mask:

@@ -13,8 +13,12 @@ from canvas_core.tagging.tagger import tag
 
 # Words labelled "other" or "skip" (names, mixed or ambiguous words) are not scored.
 _LABELS: dict[str, Tag] = {
-    **{"src": "source", "source": "source", "tgt": "target", "target": "target"},
-    **{"other": "other", "skip": "other"},
+    "src": "source",
+    "source": "source",
+    "tgt": "target",
+    "target": "target",
+    "other": "other",
+    "skip": "other",
 }
 _SCORED: tuple[Tag, ...] = ("source", "target")
 

@@ -103,6 +103,11 @@ def test_a_name_is_no_switch_into_english_either(marked):
     check(marked)
 
 
+def test_a_capitalised_phrase_of_ordinary_words_counts_once_its_language_is_given():
+    check("They shouted [Feliz Cumpleaños] at me", target="es")
+    check("They shouted Feliz Cumpleaños at me")
+
+
 def test_a_word_of_both_languages_follows_its_neighbours():
     check("Tell me a story [y luego me voy a dormir]", target="es")
     check("[Sie war in der Stadt], but the war was in the past", target="de")
