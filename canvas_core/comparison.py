@@ -7,13 +7,14 @@ from typing import Any
 
 from canvas_core import engine
 from canvas_core.analysis import anchor_bias
-from canvas_core.analysis.profile import Anchors, Array
+from canvas_core.analysis.profile import Array, matched_anchors
+from canvas_core.analysis.routing import routing_similarity
 from canvas_core.background import background
 from canvas_core.bench.scoring import exact_match, f1
 from canvas_core.engine import BASE, Outcome, Question, Variant
 from canvas_core.model.network import Network
 from canvas_core.model.prompts import Prompt
-from canvas_core.result import AnchorBias, Answer, Comparison, Curves, ModelInfo, Token
+from canvas_core.result import AnchorBias, Answer, Comparison, Curves, ModelInfo, Routing, Token
 from canvas_core.settings import Request
 from canvas_core.steering.canvas import Canvas, Method, Rand
 from canvas_core.tagging import Tag, Tagging, language_name, project, tag
@@ -61,9 +62,9 @@ def prepare(network: Network, request: Request) -> Prepared:
 def anchored(network: Network, prepared: Sequence[Prepared]) -> list[Question]:
     """The questions, each with the anchors of its counterparts if it has them."""
     prompts = [prompt for each in prepared for prompt in each.counterparts or ()]
-    spans = (profile.span for profile in engine.profiles(network, prompts))
+    profiles = iter(engine.profiles(network, prompts))
     return [
-        replace(each.question, anchors=Anchors(next(spans), next(spans), matched=True))
+        replace(each.question, anchors=matched_anchors(next(profiles), next(profiles)))
         if each.counterparts
         else each.question
         for each in prepared
@@ -94,7 +95,8 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         first_layer=prepared.control[0],
         last_layer=prepared.control[-1],
         anchor_bias=bias,
-        notes=_notes(prepared, bias),
+        routing=_routing(outcome),
+        notes=_notes(prepared, outcome, bias),
         **progress(network, request, outcome, seconds),
     )
 
@@ -138,6 +140,19 @@ def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | Non
     )
 
 
+def _routing(outcome: Outcome) -> Routing | None:
+    experts = outcome.variants[BASE].profile.experts
+    if experts is None or outcome.anchors is None or outcome.anchors.experts is None:
+        return None
+    to_source, to_target = (routing_similarity(experts, other) for other in outcome.anchors.experts)
+    return Routing(
+        cosine_to_source=_rounded(to_source[0]),
+        cosine_to_target=_rounded(to_target[0]),
+        jaccard_to_source=_rounded(to_source[1]),
+        jaccard_to_target=_rounded(to_target[1]),
+    )
+
+
 def _answer(network: Network, variant: Variant, gold: str | None) -> Answer:
     generation = variant.generation
     text = generation.text(network)
@@ -156,11 +171,13 @@ def _why_not_steered(prepared: Prepared) -> str:
     return "The question has no words in any language, so nothing was steered."
 
 
-def _notes(prepared: Prepared, bias: AnchorBias | None) -> tuple[str, ...]:
+def _notes(prepared: Prepared, outcome: Outcome, bias: AnchorBias | None) -> tuple[str, ...]:
     request = prepared.request
     notes = [prepared.tagging.note]
     if bool(request.source_question) != bool(request.target_question):
         notes.append("Matched anchor bias needs both counterparts, and only one was given.")
+    if outcome.variants[BASE].profile.experts is not None and not prepared.counterparts:
+        notes.append("This model routes tokens to experts. Give both counterparts to compare the routes.")
     if bias and bias.mu_language != request.source:
         notes.append(f"Normalised values use English questions: there is no set in {language_name(request.source)}.")
     return tuple(note for note in notes if note)

@@ -82,6 +82,15 @@ class AnchorBias(Frozen):
     mu_language: str
 
 
+class Routing(Frozen):
+    """How alike the question's choice of experts is to each counterpart's, per routing layer (Appendix D)."""
+
+    cosine_to_source: PerLayer
+    cosine_to_target: PerLayer
+    jaccard_to_source: PerLayer
+    jaccard_to_target: PerLayer
+
+
 class Comparison(Frozen):
     format_version: int = FORMAT_VERSION
     model: ModelInfo
@@ -101,6 +110,7 @@ class Comparison(Frozen):
     canvas: Answer
     rand: Answer | None
     anchor_bias: AnchorBias | None  # None for one language without counterparts
+    routing: Routing | None  # for a mixture-of-experts model, with counterparts
     notes: tuple[str, ...]
     done: bool
     seconds: float

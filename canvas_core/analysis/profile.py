@@ -28,12 +28,18 @@ class Anchors:
     source: Array
     target: Array
     matched: bool  # from the question in both pure languages; otherwise from its own tokens
+    experts: tuple[Array, Array] | None = None  # the counterparts' `Profile.experts`
 
 
 def profile(reading: Reading, experts: Tensor | None = None) -> Profile:
     unit = torch.stack([normalize(state.float(), dim=-1).mean(dim=0) for state in reading.states])
     span, mixed = reading.means["span"], reading.means["mixed"]
     return Profile(_per_layer(span), _per_layer(unit), _per_layer(mixed), None if experts is None else experts.numpy())
+
+
+def matched_anchors(source: Profile, target: Profile) -> Anchors:
+    experts = None if source.experts is None or target.experts is None else (source.experts, target.experts)
+    return Anchors(source.span, target.span, matched=True, experts=experts)
 
 
 def in_context_anchors(reading: Reading) -> Anchors | None:

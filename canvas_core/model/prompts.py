@@ -81,7 +81,11 @@ class ChatFormat:
         if all(tokens[index].id not in self._control_ids for index in typed):
             return tokens
         start, end = min(start, tokens[typed[0]].start), max(end, tokens[typed[-1]].end)
-        literal = _tokens(self._literal.encode(text[start:end]), shift=start)
+        literal: list[_Token] = []
+        for token in _tokens(self._literal.encode(text[start:end]), shift=start):
+            # A Unigram vocabulary can spell a control token as one ordinary piece.
+            letters = range(token.start, token.end) if token.id in self._control_ids else ()
+            literal += [each for at in letters for each in _tokens(self._literal.encode(text[at]), at)] or [token]
         return tokens[: typed.start] + literal + tokens[typed.stop :]
 
 

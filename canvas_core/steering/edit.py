@@ -17,6 +17,7 @@ class Edit:
     add: Tensor  # float32 [len(layers), d]
     alpha: float
     gamma: float | None = None
+    after: Tensor | None = None  # like `add`, for the template's tokens between the question and the answer
 
 
 class BatchEdit:
@@ -29,14 +30,22 @@ class BatchEdit:
         self._where = like.new_zeros((len(edits), width, 1), dtype=torch.bool)
         self._keep = like.new_ones((len(self.layers), len(edits), 1, 1))
         self._add = like.new_zeros((len(self.layers), len(edits), 1, like.shape[-1]))
+        self._tail = torch.zeros_like(self._where)
+        self._after = torch.zeros_like(self._add) if any(edit.after is not None for _, edit in active) else None
         for row, edit in active:
             layers = slice(edit.layers.start - self.layers.start, edit.layers.stop - self.layers.start)
             self._where[row, spans[row], 0] = edit.tokens
             self._keep[layers, row] = edit.keep
             self._add[layers, row, 0] = edit.add
+            if self._after is not None and edit.after is not None:
+                self._tail[row, spans[row].stop :] = True
+                self._after[layers, row, 0] = edit.after
 
     def __call__(self, layer: int, hidden: Tensor) -> Tensor:
         """`hidden` is [rows, width, d]."""
         index, device = layer - self.layers.start, hidden.device
         edited = torch.addcmul(self._add[index].to(device), self._keep[index].to(device), hidden.float())
-        return torch.where(self._where.to(device), edited.to(hidden.dtype), hidden)
+        hidden = torch.where(self._where.to(device), edited.to(hidden.dtype), hidden)
+        if self._after is None:
+            return hidden
+        return torch.where(self._tail.to(device), (hidden + self._after[index].to(device)).to(hidden.dtype), hidden)

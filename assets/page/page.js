@@ -1,0 +1,39 @@
+// What the page does in the browser alone: keyboard use, copying links, and text direction.
+(() => {
+  let focused = null;
+
+  window.canvasLab = {
+    // A clicked word is drawn anew, and the keyboard should stay on it.
+    restoreFocus(element) {
+      if (focused !== null && document.activeElement === document.body) {
+        element.querySelector(`[data-number="${focused}"]`)?.focus();
+      }
+      focused = null;
+    },
+  };
+
+  document.addEventListener("keydown", (event) => {
+    if (event.target.matches?.("span[role=button][data-number]") && ["Enter", " "].includes(event.key)) {
+      event.preventDefault();
+      focused = event.target.dataset.number;
+      event.target.click();
+    }
+  });
+
+  document.addEventListener("click", async (event) => {
+    const link = event.target.closest?.("a.share-link");
+    if (!link) return;
+    event.preventDefault();
+    history.replaceState(null, "", link.href);
+    try {
+      await navigator.clipboard.writeText(link.href);
+      link.textContent = "Link copied";
+    } catch {
+      // Browsers lend the clipboard only to https and localhost.
+      link.textContent = "The link is in the address bar";
+    }
+  });
+
+  // Pasting a link into an open page changes only the fragment, which loads nothing by itself.
+  window.addEventListener("hashchange", () => location.reload());
+})();

@@ -1,0 +1,58 @@
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.needs import require
+from ui.host import ModelHost
+from ui.page import build, launch
+
+PATIENCE_MS = 20_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    require(path, "it needs Chromium on PATH, or its path in $CHROMIUM")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@contextmanager
+def serving(models):
+    page = build(models)
+    launch(page, "127.0.0.1", None)
+    yield page.local_url
+    page.close()
+
+
+@pytest.fixture(scope="module")
+def real_url(real_lab):
+    with serving(ModelHost(real_lab)) as url:
+        yield url
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a URL. Any script error, dialog or request to another host fails the test."""
+    faults, contexts = [], []
+
+    def open_page(url, width=1366):
+        contexts.append(browser.new_context(viewport={"width": width, "height": 768}))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        own = (url.partition("#")[0], "data:", "blob:")
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.goto(url)
+        expect(page.locator("#status .status")).to_be_visible()
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []

@@ -1,0 +1,13 @@
+import pytest
+
+from canvas_core import Steering
+
+
+@pytest.mark.parametrize(("gamma", "alpha"), [(0, 0.45), (0.1, 0.3), (-0.1, 0.6), (0.5, 0.05), (-0.396, 0.75)])
+def test_the_papers_schedule(gamma, alpha):
+    assert Steering().strength(gamma) == pytest.approx(alpha)
+
+
+@pytest.mark.parametrize(("depth", "first"), [(16, 11), (32, 22), (40, 28), (48, 33), (80, 56), (90, 63), (1, 0)])
+def test_control_layers_start_at_seven_tenths_in_whole_numbers(depth, first):
+    assert Steering().layers(depth) == range(first, depth)

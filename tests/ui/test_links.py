@@ -1,0 +1,48 @@
+import pytest
+
+from canvas_core import InputError, Request, Steering
+from ui.links import fragment, read_fragment
+
+FULL = Request(
+    question="Who & #why 100%+ 누구\n<b>?",
+    source="es",
+    target="ko",
+    source_question="¿Quién?",
+    target_question="누구?",
+    gold="007",
+    max_new_tokens=9,
+    rand=True,
+    seed=3,
+    system_prompt="Be brief.",
+    overrides=[(0, 3, "target")],
+    steering=Steering(alpha=0, alpha_base=0.5, slope=2, alpha_min=0.1, alpha_max=0.9, span=50, first_layer=0),
+)
+# As version 1 wrote it. Never change this string: such links are out there.
+VERSION_1 = (
+    "#v=1&q=Who+%26+%23why+100%25%2B+%EB%88%84%EA%B5%AC%0A%3Cb%3E%3F&source=es&target=ko"
+    "&source_question=%C2%BFQui%C3%A9n%3F&target_question=%EB%88%84%EA%B5%AC%3F&max_new_tokens=9&rand=True&seed=3"
+    "&system_prompt=Be+brief.&gold=007&overrides=%5B%5B0%2C3%2C%22target%22%5D%5D"
+    "&alpha=0.0&alpha_base=0.5&slope=2.0&alpha_min=0.1&alpha_max=0.9&span=50&first_layer=0"
+)
+
+
+@pytest.mark.parametrize("request_", [FULL, Request(question="Hi 안녕")])
+def test_a_link_gives_back_its_request(request_):
+    assert read_fragment(fragment(request_)) == request_
+
+
+def test_version_1_links_open_whole():
+    assert read_fragment(VERSION_1) == FULL
+
+
+def test_another_fragment_is_not_a_link():
+    assert read_fragment("#settings") is None
+
+
+@pytest.mark.parametrize(
+    ("link", "cause"),
+    [("#v=2&q=Hi", "newer"), ("#q=Hi&span=wide", "span"), ("#q=Hi&overrides=%5B%5B0", "cut off"), ("#q=Hi&x=1", "x")],
+)
+def test_a_damaged_link_says_why(link, cause):
+    with pytest.raises(InputError, match=cause):
+        read_fragment(link)

@@ -1,0 +1,74 @@
+"""One look for every chart, and the colours that the rest of the page shares."""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+
+from canvas_core import Comparison
+from canvas_core.result import VARIANT_NAMES
+
+# After Okabe and Ito's palette for colour-blind readers, and readable on light and dark. Lines also differ in dash.
+COLOURS = {
+    "source": "#2b83d6",
+    "target": "#dd7a00",
+    "base": "#7b8594",
+    "canvas": "#00996f",
+    "rand": "#c46aa0",
+}
+GRID = "rgba(128,138,153,0.18)"
+_DASHES = {"base": "dash", "rand": "dot", "target": "dash"}
+
+
+def colour_variables() -> str:
+    return ":root {" + "".join(f"--{name}: {colour};" for name, colour in COLOURS.items()) + "}"
+
+
+def plain(text: str) -> str:
+    """Plotly draws tags and links in labels, and typesets what stands between dollar signs."""
+    return html.escape(text, quote=False).replace("$", "&#36;")
+
+
+def chart(x_title: str, y_title: str, height: int = 300) -> go.Figure:
+    axis = {"gridcolor": GRID, "zeroline": False, "fixedrange": True, "automargin": True}
+    return go.Figure(
+        layout={
+            "template": "none",
+            "height": height,
+            "margin": {"l": 48, "r": 12, "t": 30, "b": 42},
+            "paper_bgcolor": "rgba(0,0,0,0)",
+            "plot_bgcolor": "rgba(0,0,0,0)",
+            "font": {"family": "ui-sans-serif, system-ui, sans-serif", "size": 12, "color": COLOURS["base"]},
+            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+            "hovermode": "x unified",
+            "hoverlabel": {"bgcolor": "#1e293b", "bordercolor": "#1e293b", "font": {"color": "#f8fafc"}},
+            "xaxis": axis | {"title": {"text": x_title, "standoff": 6}, "showgrid": False},
+            "yaxis": axis | {"title": {"text": y_title, "standoff": 6}},
+        }
+    )
+
+
+def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any) -> go.Scatter:
+    """A curve in the colour and dash of a variant or a language."""
+    style = {"color": COLOURS[role], "width": 2.5, "dash": _DASHES.get(role, "solid")}
+    settings = {"mode": "lines", "yhoverformat": ".3f"} | more
+    return go.Scatter(x=x, y=list(y), name=name or VARIANT_NAMES[role], line=style, **settings)
+
+
+def shade_steered_layers(figure: go.Figure, result: Comparison) -> None:
+    if result.steered:
+        start, end = result.first_layer - 0.5, result.last_layer + 0.5
+        band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line_width": 0}
+        figure.add_shape(x0=start, x1=end, fillcolor=COLOURS["canvas"], opacity=0.1, **band)
+        figure.add_annotation(x=(start + end) / 2, y=0, yref="paper", yanchor="bottom", text="steered", showarrow=False)
+
+
+def name_directions(figure: go.Figure, source: str, target: str) -> None:
+    """Says at the top and the bottom of the chart what its sign means."""
+    figure.add_shape(type="line", xref="paper", x0=0, x1=1, y0=0, y1=0, line={"color": COLOURS["base"], "width": 1})
+    for role, text, y, anchor in (
+        ("source", f"↑ toward {source}", 1, "top"),
+        ("target", f"↓ toward {target}", 0, "bottom"),
+    ):
+        place = {"xref": "paper", "yref": "paper", "x": 0.01, "y": y, "xanchor": "left", "yanchor": anchor}
+        figure.add_annotation(text=f"<b>{text}</b>", font={"color": COLOURS[role]}, showarrow=False, **place)

@@ -1,0 +1,37 @@
+"""Share links. The request is in the URL's fragment, which no server sees, limits or has to remember."""
+
+import json
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from canvas_core import InputError, Request, Steering
+
+LINK_VERSION = 1
+_SHORT_NAMES = {"question": "q"}
+
+
+def fragment(request: Request) -> str:
+    """Only what differs from the defaults, so a link's version also fixes those."""
+    values = request.model_dump(exclude_defaults=True)
+    values |= values.pop("steering", {})
+    if "overrides" in values:
+        values["overrides"] = json.dumps(values["overrides"], separators=(",", ":"))
+    return "#" + urlencode({"v": LINK_VERSION} | {_SHORT_NAMES.get(name, name): each for name, each in values.items()})
+
+
+def read_fragment(text: str) -> Request | None:
+    """The request in a link, or None if the fragment is not a share link."""
+    values: dict[str, Any] = dict(parse_qsl(text.removeprefix("#")))
+    if "q" not in values:
+        return None
+    if values.pop("v", "1") != str(LINK_VERSION):
+        raise InputError("This link was made by a newer CANVAS Lab. Upgrade this one to open it.")
+    values["question"] = values.pop("q")
+    try:
+        overrides = json.loads(values.pop("overrides", "[]"))
+        steering = Steering(**{name: values.pop(name) for name in Steering.model_fields if name in values})
+        return Request(**values | {"steering": steering, "overrides": overrides})
+    except json.JSONDecodeError:
+        raise InputError("This link is damaged: its word tags are cut off. Copy the whole link again.") from None
+    except InputError as error:
+        raise InputError(f"This link cannot be opened. {error}") from None

@@ -1,0 +1,140 @@
+"""The inputs of the live page, and how they become a request and come back from one."""
+
+from typing import Any
+
+import gradio as gr
+
+from canvas_core import Request, Steering
+from canvas_core.settings import MAX_NEW_TOKENS, default_system_prompt
+from canvas_core.tagging import Override, languages
+from ui.live.corrections import Corrections
+from ui.markup.text import html
+
+DETECT = "detect"
+Values = dict[Any, Any]  # by component, as Gradio passes and takes them
+
+_PAPER = Steering()
+_PLAIN_REQUEST_FIELDS = (
+    "question",
+    "source",
+    "source_question",
+    "target_question",
+    "gold",
+    "max_new_tokens",
+    "system_prompt",
+    "rand",
+    "seed",
+)
+_PLAIN_STEERING_FIELDS = ("alpha_base", "slope", "alpha_min", "alpha_max", "span")
+
+
+class Form:
+    """The `add_` methods create the components where the layout calls them."""
+
+    def __init__(self) -> None:
+        self.corrections = gr.State(Corrections())
+
+    def add_question(self) -> None:
+        self.question = gr.Textbox(
+            label="Your question",
+            show_label=False,
+            placeholder="Ask in two languages at once, such as: Germany의 수도는 어디인가요?",
+            lines=1,
+            max_lines=5,
+            container=False,
+            scale=1,
+            min_width=260,
+            elem_id="question",
+            html_attributes=gr.InputHTMLAttributes(spellcheck=False, autocomplete="off"),
+        )
+
+    def add_counterparts(self) -> None:
+        with gr.Accordion("Counterparts and gold answer", open=False, elem_id="counterparts"):
+            html(
+                '<p class="caption">The paper measures anchor bias against the same question in each pure language. '
+                "Type both, or let the model draft them and correct its mistakes.</p>"
+            )
+            with gr.Row():
+                self.source_question = gr.Textbox(label="In the source language", elem_id="source-question")
+                self.target_question = gr.Textbox(label="In the target language", elem_id="target-question")
+                self.gold = gr.Textbox(label="Gold answer, for F1", elem_id="gold")
+            self.draft = gr.Button("Draft both with the model", size="md", elem_id="draft")
+            self.draft_note = html(elem_id="draft-note")
+
+    def add_settings(self) -> None:
+        choices = [(name, code) for code, name in languages().items()]
+        with gr.Accordion("Settings", open=False, elem_id="settings"):
+            with gr.Row():
+                self.source = gr.Dropdown(choices, value="en", label="Source language", info="Steered toward")
+                self.target = gr.Dropdown(
+                    [("Detect it", DETECT), *choices], value=DETECT, label="Target language", info="Steered away from"
+                )
+                self.max_new_tokens = gr.Slider(1, MAX_NEW_TOKENS, 64, step=1, label="Answer length", info="In tokens")
+            with gr.Row():
+                self.alpha_base = gr.Slider(0, 1, _PAPER.alpha_base, step=0.01, label="α at γ = 0")
+                self.slope = gr.Number(_PAPER.slope, step=0.1, label="Slope λ")
+                self.alpha_min = gr.Slider(0, 1, _PAPER.alpha_min, step=0.01, label="Min α")
+                self.alpha_max = gr.Slider(0, 1, _PAPER.alpha_max, step=0.01, label="Max α")
+            with gr.Row():
+                self.alpha = gr.Textbox(
+                    label="Fixed α", placeholder="Adaptive", info="0 to 1, in place of the schedule"
+                )
+                self.span = gr.Slider(1, 100, _PAPER.span, step=1, label="Layer span", info="Percent, from the top")
+                self.first_layer = gr.Textbox(label="First layer", placeholder="By span", info="Counted from 0")
+                self.last_layer = gr.Textbox(label="Last layer", placeholder="The top", info="Counted from 0")
+            with gr.Row():
+                self.rand = gr.Checkbox(label="Rand baseline", info="Also steer as hard in a random direction")
+                self.seed = gr.Number(0, precision=0, label="Rand's seed")
+            self.system_prompt = gr.Textbox(
+                label="System prompt",
+                info="Empty means the paper's, naming the source language",
+                placeholder=default_system_prompt("en"),
+                lines=2,
+                elem_id="system-prompt",
+            )
+            self.reset = gr.Button("Back to the paper's settings", size="md", elem_id="reset")
+
+    @property
+    def components(self) -> set[Any]:
+        names = (*_PLAIN_REQUEST_FIELDS, *Steering.model_fields, "target", "corrections")
+        return {getattr(self, name) for name in names}
+
+    @property
+    def references(self) -> set[Any]:
+        return {self.source_question, self.target_question, self.gold}
+
+    @property
+    def tagging_components(self) -> set[Any]:
+        return {self.question, self.source, self.target, self.corrections}
+
+    def tagging_request(self, values: Values) -> Request:
+        return Request(**self._for_tagging(values))
+
+    def request(self, values: Values) -> Request:
+        steering = {name: values[getattr(self, name)] for name in Steering.model_fields}
+        # An empty box leaves its setting at the default.
+        given = {name: value for name, value in steering.items() if value is not None and str(value).strip()}
+        fields = {name: values[getattr(self, name)] for name in _PLAIN_REQUEST_FIELDS}
+        fields = {name: value for name, value in fields.items() if value is not None}
+        return Request(**fields | self._for_tagging(values), steering=Steering(**given))
+
+    def filled_with(self, request: Request) -> Values:
+        values = {name: getattr(request, name) for name in _PLAIN_REQUEST_FIELDS}
+        for name, value in request.steering:
+            values[name] = value if name in _PLAIN_STEERING_FIELDS or value is None else str(value)
+        values["target"] = request.target if request.target in languages() else DETECT
+        values["corrections"] = Corrections(request.question, tuple(Override(*each) for each in request.overrides))
+        return {getattr(self, name): "" if value is None else value for name, value in values.items()}
+
+    def default_settings(self) -> Values:
+        kept = {self.question, self.corrections} | self.references
+        return {part: value for part, value in self.filled_with(Request(question="?")).items() if part not in kept}
+
+    def _for_tagging(self, values: Values) -> dict[str, Any]:
+        question, target = values[self.question], values[self.target]
+        return {
+            "question": question,
+            "source": values[self.source] or "en",
+            "target": None if target == DETECT else target,
+            "overrides": values[self.corrections].on(question or ""),
+        }

@@ -1,0 +1,51 @@
+"""Where everything stands on the live page."""
+
+from typing import Any
+
+import gradio as gr
+
+from canvas_core import Comparison
+from ui.examples import examples
+from ui.live.form import Form, Values
+from ui.live.panels import Panels
+from ui.live.visit import Visit
+from ui.markup import answers, frame, tokens
+from ui.markup.text import html
+
+# Passes the number on a clicked button to the server. The buttons are drawn anew each time, so the listener is outside.
+_BUTTON_CLICKS = """
+element.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-number]");
+    if (button) trigger("select", {number: Number(button.dataset.number)});
+});
+watch("value", () => window.canvasLab.restoreFocus(element));
+"""
+
+
+class Layout:
+    def __init__(self) -> None:
+        self.visit = gr.State(Visit())
+        self.link = gr.Textbox(visible="hidden")
+        self.form = Form()
+
+        with gr.Column(elem_id="ask"):
+            with gr.Row(elem_id="ask-row"):
+                self.form.add_question()
+                self.run = gr.Button("Run", variant="primary", scale=0, min_width=92, elem_id="run")
+                self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="stop")
+            self.words = html(tokens.no_words(), elem_id="words", js_on_load=_BUTTON_CLICKS)
+        self.examples = html(frame.example_buttons(examples()), elem_id="examples", js_on_load=_BUTTON_CLICKS)
+        self.answers = html(answers.introduction(), elem_id="answers")
+        self.share = html(elem_id="share")
+        with gr.Column(elem_id="folds"):
+            self.form.add_counterparts()
+            self.form.add_settings()
+        with gr.Column(visible=False, elem_id="results") as self.results:
+            self.panels = Panels()
+
+    @property
+    def run_outputs(self) -> set[Any]:
+        return {self.answers, self.share, self.stop, self.results} | self.panels.components
+
+    def explaining(self, result: Comparison) -> Values:
+        return self.panels.showing(result)

@@ -1,0 +1,83 @@
+"""The panels that explain a result, and what fills them."""
+
+from typing import Any
+
+import gradio as gr
+
+from canvas_core import Comparison
+from ui.figures import curves, lean, schedule
+from ui.markup import captions, tokens
+from ui.markup.text import heading, html
+
+
+def plot(elem_id: str) -> gr.Plot:
+    return gr.Plot(show_label=False, container=False, elem_id=elem_id, elem_classes="chart")
+
+
+class Panels:
+    def __init__(self) -> None:
+        with gr.Column(elem_classes="panel-card"):
+            html(heading("What the model reads", "Its own tokens, each with the language of its letters"))
+            self.tokens = html(elem_id="tokens")
+        with gr.Row(equal_height=False, elem_classes="panel-row") as self.charts:
+            with gr.Column(scale=2, min_width=300, elem_classes="panel-card") as self.schedule_card:
+                html(heading("How hard to steer", "The adaptive α"))
+                self.schedule = plot("schedule")
+                self.schedule_caption = html(elem_id="schedule-caption")
+            with gr.Column(scale=3, min_width=300, elem_classes="panel-card"):
+                self.bias_heading = html(elem_id="bias-heading")
+                self.bias = plot("bias")
+                self.bias_caption = html(elem_id="bias-caption")
+        with gr.Column(elem_classes="panel-card") as self.similarity_card:
+            html(heading("Similarity to each anchor", "Anchor bias is the first curve minus the second"))
+            with gr.Row(elem_classes="chart-row"):
+                self.to_source, self.to_target = plot("to-source"), plot("to-target")
+            self.similarity_caption = html(elem_id="similarity-caption")
+        with gr.Column(elem_classes="panel-card") as self.lean_card:
+            html(heading("Token by token, layer by layer", "Which language each token's state leans toward"))
+            with gr.Row(elem_classes="chart-row"):
+                self.base_lean, self.canvas_lean = plot("base-lean"), plot("canvas-lean")
+            self.lean_caption = html(elem_id="lean-caption")
+        with gr.Column(visible=False, elem_classes="panel-card") as self.routing_card:
+            html(heading("Expert routing", "Whose experts the mixed question is sent to"))
+            with gr.Row(elem_classes="chart-row"):
+                self.routing_cosine, self.routing_overlap = plot("routing-cosine"), plot("routing-overlap")
+            self.routing_caption = html(elem_id="routing-caption")
+
+    @property
+    def components(self) -> set[Any]:
+        return set(vars(self).values())
+
+    def showing(self, result: Comparison) -> dict[Any, Any]:
+        """A panel with nothing to show is hidden, so that it never keeps the last question's chart."""
+        measured = result.anchor_bias is not None
+        shown = {
+            self.charts: measured,
+            self.schedule_card: result.steered,
+            self.similarity_card: measured,
+            self.lean_card: measured,
+            self.routing_card: result.routing is not None,
+        }
+        updates: dict[Any, Any] = {card: gr.update(visible=visible) for card, visible in shown.items()}
+        updates[self.tokens] = tokens.model_tokens(result)
+        if result.steered:
+            updates |= {self.schedule: schedule.figure(result), self.schedule_caption: captions.schedule(result)}
+        if measured:
+            updates |= {
+                self.bias_heading: captions.bias_heading(result),
+                self.bias: curves.anchor_bias(result),
+                self.bias_caption: captions.anchor_bias(result),
+                self.to_source: curves.similarity(result, "source"),
+                self.to_target: curves.similarity(result, "target"),
+                self.similarity_caption: captions.similarity(result),
+                self.base_lean: lean.figure(result, "base"),
+                self.canvas_lean: lean.figure(result, "canvas"),
+                self.lean_caption: captions.lean(result),
+            }
+        if result.routing:
+            updates |= {
+                self.routing_cosine: curves.routing(result, "cosine"),
+                self.routing_overlap: curves.routing(result, "jaccard"),
+                self.routing_caption: captions.routing(result),
+            }
+        return updates

@@ -1,0 +1,70 @@
+"""One run, from the click to the last token, as updates to the page."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+import gradio as gr
+
+from canvas_core import InputError, ModelError, Request
+from ui.host import ModelHost
+from ui.live.form import Values
+from ui.live.layout import Layout
+from ui.live.visit import Visit
+from ui.markup import answers
+from ui.markup.text import alert
+
+# A GPU makes tokens faster than a browser can draw them.
+_SECONDS_PER_FRAME = 0.08
+
+
+def run(view: Layout, models: ModelHost, values: Values) -> Iterator[Values]:
+    visit: Visit = values[view.visit]
+    number = visit.start_run()
+    try:
+        with closing(_updates(view, models, view.form.request(values), visit, number)) as updates:
+            for update in updates:
+                if visit.latest_run != number:
+                    return
+                yield update
+    except (InputError, ModelError) as error:
+        yield failed(view, error)
+
+
+def failed(view: Layout, error: Exception) -> Values:
+    return {view.answers: alert(str(error)), view.results: gr.update(visible=False), view.share: "", **_idle(view)}
+
+
+def _updates(
+    view: Layout, models: ModelHost, request: Request, visit: Visit, number: int
+) -> Generator[Values, None, None]:
+    def stopped() -> bool:
+        return visit.stopped_run == number
+
+    yield {
+        view.answers: answers.waiting("Reading the question…"),
+        view.stop: gr.update(interactive=True),
+        view.share: "",
+    }
+    while not models.settled.wait(0.2):
+        if stopped():
+            yield {view.answers: answers.waiting("Stopped."), **_idle(view)}
+            return
+        yield {view.answers: answers.waiting("Waiting for the model. The question runs as soon as it is ready.")}
+
+    with closing(models.wait().stream(**dict(request))) as results:
+        result = next(results)
+        yield {view.results: gr.update(visible=True), view.answers: answers.cards(result), **view.explaining(result)}
+        drawn = 0.0
+        while not (result.done or stopped() or visit.latest_run != number):
+            result = next(results)
+            if time.monotonic() - drawn > _SECONDS_PER_FRAME:
+                yield {view.answers: answers.cards(result)}
+                drawn = time.monotonic()
+    if visit.latest_run == number:
+        visit.result = result
+    yield {view.answers: answers.cards(result, ended=True), view.share: answers.share(result), **_idle(view)}
+
+
+def _idle(view: Layout) -> Values:
+    return {view.stop: gr.update(interactive=False)}

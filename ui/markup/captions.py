@@ -1,0 +1,107 @@
+"""The sentences under each chart: what its numbers mean for this question."""
+
+from statistics import fmean
+
+from canvas_core import Comparison
+from canvas_core.result import AnchorBias
+from ui.markup.text import caption, heading, language_names, quoted, signed
+
+
+def schedule(result: Comparison) -> str:
+    assert result.gamma is not None and result.alpha is not None
+    source, target = language_names(result)
+    steering, gamma = result.request.steering, signed(result.gamma, 3)
+    if steering.alpha is None:
+        formula = (
+            f"α = clip({steering.alpha_base:g} − {steering.slope:g} × ({gamma}), "
+            f"{steering.alpha_min:g}, {steering.alpha_max:g}) = <b>{result.alpha:.3f}</b>"
+        )
+    else:
+        formula = f"α = <b>{result.alpha:.3f}</b>, fixed in the settings"
+    disagrees = (result.gamma > 0) != (_bias(result).details["base"].upper_mean > 0)
+    aside = " Unlike anchor bias, γ depends on how long the vectors are, so the two can disagree." * disagrees
+    return f'<p class="formula">{formula}</p>' + caption(
+        f"<b>ρ = {result.rho:.2f}</b>: {result.rho:.0%} of the tokens that have a language are {source}. "
+        f"<b>γ = {gamma}</b>: along the line from its {target} tokens to its {source} ones, the question points toward "
+        f"{source if result.gamma > 0 else target}. In layers {result.first_layer} to {result.last_layer}, each token "
+        f"in {target} is moved {result.alpha:.0%} of the way to the canvas.{aside}"
+    )
+
+
+def bias_heading(result: Comparison) -> str:
+    if _bias(result).kind == "matched":
+        return heading("Anchor bias by layer", "Matched: measured against both counterparts")
+    return heading("Anchor bias by layer", "In-context estimate: no counterparts were given")
+
+
+def anchor_bias(result: Comparison) -> str:
+    source, target = language_names(result)
+    bias = _bias(result)
+    base, canvas = bias.details["base"], bias.details["canvas"]
+    text = (
+        f"Unsteered, the upper half of the model leans toward {source if base.upper_mean > 0 else target} "
+        f"(normalised mean <b>{signed(base.upper_mean)}</b>), and {base.source_anchored_share:.0%} of all layers "
+        f"lean toward {source}."
+    )
+    if canvas.eta is not None:
+        text += (
+            f" With CANVAS that is <b>{signed(canvas.upper_mean)}</b> and {canvas.source_anchored_share:.0%}. "
+            f"<b>η = {signed(canvas.eta)}</b>: it moved the question {abs(canvas.eta):.0%} of the distance between "
+            f"the two anchors, toward {source if canvas.eta >= 0 else target}."
+        )
+    if bias.kind == "matched":
+        texts = (result.request.source_question, result.request.target_question)
+        anchors = f"The anchors are {' and '.join(quoted(text or '') for text in texts)}."
+    else:
+        anchors = (
+            f"The anchors are the question’s own {source} and {target} tokens. Add counterparts to match the paper."
+        )
+    return caption(text) + caption(anchors)
+
+
+def similarity(result: Comparison) -> str:
+    source, target = language_names(result)
+    base, canvas = (_bias(result).details[name] for name in ("base", "canvas"))
+    window = slice(result.first_layer, result.last_layer + 1)
+    layers = f"Over layers {result.first_layer} to {result.last_layer}"
+    to_source, to_target = fmean(base.to_source[window]), fmean(base.to_target[window])
+    if not result.steered:
+        return caption(f"{layers}, the cosine is {to_source:.2f} to {source} and {to_target:.2f} to {target}.")
+    return caption(
+        f"{layers}, steering takes the cosine to {source} from <b>{to_source:.2f}</b> to "
+        f"<b>{fmean(canvas.to_source[window]):.2f}</b>, and to {target} from <b>{to_target:.2f}</b> to "
+        f"<b>{fmean(canvas.to_target[window]):.2f}</b>. The top layer is measured after the model’s final norm, "
+        "which is why the curves can jump there."
+    )
+
+
+def lean(result: Comparison) -> str:
+    source, target = language_names(result)
+    text = f"Blue cells (above 0) are nearer the {source} anchor, and orange cells nearer {target}."
+    if result.steered:
+        targets = [index for index, token in enumerate(result.tokens) if token.tag == "target"]
+        before, after = (
+            sum(_bias(result).details[name].token_lean[result.last_layer][index] > 0 for index in targets)
+            for name in ("base", "canvas")
+        )
+        text += (
+            f" The outline holds the steered layers. At its end, <b>{after} of {len(targets)}</b> steered tokens lean "
+            f"toward {source}, against {before} without steering."
+        )
+    return caption(text)
+
+
+def routing(result: Comparison) -> str:
+    assert result.routing is not None
+    source, target = language_names(result)
+    to_source, to_target = fmean(result.routing.cosine_to_source), fmean(result.routing.cosine_to_target)
+    return caption(
+        f"Unsteered, the question uses the experts more as its counterpart in "
+        f"{source if to_source > to_target else target} does: the mean cosine between their shares is "
+        f"<b>{to_source:.3f}</b> for {source} and <b>{to_target:.3f}</b> for {target}."
+    )
+
+
+def _bias(result: Comparison) -> AnchorBias:
+    assert result.anchor_bias is not None
+    return result.anchor_bias

@@ -1,0 +1,61 @@
+"""What stands around the experiment: title, model status, examples and credits."""
+
+from collections.abc import Sequence
+
+from canvas_core.tagging import language_name
+from ui.examples import Example
+from ui.host import ModelHost
+from ui.markup.text import escape
+
+
+def title() -> str:
+    return (
+        '<div class="title"><h1>CANVAS <span>Lab</span></h1>'
+        "<p>Mix two languages in one question, and see what the model makes of it.</p></div>"
+    )
+
+
+def status(models: ModelHost) -> str:
+    if not models.settled.is_set():
+        step = models.progress
+        value = "" if step.fraction is None else f' value="{step.fraction:.3f}"'
+        bar = f'<progress aria-label="Loading the model"{value}></progress>'
+        return f'<div class="status loading"><span>{escape(step.message)}</span>{bar}</div>'
+    if models.lab is None:
+        return (
+            f'<div class="status failed" role="alert"><b>No model</b><span>{escape(models.failure or "")}</span></div>'
+        )
+    info = models.lab.info
+    fallback = ""
+    if info.passed_over:
+        reasons = "".join(f"<p>{escape(reason)}</p>" for reason in info.passed_over)
+        fallback = f"<details><summary>not the first choice</summary><div>{reasons}</div></details>"
+    return (
+        f'<div class="status ready"><b>{escape(info.name)}</b>'
+        f"<div><span>{info.layers} layers, {info.dtype} on {info.device}</span>{fallback}</div></div>"
+    )
+
+
+def example_buttons(examples: Sequence[Example]) -> str:
+    buttons = "".join(_example_button(number, example) for number, example in enumerate(examples))
+    return f'<div class="examples" role="group" aria-label="Examples"><span>Try</span>{buttons}</div>'
+
+
+def _example_button(number: int, example: Example) -> str:
+    name = language_name(example.language)
+    label = f"{name} words" if example.frame == "source" else name
+    hint = f"{example.question}\n{'English' if example.frame == 'source' else name} grammar"
+    badge = ""
+    if example.effect:
+        badge = f'<em class="{example.effect}">CANVAS can {example.effect} it</em>'
+        hint += f"\nSeen on {example.seen_on}; other models may differ"
+    return f'<button type="button" data-number="{number}" title="{escape(hint)}">{label}{badge}</button>'
+
+
+def credits() -> str:
+    return (
+        '<p class="credits">CANVAS and anchor bias are from Park, Yoon, Jun and Lee, '
+        '<a href="https://arxiv.org/abs/2606.19668" rel="noreferrer">Code-Switching Reveals Language Anchoring in '
+        "Multilingual LLMs</a>. This is an independent implementation. Word frequencies are from wordfreq "
+        "(Robyn Speer, CC BY-SA 4.0). The examples are model-written.</p>"
+    )

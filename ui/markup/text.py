@@ -1,0 +1,51 @@
+"""The small pieces of HTML that every panel uses. Text from a user or a model goes through `escape`."""
+
+import html as _html
+from typing import Any
+
+import gradio as gr
+
+from canvas_core import Comparison
+from canvas_core.tagging import language_name
+
+# Gradio renders HTML through JavaScript and Handlebars templates.
+_TEMPLATE_SYNTAX = str.maketrans({"{": "&#123;", "}": "&#125;", "$": "&#36;", "`": "&#96;", "@": "&#64;"})
+
+
+def escape(text: str) -> str:
+    return _html.escape(text).translate(_TEMPLATE_SYNTAX)
+
+
+def html(value: str = "", **options: Any) -> gr.HTML:
+    """A component for our own markup, without Gradio's prose styles and click events."""
+    return gr.HTML(value, apply_default_css=False, **{"js_on_load": None} | options)
+
+
+def heading(title: str, subtitle: str) -> str:
+    return f'<header class="panel-head"><h2>{title}</h2><p>{subtitle}</p></header>'
+
+
+def caption(markup: str) -> str:
+    return f'<p class="caption">{markup}</p>'
+
+
+def alert(message: str) -> str:
+    return f'<p class="alert" role="alert">{escape(message)}</p>'
+
+
+def quoted(text: str) -> str:
+    return f"“<bdi>{escape(text)}</bdi>”"
+
+
+def signed(value: float, digits: int = 2) -> str:
+    return f"{value:+z.{digits}f}".replace("-", "−")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def language_names(result: Comparison) -> tuple[str, str]:
+    """Source and target. A question in one language can still have a target, through its settings."""
+    target = result.target or result.request.target
+    return language_name(result.source), "the other language" if target in (None, "und") else language_name(target)

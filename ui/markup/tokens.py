@@ -1,0 +1,83 @@
+"""Words and tokens, marked by language."""
+
+from unicodedata import bidirectional
+
+from canvas_core import Comparison
+from canvas_core.result import Piece
+from canvas_core.tagging import Tagging, Word, language_name
+from ui.markup.text import caption, counted, escape, language_names
+
+
+def no_words() -> str:
+    return '<p class="hint">Each word’s language appears here as you type.</p>'
+
+
+def words(tagging: Tagging) -> str:
+    names = {
+        "source": language_name(tagging.source),
+        "target": language_name(tagging.target) if tagging.target else "the other language",
+        "other": "no language",
+    }
+    parts, place = [], 0
+    for word in tagging.words:
+        parts += [escape(tagging.text[place : word.start]), _word(word, names[word.tag])]
+        place = word.end
+    keys = [_key(tag, names[tag]) for tag in ("source", "target") if any(word.tag == tag for word in tagging.words)]
+    if any(word.doubtful for word in tagging.words):
+        keys.append('<span class="key"><i class="unsure">?</i> unsure</span>')
+    note = f'<p class="hint note">{escape(tagging.note)}</p>' if tagging.note else ""
+    return (
+        f'<div class="tagged"><p class="words" dir="{_direction(tagging.text)}">{"".join(parts)}</p>'
+        f'<p class="keys">{"".join(keys)}<span class="hint">Click a word to change its tag</span></p></div>{note}'
+    )
+
+
+def _word(word: Word, language: str) -> str:
+    if word.tag == "other" and not word.overridden and not any(character.isalpha() for character in word.text):
+        return f'<span class="word plain">{escape(word.text)}</span>'
+    certainty = "set by you" if word.overridden else f"{word.confidence:.0%} sure"
+    classes = f"word {word.tag}{' doubtful' * word.doubtful}{' overridden' * word.overridden}"
+    text = escape(word.text)
+    # A span inside the line, so that the browser orders right-to-left words as it would in plain text.
+    return (
+        f'<span role="button" tabindex="0" class="{classes}" data-number="{word.start}" '
+        f'title="{language}, {certainty}" aria-label="{text}: {language}, {certainty}">{text}</span>'
+    )
+
+
+def model_tokens(result: Comparison) -> str:
+    source, target = language_names(result)
+    tags = [token.tag for token in result.tokens]
+    pieces = result.pieces()
+    keys = [_key(tag, f"{tags.count(tag)} {name}") for tag, name in (("source", source), ("target", target))]
+    keys.append(_key("other", f"{tags.count('other')} neither"))
+    text = result.reason or (
+        f"CANVAS averages the {counted(tags.count('source'), f'{source} token')} into a <em>canvas</em>, "
+        f"and pulls the {counted(tags.count('target'), 'token')} in {target} toward it."
+    )
+    if result.anchor_bias is None:
+        text += " With one language only, anchor bias needs both counterparts."
+    if any(len(piece.tokens) > 1 for piece in pieces):
+        text += " A small number says how many tokens the model spends on that one character."
+    notes = "".join(caption(escape(note)) for note in result.notes)
+    return (
+        f'<p class="tokens" dir="{_direction(result.question)}">{"".join(map(_piece, pieces))}</p>'
+        f'<p class="keys">{"".join(keys)}</p>{caption(text)}{notes}'
+    )
+
+
+def _piece(piece: Piece) -> str:
+    count = len(piece.tokens)
+    split = f' data-count="{count}"' if count > 1 else ""
+    return f'<span class="token {piece.tag}" title="{counted(count, "token")}"{split}>{escape(piece.text)}</span>'
+
+
+def _key(tag: str, label: str) -> str:
+    return f'<span class="key"><i class="{tag}"></i>{label}</span>'
+
+
+def _direction(text: str) -> str:
+    """Not by the first letter, as browsers do: an Urdu question may well start with an English word."""
+    letters = [bidirectional(character) for character in text if character.isalpha()]
+    from_right = sum(kind in ("R", "AL") for kind in letters)
+    return "rtl" if "؟" in text or from_right > len(letters) / 2 else "ltr"
