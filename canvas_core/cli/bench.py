@@ -1,6 +1,7 @@
 """`canvas bench`: run a study, sweep its settings, and report on run folders."""
 
 import logging
+import os
 import shlex
 from collections import Counter
 from contextlib import closing
@@ -124,6 +125,9 @@ def _run(flags: dict[str, Any], **settings: Any) -> None:
     questions, folder = load_questions(flags["data"], study.source), Path(flags["out"]).expanduser()
     rows = select(questions, study)
 
+    # On a CPU, oneDNN keeps compiled code for each batch shape. At its own limit of 1,024, memory grows with the rows.
+    for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(limit, "128")
     from canvas_core.bench.running.runner import run_study
     from canvas_core.bench.running.team import joined
 

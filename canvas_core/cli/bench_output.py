@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich import box
@@ -45,7 +46,7 @@ def show_progress(steps: Iterator[tuple[int, int]], *, quiet: bool) -> None:
         log.info("Resuming: %s of %s rows are done.", f"{first:,}", f"{total:,}")
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
     with Progress(*columns, console=console, disable=quiet or not console.is_terminal) as bar:
-        task, started = bar.add_task("", total=total, completed=first), time.monotonic()
+        task, started = bar.add_task("measuring the time left", total=total, completed=first), time.monotonic()
         for done, _ in steps:
             left = timedelta(seconds=round((time.monotonic() - started) / (done - first) * (total - done)))
             bar.update(task, completed=done, description=f"{left} left")
@@ -58,14 +59,26 @@ def print_report(report: "data.Report", console: Console, *, details: bool, seve
         if details or not table.detail:
             console.print(Text.assemble((table.title, "bold"), (f"  [{key}]", "dim")))
             console.print(Text(printable(table.note), "dim"))
-            for panel in _panels(_blocks(table, several_runs), console.width):
-                console.print(_drawn(panel))
-                console.print()
+            for run, part in _parts(table):
+                if run and several_runs:
+                    console.print(Text(_formatted(run, ""), "underline"))
+                for panel in _panels(_blocks(part, with_run=several_runs and not run), console.width):
+                    console.print(_drawn(panel))
+                    console.print()
     if not details and (hidden := [key for key, table in report.tables.items() if table.detail]):
         console.print(Text(f"Longer tables are in --json and --csv, or print with --tables {','.join(hidden)}", "dim"))
 
 
-def _blocks(table: "data.Table", several_runs: bool) -> list[list[_Shown]]:
+def _parts(table: "data.Table") -> Iterator[tuple["data.Cell", "data.Table"]]:
+    """Where a run has several rows, its name goes above them and not into a column, to leave room for figures."""
+    if table.columns[0].name != "run" or table.columns[1].role != "key":
+        yield None, table
+        return
+    for run, rows in groupby(table.rows, key=lambda row: row[0]):
+        yield run, table.model_copy(update={"rows": tuple(rows)})
+
+
+def _blocks(table: "data.Table", *, with_run: bool) -> list[list[_Shown]]:
     """The columns as text, in the blocks that must stay together: a value and its interval."""
     blocks: list[list[_Shown]] = []
     for index, column in enumerate(table.columns):
@@ -74,7 +87,7 @@ def _blocks(table: "data.Table", several_runs: bool) -> list[list[_Shown]]:
             highs = [_formatted(row[index + 1], column.format) for row in table.rows]
             spans = [low if low == "–" else f"{low} to {high}" for low, high in zip(cells, highs, strict=True)]
             blocks[-1].append(_Shown(column.heading, spans, "value"))
-        elif column.role != "high" and (several_runs or column.name != "run"):
+        elif column.role != "high" and (with_run or column.name != "run"):
             blocks.append([_Shown(column.heading, cells, column.role)])
     return blocks
 

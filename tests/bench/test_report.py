@@ -240,6 +240,7 @@ def test_format_1_opens_with_nothing_lost_and_its_report_follows_from_its_lines(
         ("manifest.json", lambda data: data.replace(b'"mu"', b'"nu"'), "damaged. Cannot use this mu"),
         ("results-0001.jsonl", lambda data: b"{\n" + data, "Line 1 of .* is damaged"),
         ("results-0001.jsonl", lambda data: b'{"id": "x", "group": "x"}\n' + data, "Line 1 of .* is damaged"),
+        ("results-0001.jsonl", lambda data: data.replace(b"\n", b"\r"), "Line 1 of .* is damaged"),
         ("results-0001.jsonl", lambda data: data + data, "repeats the row"),
     ],
 )

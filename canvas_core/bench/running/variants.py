@@ -104,4 +104,6 @@ class Panel:
 
 
 def _same(a: Edit, b: Edit) -> bool:
-    return (a.layers, a.keep) == (b.layers, b.keep) and torch.equal(a.tokens, b.tokens) and torch.equal(a.add, b.add)
+    """Equal in all that acts on the model. α and γ only say how an edit was reached."""
+    pairs = ((value, vars(b)[name]) for name, value in vars(a).items() if name not in ("alpha", "gamma"))
+    return all(type(x) is type(y) and (torch.equal(x, y) if torch.is_tensor(x) else x == y) for x, y in pairs)

@@ -60,7 +60,7 @@ def read_records(folder: Path, manifest: Manifest) -> Iterator[Record]:
     for path in sorted(folder.glob(RESULTS)):
         for number, line in _lines(path):
             record = parse_line(line)
-            if record is None and not line.endswith(b"\n"):
+            if record is None and not line.endswith(b"\n") and b"\r" not in line:
                 continue
             if record is None or not _fits(record, manifest):
                 raise InputError(
