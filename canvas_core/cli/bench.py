@@ -127,7 +127,7 @@ def _run(flags: dict[str, Any], **settings: Any) -> None:
 
     # On a CPU, oneDNN keeps compiled code for each batch shape. At its own limit of 1,024, memory grows with the rows.
     for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(limit, "128")
+        os.environ.setdefault(limit, "16")
     from canvas_core.bench.running.runner import run_study
     from canvas_core.bench.running.team import joined
 
