@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from canvas_core.tagging import switching
+from canvas_core.tagging import neighbours, switching
 from canvas_core.tagging.catalogue import language
 from canvas_core.tagging.likelihoods import NEVER, Likelihoods
 from canvas_core.tagging.lingua_models import confidences
+from canvas_core.tagging.loans import claim_of_english, never_loans
 from canvas_core.tagging.names import Mask, Names
 from canvas_core.tagging.passage import Passage
 from canvas_core.tagging.spelling import Floats
@@ -14,14 +15,10 @@ from canvas_core.tagging.spelling import Floats
 NAME_SHARE, FIRST_WORD_NAME_SHARE, GERMAN_NAME_SHARE = 1.0, 0.3, 0.05
 GERMAN_CAPITAL = 0.5  # nats toward German for a capital inside a sentence
 NAME_WEIGHT = 0.6  # tempers a name's pull toward the rival, once a switch is established
-# English words are common in every other list because people insert them. So a word loses its claim to the other
-# language when it is about as frequent in English, the more so when it is spelled like English.
-LOAN_OFFSET, LOAN_SLOPE, LOAN_SPELLING = 2.0, 0.4, 0.8
-LOAN_RARITY = 3e-7  # rarer English words are seldom inserted
 SPELLING_WEIGHT = 0.1
 # A word this frequent at home ("die", "am") is weak evidence, in nats, for a language that nobody asked for.
 HOME_WORD, HOME_WORD_EVIDENCE = 3e-5, 4.0
-THIRD_LANGUAGE = 0.08
+THIRD_LANGUAGE = 0.05
 LINGUA_WEIGHT, LINGUA_FLOOR = 1.0, 0.02
 KANA_EVIDENCE = 30.0
 
@@ -46,6 +43,7 @@ class Contest:
         for ratio, rival in zip(ratios, rivals, strict=True):
             if rival != self._expected:
                 np.minimum(ratio, HOME_WORD_EVIDENCE, out=ratio, where=at_home)
+            ratio -= neighbours.misplacement(self.passage, rival)
             telling, bonus = self._telling(rival, ratio)
             ratio[:] = np.where(telling, ratio, 0) + bonus
         return switching.evidence(self._emissions(ratios, rows), self.passage.gaps)
@@ -59,11 +57,14 @@ class Contest:
         ratio = away - likelihood[self._home_row]
         telling, bonus = self._telling(main, ratio)
         ratio += self._from_spelling(main, ratio)
+        ratio += neighbours.misplacement(self.passage, self.home) - neighbours.misplacement(self.passage, main)
         if german:
             ratio += GERMAN_CAPITAL * self._names.words * (1 if main == "de" else -1)
 
+        bonds = neighbours.bonds(self.passage, (self.home, main))
+
         def probabilities(ratio: Floats) -> Floats:
-            return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps)
+            return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps, bonds)
 
         # Names alone make no switch, in either direction.
         telling |= self._names.made_of_words(self.home, german=german)
@@ -105,10 +106,9 @@ class Contest:
         look = np.clip(self.table.spelled[self.table.row(rival)] - self.table.spelled[self._home_row], -10, 10)
         if "en" not in pair or self.passage.script != "Latin":
             return SPELLING_WEIGHT * look
-        side = 1 if self.home == "en" else -1
-        is_native = side * (LOAN_SLOPE * ratio + LOAN_SPELLING * look) + LOAN_OFFSET
-        english = self.table.listed[self.table.row("en")]
-        return SPELLING_WEIGHT * look - side * np.logaddexp(0, -is_native) * english / (english + LOAN_RARITY)
+        side, other = (1, rival) if self.home == "en" else (-1, self.home)
+        claim = claim_of_english(other, self.table, side * ratio, side * look)
+        return np.where(never_loans(self.passage.folded, other, self.table), 0, SPELLING_WEIGHT * look - side * claim)
 
     def _from_lingua(self, pair: tuple[str, str]) -> Floats | float:
         """Where a language has only a short list, lingua knows more about how its words look."""

@@ -17,7 +17,7 @@ from canvas_core.tagging.spelling import Floats
 # Nats of evidence that a language needs before any word in the source's own script is given to it.
 GIVEN_TARGET_COST = -1.0
 ROMANISED_COST = 1.0  # for Hindi or Urdu in Latin letters, beside its own script
-UNEXPECTED_COST = 2.0  # for any other, on top of its prior
+UNEXPECTED_COST = 2.3  # for any other, on top of its prior
 THIRD_LANGUAGE_COST = 4.0  # more again when the text already has a target language
 UNLISTED_SOURCE_COST = 8.0  # and when the source has no full list, as its words turn up by chance in every other
 

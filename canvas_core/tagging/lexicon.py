@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from canvas_core.data_files import ASSETS
 from canvas_core.tagging import romanised
 from canvas_core.tagging.catalogue import language
+from canvas_core.tagging.chat import chat_spellings, has_slang
 from canvas_core.tagging.spelling import Floats, SpellingModel
 
 Keys = NDArray[np.int64]
@@ -24,12 +25,9 @@ SPELLING_SAMPLE = 20_000  # the most frequent words, from which a spelling model
 ENGLISH_PROBES = ("with", "that", "which", "have", "they", "this", "would", "from", "about")
 ENGLISH_MARGIN = 10.0
 ENGLISH_KEPT = 0.1
-# Indonesian and Malay chat drops the first vowel of common words, or all of them.
-SHORTENED_WORDS, SHORTENED_SHARES = 3_000, {1: 0.005, 9: 0.03}
 ROMANISED_WORDS = 20_000
 CHAT_SPELLING_SHARE = 0.25
 
-_INNER_VOWEL = regex.compile(r"\B[aeiou]")
 _LOADING = threading.RLock()  # so that two first requests do not both build every table
 
 
@@ -60,12 +58,11 @@ def has_lexicon(code: str, script: str) -> bool:
 
 
 def lexicon(code: str, script: str, *, large: bool = False) -> Lexicon:
-    """`large` adds the rare words, where wordfreq has them. English always has them."""
+    """`large` adds slang and the rare words, where there are any. English always has them."""
     with _LOADING:
         if _in_wordfreq(code, script):
             name = language(code).wordfreq or ""
-            large = (large or code == "en") and name in _files("large")
-            return _from_wordfreq(name, "large" if large else "small")
+            return _from_wordfreq(name, large=(large or code == "en") and (name in _files("large") or has_slang(name)))
         return _romanised() if script == "Latin" and code in ("hi", "ur") else _from_short_list(f"{code}-{script}")
 
 
@@ -98,8 +95,8 @@ def wordfreq_list(name: str, size: str) -> tuple[list[str], Floats]:
 
 
 @lru_cache(maxsize=80)
-def _from_wordfreq(name: str, size: str) -> Lexicon:
-    words, frequencies = wordfreq_list(name, size)
+def _from_wordfreq(name: str, *, large: bool) -> Lexicon:
+    words, frequencies = wordfreq_list(name, "large" if large and name in _files("large") else "small")
     keys = keys_of(words)
     sample = words[:SPELLING_SAMPLE]
     if name != "en":
@@ -110,11 +107,8 @@ def _from_wordfreq(name: str, size: str) -> Lexicon:
         sample = list(compress(sample, (head > in_english).tolist()))
         share = np.median([frequencies[keys == probe].sum() for probe in probes] / english.of(probes))
         np.maximum(head - ENGLISH_MARGIN * share * in_english, ENGLISH_KEPT * head, out=head)
-    if name in ("id", "ms"):
-        for vowels, share in SHORTENED_SHARES.items():
-            shortened = [_INNER_VOWEL.sub("", word, count=vowels) for word in words[:SHORTENED_WORDS]]
-            keys = np.concatenate([keys, keys_of(shortened)])
-            frequencies = np.concatenate([frequencies, share * frequencies[:SHORTENED_WORDS]])
+    for typed, weights in chat_spellings(name, words, frequencies, slang=large):
+        keys, frequencies = np.concatenate([keys, keys_of(typed)]), np.concatenate([frequencies, weights])
     return Lexicon(Frequencies(keys, frequencies), SpellingModel([word for word in sample if " " not in word]))
 
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 import numpy as np
-import regex
 
 from canvas_core.tagging import han, spelling
 from canvas_core.tagging.catalogue import UNDETERMINED, catalogue
-from canvas_core.tagging.lexicon import Frequencies, has_lexicon, keys_of, lexicon
+from canvas_core.tagging.chat import plainer_forms
+from canvas_core.tagging.lexicon import Frequencies, Lexicon, has_lexicon, keys_of, lexicon
 from canvas_core.tagging.spelling import Floats
 
 # Shares of running words in a language with a full list.
@@ -22,7 +22,6 @@ A_WORD_OF_ITS_OWN = 1e-5  # "see" is too frequent to be a stretched "se"
 NAME_CAP = 1e-4  # no name is more frequent, so "The" and "What" are not taken for names
 
 NEVER = 1e-300
-_STRETCH = regex.compile(r"(.)\1{2,}|(.)\2$")
 _SAME_LIST_AS = {("bs", "Latin"): "hr", ("sr", "Latin"): "hr", ("ur", "Latin"): "hi"}
 
 
@@ -43,7 +42,8 @@ class Likelihoods:
         self.codes = (*languages_in(script), UNDETERMINED)
         distinct = {word: index for index, word in enumerate(dict.fromkeys(words))}
         columns = [distinct[word] for word in words]
-        listed, spelled = self._read(list(distinct), large)
+        self._large = large
+        listed, spelled = self._read(list(distinct))
         self._full = np.isfinite(spelled[:, 0])
         self.listed: Floats = listed[:, columns]
         self.spelled: Floats = spelled[:, columns]
@@ -56,13 +56,20 @@ class Likelihoods:
     def has_full_list(self, code: str) -> bool:
         return bool(self._full[self.row(code)])
 
-    def _read(self, words: list[str], large: Collection[str]) -> tuple[Floats, Floats]:
+    def look_up(self, words: Sequence[str], code: str) -> Floats:
+        """The frequencies of any other words, in a language that has a list."""
+        return self._lexicon(self.codes[self.row(code)]).frequencies.of(keys_of(words))
+
+    def _lexicon(self, code: str) -> Lexicon:
+        return lexicon(code, self.script, large=code in self._large)
+
+    def _read(self, words: list[str]) -> tuple[Floats, Floats]:
         listed = np.zeros((len(self.codes), len(words)))
         spelled = np.full_like(listed, -np.inf)
         if self.script == "Han":
             spelled[:-1] = [han.log_probabilities(words, code) for code in self.codes[:-1]]
             return listed, spelled
-        lexicons = [lexicon(code, self.script, large=code in large) for code in self.codes[:-1]]
+        lexicons = [self._lexicon(code) for code in self.codes[:-1]]
         models = {row: entry.spelling for row, entry in enumerate(lexicons) if entry.spelling}
         listed[:-1] = _frequencies([entry.frequencies for entry in lexicons], words)
         spelled[list(models)] = spelling.log_probabilities(list(models.values()), words)
@@ -95,8 +102,7 @@ def _frequencies(lists: Sequence[Frequencies], words: Sequence[str]) -> Floats:
     readings: list[tuple[int, float, slice]] = []
     for index, word in enumerate(words):
         options = [(1.0, word.strip("'").split("'"))] if "'" in word else []
-        if _STRETCH.search(word):
-            options += [(STRETCHED, [_STRETCH.sub(kept, word)]) for kept in (r"\1\2", r"\1\1\2")]
+        options += [(STRETCHED, [form]) for form in plainer_forms(word)]
         for weight, parts in options:
             readings.append((index, weight, slice(len(forms), len(forms) + len(parts))))
             forms += parts

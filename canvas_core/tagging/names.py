@@ -5,6 +5,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from canvas_core.tagging.inflection import inflects_in_english
 from canvas_core.tagging.likelihoods import NEVER, Likelihoods
 from canvas_core.tagging.passage import Passage
 from canvas_core.tagging.spelling import Floats
@@ -18,8 +19,9 @@ REGION_BONUS = 6.0  # nats for a country's name in one language, which word list
 ALSO_ENGLISH = 2.5e-6  # "Europa" and "Argentine" are translated names, and this frequent in English too
 # An ordinary word is at least this frequent, and this many nats more frequent in its language than abroad.
 ORDINARY_WORD, ORDINARY_MARGIN = 1e-5, 2.5
-ORDINARY_NOUN = 1e-6  # the same in German, where a capital says much less
+ORDINARY_NOUN = 1e-6  # enough in German, where a capital says much less, and for an English word that inflects
 NOUN_MARGIN, COMPOUND_LETTERS = 3.0, 9  # nats over the home language, which "Ludwig" does not reach
+LONGER_THAN_A_NAME = 16  # letters that make even an unlisted word a compound
 
 # Lower-case words that belong to the name after them, as in "de Gaulle" and "van der Waals".
 _PARTICLES = frozenset(
@@ -34,7 +36,8 @@ class Names:
     def __init__(self, passage: Passage, table: Likelihoods, home: str) -> None:
         self._table = table
         self._home = home
-        self._long = np.array([len(word) >= COMPOUND_LETTERS for word in passage.folded])
+        self._folded = passage.folded
+        self._letters = np.array([len(word) for word in passage.folded])
         self.words = _in_a_name(passage, opens=table.listed.max(axis=0) > OPENING_WORD)
         self._phrases = _phrases(passage, self.words)
         # German capitalises every noun, so "Hauptstadt von France" may be two words and no name.
@@ -57,12 +60,14 @@ class Names:
                     if phrase in ours.regions or phrase in theirs.regions:
                         bonus[span] = side * REGION_BONUS / length
             else:
-                telling[span] = nouns[span].all()
+                telling[span] = nouns[span].all() | (nouns[span] & (self._letters[span] >= LONGER_THAN_A_NAME))
         return telling, bonus
 
     def made_of_words(self, code: str, *, german: bool, at_least: int = 1) -> Mask:
         """Capitalised phrases such as "Data Science", every word of which is an ordinary word of a language."""
-        ordinary = self._ordinary(code, ORDINARY_NOUN if german else ORDINARY_WORD)
+        ordinary = self._ordinary(code, ORDINARY_NOUN if code == "de" else ORDINARY_WORD)
+        if code == "en" and self._phrases and self._table.script == "Latin":
+            ordinary |= self._ordinary(code, ORDINARY_NOUN) & inflects_in_english(self._folded, self._table)
         found = np.zeros_like(self.words)
         for span, _ in self._german_phrases if german else self._phrases:
             found[span] = ordinary[span].all() and span.stop - span.start >= at_least
@@ -72,7 +77,7 @@ class Names:
         """Capitalised words that are the rival's own: common ones, and long compounds."""
         table = self._table
         own = table.as_word[table.row(rival)] - table.as_word[table.row(self._home)] > NOUN_MARGIN
-        compound = self._long & (table.listed[table.row(rival)] > 0)
+        compound = self._letters >= np.where(table.listed[table.row(rival)] > 0, COMPOUND_LETTERS, LONGER_THAN_A_NAME)
         return own & (compound | self._ordinary(rival, ORDINARY_NOUN))
 
     def _ordinary(self, code: str, least: float) -> Mask:

@@ -8,6 +8,8 @@ from canvas_core.tagging.segments import Segment, fold
 from canvas_core.tagging.switching import JOINED, PAUSE, SENTENCE, SPACE, SPACE_BEFORE_LAST
 
 _SENTENCE_ENDS = frozenset(".!?¿¡…:。！？؟۔।")
+_CLAUSE_ENDS = frozenset(".,;!?¿¡")
+_CONTRACTED = frozenset({"s", "m", "re", "ll", "ve", "d"})  # in "it 's", as tokenisers write it
 _NO_PAUSE = frozenset("-‐‑'’#$%&+")
 _TITLES = frozenset(
     {"mr", "mrs", "ms", "dr", "st", "mt", "jr", "sr", "sra", "prof", "vs", "ph", "lt", "gen", "col", "rev"}
@@ -25,14 +27,15 @@ class Passage:
     def __init__(self, segments: Sequence[Segment], script: str) -> None:
         self.script = script
         self.words: list[Segment] = []
-        gaps = []
+        gaps, places = [], []
         gap, previous = SENTENCE, None
-        for piece in segments:
+        for place, piece in enumerate(segments):
             if previous and previous.end < piece.start:
                 gap = max(gap, SPACE)
             if piece.script and writing(piece.script) == script:
                 self.words.append(piece)
                 gaps.append(gap)
+                places.append(place)
                 gap = JOINED
             elif piece.script:
                 gap = PAUSE
@@ -43,7 +46,11 @@ class Passage:
             previous = piece
         self.gaps = np.array(gaps)
         self.gaps[(self.gaps == SPACE) & (np.append(self.gaps[1:], SENTENCE) == SENTENCE)] = SPACE_BEFORE_LAST
-        self.folded = [fold(word.text) for word in self.words]
+        self.folded = [_folded(segments, place) for place in places]
+        # A gap may hide a number or a word in another script ("a 수도"), so only these are sure edges of a clause.
+        edges = [True, *(piece.text in _CLAUSE_ENDS for piece in segments), True]
+        self.opens_clause = [edges[place] for place in places]
+        self.ends_clause = [edges[place + 2] for place in places]
         self.capital = self._capitals()
 
     def _capitals(self) -> list[bool]:
@@ -60,6 +67,13 @@ class Passage:
             not stressed and text != text.lower() and folded.split("'")[0] != "i"
             for text, folded, stressed in zip(texts, self.folded, emphasis, strict=True)
         ]
+
+
+def _folded(segments: Sequence[Segment], place: int) -> str:
+    """The loose half of a contraction keeps its apostrophe."""
+    word, before = segments[place], segments[max(place - 1, 0)]
+    folded = fold(word.text)
+    return "'" + folded if folded in _CONTRACTED and before.text in ("'", "’") and before.end == word.start else folded
 
 
 def _is_abbreviation(piece: Segment) -> bool:

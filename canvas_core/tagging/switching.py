@@ -12,9 +12,9 @@ from canvas_core.tagging.spelling import Floats
 JOINED, SPACE_BEFORE_LAST, SPACE, PAUSE, SENTENCE = range(5)
 
 # Probabilities by what lies before the word.
-CHANGE_FRAME = [0.005, 0.001, 0.025, 0.12, 0.4]
+CHANGE_FRAME = [0.005, 0.001, 0.04, 0.18, 0.4]
 INSERT_SOURCE = [0.15, 0.15, 0.15, 0.08, 0.06]
-INSERT_TARGET = [0.05, 0.04, 0.04, 0.05, 0.03]
+INSERT_TARGET = [0.05, 0.055, 0.055, 0.06, 0.04]
 GO_ON_INSERTING = [0.6, 0.4, 0.4, 0.15, 0.05]
 # Nouns and verbs get inserted, "me" and "in" seldom: the most frequent words pay up to this many nats.
 FUNCTION_WORD_COST = 2.0
@@ -49,10 +49,14 @@ def evidence(emitted: Floats, gaps: NDArray[np.intp]) -> Floats:
     return total + np.log(switched.sum(axis=1))
 
 
-def target_probabilities(emitted: Floats, gaps: NDArray[np.intp]) -> Floats:
-    """Forward-backward over [word, state]: each word's probability of being in the target language."""
+def target_probabilities(emitted: Floats, gaps: NDArray[np.intp], bonds: Floats) -> Floats:
+    """Forward-backward over [word, state]: each word's probability of being in the target language.
+
+    `bonds` are factors by [word, language of the word before, its own language], with the source first.
+    """
     steps = _transitions()[gaps]
     steps[0] = _START
+    steps *= bonds[:, _LANGUAGE[:, None], _LANGUAGE]
     forward, backward = np.empty_like(emitted), np.ones_like(emitted)
     state = np.array([1.0, 0, 0, 0])
     for index, step in enumerate(steps):
@@ -65,6 +69,7 @@ def target_probabilities(emitted: Floats, gaps: NDArray[np.intp]) -> Floats:
     return joint[:, 1:3].sum(axis=1) / joint.sum(axis=1)
 
 
+_LANGUAGE = np.array([0, 1, 1, 0])  # of each state
 _START = np.tile([0.47, 0.02, 0.47, 0.04], (4, 1))
 
 

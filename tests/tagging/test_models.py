@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from canvas_core.tagging import romanised, switching
+from canvas_core.tagging.chat import chat_spellings, plainer_forms
 from canvas_core.tagging.spelling import SpellingModel, log_probabilities
 
 
@@ -22,8 +23,11 @@ def test_the_hidden_markov_model_equals_a_sum_over_all_paths():
             for path in paths
         ]
     )
-    in_target = np.isin(paths, (1, 2))
-    assert switching.target_probabilities(emitted, gaps) == pytest.approx(weights @ in_target / weights.sum())
+    in_target = np.isin(paths, (1, 2)).astype(int)
+    bonds = np.random.default_rng(1).uniform(0.1, 1, size=(5, 2, 2))
+    bonds[0] = 1
+    bound = weights * bonds[np.arange(1, 5), in_target[:, :-1], in_target[:, 1:]].prod(axis=1)
+    assert switching.target_probabilities(emitted, gaps, bonds) == pytest.approx(bound @ in_target / bound.sum())
     assert switching.evidence(emitted[None], gaps)[0] == pytest.approx(np.log(weights[1:].sum() / weights[0]))
 
 
@@ -45,3 +49,20 @@ def test_a_spelling_model_prefers_its_own_kind_of_word_wherever_it_stands():
 )
 def test_romanised_spellings(word, typed):
     assert typed <= {spelled[0] for _, spelled in romanised.spellings([word])}
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "typed"),
+    [("es", "quiero", {"kiero"}), ("es", "había", {"abía", "havía", "habia"}), ("id", "belum", {"blum", "blm"})],
+)
+def test_chat_respells_a_word_and_does_not_repeat_it(name, word, typed):
+    entries = chat_spellings(name, [word], np.ones(1), slang=False)
+    assert {form for forms, _ in entries for form in forms} == typed
+
+
+@pytest.mark.parametrize(
+    ("word", "forms"),
+    [("goooal", ["goal", "gooal"]), ("jajsjaj", ["jajaja"]), ("ahahhaha", ["hahaha"]), ("hijaja", [])],
+)
+def test_plainer_forms(word, forms):
+    assert plainer_forms(word) == forms

@@ -114,6 +114,53 @@ def test_a_word_of_both_languages_follows_its_neighbours():
 
 
 @pytest.mark.parametrize(
+    ("marked", "target"),
+    [
+        ("text me [cuando llegues]", "es"),
+        ("[dile que] call me [porfa]", "es"),
+        ("[he estado] thinking about you", "es"),
+        ("[ella dijo que] it 's fine", "es"),
+        ("[Qui a écrit] War and Peace?", "fr"),
+        ("[Combien de] days [y a-t-il dans une] week?", "fr"),
+    ],
+)
+def test_a_small_word_goes_to_the_language_in_which_it_can_stand_there(marked, target):
+    check(marked, target=target)
+
+
+def test_a_german_article_at_the_end_of_a_question_is_no_switch():
+    check("On what day did Amédée Gibaud, a French chess master, die?")
+
+
+@pytest.mark.parametrize(
+    ("marked", "target"),
+    [
+        ("[tqm] girl", "es"),
+        ("I love you [mami]", "es"),
+        ("[kiero ir] but I am [cansao]", "es"),
+        ("[jajsjajsja] stop it", "es"),
+        ("[gw mager banget] but ok", "id"),
+    ],
+)
+def test_chat_spellings(marked, target):
+    check(marked, target=target)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "[¿Es un problema global o individual?]",
+        "[Welche Institution hat das entschieden?]",
+        "[Wie weit ist Jacksonville von hier entfernt?]",
+        "[Was war der Name von Meiers Fahrradreparaturbetrieb?]",
+        "[odio los] Mondays",
+    ],
+)
+def test_inflection_tells_cognates_and_names_from_english_words(marked):
+    check(marked)
+
+
+@pytest.mark.parametrize(
     ("source", "marked", "target"),
     [
         ("es", "¿Cuál es el [largest planet] del sistema solar?", "en"),
