@@ -11,10 +11,13 @@ from canvas_core.analysis.profile import Array, matched_anchors
 from canvas_core.analysis.routing import routing_similarity
 from canvas_core.background import background
 from canvas_core.bench.scoring import exact_match, f1
-from canvas_core.engine import BASE, Outcome, Question, Variant
+from canvas_core.engine import BASE, Outcome, Question
+from canvas_core.model.decoding import Generation
 from canvas_core.model.network import Network
 from canvas_core.model.prompts import Prompt
-from canvas_core.result import AnchorBias, Answer, Comparison, Curves, ModelInfo, Routing, Token
+from canvas_core.recommend import check_recommender
+from canvas_core.recommend.case import Case, Choice
+from canvas_core.result import AnchorBias, Answer, Comparison, Curves, ModelInfo, Recommended, Routing, Token
 from canvas_core.settings import Request
 from canvas_core.steering.canvas import Canvas, Method, Rand
 from canvas_core.tagging import Tag, Tagging, language_name, project, tag
@@ -34,6 +37,8 @@ class Prepared:
 
 def prepare(network: Network, request: Request) -> Prepared:
     control = request.steering.layers(network.depth)
+    if request.recommend:
+        check_recommender(request.recommender)
     tagging = tag(
         request.question,
         request.source,
@@ -89,7 +94,7 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         tokens=tokens,
         rho=in_source / (in_source + in_target) if in_source + in_target else None,
         steered=edit is not None,
-        reason=None if edit else _why_not_steered(prepared),
+        reason=None if edit else why_not_steered(prepared),
         gamma=edit.gamma if edit else None,
         alpha=edit.alpha if edit else None,
         first_layer=prepared.control[0],
@@ -103,8 +108,25 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
 
 def progress(network: Network, request: Request, outcome: Outcome, seconds: float) -> dict[str, Any]:
     """The fields of a result that change while it is decoded."""
-    answers = {name: _answer(network, variant, request.gold) for name, variant in outcome.variants.items()}
-    return {"rand": None, **answers, "done": all(answer.finish for answer in answers.values()), "seconds": seconds}
+    answers = {name: answer_of(network, variant.generation, request.gold) for name, variant in outcome.variants.items()}
+    done = all(answer.finish for answer in answers.values()) and not request.recommend
+    return {"rand": None, **answers, "done": done, "seconds": seconds}
+
+
+def case_of(network: Network, prepared: Prepared, outcome: Outcome) -> Case:
+    answers = {name: outcome.variants[name].generation for name in (BASE, "canvas")}
+    return Case(network, prepared.request, prepared.tagging, answers)
+
+
+def with_choice(network: Network, result: Comparison, choice: Choice, seconds: float) -> Comparison:
+    recommended = Recommended(
+        **dict(answer_of(network, choice.answer, result.request.gold)),
+        recommender=result.request.recommender,
+        origin=choice.origin,
+        reason=choice.reason,
+        restated_question=choice.restated_question,
+    )
+    return result.model_copy(update={"recommended": recommended, "done": True, "seconds": seconds})
 
 
 def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | None:
@@ -112,7 +134,8 @@ def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | Non
     if anchors is None:
         return None
     scale = background(network, source)
-    raw, details = {}, {}
+    raw: dict[str, Any] = {}
+    details = {}
     for name, variant in outcome.variants.items():
         to_source, to_target = anchor_bias.similarities(variant.profile, anchors)
         normalised = anchor_bias.normalised(to_source - to_target, scale.mu)
@@ -136,7 +159,9 @@ def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | Non
         details=details,
         mu=_rounded(scale.mu),
         mu_language=scale.language,
-        **raw,
+        base=raw[BASE],
+        canvas=raw.get("canvas", raw[BASE]),
+        rand=raw.get("rand"),
     )
 
 
@@ -153,8 +178,7 @@ def _routing(outcome: Outcome) -> Routing | None:
     )
 
 
-def _answer(network: Network, variant: Variant, gold: str | None) -> Answer:
-    generation = variant.generation
+def answer_of(network: Network, generation: Generation, gold: str | None) -> Answer:
     text = generation.text(network)
     scores: dict[str, Any] = {}
     if gold and generation.finish:
@@ -162,7 +186,7 @@ def _answer(network: Network, variant: Variant, gold: str | None) -> Answer:
     return Answer(text=text, token_ids=generation.ids, logprobs=generation.logprobs, finish=generation.finish, **scores)
 
 
-def _why_not_steered(prepared: Prepared) -> str:
+def why_not_steered(prepared: Prepared) -> str:
     source = language_name(prepared.request.source)
     if "source" in prepared.tags:
         return f"The question is all {source}, so there is no target-language token to steer."

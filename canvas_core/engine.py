@@ -1,12 +1,13 @@
 """The one engine: a batch of questions, several variants of each, one decode."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import torch
 
 from canvas_core.analysis.profile import Anchors, Array, Profile, in_context_anchors, profile, token_lean
-from canvas_core.model.decoding import Decoder, Generation
+from canvas_core.model.decoding import Decoder, Generation, Limit
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill, clean_prefill, read, steered_prefill
 from canvas_core.model.prompts import Prompt
@@ -22,6 +23,10 @@ _BATCH_TOKENS = 12_000
 # A batch is closed before its longest prompt is this many times its shortest.
 _LENGTH_SPREAD = 1.5
 
+_Result = TypeVar("_Result")
+# Work that pauses after each forward pass, so that whoever drives it can stop there.
+Steps = Generator[None, None, _Result]
+
 
 @dataclass(frozen=True, eq=False)
 class Question:
@@ -30,6 +35,7 @@ class Question:
     tags: tuple[Tag, ...] | None = None  # one per span token; None for a question that is only answered
     methods: Mapping[str, Method] = field(default_factory=dict)  # the variants beside BASE
     anchors: Anchors | None = None  # from its counterparts; without them, its own tokens stand in
+    enough: Callable[[Generation], bool] | None = None  # ends an answer early
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +66,7 @@ def stream(network: Network, questions: Sequence[Question]) -> Iterator[list[Out
         ]
 
 
-def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
+def steps(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> Steps[list[Outcome]]:
     """Any number of questions to their end, in batches of similar length. The order is kept."""
     lengths = [len(question.prompt.ids) for question in questions]
     costs = [(len(each.prompt.ids) + each.max_new_tokens) * (1 + len(each.methods)) for each in questions]
@@ -68,7 +74,20 @@ def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH
     for batch in _batches(lengths, costs, batch_size):
         for latest in stream(network, [questions[index] for index in batch]):
             outcomes.update(zip(batch, latest, strict=True))
+            yield
     return [outcomes[index] for index in range(len(questions))]
+
+
+def finish(work: Steps[_Result]) -> _Result:
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            return end.value
+
+
+def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
+    return finish(steps(network, questions, batch_size))
 
 
 @torch.inference_mode()
@@ -115,7 +134,8 @@ def _prefill(network: Network, questions: Sequence[Question]) -> tuple[list[Outc
                 states = clean.states(index) | last.states(row)
                 variants[name] = _variant(edits[row], Reading(list(states.values()), reading.tags), anchors)
         outcomes.append(Outcome(anchors, variants))
-    return outcomes, rows, Decoder(network, last, [questions[index].max_new_tokens for index in origins])
+    limits = [Limit(questions[index].max_new_tokens, questions[index].enough) for index in origins]
+    return outcomes, rows, Decoder(network, last, limits)
 
 
 def _reading(prefill: Prefill, row: int, tags: tuple[Tag, ...] | None) -> Reading:

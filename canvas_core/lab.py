@@ -3,17 +3,23 @@
 import os
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 from canvas_core import engine
-from canvas_core.comparison import anchored, prepare, progress, report
+from canvas_core.comparison import Prepared, anchored, case_of, prepare, progress, report, with_choice
 from canvas_core.errors import InputError, ModelError
+from canvas_core.insight.forms import forms
+from canvas_core.insight.lens import lens
+from canvas_core.insight.results import Forms, Lens, Sweep
+from canvas_core.insight.sweep import ALPHAS, sweep
 from canvas_core.model import loading
 from canvas_core.model.hardware import is_out_of_memory
 from canvas_core.model.network import Network
 from canvas_core.progress import OnProgress
+from canvas_core.recommend.case import Choice
+from canvas_core.recommend.driver import choose
 from canvas_core.result import Comparison, ModelInfo
 from canvas_core.settings import Request
 from canvas_core.tagging import language_name, tag
@@ -72,7 +78,7 @@ class Lab:
         max_new_tokens: int = 64,
         **options: Any,
     ) -> Generator[Comparison, None, None]:
-        """Like `compare`, as it goes: first everything but the answers, then a result for each token.
+        """Like `compare`, as it goes: first everything but the answers, then a result for each step.
 
         Bad input raises here, not at the first item. Decoding advances only when the next item is asked for.
         """
@@ -86,19 +92,7 @@ class Lab:
             max_new_tokens=max_new_tokens,
             **options,
         )
-        network = self.network
-        prepared = prepare(network, request)
-
-        def results() -> Generator[Comparison, None, None]:
-            with _memory_explained():
-                outcomes = engine.stream(network, anchored(network, [prepared]))
-                (outcome,) = next(outcomes)
-                first = report(network, self.info, prepared, outcome, time.perf_counter() - started)
-                yield first
-                for (outcome,) in outcomes:
-                    yield first.model_copy(update=progress(network, request, outcome, time.perf_counter() - started))
-
-        return results()
+        return self._results(prepare(self.network, request), started)
 
     def compare_many(self, requests: Iterable[Request | str], batch_size: int = engine.BATCH_SIZE) -> list[Comparison]:
         """Several questions in shared batches, each with its own settings. `seconds` is the mean time per question."""
@@ -110,9 +104,27 @@ class Lab:
         checked = [request if isinstance(request, Request) else Request(question=request) for request in requests]
         prepared = [prepare(network, request) for request in checked]
         with _memory_explained():
-            outcomes = engine.run(network, anchored(network, prepared), batch_size)
-        seconds = (time.perf_counter() - started) / max(1, len(prepared))
-        return [report(network, self.info, *pair, seconds) for pair in zip(prepared, outcomes, strict=True)]
+            pairs = list(zip(prepared, engine.run(network, anchored(network, prepared), batch_size), strict=True))
+            cases = [case_of(network, each, outcome) for each, outcome in pairs if each.request.recommend]
+            choices = iter(engine.finish(choose(network, cases, batch_size)))
+            seconds = (time.perf_counter() - started) / max(1, len(pairs))
+            results = [report(network, self.info, *pair, seconds) for pair in pairs]
+        return [each if each.done else with_choice(network, each, next(choices), seconds) for each in results]
+
+    def sweep(self, question: str, alphas: Sequence[float] = ALPHAS, **options: Any) -> Sweep:
+        """The answer, its probability and the anchor bias at each α, from one batch. `options` are as for `compare`."""
+        with _memory_explained():
+            return sweep(self.network, self._prepared(question, options), alphas)
+
+    def lens(self, question: str, **options: Any) -> Lens:
+        """What each position decodes to at each layer, and each answer token's probability, for base and CANVAS."""
+        with _memory_explained():
+            return lens(self.network, self._prepared(question, options))
+
+    def forms(self, question: str, **options: Any) -> Forms:
+        """The question beside its counterparts and its `other_frame`: their answers, and its path between them."""
+        with _memory_explained():
+            return forms(self.network, Request(question=question, **options))
 
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
         """The model's own translations of the question into both pure languages. Check them before use."""
@@ -126,6 +138,33 @@ class Lab:
         with _memory_explained():
             outcomes = deque(engine.stream(self.network, translations), maxlen=1)[0]
         return Counterparts(*(draft_of(self.network, outcome) for outcome in outcomes))
+
+    def _results(self, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
+        network, request = self.network, prepared.request
+        with _memory_explained():
+            outcomes = engine.stream(network, anchored(network, [prepared]))
+            (outcome,) = next(outcomes)
+            result = report(network, self.info, prepared, outcome, time.perf_counter() - started)
+            yield result
+            for (outcome,) in outcomes:
+                result = result.model_copy(update=progress(network, request, outcome, time.perf_counter() - started))
+                yield result
+            if request.recommend:
+                (choice,) = yield from _repeating(result, choose(network, [case_of(network, prepared, outcome)]))
+                yield with_choice(network, result, choice, time.perf_counter() - started)
+
+    def _prepared(self, question: str, options: dict[str, Any]) -> Prepared:
+        return prepare(self.network, Request(question=question, **options | {"recommend": False}))
+
+
+def _repeating(result: Comparison, work: engine.Steps[list[Choice]]) -> Generator[Comparison, None, list[Choice]]:
+    """Gives the same result at each of the work's pauses, so that the caller can still stop it."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            return end.value
+        yield result
 
 
 @contextmanager

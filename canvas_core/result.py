@@ -59,6 +59,13 @@ class Answer(Frozen):
     exact_match: bool | None = None
 
 
+class Recommended(Answer):
+    recommender: str
+    origin: str  # "base", "canvas", or "restated" for the answer to `restated_question`
+    reason: str
+    restated_question: str | None = None
+
+
 class Curves(Frozen):
     """One variant's place between the anchors."""
 
@@ -109,6 +116,7 @@ class Comparison(Frozen):
     base: Answer
     canvas: Answer
     rand: Answer | None
+    recommended: Recommended | None = None  # if asked for, in the last result of a stream
     anchor_bias: AnchorBias | None  # None for one language without counterparts
     routing: Routing | None  # for a mixture-of-experts model, with counterparts
     notes: tuple[str, ...]

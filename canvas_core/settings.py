@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from canvas_core.errors import InputError
+from canvas_core.recommend import DEFAULT_RECOMMENDER
 from canvas_core.tagging import Tag, language_code, language_name
 
 MAX_TEXT_CHARS = 2_000
@@ -15,6 +16,7 @@ _TEXT_NAMES = {
     "question": "The question",
     "source_question": "The source-language counterpart",
     "target_question": "The target-language counterpart",
+    "other_frame": "The question in the other frame",
     "system_prompt": "The system prompt",
     "gold": "The gold answer",
 }
@@ -104,9 +106,12 @@ class Request(Checked):
     target: str | None = None
     source_question: str | None = None
     target_question: str | None = None
+    other_frame: str | None = None  # the same question mixed the other way round, for `Lab.forms`
     max_new_tokens: int = Field(default=64, ge=1, le=MAX_NEW_TOKENS)
     steering: Steering = Steering()
     rand: bool = False
+    recommend: bool = False
+    recommender: str = DEFAULT_RECOMMENDER
     seed: int = Field(default=0, ge=0, lt=2**31)
     system_prompt: str | None = None
     gold: str | None = None

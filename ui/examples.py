@@ -14,6 +14,7 @@ class Example:
     question: str
     source_question: str
     target_question: str
+    other_frame: str
     gold: str
     effect: str | None = None  # "fix" or "break", as seen on `seen_on`
     seen_on: str | None = None

@@ -30,7 +30,8 @@ def read_fragment(text: str) -> Request | None:
     try:
         overrides = json.loads(values.pop("overrides", "[]"))
         steering = Steering(**{name: values.pop(name) for name in Steering.model_fields if name in values})
-        return Request(**values | {"steering": steering, "overrides": overrides})
+        values.update(steering=steering, overrides=overrides)
+        return Request(**values)
     except json.JSONDecodeError:
         raise InputError("This link is damaged: its word tags are cut off. Copy the whole link again.") from None
     except InputError as error:

@@ -1,4 +1,4 @@
-// What the page does in the browser alone: keyboard use, copying links, and text direction.
+// What the page does in the browser alone: keyboard use, links and scrolling.
 (() => {
   let focused = null;
 
@@ -33,6 +33,14 @@
       link.textContent = "The link is in the address bar";
     }
   });
+
+  // The two lens tables scroll as one, so that a cell stays beside its twin.
+  document.addEventListener("scroll", ({ target }) => {
+    if (!target.matches?.(".lens-scroll")) return;
+    for (const table of document.querySelectorAll(".lens-scroll")) {
+      if (table !== target && target.matches(":hover, :focus")) table.scrollTo(target.scrollLeft, target.scrollTop);
+    }
+  }, true);
 
   // Pasting a link into an open page changes only the fragment, which loads nothing by itself.
   window.addEventListener("hashchange", () => location.reload());

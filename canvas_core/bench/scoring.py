@@ -56,5 +56,9 @@ def is_correct(answer: str, aliases: Iterable[str]) -> bool:
 
 
 def _folded(text: str) -> str:
+    return " ".join(folded_words(text))
+
+
+def folded_words(text: str) -> list[str]:
     plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
-    return " ".join(_UNITS.findall(_THOUSANDS.sub("", unicodedata.normalize("NFC", plain))))
+    return _UNITS.findall(_THOUSANDS.sub("", unicodedata.normalize("NFC", plain)))

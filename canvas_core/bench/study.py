@@ -4,6 +4,7 @@ from pydantic import Field, field_validator
 
 from canvas_core.bench.rows import Row
 from canvas_core.errors import InputError
+from canvas_core.recommend import DEFAULT_RECOMMENDER
 from canvas_core.settings import MAX_NEW_TOKENS, Checked, Request, Steering
 from canvas_core.tagging import language_code
 
@@ -21,6 +22,8 @@ class Study(Checked):
     max_new_tokens: int = Field(default=64, ge=1, le=MAX_NEW_TOKENS)
     steering: Steering = Steering()
     rand: bool = True
+    recommend: bool = False
+    recommender: str = DEFAULT_RECOMMENDER
     counterpart_answers: bool = True
     timed: int | None = Field(default=None, ge=0)  # rows that are also timed alone; None for one in a hundred
     sweeps: tuple[str, ...] = ()

@@ -11,6 +11,7 @@ from rich.text import Text
 from canvas_core.cli import options
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab, printable
+from canvas_core.recommend import DEFAULT_RECOMMENDER
 from canvas_core.result import VARIANT_NAMES, Answer, Comparison
 from canvas_core.settings import Request
 from canvas_core.tagging import language_name
@@ -29,6 +30,8 @@ def ask_command(
     max_new_tokens: options.MaxNewTokens = 64,
     system_prompt: options.SystemPrompt = None,
     rand: Annotated[bool, typer.Option("--rand", help="Also steer in a random direction, as a control.")] = False,
+    recommend: options.Recommend = False,
+    recommender: options.Recommender = DEFAULT_RECOMMENDER,
     seed: options.Seed = 0,
     tagger: Annotated[str, typer.Option(help="A tagger's name, as for `canvas tag`.")] = "default",
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")] = False,
@@ -79,6 +82,10 @@ def _summary(result: Comparison) -> Table:
     table.add_row()
     for name, answer in result.answers.items():
         table.add_row(VARIANT_NAMES[name], _answer(answer))
+    if recommended := result.recommended:
+        table.add_row("Recommended", _answer(recommended))
+        restated = f" It was restated as: {recommended.restated_question}" if recommended.restated_question else ""
+        table.add_row("", Text(printable(recommended.reason + restated), "dim"))
     return table
 
 

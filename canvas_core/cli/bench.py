@@ -1,7 +1,6 @@
 """`canvas bench`: run a study, sweep its settings, and report on run folders."""
 
 import logging
-import os
 import shlex
 from collections import Counter
 from contextlib import closing
@@ -17,6 +16,7 @@ from canvas_core.cli.bench_output import print_report, show_progress
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab
 from canvas_core.errors import InputError
+from canvas_core.recommend import DEFAULT_RECOMMENDER, check_recommender
 
 if TYPE_CHECKING:
     from canvas_core.bench.questions.sets import QuestionSet
@@ -46,6 +46,8 @@ def run_command(
     seed: options.Seed = 0,
     batch_size: BatchSize = 32,
     rand: Annotated[bool, typer.Option(help="Also steer in a random direction, as a control.")] = True,
+    recommend: options.Recommend = False,
+    recommender: options.Recommender = DEFAULT_RECOMMENDER,
     counterpart_answers: Annotated[bool, typer.Option(help="Also answer the source and target questions.")] = True,
     timed: Annotated[int | None, typer.Option(help="Rows to time one at a time too. Default: 1 in 100.")] = None,
     alpha: options.Alpha = None,
@@ -122,12 +124,10 @@ def _run(flags: dict[str, Any], **settings: Any) -> None:
     given = {name: value for name, value in flags.items() if name in Study.model_fields}
     given["languages"] = _listed(flags["languages"])
     study = Study(**given | settings)
+    check_recommender(study.recommender)
     questions, folder = load_questions(flags["data"], study.source), Path(flags["out"]).expanduser()
     rows = select(questions, study)
 
-    # On a CPU, oneDNN keeps compiled code for each batch shape. At its own limit of 1,024, memory grows with the rows.
-    for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(limit, "16")
     from canvas_core.bench.running.runner import run_study
     from canvas_core.bench.running.team import joined
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from canvas_core.recommend import recommenders
 from canvas_core.settings import Steering
 
 PAPER = Steering()
@@ -27,6 +28,8 @@ Device = Annotated[str, _model("auto, cuda, cuda:N, mps or cpu.")]
 Source = Annotated[str, typer.Option(help="The language to steer toward and answer in, as an ISO 639 code.")]
 MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]
 SystemPrompt = Annotated[str | None, typer.Option(help="In place of the paper's system prompt.")]
+Recommend = Annotated[bool, typer.Option("--recommend", help="Also give the recommended answer.")]
+Recommender = Annotated[str, typer.Option(help=f"How --recommend reaches it: {' or '.join(recommenders())}.")]
 Seed = Annotated[int, typer.Option(help="The seed of everything random.")]
 
 Alpha = Annotated[float | None, _steering("A fixed α from 0 to 1, in place of the schedule.")]

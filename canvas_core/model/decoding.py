@@ -1,8 +1,9 @@
 """Greedy decoding of a prefilled batch: the only decode loop."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,10 +28,15 @@ class Generation:
         return network.chat.text(self.ids[:-1] if self.finish == "stop" else self.ids)
 
 
+class Limit(NamedTuple):
+    tokens: int
+    enough: Callable[[Generation], bool] | None = None  # ends the row early
+
+
 class Decoder:
     """Iterating gives every row's generation after each step. Nothing runs between steps, so one may just stop."""
 
-    def __init__(self, network: Network, prefill: Prefill, limits: Sequence[int]) -> None:
+    def __init__(self, network: Network, prefill: Prefill, limits: Sequence[Limit]) -> None:
         assert prefill.logits is not None
         self._network = network
         self._limits = limits
@@ -58,12 +64,15 @@ class Decoder:
         best, tokens = logits.max(dim=-1)
         return tokens, best - logits.logsumexp(dim=-1)
 
-    def _extended(self, generation: Generation, token: int, logprob: float, limit: int) -> Generation:
+    def _extended(self, generation: Generation, token: int, logprob: float, limit: Limit) -> Generation:
         if math.isnan(logprob):
             raise ModelError("The model's numbers overflowed (NaN logits). Load it as bfloat16 or float32.")
-        ids = (*generation.ids, token)
-        finish: Finish | None = "stop" if token in self._network.stop_ids else "length" if len(ids) >= limit else None
-        return Generation(ids, (*generation.logprobs, logprob), finish)
+        longer = Generation((*generation.ids, token), (*generation.logprobs, logprob))
+        if token in self._network.stop_ids:
+            return replace(longer, finish="stop")
+        if len(longer.ids) >= limit.tokens or (limit.enough and limit.enough(longer)):
+            return replace(longer, finish="length")
+        return longer
 
     @torch.inference_mode()
     def _step(self, tokens: Tensor, running: list[int]) -> None:

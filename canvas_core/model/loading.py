@@ -68,9 +68,10 @@ def _load_one(
         if revision:
             files.download_weights(name, revision, on_progress)
         with _loading_bar(name, on_progress):
-            module, found = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 name, dtype=dtype, device_map=device, output_loading_info=True, **origin
             )
+        module, found = loaded
         # transformers fills in what is missing at random, which would make every measurement noise.
         if missing := sorted(found["missing_keys"]):
             raise ModelError(f"its files lack {len(missing)} of its weights, such as {missing[0]}.")

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import Cache, DynamicCache
 
 from canvas_core.errors import InputError, ModelError
-from canvas_core.model.prompts import ChatFormat, Prompt
+from canvas_core.model.prompts import ChatFormat, Examples, Prompt
 
 _LAYER_LISTS = ("layers", "h", "blocks")
 
@@ -37,9 +37,11 @@ class Network:
         stops = [*(configured if isinstance(configured, list) else [configured]), self.chat.tokenizer.eos_token_id]
         self.stop_ids = frozenset(stop for stop in stops if stop is not None)
 
-    def prompt(self, system: str, question: str, answer_tokens: int, name: str = "The question") -> Prompt:
+    def prompt(
+        self, system: str, question: str, answer_tokens: int, name: str = "The question", examples: Examples = ()
+    ) -> Prompt:
         """A prompt that leaves room for its answer in the model's context."""
-        prompt = self.chat.prompt(system, question)
+        prompt = self.chat.prompt(system, question, examples)
         if self.context is not None and len(prompt.ids) + answer_tokens > self.context:
             raise InputError(
                 f"{name} takes {len(prompt.ids):,} tokens with its instructions and the answer up to "

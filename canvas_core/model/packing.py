@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import platform
 from collections import Counter
 
@@ -34,6 +35,9 @@ def pack(model: nn.Module) -> None:
     """Packs what this machine can; elsewhere the model is left as it is."""
     if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
         return
+    # oneDNN keeps compiled code for each batch shape. At its own limit of 1,024, memory grows with every question.
+    for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(limit, "32")
     dtypes = (torch.float32, torch.bfloat16) if cpu_has_fast_bfloat16() else (torch.float32,)
     users = Counter(parameter.data_ptr() for _, parameter in model.named_parameters(remove_duplicate=False))
     # By name, so that each old weight is freed before the next is packed.

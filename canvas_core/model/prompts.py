@@ -12,6 +12,9 @@ from canvas_core.errors import InputError, ModelError
 # Stand-ins that show where a template puts each text.
 _SYSTEM, _QUESTION = "\ue000system\ue000", "\ue000question\ue000"
 
+# Earlier turns that show the task, as (user, assistant). They are our own text, never a user's.
+Examples = tuple[tuple[str, str], ...]
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -35,11 +38,9 @@ class ChatFormat:
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise ModelError("it is unsupported: its tokenizer gives no character offsets (it needs a tokenizer.json).")
         self.tokenizer = tokenizer
-        layout = _render(tokenizer, _QUESTION)
-        self._trims = _render(tokenizer, f" {_QUESTION} ") == layout
-        self._opening, _, rest = layout.partition(_SYSTEM)
-        self._between, found, self._closing = rest.partition(_QUESTION)
-        if not found:
+        self._layouts: dict[Examples, str] = {(): _render(tokenizer, _QUESTION)}
+        self._trims = _render(tokenizer, f" {_QUESTION} ") == self._layouts[()]
+        if _QUESTION not in self._layouts[()].partition(_SYSTEM)[2]:
             raise ModelError("it is unsupported: its chat template leaves out the user's message.")
 
         # Our own copy, so that truncation or padding saved with the tokenizer can never apply.
@@ -50,20 +51,24 @@ class ChatFormat:
         self._literal = Tokenizer(self._encoder.model)
         self._literal.normalizer = self._encoder.normalizer
         self._literal.pre_tokenizer = self._encoder.pre_tokenizer
-        self._control_ids = {
+        self.control_ids = {
             token_id
             for token_id, token in self._encoder.get_added_tokens_decoder().items()
             if token.special or (token.content.strip() and token.content in str(tokenizer.chat_template))
         }
 
-    def prompt(self, system: str, question: str) -> Prompt:
+    def prompt(self, system: str, question: str, examples: Examples = ()) -> Prompt:
         """The ids of `apply_chat_template`, except that control tokens typed in either text stay text."""
+        if examples not in self._layouts:
+            self._layouts[examples] = _render(self.tokenizer, _QUESTION, examples)
+        opening, _, rest = self._layouts[examples].partition(_SYSTEM)
+        between, _, closing = rest.partition(_QUESTION)
         shown = question.strip() if self._trims else question
-        head = self._opening + system + self._between
-        text = head + shown + self._closing
+        head = opening + system + between
+        text = head + shown + closing
         tokens = _tokens(self._encoder.encode(text, add_special_tokens=False))
         start, end = len(head), len(head) + len(shown)
-        tokens = self._as_text(tokens, text, len(self._opening), len(self._opening) + len(system))
+        tokens = self._as_text(tokens, text, len(opening), len(opening) + len(system))
         tokens = self._as_text(tokens, text, start, end)
         span = _overlapping(tokens, start, end)
         if not span:
@@ -76,15 +81,19 @@ class ChatFormat:
         """Generated ids as an answer. A character whose last bytes have not come yet is left out."""
         return self._encoder.decode(list(ids), skip_special_tokens=True).rstrip("\ufffd").strip()
 
+    def spelling(self, ids: Iterable[int]) -> str:
+        """Ids exactly as they are written, with U+FFFD for part of a character."""
+        return self._encoder.decode(list(ids), skip_special_tokens=False)
+
     def _as_text(self, tokens: list[_Token], text: str, start: int, end: int) -> list[_Token]:
         typed = _overlapping(tokens, start, end)
-        if all(tokens[index].id not in self._control_ids for index in typed):
+        if all(tokens[index].id not in self.control_ids for index in typed):
             return tokens
         start, end = min(start, tokens[typed[0]].start), max(end, tokens[typed[-1]].end)
         literal: list[_Token] = []
         for token in _tokens(self._literal.encode(text[start:end]), shift=start):
             # A Unigram vocabulary can spell a control token as one ordinary piece.
-            letters = range(token.start, token.end) if token.id in self._control_ids else ()
+            letters = range(token.start, token.end) if token.id in self.control_ids else ()
             literal += [each for at in letters for each in _tokens(self._literal.encode(text[at]), at)] or [token]
         return tokens[: typed.start] + literal + tokens[typed.stop :]
 
@@ -99,14 +108,15 @@ def _overlapping(tokens: list[_Token], start: int, end: int) -> range:
     return range(inside[0], inside[-1] + 1) if inside else range(0)
 
 
-def _render(tokenizer: Any, question: str) -> str:
-    def apply(*messages: tuple[str, str]) -> str:
+def _render(tokenizer: Any, question: str, examples: Examples = ()) -> str:
+    def apply(messages: list[tuple[str, str]]) -> str:
         chat = [{"role": role, "content": content} for role, content in messages]
         return tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True, enable_thinking=False)
 
+    turns = [turn for asked, said in examples for turn in (("user", asked), ("assistant", said))] + [("user", question)]
     try:
-        layout = apply(("system", _SYSTEM), ("user", question))
+        layout = apply([("system", _SYSTEM), *turns])
     except TemplateError:
         layout = ""
-    # Gemma 2 and older Mistral templates have no system role, so the instruction opens the user's turn.
-    return layout if _SYSTEM in layout else apply(("user", f"{_SYSTEM}\n\n{question}"))
+    # Gemma 2 and older Mistral templates have no system role, so the instruction opens the user's first turn.
+    return layout if _SYSTEM in layout else apply([("user", f"{_SYSTEM}\n\n{turns[0][1]}"), *turns[1:]])

@@ -19,6 +19,7 @@ _PLAIN_REQUEST_FIELDS = (
     "source",
     "source_question",
     "target_question",
+    "other_frame",
     "gold",
     "max_new_tokens",
     "system_prompt",
@@ -57,6 +58,8 @@ class Form:
             with gr.Row():
                 self.source_question = gr.Textbox(label="In the source language", elem_id="source-question")
                 self.target_question = gr.Textbox(label="In the target language", elem_id="target-question")
+            with gr.Row():
+                self.other_frame = gr.Textbox(label="Mixed the other way round (optional)", elem_id="other-frame")
                 self.gold = gr.Textbox(label="Gold answer, for F1", elem_id="gold")
             self.draft = gr.Button("Draft both with the model", size="md", elem_id="draft")
             self.draft_note = html(elem_id="draft-note")
@@ -101,7 +104,7 @@ class Form:
 
     @property
     def references(self) -> set[Any]:
-        return {self.source_question, self.target_question, self.gold}
+        return {self.source_question, self.target_question, self.other_frame, self.gold}
 
     @property
     def tagging_components(self) -> set[Any]:

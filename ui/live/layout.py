@@ -7,6 +7,7 @@ import gradio as gr
 from canvas_core import Comparison
 from ui.examples import examples
 from ui.live.form import Form, Values
+from ui.live.insights import Insights
 from ui.live.panels import Panels
 from ui.live.visit import Visit
 from ui.markup import answers, frame, tokens
@@ -42,10 +43,11 @@ class Layout:
             self.form.add_settings()
         with gr.Column(visible=False, elem_id="results") as self.results:
             self.panels = Panels()
+            self.insights = Insights()
 
     @property
     def run_outputs(self) -> set[Any]:
-        return {self.answers, self.share, self.stop, self.results} | self.panels.components
+        return {self.answers, self.share, self.stop, self.results} | self.panels.components | self.insights.components
 
     def explaining(self, result: Comparison) -> Values:
-        return self.panels.showing(result)
+        return self.panels.showing(result) | self.insights.cleared(result)

@@ -54,6 +54,8 @@ def _updates(
 
     with closing(models.wait().stream(**dict(request))) as results:
         result = next(results)
+        if visit.latest_run == number:
+            visit.result = result
         yield {view.results: gr.update(visible=True), view.answers: answers.cards(result), **view.explaining(result)}
         drawn = 0.0
         while not (result.done or stopped() or visit.latest_run != number):
@@ -61,8 +63,6 @@ def _updates(
             if time.monotonic() - drawn > _SECONDS_PER_FRAME:
                 yield {view.answers: answers.cards(result)}
                 drawn = time.monotonic()
-    if visit.latest_run == number:
-        visit.result = result
     yield {view.answers: answers.cards(result, ended=True), view.share: answers.share(result), **_idle(view)}
 
 

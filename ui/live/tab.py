@@ -40,6 +40,7 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
 
     gr.on(form.draft.click, on.draft, typed, form.references | {form.draft_note}, **ON_MODEL)
     gr.on(form.reset.click, form.default_settings, None, set(form.default_settings()), **INSTANT)
+    view.insights.wire(view.visit, models)
 
 
 @dataclass
@@ -78,7 +79,7 @@ class _Handlers:
 
     def example(self, values: Values, click: gr.EventData) -> Iterator[Values]:
         form, example = self.view.form, examples()[click.number]
-        texts = ("question", "source_question", "target_question", "gold")
+        texts = ("question", "source_question", "target_question", "other_frame", "gold")
         filled = {getattr(form, name): getattr(example, name) for name in texts}
         filled |= {form.source: "en", form.target: DETECT, form.corrections: Corrections()}
         yield from self._fill_and_run(values, filled)

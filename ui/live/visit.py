@@ -10,7 +10,7 @@ from canvas_core import Comparison
 class Visit:
     latest_run: int = 0
     stopped_run: int = 0
-    result: Comparison | None = None  # the one on the page
+    result: Comparison | None = None  # the one that the panels show
     # Counterparts and gold answer by component, as an example, a link or the model gave them for one question.
     supplied: dict[Any, str] = field(default_factory=dict)
     supplied_for: str = ""

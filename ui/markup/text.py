@@ -16,9 +16,9 @@ def escape(text: str) -> str:
     return _html.escape(text).translate(_TEMPLATE_SYNTAX)
 
 
-def html(value: str = "", **options: Any) -> gr.HTML:
+def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.HTML:
     """A component for our own markup, without Gradio's prose styles and click events."""
-    return gr.HTML(value, apply_default_css=False, **{"js_on_load": None} | options)
+    return gr.HTML(value, apply_default_css=False, js_on_load=js_on_load, **options)
 
 
 def heading(title: str, subtitle: str) -> str:
@@ -39,6 +39,10 @@ def quoted(text: str) -> str:
 
 def signed(value: float, digits: int = 2) -> str:
     return f"{value:+z.{digits}f}".replace("-", "−")
+
+
+def percent(probability: float) -> str:
+    return f"{probability:.0%}" if probability >= 0.01 else "&lt;1%"
 
 
 def counted(number: int, noun: str) -> str:

@@ -22,12 +22,12 @@ def words(tagging: Tagging) -> str:
     for word in tagging.words:
         parts += [escape(tagging.text[place : word.start]), _word(word, names[word.tag])]
         place = word.end
-    keys = [_key(tag, names[tag]) for tag in ("source", "target") if any(word.tag == tag for word in tagging.words)]
+    keys = [key(tag, names[tag]) for tag in ("source", "target") if any(word.tag == tag for word in tagging.words)]
     if any(word.doubtful for word in tagging.words):
         keys.append('<span class="key"><i class="unsure">?</i> unsure</span>')
     note = f'<p class="hint note">{escape(tagging.note)}</p>' if tagging.note else ""
     return (
-        f'<div class="tagged"><p class="words" dir="{_direction(tagging.text)}">{"".join(parts)}</p>'
+        f'<div class="tagged"><p class="words" dir="{direction(tagging.text)}">{"".join(parts)}</p>'
         f'<p class="keys">{"".join(keys)}<span class="hint">Click a word to change its tag</span></p></div>{note}'
     )
 
@@ -47,10 +47,10 @@ def _word(word: Word, language: str) -> str:
 
 def model_tokens(result: Comparison) -> str:
     source, target = language_names(result)
-    tags = [token.tag for token in result.tokens]
+    tags: list[str] = [token.tag for token in result.tokens]
     pieces = result.pieces()
-    keys = [_key(tag, f"{tags.count(tag)} {name}") for tag, name in (("source", source), ("target", target))]
-    keys.append(_key("other", f"{tags.count('other')} neither"))
+    keys = [key(tag, f"{tags.count(tag)} {name}") for tag, name in (("source", source), ("target", target))]
+    keys.append(key("other", f"{tags.count('other')} neither"))
     text = result.reason or (
         f"CANVAS averages the {counted(tags.count('source'), f'{source} token')} into a <em>canvas</em>, "
         f"and pulls the {counted(tags.count('target'), 'token')} in {target} toward it."
@@ -61,7 +61,7 @@ def model_tokens(result: Comparison) -> str:
         text += " A small number says how many tokens the model spends on that one character."
     notes = "".join(caption(escape(note)) for note in result.notes)
     return (
-        f'<p class="tokens" dir="{_direction(result.question)}">{"".join(map(_piece, pieces))}</p>'
+        f'<p class="tokens" dir="{direction(result.question)}">{"".join(map(_piece, pieces))}</p>'
         f'<p class="keys">{"".join(keys)}</p>{caption(text)}{notes}'
     )
 
@@ -72,11 +72,11 @@ def _piece(piece: Piece) -> str:
     return f'<span class="token {piece.tag}" title="{counted(count, "token")}"{split}>{escape(piece.text)}</span>'
 
 
-def _key(tag: str, label: str) -> str:
+def key(tag: str, label: str) -> str:
     return f'<span class="key"><i class="{tag}"></i>{label}</span>'
 
 
-def _direction(text: str) -> str:
+def direction(text: str) -> str:
     """Not by the first letter, as browsers do: an Urdu question may well start with an English word."""
     letters = [bidirectional(character) for character in text if character.isalpha()]
     from_right = sum(kind in ("R", "AL") for kind in letters)

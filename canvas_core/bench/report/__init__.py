@@ -29,6 +29,7 @@ _BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
     gains.gains_by_language,
     gains.gains_by_cell,
     gains.pivot_gains,
+    gains.recommended,
     gains.source_heavy,
     gains.span_sweep,
     gains.schedule_sweep,

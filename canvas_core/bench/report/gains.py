@@ -14,7 +14,7 @@ from canvas_core.bench.report.subjects import (
     points,
 )
 from canvas_core.bench.report.table import Cell, N, Table, estimated, keys, number, table
-from canvas_core.bench.runs.format import BASE, SOURCE, TARGET
+from canvas_core.bench.runs.format import BASE, RECOMMENDED, SOURCE, TARGET
 from canvas_core.bench.statistics import mean_interval
 from canvas_core.bench.study import SWEEPS
 
@@ -89,6 +89,38 @@ def gains_by_cell(subjects: Sequence[Subject]) -> Table:
     )
     columns = [*keys("run", "variant", "language", "condition"), *_GAIN]
     return table("Steering by language and condition (Table 12)", _NOTE, columns, rows, detail=True)
+
+
+def recommended(subjects: Sequence[Subject]) -> Table:
+    def cells(records: Records, rival: str) -> list[Cell]:
+        gains = (differences(records, RECOMMENDED, rival, score) for score in ("correct", "f1"))
+        return [
+            len(records),
+            points(records, rival, "correct"),
+            points(records, RECOMMENDED, "correct"),
+            *(cell for gain in gains for cell in mean_interval(gain, groups(records))),
+            mean((record.answers[RECOMMENDED].origin != BASE for record in records), 100),
+        ]
+
+    return table(
+        "The recommended answer",
+        "Δ is the recommended answer minus the one that it is set against. Replaced is how often it is not base's.",
+        [
+            *keys("run", "against"),
+            N,
+            number("its_correct", "Its correct", ".1f"),
+            number("correct", "Recommended", ".1f"),
+            *estimated("correct_gain", "Δ correct", "+.1f"),
+            *F1_GAIN,
+            number("replaced", "Replaced %", ".1f"),
+        ],
+        (
+            [label, rival, *cells(records, rival)]
+            for label, variant, records in steered_rows(subjects)
+            for rival in (BASE, "canvas")
+            if variant == RECOMMENDED
+        ),
+    )
 
 
 def pivot_gains(subjects: Sequence[Subject]) -> Table:

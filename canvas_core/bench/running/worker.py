@@ -18,13 +18,15 @@ from canvas_core.bench.questions.sets import QuestionSet, balanced_sample, group
 from canvas_core.bench.rows import Row
 from canvas_core.bench.running import recording
 from canvas_core.bench.running.variants import Panel, methods_of
-from canvas_core.bench.runs.format import BASE, SOURCE, TARGET, Record, Texts
+from canvas_core.bench.runs.format import BASE, RECOMMENDED, SOURCE, TARGET, Record, Texts
 from canvas_core.bench.study import Study
 from canvas_core.engine import Outcome, Question, Variant
 from canvas_core.errors import InputError, ModelError
 from canvas_core.model.hardware import is_out_of_memory
 from canvas_core.model.network import Network
 from canvas_core.model.prompts import Prompt
+from canvas_core.recommend.case import Choice
+from canvas_core.recommend.driver import choose
 
 log = logging.getLogger(__name__)
 
@@ -87,12 +89,20 @@ class Worker:
             for job, panel in zip(jobs, panels, strict=True)
         ]
         outcomes = engine.run(self._network, asked, self.batch_size)
+        choices = self._choices(jobs, outcomes)
         seconds = round((time.perf_counter() - started) / max(1, len(jobs)), 4)
         records = (
-            self._stored(job.row, seconds=seconds, **self._measures(job, panel, outcome, plane))
-            for job, panel, outcome in zip(jobs, panels, outcomes, strict=True)
+            self._stored(job.row, seconds=seconds, **self._measures(job, panel, outcome, choice, plane))
+            for job, panel, outcome, choice in zip(jobs, panels, outcomes, choices, strict=True)
         )
         return [next(records) if isinstance(each, _Job) else each for each in planned]
+
+    def _choices(self, jobs: list[_Job], outcomes: list[Outcome]) -> Sequence[Choice | None]:
+        if not self._study.recommend:
+            return [None] * len(jobs)
+        pairs = zip(jobs, outcomes, strict=True)
+        cases = [comparison.case_of(self._network, job.prepared, outcome) for job, outcome in pairs]
+        return engine.finish(choose(self._network, cases, self.batch_size))
 
     def _plan(self, row: Row) -> _Job | Record:
         """The row made ready for the engine, or the record that says why it is not run."""
@@ -142,7 +152,9 @@ class Worker:
         vectors = np.stack([recording.over_control_layers(profile, self.control) for profile in profiles])
         return Plane.through(source=vectors[0::3], target=vectors[1::3], mixed=vectors[2::3])
 
-    def _measures(self, job: _Job, panel: Panel, outcome: Outcome, plane: Plane | None) -> dict[str, Any]:
+    def _measures(
+        self, job: _Job, panel: Panel, outcome: Outcome, choice: Choice | None, plane: Plane | None
+    ) -> dict[str, Any]:
         outcome = panel.completed(outcome)
         # Each of these gets an answer in the record, and from there a place in every report.
         variants = outcome.variants
@@ -158,6 +170,9 @@ class Worker:
                 for name, variant in answered.items()
             },
         }
+        if choice:
+            chosen = recording.reply(self._network, replace(variants[BASE], generation=choice.answer), job.row.answers)
+            measures["answers"][RECOMMENDED] = chosen.model_copy(update={"origin": choice.origin})
         # A sweep's variants are compared by their answers; their curves would make rows ten times as long.
         placed = {name: variant for name, variant in variants.items() if ":" not in name}
         if bias := comparison.measure(self._network, self._study.source, Outcome(outcome.anchors, placed)):

@@ -12,7 +12,8 @@ MANIFEST = "manifest.json"
 RESULTS = "results*.jsonl"
 
 BASE, SOURCE, TARGET = "base", "source", "target"
-# Every other name in `Record.answers` is a steered variant. Those of a sweep are named "sweep:value".
+RECOMMENDED = "recommended"
+# Every other name in `Record.answers` is compared with base. Those of a sweep are named "sweep:value".
 UNSTEERED = (SOURCE, TARGET, BASE)
 
 Point = tuple[float, float]
@@ -72,6 +73,7 @@ class Reply(Stored):
     alpha: float | None = None  # None where nothing was steered
     gamma: float | None = None
     alone_ms: float | None = None  # its latency outside a batch, in the timed rows
+    origin: str | None = None  # where the recommended answer came from
 
 
 class Placement(Stored):

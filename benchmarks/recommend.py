@@ -1,0 +1,50 @@
+"""The time of a comparison with the recommended answer, against one without, on a sample of `everyday`.
+
+Run `python -m benchmarks.recommend` on an idle machine. It exits with 1 if the target is missed.
+"""
+
+import time
+
+import typer
+
+from canvas_core import Lab
+from canvas_core.bench.everyday import everyday_rows
+from canvas_core.bench.questions.sets import balanced_sample
+from canvas_core.recommend import DEFAULT_RECOMMENDER
+
+MOST_TIME = 1.5
+
+
+def main(
+    model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    dtype: str = "bfloat16",
+    split: str = "test",
+    rows: int = 100,
+    recommender: str = DEFAULT_RECOMMENDER,
+) -> None:
+    lab = Lab.load(model, dtype)
+    sample = balanced_sample([row for row in everyday_rows() if row.split == split], rows, 0)
+    lab.compare("Who wrote 그것?", recommend=True, recommender="thorough")
+
+    # The recommendation starts where the comparison ends, so one stream gives both times under the same conditions.
+    compared, recommended = [], []
+    for row in sample:
+        started = time.perf_counter()
+        results = lab.stream(row.question, target=row.language, recommend=True, recommender=recommender)
+        next(result for result in results if result.base.finish and result.canvas.finish)
+        compared.append(time.perf_counter() - started)
+        next(result for result in results if result.done)
+        recommended.append(time.perf_counter() - started)
+
+    ratio = sum(recommended) / sum(compared)
+    slowest = max(whole / part for whole, part in zip(recommended, compared, strict=True))
+    print(f"{lab.info.describe()}, {len(sample)} {split} questions, {recommender}")
+    print(
+        f"comparison {sum(compared) / len(sample):.2f} s, with the recommendation {sum(recommended) / len(sample):.2f} s"
+    )
+    print(f"ratio {ratio:.2f}, and {slowest:.1f} for the worst question; target {MOST_TIME}")
+    raise typer.Exit(ratio > MOST_TIME)
+
+
+if __name__ == "__main__":
+    typer.run(main)

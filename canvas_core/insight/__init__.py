@@ -1,0 +1,1 @@
+"""Views of what steering did. Each is computed only when asked for."""

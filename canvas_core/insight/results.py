@@ -1,0 +1,61 @@
+"""What the α sweep, the logit lens and the matched forms give."""
+
+from typing import Literal
+
+from canvas_core.result import Answer, Frozen, PerLayer
+from canvas_core.tagging import Tag
+
+
+class SweepPoint(Frozen):
+    alpha: float
+    answer: Answer
+    probability: float  # of the whole answer under this α, with its stop token
+    anchor_bias: float  # the normalised mean over the upper half
+    eta: float
+
+
+class Sweep(Frozen):
+    kind: Literal["matched", "in_context"]
+    canvas_alpha: float  # what the request's own settings choose
+    points: tuple[SweepPoint, ...]
+
+
+class ScoredToken(Frozen):
+    """A token of an answer. A character that is split over several is the text of the last of them."""
+
+    id: int
+    text: str
+    probability: float
+    stops: bool
+
+
+class Guess(Frozen):
+    """The likeliest next token, were a layer's state the model's last."""
+
+    id: int
+    text: str
+    probability: float
+    tag: Tag
+
+
+class Lens(Frozen):
+    """Each mapping has "base" and "canvas"."""
+
+    guesses: dict[str, tuple[tuple[Guess, ...], ...]]  # [layer][question token, then the answer position]
+    answers: dict[str, tuple[ScoredToken, ...]]
+    parts_at: int | None  # the first token at which the answers differ
+
+
+class Form(Frozen):
+    """One wording of the question. The pure forms are not steered."""
+
+    question: str
+    answers: dict[str, Answer]
+    paths: dict[str, PerLayer]  # on the axis from the target form (0) to the source form (1)
+
+
+class Forms(Frozen):
+    source: Form
+    mixed: Form
+    other_frame: Form | None
+    target: Form

@@ -1,0 +1,50 @@
+"""One question under many strengths, as the rows of one batch."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from canvas_core import engine
+from canvas_core.comparison import Prepared, anchored, answer_of, measure, why_not_steered
+from canvas_core.errors import InputError
+from canvas_core.insight.results import Sweep, SweepPoint
+from canvas_core.model.network import Network
+from canvas_core.settings import Steering
+from canvas_core.steering.canvas import Canvas
+
+ALPHAS = tuple(step / 10 for step in range(11))
+MAX_ALPHAS = 41
+# Every α is a row with its own cache, so this bounds the memory.
+MAX_SWEEP_TOKENS = 12_000
+
+
+def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Sweep:
+    request = prepared.request
+    if not 1 <= len(alphas) <= MAX_ALPHAS:
+        raise InputError(f"A sweep takes 1 to {MAX_ALPHAS} values of α, not {len(alphas):,}.")
+    if not {"source", "target"} <= set(prepared.tags):
+        raise InputError(f"There is no α to vary. {why_not_steered(prepared)}")
+    if (size := len(alphas) * (len(prepared.question.prompt.ids) + request.max_new_tokens)) > MAX_SWEEP_TOKENS:
+        raise InputError(
+            f"This sweep would hold {size:,} tokens at once; the limit is {MAX_SWEEP_TOKENS:,}. "
+            "Shorten the question or the answer length."
+        )
+    fixed = [Steering(**dict(request.steering) | {"alpha": alpha}) for alpha in alphas]
+    methods = {f"alpha {index}": Canvas(steering) for index, steering in enumerate(fixed)}
+    (question,) = anchored(network, [prepared])
+    (outcome,) = engine.run(network, [replace(question, methods=methods)])
+    bias = measure(network, request.source, outcome)
+    assert bias is not None
+
+    points = []
+    for name, alpha in zip(methods, alphas, strict=True):
+        answer, curves = answer_of(network, outcome.variants[name].generation, request.gold), bias.details[name]
+        probability = math.exp(sum(answer.logprobs))
+        points.append(
+            SweepPoint(
+                alpha=alpha, answer=answer, probability=probability, anchor_bias=curves.upper_mean, eta=curves.eta or 0
+            )
+        )
+    edit = outcome.variants["alpha 0"].edit
+    assert edit is not None and edit.gamma is not None
+    return Sweep(kind=bias.kind, canvas_alpha=request.steering.strength(edit.gamma), points=tuple(points))

@@ -1,0 +1,18 @@
+"""The recommended answer. Each file in `methods` is one way to reach it, named like the file."""
+
+import pkgutil
+from pathlib import Path
+
+from canvas_core.errors import InputError
+
+DEFAULT_RECOMMENDER = "restate"
+
+
+def recommenders() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "methods")]))
+
+
+def check_recommender(name: str) -> None:
+    """Not part of `Request`, so that a result made with someone's own method opens where that method is absent."""
+    if name not in recommenders():
+        raise InputError(f"There is no recommender {name!r}. Choose from: {', '.join(recommenders())}.")

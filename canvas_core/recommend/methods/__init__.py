@@ -1,0 +1,1 @@
+"""Each module has `recommend(case: Case) -> Plan` (see `canvas_core.recommend.case`)."""

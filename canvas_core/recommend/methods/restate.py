@@ -1,0 +1,41 @@
+"""Keep the base answer if the model is sure of it. If not, restate the question in one language and ask again."""
+
+from canvas_core.engine import BASE, Question
+from canvas_core.errors import InputError
+from canvas_core.recommend.case import Case, Choice, Plan
+from canvas_core.recommend.judging import confidence, flaw, weakest_token
+from canvas_core.recommend.restating import has_failed, restating_question
+from canvas_core.tagging import language_name
+
+# Chosen on the dev split of `everyday`, for all models (docs/recommended.md).
+SURE_FROM = 0.15
+GIVE_UP_BELOW = 0.05
+
+
+def recommend(case: Case, sure_from: float = SURE_FROM, give_up_below: float = GIVE_UP_BELOW) -> Plan:
+    network, request, tagging, answers = case.network, case.request, case.tagging, dict(case.answers)
+    language, base = language_name(request.source), answers[BASE]
+    if tagging.target is None:
+        return Choice(base, BASE, f"This is the base answer, since the question has no language beside {language}.")
+    base_flaw = flaw(base.text(network), tagging)
+    if not base_flaw and weakest_token(base) >= sure_from:
+        return Choice(base, BASE, "This is the base answer, which showed no sign of trouble.")
+
+    restated = None
+    try:
+        restatement = (yield restating_question(network, tagging, give_up_below)).variants[BASE].generation
+        text = restatement.text(network)
+        if text not in ("", request.question.strip()) and not has_failed(network, restatement, tagging, give_up_below):
+            again = Question(network.prompt(request.instruction, text, request.max_new_tokens), request.max_new_tokens)
+            restated, answers["restated"] = text, (yield again).variants[BASE].generation
+    except InputError:
+        pass  # The model's context has no room for the longer prompt, so base and CANVAS are all there is.
+
+    best = max(answers, key=lambda name: (not flaw(answers[name].text(network), tagging), confidence(answers[name])))
+    doubt = f"The base answer {base_flaw}" if base_flaw else "The model is unsure of the base answer"
+    outcomes = {
+        "restated": f"so the question was asked again in {language} alone",
+        "canvas": "and CANVAS’s is the surest that was found",
+        BASE: "but no better one was found, so do not rely on it",
+    }
+    return Choice(answers[best], best, f"{doubt}, {outcomes[best]}.", restated)

@@ -1,0 +1,90 @@
+"""The views that are computed only on a click: the α sweep, the logit lens and the matched forms."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import gradio as gr
+
+from canvas_core import Comparison, InputError, ModelError
+from ui.events import ON_MODEL
+from ui.figures import insight as figures
+from ui.host import ModelHost
+from ui.live.form import Values
+from ui.live.panels import plot
+from ui.live.visit import Visit
+from ui.markup import forms, lens, sweep
+from ui.markup.text import alert, caption, heading, html
+
+if TYPE_CHECKING:
+    from canvas_core import Lab
+
+# For the question on the page: the view's HTML, then its charts.
+Draw = Callable[["Lab", Comparison], tuple[Any, ...]]
+
+
+class Insight:
+    def __init__(self, name: str, title: str, about: str, action: str, charts: int, draw: Draw) -> None:
+        self._draw = draw
+        with gr.Column(elem_classes="panel-card") as self.card:
+            with gr.Row(elem_classes="insight-head"):
+                html(heading(title, about))
+                self.button = gr.Button(action, size="md", scale=0, min_width=190, elem_id=f"{name}-button")
+            self.body = html(elem_id=name)
+            with gr.Row(visible=False, elem_classes="chart-row") as self.chart_row:
+                self.charts = [plot(f"{name}-chart-{number}") for number in range(charts)]
+        self.outputs = {self.body, self.chart_row, *self.charts}
+
+    def showing(self, markup: str, *charts: Any) -> Values:
+        drawn = dict(zip(self.charts, charts, strict=False))
+        return {self.body: markup, self.chart_row: gr.update(visible=bool(charts)), **drawn}
+
+    def wire(self, visit_state: gr.State, models: ModelHost) -> None:
+        def show(visit: Visit) -> Iterator[Values]:
+            if (result := visit.result) is None:
+                yield self.showing(alert("Run a question first."))
+                return
+            yield self.showing(caption("The model is working…"))
+            try:
+                shown = self.showing(*self._draw(models.wait(), result))
+            except (InputError, ModelError) as error:
+                shown = self.showing(alert(str(error)))
+            # Another question may have been run in the meantime.
+            yield shown if visit.result is result else self.showing("")
+
+        gr.on(self.button.click, show, visit_state, self.outputs, **ON_MODEL)
+
+
+class Insights:
+    def __init__(self) -> None:
+        self.sweep = Insight(
+            "sweep", "What if it steered more, or less?", "The answer at every α from 0 to 1", "Sweep α", 2, _sweep
+        )
+        lens_about = "What each position would say if the model stopped at each layer"
+        self._all = (
+            self.sweep,
+            Insight("lens", "Logit lens", lens_about, "Look through the lens", 0, _lens),
+            Insight("forms", "The matched forms", "One question, pure and mixed", "Compare the forms", 1, _forms),
+        )
+        self.components = {self.sweep.card}.union(*(each.outputs for each in self._all))
+
+    def cleared(self, result: Comparison) -> Values:
+        emptied = {part: value for each in self._all for part, value in each.showing("").items()}
+        return emptied | {self.sweep.card: gr.update(visible=result.steered)}
+
+    def wire(self, visit: gr.State, models: ModelHost) -> None:
+        for each in self._all:
+            each.wire(visit, models)
+
+
+def _sweep(lab: "Lab", result: Comparison) -> tuple[Any, ...]:
+    swept = lab.sweep(**dict(result.request))
+    return sweep.answers(swept, result), figures.sweep_probability(swept), figures.sweep_bias(swept, result)
+
+
+def _lens(lab: "Lab", result: Comparison) -> tuple[Any, ...]:
+    return (lens.view(lab.lens(**dict(result.request)), result),)
+
+
+def _forms(lab: "Lab", result: Comparison) -> tuple[Any, ...]:
+    matched = lab.forms(**dict(result.request))
+    return forms.cards(matched, result), figures.paths(matched, result)

@@ -1,0 +1,40 @@
+"""The matched forms of one question, side by side."""
+
+from statistics import fmean
+
+from canvas_core import Comparison
+from canvas_core.insight.results import Form, Forms
+from canvas_core.result import VARIANT_NAMES
+from ui.markup.text import caption, escape, language_names
+from ui.markup.tokens import direction
+
+
+def cards(forms: Forms, result: Comparison) -> str:
+    source, target = language_names(result)
+    shown = [
+        (f"All {source}", "source", forms.source),
+        ("Your question", "other", forms.mixed),
+        ("The other frame", "other", forms.other_frame),
+        (f"All {target}", "target", forms.target),
+    ]
+    drawn = "".join(_card(*each) for each in shown)
+    window = slice(result.first_layer, result.last_layer + 1)
+    places = {name: fmean(path[window]) for name, path in forms.mixed.paths.items()}
+    text = (
+        f"Below, each layer’s axis runs from the form in {target} (0) to the one in {source} (1). Over layers "
+        f"{result.first_layer} to {result.last_layer} your question stands at <b>{places['base']:.2f}</b>"
+    )
+    text += f", and CANVAS moves it to <b>{places['canvas']:.2f}</b>." if "canvas" in places else "."
+    return f'<div class="forms">{drawn}</div>{caption(text)}'
+
+
+def _card(title: str, tag: str, form: Form | None) -> str:
+    if form is None:
+        body = '<p class="hint">Mix the question the other way round under “Counterparts”, and run it again.</p>'
+    else:
+        body = f'<p class="asked" dir="{direction(form.question)}">{escape(form.question)}</p>' + "".join(
+            f'<div class="side {name}"><h4>{VARIANT_NAMES[name]}</h4>'
+            f'<p class="said" dir="auto">{escape(answer.text)}</p></div>'
+            for name, answer in form.answers.items()
+        )
+    return f'<section class="wording {tag}"><h3>{title}</h3>{body}</section>'
