@@ -8,12 +8,12 @@ import regex
 import torch
 import wordfreq
 
+from benchmarks.direction import Direction, measure_direction
 from canvas_core.bench.everyday import everyday_rows
 from canvas_core.comparison import Prepared
 from canvas_core.model.network import Network
 from canvas_core.settings import Steering, default_system_prompt
 from canvas_core.steering.canvas import Canvas, Method
-from canvas_core.steering.direction import Direction, measure_direction
 from canvas_core.steering.edit import Edit
 from canvas_core.steering.reading import Reading, blocks
 

@@ -4,6 +4,7 @@ Run `python -m benchmarks.recommend` on an idle machine. It exits with 1 if the 
 """
 
 import time
+from statistics import fmean
 
 import typer
 
@@ -39,9 +40,7 @@ def main(
     ratio = sum(recommended) / sum(compared)
     slowest = max(whole / part for whole, part in zip(recommended, compared, strict=True))
     print(f"{lab.info.describe()}, {len(sample)} {split} questions, {recommender}")
-    print(
-        f"comparison {sum(compared) / len(sample):.2f} s, with the recommendation {sum(recommended) / len(sample):.2f} s"
-    )
+    print(f"comparison {fmean(compared):.2f} s, with the recommendation {fmean(recommended):.2f} s")
     print(f"ratio {ratio:.2f}, and {slowest:.1f} for the worst question; target {MOST_TIME}")
     raise typer.Exit(ratio > MOST_TIME)
 

@@ -40,7 +40,7 @@ class ModelHost:
 
             lab = Lab.load(model, dtype, device=device, on_progress=self._note)
             # Fills the caches that the first visitor would otherwise wait for.
-            lab.compare("Is this 준비?", max_new_tokens=2)
+            lab.compare("Is this 준비?", max_new_tokens=2, recommend=True, recommender="thorough")
             self.lab, self.failure = lab, None
         except (InputError, ModelError) as error:
             self.failure = str(error)

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from canvas_core import InputError, Request, Steering
+from canvas_core.recommend import check_recommender
 
 LINK_VERSION = 1
 _SHORT_NAMES = {"question": "q"}
@@ -31,7 +32,9 @@ def read_fragment(text: str) -> Request | None:
         overrides = json.loads(values.pop("overrides", "[]"))
         steering = Steering(**{name: values.pop(name) for name in Steering.model_fields if name in values})
         values.update(steering=steering, overrides=overrides)
-        return Request(**values)
+        request = Request(**values)
+        check_recommender(request.recommender)
+        return request
     except json.JSONDecodeError:
         raise InputError("This link is damaged: its word tags are cut off. Copy the whole link again.") from None
     except InputError as error:

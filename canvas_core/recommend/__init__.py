@@ -1,15 +1,15 @@
 """The recommended answer. Each file in `methods` is one way to reach it, named like the file."""
 
 import pkgutil
-from pathlib import Path
 
 from canvas_core.errors import InputError
+from canvas_core.recommend import methods
 
 DEFAULT_RECOMMENDER = "restate"
 
 
 def recommenders() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "methods")]))
+    return sorted(module.name for module in pkgutil.iter_modules(methods.__path__))
 
 
 def check_recommender(name: str) -> None:

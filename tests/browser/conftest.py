@@ -9,7 +9,7 @@ from tests.needs import require
 from ui.host import ModelHost
 from ui.page import build, launch
 
-PATIENCE_MS = 20_000
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ QUESTION = "Germany의 수도는 어디인가요?"
 
 
 def test_a_typed_question_fills_every_panel(visit, real_url, real_lab):
-    expected = real_lab.compare(QUESTION)
+    expected = real_lab.compare(QUESTION, recommend=True)
     page = visit(real_url)
     expect(page.locator("#status")).to_contain_text(real_lab.info.name)
 
@@ -27,6 +27,8 @@ def test_a_typed_question_fills_every_panel(visit, real_url, real_lab):
     expect(answer(page, "base")).to_have_text(expected.base.text)
     expect(answer(page, "canvas")).to_have_text(expected.canvas.text)
     expect(answer(page, "canvas").locator("mark").first).to_be_visible()
+    expect(page.locator(".recommended .said")).to_have_text(expected.recommended.text)
+    expect(page.locator(".recommended .why")).to_contain_text(expected.recommended.reason)
     expect(answer(page, "canvas")).to_be_in_viewport(ratio=1)
     expect(page.locator("#tokens .tokens")).to_have_text(QUESTION)
     expect(page.locator("#tokens .token.target")).to_have_count(9)
@@ -82,6 +84,7 @@ def test_settings_and_clicked_tags_are_obeyed_and_travel_in_the_link(visit, real
     page.get_by_label("Fixed α").fill("0.6")
     page.get_by_label("number input for Answer length").fill("6")
     page.get_by_label("Rand baseline").check()
+    page.get_by_label("Recommended answer").uncheck()
     run(page)
     shown = page.locator(".answer-text").all_inner_texts()
     assert len(shown) == 3
@@ -93,6 +96,7 @@ def test_settings_and_clicked_tags_are_obeyed_and_travel_in_the_link(visit, real
     expect(other.locator(".answer-text")).to_have_text(shown)
     expect(other.locator("#tokens .token.target")).to_have_text([" book"])
     expect(other.locator(".formula")).to_contain_text("0.600, fixed")
+    expect(other.locator(".recommended")).to_have_count(0)
     open_fold(other, "Settings")
     other.locator("#reset").click()
     expect(other.get_by_label("Fixed α")).to_have_value("")
@@ -117,6 +121,8 @@ def test_markup_stays_text_everywhere(visit, real_url):
     for label in ("In the source language", "In the target language", "Gold answer"):
         page.get_by_label(label).fill(text)
     run(page, text)
+    page.locator("#lens-button").click()
+    expect(page.locator("#lens table")).to_have_count(2)
     traces(page, "canvas-lean")
     expect(page.locator("#words .words")).to_have_text(text)
     expect(page.locator("#tokens .tokens")).to_have_text(text)

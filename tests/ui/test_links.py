@@ -13,6 +13,9 @@ FULL = Request(
     max_new_tokens=9,
     rand=True,
     seed=3,
+    other_frame="누가?",
+    recommend=True,
+    recommender="thorough",
     system_prompt="Be brief.",
     overrides=[(0, 3, "target")],
     steering=Steering(alpha=0, alpha_base=0.5, slope=2, alpha_min=0.1, alpha_max=0.9, span=50, first_layer=0),
@@ -22,6 +25,7 @@ VERSION_1 = (
     "#v=1&q=Who+%26+%23why+100%25%2B+%EB%88%84%EA%B5%AC%0A%3Cb%3E%3F&source=es&target=ko"
     "&source_question=%C2%BFQui%C3%A9n%3F&target_question=%EB%88%84%EA%B5%AC%3F&max_new_tokens=9&rand=True&seed=3"
     "&system_prompt=Be+brief.&gold=007&overrides=%5B%5B0%2C3%2C%22target%22%5D%5D"
+    "&other_frame=%EB%88%84%EA%B0%80%3F&recommend=True&recommender=thorough"
     "&alpha=0.0&alpha_base=0.5&slope=2.0&alpha_min=0.1&alpha_max=0.9&span=50&first_layer=0"
 )
 

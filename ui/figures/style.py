@@ -15,6 +15,7 @@ COLOURS = {
     "base": "#7b8594",
     "canvas": "#00996f",
     "rand": "#c46aa0",
+    "recommended": "#7a63d2",
 }
 GRID = "rgba(128,138,153,0.18)"
 _DASHES = {"base": "dash", "rand": "dot", "target": "dash"}

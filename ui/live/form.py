@@ -5,6 +5,7 @@ from typing import Any
 import gradio as gr
 
 from canvas_core import Request, Steering
+from canvas_core.recommend import DEFAULT_RECOMMENDER, recommenders
 from canvas_core.settings import MAX_NEW_TOKENS, default_system_prompt
 from canvas_core.tagging import Override, languages
 from ui.live.corrections import Corrections
@@ -25,6 +26,8 @@ _PLAIN_REQUEST_FIELDS = (
     "system_prompt",
     "rand",
     "seed",
+    "recommend",
+    "recommender",
 )
 _PLAIN_STEERING_FIELDS = ("alpha_base", "slope", "alpha_min", "alpha_max", "span")
 
@@ -87,7 +90,11 @@ class Form:
                 self.last_layer = gr.Textbox(label="Last layer", placeholder="The top", info="Counted from 0")
             with gr.Row():
                 self.rand = gr.Checkbox(label="Rand baseline", info="Also steer as hard in a random direction")
-                self.seed = gr.Number(0, precision=0, label="Rand's seed")
+                self.seed = gr.Number(0, precision=0, label="Rand's seed", info="Picks the direction")
+                self.recommend = gr.Checkbox(True, label="Recommended answer", info="Our addition, not the paper’s")
+                self.recommender = gr.Dropdown(
+                    recommenders(), value=DEFAULT_RECOMMENDER, label="Its method", info="“thorough” takes longer"
+                )
             self.system_prompt = gr.Textbox(
                 label="System prompt",
                 info="Empty means the paper's, naming the source language",
@@ -95,7 +102,7 @@ class Form:
                 lines=2,
                 elem_id="system-prompt",
             )
-            self.reset = gr.Button("Back to the paper's settings", size="md", elem_id="reset")
+            self.reset = gr.Button("Back to the default settings", size="md", elem_id="reset")
 
     @property
     def components(self) -> set[Any]:
@@ -131,7 +138,8 @@ class Form:
 
     def default_settings(self) -> Values:
         kept = {self.question, self.corrections} | self.references
-        return {part: value for part, value in self.filled_with(Request(question="?")).items() if part not in kept}
+        defaults = self.filled_with(Request(question="?", recommend=True))
+        return {part: value for part, value in defaults.items() if part not in kept}
 
     def _for_tagging(self, values: Values) -> dict[str, Any]:
         question, target = values[self.question], values[self.target]

@@ -45,9 +45,8 @@ def cards(result: Comparison, ended: bool = False) -> str:
         body = _text(answer, other, ended) + _remarks(answer, ended)
         drawn.append(_card(name, about[name], body))
     state = "done" if result.done else "stopped" if ended else "running"
-    return (
-        f'<div data-state="{state}">{_row(*drawn)}<p class="verdict" role="status">{_verdict(result, ended)}</p></div>'
-    )
+    verdict = f'<p class="verdict" role="status">{_verdict(result, ended)}</p>'
+    return f'<div data-state="{state}">{_row(*drawn)}{_recommendation(result, ended)}{verdict}</div>'
 
 
 def marked(text: str, other: str) -> str:
@@ -101,8 +100,21 @@ def _remarks(answer: Answer, ended: bool) -> str:
     return f"<footer>{''.join(remarks)}</footer>"
 
 
+def _recommendation(result: Comparison, ended: bool) -> str:
+    if not result.request.recommend:
+        return ""
+    if (chosen := result.recommended) is None:
+        body = f'<span class="why">{"Stopped before one was chosen." if ended else "Checking the answers…"}</span>'
+    else:
+        restated = f" Restated: {quoted(chosen.restated_question)}" if chosen.restated_question else ""
+        score = "" if chosen.f1 is None else f'<b class="score">F1 {chosen.f1:.2f}</b>'
+        why = f'<span class="why">{escape(chosen.reason)}{restated}</span>'
+        body = f'<bdi class="said">{escape(chosen.text)}</bdi>{score}{why}'
+    return f'<section class="recommended"><h2>Recommended</h2>{body}</section>'
+
+
 def _verdict(result: Comparison, ended: bool) -> str:
-    if not result.done:
+    if not all(answer.finish for answer in result.answers.values()):
         return "Stopped before the answers were complete." if ended else ""
     changed = result.base.text != result.canvas.text
     text = result.reason or ("Steering changed the marked words." if changed else "Steering left the answer as it was.")

@@ -30,9 +30,7 @@ def _mean_states(network: Network, system: str, questions: Sequence[str]) -> tup
     spans = prefill.layout.spans
 
     def mean(places: Sequence[slice]) -> Tensor:
-        blocks = (prefill.outputs[layer].float() for layer in range(network.depth))
-        return torch.stack(
-            [sum(block[row, at].mean(dim=0) for row, at in enumerate(places)) / len(places) for block in blocks]
-        )
+        blocks = torch.stack([prefill.outputs[layer] for layer in range(network.depth)])
+        return torch.stack([blocks[:, row, at].float().mean(dim=1) for row, at in enumerate(places)]).mean(dim=0)
 
     return mean(spans), mean([slice(span.stop, None) for span in spans])
