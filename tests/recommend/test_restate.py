@@ -50,8 +50,14 @@ def decide(tiny_lab, said):
 
 
 def test_a_sure_base_answer_costs_nothing_more(decide):
-    choice, asked = decide(("Berlin", 0.2), ("Bonn", 0.99))
-    assert (choice.origin, asked) == ("base", [])
+    for canvas in (("Munich", 0.25), ("Berlin", 0.99), ("Germany", 0.99)):
+        choice, asked = decide(("Berlin", 0.2), canvas)
+        assert (choice.origin, asked) == ("base", [])
+
+
+def test_a_much_surer_canvas_answer_casts_doubt(decide):
+    choice, asked = decide(("Bonn", 0.16), ("Berlin", 0.99), (RESTATED, 0.5), ("Berlin", 0.5))
+    assert (choice.origin, len(asked)) == ("canvas", 2)
 
 
 @pytest.mark.parametrize("base", [("Munich", 0.1), ("Germany", 0.99), ("독일", 0.99)], ids=["unsure", "echo", "script"])

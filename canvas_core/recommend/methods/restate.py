@@ -9,6 +9,7 @@ from canvas_core.tagging import language_name
 
 # Chosen on the dev split of `everyday`, for all models (docs/recommended.md).
 SURE_FROM = 0.15
+OUTBID_BY = 1.25
 GIVE_UP_BELOW = 0.05
 
 
@@ -17,9 +18,8 @@ def recommend(case: Case, sure_from: float = SURE_FROM, give_up_below: float = G
     language, base = language_name(request.source), answers[BASE]
     if tagging.target is None:
         return Choice(base, BASE, f"This is the base answer, since the question has no language beside {language}.")
-    base_flaw = flaw(base.text(network), tagging)
-    if not base_flaw and weakest_token(base) >= sure_from:
-        return Choice(base, BASE, "This is the base answer, which showed no sign of trouble.")
+    if (doubt := _doubt(case, sure_from)) is None:
+        return Choice(base, BASE, "This is the base answer, which passed the checks. That does not make it right.")
 
     restated = None
     try:
@@ -32,10 +32,22 @@ def recommend(case: Case, sure_from: float = SURE_FROM, give_up_below: float = G
         pass  # The model's context has no room for the longer prompt, so base and CANVAS are all there is.
 
     best = max(answers, key=lambda name: (not flaw(answers[name].text(network), tagging), confidence(answers[name])))
-    doubt = f"The base answer {base_flaw}" if base_flaw else "The model is unsure of the base answer"
     outcomes = {
         "restated": f"so the question was asked again in {language} alone",
-        "canvas": "and CANVAS’s is the surest that was found",
+        "canvas": "and nothing surer than CANVAS’s was found",
         BASE: "but no better one was found, so do not rely on it",
     }
     return Choice(answers[best], best, f"{doubt}, {outcomes[best]}.", restated)
+
+
+def _doubt(case: Case, sure_from: float) -> str | None:
+    base, canvas = case.answers[BASE], case.answers["canvas"]
+    base_text, canvas_text = base.text(case.network), canvas.text(case.network)
+    if found := flaw(base_text, case.tagging):
+        return f"The base answer {found}"
+    if weakest_token(base) < sure_from:
+        return "The model is unsure of the base answer"
+    rival = canvas_text != base_text and not flaw(canvas_text, case.tagging)
+    if rival and confidence(canvas) > OUTBID_BY * confidence(base):
+        return "The model is much surer of CANVAS’s answer than of the base one"
+    return None
