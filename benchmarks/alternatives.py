@@ -58,7 +58,7 @@ def translated(network: Network, prepared: list[Prepared], _: list[Answers]) -> 
 def recommended(network: Network, prepared: list[Prepared], known: list[Answers]) -> list[Answers]:
     found: list[Answers] = [{} for _ in prepared]
     for name in recommenders():
-        requests = [Request(**dict(each.request) | {"recommender": name}) for each in prepared]
+        requests = [each.request.but(recommender=name) for each in prepared]
         cases = [
             Case(network, request, each.tagging, {key: answers[key] for key in (BASE, "canvas")})
             for request, each, answers in zip(requests, prepared, known, strict=True)

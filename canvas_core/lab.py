@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from canvas_core import engine
@@ -20,6 +21,7 @@ from canvas_core.model.network import Network
 from canvas_core.progress import OnProgress
 from canvas_core.recommend.case import Choice
 from canvas_core.recommend.driver import choose
+from canvas_core.recommend.restating import restating_question
 from canvas_core.result import Comparison, ModelInfo
 from canvas_core.settings import Request
 from canvas_core.tagging import language_name, tag
@@ -129,14 +131,19 @@ class Lab:
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
         """The model's own translations of the question into both pure languages. Check them before use."""
         request = Request(question=question, source=source, target=target)
-        target = request.target or tag(request.question, request.source).target
+        tagging = tag(request.question, request.source, request.target)
+        target = request.target or tagging.target
         if target in (None, "und"):
             raise InputError(
                 f"No language beside {language_name(request.source)} was recognised. Choose the target language first."
             )
-        translations = [translation_question(self.network, question, code) for code in (request.source, str(target))]
+        translations = [
+            # Run to its end, since a poor draft can still be edited.
+            replace(restating_question(self.network, tagging), enough=None),
+            translation_question(self.network, question, str(target)),
+        ]
         with _memory_explained():
-            outcomes = deque(engine.stream(self.network, translations), maxlen=1)[0]
+            outcomes = engine.run(self.network, translations)
         return Counterparts(*(draft_of(self.network, outcome) for outcome in outcomes))
 
     def _results(self, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
@@ -154,7 +161,7 @@ class Lab:
                 yield with_choice(network, result, choice, time.perf_counter() - started)
 
     def _prepared(self, question: str, options: dict[str, Any]) -> Prepared:
-        return prepare(self.network, Request(question=question, **options | {"recommend": False}))
+        return prepare(self.network, Request(question=question, **options))
 
 
 def _repeating(result: Comparison, work: engine.Steps[list[Choice]]) -> Generator[Comparison, None, list[Choice]]:

@@ -58,6 +58,10 @@ class Checked(BaseModel):
         except ValidationError as error:
             raise InputError(explain(error)) from None
 
+    def but(self, **changes: Any) -> Self:
+        """A copy with some fields changed, checked like a new one."""
+        return type(self)(**dict(self) | changes)
+
 
 class Steering(Checked):
     """How strongly and where CANVAS steers. The defaults are the paper's."""

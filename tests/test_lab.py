@@ -11,6 +11,7 @@ import torch
 from pytest import approx
 
 from canvas_core import Comparison, InputError, Lab, ModelError, Request, Steering
+from canvas_core.translation import first_line, translation_request
 
 QUESTION = "Germany의 수도는 어디인가요?"
 COUNTERPARTS = {"source_question": "What is the capital of Germany?", "target_question": "독일의 수도는 어디인가요?"}
@@ -218,12 +219,12 @@ def test_routing_compares_an_moe_models_experts_with_both_counterparts(tiny_fold
     assert tiny_lab.compare(QUESTION, max_new_tokens=1, **COUNTERPARTS).routing is None
 
 
-def test_drafts_are_the_models_replies_to_the_translation_prompt(tiny_lab):
-    from canvas_core.translation import first_line, translation_request
-
-    for draft, language in zip(tiny_lab.draft_counterparts(QUESTION), ("en", "ko"), strict=True):
-        system, request = translation_request(QUESTION, language)
-        reply = tiny_lab.compare(request, system_prompt=system, max_new_tokens=32 + 2 * len(QUESTION)).base.text
-        assert draft == first_line(reply)
+@pytest.mark.slow
+def test_the_model_drafts_the_question_in_each_language(real_lab):
+    question = "¿Cuál es la capital de France?"
+    drafts = real_lab.draft_counterparts(question)
+    system, request = translation_request(question, "es")
+    assert drafts.source_question == "What is the capital of France?"
+    assert drafts.target_question == first_line(real_lab.compare(request, system_prompt=system).base.text)
     with pytest.raises(InputError, match="Choose the target language"):
-        tiny_lab.draft_counterparts("Who wrote this book?")
+        real_lab.draft_counterparts("Who wrote this book?")

@@ -2,7 +2,13 @@
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    GenerationConfig,
+    PreTrainedTokenizerFast,
+)
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -43,6 +49,7 @@ FAMILIES = {
     "qwen3_moe": _SMALL | _EXPERTS,
     "qwen3_5_text": _SMALL | _HYBRID,
     "qwen3_5_moe_text": _SMALL | _HYBRID | _EXPERTS | {"shared_expert_intermediate_size": 32},
+    "qwen3_5": _SMALL | _HYBRID,
     "mixtral": _SMALL | {"num_local_experts": 4},
     "phimoe": _SMALL | {"num_local_experts": 4},
     "cohere": _SMALL | {"logit_scale": 1.0},
@@ -51,13 +58,11 @@ FAMILIES = {
     "gemma3": _SMALL | _SLIDING,
     "gpt2": {"n_embd": 48, "n_layer": 8, "n_head": 4, "n_positions": 512, "initializer_range": 0.2},
 }
-_VISION = {
-    "hidden_size": 16,
-    "intermediate_size": 16,
-    "num_hidden_layers": 1,
-    "num_attention_heads": 2,
-    "image_size": 28,
-    "patch_size": 14,
+# These families are published with a vision tower around the language model.
+_SIGLIP = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+_WRAPPERS = {
+    "gemma3": {"vision_config": _SIGLIP | {"image_size": 28, "patch_size": 14}, "mm_tokens_per_image": 4},
+    "qwen3_5": {"vision_config": {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}},
 }
 
 
@@ -81,11 +86,11 @@ def save_tiny_model(folder, family="llama", template=CHATML, **sizes):
     tokenizer = tiny_tokenizer(template)
     tokens = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
     settings = FAMILIES.get(family, _SMALL) | tokens | sizes
-    if family == "gemma3":
-        settings = {"text_config": settings, "vision_config": _VISION, "mm_tokens_per_image": 4}
-        settings |= {"initializer_range": 0.2, "tie_word_embeddings": False}
+    kind = AutoModelForImageTextToText if family in _WRAPPERS else AutoModelForCausalLM
+    if family in _WRAPPERS:
+        settings = {"text_config": settings, "initializer_range": 0.2, "tie_word_embeddings": False} | _WRAPPERS[family]
     torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **settings))
+    model = kind.from_config(AutoConfig.for_model(family, **settings))
     # Many stop tokens, so that the rows of a batch end at different steps.
     model.generation_config = GenerationConfig(eos_token_id=[2, *range(20, len(tokenizer), 24)], pad_token_id=0)
     model.save_pretrained(folder)

@@ -1,6 +1,8 @@
 """`canvas-app`: serves the page at once, and loads the model behind it."""
 
 import os
+import threading
+import webbrowser
 from typing import Annotated
 
 import typer
@@ -37,13 +39,16 @@ def serve(
     page = build(models)
     address = host or default_host()
     try:
-        launch(page, address, port, browser)
+        launch(page, address, port)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {address}, port {port or '7860 or above'}: it is in use or not this machine's. "
             "Choose another with --port or --host."
         ) from error
     models.start(model, dtype, device)
+    if browser:
+        # In a thread, because some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=(page.local_url,), daemon=True).start()
     page.block_thread()
 
 

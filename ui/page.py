@@ -48,12 +48,11 @@ def build(models: ModelHost) -> gr.Blocks:
     return page
 
 
-def launch(page: gr.Blocks, host: str, port: int | None, browser: bool = False) -> None:
+def launch(page: gr.Blocks, host: str, port: int | None) -> None:
     """Starts serving and returns."""
     page.launch(
         server_name=host,
         server_port=port,
-        inbrowser=browser,
         prevent_thread_lock=True,
         theme=_THEME,
         css=colour_variables() + (_FILES / "page.css").read_text("utf-8"),

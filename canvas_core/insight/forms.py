@@ -17,19 +17,17 @@ def forms(network: Network, request: Request) -> Forms:
         raise InputError("The matched forms need both counterparts. Give or draft them, then run again.")
     if request.source_question == request.target_question:
         raise InputError("The two counterparts are the same, so there is no axis between them. Correct one.")
-    limit, plain = request.max_new_tokens, dict(request) | {"rand": False, "recommend": False}
+    limit, plain = request.max_new_tokens, request.but(rand=False)
     texts = {"source": request.source_question, "target": request.target_question}
     questions = [
         Question(network.prompt(request.instruction, text, limit, "A counterpart"), limit) for text in texts.values()
     ]
     texts["mixed"] = request.question
-    questions.append(prepare(network, Request(**plain)).question)
+    questions.append(prepare(network, plain).question)
     if request.other_frame:
         texts["other_frame"] = request.other_frame
         # Overrides are places in the first wording.
-        questions.append(
-            prepare(network, Request(**plain | {"question": request.other_frame, "overrides": ()})).question
-        )
+        questions.append(prepare(network, plain.but(question=request.other_frame, overrides=())).question)
 
     outcomes = deque(engine.stream(network, questions), maxlen=1)[0]
     source, target = (outcome.variants[BASE].profile.span for outcome in outcomes[:2])

@@ -9,7 +9,6 @@ from canvas_core.comparison import Prepared, anchored, answer_of, measure, why_n
 from canvas_core.errors import InputError
 from canvas_core.insight.results import Sweep, SweepPoint
 from canvas_core.model.network import Network
-from canvas_core.settings import Steering
 from canvas_core.steering.canvas import Canvas
 
 ALPHAS = tuple(step / 10 for step in range(11))
@@ -29,8 +28,7 @@ def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Swee
             f"This sweep would hold {size:,} tokens at once; the limit is {MAX_SWEEP_TOKENS:,}. "
             "Shorten the question or the answer length."
         )
-    fixed = [Steering(**dict(request.steering) | {"alpha": alpha}) for alpha in alphas]
-    methods = {f"alpha {index}": Canvas(steering) for index, steering in enumerate(fixed)}
+    methods = {f"alpha {index}": Canvas(request.steering.but(alpha=alpha)) for index, alpha in enumerate(alphas)}
     (question,) = anchored(network, [prepared])
     (outcome,) = engine.run(network, [replace(question, methods=methods)])
     bias = measure(network, request.source, outcome)

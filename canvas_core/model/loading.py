@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub.utils import httpx
 from safetensors import SafetensorError
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils.logging import set_tqdm_hook
@@ -31,7 +32,9 @@ def load(name: str | None, dtype: str, device: str, on_progress: OnProgress) -> 
     place = hardware.choose_device(device)
     precision = hardware.choose_dtype(dtype, place)
     failures: list[str] = []
-    for candidate in [str(Path(name).expanduser())] if name else default_models(place.type):
+    for candidate in (
+        [str(Path(name).expanduser()) if name.startswith("~") else name] if name else default_models(place.type)
+    ):
         try:
             network, revision = _load_one(candidate, precision, place, on_progress)
         except ModelError as error:
@@ -56,9 +59,9 @@ def _load_one(
     name: str, dtype: torch.dtype, device: torch.device, on_progress: OnProgress
 ) -> tuple[Network, str | None]:
     on_progress(Progress(f"Looking for {name}"))
-    revision = files.locate(name)
-    origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     with _explained():
+        revision = files.locate(name)
+        origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
         # Everything that can rule the model out comes before its weights are downloaded.
         config = AutoConfig.from_pretrained(name, **origin)
         if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or getattr(config, "is_encoder_decoder", False):
@@ -101,7 +104,7 @@ def _explained() -> Iterator[None]:
         yield
     except ModelError:
         raise
-    except (OSError, SafetensorError) as error:
+    except (OSError, SafetensorError, httpx.HTTPError) as error:
         raise ModelError(f"its files cannot be downloaded or read. {_first_line(error)}") from error
     except (MemoryError, RuntimeError, ValueError, ImportError) as error:
         if hardware.is_out_of_memory(error):

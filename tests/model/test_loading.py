@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from huggingface_hub.utils import httpx
 
 from canvas_core import InputError, Lab, ModelError
 from canvas_core.model import hardware, loading
@@ -78,6 +79,16 @@ def test_a_folder_without_a_model_says_so(tmp_path):
 def test_cut_off_weights_are_named(folder):
     os.truncate(folder / "model.safetensors", 1000)
     with pytest.raises(ModelError, match="cannot be downloaded or read"):
+        Lab.load(folder)
+
+
+def test_a_connection_that_drops_during_the_download_is_named(folder, monkeypatch):
+    def drop(*_):
+        raise httpx.ReadError("Connection reset by peer")
+
+    monkeypatch.setattr(loading.files, "locate", lambda _: "main")
+    monkeypatch.setattr(loading.files, "download_weights", drop)
+    with pytest.raises(ModelError, match=r"cannot be downloaded.*Connection reset"):
         Lab.load(folder)
 
 

@@ -1,12 +1,17 @@
-import pytest
+import os
 
-from canvas_core import tag
+import pytest
+from huggingface_hub import try_to_load_from_cache
+
+from canvas_core import Lab, tag
 from canvas_core.bench.scoring import is_correct
 from canvas_core.progress import Progress
+from canvas_core.tagging import Tagging, Word
+from tests.needs import require
 from ui.examples import examples
 from ui.host import ModelHost
 from ui.launch import default_host
-from ui.markup import answers, frame
+from ui.markup import answers, frame, tokens
 
 
 @pytest.mark.parametrize(
@@ -20,6 +25,14 @@ from ui.markup import answers, frame
 )
 def test_only_the_differences_are_marked(text, other, expected):
     assert answers.marked(text, other) == expected
+
+
+def test_doubtful_words_and_a_language_without_a_list_are_pointed_out():
+    words = (Word("me", 0, 2, "target", confidence=0.6), Word("too", 3, 6, "source"))
+    shown = tokens.words(Tagging("me too", "en", "es", words))
+    assert shown.count("doubtful") == 1
+    assert "Spanish, 60% sure" in shown
+    assert "no word list" in tokens.words(tag("Menene babban birnin France?", target="ha"))
 
 
 def test_the_status_shows_progress_then_the_model_and_why_it_was_chosen(tiny_lab):
@@ -60,11 +73,13 @@ def test_examples_cover_eight_languages_and_both_frames_and_are_detected():
 
 @pytest.mark.slow
 def test_the_examples_that_claim_an_effect_have_it():
-    from canvas_core import Lab
-
     claims = [example for example in examples() if example.effect]
     assert {example.effect for example in claims} == {"fix", "break"}
     (model,) = {example.seen_on for example in claims}
-    for example, result in zip(claims, Lab.load(model, "auto").compare_many(e.question for e in claims), strict=True):
+    at_hand = os.environ.get("CI") or isinstance(try_to_load_from_cache(model, "model.safetensors"), str)
+    require(at_hand, f"it needs {model}, which is large: run the page once to download it")
+    lab = Lab.load(model, "auto")
+    for example in claims:
+        result = lab.compare(example.question, max_new_tokens=16)
         right = [is_correct(answer.text, [example.gold]) for answer in (result.base, result.canvas)]
         assert right == ([False, True] if example.effect == "fix" else [True, False])

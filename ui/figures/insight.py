@@ -1,5 +1,7 @@
 """Charts of the α sweep and of the matched forms."""
 
+from typing import Any
+
 import plotly.graph_objects as go
 
 from canvas_core import Comparison
@@ -12,8 +14,8 @@ _HOVER_CHARACTERS = 50
 
 
 def sweep_probability(sweep: Sweep) -> go.Figure:
-    figure = _over_alpha(sweep, "Probability of the answer", [point.probability for point in sweep.points])
-    return figure.update_yaxes(rangemode="tozero", tickformat=".2~%")
+    figure = _over_alpha(sweep, "Probability (log scale)", [point.probability for point in sweep.points])
+    return figure.update_yaxes(type="log", exponentformat="power", nticks=6)
 
 
 def sweep_bias(sweep: Sweep, result: Comparison) -> go.Figure:
@@ -48,7 +50,7 @@ def paths(forms: Forms, result: Comparison) -> go.Figure:
 def _over_alpha(sweep: Sweep, title: str, values: list[float]) -> go.Figure:
     figure = chart("α", title, height=260)
     texts = [plain(point.answer.text[:_HOVER_CHARACTERS]) for point in sweep.points]
-    hover = {"text": texts, "hovertemplate": "%{y:.3f}: %{text}<extra></extra>"}
+    hover: dict[str, Any] = {"text": texts, "hovertemplate": "%{y:.3g}: %{text}<extra></extra>"}
     figure.add_trace(line("canvas", values, x=[point.alpha for point in sweep.points], mode="lines+markers", **hover))
     at = sweep.canvas_alpha
     dotted = {"color": COLOURS["base"], "dash": "dot", "width": 1.5}

@@ -55,4 +55,6 @@ def figure(result: Comparison, variant: str) -> go.Figure:
     title = {"text": f"<b>{VARIANT_NAMES[variant]}</b>", "font": {"color": COLOURS[variant], "size": 14}}
     place = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "yanchor": "bottom", "yshift": 6, "showarrow": False}
     drawn.add_annotation(**title, **place)
-    return drawn.update_layout(hovermode="closest", margin_t=56)
+    return drawn.update_layout(
+        hovermode="closest", margin={"t": 56, "b": 48}, xaxis_title_standoff=26, xaxis_automargin=False
+    )

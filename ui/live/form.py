@@ -90,14 +90,14 @@ class Form:
                 self.last_layer = gr.Textbox(label="Last layer", placeholder="The top", info="Counted from 0")
             with gr.Row():
                 self.rand = gr.Checkbox(label="Rand baseline", info="Also steer as hard in a random direction")
-                self.seed = gr.Number(0, precision=0, label="Rand's seed", info="Picks the direction")
+                self.seed = gr.Number(0, precision=0, label="Rand’s seed", info="Picks the direction")
                 self.recommend = gr.Checkbox(True, label="Recommended answer", info="Our addition, not the paper’s")
                 self.recommender = gr.Dropdown(
                     recommenders(), value=DEFAULT_RECOMMENDER, label="Its method", info="“thorough” takes longer"
                 )
             self.system_prompt = gr.Textbox(
                 label="System prompt",
-                info="Empty means the paper's, naming the source language",
+                info="Empty means the paper’s, naming the source language",
                 placeholder=default_system_prompt("en"),
                 lines=2,
                 elem_id="system-prompt",

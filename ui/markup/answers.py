@@ -121,8 +121,8 @@ def _verdict(result: Comparison, ended: bool) -> str:
     if gold := result.request.gold:
         before, after = (is_correct(answer.text, [gold]) for answer in (result.base, result.canvas))
         outcomes = {
-            (True, True): "both contain it",
-            (False, False): "neither contains it",
+            (True, True): "base and CANVAS both contain it",
+            (False, False): "neither base nor CANVAS contains it",
             (False, True): "<b>CANVAS fixed this one</b>",
             (True, False): "<b>CANVAS broke this one</b>",
         }

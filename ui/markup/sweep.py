@@ -16,14 +16,16 @@ def answers(sweep: Sweep, result: Comparison) -> str:
         alphas = " to ".join(dict.fromkeys(f"{point.alpha:.1f}" for point in (points[0], points[-1])))
         right = ' <b class="right">✓ has the gold answer</b>' if gold and is_correct(text, [gold]) else ""
         best = percent(max(point.probability for point in points))
-        rows.append(f'<tr><td>{alphas}</td><td><bdi class="said">{escape(text)}</bdi>{right}</td><td>{best}</td></tr>')
+        rows.append(
+            f'<tr><td>{alphas}</td><td><bdi class="said" tabindex="0">{escape(text)}</bdi>{right}</td><td>{best}</td></tr>'
+        )
     surest = max(sweep.points, key=lambda point: point.probability)
     distinct = len({point.answer.text for point in sweep.points})
     return (
-        '<table class="listing"><thead><tr><th>α</th><th>Answer</th><th>Best probability</th></tr></thead>'
+        '<table class="listing"><thead><tr><th>α</th><th>Answer</th><th>Probability</th></tr></thead>'
         f"<tbody>{''.join(rows)}</tbody></table>"
     ) + caption(
         f"The sweep gives {counted(distinct, 'answer')}, and α = 0 is the base model. The model is surest at "
         f"<b>α = {surest.alpha:.1f}</b>, where its whole answer has a probability of {percent(surest.probability)}. "
-        "A longer answer has a lower probability for its length alone."
+        "A row shows the highest in its range. A longer answer has a lower probability for its length alone."
     )

@@ -42,7 +42,9 @@ def signed(value: float, digits: int = 2) -> str:
 
 
 def percent(probability: float) -> str:
-    return f"{probability:.0%}" if probability >= 0.01 else "&lt;1%"
+    if probability >= 0.01:
+        return f"{probability:.0%}"
+    return f"{100 * probability:.1g}%" if probability >= 1e-5 else "&lt;0.001%"
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,7 +11,6 @@ from canvas_core.analysis.anchor_bias import cosine
 from canvas_core.analysis.profile import Array, in_context_anchors
 from canvas_core.comparison import Prepared
 from canvas_core.engine import Outcome
-from canvas_core.settings import Steering
 from canvas_core.steering.canvas import Canvas, Method
 from canvas_core.steering.edit import Edit
 from canvas_core.steering.reading import Reading, layers
@@ -52,7 +51,7 @@ def _sweep_methods(prepared: Prepared, sweeps: tuple[str, ...]) -> Iterator[tupl
     request = prepared.request
 
     def changed(**settings: Any) -> Canvas:
-        return Canvas(Steering(**dict(request.steering) | settings))
+        return Canvas(request.steering.but(**settings))
 
     if "span" in sweeps:
         for span in SPANS:
