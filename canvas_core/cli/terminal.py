@@ -1,5 +1,6 @@
 """What every command shares at the terminal: errors, the log, loading a model, and text that stays text."""
 
+import io
 import logging
 import sys
 from typing import TYPE_CHECKING
@@ -30,6 +31,9 @@ class _Log(logging.Handler):
 
 def run_app(app: typer.Typer) -> None:
     """Exit code 2 means bad input, and 1 a model that cannot be used."""
+    # A pipe on Windows, or an ASCII locale, could not print most of the languages that this is for.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     for package in ("canvas_core", "ui"):
         log = logging.getLogger(package)
         log.setLevel(logging.INFO)

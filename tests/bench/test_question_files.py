@@ -66,6 +66,7 @@ FORMS = {
     "heading-case.CSV": delimited([["ID", " Question ", "Gold Answer", "ALIASES", "Language"], *CELLS]),
     "headings-again.csv": delimited([HEADINGS, CELLS[0], HEADINGS, CELLS[1]]),
     "spare-columns.csv": delimited([["", *row, "", ""] for row in (HEADINGS, *CELLS)]),
+    "pasted.csv": delimited().replace("What is", "What\xa0is"),
     "old-mac.csv": delimited(lineterminator="\r", quoting=csv.QUOTE_ALL),
     "plain.jsonl": AS_JSON,
     "windows.jsonl": (AS_JSON.replace("\n", "\r\n") + "\r\n").encode("utf-16"),

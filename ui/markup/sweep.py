@@ -15,10 +15,9 @@ def answers(sweep: Sweep, result: Comparison) -> str:
         points = list(stretch)
         alphas = " to ".join(dict.fromkeys(f"{point.alpha:.1f}" for point in (points[0], points[-1])))
         right = ' <b class="right">✓ has the gold answer</b>' if gold and is_correct(text, [gold]) else ""
+        said = f'<bdi class="said" tabindex="0">{escape(text)}</bdi>'
         best = percent(max(point.probability for point in points))
-        rows.append(
-            f'<tr><td>{alphas}</td><td><bdi class="said" tabindex="0">{escape(text)}</bdi>{right}</td><td>{best}</td></tr>'
-        )
+        rows.append(f"<tr><td>{alphas}</td><td>{said}{right}</td><td>{best}</td></tr>")
     surest = max(sweep.points, key=lambda point: point.probability)
     distinct = len({point.answer.text for point in sweep.points})
     return (

@@ -70,7 +70,8 @@ def _text(value: Any, place: str, heading: str) -> str:
         raise InputError(f"{place}, {heading!r}, holds {value.reason}. Format the column as text and type it again.")
     if isinstance(value, list | tuple):
         raise InputError(f"{place}, {heading!r}, holds a list or an object. It must be text.")
-    text = "" if value is None else str(value).strip()
+    # Pasted text brings no-break spaces, which look like spaces and are other tokens to a model.
+    text = "" if value is None else str(value).replace("\xa0", " ").replace("\u202f", " ").strip()
     if _SURROGATE.search(text):
         raise InputError(f"{place}, {heading!r}, holds half of a character (a lone surrogate). Remove it.")
     return text
