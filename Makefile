@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run test lint pin
+.PHONY: setup run test lint pin precomputed
 
 setup: .venv/installed
 
@@ -28,3 +28,7 @@ lint: setup
 pin:
 	$(BIN)/python -m pip list --format freeze --exclude-editable \
 		| grep -viE '^(pip|setuptools|nvidia-.*|cuda-.*|triton)==' | sed 's/+.*//' > constraints.txt
+
+# Many hours on a CPU. It takes up where it stopped, and skips what is finished.
+precomputed: setup
+	$(MAKE) -f precomputed/runs.mk

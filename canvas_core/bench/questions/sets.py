@@ -57,7 +57,12 @@ def select(questions: QuestionSet, study: Study) -> list[Row]:
         rows = [row for row in rows if not wanted or getattr(row, name) in wanted]
     if study.limit:
         rows = balanced_sample(rows, study.limit, study.seed)
-    return sorted(rows, key=lambda row: (_digest([row.source_question or row.question]), row.target_question or ""))
+    return sorted(rows, key=_place)
+
+
+def _place(row: Row) -> tuple[bool, str, str]:
+    """Whole questions in no order, and dev last: an unfinished run is a fair sample of the held-out rows."""
+    return row.split == "dev", _digest([row.source_question or row.question]), row.target_question or ""
 
 
 def balanced_sample(rows: Iterable[Row], size: int, seed: int) -> list[Row]:

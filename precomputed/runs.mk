@@ -1,0 +1,29 @@
+# The runs behind the dashboards. One of them: make -f precomputed/runs.mk everyday-135M
+# CODEMIXQA may be a path to the publisher's file.
+CODEMIXQA ?= codemixqa
+CANVAS ?= .venv/bin/canvas
+RUNS ?= precomputed/runs
+
+SIZES := 135M 360M 1.7B
+STUDIES := $(SIZES:%=everyday-%) $(SIZES:%=codemixqa-%) sweep-360M pivot-360M word-order-360M
+
+# 24 tokens hold the answers, which are a few words. Small models that go on past them would double the time.
+SHARED = --model HuggingFaceTB/SmolLM2-$*-Instruct --dtype bfloat16 --max-new-tokens 24 --out $(RUNS)/$@
+
+all: $(STUDIES)
+
+everyday-%:
+	$(CANVAS) bench run --data everyday --recommend $(SHARED)
+
+codemixqa-1.7B: SAMPLE := --limit 720
+codemixqa-%:
+	$(CANVAS) bench run --data $(CODEMIXQA) --recommend $(SAMPLE) $(SHARED)
+
+sweep-%:
+	$(CANVAS) bench sweep --data everyday --split test --limit 160 $(SHARED)
+
+pivot-%:
+	$(CANVAS) bench run --data everyday --source es --limit 432 $(SHARED)
+
+word-order-%:
+	$(CANVAS) bench run --data word-order $(SHARED)
