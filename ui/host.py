@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from canvas_core import InputError, ModelError, tag
 from canvas_core.progress import Progress
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from canvas_core.lab import Lab
 
 log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
 
 
 class ModelHost:
@@ -30,6 +33,14 @@ class ModelHost:
         if self.lab is None:
             raise ModelError(self.failure)
         return self.lab
+
+    def stream(self, work: Callable[..., Iterator[_Item]], *args: Any) -> Generator[_Item, None, None]:
+        """`work(lab, *args)` on the model. It may run in another process: all that goes in and out must pickle."""
+        yield from work(self.wait(), *args)
+
+    def call(self, work: Callable[..., _Item], *args: Any) -> _Item:
+        """Like `stream`, for work that gives one result."""
+        return work(self.wait(), *args)
 
     def _load(self, model: str | None, dtype: str, device: str) -> None:
         self.failure = "The model could not be loaded. The server's log has the details."

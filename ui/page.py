@@ -55,8 +55,8 @@ def launch(page: gr.Blocks, host: str, port: int | None) -> None:
         server_port=port,
         prevent_thread_lock=True,
         theme=_THEME,
-        css=colour_variables() + (_FILES / "page.css").read_text("utf-8"),
-        head=f"<script>{(_FILES / 'page.js').read_text('utf-8')}</script>",
+        css=colour_variables() + _joined("*.css"),
+        head=f"<script>{_joined('*.js')}</script>",
         favicon_path=_FILES / "icon.svg",
         footer_links=["api"],
         run_history=False,
@@ -65,3 +65,9 @@ def launch(page: gr.Blocks, host: str, port: int | None) -> None:
         # Nothing is uploaded, but the upload route is always there.
         max_file_size=1,
     )
+
+
+def _joined(pattern: str) -> str:
+    """The whole page's file first, so that each part's can build on it."""
+    files = sorted(_FILES.glob(pattern), key=lambda path: (path.stem != "page", path.name))
+    return "\n".join(path.read_text("utf-8") for path in files)

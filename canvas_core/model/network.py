@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import Cache, DynamicCache
 
 from canvas_core.errors import InputError, ModelError
-from canvas_core.model.prompts import ChatFormat, Examples, Prompt
+from canvas_core.model.prompts import Around, ChatFormat, Examples, Prompt
 
 _LAYER_LISTS = ("layers", "h", "blocks")
 
@@ -38,10 +38,16 @@ class Network:
         self.stop_ids = frozenset(stop for stop in stops if stop is not None)
 
     def prompt(
-        self, system: str, question: str, answer_tokens: int, name: str = "The question", examples: Examples = ()
+        self,
+        system: str,
+        question: str,
+        answer_tokens: int,
+        name: str = "The question",
+        examples: Examples = (),
+        around: Around = ("", ""),
     ) -> Prompt:
         """A prompt that leaves room for its answer in the model's context."""
-        prompt = self.chat.prompt(system, question, examples)
+        prompt = self.chat.prompt(system, question, examples, around)
         if self.context is not None and len(prompt.ids) + answer_tokens > self.context:
             raise InputError(
                 f"{name} takes {len(prompt.ids):,} tokens with its instructions and the answer up to "

@@ -14,6 +14,8 @@ _SYSTEM, _QUESTION = "\ue000system\ue000", "\ue000question\ue000"
 
 # Earlier turns that show the task, as (user, assistant). They are our own text, never a user's.
 Examples = tuple[tuple[str, str], ...]
+# What the user's message holds before and after the question, outside the span.
+Around = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -57,19 +59,20 @@ class ChatFormat:
             if token.special or (token.content.strip() and token.content in str(tokenizer.chat_template))
         }
 
-    def prompt(self, system: str, question: str, examples: Examples = ()) -> Prompt:
-        """The ids of `apply_chat_template`, except that control tokens typed in either text stay text."""
+    def prompt(self, system: str, question: str, examples: Examples = (), around: Around = ("", "")) -> Prompt:
+        """The ids of `apply_chat_template`, except that control tokens typed in any of the texts stay text."""
         if examples not in self._layouts:
             self._layouts[examples] = _render(self.tokenizer, _QUESTION, examples)
         opening, _, rest = self._layouts[examples].partition(_SYSTEM)
         between, _, closing = rest.partition(_QUESTION)
         shown = question.strip() if self._trims else question
-        head = opening + system + between
-        text = head + shown + closing
+        lead, trail = around
+        head = opening + system + between + lead
+        text = head + shown + trail + closing
         tokens = _tokens(self._encoder.encode(text, add_special_tokens=False))
         start, end = len(head), len(head) + len(shown)
         tokens = self._as_text(tokens, text, len(opening), len(opening) + len(system))
-        tokens = self._as_text(tokens, text, start, end)
+        tokens = self._as_text(tokens, text, start - len(lead), end + len(trail))
         span = _overlapping(tokens, start, end)
         if not span:
             raise InputError("The model's tokenizer finds no text in the question. Type it again.")
