@@ -47,14 +47,16 @@ class Lab:
         dtype: str = "float32",
         *,
         device: str = "auto",
+        quantize: str = "auto",
         on_progress: OnProgress | None = None,
     ) -> Self:
         """Loads a Hub id or a folder; with neither, $CANVAS_MODEL or else the first preset that fits and downloads.
 
-        `dtype` is float32, bfloat16, float16, or auto for what suits the hardware.
+        `dtype` is float32, bfloat16, float16, or auto for what suits the hardware. `quantize` is nf4, int8, none, or
+        auto, which quantises only a named model that does not fit in 16 bits.
         """
         name = os.fspath(model) if model else os.environ.get("CANVAS_MODEL")
-        return cls(*loading.load(name, dtype, device, on_progress or (lambda _: None)))
+        return cls(*loading.load(name, dtype, device, on_progress or (lambda _: None), quantize))
 
     def compare(
         self,

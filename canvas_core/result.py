@@ -27,9 +27,15 @@ class ModelInfo(Frozen):
     dtype: str
     layers: int
     passed_over: tuple[str, ...] = ()  # why each earlier preset was not used
+    quantize: str | None = None  # "nf4" or "int8" if the weights are quantised; `dtype` is then the hidden states'
+    quantize_reason: str | None = None  # if nobody asked for it
+
+    def summary(self) -> str:
+        precision = f"{self.quantize} weights, {self.dtype}" if self.quantize else self.dtype
+        return f"{self.layers} layers, {precision} on {self.device}"
 
     def describe(self) -> str:
-        return f"{self.name} ({self.layers} layers, {self.dtype} on {self.device})"
+        return f"{self.name} ({self.summary()})"
 
 
 class Token(Frozen):

@@ -24,6 +24,10 @@ Model = Annotated[
 ]
 Dtype = Annotated[str, _model("auto, float32, bfloat16 or float16.")]
 Device = Annotated[str, _model("auto, cuda, cuda:N, mps or cpu.")]
+Quantize = Annotated[
+    str,
+    _model("nf4, int8, none, or auto: quantise only a model that does not fit in 16 bits.", envvar="CANVAS_QUANTIZE"),
+]
 
 Source = Annotated[str, typer.Option(help="The language to steer toward and answer in, as an ISO 639 code.")]
 MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]

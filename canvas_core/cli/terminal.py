@@ -45,7 +45,7 @@ def run_app(app: typer.Typer) -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def load_lab(model: str | None, dtype: str, device: str) -> "Lab":
+def load_lab(model: str | None, dtype: str, device: str, quantize: str = "auto") -> "Lab":
     console = Console(stderr=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -56,5 +56,6 @@ def load_lab(model: str | None, dtype: str, device: str) -> "Lab":
             model,
             dtype,
             device=device,
+            quantize=quantize,
             on_progress=lambda step: bar.update(task, description=step.message, completed=step.fraction or 0),
         )

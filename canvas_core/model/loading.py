@@ -13,7 +13,7 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCa
 from transformers.utils.logging import set_tqdm_hook
 
 from canvas_core.errors import ModelError
-from canvas_core.model import files, hardware
+from canvas_core.model import files, hardware, quantizing
 from canvas_core.model.network import Network
 from canvas_core.model.presets import default_models
 from canvas_core.model.probe import speed_up
@@ -27,16 +27,20 @@ log = logging.getLogger(__name__)
 _WORKING_BYTES = 1.0e9
 
 
-def load(name: str | None, dtype: str, device: str, on_progress: OnProgress) -> tuple[Network, ModelInfo]:
+def load(
+    name: str | None, dtype: str, device: str, on_progress: OnProgress, quantize: str = "auto"
+) -> tuple[Network, ModelInfo]:
     """The named model or, with no name, the first preset that fits and downloads."""
     place = hardware.choose_device(device)
     precision = hardware.choose_dtype(dtype, place)
+    quantizing.check_choice(quantize)
+    scheme = quantize if quantize in quantizing.SCHEMES else None
     failures: list[str] = []
     for candidate in (
         [str(Path(name).expanduser()) if name.startswith("~") else name] if name else default_models(place.type)
     ):
         try:
-            network, revision = _load_one(candidate, precision, place, on_progress)
+            network, revision = _load_one(candidate, precision, place, scheme, on_progress)
         except ModelError as error:
             failures.append(f"Cannot load {candidate}: {error}")
             if not name:
@@ -49,6 +53,7 @@ def load(name: str | None, dtype: str, device: str, on_progress: OnProgress) -> 
             dtype=str(precision).removeprefix("torch."),
             layers=network.depth,
             passed_over=tuple(failures),
+            quantize=scheme,
         )
         log.info("Using %s%s.", info.describe(), ", which was not the first choice" if failures else "")
         return network, info
@@ -56,7 +61,7 @@ def load(name: str | None, dtype: str, device: str, on_progress: OnProgress) -> 
 
 
 def _load_one(
-    name: str, dtype: torch.dtype, device: torch.device, on_progress: OnProgress
+    name: str, dtype: torch.dtype, device: torch.device, scheme: str | None, on_progress: OnProgress
 ) -> tuple[Network, str | None]:
     on_progress(Progress(f"Looking for {name}"))
     with _explained():
@@ -72,7 +77,12 @@ def _load_one(
             files.download_weights(name, revision, on_progress)
         with _loading_bar(name, on_progress):
             loaded: Any = AutoModelForCausalLM.from_pretrained(
-                name, dtype=dtype, device_map=device, output_loading_info=True, **origin
+                name,
+                dtype=dtype,
+                device_map=device,
+                output_loading_info=True,
+                **origin,
+                **quantizing.loading_options(scheme, dtype),
             )
         module, found = loaded
         # transformers fills in what is missing at random, which would make every measurement noise.
