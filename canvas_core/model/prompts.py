@@ -1,6 +1,6 @@
 """Chat prompts as token ids, with the question's place in them known by construction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,6 +80,43 @@ class ChatFormat:
         offsets = tuple((max(tokens[i].start, start) + shift, min(tokens[i].end, end) + shift) for i in span)
         return Prompt(tuple(token.id for token in tokens), span, offsets)
 
+    def conversation(self, turns: Sequence[tuple[str, str]], system: str | None = None, first: int = 0) -> Prompt:
+        """Like `prompt`, for (role, content) turns. Without `system`, the template may put in its own.
+
+        The span runs from turn `first` to the position that starts the reply. Offsets are into all the contents
+        joined, and the template's tokens cover nothing.
+        """
+        marks = [f"\ue000{index}\ue000" for index in range(len(turns))]
+        marked = [(role, mark) for (role, _), mark in zip(turns, marks, strict=True)]
+        try:
+            rest = _layout(self.tokenizer, marked, with_system=system is not None)
+        except TemplateError as error:
+            raise InputError(f"The model's chat template does not take these turns ({error}).") from None
+        contents = [] if system is None else [(_SYSTEM, system)]
+        contents += [(mark, content) for mark, (_, content) in zip(marks, turns, strict=True)]
+        text, places = "", []
+        for mark, content in contents:
+            before, found, rest = rest.partition(mark)
+            if not found:
+                raise InputError("The model's chat template leaves out some of these turns. Use another model.")
+            shown = content.strip() if self._trims else content
+            places.append((len(text) + len(before), len(shown), content.index(shown)))
+            text += before + shown
+        text += rest
+        tokens = _tokens(self._encoder.encode(text, add_special_tokens=False))
+        for start, length, _ in places:
+            tokens = self._as_text(tokens, text, start, start + length)
+
+        offsets, joined, starts = [(0, 0)] * len(tokens), 0, []
+        for (start, length, trimmed), (_, content) in zip(places[-len(turns) :], turns, strict=True):
+            shift = joined + trimmed - start
+            for i in _overlapping(tokens, start, start + length):
+                offsets[i] = (max(tokens[i].start, start) + shift, min(tokens[i].end, start + length) + shift)
+            joined += len(content)
+            starts.append(start)
+        span = range(_overlapping(tokens, starts[first], len(text)).start, len(tokens))
+        return Prompt(tuple(token.id for token in tokens), span, tuple(offsets[span.start :]))
+
     def text(self, ids: Iterable[int]) -> str:
         """Generated ids as an answer. A character whose last bytes have not come yet is left out."""
         return self._encoder.decode(list(ids), skip_special_tokens=True).rstrip("\ufffd").strip()
@@ -112,14 +149,22 @@ def _overlapping(tokens: list[_Token], start: int, end: int) -> range:
 
 
 def _render(tokenizer: Any, question: str, examples: Examples = ()) -> str:
+    turns = [turn for asked, said in examples for turn in (("user", asked), ("assistant", said))]
+    return _layout(tokenizer, [*turns, ("user", question)], with_system=True)
+
+
+def _layout(tokenizer: Any, turns: list[tuple[str, str]], *, with_system: bool) -> str:
+    """The template's text, with a stand-in for the system prompt if there is one."""
+
     def apply(messages: list[tuple[str, str]]) -> str:
         chat = [{"role": role, "content": content} for role, content in messages]
         return tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True, enable_thinking=False)
 
-    turns = [turn for asked, said in examples for turn in (("user", asked), ("assistant", said))] + [("user", question)]
+    if not with_system:
+        return apply(turns)
     try:
         layout = apply([("system", _SYSTEM), *turns])
     except TemplateError:
         layout = ""
     # Gemma 2 and older Mistral templates have no system role, so the instruction opens the user's first turn.
-    return layout if _SYSTEM in layout else apply([("user", f"{_SYSTEM}\n\n{turns[0][1]}"), *turns[1:]])
+    return layout if _SYSTEM in layout else apply([(turns[0][0], f"{_SYSTEM}\n\n{turns[0][1]}"), *turns[1:]])

@@ -8,10 +8,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from canvas_core.bench.runs.format import MANIFEST, RESULTS, Manifest, Record
-from canvas_core.bench.runs.reading import parse_line, read_manifest, read_records
-from canvas_core.bench.study import Study
+from canvas_core.bench.runs.format import MANIFEST, RESULTS, Stored
+from canvas_core.bench.runs.reading import STUDY, Kind
 from canvas_core.errors import InputError
+from canvas_core.settings import Checked
 
 # Small enough for a repository or a Space without large-file storage.
 MAX_RESULTS_BYTES = 8_000_000
@@ -34,31 +34,31 @@ def claimed(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def check_resumable(folder: Path, study: Study, data_sha256: str) -> Manifest | None:
+def check_resumable(folder: Path, settings: Checked, data_sha256: str, kind: Kind = STUDY) -> Any:
     """The folder's manifest, or None for a new run. Needs no model, so that a refusal need not wait for one."""
     if not (folder / MANIFEST).exists():
         if any(folder.glob(RESULTS)):
             raise InputError(f"{folder} has results but no {MANIFEST}. Choose another --out.")
         return None
-    saved = read_manifest(folder)
-    _refuse_changes(folder, _flat(saved.settings), _flat(study))
+    saved = kind.read_manifest(folder)
+    _refuse_changes(folder, _flat(saved.settings), _flat(settings))
     _refuse_changes(folder, {"data hash": saved.data.sha256[:16]}, {"data hash": data_sha256[:16]})
     return saved
 
 
-def begin(folder: Path, manifest: Manifest) -> set[str]:
+def begin(folder: Path, manifest: Any, kind: Kind = STUDY) -> set[str]:
     """Starts the run or resumes it, and returns the ids that it has. The folder must be claimed."""
-    saved = check_resumable(folder, manifest.settings, manifest.data.sha256)
+    saved = check_resumable(folder, manifest.settings, manifest.data.sha256, kind)
     done: set[str] = set()
     if saved:
         before, now = ({f"model {name}": value for name, value in each.model} for each in (saved, manifest))
         _refuse_changes(folder, before, now)
-        done = {record.id for record in read_records(folder, saved)}
+        done = {record.id for record in kind.read_records(folder, saved)}
         more = [each for each in manifest.machines if each not in saved.machines and len(done) < saved.rows]
         manifest = saved.model_copy(update={"machines": (*saved.machines, *more)})
     with _writing(folder):
         for path in folder.glob(RESULTS):
-            _mend_last_line(path)
+            _mend_last_line(path, kind)
         if manifest != saved:
             draft = folder / f".{MANIFEST}"
             _write(draft, "wb", manifest.model_dump_json(indent=1).encode() + b"\n")
@@ -66,7 +66,7 @@ def begin(folder: Path, manifest: Manifest) -> set[str]:
     return done
 
 
-def append(folder: Path, records: Iterable[Record]) -> None:
+def append(folder: Path, records: Iterable[Stored]) -> None:
     with _writing(folder):
         number, size = 0, MAX_RESULTS_BYTES
         parts: dict[Path, list[bytes]] = {}
@@ -89,21 +89,23 @@ def _write(path: Path, mode: str, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _mend_last_line(path: Path) -> None:
+def _mend_last_line(path: Path, kind: Kind) -> None:
     whole, newline, last = path.read_bytes().rpartition(b"\n")
-    if last and parse_line(last):
+    if last and kind.parse_line(last):
         _write(path, "ab", b"\n")
     elif last:
         os.truncate(path, len(whole) + len(newline))
 
 
-def _flat(study: Study) -> dict[str, Any]:
-    settings = study.model_dump(mode="json")
-    return settings.pop("steering") | settings
+def _flat(settings: Checked) -> dict[str, Any]:
+    values = settings.model_dump(mode="json")
+    return values.pop("steering", {}) | values
 
 
 def _refuse_changes(folder: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    changes = [f"{name} was {before[name]} and is now {now[name]}" for name in now if before[name] != now[name]]
+    changes = [
+        f"{name} was {before.get(name)} and is now {new}" for name, new in now.items() if before.get(name) != new
+    ]
     if changes:
         raise InputError(
             f"{folder} holds a run with other settings: {'; '.join(changes)}. Use those, or choose another --out."
