@@ -35,6 +35,12 @@ class Prepared:
     counterparts: tuple[Prompt, Prompt] | None  # source, target
 
 
+def prompt_for(network: Network, request: Request, wording: str, room: int, name: str = "The question") -> Prompt:
+    """One wording of the request's question, with its system prompt and its passage, and `room` for an answer."""
+    name = f"{name} with its passage" if request.passage else name
+    return network.prompt(request.instruction, wording, room, name, around=request.around)
+
+
 def prepare(network: Network, request: Request) -> Prepared:
     control = request.steering.layers(network.depth)
     if request.recommend:
@@ -48,7 +54,7 @@ def prepare(network: Network, request: Request) -> Prepared:
         source_question=request.source_question,
         target_question=request.target_question,
     )
-    prompt = network.prompt(request.instruction, request.question, request.max_new_tokens)
+    prompt = prompt_for(network, request, request.question, request.max_new_tokens)
     tags = tuple(project(tagging, prompt.offsets))
     methods: dict[str, Method] = {"canvas": Canvas(request.steering)}
     if request.rand:
@@ -57,8 +63,8 @@ def prepare(network: Network, request: Request) -> Prepared:
     counterparts = None
     if request.source_question and request.target_question:
         counterparts = (
-            network.prompt(request.instruction, request.source_question, 0, "The source-language counterpart"),
-            network.prompt(request.instruction, request.target_question, 0, "The target-language counterpart"),
+            prompt_for(network, request, request.source_question, 0, "The source-language counterpart"),
+            prompt_for(network, request, request.target_question, 0, "The target-language counterpart"),
         )
     question = Question(prompt, request.max_new_tokens, tags, methods)
     return Prepared(request, tagging, tags, control, question, counterparts)
@@ -198,6 +204,8 @@ def why_not_steered(prepared: Prepared) -> str:
 def _notes(prepared: Prepared, outcome: Outcome, bias: AnchorBias | None) -> tuple[str, ...]:
     request = prepared.request
     notes = [prepared.tagging.note]
+    if request.passage:
+        notes.append("The model read the passage before the question. The passage is neither tagged nor steered.")
     if bool(request.source_question) != bool(request.target_question):
         notes.append("Matched anchor bias needs both counterparts, and only one was given.")
     if outcome.variants[BASE].profile.experts is not None and not prepared.counterparts:

@@ -1,6 +1,6 @@
 """What a user asks for, checked once for the page, the CLI and the API alike."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
@@ -9,6 +9,7 @@ from canvas_core.recommend import DEFAULT_RECOMMENDER
 from canvas_core.tagging import Tag, language_code, language_name
 
 MAX_TEXT_CHARS = 2_000
+MAX_PASSAGE_CHARS = 8_000
 MAX_NEW_TOKENS = 512
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -19,6 +20,7 @@ _TEXT_NAMES = {
     "other_frame": "The question in the other frame",
     "system_prompt": "The system prompt",
     "gold": "The gold answer",
+    "passage": "The passage",
 }
 
 
@@ -30,9 +32,9 @@ def default_system_prompt(source: str) -> str:
     )
 
 
-def check_text(text: str, name: str) -> str:
-    if len(text) > MAX_TEXT_CHARS:
-        raise InputError(f"{name} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}. Shorten it.")
+def check_text(text: str, name: str, limit: int = MAX_TEXT_CHARS) -> str:
+    if len(text) > limit:
+        raise InputError(f"{name} has {len(text):,} characters; the limit is {limit:,}. Shorten it.")
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError(f"{name} holds half of a character (a lone surrogate). Type or paste it again.")
     return text
@@ -105,6 +107,8 @@ class Steering(Checked):
 class Request(Checked):
     """One question with everything that decides its result."""
 
+    longer_texts: ClassVar[dict[str, int]] = {"passage": MAX_PASSAGE_CHARS}
+
     question: str
     source: str = "en"
     target: str | None = None
@@ -121,6 +125,7 @@ class Request(Checked):
     gold: str | None = None
     tagger: str = "default"
     overrides: tuple[tuple[int, int, Tag], ...] = Field(default=(), max_length=MAX_TEXT_CHARS)
+    passage: str | None = None  # read before the question, and neither tagged nor steered
 
     @field_validator(*_TEXT_NAMES, mode="before")
     @classmethod
@@ -128,7 +133,7 @@ class Request(Checked):
         name = _TEXT_NAMES[str(info.field_name)]
         if text is not None and not isinstance(text, str):
             raise InputError(f"{name} must be text, not {type(text).__name__}.")
-        if text and check_text(text, name).strip():
+        if text and check_text(text, name, cls.longer_texts.get(str(info.field_name), MAX_TEXT_CHARS)).strip():
             return text
         if info.field_name == "question":
             raise InputError("The question is empty. Type one first.")
@@ -143,3 +148,8 @@ class Request(Checked):
     def instruction(self) -> str:
         """The system prompt that the model gets."""
         return (self.system_prompt or default_system_prompt(self.source)).strip()
+
+    @property
+    def around(self) -> tuple[str, str]:
+        """What the user's message holds before and after the question, in whichever wording that is asked."""
+        return f"Passage: {self.passage.strip()}\n\nQuestion: " if self.passage else "", ""

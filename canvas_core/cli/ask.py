@@ -26,6 +26,7 @@ def ask_command(
     target: Annotated[str | None, typer.Option(help="The other language. Default: detected.")] = None,
     source_question: Annotated[str | None, typer.Option(help="The question in the source language alone.")] = None,
     target_question: Annotated[str | None, typer.Option(help="The question in the target language alone.")] = None,
+    passage: Annotated[str | None, typer.Option(help="A text to read before the question. It is not steered.")] = None,
     gold: Annotated[str | None, typer.Option(help="The right answer, to score against.")] = None,
     max_new_tokens: options.MaxNewTokens = 64,
     system_prompt: options.SystemPrompt = None,
@@ -46,12 +47,13 @@ def ask_command(
     model: options.Model = None,
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
+    quantize: options.Quantize = "auto",
 ) -> None:
     """Answer a code-switched question with and without CANVAS."""
     # Checked first, so that a typing slip does not wait for a model to load.
     flags = {name: value for name, value in context.params.items() if name in Request.model_fields}
     request = Request(**flags, steering=options.steering_from(context.params))
-    result = load_lab(model, dtype, device).compare(**dict(request))
+    result = load_lab(model, dtype, device, quantize).compare(**dict(request))
     if as_json:
         typer.echo(json.dumps(result.to_dict(), ensure_ascii=False))
     else:

@@ -4,7 +4,7 @@ from collections import deque
 
 from canvas_core import engine
 from canvas_core.analysis.anchor_bias import projection_ratio
-from canvas_core.comparison import answer_of, prepare
+from canvas_core.comparison import answer_of, prepare, prompt_for
 from canvas_core.engine import BASE, Question
 from canvas_core.errors import InputError
 from canvas_core.insight.results import Form, Forms
@@ -19,9 +19,7 @@ def forms(network: Network, request: Request) -> Forms:
         raise InputError("The two counterparts are the same, so there is no axis between them. Correct one.")
     limit, plain = request.max_new_tokens, request.but(rand=False)
     texts = {"source": request.source_question, "target": request.target_question}
-    questions = [
-        Question(network.prompt(request.instruction, text, limit, "A counterpart"), limit) for text in texts.values()
-    ]
+    questions = [Question(prompt_for(network, request, text, limit, "A counterpart"), limit) for text in texts.values()]
     texts["mixed"] = request.question
     questions.append(prepare(network, plain).question)
     if request.other_frame:

@@ -22,6 +22,7 @@ _PLAIN_REQUEST_FIELDS = (
     "target_question",
     "other_frame",
     "gold",
+    "passage",
     "max_new_tokens",
     "system_prompt",
     "rand",
@@ -66,6 +67,14 @@ class Form:
                 self.gold = gr.Textbox(label="Gold answer, for F1", elem_id="gold")
             self.draft = gr.Button("Draft both with the model", size="md", elem_id="draft")
             self.draft_note = html(elem_id="draft-note")
+        with gr.Accordion("A passage to answer from", open=False, elem_id="passage-fold"):
+            self.passage = gr.Textbox(
+                label="Passage (optional)",
+                info="The model reads it before the question. It is neither tagged nor steered",
+                lines=3,
+                max_lines=10,
+                elem_id="passage",
+            )
 
     def add_settings(self) -> None:
         choices = [(name, code) for code, name in languages().items()]
@@ -137,7 +146,7 @@ class Form:
         return {getattr(self, name): "" if value is None else value for name, value in values.items()}
 
     def default_settings(self) -> Values:
-        kept = {self.question, self.corrections} | self.references
+        kept = {self.question, self.corrections, self.passage} | self.references
         defaults = self.filled_with(Request(question="?", recommend=True))
         return {part: value for part, value in defaults.items() if part not in kept}
 

@@ -1,5 +1,6 @@
 """Keep the base answer if the model is sure of it. If not, restate the question in one language and ask again."""
 
+from canvas_core.comparison import prompt_for
 from canvas_core.engine import BASE, Question
 from canvas_core.errors import InputError
 from canvas_core.recommend.case import Case, Choice, Plan
@@ -26,7 +27,7 @@ def recommend(case: Case, sure_from: float = SURE_FROM, give_up_below: float = G
         restatement = (yield restating_question(network, tagging, give_up_below)).variants[BASE].generation
         text = restatement.text(network)
         if text not in ("", request.question.strip()) and not has_failed(network, restatement, tagging, give_up_below):
-            again = Question(network.prompt(request.instruction, text, request.max_new_tokens), request.max_new_tokens)
+            again = Question(prompt_for(network, request, text, request.max_new_tokens), request.max_new_tokens)
             restated, answers["restated"] = text, (yield again).variants[BASE].generation
     except InputError:
         pass  # The model's context has no room for the longer prompt, so base and CANVAS are all there is.
