@@ -27,12 +27,14 @@ class ModelInfo(Frozen):
     dtype: str
     layers: int
     passed_over: tuple[str, ...] = ()  # why each earlier preset was not used
+    device_count: int = 1  # the GPUs that its layers are spread over
     quantize: str | None = None  # "nf4" or "int8" if the weights are quantised; `dtype` is then the hidden states'
     quantize_reason: str | None = None  # if nobody asked for it
 
     def summary(self) -> str:
         precision = f"{self.quantize} weights, {self.dtype}" if self.quantize else self.dtype
-        return f"{self.layers} layers, {precision} on {self.device}"
+        place = self.device if self.device_count == 1 else f"{self.device_count} GPUs"
+        return f"{self.layers} layers, {precision} on {place}"
 
     def describe(self) -> str:
         return f"{self.name} ({self.summary()})"

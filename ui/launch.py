@@ -1,17 +1,37 @@
 """`canvas-app`: serves the page at once, and loads the model behind it."""
 
+import ipaddress
 import os
+import signal
 import threading
 import webbrowser
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from canvas_core.cli import options
 from canvas_core.cli.terminal import run_app
 from canvas_core.errors import InputError
+from ui.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
+from ui.offer import Offer
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+def _hosting(text: str, variable: str, *names: str, **more: Any) -> Any:
+    """A Space takes no flags, so each has a variable."""
+    return typer.Option(*names, help=text, envvar=f"CANVAS_{variable}", rich_help_panel="Hosting", **more)
+
+
+NoModel = Annotated[bool, _hosting("Load no model: tags and saved results only.", "NO_MODEL", "--no-model")]
+Runs = Annotated[list[Path] | None, _hosting("A run folder, or a folder of them, to show. Repeatable.", "RUNS")]
+Offered = Annotated[
+    list[str] | None, _hosting("A model for the picker, or the presets 'paper' or 'small'. Repeatable.", "OFFER")
+]
+MaxRunning = Annotated[int, _hosting("Requests on the model at once.", "MAX_RUNNING", min=1, max=MOST_RUNNING)]
+MaxWaiting = Annotated[int, _hosting("Requests in line behind them.", "MAX_WAITING", min=0, max=MOST_WAITING)]
+GpuSeconds = Annotated[int, _hosting("On ZeroGPU, how long one request may hold a GPU.", "GPU_SECONDS", min=1)]
 
 
 def default_host() -> str:
@@ -21,35 +41,72 @@ def default_host() -> str:
     return os.environ.get("GRADIO_SERVER_NAME") or ("0.0.0.0" if hosted else "127.0.0.1")
 
 
-@app.command()
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def logins_of(text: str) -> list[tuple[str, str]]:
+    pairs = [entry.partition(":") for entry in text.split()]
+    if not all(name and password for name, _, password in pairs):
+        raise InputError("CANVAS_LOGIN must be name:password, or several of those with spaces between them.")
+    return [(name, password) for name, _, password in pairs]
+
+
+@app.command(epilog="CANVAS_LOGIN=name:password asks for a login. CANVAS_OPERATOR_KEY guards the model picker.")
 def serve(
     model: options.Model = None,
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
+    quantize: options.Quantize = "auto",
     host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1, or 0.0.0.0 as a container or Space.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")] = None,
     browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
+    no_model: NoModel = False,
+    runs: Runs = None,
+    offer: Offered = None,
+    max_running: MaxRunning = RUNNING,
+    max_waiting: MaxWaiting = WAITING,
+    gpu_seconds: GpuSeconds = 60,
 ) -> None:
     """Serve the CANVAS Lab page."""
-    # Imported here so that --help does not wait for Gradio.
-    from ui.host import ModelHost
-    from ui.page import build, launch
-
-    models = ModelHost()
-    page = build(models)
     address = host or default_host()
-    try:
-        launch(page, address, port)
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {address}, port {port or '7860 or above'}: it is in use or not this machine's. "
-            "Choose another with --port or --host."
-        ) from error
-    models.start(model, dtype, device)
-    if browser:
-        # In a thread, because some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=(page.local_url,), daemon=True).start()
-    page.block_thread()
+    # Secrets have no flags, which every user of the machine could read.
+    logins, key = logins_of(os.environ.get("CANVAS_LOGIN", "")), os.environ.get("CANVAS_OPERATOR_KEY")
+    offered = Offer.of(offer or (), model, key, public=bool(logins) or not is_loopback(address))
+    # Gradio keeps a record of each event, and sums them all up again after every one.
+    os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "100")
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(10**9))
+    # So that `docker stop` ends it as Ctrl-C does, with the temporary files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    # Imported here so that --help does not wait for Gradio.
+    from ui import serving, zerogpu
+    from ui.host import ModelHost
+    from ui.page import build
+
+    gpu = zerogpu.ZeroGpu(gpu_seconds) if zerogpu.is_present() else None
+    admission = Admission(max_running, max_waiting)
+    models = ModelHost.without_model() if no_model else ModelHost(None, admission, None if gpu else offered)
+    with serving.own_temporary_folder():
+        page = build(models, runs or ())
+        if gpu and not no_model:
+            models.start_on(gpu, model, dtype, device, quantize)
+        try:
+            serving.launch(page, address, port, models, logins)
+        except OSError as error:
+            raise InputError(
+                f"Cannot listen on {address}, port {port or '7860 or above'}: it is in use or not this machine's. "
+                "Choose another with --port or --host."
+            ) from error
+        if not (gpu or no_model):
+            models.start(model, dtype, device, quantize)
+        if browser:
+            # In a thread, because some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=(page.local_url,), daemon=True).start()
+        page.block_thread()
 
 
 def main() -> None:

@@ -1,19 +1,66 @@
-"""The masthead's corner: the model's status, and the picker."""
+"""The masthead's corner: the model's status, and the picker over the operator's list."""
+
+from typing import Any
 
 import gradio as gr
 
+from canvas_core import InputError, ModelError
 from ui.events import INSTANT
 from ui.host import ModelHost
 from ui.markup import frame
+from ui.markup.text import alert, caption, html
+from ui.offer import memory_needs
+
+_SECONDS_WHILE_LOADING = 0.5
+_SECONDS_AT_REST = 5
 
 
 def build(page: gr.Blocks, models: ModelHost) -> None:
     """Call it inside the masthead's row."""
-    status = gr.HTML(elem_id="status", apply_default_css=False)
-    clock = gr.Timer(0.5)
+    status = html(elem_id="status")
+    clock = gr.Timer(_SECONDS_WHILE_LOADING)
 
-    def poll() -> tuple[str, gr.Timer]:
-        settled = models.settled.is_set()
-        return frame.status(models), gr.Timer(active=not settled)
+    def poll(shown: str | None) -> tuple[Any, gr.Timer]:
+        loading = models.state == "loading"
+        markup = frame.status(models)
+        # Where the model can be switched, every open page has to hear of it.
+        active = loading or bool(models.offer.models)
+        timer = gr.Timer(_SECONDS_WHILE_LOADING if loading else _SECONDS_AT_REST, active=active)
+        # Drawing it again would fold a remark that is being read.
+        return gr.skip() if markup == shown else markup, timer
 
-    gr.on([page.load, clock.tick], poll, None, [status, clock], **INSTANT)
+    refreshing = [page.load, clock.tick]
+    if models.offer.models:
+        refreshing.append(_picker(models).then)
+    for listen in refreshing:
+        listen(poll, status, [status, clock], **INSTANT)
+
+
+def _picker(models: ModelHost) -> Any:
+    """Gives the event of a switch. The page sends a place in the list, never a name."""
+    offered = models.offer.models
+    with gr.Accordion("Change model", open=False, elem_id="picker"):
+        choices = [(_label(model), place) for place, model in enumerate(offered)]
+        choice = gr.Dropdown(choices, value=None, label="Model, and the memory it needs", filterable=False)
+        key = gr.Textbox(label="Operator key", type="password", visible=bool(models.offer.key))
+        button = gr.Button("Switch", variant="primary", size="md", elem_id="switch")
+        note = html(caption("It changes for every open page. A new model is downloaded first."), elem_id="switch-note")
+
+    def switch(place: int | None, given_key: str | None, request: gr.Request) -> str:
+        try:
+            models.offer.check(given_key, request.headers)
+            if type(place) is not int:
+                raise InputError("Choose a model from the list.")
+            if (lab := models.lab) and lab.info.name == offered[place]:
+                return caption("That model is in use already.")
+            models.switch(offered[place])
+        except (InputError, ModelError) as error:
+            return alert(str(error))
+        return caption("Requests under way end on the old model. The status above shows how the switch goes.")
+
+    return button.click(switch, [choice, key], note, **INSTANT)
+
+
+def _label(model: str) -> str:
+    needs = memory_needs(model)
+    return f"{model.rpartition('/')[2]}: {needs}" if needs else model

@@ -1,25 +1,33 @@
 """The public routes, /compare and /tag."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
-from ui.events import CONCURRENT_RUNS
+from ui.events import MODEL_QUEUE, visitor_left
 from ui.host import ModelHost
 
+if TYPE_CHECKING:
+    from canvas_core import Lab
+
 _TAG_OPTIONS = {"source", "target", "overrides", "tagger", "source_question", "target_question"}
+_TAGGING_AT_ONCE = 4
 
 
 def register(models: ModelHost) -> None:
     # One argument each, because over plain HTTP Gradio does not fill in defaults.
     def compare(question: str | dict) -> dict:
         """The base and the CANVAS answer with its measurements, for a question or an object of Request's fields."""
-        with _shown():
-            request = _request(question)
-            return models.wait().compare(**dict(request)).to_dict()
+        with _shown(), closing(models.stream(_compare, _request(question))) as steps:
+            for step in steps:
+                if visitor_left():
+                    raise ModelError("The request was given up.")
+                result = step
+        assert result is not None
+        return result
 
     def tag_words(question: str | dict) -> dict:
         """The language of each word, for a question or an object of Request's fields."""
@@ -27,8 +35,15 @@ def register(models: ModelHost) -> None:
             request = _request(question)
             return tag(request.question, **request.model_dump(include=_TAG_OPTIONS)).to_dict()
 
-    gr.api(compare, api_name="compare", concurrency_limit=CONCURRENT_RUNS, concurrency_id="model")
-    gr.api(tag_words, api_name="tag", concurrency_limit=CONCURRENT_RUNS)
+    gr.api(compare, api_name="compare", **MODEL_QUEUE)
+    gr.api(tag_words, api_name="tag", concurrency_limit=_TAGGING_AT_ONCE)
+
+
+def _compare(lab: "Lab", request: Request) -> Iterator[dict | None]:
+    """None after each step, where a client that has left can be noticed, and then the result."""
+    with closing(lab.stream(**dict(request))) as results:
+        for result in results:
+            yield result.to_dict() if result.done else None
 
 
 def _request(given: Any) -> Request:

@@ -1,17 +1,45 @@
-"""How the page is served."""
+"""How the page is served: its threads, its login, its health route and its temporary files."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 import gradio as gr
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 
+from ui.events import THREADS
+from ui.host import ModelHost
 from ui.page import look
 from ui.results.uploads import MAX_UPLOAD_BYTES
 
+_HTTP_STATUS = {"ready": 200, "no-model": 200, "loading": 503, "failed": 500}
+_SECONDS_BETWEEN_SWEEPS = 300
+_SECONDS_A_FILE_IS_KEPT = 3600
 
-def launch(page: gr.Blocks, host: str, port: int | None) -> None:
+
+def launch(
+    page: gr.Blocks, host: str, port: int | None, models: ModelHost, logins: Sequence[tuple[str, str]] = ()
+) -> None:
     """Starts serving and returns."""
+
+    # Open without a login, for whatever watches the server. So it names neither the model nor a failure's cause.
+    async def health(_request: Request) -> JSONResponse:
+        state = models.state
+        body = {"status": state, **models.admission.counts()}
+        return JSONResponse(body, _HTTP_STATUS[state], {"Cache-Control": "no-store"})
+
+    page.delete_cache = (_SECONDS_BETWEEN_SWEEPS, _SECONDS_A_FILE_IS_KEPT)
     page.launch(
         server_name=host,
         server_port=port,
         prevent_thread_lock=True,
+        max_threads=THREADS,
+        auth=list(logins) or None,
+        app_kwargs={"routes": [Route("/health", health)]},
         footer_links=["api"],
         run_history=False,
         enable_monitoring=False,
@@ -19,3 +47,13 @@ def launch(page: gr.Blocks, host: str, port: int | None) -> None:
         max_file_size=MAX_UPLOAD_BYTES,
         **look(),
     )
+
+
+@contextmanager
+def own_temporary_folder() -> Iterator[None]:
+    """For all of Gradio's files, since its own sweeps leave folders behind. Build the page inside it."""
+    if parent := os.environ.get("GRADIO_TEMP_DIR"):
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="canvas-", dir=parent or None, ignore_cleanup_errors=True) as folder:
+        os.environ["GRADIO_TEMP_DIR"] = folder
+        yield

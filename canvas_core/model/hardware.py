@@ -1,5 +1,8 @@
 """The device at hand, the precision that suits it, and how much memory it has left."""
 
+import ctypes
+import gc
+import platform
 from pathlib import Path
 
 import psutil
@@ -39,6 +42,13 @@ def cpu_has_fast_bfloat16() -> bool:
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
+def usable_devices(device: torch.device) -> list[torch.device]:
+    """Plain `cuda` means every GPU, and `cuda:N` that one alone."""
+    if device.type == "cuda" and device.index is None and torch.cuda.device_count() > 1:
+        return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    return [device]
+
+
 def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
@@ -47,6 +57,16 @@ def free_bytes(device: torch.device) -> int:
     if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
         free = min(free, int(limit) - psutil.Process().memory_info().rss)
     return free
+
+
+def release_memory() -> None:
+    """Hands back what a dropped model held, so that the next one finds it free."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -15,6 +15,7 @@ from transformers.utils.logging import set_tqdm_hook
 from canvas_core.errors import ModelError
 from canvas_core.model import files, hardware, quantizing
 from canvas_core.model.network import Network
+from canvas_core.model.placement import Placement, Wish, place
 from canvas_core.model.presets import default_models
 from canvas_core.model.probe import speed_up
 from canvas_core.model.prompts import ChatFormat
@@ -23,46 +24,34 @@ from canvas_core.result import ModelInfo
 
 log = logging.getLogger(__name__)
 
-# Caches and activations, beside the weights.
-_WORKING_BYTES = 1.0e9
-
 
 def load(
-    name: str | None, dtype: str, device: str, on_progress: OnProgress, quantize: str = "auto"
+    name: str | None, dtype: str, device: str, on_progress: OnProgress, quantize: str = "auto", *, trial: bool = True
 ) -> tuple[Network, ModelInfo]:
-    """The named model or, with no name, the first preset that fits and downloads."""
-    place = hardware.choose_device(device)
-    precision = hardware.choose_dtype(dtype, place)
+    """The named model or, with no name, the first preset that fits and downloads.
+
+    Without `trial` the model is never run, and the caller owes it a `speed_up` where it can run.
+    """
     quantizing.check_choice(quantize)
-    scheme = quantize if quantize in quantizing.SCHEMES else None
+    # The next preset is the fallback for one that does not fit.
+    wish = Wish.of(dtype, device, "none" if quantize == "auto" and not name else quantize)
     failures: list[str] = []
     for candidate in (
-        [str(Path(name).expanduser()) if name.startswith("~") else name] if name else default_models(place.type)
+        [str(Path(name).expanduser()) if name.startswith("~") else name] if name else default_models(wish.device.type)
     ):
         try:
-            network, revision = _load_one(candidate, precision, place, scheme, on_progress)
+            network, info = _load_one(candidate, wish, on_progress, trial)
         except ModelError as error:
             failures.append(f"Cannot load {candidate}: {error}")
             if not name:
                 log.warning("%s", failures[-1])
             continue
-        info = ModelInfo(
-            name=candidate,
-            revision=revision,
-            device=str(place),
-            dtype=str(precision).removeprefix("torch."),
-            layers=network.depth,
-            passed_over=tuple(failures),
-            quantize=scheme,
-        )
         log.info("Using %s%s.", info.describe(), ", which was not the first choice" if failures else "")
-        return network, info
+        return network, info.model_copy(update={"passed_over": tuple(failures)})
     raise ModelError("\n".join(failures))
 
 
-def _load_one(
-    name: str, dtype: torch.dtype, device: torch.device, scheme: str | None, on_progress: OnProgress
-) -> tuple[Network, str | None]:
+def _load_one(name: str, wish: Wish, on_progress: OnProgress, trial: bool) -> tuple[Network, ModelInfo]:
     on_progress(Progress(f"Looking for {name}"))
     with _explained():
         revision = files.locate(name)
@@ -72,40 +61,58 @@ def _load_one(
         if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or getattr(config, "is_encoder_decoder", False):
             raise ModelError(f"it is unsupported: {config.model_type} is not a causal language model.")
         chat = ChatFormat(AutoTokenizer.from_pretrained(name, **origin))
-        _check_fit(config, dtype, device)
+        placement = _placement(config, wish)
+        if placement.reason:
+            log.warning("%s", placement.reason)
         if revision:
             files.download_weights(name, revision, on_progress)
         with _loading_bar(name, on_progress):
             loaded: Any = AutoModelForCausalLM.from_pretrained(
-                name,
-                dtype=dtype,
-                device_map=device,
-                output_loading_info=True,
-                **origin,
-                **quantizing.loading_options(scheme, dtype),
+                name, output_loading_info=True, **origin, **placement.loading_options()
             )
         module, found = loaded
         # transformers fills in what is missing at random, which would make every measurement noise.
         if missing := sorted(found["missing_keys"]):
             raise ModelError(f"its files lack {len(missing)} of its weights, such as {missing[0]}.")
-        on_progress(Progress(f"Warming up {name}"))
+        # What no GPU has room for, transformers would read from the disk at every step.
+        if "disk" in getattr(module, "hf_device_map", {}).values():
+            raise ModelError("there is not enough memory: its layers do not divide among the GPUs. Try --quantize.")
         network = Network(module.eval().requires_grad_(False), chat)
-        speed_up(network)
-    return network, revision
+        if trial:
+            on_progress(Progress(f"Warming up {name}"))
+            speed_up(network)
+    info = ModelInfo(
+        name=name,
+        revision=revision,
+        device=str(next(iter(placement.room)) if len(placement.room) == 1 else wish.device),
+        device_count=len(placement.room),
+        dtype=str(placement.dtype).removeprefix("torch."),
+        layers=network.depth,
+        quantize=placement.quantize or _stored_quantisation(config),
+        quantize_reason=placement.reason,
+    )
+    return network, info
 
 
-def _check_fit(config: Any, dtype: torch.dtype, device: torch.device) -> None:
-    # A checkpoint that is stored quantised is smaller than its parameter count says.
-    if getattr(config, "quantization_config", None):
-        return
+def _placement(config: Any, wish: Wish) -> Placement:
+    free = {device: hardware.free_bytes(device) for device in hardware.usable_devices(wish.device)}
+    # Such a checkpoint is smaller than its parameter count says, and cannot be quantised again.
+    if stored := _stored_quantisation(config):
+        if wish.quantize in quantizing.SCHEMES and wish.quantize != stored:
+            raise ModelError(f"it is stored as {stored}, and cannot become {wish.quantize}. Leave out --quantize.")
+        return Placement(wish.dtypes[0], None, free)
     with torch.device("meta"):
-        parameters = AutoModelForCausalLM.from_config(config).num_parameters()
-    needed, free = parameters * dtype.itemsize + _WORKING_BYTES, hardware.free_bytes(device)
-    if needed > free:
-        raise ModelError(
-            f"there is not enough memory: it needs {needed / 1e9:.1f} GB and {device} has {free / 1e9:.1f} GB free. "
-            f"Choose a smaller model{' or --dtype bfloat16' if dtype == torch.float32 else ''}."
-        )
+        size = quantizing.size_of(AutoModelForCausalLM.from_config(config))
+    return place(size, wish, free)
+
+
+def _stored_quantisation(config: Any) -> str | None:
+    stored = getattr(config, "quantization_config", None)
+    if not stored:
+        return None
+    if stored.get("load_in_4bit"):
+        return stored.get("bnb_4bit_quant_type", "fp4")
+    return "int8" if stored.get("load_in_8bit") else stored.get("quant_method", "quantised")
 
 
 @contextmanager

@@ -4,9 +4,12 @@ import logging
 from typing import Any
 
 import torch
+from torch import nn
 from transformers import BitsAndBytesConfig
+from transformers.pytorch_utils import Conv1D
 
 from canvas_core.errors import InputError
+from canvas_core.model.presets import Size
 
 # From the most exact down, which is the order in which `auto` tries them.
 SCHEMES = ("int8", "nf4")
@@ -16,6 +19,13 @@ CHOICES = ("auto", "none", *SCHEMES)
 def check_choice(quantize: str) -> None:
     if quantize not in CHOICES:
         raise InputError(f"Unknown quantisation {quantize!r}. Choose one of: {', '.join(CHOICES)}.")
+
+
+def size_of(model: Any) -> Size:
+    """Of a model that need not have weights. bitsandbytes replaces plain linear layers only, and not the last."""
+    head = model.get_output_embeddings()
+    linear = [each for each in model.modules() if type(each) in (nn.Linear, Conv1D) and each is not head]
+    return Size(model.num_parameters(), sum(layer.weight.numel() for layer in linear))
 
 
 def loading_options(scheme: str | None, dtype: torch.dtype) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.needs import require
 from ui.host import ModelHost
-from ui.page import build, launch
+from ui.page import build
+from ui.serving import launch
 
 PATIENCE_MS = 90_000
 
@@ -22,11 +23,13 @@ def browser():
 
 
 @contextmanager
-def serving(models):
-    page = build(models)
-    launch(page, "127.0.0.1", None)
-    yield page.local_url
-    page.close()
+def serving(models, runs=(), logins=()):
+    page = build(models, runs)
+    launch(page, "127.0.0.1", None, models, logins)
+    try:
+        yield page.local_url
+    finally:
+        page.close()
 
 
 @pytest.fixture(scope="module")

@@ -16,24 +16,27 @@ def title() -> str:
 
 
 def status(models: ModelHost) -> str:
-    if not models.settled.is_set():
+    state, lab = models.state, models.lab
+    if state == "loading":
         step = models.progress
         value = "" if step.fraction is None else f' value="{step.fraction:.3f}"'
         bar = f'<progress aria-label="Loading the model"{value}></progress>'
         return f'<div class="status loading"><span>{escape(step.message)}</span>{bar}</div>'
-    if models.lab is None:
-        return (
-            f'<div class="status failed" role="alert"><b>No model</b><span>{escape(models.failure or "")}</span></div>'
-        )
-    info = models.lab.info
-    fallback = ""
-    if info.passed_over:
-        reasons = "".join(f"<p>{escape(reason)}</p>" for reason in info.passed_over)
-        fallback = f"<details><summary>not the first choice</summary><div>{reasons}</div></details>"
+    if lab is None:
+        kind = 'class="status absent"' if state == "no-model" else 'class="status failed" role="alert"'
+        return f"<div {kind}><b>No model</b><span>{escape(models.failure or '')}</span></div>"
+    info = lab.info
+    remarks = _remark("not the first choice", info.passed_over) + _remark("quantised to fit", [info.quantize_reason])
+    remarks += _remark("not switched", [models.switch_failure])
     return (
         f'<div class="status ready"><b>{escape(info.name)}</b>'
-        f"<div><span>{info.layers} layers, {info.dtype} on {info.device}</span>{fallback}</div></div>"
+        f"<div><span>{escape(info.summary())}</span>{remarks}</div></div>"
     )
+
+
+def _remark(summary: str, reasons: Sequence[str | None]) -> str:
+    paragraphs = "".join(f"<p>{escape(reason)}</p>" for reason in reasons if reason)
+    return paragraphs and f"<details><summary>{summary}</summary><div>{paragraphs}</div></details>"
 
 
 def example_buttons(examples: Sequence[Example]) -> str:

@@ -1,0 +1,38 @@
+"""Work for the model, as both this process and a ZeroGPU worker run it."""
+
+import logging
+import traceback
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+from canvas_core import InputError, ModelError
+
+if TYPE_CHECKING:
+    from canvas_core.lab import Lab
+
+log = logging.getLogger(__name__)
+
+Work = Callable[..., Iterator[Any]]  # takes a Lab first
+Runner = Callable[["Lab", Work, tuple[Any, ...]], Generator[Any, None, None]]
+
+
+def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:
+    """Whatever goes wrong ends this request alone, with an error that a visitor may read."""
+    try:
+        yield from work(lab, *args)
+    except (InputError, ModelError):
+        raise
+    except Exception as error:
+        from canvas_core.model.hardware import is_out_of_memory
+
+        if is_out_of_memory(error):
+            raise ModelError("There is not enough memory for this just now. Shorten it, or try again.") from error
+        # A message may quote the question. torch's, which an operator needs most, speak only of tensors.
+        said = f": {error}" if type(error).__module__ == "torch" or type(error) is RuntimeError else ""
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        log.error("A request failed.\n%s%s%s", stack, type(error).__name__, said)
+        raise ModelError("This request failed unexpectedly. The server's log says where.") from error
+
+
+def once(lab: "Lab", work: Callable[..., Any], *args: Any) -> Iterator[Any]:
+    yield work(lab, *args)
