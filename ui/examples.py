@@ -1,10 +1,15 @@
-"""The questions that run on one click."""
+"""The questions that run on one click. `python -m ui.examples MODEL` stores their results."""
 
+import json
+import sys
 import tomllib
 from dataclasses import dataclass
 from functools import cache
 
-from canvas_core.data_files import ASSETS
+from canvas_core import Comparison
+from canvas_core.data_files import ASSETS, PRECOMPUTED
+
+_STORED = PRECOMPUTED / "examples.jsonl"
 
 
 @dataclass(frozen=True)
@@ -19,8 +24,33 @@ class Example:
     effect: str | None = None  # "fix" or "break", as seen on `seen_on`
     seen_on: str | None = None
 
+    @property
+    def texts(self) -> dict[str, str]:
+        """By their names in a request."""
+        names = ("question", "source_question", "target_question", "other_frame", "gold")
+        return {name: getattr(self, name) for name in names}
+
 
 @cache
 def examples() -> tuple[Example, ...]:
     entries = tomllib.loads((ASSETS / "examples.toml").read_text("utf-8"))["example"]
     return tuple(Example(**entry) for entry in entries)
+
+
+@cache
+def stored_results() -> dict[str, Comparison]:
+    """By question, for a page whose model is not there yet."""
+    results = (Comparison.from_dict(json.loads(line)) for line in _STORED.read_bytes().splitlines())
+    return {result.question: result for result in results}
+
+
+def _store(model: str) -> None:
+    from canvas_core import Lab
+
+    lab = Lab.load(model, "bfloat16")
+    results = [lab.compare(**example.texts, recommend=True) for example in examples()]  # type: ignore[arg-type]
+    _STORED.write_text("".join(result.model_dump_json() + "\n" for result in results), "utf-8")
+
+
+if __name__ == "__main__":
+    _store(*sys.argv[1:])

@@ -1,14 +1,19 @@
-"""The whole page: its parts, its look and how it is served."""
+"""The whole page: its tabs and its look."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
 from canvas_core.data_files import ASSETS
-from ui import routes
+from ui import picker, routes
 from ui.events import INSTANT
 from ui.figures.style import colour_variables
 from ui.host import ModelHost
-from ui.live import tab
+from ui.live import tab as live
 from ui.markup import frame
+from ui.results import tab as results
 
 _FILES = ASSETS / "page"
 # System fonts, so that the page asks no other host for anything.
@@ -29,42 +34,36 @@ _THEME = gr.themes.Base(
 )
 
 
-def build(models: ModelHost) -> gr.Blocks:
+def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
+    """`runs` are run folders, or folders of them, that join the shipped ones in the results."""
     with gr.Blocks(title="CANVAS Lab", analytics_enabled=False, fill_width=True) as page:
         with gr.Row(elem_id="masthead"):
             gr.HTML(frame.title(), apply_default_css=False)
-            status = gr.HTML(elem_id="status", apply_default_css=False)
-        tab.build(page, models)
+            picker.build(page, models)
+        with gr.Tabs(elem_id="tabs", overflow_behavior="wrap"):
+            with _tab("ask", "Ask"):
+                live.build(page, models)
+            with _tab("results", "Results"):
+                results.build(runs)
+        page.load(None, js="() => window.canvasResults.follow()", **INSTANT)
         gr.HTML(frame.credits(), apply_default_css=False)
         routes.register(models)
-
-        clock = gr.Timer(0.5)
-
-        def poll() -> tuple[str, gr.Timer]:
-            settled = models.settled.is_set()
-            return frame.status(models), gr.Timer(active=not settled)
-
-        gr.on([page.load, clock.tick], poll, None, [status, clock], **INSTANT)
     return page
 
 
-def launch(page: gr.Blocks, host: str, port: int | None) -> None:
-    """Starts serving and returns."""
-    page.launch(
-        server_name=host,
-        server_port=port,
-        prevent_thread_lock=True,
-        theme=_THEME,
-        css=colour_variables() + _joined("*.css"),
-        head=f"<script>{_joined('*.js')}</script>",
-        favicon_path=_FILES / "icon.svg",
-        footer_links=["api"],
-        run_history=False,
-        enable_monitoring=False,
-        ssr_mode=False,
-        # Nothing is uploaded, but the upload route is always there.
-        max_file_size=1,
-    )
+def look() -> dict[str, Any]:
+    """The arguments of Gradio's `launch` that decide how the page looks."""
+    return {
+        "theme": _THEME,
+        "css": colour_variables() + _joined("*.css"),
+        "head": f"<script>{_joined('*.js')}</script>",
+        "favicon_path": _FILES / "icon.svg",
+    }
+
+
+def _tab(name: str, label: str) -> gr.Tab:
+    """results.js finds a tab by this id, and keeps its name in the address."""
+    return gr.Tab(label, id=name, elem_id=f"tab-{name}")
 
 
 def _joined(pattern: str) -> str:

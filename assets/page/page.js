@@ -41,7 +41,4 @@
       if (table !== target && target.matches(":hover, :focus")) table.scrollTo(target.scrollLeft, target.scrollTop);
     }
   }, true);
-
-  // Pasting a link into an open page changes only the fragment, which loads nothing by itself.
-  window.addEventListener("hashchange", () => location.reload());
 })();

@@ -31,22 +31,24 @@ def plain(text: str) -> str:
 
 
 def chart(x_title: str, y_title: str, height: int = 300) -> go.Figure:
+    return go.Figure(layout=layout(x_title, y_title, height))
+
+
+def layout(x_title: str, y_title: str, height: int) -> dict[str, Any]:
     axis = {"gridcolor": GRID, "zeroline": False, "fixedrange": True, "automargin": True}
-    return go.Figure(
-        layout={
-            "template": "none",
-            "height": height,
-            "margin": {"l": 48, "r": 12, "t": 30, "b": 42},
-            "paper_bgcolor": "rgba(0,0,0,0)",
-            "plot_bgcolor": "rgba(0,0,0,0)",
-            "font": {"family": "ui-sans-serif, system-ui, sans-serif", "size": 12, "color": COLOURS["base"]},
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-            "hovermode": "x unified",
-            "hoverlabel": {"bgcolor": "#1e293b", "bordercolor": "#1e293b", "font": {"color": "#f8fafc"}},
-            "xaxis": axis | {"title": {"text": x_title, "standoff": 6}, "showgrid": False},
-            "yaxis": axis | {"title": {"text": y_title, "standoff": 6}},
-        }
-    )
+    return {
+        "template": "none",
+        "height": height,
+        "margin": {"l": 48, "r": 12, "t": 30, "b": 42},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "font": {"family": "ui-sans-serif, system-ui, sans-serif", "size": 12, "color": COLOURS["base"]},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hovermode": "x unified",
+        "hoverlabel": {"bgcolor": "#1e293b", "bordercolor": "#1e293b", "font": {"color": "#f8fafc"}},
+        "xaxis": axis | {"title": {"text": x_title, "standoff": 6}, "showgrid": False},
+        "yaxis": axis | {"title": {"text": y_title, "standoff": 6}},
+    }
 
 
 def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any) -> go.Scatter:

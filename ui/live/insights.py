@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
-from canvas_core import Comparison, InputError, ModelError
+from canvas_core import Comparison, InputError, ModelError, Request
+from canvas_core.insight.results import Forms, Lens, Sweep
 from ui.events import ON_MODEL
 from ui.figures import insight as figures
 from ui.host import ModelHost
@@ -18,13 +19,14 @@ from ui.markup.text import alert, caption, heading, html
 if TYPE_CHECKING:
     from canvas_core import Lab
 
-# For the question on the page: the view's HTML, then its charts.
-Draw = Callable[["Lab", Comparison], tuple[Any, ...]]
+# From what the model gave for the question on the page: the view's HTML, then its charts.
+Draw = Callable[[Any, Comparison], tuple[Any, ...]]
 
 
 class Insight:
     def __init__(self, name: str, title: str, about: str, action: str, charts: int, draw: Draw) -> None:
-        self._draw = draw
+        """`name` is also the method of `Lab` that computes the view."""
+        self._name, self._draw = name, draw
         with gr.Column(elem_classes="panel-card") as self.card:
             with gr.Row(elem_classes="insight-head"):
                 html(heading(title, about))
@@ -41,11 +43,11 @@ class Insight:
     def wire(self, visit_state: gr.State, models: ModelHost) -> None:
         def show(visit: Visit) -> Iterator[Values]:
             if (result := visit.result) is None:
-                yield self.showing(alert("Run a question first."))
+                yield self.showing(alert("This view needs the model. Run the question first."))
                 return
             yield self.showing(caption("The model is working…"))
             try:
-                shown = self.showing(*self._draw(models.wait(), result))
+                shown = self.showing(*self._draw(models.call(_computed, self._name, result.request), result))
             except (InputError, ModelError) as error:
                 shown = self.showing(alert(str(error)))
             # Another question may have been run in the meantime.
@@ -76,15 +78,17 @@ class Insights:
             each.wire(visit, models)
 
 
-def _sweep(lab: "Lab", result: Comparison) -> tuple[Any, ...]:
-    swept = lab.sweep(**dict(result.request))
+def _computed(lab: "Lab", method: str, request: Request) -> Sweep | Lens | Forms:
+    return getattr(lab, method)(**dict(request))
+
+
+def _sweep(swept: Sweep, result: Comparison) -> tuple[Any, ...]:
     return sweep.answers(swept, result), figures.sweep_probability(swept), figures.sweep_bias(swept, result)
 
 
-def _lens(lab: "Lab", result: Comparison) -> tuple[Any, ...]:
-    return (lens.view(lab.lens(**dict(result.request)), result),)
+def _lens(seen: Lens, result: Comparison) -> tuple[Any, ...]:
+    return (lens.view(seen, result),)
 
 
-def _forms(lab: "Lab", result: Comparison) -> tuple[Any, ...]:
-    matched = lab.forms(**dict(result.request))
+def _forms(matched: Forms, result: Comparison) -> tuple[Any, ...]:
     return forms.cards(matched, result), figures.paths(matched, result)

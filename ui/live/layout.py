@@ -21,6 +21,14 @@ element.addEventListener("click", (event) => {
 });
 watch("value", () => window.canvasLab.restoreFocus(element));
 """
+# A link that is followed or pasted in an open page changes only the fragment, which loads nothing by itself.
+_FOLLOWED_LINKS = """
+window.addEventListener("hashchange", () => {
+    if (!new URLSearchParams(location.hash.slice(1)).has("q")) return;
+    window.scrollTo(0, 0);
+    trigger("submit", {fragment: location.hash});
+});
+"""
 
 
 class Layout:
@@ -37,7 +45,7 @@ class Layout:
             self.words = html(tokens.no_words(), elem_id="words", js_on_load=_BUTTON_CLICKS)
         self.examples = html(frame.example_buttons(examples()), elem_id="examples", js_on_load=_BUTTON_CLICKS)
         self.answers = html(answers.introduction(), elem_id="answers")
-        self.share = html(elem_id="share")
+        self.share = html(elem_id="share", js_on_load=_FOLLOWED_LINKS)
         with gr.Column(elem_id="folds"):
             self.form.add_counterparts()
             self.form.add_settings()

@@ -3,16 +3,20 @@
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 import gradio as gr
 
-from canvas_core import InputError, ModelError, Request
+from canvas_core import Comparison, InputError, ModelError, Request
 from ui.host import ModelHost
 from ui.live.form import Values
 from ui.live.layout import Layout
 from ui.live.visit import Visit
 from ui.markup import answers
 from ui.markup.text import alert
+
+if TYPE_CHECKING:
+    from canvas_core import Lab
 
 # A GPU makes tokens faster than a browser can draw them.
 _SECONDS_PER_FRAME = 0.08
@@ -29,6 +33,13 @@ def run(view: Layout, models: ModelHost, values: Values) -> Iterator[Values]:
                 yield update
     except (InputError, ModelError) as error:
         yield failed(view, error)
+
+
+def stored(view: Layout, visit: Visit, result: Comparison) -> Values:
+    """An example's stored result. It is not the visit's, since the views behind a click would ask another model."""
+    visit.start_run()
+    shown = {view.answers: answers.stored(result), view.results: gr.update(visible=True), view.share: ""}
+    return shown | view.explaining(result) | _idle(view)
 
 
 def failed(view: Layout, error: Exception) -> Values:
@@ -52,7 +63,7 @@ def _updates(
             return
         yield {view.answers: answers.waiting("Waiting for the model. The question runs as soon as it is ready.")}
 
-    with closing(models.wait().stream(**dict(request))) as results:
+    with closing(models.stream(_results, request)) as results:
         result = next(results)
         if visit.latest_run == number:
             visit.result = result
@@ -64,6 +75,10 @@ def _updates(
                 yield {view.answers: answers.cards(result)}
                 drawn = time.monotonic()
     yield {view.answers: answers.cards(result, ended=True), view.share: answers.share(result), **_idle(view)}
+
+
+def _results(lab: "Lab", request: Request) -> Iterator[Comparison]:
+    return lab.stream(**dict(request))
 
 
 def _idle(view: Layout) -> Values:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
 from canvas_core.tagging import Tagging
 from ui.events import INSTANT, ON_MODEL
-from ui.examples import examples
+from ui.examples import examples, stored_results
 from ui.host import ModelHost
 from ui.links import read_fragment
 from ui.live import running
@@ -18,6 +19,9 @@ from ui.live.layout import Layout
 from ui.live.visit import Visit
 from ui.markup import tokens
 from ui.markup.text import alert, caption
+
+if TYPE_CHECKING:
+    from canvas_core.lab import Counterparts, Lab
 
 
 def build(page: gr.Blocks, models: ModelHost) -> None:
@@ -34,8 +38,9 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
     gr.on([view.run.click, form.question.submit], on.run, inputs, outputs, trigger_mode="multiple", **ON_MODEL)
     gr.on(view.examples.select, on.example, inputs, outputs, trigger_mode="multiple", **ON_MODEL)
     # Not among the model's events, so that a visitor without a link never waits in their queue.
-    page.load(None, None, view.link, js="() => location.hash", **INSTANT)
+    page.load(None, None, view.link, js="() => /[#&]q=/.test(location.hash) ? location.hash : null", **INSTANT)
     gr.on(view.link.change, on.link, [view.link, view.visit], outputs, **ON_MODEL)
+    gr.on(view.share.submit, on.followed_link, view.visit, outputs, trigger_mode="multiple", **ON_MODEL)
     gr.on(view.stop.click, Visit.stop, view.visit, **INSTANT)
 
     gr.on(form.draft.click, on.draft, typed, form.references | {form.draft_note}, **ON_MODEL)
@@ -79,10 +84,14 @@ class _Handlers:
 
     def example(self, values: Values, click: gr.EventData) -> Iterator[Values]:
         form, example = self.view.form, examples()[click.number]
-        texts = ("question", "source_question", "target_question", "other_frame", "gold")
-        filled = {getattr(form, name): getattr(example, name) for name in texts}
-        filled |= {form.source: "en", form.target: DETECT, form.corrections: Corrections()}
-        yield from self._fill_and_run(values, filled)
+        filled = {getattr(form, name): text for name, text in example.texts.items()}
+        filled |= {form.source: "en", form.target: DETECT, form.passage: "", form.corrections: Corrections()}
+        ready = self.models.settled.is_set() and self.models.lab is not None
+        if not ready and (result := stored_results().get(example.question)):
+            yield running.stored(self.view, values[self.view.visit], result)
+            yield self._filled(values, filled)
+        else:
+            yield from self._fill_and_run(values, filled)
 
     def link(self, fragment: str | None, visit: Visit) -> Iterator[Values]:
         try:
@@ -95,12 +104,15 @@ class _Handlers:
         else:
             yield from self._fill_and_run({self.view.visit: visit}, self.view.form.filled_with(request))
 
+    def followed_link(self, visit: Visit, followed: gr.EventData) -> Iterator[Values]:
+        yield from self.link(followed.fragment, visit)
+
     def draft(self, values: Values) -> Iterator[Values]:
         form = self.view.form
         try:
             request = form.tagging_request(values)
             yield {form.draft_note: caption("The model is translating…")}
-            drafts = self.models.wait().draft_counterparts(request.question, request.source, _tagging(request).target)
+            drafts = self.models.call(_drafts, request.question, request.source, _tagging(request).target)
         except (InputError, ModelError) as error:
             yield {form.draft_note: alert(str(error))}
             return
@@ -110,11 +122,18 @@ class _Handlers:
         yield drafted | {form.draft_note: caption("Small models translate badly: check both drafts, then run.")}
 
     def _fill_and_run(self, values: Values, filled: Values) -> Iterator[Values]:
+        yield self._filled(values, filled)
+        yield from self.run(values | filled)
+
+    def _filled(self, values: Values, filled: Values) -> Values:
         form, values = self.view.form, values | filled
         visit = values[self.view.visit]
         visit.supplied, visit.supplied_for = {part: values[part] for part in form.references}, values[form.question]
-        yield filled | {self.view.words: self._words(values)}
-        yield from self.run(values)
+        return filled | {self.view.words: self._words(values)}
+
+
+def _drafts(lab: "Lab", question: str, source: str, target: str | None) -> "Counterparts":
+    return lab.draft_counterparts(question, source, target)
 
 
 def _tagging(request: Request) -> Tagging:

@@ -49,6 +49,13 @@ def cards(result: Comparison, ended: bool = False) -> str:
     return f'<div data-state="{state}">{_row(*drawn)}{_recommendation(result, ended)}{verdict}</div>'
 
 
+def stored(result: Comparison) -> str:
+    return (
+        f'<p class="notice stored" role="status"><b>Stored result</b> from {escape(result.model.name)}, with the '
+        f"default settings. Press Run for a fresh one when a model is ready.</p>{cards(result, ended=True)}"
+    )
+
+
 def marked(text: str, other: str) -> str:
     """`text` as HTML, with the words that `other` lacks marked."""
     units = _UNITS.findall(text)

@@ -1,0 +1,103 @@
+"""From an address to a drawn page: finding the page, and putting the frame around it and around each chart."""
+
+import pkgutil
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from canvas_core.errors import InputError
+from ui.markup.tables import listing
+from ui.markup.text import alert, caption, escape
+from ui.results import pages as package
+from ui.results.blocks import Beside, Block, Chart, Page
+from ui.results.view import MAX_SEARCH_CHARS, Filter, View
+
+_KINDS = {"reported": "Reported by the paper", "measured": "Measured here"}
+
+
+@cache
+def pages() -> dict[str, Page]:
+    modules = (import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__))
+    return {page.key: page for page in sorted((module.PAGE for module in modules), key=lambda page: page.order)}
+
+
+def page_of(view: View) -> Page:
+    first = next(iter(pages().values()))
+    if (key := view.given.get("page", first.key)) not in pages():
+        view.notices.append(f"There is no page “{key[:80]}”, so this shows the first one.")
+    view.given["page"] = key if key in pages() else first.key
+    return pages()[view.given["page"]]
+
+
+def blocks_of(page: Page, view: View) -> list[Block]:
+    blocks: list[Block] = []
+    try:
+        blocks.extend(page.draw(view))
+    except InputError as error:
+        blocks.append(alert(str(error)))
+    return blocks
+
+
+def charts_in(blocks: Iterable[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Beside):
+            yield from charts_in(block.blocks)
+        elif isinstance(block, Chart):
+            yield block
+
+
+def drawn(view: View) -> dict[str, Any]:
+    """What the browser shows. The head is apart, so that a search box can stay while the rest is replaced."""
+    page = page_of(view)
+    blocks = blocks_of(page, view)
+    filters = "".join(map(_control, view.filters))
+    notices = "".join(f'<p class="notice" role="status">{escape(notice)}</p>' for notice in view.notices)
+    return {
+        "head": f'{_navigation(page, view)}<div class="filters" data-page="{page.key}">{filters}</div>',
+        "body": notices + "".join(map(_markup, blocks)),
+        "figures": {chart.key: chart.figure for chart in charts_in(blocks) if chart.figure is not None},
+    }
+
+
+def _navigation(current: Page, view: View) -> str:
+    links = "".join(
+        f'<a href="{escape(view.link(key))}" aria-current="{"page" if page is current else "false"}">'
+        f"{escape(page.title)}</a>"
+        for key, page in pages().items()
+    )
+    return f'<nav class="pages" aria-label="Results">{links}</nav>'
+
+
+def _control(each: Filter) -> str:
+    named = f'name="{each.name}" id="filter-{each.name}"'
+    control = f'<input type="search" {named} value="{escape(each.value)}" maxlength="{MAX_SEARCH_CHARS}" dir="auto">'
+    if each.options:
+        options = "".join(
+            f'<option value="{escape(value)}"{" selected" * (value == each.value)}>{escape(label)}</option>'
+            for value, label in each.options.items()
+        )
+        control = f"<select {named}>{options}</select>"
+    return f'<div><label for="filter-{each.name}">{escape(each.label)}</label>{control}</div>'
+
+
+def _markup(block: Block) -> str:
+    if isinstance(block, Beside):
+        return f'<div class="beside">{"".join(map(_markup, block.blocks))}</div>'
+    return _framed(block) if isinstance(block, Chart) else block
+
+
+def _framed(chart: Chart) -> str:
+    source, key, title = chart.source, escape(chart.key), escape(chart.title)
+    if chart.figure is None:
+        body = chart.markup or listing(chart.data())
+    else:
+        body = f'<div class="chart" data-figure="{key}" role="img" aria-label="{title}"></div>'
+    return (
+        f'<figure class="framed {source.kind}" id="chart-{key}">'
+        f'<header><h3>{title}</h3><span class="kind">{_KINDS[source.kind]}</span></header>'
+        f"{body}{caption(chart.caption) if chart.caption else ''}"
+        f"<figcaption><span>{escape(source.origin)} · {escape(source.model)} · n = {escape(source.n)}</span>"
+        f'<button type="button" data-download="{key}" aria-label="Download CSV: {title}">CSV</button></figcaption>'
+        "</figure>"
+    )

@@ -1,0 +1,48 @@
+"""The results tab. The browser sends an address, and gets the page that it names."""
+
+import base64
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import gradio as gr
+from plotly.io.json import to_json_plotly
+
+from canvas_core.bench.report.export import table_csv
+from ui.markup.text import html
+from ui.results import drawing
+from ui.results.library import Library
+from ui.results.view import View
+
+# Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
+_PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+
+
+def build(runs: Sequence[Path]) -> None:
+    library = Library(runs)
+
+    def view_of(asked: dict[str, Any]) -> View:
+        view = View(str(asked.get("address", "")), library.runs())
+        view.notices += library.damaged
+        return view
+
+    def draw(asked: dict[str, Any]) -> str:
+        return to_json_plotly(drawing.drawn(view_of(asked)))
+
+    def download(asked: dict[str, Any]) -> str | None:
+        view = view_of(asked)
+        charts = drawing.charts_in(drawing.blocks_of(drawing.page_of(view), view))
+        found = next((chart for chart in charts if chart.key == asked.get("chart")), None)
+        return base64.b64encode(table_csv(found.data())).decode() if found else None
+
+    gr.set_static_paths(_PLOTLY)
+    script = f"gradio_api/file={quote(_PLOTLY.resolve().as_posix())}"
+    html(
+        '<div class="dashboard"><div class="dashboard-head"></div>'
+        '<div class="dashboard-body"><p class="placeholder">Reading the runs…</p></div></div>',
+        js_on_load=f'window.canvasResults.start(element, server, "{script}");',
+        server_functions=[draw, download],
+        elem_id="dashboard",
+    )

@@ -1,0 +1,50 @@
+"""One drawing of a page: the filters that its address gives, and the runs that this visitor may see."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlencode
+
+if TYPE_CHECKING:
+    from ui.results.library import Measured
+
+MAX_SEARCH_CHARS = 200
+# These follow the visitor from page to page.
+_CARRIED = ("run", "rows", "score")
+
+
+@dataclass(frozen=True)
+class Filter:
+    name: str
+    label: str
+    value: str
+    options: Mapping[str, str] = field(default_factory=dict)  # none for a search box
+
+
+class View:
+    def __init__(self, fragment: str = "", runs: Sequence["Measured"] = ()) -> None:
+        self.given = dict(parse_qsl(fragment.removeprefix("#")))
+        self.runs = runs
+        self.filters: list[Filter] = []
+        self.notices: list[str] = []
+
+    def choose(self, name: str, label: str, options: Mapping[str, str], default: str | None = None) -> str:
+        """`options` are labels by value, and the first is the default. `page` and `q` are taken as names."""
+        value = default if default in options else next(iter(options), "")
+        if self.given.get(name, value) in options:
+            value = self.given.get(name, value)
+        elif options:
+            self.notices.append(f"{label}: there is no “{self.given[name][:80]}” here, so this shows {options[value]}.")
+        if options:
+            self.filters.append(Filter(name, label, value, options))
+        return value
+
+    def search(self, name: str, label: str) -> str:
+        self.filters.append(Filter(name, label, self.given.get(name, "")[:MAX_SEARCH_CHARS]))
+        return self.filters[-1].value
+
+    def link(self, page: str | None = None, **changes: str | None) -> str:
+        """The address of this view with some filters changed or, as None, dropped; or of another page. Not escaped."""
+        kept = {name: value for name, value in self.given.items() if page is None or name in _CARRIED}
+        values = {"page": page or self.given.get("page")} | kept | changes
+        return "#" + urlencode({name: value for name, value in values.items() if value is not None})
