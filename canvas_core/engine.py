@@ -1,6 +1,7 @@
 """The one engine: a batch of questions, several variants of each, one decode."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from canvas_core.model.decoding import Decoder, Generation, Limit
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill, clean_prefill, read, steered_prefill
 from canvas_core.model.prompts import Prompt
+from canvas_core.model.sharing import SharedStepFailed
 from canvas_core.steering.canvas import Method
 from canvas_core.steering.edit import Edit
 from canvas_core.steering.reading import Reading
@@ -22,6 +24,8 @@ BATCH_SIZE = 32
 _BATCH_TOKENS = 12_000
 # A batch is closed before its longest prompt is this many times its shortest.
 _LENGTH_SPREAD = 1.5
+# Every row of a shared decode is as long as its longest, so longer ones go alone.
+_LONGEST_SHARED = 768
 
 _Result = TypeVar("_Result")
 # Work that pauses after each forward pass, so that whoever drives it can stop there.
@@ -52,11 +56,42 @@ class Outcome:
     variants: dict[str, Variant]
 
 
-def stream(network: Network, questions: Sequence[Question]) -> Iterator[list[Outcome]]:
-    """Runs one batch. The first item has every measurement and no answer; each later one has a token more."""
+def stream(
+    network: Network, questions: Sequence[Question], *, share: bool = False
+) -> Generator[list[Outcome], None, None]:
+    """Runs one batch. The first item has every measurement and no answer; each later one has a token more.
+
+    With `share`, it is decoded together with whatever other callers are sharing at the time.
+    """
+    longest = max(len(question.prompt.ids) + question.max_new_tokens for question in questions)
+    if share and network.shared and longest <= _LONGEST_SHARED:
+        shown = 0
+        try:
+            with closing(_stream(network, questions, network.shared.decode)) as items:
+                for outcomes in items:
+                    shown += 1
+                    yield outcomes
+        except SharedStepFailed:
+            # Each starts again alone, so that only the question at fault fails.
+            for step, outcomes in enumerate(_stream(network, questions, iter)):
+                if step >= shown or _finished(outcomes):
+                    yield outcomes
+    else:
+        yield from _stream(network, questions, iter)
+
+
+def _finished(outcomes: list[Outcome]) -> bool:
+    return all(each.generation.finish for outcome in outcomes for each in outcome.variants.values())
+
+
+def _stream(
+    network: Network, questions: Sequence[Question], decode: Callable[[Decoder], Iterator[list[Generation]]]
+) -> Generator[list[Outcome], None, None]:
     outcomes, rows, decoder = _prefill(network, questions)
+    decoding = decode(decoder)
+    del decoder  # Its cache can go as soon as a shared decode has absorbed it.
     yield outcomes
-    for generations in decoder:
+    for generations in decoding:
         yield [
             Outcome(
                 outcome.anchors,
@@ -67,12 +102,15 @@ def stream(network: Network, questions: Sequence[Question]) -> Iterator[list[Out
 
 
 def steps(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> Steps[list[Outcome]]:
-    """Any number of questions to their end, in batches of similar length. The order is kept."""
+    """Any number of questions to their end, in batches of similar length. The order is kept.
+
+    A single question shares its decode with other callers'.
+    """
     lengths = [len(question.prompt.ids) for question in questions]
     costs = [(len(each.prompt.ids) + each.max_new_tokens) * (1 + len(each.methods)) for each in questions]
     outcomes: dict[int, Outcome] = {}
     for batch in _batches(lengths, costs, batch_size):
-        for latest in stream(network, [questions[index] for index in batch]):
+        for latest in stream(network, [questions[index] for index in batch], share=len(questions) == 1):
             outcomes.update(zip(batch, latest, strict=True))
             yield
     return [outcomes[index] for index in range(len(questions))]

@@ -151,7 +151,7 @@ class Lab:
     def _results(self, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
         network, request = self.network, prepared.request
         with _memory_explained():
-            outcomes = engine.stream(network, anchored(network, [prepared]))
+            outcomes = engine.stream(network, anchored(network, [prepared]), share=True)
             (outcome,) = next(outcomes)
             result = report(network, self.info, prepared, outcome, time.perf_counter() - started)
             yield result

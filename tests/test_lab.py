@@ -44,8 +44,13 @@ def test_the_result_is_json_with_the_promised_fields(tiny_lab):
 
 def test_a_result_saved_in_format_1_opens_whole():
     saved = json.loads((Path(__file__).parent / "samples/result-v1.json").read_bytes())
-    reopened = Comparison.from_dict(saved).to_dict()
-    assert {name: reopened[name] for name in saved} == saved
+    assert without_later_fields(Comparison.from_dict(saved).to_dict(), saved) == saved
+
+
+def without_later_fields(reopened, saved):
+    if not isinstance(saved, dict):
+        return reopened
+    return {name: without_later_fields(reopened[name], value) for name, value in saved.items()}
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
-"""Copying, sharing and growing the key-value cache."""
+"""Copying, sharing, joining and growing the key-value cache."""
 
 import copy
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers import Cache
-from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer, LinearAttentionLayer
 
 from canvas_core.model.network import Network
 
@@ -50,6 +51,55 @@ def allows_gaps(cache: Cache, length: int) -> bool:
     )
 
 
+def attends_to_all(cache: Cache) -> bool:
+    """Whether one mask serves every layer: none has a window."""
+    return all(type(layer) in (DynamicLayer, _RoomyLayer, LinearAttentionLayer) for layer in cache.layers)
+
+
+def is_joinable(cache: Cache) -> bool:
+    known = (DynamicLayer, _RoomyLayer, DynamicSlidingWindowLayer, LinearAttentionLayer)
+    return all(type(layer) in known for layer in cache.layers)
+
+
+def join(cache: Cache, other: Cache, length: int) -> None:
+    """Adds the rows of `other`, with every row cut or padded at its start to `length` columns.
+
+    Padding there is safe in every layer: it is outside any window's distances, and recurrent states have no columns.
+    """
+    for layer, added in zip(cache.layers, other.layers, strict=True):
+        pairs = zip(states_of(layer), states_of(added), strict=True)
+        if not isinstance(layer, DynamicLayer):
+            set_states(layer, [torch.cat(pair) for pair in pairs])
+            continue
+        kept = length
+        if isinstance(layer, DynamicSlidingWindowLayer):
+            layer.cumulative_length, kept = length, min(length, layer.sliding_window - 1)
+        set_states(layer, [torch.cat([pad(each, (0, 0, kept - each.shape[2], 0)) for each in pair]) for pair in pairs])
+
+
+def states_of(layer: Any) -> list[Tensor]:
+    """All that a layer holds for its rows: keys and values, or recurrent states."""
+    if isinstance(layer, DynamicLayer):
+        return [states for states in (layer.keys, layer.values) if states is not None]
+    return [held[key] for held, key in _recurrent_places(layer)]
+
+
+def set_states(layer: Any, states: list[Tensor]) -> None:
+    if isinstance(layer, DynamicLayer):
+        layer.keys, layer.values = states
+        if isinstance(layer, _RoomyLayer):
+            layer.buffers = (layer.keys, layer.values)
+    else:
+        for (held, key), each in zip(_recurrent_places(layer), states, strict=True):
+            held[key] = each
+
+
+def _recurrent_places(layer: Any) -> list[tuple[dict[int, Tensor], int]]:
+    return [
+        (held, key) for held in (layer.conv_states, layer.recurrent_states) for key in held if held[key] is not None
+    ]
+
+
 def grow_in_place(cache: Cache) -> None:
     """Prepares `cache` for decoding, where copying all of it at each step can cost more than the model."""
     cache.layers = [_RoomyLayer(layer) if type(layer) is DynamicLayer else layer for layer in cache.layers]
@@ -64,14 +114,14 @@ class _RoomyLayer(DynamicLayer):
     def __init__(self, layer: DynamicLayer) -> None:
         super().__init__()
         vars(self).update(vars(layer))
-        self._buffers = (self.keys, self.values)
+        self.buffers = (self.keys, self.values)
 
     def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
         start = self.keys.shape[-2]
         end = start + key_states.shape[-2]
-        if end > self._buffers[0].shape[-2]:
-            self._buffers = (_widened(self.keys, end + _GROWTH), _widened(self.values, end + _GROWTH))
-        keys, values = self._buffers
+        if end > self.buffers[0].shape[-2]:
+            self.buffers = (_widened(self.keys, end + _GROWTH), _widened(self.values, end + _GROWTH))
+        keys, values = self.buffers
         keys[:, :, start:end], values[:, :, start:end] = key_states, value_states
         self.keys, self.values = keys[:, :, :end], values[:, :, :end]
         return self.keys, self.values
@@ -79,8 +129,8 @@ class _RoomyLayer(DynamicLayer):
     def reorder_cache(self, beam_idx: Tensor) -> None:
         if self.is_initialized:
             length = self.keys.shape[-2]
-            keys, values = (buffer.index_select(0, beam_idx.to(buffer.device)) for buffer in self._buffers)
-            self._buffers = (keys, values)
+            keys, values = (buffer.index_select(0, beam_idx.to(buffer.device)) for buffer in self.buffers)
+            self.buffers = (keys, values)
             self.keys, self.values = keys[:, :, :length], values[:, :, :length]
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from canvas_core.errors import ModelError
-from canvas_core.model.cache import grow_in_place, select_rows
+from canvas_core.model.batch import Batch
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill
 from canvas_core.result import Finish
@@ -33,36 +33,58 @@ class Limit(NamedTuple):
     enough: Callable[[Generation], bool] | None = None  # ends the row early
 
 
+@dataclass(eq=False)
+class Row:
+    limit: Limit
+    generation: Generation = Generation()
+    abandoned: bool = False
+
+    @property
+    def running(self) -> bool:
+        return self.generation.finish is None and not self.abandoned
+
+
 class Decoder:
     """Iterating gives every row's generation after each step. Nothing runs between steps, so one may just stop."""
 
     def __init__(self, network: Network, prefill: Prefill, limits: Sequence[Limit]) -> None:
-        assert prefill.logits is not None
+        self.rows = [Row(limit) for limit in limits]  # those still in the batch
         self._network = network
-        self._limits = limits
-        self._cache, self._logits, self._mask = prefill.cache, prefill.logits, prefill.layout.mask
-        self._positions = prefill.layout.positions[:, -1:]
-        self._rows = list(range(len(limits)))
-        grow_in_place(self._cache)
+        self._batch = Batch(network, prefill)
+        self._first_logits = prefill.logits
 
     def __iter__(self) -> Iterator[list[Generation]]:
-        generations = [Generation()] * len(self._limits)
-        while True:
-            tokens, logprobs = self._choose()
-            for row, token, logprob in zip(self._rows, tokens.tolist(), logprobs.tolist(), strict=True):
-                if generations[row].finish is None:
-                    generations[row] = self._extended(generations[row], token, logprob, self._limits[row])
-            yield list(generations)
-            running = [place for place, row in enumerate(self._rows) if generations[row].finish is None]
-            if not running:
-                return
-            self._step(tokens, running)
+        rows = self.rows
+        while self.running:
+            self.advance()
+            yield [row.generation for row in rows]
 
-    @torch.inference_mode()
-    def _choose(self) -> tuple[Tensor, Tensor]:
-        logits = self._logits.float()
-        best, tokens = logits.max(dim=-1)
-        return tokens, best - logits.logsumexp(dim=-1)
+    @property
+    def running(self) -> int:
+        return sum(row.running for row in self.rows)
+
+    def advance(self) -> None:
+        """Gives each running row one more token."""
+        logits, self._first_logits = self._first_logits, None
+        if logits is None:
+            if self.running <= (1 - _DROP_WHEN_FINISHED) * len(self.rows):
+                self._drop_finished()
+            logits = self._batch.step([row.generation.ids[-1] for row in self.rows])
+        for row, token, logprob in zip(self.rows, *_likeliest(logits), strict=True):
+            if row.running:
+                row.generation = self._extended(row.generation, token, logprob, row.limit)
+
+    def absorb(self, other: "Decoder") -> None:
+        """Takes over another decode's rows. Both must have their first token."""
+        self._drop_finished()
+        self._batch.absorb(other._batch)
+        self.rows = self.rows + other.rows
+
+    def _drop_finished(self) -> None:
+        places = [place for place, row in enumerate(self.rows) if row.running]
+        if 0 < len(places) < len(self.rows):
+            self._batch.keep(places)
+            self.rows = [self.rows[place] for place in places]
 
     def _extended(self, generation: Generation, token: int, logprob: float, limit: Limit) -> Generation:
         if math.isnan(logprob):
@@ -74,18 +96,8 @@ class Decoder:
             return replace(longer, finish="length")
         return longer
 
-    @torch.inference_mode()
-    def _step(self, tokens: Tensor, running: list[int]) -> None:
-        if len(running) <= (1 - _DROP_WHEN_FINISHED) * len(self._rows):
-            select_rows(self._cache.layers, running)
-            self._rows = [self._rows[place] for place in running]
-            tokens, self._positions = tokens[running], self._positions[running]
-            self._mask = None if self._mask is None else self._mask[running]
-        # A finished row that is still in the batch must not run off the position table.
-        self._positions = (self._positions + 1).clamp(0, self._network.context and self._network.context - 1)
-        if self._mask is not None:
-            self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
-        ids = tokens[:, None].to(self._network.device)
-        logits = self._network.forward(ids, self._positions, self._mask, self._cache, logits=True)
-        assert logits is not None
-        self._logits = logits
+
+@torch.inference_mode()
+def _likeliest(logits: Tensor) -> tuple[list[int], list[float]]:
+    best, tokens = logits.float().log_softmax(dim=-1).max(dim=-1)
+    return tokens.tolist(), best.tolist()

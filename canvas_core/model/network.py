@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,10 @@ from transformers import Cache, DynamicCache
 
 from canvas_core.errors import InputError, ModelError
 from canvas_core.model.prompts import Around, ChatFormat, Examples, Prompt
+
+if TYPE_CHECKING:
+    from canvas_core.model.replay import Replay
+    from canvas_core.model.sharing import SharedDecode
 
 _LAYER_LISTS = ("layers", "h", "blocks")
 
@@ -22,6 +26,10 @@ class Network:
     chat: ChatFormat
     # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
     shortcuts: bool = True
+    # The same for the speed-ups of a decode step.
+    takes_finished_mask: bool = False
+    replays: list["Replay"] = field(default_factory=list)
+    shared: "SharedDecode | None" = None
     prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
     # Hooks belong to the modules, which all threads share: one forward pass at a time.
     lock: threading.RLock = field(default_factory=threading.RLock)

@@ -49,9 +49,11 @@ class Prefill:
         """How often the question's tokens chose each expert (Eq. 10): [routing layers, experts]."""
         shares = []
         for chosen, count in self.experts.values():
-            picks = chosen.reshape(*self.layout.ids.shape, -1)[row, self.layout.spans[row]].flatten().cpu()
-            shares.append(torch.bincount(picks, minlength=count) / len(picks))
-        return torch.stack(shares) if shares else None
+            picks = chosen.reshape(*self.layout.ids.shape, -1)[row, self.layout.spans[row]].flatten()
+            # Counted without `bincount`, which would wait for a GPU at every layer.
+            counts = picks.new_zeros(count).scatter_add_(0, picks.long(), torch.ones_like(picks))
+            shares.append((counts / len(picks)).to(self.layout.ids.device))
+        return torch.stack(shares).cpu() if shares else None
 
 
 def read(network: Network, prompts: Sequence[Prompt]) -> Prefill:

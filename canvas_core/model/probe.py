@@ -1,14 +1,21 @@
 """Trial runs that keep each speed-up only where the architecture gives the same logits with it."""
 
+import copy
 import logging
+import os
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from canvas_core.errors import ModelError
+from canvas_core.model.batch import Batch
+from canvas_core.model.cache import attends_to_all, is_joinable
 from canvas_core.model.network import Network
 from canvas_core.model.packing import pack, unpack
-from canvas_core.model.prefill import clean_prefill, steered_prefill
+from canvas_core.model.prefill import Prefill, clean_prefill, steered_prefill
+from canvas_core.model.replay import ROWS, Recorder, Replay, cuda_graph
+from canvas_core.model.sharing import SharedDecode
 from canvas_core.settings import Steering
 from canvas_core.steering.edit import Edit
 
@@ -36,23 +43,80 @@ def speed_up(network: Network) -> None:
     network.shortcuts = True
     try:
         fast = _logits_under_idle_edit(network)
-        network.shortcuts = bool((fast - plain).norm() <= _TOLERANCE * (plain - plain.mean()).norm())
+        network.shortcuts = _alike(fast, plain)
     except _INCOMPATIBLE:
         network.shortcuts = False
-    network.prefixes.clear()
-    if not network.shortcuts:
+    if network.shortcuts:
+        _speed_up_steps(network)
+    else:
         log.warning("This architecture cannot resume from a middle layer, so steering reruns all layers.")
+    network.prefixes.clear()
+
+
+@torch.inference_mode()
+def record_steps(network: Network, record: Recorder) -> None:
+    """Gives the network recorded decode steps, if each of them does what an ordinary one does."""
+    trial, replays = _trial(network), []
+    expected = _logits_after_steps(network, trial)
+    try:
+        for rows in ROWS:
+            network.replays = [Replay(network, trial.cache, rows, record)]
+            if not _alike(_logits_after_steps(network, trial), expected):
+                raise ValueError("a replay gave other logits")
+            replays += network.replays
+    except _INCOMPATIBLE as error:
+        log.info("Decoding takes ordinary steps, because one cannot be recorded: %s", error)
+        replays = []
+    network.replays = replays
+
+
+@torch.inference_mode()
+def _speed_up_steps(network: Network) -> None:
+    trial = _trial(network)
+    if is_joinable(trial.cache):
+        network.shared = SharedDecode()
+    # Only this kind of attention reads a boolean mask.
+    if not attends_to_all(trial.cache) or network.decoder.config._attn_implementation != "sdpa":
+        return
+    expected = _logits_after_steps(network, trial, steps=1)
+    network.takes_finished_mask = True
+    try:
+        network.takes_finished_mask = _alike(_logits_after_steps(network, trial, steps=1), expected)
+    except _INCOMPATIBLE:
+        network.takes_finished_mask = False
+    if network.takes_finished_mask and _can_record(network):
+        with torch.cuda.device(network.device):
+            record_steps(network, cuda_graph)
+
+
+def _can_record(network: Network) -> bool:
+    on_one_gpu = network.device.type == "cuda" and all(p.device == network.device for p in network.module.parameters())
+    # ZeroGPU runs each call in a new process, which would lose the recording.
+    return on_one_gpu and not os.environ.get("SPACES_ZERO_GPU") and not os.environ.get("CANVAS_NO_GRAPHS")
+
+
+def _alike(fast: Tensor, plain: Tensor) -> bool:
+    return bool((fast - plain).norm() <= _TOLERANCE * (plain - plain.mean()).norm())
+
+
+def _trial(network: Network) -> Prefill:
+    return clean_prefill(network, [network.chat.prompt("Be brief.", "Is this right?")], answer_tokens=0)
+
+
+def _logits_after_steps(network: Network, trial: Prefill, steps: int = 3) -> Tensor:
+    batch = Batch(network, replace(trial, cache=copy.deepcopy(trial.cache)))
+    return torch.cat([batch.step([token]).float().clone() for token in trial.layout.ids[0, :steps].tolist()])
 
 
 @torch.inference_mode()
 def _logits_under_idle_edit(network: Network) -> Tensor:
-    prompt = network.chat.prompt("Be brief.", "Is this right?")
-    clean = clean_prefill(network, [prompt], answer_tokens=0)
+    clean = _trial(network)
+    (span,) = clean.layout.spans
     if {output.shape[:-1] for output in clean.outputs.values()} != {clean.layout.ids.shape}:
         raise ValueError("its layers do not give one vector per token")
     layers = Steering().layers(network.depth)
     nothing = torch.zeros(len(layers), clean.outputs[0].shape[-1], device=network.device)
-    idle = Edit(nothing.new_ones(len(prompt.span), dtype=torch.bool), layers, keep=1.0, add=nothing, alpha=0.0)
+    idle = Edit(nothing.new_ones(span.stop - span.start, dtype=torch.bool), layers, keep=1.0, add=nothing, alpha=0.0)
     logits = steered_prefill(network, clean, [0], [idle]).logits
     assert logits is not None
     return logits.float()

@@ -1,0 +1,103 @@
+"""Recorded decode steps. Without a GPU, a recorder that repeats the same operations stands in for a CUDA graph."""
+
+import logging
+
+import pytest
+import torch
+from pytest import approx
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from canvas_core import Lab
+from canvas_core.model import replay
+from canvas_core.model.probe import record_steps
+from tests.model.test_sharing import QUESTIONS, staggered, talkative
+from tests.tiny import save_tiny_model
+
+
+def operations_again(step):
+    """Like a graph, it runs no Python of the model again: every number that is not in a tensor stays as it was."""
+    noted = []
+
+    class Noting(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            noted.append((operation, (args, kwargs or {}), operation(*args, **(kwargs or {}))))
+            return noted[-1][2]
+
+    with Noting():
+        logits = step()
+
+    def again():
+        fresh = {}
+        for operation, arguments, result in noted:
+            args, kwargs = tree_map(lambda each: fresh.get(id(each), each), arguments)
+            pairs = zip(tree_leaves(result), tree_leaves(operation(*args, **kwargs)), strict=True)
+            fresh |= {id(old): new for old, new in pairs if isinstance(old, torch.Tensor)}
+        return fresh[id(logits)]
+
+    return again
+
+
+def recorded(folder):
+    lab = talkative(folder)
+    if lab.network.device.type != "cuda":
+        record_steps(lab.network, operations_again)
+    return lab
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3_5"])
+def test_replayed_steps_equal_ordinary_ones(tiny_folder, family, monkeypatch):
+    ordinary = talkative(tiny_folder(family))
+    ordinary.network.replays = []
+    expected = staggered(ordinary, QUESTIONS)
+    # So that the longest question outgrows the buffers on its way.
+    longest = ordinary.network.chat.prompt(expected[1].request.instruction, QUESTIONS[1])
+    monkeypatch.setattr(replay, "_COLUMNS", len(longest.ids) + 7)
+    lab, replayed, step = recorded(tiny_folder(family)), [], replay.Replay.step
+    monkeypatch.setattr(replay.Replay, "step", lambda own, *args: replayed.append(len(own._ids)) or step(own, *args))
+
+    for result, wanted in zip(staggered(lab, QUESTIONS), expected, strict=True):
+        for name, answer in wanted.answers.items():
+            assert result.answers[name].token_ids == answer.token_ids
+            assert result.answers[name].logprobs == approx(answer.logprobs, abs=2e-3)
+    assert set(replayed) == {2, 4, 8}
+
+
+def test_a_step_that_asks_the_host_is_never_recorded(tiny_folder, caplog):
+    lab = Lab.load(tiny_folder())
+    lab.network.layers[3].register_forward_hook(lambda _module, _inputs, output: output if output.sum() else None)
+    with caplog.at_level(logging.INFO):
+        record_steps(lab.network, lambda step: pytest.fail("It was recorded."))
+    assert lab.network.replays == []
+    assert "waits for the host" in caplog.text
+
+
+def test_a_recording_that_gives_other_logits_is_not_used(tiny_folder):
+    def stuck(step):
+        logits = step()
+        return lambda: logits
+
+    lab = Lab.load(tiny_folder())
+    record_steps(lab.network, stuck)
+    assert lab.network.replays == []
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3_5_text"])
+def test_the_host_is_not_asked_once_per_layer(tmp_path, family):
+    class Counting(TorchFunctionMode):
+        count = 0
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            waits = {"cpu", "item", "tolist", "nonzero", "bincount", "equal", "__bool__", "__float__", "__int__"}
+            self.count += function.__name__ in waits
+            return function(*args, **(kwargs or {}))
+
+    counts = []
+    for layers in (4, 12):
+        lab = talkative(save_tiny_model(tmp_path / str(layers), family, num_hidden_layers=layers))
+        lab.compare(QUESTIONS[0], max_new_tokens=1)
+        with Counting() as mode:
+            lab.compare(QUESTIONS[0], max_new_tokens=3)
+        counts.append(mode.count)
+    assert 0 < counts[0] == counts[1]
