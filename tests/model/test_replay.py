@@ -30,8 +30,12 @@ def operations_again(step):
 
     def again():
         fresh = {}
+
+        def latest(value):
+            return fresh.get(id(value), value)
+
         for operation, arguments, result in noted:
-            args, kwargs = tree_map(lambda each: fresh.get(id(each), each), arguments)
+            args, kwargs = tree_map(latest, arguments)
             pairs = zip(tree_leaves(result), tree_leaves(operation(*args, **kwargs)), strict=True)
             fresh |= {id(old): new for old, new in pairs if isinstance(old, torch.Tensor)}
         return fresh[id(logits)]
