@@ -96,6 +96,7 @@ def print_table(network: Network, rows: list[Row], prepared: list[Prepared], kno
         return f"{gain:+.1f} ({low:+.1f}, {high:+.1f}) | {changes.count(100)} / {changes.count(-100)}"
 
     print("| Method | Correct | F1 | Δ correct | Fixed / broken | Δ, surer of it and base | Fixed / broken |")
+    print("|---" * 7 + "|")
     for name, names in {**{name: (name,) for name in known[0]}, "surest α": (BASE, "α = 0.2", "canvas")}.items():
         texts = surest(*names)
         overlap = fmean(max(f1(text, gold) for gold in row.answers) for text, row in zip(texts, rows, strict=True))

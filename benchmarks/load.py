@@ -1,0 +1,133 @@
+"""A crowd on a real server on loopback: `python -m benchmarks.load throughput`, `answers`, `faults` or `memory`.
+
+Each sends a fixed number of requests, waits a bounded time for each, and exits with 1 if a target is missed.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import typer
+
+from benchmarks.server import Refused, Server, serving
+from canvas_core.bench.everyday import everyday_rows
+from canvas_core.bench.questions.sets import balanced_sample
+from ui.admission import BUSY, RUNNING, WAITING
+
+CLIENTS = 8
+LEAST_THROUGHPUT = 2.5
+MOST_MEMORY_GROWTH = 0.05
+_SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# The smallest model goes on and on at this.
+_LONG_WINDED = {"question": "Count from 1 to 500: 하나, 둘", "system_prompt": "Count.", "max_new_tokens": 300}
+
+app = typer.Typer(add_completion=False, no_args_is_help=True)
+
+
+def requests(count: int, tokens: int, **options: Any) -> list[dict[str, Any]]:
+    rows = balanced_sample(everyday_rows(), count, 0)
+    return [{"question": row.question, "target": row.language, "max_new_tokens": tokens, **options} for row in rows]
+
+
+def answers_of(server: Server, asked: Sequence[dict[str, Any]], clients: int) -> list[list[list[int]]]:
+    def ask(request: dict[str, Any]) -> list[list[int]]:
+        result = server.call("compare", request)
+        return [result[name]["token_ids"] for name in ("base", "canvas", "recommended") if result[name]]
+
+    with ThreadPoolExecutor(clients) as pool:
+        return list(pool.map(ask, asked))
+
+
+def seconds(work: Callable[..., Any], *args: Any) -> float:
+    started = time.perf_counter()
+    work(*args)
+    return time.perf_counter() - started
+
+
+@app.command()
+def throughput(
+    model: str = "HuggingFaceTB/SmolLM2-360M-Instruct", dtype: str = "bfloat16", count: int = 48, tokens: int = 64
+) -> None:
+    """The same questions from one client and from eight."""
+    asked = requests(count, tokens)
+    with serving(model, dtype) as server:
+        answers_of(server, [request | {"max_new_tokens": 1} for request in asked], CLIENTS)
+        alone, together = (count / seconds(answers_of, server, asked, clients) for clients in (1, CLIENTS))
+    print(f"{model}, {dtype}, {count} questions, up to {tokens} new tokens")
+    print(f"1 client {alone:.2f}, {CLIENTS} clients {together:.2f} questions per second")
+    print(f"ratio {together / alone:.2f}; target {LEAST_THROUGHPUT}")
+    raise typer.Exit(together / alone < LEAST_THROUGHPUT)
+
+
+@app.command()
+def answers(model: str = _SMALL, count: int = 24, tokens: int = 16) -> None:
+    """In float32, each of eight clients gets the answers that it would get alone."""
+    asked = requests(count, tokens, recommend=True)
+    with serving(model, "float32") as server:
+        alone, together = (answers_of(server, asked, clients) for clients in (1, CLIENTS))
+    same = sum(one == other for one, other in zip(alone, together, strict=True))
+    print(f"{model}: {same} of {count} questions have the same base, CANVAS and recommended answer")
+    raise typer.Exit(same < count)
+
+
+@app.command()
+def faults(model: str = _SMALL) -> None:
+    """A request that runs out of memory, one that disconnects, and a full line."""
+    asked = requests(CLIENTS - 2, 24)
+    with serving(model, "float32") as server, ThreadPoolExecutor(1) as background:
+        alone = answers_of(server, asked, 1)
+        server.dashboard()
+        with server.listening("compare", _LONG_WINDED):
+            server.wait_until(running=1)
+            others = background.submit(answers_of, server, asked, len(asked))
+            too_large = _refusal(server, {"question": "Who wrote " + "오만과 편견, " * 30})
+        unharmed = others.result() == alone
+        server.wait_until(running=0)
+        print(f"out of memory: {too_large}")
+        print(f"beside it and a disconnect, the other {len(asked)} got their own answers: {unharmed}")
+
+        with ExitStack() as crowd:
+            for _ in range(RUNNING + WAITING):
+                crowd.enter_context(server.listening("compare", _LONG_WINDED))
+            server.wait_until(running=RUNNING, waiting=WAITING)
+            started = time.perf_counter()
+            busy = _refusal(server, asked[0])
+            print(f"full line, after {time.perf_counter() - started:.2f} s: {busy}")
+            print(f"meanwhile /tag took {seconds(server.call, 'tag', asked[0]['question']):.2f} s")
+            print(f"and a dashboard {seconds(server.dashboard):.2f} s")
+        print(f"all had left {seconds(lambda: server.wait_until(running=0, waiting=0)):.1f} s after they disconnected")
+    raise typer.Exit(not (unharmed and "not enough memory" in too_large and BUSY in busy))
+
+
+@app.command()
+def memory(model: str = _SMALL, dtype: str = "bfloat16", count: int = 500, tokens: int = 4) -> None:
+    """The server's resident memory over distinct questions from eight clients, and what it leaves on the disk."""
+    asked, tenth, resident = requests(count, tokens), count // 10, []
+    with TemporaryDirectory() as temporary:
+        with serving(model, dtype, Path(temporary)) as server:
+            for start in range(0, count, tenth):
+                answers_of(server, asked[start : start + tenth], CLIENTS)
+                resident.append(server.process.memory_info().rss)
+        left = list(Path(temporary).rglob("*"))
+    # The first tenth loads each language's word lists.
+    growth = median(resident[-3:]) / median(resident[1:4]) - 1
+    print(f"MB after each {tenth} requests: {', '.join(f'{each / 1e6:.0f}' for each in resident)}")
+    print(f"growth {growth:+.1%}; target at most {MOST_MEMORY_GROWTH:.0%}. Temporary files left: {len(left)}")
+    raise typer.Exit(growth > MOST_MEMORY_GROWTH or bool(left))
+
+
+def _refusal(server: Server, request: dict[str, Any]) -> str:
+    try:
+        server.call("compare", request)
+    except Refused as refusal:
+        return str(refusal)
+    return "it was answered"
+
+
+if __name__ == "__main__":
+    app()

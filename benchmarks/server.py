@@ -1,0 +1,100 @@
+"""A real `canvas-app` on loopback for the load script, and a client of its routes."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psutil
+
+PATIENCE_SECONDS = 300
+# The one thing that is not real: a decode step with a row of more tokens than this runs out of memory.
+CRAMPED_FROM = 400
+
+
+class Refused(Exception):
+    pass
+
+
+@dataclass
+class Server:
+    process: psutil.Process
+    http: httpx.Client
+
+    def call(self, route: str, request: Any) -> Any:
+        with self.listening(route, request) as lines:
+            for line in lines:
+                if line in ("event: complete", "event: error"):
+                    data = json.loads(next(lines).removeprefix("data: "))
+                    if line == "event: error":
+                        raise Refused(str(data))
+                    return data[0]
+        raise Refused("The connection ended without an answer.")
+
+    @contextmanager
+    def listening(self, route: str, request: Any) -> Iterator[Iterator[str]]:
+        event = self.http.post(f"/gradio_api/call/{route}", json={"data": [request]}).raise_for_status().json()
+        with self.http.stream("GET", f"/gradio_api/call/{route}/{event['event_id']}") as response:
+            yield response.iter_lines()
+
+    def dashboard(self) -> None:
+        """Asks for the overview as the page's script does."""
+        components = self.http.get("/config").json()["components"]
+        (part,) = (each["id"] for each in components if each["props"].get("elem_id") == "dashboard")
+        asked = {"session_hash": "load", "component_id": part, "fn_name": "draw", "data": {"address": "#page=overview"}}
+        self.http.post("/gradio_api/component_server", json=asked).raise_for_status()
+
+    def wait_until(self, **health: Any) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline and self.process.status() != psutil.STATUS_ZOMBIE:
+            with suppress(httpx.ConnectError):
+                if health.items() <= self.http.get("/health").json().items():
+                    return
+            time.sleep(0.2)
+        raise TimeoutError(f"The server never reached {health}.")
+
+
+@contextmanager
+def serving(model: str, dtype: str, temporary: Path | None = None) -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = ["--model", model, "--dtype", dtype, "--host", "127.0.0.1", "--port", str(port)]
+    environment = os.environ | ({"GRADIO_TEMP_DIR": str(temporary)} if temporary else {})
+    unlimited = httpx.Limits(max_connections=None)
+    with (
+        subprocess.Popen([sys.executable, "-m", __name__, *flags], env=environment, stdout=subprocess.DEVNULL) as child,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_SECONDS, limits=unlimited) as http,
+    ):
+        try:
+            server = Server(psutil.Process(child.pid), http)
+            server.wait_until(status="ready")
+            yield server
+        finally:
+            child.terminate()
+
+
+def _serve_with_little_memory() -> None:
+    from canvas_core.model.batch import Batch
+    from ui.launch import main
+
+    step = Batch.step
+
+    def cramped(self: Batch, tokens: list[int]) -> Any:
+        if self._mask.shape[1] > CRAMPED_FROM:
+            raise MemoryError
+        return step(self, tokens)
+
+    Batch.step = cramped  # type: ignore[method-assign]
+    main()
+
+
+if __name__ == "__main__":
+    _serve_with_little_memory()
