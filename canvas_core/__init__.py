@@ -8,9 +8,10 @@ from canvas_core.settings import Request, Steering
 from canvas_core.tagging import tag
 
 if TYPE_CHECKING:
+    from canvas_core.conversation.language import reply_language
     from canvas_core.lab import Lab
 
-__all__ = ["Comparison", "InputError", "Lab", "ModelError", "Request", "Steering", "tag"]
+__all__ = ["Comparison", "InputError", "Lab", "ModelError", "Request", "Steering", "reply_language", "tag"]
 
 
 def __getattr__(name: str) -> Any:
@@ -18,4 +19,8 @@ def __getattr__(name: str) -> Any:
         from canvas_core.lab import Lab
 
         return Lab
+    if name == "reply_language":
+        from canvas_core.conversation.language import reply_language
+
+        return reply_language
     raise AttributeError(f"module 'canvas_core' has no attribute {name!r}")

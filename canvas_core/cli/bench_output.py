@@ -38,6 +38,11 @@ class _Shown(NamedTuple):
         return min(_WIDEST, max(min(halves), *map(cell_len, self.cells)))
 
 
+def listed(names: str) -> tuple[str, ...]:
+    """The names in a flag such as --tables gains,cost."""
+    return tuple(name.strip() for name in names.split(",") if name.strip())
+
+
 def show_progress(steps: Iterator[tuple[int, int]], *, quiet: bool) -> None:
     """A bar at a terminal, and a line per step in a log file."""
     console = Console(stderr=True)

@@ -80,11 +80,13 @@ class ChatFormat:
         offsets = tuple((max(tokens[i].start, start) + shift, min(tokens[i].end, end) + shift) for i in span)
         return Prompt(tuple(token.id for token in tokens), span, offsets)
 
-    def conversation(self, turns: Sequence[tuple[str, str]], system: str | None = None, first: int = 0) -> Prompt:
+    def conversation(
+        self, turns: Sequence[tuple[str, str]], system: str | None = None, *, whole: bool = True
+    ) -> Prompt:
         """Like `prompt`, for (role, content) turns. Without `system`, the template may put in its own.
 
-        The span runs from turn `first` to the position that starts the reply. Offsets are into all the contents
-        joined, and the template's tokens cover nothing.
+        The span ends at the position that starts the reply. It is the `whole` prompt, or else begins at the last turn.
+        Offsets are into all the contents joined, and the template's and the system prompt's tokens cover nothing.
         """
         marks = [f"\ue000{index}\ue000" for index in range(len(turns))]
         marked = [(role, mark) for (role, _), mark in zip(turns, marks, strict=True)]
@@ -107,14 +109,13 @@ class ChatFormat:
         for start, length, _ in places:
             tokens = self._as_text(tokens, text, start, start + length)
 
-        offsets, joined, starts = [(0, 0)] * len(tokens), 0, []
+        offsets, joined = [(0, 0)] * len(tokens), 0
         for (start, length, trimmed), (_, content) in zip(places[-len(turns) :], turns, strict=True):
             shift = joined + trimmed - start
             for i in _overlapping(tokens, start, start + length):
                 offsets[i] = (max(tokens[i].start, start) + shift, min(tokens[i].end, start + length) + shift)
             joined += len(content)
-            starts.append(start)
-        span = range(_overlapping(tokens, starts[first], len(text)).start, len(tokens))
+        span = range(0 if whole else _overlapping(tokens, places[-1][0], len(text)).start, len(tokens))
         return Prompt(tuple(token.id for token in tokens), span, tuple(offsets[span.start :]))
 
     def text(self, ids: Iterable[int]) -> str:

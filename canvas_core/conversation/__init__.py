@@ -1,0 +1,1 @@
+"""Conversations: language switches between turns, dialogs and retrieval."""

@@ -1,0 +1,59 @@
+"""A conversation as a question for the engine. Steering across turns is our extension of CANVAS."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from canvas_core.conversation.turns import STEERED, Turn
+from canvas_core.engine import Question, Variant
+from canvas_core.errors import InputError
+from canvas_core.model.network import Network
+from canvas_core.model.prompts import Prompt
+from canvas_core.settings import Steering
+from canvas_core.steering.canvas import Canvas
+from canvas_core.tagging import Tagging, Word, project, tag
+
+
+def question(
+    network: Network,
+    turns: Sequence[Turn],
+    system: str | None,
+    max_new_tokens: int,
+    tagging: Tagging | None = None,
+    steering: Steering | None = None,
+) -> Question:
+    """With `tagging` its lean is measured, and with `steering` too it gets the variant STEERED."""
+    # Nothing is read from an untagged context, so it stands before the span, where the engine shares and keeps it.
+    # A tagged one takes the template's opening along: after a cached prefix, attention needs a mask and twice the time.
+    prompt = network.chat.conversation([(turn.role, turn.content) for turn in turns], system, whole=tagging is not None)
+    _check_fits(network, prompt, max_new_tokens)
+    if tagging is None:
+        return Question(prompt, max_new_tokens)
+    methods = {STEERED: Canvas(steering)} if steering else {}
+    return Question(prompt, max_new_tokens, tuple(project(tagging, prompt.offsets)), methods)
+
+
+def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:
+    """Over all the contents joined. Words of earlier turns that are not in `source` are the target."""
+    words: list[Word] = []
+    start = 0
+    for number, turn in enumerate(turns, start=1):
+        tagging = tag(turn.content, source, None if turn.language == source else turn.language)
+        for word in tagging.words:
+            # The query is never edited.
+            kept = "other" if number == len(turns) and word.tag == "target" else word.tag
+            words.append(replace(word, start=word.start + start, end=word.end + start, tag=kept))
+        start += len(turn.content)
+    return Tagging("".join(turn.content for turn in turns), source, None, tuple(words))
+
+
+def reply_lean(variant: Variant) -> tuple[float, ...] | None:
+    """Per layer, at the position that starts the reply: above 0 is toward the query's language."""
+    return None if variant.lean is None else tuple(round(float(value), 4) for value in variant.lean[:, -1])
+
+
+def _check_fits(network: Network, prompt: Prompt, reply_tokens: int) -> None:
+    if network.context is not None and len(prompt.ids) + reply_tokens > network.context:
+        raise InputError(
+            f"The conversation takes {len(prompt.ids):,} tokens and the reply up to {reply_tokens:,}, but the model's "
+            f"context holds {network.context:,}. Shorten or remove turns, or lower the reply length."
+        )

@@ -1,0 +1,101 @@
+"""Shares of replies, out of 100. The replies to one conversation are not independent, so it is the unit."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import combinations
+from statistics import fmean
+from typing import NamedTuple, TypeVar
+
+from scipy import stats
+
+from canvas_core.bench.statistics import Estimate, mean_interval
+from canvas_core.conversation.crossturn.format import Answer
+from canvas_core.conversation.crossturn.report.subjects import Reply
+
+# Whether a reply counts toward a share, or None to leave it out.
+Test = Callable[[Answer], bool | None]
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class Rate(NamedTuple):
+    n: int
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def followed(answer: Answer) -> bool | None:
+    return answer.followed
+
+
+def passed(answer: Answer) -> bool | None:
+    return answer.passed
+
+
+def share(replies: Iterable[Reply], test: Test) -> float | None:
+    known = [result for reply in replies if (result := test(reply.answer)) is not None]
+    return 100 * fmean(known) if known else None
+
+
+def rate(replies: Iterable[Reply], test: Test) -> Rate:
+    """Wilson's interval with one reply per conversation, or where all agree and a bootstrap would claim certainty."""
+    known = [(result, reply.conversation) for reply in replies if (result := test(reply.answer)) is not None]
+    if not known:
+        return Rate(0)
+    values, groups = [100.0 * result for result, _ in known], [group for _, group in known]
+    if (units := len(set(groups))) == len(values) or len(set(values)) == 1:
+        return Rate(len(values), fmean(values), *_wilson(round(fmean(values) * units / 100), units))
+    return Rate(len(values), *mean_interval(values, groups))
+
+
+def change(before: Iterable[Reply], after: Iterable[Reply], test: Test) -> Rate:
+    """`after` minus `before` in points, over the rows where both count."""
+    earlier = {reply.row: test(reply.answer) for reply in before}
+    pairs = [(earlier.get(reply.row), test(reply.answer), reply.conversation) for reply in after]
+    known = [(100.0 * (b - a), group) for a, b, group in pairs if a is not None and b is not None]
+    if not known:
+        return Rate(0)
+    values, groups = [value for value, _ in known], [group for _, group in known]
+    estimate = mean_interval(values, groups)
+    if estimate.low is not None and estimate.low == estimate.high:
+        # Every conversation changed alike. As many as Wilson's interval allows might yet have gone either way.
+        unseen, value = _wilson(0, len(set(groups)))[1] / 100, fmean(values)
+        estimate = Estimate(value, value - unseen * (100 + value), value + unseen * (100 - value))
+    return Rate(len(values), *estimate)
+
+
+def chi_square(groups: Iterable[Sequence[bool]]) -> tuple[float | None, float | None]:
+    """χ² and p that the share is the same in every group. Undefined unless groups and outcomes both vary."""
+    counts = [(sum(group), len(group) - sum(group)) for group in groups if group]
+    if len(counts) < 2 or 0 in map(sum, zip(*counts, strict=True)):
+        return None, None
+    result = stats.chi2_contingency(counts, correction=False)
+    return float(result.statistic), float(result.pvalue)
+
+
+def kruskal_p(groups: Iterable[Sequence[float]]) -> float | None:
+    filled = [group for group in groups if group]
+    varies = len({value for group in filled for value in group}) > 1
+    return float(stats.kruskal(*filled).pvalue) if len(filled) > 1 and varies else None
+
+
+def mean_kappa(runs: Sequence[Sequence[bool]]) -> float | None:
+    """Cohen's κ, averaged over the pairs of runs. Undefined if two runs give one and the same verdict throughout."""
+    kappas = []
+    for a, b in combinations(runs, 2):
+        chance = fmean(a) * fmean(b) + (1 - fmean(a)) * (1 - fmean(b))
+        if chance == 1:
+            return None
+        kappas.append((fmean(x == y for x, y in zip(a, b, strict=True)) - chance) / (1 - chance))
+    return fmean(kappas)
+
+
+def grouped(replies: Iterable[Reply], key: Callable[[Reply], _Key]) -> dict[_Key, list[Reply]]:
+    parts: dict[_Key, list[Reply]] = {}
+    for reply in replies:
+        parts.setdefault(key(reply), []).append(reply)
+    return parts
+
+
+def _wilson(count: int, total: int) -> tuple[float, float]:
+    interval = stats.binomtest(count, total).proportion_ci(method="wilson")
+    return 100 * float(interval.low), 100 * float(interval.high)

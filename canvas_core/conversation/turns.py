@@ -1,0 +1,43 @@
+"""A conversation's turns, their limits, and what a reply's language says about it."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from canvas_core.errors import InputError
+
+# The explicit instruction of the cross-turn paper (5.2).
+SYSTEM_PROMPT = "Always respond in the language of the user's most recent message."
+
+PLAIN, SYSTEM, STEERED, SYSTEM_STEERED = "plain", "system", "steered", "system-steered"
+VARIANTS = (PLAIN, SYSTEM, STEERED, SYSTEM_STEERED)
+WITH_SYSTEM_PROMPT, WITH_STEERING = (SYSTEM, SYSTEM_STEERED), (STEERED, SYSTEM_STEERED)
+
+Role = Literal["user", "assistant"]
+Outcome = Literal["followed", "stayed", "other", "no-language", "empty"]
+
+
+class Turn(NamedTuple):
+    role: Role
+    content: str
+    language: str | None = None
+
+
+def check_turns(turns: Sequence[Turn], most_turns: int, most_characters: int) -> None:
+    if len(turns) > most_turns:
+        raise InputError(f"The conversation has {len(turns):,} turns; the limit is {most_turns:,}. Remove some.")
+    if (size := sum(len(turn.content) for turn in turns)) > most_characters:
+        raise InputError(
+            f"The conversation has {size:,} characters; the limit is {most_characters:,}. Shorten or remove turns."
+        )
+    for number, turn in enumerate(turns, start=1):
+        if not turn.content.strip():
+            raise InputError(f"Turn {number} is empty. Write something in it, or remove it.")
+        if any("\ud800" <= character <= "\udfff" for character in turn.content):
+            raise InputError(f"Turn {number} holds half of a character (a lone surrogate). Type or paste it again.")
+
+
+def outcome(language: str | None, query: str | None, context: str | None, *, empty: bool) -> Outcome:
+    """Whether a reply in `language` followed the query or stayed with the context."""
+    if empty or language is None:
+        return "empty" if empty else "no-language"
+    return "followed" if language == query else "stayed" if language == context else "other"
