@@ -12,7 +12,9 @@ from ui.events import INSTANT
 from ui.figures.style import colour_variables
 from ui.host import ModelHost
 from ui.live import tab as live
-from ui.markup import frame
+from ui.markup import frame, how
+from ui.markup.text import html
+from ui.results import own
 from ui.results import tab as results
 
 _FILES = ASSETS / "page"
@@ -36,7 +38,8 @@ _THEME = gr.themes.Base(
 
 def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
     """`runs` are run folders, or folders of them, that join the shipped ones in the results."""
-    with gr.Blocks(title="CANVAS Lab", analytics_enabled=False, fill_width=True) as page:
+    # An uploaded file is deleted when it is read. `delete_cache` is for those that never are.
+    with gr.Blocks(title="CANVAS Lab", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
         with gr.Row(elem_id="masthead"):
             gr.HTML(frame.title(), apply_default_css=False)
             picker.build(page, models)
@@ -45,6 +48,10 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
                 live.build(page, models)
             with _tab("results", "Results"):
                 results.build(runs)
+            with _tab("own", "Your own questions"):
+                own.build(models)
+            with _tab("how", "How it works"):
+                html(how.explainer())
         page.load(None, js="() => window.canvasResults.follow()", **INSTANT)
         gr.HTML(frame.credits(), apply_default_css=False)
         routes.register(models)

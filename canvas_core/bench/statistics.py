@@ -1,14 +1,18 @@
 """The statistics of H.13. Rows that share a source question are not independent, so that question is the unit."""
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
 RESAMPLES = 10_000
+_BATCH = 500
+# Draws are kept for up to this many groups, at 10 kB a group.
+_MOST_KEPT_GROUPS = 1_000
 
 _Array = NDArray[np.float64]
 
@@ -110,7 +114,11 @@ def spearman_interval(a: Sequence[float], b: Sequence[float]) -> Estimate:
         spread = np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
         return (x * y).sum(axis) / np.where(spread > 0, spread, np.nan)
 
-    return Estimate(value, *_percentiles((a, b), correlation))
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        result = stats.bootstrap(
+            (a, b), correlation, n_resamples=RESAMPLES, batch=_BATCH, paired=True, method="percentile", rng=0
+        )
+    return Estimate(value, *_percentiles(result.bootstrap_distribution))
 
 
 def partial_spearman(a: Sequence[float], b: Sequence[float], held: Sequence[float]) -> float | None:
@@ -137,27 +145,25 @@ def _resampled(totals: _Array, statistic: Callable[[_Array], _Array]) -> Estimat
     value, count = float(statistic(totals.sum(axis=0))), len(totals)
     if count < 2:
         return Estimate(value)
-
-    def of_draws(draws: NDArray[Any], axis: int) -> _Array:
-        flat = draws.reshape(-1, count).astype(np.intp)
-        times = np.bincount((flat + count * np.arange(len(flat))[:, None]).ravel(), minlength=flat.size)
-        return statistic(times.reshape(draws.shape) @ totals)
-
-    return Estimate(value, *_percentiles((np.arange(count),), of_draws))
+    batches = _kept_draws(count) if count <= _MOST_KEPT_GROUPS else _draws(count)
+    return Estimate(value, *_percentiles(np.concatenate([statistic(times @ totals) for times in batches])))
 
 
-def _percentiles(samples: Any, statistic: Any) -> tuple[float, float]:
+def _draws(count: int) -> Iterator[NDArray[np.uint8]]:
+    """How often each of `count` groups comes in each resample, in batches: [_BATCH, count]."""
+    generator, offsets = np.random.default_rng(0), count * np.arange(_BATCH)[:, None]
+    for _ in range(RESAMPLES // _BATCH):
+        drawn = generator.integers(count, size=(_BATCH, count)) + offsets
+        yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.uint8)
+
+
+@lru_cache(maxsize=32)
+def _kept_draws(count: int) -> tuple[NDArray[np.uint8], ...]:
+    """Drawing is most of an interval's cost, and a report's intervals share a few counts."""
+    return tuple(_draws(count))
+
+
+def _percentiles(resampled: _Array) -> tuple[float, float]:
     # A resample may leave a statistic undefined. Those are left out, which scipy's own interval does not do.
-    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
-        result = stats.bootstrap(
-            samples,
-            statistic,
-            n_resamples=RESAMPLES,
-            batch=500,
-            vectorized=True,
-            paired=len(samples) > 1,
-            method="percentile",
-            rng=0,
-        )
-    low, high = np.nanpercentile(result.bootstrap_distribution, [2.5, 97.5])
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return float(low), float(high)

@@ -60,10 +60,17 @@ def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any)
 
 def shade_steered_layers(figure: go.Figure, result: Comparison) -> None:
     if result.steered:
-        start, end = result.first_layer - 0.5, result.last_layer + 0.5
-        band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line_width": 0}
-        figure.add_shape(x0=start, x1=end, fillcolor=COLOURS["canvas"], opacity=0.1, **band)
-        figure.add_annotation(x=(start + end) / 2, y=0, yref="paper", yanchor="bottom", text="steered", showarrow=False)
+        band, label = steered_band(result.first_layer, result.last_layer)
+        figure.add_shape(**band)
+        figure.add_annotation(**label)
+
+
+def steered_band(first_layer: int, last_layer: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A shape and its label."""
+    band = {"type": "rect", "x0": first_layer - 0.5, "x1": last_layer + 0.5, "yref": "paper", "y0": 0, "y1": 1}
+    look = {"layer": "below", "line": {"width": 0}, "fillcolor": COLOURS["canvas"], "opacity": 0.1}
+    place = {"x": (first_layer + last_layer) / 2, "y": 0, "yref": "paper", "yanchor": "bottom"}
+    return band | look, place | {"text": "steered", "showarrow": False}
 
 
 def name_directions(figure: go.Figure, source: str, target: str) -> None:

@@ -25,7 +25,14 @@ _OWN_COLOURS = {
     "GF-Tgt": "target",
 }
 _SPARE_COLOURS = ("#1f9fb5", "#a98307", "#b5654a", "#6f8f2f", "#5f7fa8", "#d0566b")
-_SYMBOLS = {"Base": "circle-open", "CANVAS": "circle", "Rand": "x", "Recommended": "diamond"}
+_SYMBOLS = {
+    "Base": "circle-open",
+    "CANVAS": "circle",
+    "Rand": "x",
+    "Recommended": "diamond",
+    "Source": "triangle-up",
+    "Target": "square",
+}
 _SPARE_SYMBOLS = ("circle", "square", "triangle-up", "diamond", "cross", "star")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _ZERO = {"zeroline": True, "zerolinecolor": COLOURS["base"], "zerolinewidth": 1}
@@ -60,7 +67,7 @@ def intervals(series: Mapping[str, Rows], label: str, value: str, title: str, di
                 "hovertemplate": "%{text}<extra>%{fullData.name}</extra>",
             }
         )
-    pitch = max(26, 11 * len(series) + 6)
+    pitch = max(11 + 15 * max((len(str(each).split("\n")) for each in labels), default=1), 10 * len(series) + 6)
     drawn = _figure(data, title, "", 96 + pitch * max(2, len(labels)))
     drawn["layout"]["xaxis"] |= _ZERO | {"showgrid": True, "rangemode": "tozero"}
     drawn["layout"]["yaxis"] |= _categories(labels)
@@ -111,7 +118,12 @@ def heat_map(
         "xgap": 2,
         "ygap": 2,
     }
-    drawn = _figure([trace], across.replace("_", " ").capitalize(), "", 80 + 29 * max(3, len(lines)))
+    drawn = _figure(
+        [trace],
+        across.replace("_", " ").capitalize(),
+        "",
+        80 + (40 if "\n" in str(lines[0]) else 29) * max(3, len(lines)),
+    )
     drawn["layout"]["xaxis"] |= _categories(columns) | {"range": [-0.5, len(columns) - 0.5]}
     drawn["layout"]["yaxis"] |= _categories(lines)
     drawn["layout"]["margin"] |= {"t": 8}
@@ -185,10 +197,12 @@ def _figure(data: list[dict[str, Any]], x_title: str, y_title: str, height: int 
 
 
 def _styled(series: Mapping[str, Any]) -> Iterator[tuple[str, Any, str, str]]:
-    """A name such as "GF-Src, CANVAS" goes by its first part."""
+    """Names such as "GF-Src, Base" and "GF-Src, CANVAS" share the colour of their first part."""
+    families = list(dict.fromkeys(name.partition(",")[0] for name in series))
     for index, (name, rows) in enumerate(series.items()):
-        own = _OWN_COLOURS.get(name.partition(",")[0])
-        colour = COLOURS[own] if own else _SPARE_COLOURS[index % len(_SPARE_COLOURS)]
+        family = name.partition(",")[0]
+        spare = _SPARE_COLOURS[families.index(family) % len(_SPARE_COLOURS)]
+        colour = COLOURS[_OWN_COLOURS[family]] if family in _OWN_COLOURS else spare
         yield plain(name), rows, colour, _SYMBOLS.get(name, _SPARE_SYMBOLS[index % len(_SPARE_SYMBOLS)])
 
 

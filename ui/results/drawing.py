@@ -1,16 +1,19 @@
 """From an address to a drawn page: finding the page, and putting the frame around it and around each chart."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any
+from urllib.parse import urlencode
 
 from canvas_core.errors import InputError
 from ui.markup.tables import listing
 from ui.markup.text import alert, caption, escape
 from ui.results import pages as package
 from ui.results.blocks import Beside, Block, Chart, Page
+from ui.results.library import Measured
+from ui.results.selection import ROWS
 from ui.results.view import MAX_SEARCH_CHARS, Filter, View
 
 _KINDS = {"reported": "Reported by the paper", "measured": "Measured here"}
@@ -58,6 +61,17 @@ def drawn(view: View) -> dict[str, Any]:
         "body": notices + "".join(map(_markup, blocks)),
         "figures": {chart.key: chart.figure for chart in charts_in(blocks) if chart.figure is not None},
     }
+
+
+def warm(runs: Sequence[Measured]) -> None:
+    """Draws every page for every run, so that no later change of a filter waits for a bootstrap."""
+    for rows in ROWS:
+        for page in pages().values():
+            for run in runs:
+                view = View(urlencode({"page": page.key, "run": run.key, "rows": rows}), runs)
+                blocks_of(page, view)
+                if not any(each.name == "run" for each in view.filters):
+                    break
 
 
 def _navigation(current: Page, view: View) -> str:

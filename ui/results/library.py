@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import regex
 
-from canvas_core.bench.report.subjects import Subject
+from canvas_core.bench.report.subjects import UNKNOWN, Records, Subject, by_language, groups
 from canvas_core.bench.runs.format import MANIFEST, RESULTS
 from canvas_core.bench.runs.reading import Run, read_run
 from canvas_core.data_files import PRECOMPUTED
@@ -20,6 +20,7 @@ from canvas_core.tagging import language_name
 log = logging.getLogger(__name__)
 
 SHIPPED = PRECOMPUTED / "runs"
+YOURS = "yours"  # the key of a visitor's upload
 _DATA_NAMES = {"everyday": "everyday", "codemixqa": "CodeMixQA", "word-order": "word order"}
 # The recommended answer was tuned on the dev split of these.
 _TUNED_ON = ("everyday", "word-order")
@@ -41,19 +42,42 @@ class Measured:
 
     def of(self, builder: Callable[[Sequence[Subject]], _Result]) -> _Result:
         """One of the report's tables, or anything else that is computed from subjects."""
-        if builder not in self._known:
-            self._known[builder] = builder([self.subject])
-        return self._known[builder]
+        return self.remembered(builder, lambda: builder([self.subject]))
+
+    def remembered(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+    @cached_property
+    def tuned_on(self) -> bool:
+        """Whether the recommended answer was tuned on some of these rows."""
+        return self.manifest.data.name in _TUNED_ON and any(record.split == "dev" for record in self.subject.answered)
+
+    @property
+    def all_held_out(self) -> bool:
+        return self.manifest.data.name in _TUNED_ON and not self.tuned_on
 
     @cached_property
     def held_out(self) -> "Measured":
-        tuned = self.manifest.data.name in _TUNED_ON and any(r.split == "dev" for r in self.subject.run.records)
-        return self._part(lambda record: record.split != "dev") if tuned else self
+        return self._part(lambda record: record.split != "dev") if self.tuned_on else self
 
     def in_language(self, code: str) -> "Measured":
-        if code not in self._known:
-            self._known[code] = self._part(lambda record: (record.language or "unknown") == code)
-        return self._known[code]
+        return self.remembered(code, lambda: self._part(lambda record: (record.language or UNKNOWN) == code))
+
+    @cached_property
+    def placed(self) -> Records:
+        return self.subject.placed(self.subject.mixed)
+
+    @cached_property
+    def questions(self) -> int:
+        """The units that its intervals resample."""
+        return len(set(groups(self.subject.answered)))
+
+    @cached_property
+    def languages(self) -> dict[str, int]:
+        """Each with its number of source questions."""
+        return {code: len(set(groups(records))) for code, records in by_language(self.subject.answered)}
 
     @property
     def model(self) -> str:
@@ -120,7 +144,7 @@ class Library:
 
     def _own(self, folder: Path) -> Measured:
         key = folder.name
-        while key == "yours" or any(key == each.key for each in self._runs):
+        while key == YOURS or any(key == each.key for each in self._runs):
             key += "+"
         return Measured(key, read_run(folder), whose=key)
 

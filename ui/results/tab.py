@@ -1,6 +1,7 @@
 """The results tab. The browser sends an address, and gets the page that it names."""
 
 import base64
+import threading
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,7 @@ from canvas_core.bench.report.export import table_csv
 from ui.markup.text import html
 from ui.results import drawing
 from ui.results.library import Library
+from ui.results.uploads import upload_of
 from ui.results.view import View
 
 # Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
@@ -21,15 +23,21 @@ _PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 
 
 def build(runs: Sequence[Path]) -> None:
-    library = Library(runs)
+    library, first_visit = Library(runs), threading.Lock()
 
     def view_of(asked: dict[str, Any]) -> View:
-        view = View(str(asked.get("address", "")), library.runs())
+        upload = upload_of(asked.get("upload"))
+        own = [upload.measured] if upload and upload.measured else []
+        view = View(str(asked.get("address", "")), [*library.runs(), *own])
         view.notices += library.damaged
         return view
 
     def draw(asked: dict[str, Any]) -> str:
-        return to_json_plotly(drawing.drawn(view_of(asked)))
+        page = to_json_plotly(drawing.drawn(view_of(asked)))
+        # Not at start-up, where it would hold back the model, and may never be needed.
+        if first_visit.acquire(blocking=False):
+            threading.Thread(target=drawing.warm, args=(library.runs(),), name="warm-results", daemon=True).start()
+        return page
 
     def download(asked: dict[str, Any]) -> str | None:
         view = view_of(asked)

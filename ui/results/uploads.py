@@ -1,3 +1,124 @@
 """A visitor's own questions: the limits of the page, and their study, run in short pieces."""
 
+import io
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+import weakref
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from canvas_core import InputError, ModelError
+from canvas_core.bench.questions.sets import QuestionSet, load_questions
+from canvas_core.bench.report.export import rows_csv
+from canvas_core.bench.runs.format import MANIFEST, RESULTS
+from canvas_core.bench.runs.reading import read_manifest, read_run
+from canvas_core.bench.study import Study
+from ui.admission import Admission
+from ui.events import visitor_left
+from ui.host import ModelHost
+from ui.results.library import YOURS, Measured
+
+if TYPE_CHECKING:
+    from canvas_core import Lab
+
 MAX_UPLOAD_BYTES = 2_000_000
+MAX_ROWS = 200
+ANSWER_TOKENS = 32
+# A piece ends with the first write after this long, well inside a ZeroGPU call.
+PIECE_SECONDS = 20
+
+# One piece at a time over all uploads, which so take turns and leave the model's other places to the live page.
+_TURNS = Admission(running=1)
+_BY_TOKEN: "weakref.WeakValueDictionary[str, Upload]" = weakref.WeakValueDictionary()
+
+
+class Upload:
+    """Only its visitor's browser knows the token. Its folder goes when it does."""
+
+    def __init__(self, path: Path, source: str = "en") -> None:
+        self.study = Study(source=source, max_new_tokens=ANSWER_TOKENS, recommend=True, timed=0)
+        self.questions = load_questions(path, self.study.source)
+        if (count := len(self.questions.rows)) > MAX_ROWS:
+            raise InputError(
+                f"{path.name} has {count:,} rows; the page takes {MAX_ROWS}. Shorten it, or run it on your own "
+                "machine with: canvas bench run --data FILE --out FOLDER"
+            )
+        self.token = secrets.token_urlsafe()
+        self.measured: Measured | None = None
+        self.stopped = self.discarded = False
+        self._working = threading.Lock()
+        self.folder = Path(tempfile.mkdtemp(prefix="canvas-upload-"))
+        self._remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        _BY_TOKEN[self.token] = self
+
+    @property
+    def done(self) -> int:
+        return len(self.measured.subject.run.records) if self.measured else 0
+
+    @property
+    def finished(self) -> bool:
+        return self.done == len(self.questions.rows)
+
+    def steps(self, models: ModelHost) -> Iterator[None]:
+        """Runs or resumes the study, and yields whenever more rows are written."""
+        if self.discarded or not self._working.acquire(blocking=False):
+            return
+        try:
+            while not (self.finished or self.stopped):
+                with (
+                    _TURNS.turn(lambda: self.stopped or visitor_left()),
+                    closing(models.stream(_piece, self.questions, self.study, self.folder)) as writes,
+                ):
+                    for _ in writes:
+                        self.measured = Measured(YOURS, read_run(self.folder), whose="your upload")
+                        if self.stopped:
+                            break
+                        yield
+        except ModelError:
+            if not self.stopped:
+                raise
+        finally:
+            self._working.release()
+            if self.discarded:
+                self._remove()
+
+    def discard(self) -> None:
+        self.stopped = self.discarded = True
+        _BY_TOKEN.pop(self.token, None)
+        if not self._working.locked():
+            self._remove()
+
+    def archive(self) -> bytes:
+        """The run folder as a ZIP file, with every answer as CSV beside it."""
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in (*self.folder.glob(MANIFEST), *self.folder.glob(RESULTS)):
+                archive.write(path, f"canvas-run/{path.name}")
+            archive.writestr("canvas-run/rows.csv", rows_csv([self.measured.subject.run] if self.measured else []))
+        return packed.getvalue()
+
+
+def upload_of(token: object) -> Upload | None:
+    return _BY_TOKEN.get(token) if isinstance(token, str) else None
+
+
+def _piece(lab: "Lab", questions: QuestionSet, study: Study, folder: Path) -> Iterator[int]:
+    from canvas_core.bench.running.provenance import model_used
+    from canvas_core.bench.running.runner import run_study
+
+    if (folder / MANIFEST).exists() and read_manifest(folder).model != model_used(lab.info):
+        raise InputError("The page's model has changed since these rows were run. Upload the file again to start over.")
+    deadline = time.monotonic() + PIECE_SECONDS
+    # Small batches, since Stop and the progress bar wait for a write.
+    with closing(run_study(lab, questions, study, folder, 2 if lab.info.device == "cpu" else 8)) as steps:
+        next(steps)
+        for step in steps:
+            yield step.done
+            if time.monotonic() > deadline:
+                return

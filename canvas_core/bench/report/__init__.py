@@ -2,7 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from canvas_core.bench.report import anchoring, gains, movement, open_questions, overview, routing, significance
+from canvas_core.bench.report import (
+    anchoring,
+    gains,
+    movement,
+    open_questions,
+    overview,
+    routing,
+    significance,
+    tasks,
+    unsteered,
+)
 from canvas_core.bench.report.subjects import Subject, subjects_of
 from canvas_core.bench.report.table import Report, Table
 from canvas_core.bench.runs.reading import Run
@@ -12,7 +22,9 @@ from canvas_core.errors import InputError
 _BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
     overview.runs,
     overview.faults,
+    unsteered.drafts,
     overview.answers,
+    unsteered.unsteered,
     anchoring.frames,
     anchoring.other_conditions,
     anchoring.background,
@@ -35,6 +47,11 @@ _BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
     gains.schedule_sweep,
     gains.tagger_sweep,
     gains.sweeps_by_condition,
+    tasks.dialogs,
+    tasks.dialogs_by_language,
+    tasks.letters,
+    tasks.retrieval,
+    tasks.recall,
     significance.significance,
     significance.across_models,
     significance.bias_and_loss,
@@ -45,6 +62,7 @@ _BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
     overview.cost,
 )
 TABLES = {builder.__name__.replace("_", "-"): builder for builder in _BUILDERS}
+_LOCAL_ONLY = ("background", "bias-by-language", "cost")
 
 
 def build_report(runs: Sequence[Run], keys: Sequence[str] = ()) -> Report:
@@ -52,5 +70,11 @@ def build_report(runs: Sequence[Run], keys: Sequence[str] = ()) -> Report:
     if unknown := [key for key in keys if key not in TABLES]:
         raise InputError(f"There is no table {unknown[0]!r}. Choose from: {', '.join(TABLES)}.")
     subjects = subjects_of(runs)
-    tables = {key: builder(subjects) for key, builder in TABLES.items() if key in keys or not keys}
+    # An endpoint shows nothing of its inside, so these tables could give it only rows of blanks.
+    local = [subject for subject in subjects if not subject.manifest.model.endpoint]
+    tables = {
+        key: builder(local if key in _LOCAL_ONLY else subjects)
+        for key, builder in TABLES.items()
+        if key in keys or not keys
+    }
     return Report(tables={key: table for key, table in tables.items() if table.rows})

@@ -6,7 +6,7 @@ from statistics import median
 import numpy as np
 
 from canvas_core.analysis.recovery import first_crossing, recovery
-from canvas_core.bench.report.subjects import Records, Subject, by_condition, mean
+from canvas_core.bench.report.subjects import Records, Subject, by_condition, having, mean
 from canvas_core.bench.report.table import Cell, N, Table, keys, number, table
 from canvas_core.bench.runs.format import BASE, SOURCE, TARGET, Point, Record
 
@@ -34,6 +34,28 @@ def movement(subjects: Sequence[Subject]) -> Table:
             number("alpha", "α", ".3f"),
         ],
         ([*names, *cells(records, names[1])] for names, records in _moved(subjects)),
+    )
+
+
+def movement_by_row(subjects: Sequence[Subject]) -> Table:
+    def rows(subject: Subject) -> Iterator[list[Cell]]:
+        for condition, records in by_condition(having(subject.mixed, "canvas")):
+            for record in records:
+                if (alpha := record.answers["canvas"].alpha) is not None:
+                    place = record.placements.get("canvas") if record.anchors == subject.anchors else None
+                    yield [subject.label, record.id, condition, record.rho, alpha, place.eta if place else None]
+
+    return table(
+        "Each steered row (Figure 4)",
+        "",
+        [
+            *keys("run", "id", "condition"),
+            number("rho", "ρ", ".3f"),
+            number("alpha", "α", ".3f"),
+            number("eta", "η", "+.3f"),
+        ],
+        (row for subject in subjects for row in rows(subject)),
+        detail=True,
     )
 
 

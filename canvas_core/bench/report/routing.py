@@ -29,14 +29,13 @@ def routing(subjects: Sequence[Subject]) -> Table:
             number("gf_tgt", "GF-Tgt", ".3f"),
             number("d", "Cohen's d", "+.2f"),
         ],
-        (row for subject in subjects if (records := _routed(subject)) for row in rows(subject, records)),
+        (row for subject in subjects if (records := routed(subject)) for row in rows(subject, records)),
     )
 
 
 def routing_link(subjects: Sequence[Subject]) -> Table:
     def cells(records: Records, measure: str) -> list[Cell]:
-        pairs = zip(_scores(records, measure, "source"), _scores(records, measure, "target"), strict=True)
-        return [len(records), *spearman([source - target for source, target in pairs], biases(records))]
+        return [len(records), *spearman(routing_bias(records, measure), biases(records))]
 
     return table(
         "Routing bias against anchor bias (Figure 5)",
@@ -46,13 +45,18 @@ def routing_link(subjects: Sequence[Subject]) -> Table:
         (
             [subject.label, measure, *cells(records, measure)]
             for subject in subjects
-            if (records := _routed(subject))
+            if (records := routed(subject))
             for measure in _MEASURES
         ),
     )
 
 
-def _routed(subject: Subject) -> Records:
+def routing_bias(records: Records, measure: str) -> list[float]:
+    pairs = zip(_scores(records, measure, "source"), _scores(records, measure, "target"), strict=True)
+    return [source - target for source, target in pairs]
+
+
+def routed(subject: Subject) -> Records:
     return [record for record in subject.mixed if record.matched and record.matched.routing]
 
 

@@ -1,15 +1,164 @@
-"""The findings in brief."""
+"""The findings in brief, and whether they bear out the paper."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-from canvas_core.bench.report import overview
-from ui.results.blocks import Block, Chart, Page, Source
+from canvas_core.bench.report import gains, open_questions, overview
+from canvas_core.bench.report.table import N, estimated, keys, table, text
+from canvas_core.bench.reported import reported
+from ui.markup.text import counted, escape, signed
+from ui.results import comparing, names, paper
+from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
+from ui.results.claims import Evidence, Finding, findings
+from ui.results.library import YOURS, Measured
+from ui.results.selection import (
+    F1,
+    FEWEST_QUESTIONS,
+    Row,
+    chips,
+    choose_rows,
+    direction,
+    grouped,
+    source,
+    stacked,
+    with_interval,
+)
 from ui.results.view import View
+
+_SIDES = {"above": ("▲", "as claimed"), "below": ("▼", "against the claim"), "unclear": ("○", "no clear effect")}
 
 
 def _draw(view: View) -> Iterator[Block]:
-    for run in view.runs:
-        yield Chart(run.key, run.label, Source("measured", run.key, run.model, run.progress), run.of(overview.answers))
+    runs = choose_rows(view)
+    plain = [run for run in runs if run.plain]
+    # A visitor's upload joins the charts, but does not decide what this server says of the paper.
+    ours = tuple(run for run in runs if run.key != YOURS)
+    yield section(
+        "Does CANVAS help when people mix languages?",
+        "CANVAS pulls the foreign words of a mixed question toward its English ones, inside the model. Its authors "
+        "tested it on large models, and we on small ones. The two kinds of figure stand side by side, never mixed.",
+    )
+    yield Beside(_card("reported", "The paper reports", _printed()), _card("measured", "We measure", _found(ours)))
+    codes = {code for run in plain for code in run.languages} | set(paper.languages())
+    links = {names.language(code): view.link("language", language=code) for code in codes}
+    yield chips(dict(sorted(links.items())), "In your language")
+
+    none = missing("Nothing is measured yet.")
+    yield section("What steering gains", "F1 is the overlap in words with the gold answer, out of 100.")
+    yield Beside(paper.gain_by_model(), comparing.gain_by_run(plain, F1, "Our runs") if plain else none)
+    yield section("Where a mixed question anchors", names.FRAMES_EXPLAINED)
+    yield Beside(paper.bias_by_model(), comparing.bias_by_run(plain, "Our runs") if plain else none)
+
+    yield section(
+        "Do our runs bear out the paper?",
+        "A claim is <b>borne out</b> if every run’s 95% interval is on its side of 0, and <b>contradicted</b> if some "
+        f"are on the other side and none on its own. A run of fewer than {FEWEST_QUESTIONS} source questions decides "
+        "nothing. A failure on small models does not refute a result on large ones.",
+    )
+    yield _claims(ours)
+    if view.runs:
+        counts = (len(run.subject.run.records) for run in view.runs)
+        about = "An unfinished run is a random sample of whole questions, with the held-out ones first."
+        yield Chart("runs", "The runs", source(view.runs, counts), stacked(view.runs, overview.runs), caption=about)
+
+
+def _card(kind: str, title: str, sentences: Iterator[str]) -> str:
+    body = "".join(f"<p>{sentence}</p>" for sentence in sentences)
+    return f'<section class="framed findings {kind}"><span class="kind">{title}</span>{body}</section>'
+
+
+def _printed() -> Iterator[str]:
+    changes = [row["value"] for row in paper.gains() if row["variant"] == "canvas"]
+    yield (
+        f"CANVAS raises F1 on <b>{sum(change > 0 for change in changes)} of {len(changes)} models</b>, by "
+        f"{min(changes):.1f} to {max(changes):.1f} points and by <b>{fmean(changes):.1f}</b> on average."
+    )
+    frames = reported("canvas", 1)
+    f1 = [frames.value(model="all", measure="f1", variant="source")]
+    f1 += [frames.value(model="all", measure="f1", condition=frame) for frame in ("gf-src", "gf-tgt")]
+    yield (
+        f"Mixing costs accuracy. F1 falls from <b>{f1[0]}</b> in English to <b>{f1[1]}</b> with foreign words, and to "
+        f"<b>{f1[2]}</b> with foreign grammar."
+    )
+    bias = [frames.value(model="all", measure="anchor_bias", condition=frame) for frame in ("gf-src", "gf-tgt")]
+    yield (
+        f"A question anchors to the language of its grammar: anchor bias is <b>{signed(bias[0])}</b> with English "
+        f"grammar, and <b>{signed(bias[1])}</b> with the other language’s."
+    )
+
+
+def _found(runs: Sequence[Measured]) -> Iterator[str]:
+    plain = [run for run in runs if run.plain]
+    questions = {run.key: run.questions for run in plain}
+    totals = grouped(stacked(plain, gains.gains, condition="all").records(), "variant")
+
+    def tally(rows: list[Row], value: str) -> str:
+        sides = [direction(row, value, questions[row["run"]]) for row in rows]
+        said = {"above": "raises {} in", "below": "lowers {} in", "unclear": "has no clear effect on {} in"}
+        parts = [(said[side], sides.count(side)) for side in said if side in sides]
+        what = "F1" if value == F1.gain else "the share of right answers"
+        first, *rest = parts
+        opening = f"<b>{first[0].format(what)} {first[1]} of {counted(len(rows), 'run')}</b>"
+        return names.listed([opening, *(f"{phrase.format('it')} {count}" for phrase, count in rest)])
+
+    for variant, subject, value in (
+        ("canvas", "CANVAS", F1.gain),
+        ("recommended", "Our own addition, the recommended answer,", "correct_gain"),
+    ):
+        if rows := totals.get(variant):
+            label = next(run.label for run in plain if run.key == rows[0]["run"])
+            yield (
+                f"{subject} {tally(rows, value)}. For {escape(label)}, the change is "
+                f"{with_interval(rows[0], value)} points."
+            )
+    for run in [run for run in plain if run.subject.anchors == "matched"][:1]:
+        effect: dict[str, list[Row]] = grouped(run.of(open_questions.frame_effect).records(), "measure")
+        if effect:
+            whole, equal = effect["anchor bias"][0], effect["anchor bias, equal ρ"][0]
+            held = "" if equal["effect"] is None else with_interval(equal, "effect", 2)
+            yield (
+                f"For {escape(run.label)}, English grammar shifts anchor bias by {with_interval(whole, 'effect', 2)}."
+                + f" Between questions with an equal share of English tokens, the shift is {held}." * bool(held)
+            )
+    if not plain:
+        yield "Nothing yet: there is no run with any rows."
+    if any(run.model.startswith("SmolLM2") for run in runs):
+        yield "<em>SmolLM2 is small and mostly English, unlike the paper’s models. Yours may behave otherwise.</em>"
+
+
+def _claims(runs: tuple[Measured, ...]) -> Chart:
+    found = findings(runs)
+    rows = (
+        [each.claim.key, on, each.claim.statement, each.claim.measure, each.verdict, *figures]
+        for each in found
+        for on, *figures, _ in each.evidence or [(None,) * 6]
+    )
+    texts = [text(name, name.capitalize()) for name in ("statement", "measure", "verdict")]
+    data = table("Claims", "", [*keys("claim", "run"), *texts, N, *estimated("value", "Value", "+.3f")], rows)
+    counts = (len(run.subject.answered) for run in runs)
+    origin = source(runs, counts) if runs else Source("measured", "no run", "no model", "0 rows")
+    return Chart(
+        "claims", "Claim by claim", origin, data, markup=f'<ul class="claims">{"".join(map(_claim, found))}</ul>'
+    )
+
+
+def _claim(finding: Finding) -> str:
+    claim, verdict = finding.claim, finding.verdict
+    evidence = "".join(_evidence(each, claim.digits) for each in finding.evidence)
+    return (
+        f'<li id="claim-{claim.key}"><div><h4>{claim.statement}</h4><p>{claim.measure}</p>'
+        f"<p>Reported by the paper: {claim.printed}</p></div>"
+        f'<strong class="outcome {verdict.split()[0]}">{verdict}</strong><div>{evidence}</div></li>'
+    )
+
+
+def _evidence(each: Evidence, digits: int) -> str:
+    sign, meaning = _SIDES[each.side]
+    figure = with_interval({"": each.value, "_low": each.low, "_high": each.high}, "", digits)
+    return (
+        f'<p class="evidence"><i class="{each.side}" role="img" aria-label="{meaning}" title="{meaning}">{sign}</i>'
+        f"<span>{escape(each.on)}, n = {each.n:,}</span><span>{figure}</span></p>"
+    )
 
 
 PAGE = Page(key="overview", title="Overview", order=10, draw=_draw)

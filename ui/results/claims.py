@@ -1,0 +1,227 @@
+"""The CANVAS paper's claims, each with the figure that it reports and the measurements that bear on it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from canvas_core.bench.report import anchoring, gains, open_questions, overview, significance
+from canvas_core.bench.report.effects import effects
+from canvas_core.bench.reported import reported
+from ui.markup.text import signed
+from ui.results import paper
+from ui.results.library import Measured
+from ui.results.selection import FEWEST_QUESTIONS, Builder, Direction, Row, direction, stacked
+
+
+class Evidence(NamedTuple):
+    on: str
+    n: int
+    value: float
+    low: float | None
+    high: float | None
+    side: Direction  # "above" is as claimed
+
+
+Finder = Callable[[Sequence[Measured]], Iterator[Evidence]]
+
+
+@dataclass(frozen=True)
+class Claim:
+    key: str
+    statement: str
+    measure: str
+    printed: str  # the paper's figure for that measure, and where it is
+    find: Finder
+    digits: int = 1
+
+
+class Finding(NamedTuple):
+    claim: Claim
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def verdict(self) -> str:
+        sides = Counter(each.side for each in self.evidence)
+        if not sides:
+            return "not tested here"
+        if sides["below"]:
+            return "mixed" if sides["above"] else "contradicted"
+        if sides["above"]:
+            return "partly borne out" if sides["unclear"] else "borne out"
+        return "no clear effect"
+
+
+@lru_cache(maxsize=4)
+def findings(runs: tuple[Measured, ...]) -> list[Finding]:
+    return [Finding(claim, tuple(claim.find(runs))) for claim in _claims()]
+
+
+def _claims() -> list[Claim]:
+    def mean(number: int, **wanted: str) -> float:
+        return reported("canvas", number).value(kind="mean", **wanted)
+
+    def over_models(number: int, **wanted: str) -> float:
+        return fmean(row["value"] for row in reported("canvas", number).select(kind="cell", **wanted))
+
+    def at(value: float, number: int, digits: int = 1) -> str:
+        return f"{signed(value, digits)}, Table {number}"
+
+    def effect(name: str) -> Finder:
+        return partial(_in_rows, effects, "value", effect=name)
+
+    losses = [-mean(1, measure="f1_change", condition=frame) for frame in ("gf-src", "gf-tgt")]
+    gain, rand = (fmean(row["value"] for row in paper.gains() if row["variant"] == v) for v in ("canvas", "rand"))
+    by_frame = [over_models(2, measure="f1_gain", condition=frame) for frame in ("gf-src", "gf-tgt")]
+    routed = [
+        over_models(4, measure="cosine", reference="source", condition=frame)
+        - over_models(4, measure="cosine", reference="target", condition=frame)
+        for frame in ("gf-src", "gf-tgt")
+    ]
+    slowest = max(row["value"] for row in reported("canvas", 19).select(measure="latency_ratio"))
+    return [
+        Claim(
+            "frame",
+            "A mixed question anchors to the language of its grammar",
+            "Anchor bias, GF-Src − GF-Tgt",
+            at(mean(1, measure="anchor_bias_gap"), 1, 2),
+            partial(_in_rows, open_questions.frame_effect, "effect", measure="anchor bias", only=_matched),
+            2,
+        ),
+        Claim("loss", "Mixing languages costs accuracy", "F1, English − mixed", at(fmean(losses), 1), effect("loss")),
+        Claim(
+            "loss-by-frame",
+            "It costs more in the other language’s grammar",
+            "Loss in F1, GF-Tgt − GF-Src",
+            at(losses[1] - losses[0], 1),
+            effect("loss-by-frame"),
+        ),
+        Claim(
+            "bias-and-loss",
+            "The further from English the anchor, the larger the loss",
+            "Spearman, over model-by-condition cells",
+            "+0.485, Section 3.2",
+            _bias_and_loss,
+            2,
+        ),
+        Claim(
+            "gain",
+            "CANVAS raises F1",
+            "F1, CANVAS − base",
+            at(gain, 2),
+            partial(_in_rows, gains.gains, "f1_gain", variant="canvas", condition="all"),
+        ),
+        Claim("over-rand", "It beats a random direction", "F1, CANVAS − Rand", at(gain - rand, 2), effect("over-rand")),
+        Claim(
+            "gain-by-frame",
+            "It gains most in the other language’s grammar",
+            "Gain in F1, GF-Tgt − GF-Src",
+            at(by_frame[1] - by_frame[0], 2),
+            effect("gain-by-frame"),
+        ),
+        Claim(
+            "eta",
+            "It moves the question toward the English one",
+            "η",
+            at(over_models(18, measure="eta"), 18, 2),
+            partial(_in_rows, effects, "value", effect="eta", only=_matched),
+            2,
+        ),
+        Claim(
+            "alpha",
+            "It steers harder in the other language’s grammar",
+            "α, GF-Tgt − GF-Src",
+            "+0.155, Section 4.2",
+            effect("alpha-by-frame"),
+            2,
+        ),
+        Claim(
+            "span",
+            "Steering the top 30% of the layers beats steering 90%",
+            "F1, 30% − 90%",
+            at(mean(17, variant="span:30") - mean(17, variant="span:90"), 17),
+            partial(_in_rows, gains.span_sweep, "over_canvas", span="90", only=_top_30, taken_from=0),
+        ),
+        Claim(
+            "pivot",
+            "It also helps with another source language",
+            "F1, CANVAS − base",
+            at(mean(7, measure="f1_gain"), 7),
+            partial(_in_rows, gains.pivot_gains, "f1_gain", variant="canvas", only=lambda run: True),
+        ),
+        Claim(
+            "word-order",
+            "Word order alone weakens the anchor",
+            "Scaled anchor bias, English − English in Korean order",
+            at(1 - mean(14, condition="src-tgt-order"), 14, 2),
+            partial(
+                _in_rows, anchoring.word_order, "scaled", condition="src-tgt-order", only=lambda run: True, taken_from=1
+            ),
+            2,
+        ),
+        Claim(
+            "routing",
+            "A mixture of experts routes a question by its grammar",
+            "Routing bias, GF-Src − GF-Tgt",
+            at(routed[0] - routed[1], 4, 2),
+            effect("routing-by-frame"),
+            2,
+        ),
+        Claim(
+            "cost",
+            "It adds little time",
+            f"Time added, as a share of base’s. Borne out up to the paper’s highest, {signed(slowest - 1)}",
+            at(mean(19, measure="latency_ratio") - 1, 19, 2),
+            partial(_cost, slowest),
+            2,
+        ),
+    ]
+
+
+def _matched(run: Measured) -> bool:
+    return run.plain and run.subject.anchors == "matched"
+
+
+def _top_30(run: Measured) -> bool:
+    return run.manifest.first_layer == 70 * run.manifest.model.layers // 100
+
+
+def _in_rows(
+    builder: Builder,
+    value: str,
+    runs: Sequence[Measured],
+    *,
+    only: Callable[[Measured], bool] = lambda run: run.plain,
+    taken_from: float | None = None,
+    **wanted: str,
+) -> Iterator[Evidence]:
+    """With `taken_from`, the claim is about that number minus the table's."""
+    for run in filter(only, runs):
+        rows: list[Row] = stacked([run], builder, **wanted).records()
+        for row in rows:
+            ends: list[Any] = [row[value], row[f"{value}_low"], row[f"{value}_high"]]
+            if taken_from is not None:
+                ends = [None if end is None else taken_from - end for end in (ends[0], ends[2], ends[1])]
+            if ends[0] is not None:
+                side = direction({"_low": ends[1], "_high": ends[2]}, "", run.questions)
+                yield Evidence(run.label, row["n"], ends[0], ends[1], ends[2], side)
+
+
+def _bias_and_loss(runs: Sequence[Measured]) -> Iterator[Evidence]:
+    rows: list[Row] = significance.bias_and_loss([run.subject for run in runs if _matched(run)]).records()
+    for row in rows:
+        if row["spearman"] is not None:
+            ends = (row["spearman"], row["spearman_low"], row["spearman_high"])
+            # Here it is the cells that are resampled.
+            yield Evidence(f"Cells of {row['data']}", row["cells"], *ends, direction(row, "spearman", row["cells"]))
+
+
+def _cost(slowest: float, runs: Sequence[Measured]) -> Iterator[Evidence]:
+    for run in (run for run in runs if run.plain):
+        rows: list[Row] = run.of(overview.cost).records()
+        for row in (row for row in rows if row["timed"]):
+            side: Direction = "above" if row["ratio"] <= slowest else "below"
+            side = side if row["timed"] >= FEWEST_QUESTIONS else "unclear"
+            yield Evidence(run.label, row["timed"], row["ratio"] - 1, None, None, side)

@@ -1,0 +1,127 @@
+"""The sweeps, the controls, expert routing and cost. Each needs its own kind of run, which may not be there."""
+
+from collections.abc import Iterator, Sequence
+
+from canvas_core.bench.report import anchoring, gains, overview, routing
+from canvas_core.bench.report.table import Table
+from canvas_core.bench.reported import reported
+from ui.figures.style import COLOURS
+from ui.results import charts, comparing, paper
+from ui.results.blocks import Beside, Block, Chart, Source, missing, section
+from ui.results.library import Measured
+from ui.results.selection import F1, Row, Score, grouped, named, scored_source, source, stacked
+
+_SETTINGS = {"span": "Layers steered, %", "schedule": "α at γ = 0 / least / greatest", "tagger": "Tagger"}
+
+
+def sweeps(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
+    yield section("Other settings", "Each sweep changes one thing in the paper’s settings.")
+    for sweep, builder, title, number in (
+        ("span", gains.span_sweep, "How many layers to steer", 17),
+        ("schedule", gains.schedule_sweep, "The α schedule", 26),
+        ("tagger", gains.tagger_sweep, "The tagger", 25),
+    ):
+        ours: Chart | str = _untested(f"canvas bench sweep --over {sweep}")
+        if having := [run for run in runs if run.of(builder).rows]:
+            table = stacked(having, builder)
+            figure = charts.intervals(_by_run(table, having), sweep, score.gain, score.gain_axis)
+            figure["layout"]["yaxis"]["title"]["text"] = _SETTINGS[sweep]
+            about = f"{comparing.INTERVALS} The change is from base."
+            ours = Chart(f"{sweep}-sweep", title, scored_source(having), table, figure, about)
+        rows = [
+            row | {sweep: row["variant"].partition(":")[2] or row["variant"].capitalize()}
+            for row in reported("canvas", number).select(kind="mean", measure="f1")
+        ]
+        figure = charts.intervals({"Mean of the models": rows}, sweep, "value", F1.axis, digits=2)
+        figure["layout"]["yaxis"]["title"]["text"] = _SETTINGS[sweep]
+        yield Beside(ours, paper.chart(number, f"reported-{sweep}", title, figure))
+
+
+def pivot(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
+    yield section("Another source language", "The paper repeats its study with Spanish in the place of English.")
+    pivots = [run for run in runs if run.manifest.settings.source != "en" and not run.manifest.settings.sweeps]
+    untested, title = _untested("canvas bench run --data everyday --source es"), "What steering gains"
+    ours = comparing.gain_by_run(pivots, score, title, key="pivot-gain") if pivots else untested
+    rows = reported("canvas", 7).select(measure="f1_gain", kind="cell")
+    figure = charts.intervals({"CANVAS": rows}, "model", "value", F1.gain_axis, digits=2)
+    yield Beside(ours, paper.chart(7, "reported-pivot", title, figure))
+    if pivots:
+        yield Beside(comparing.bias_by_run(pivots, "Anchor bias", key="pivot-bias"), paper.bias_by_model(6))
+
+
+def word_order(runs: Sequence[Measured]) -> Iterator[Block]:
+    yield section("Words against word order", "In English and Korean, with the pure questions at +1 and −1.")
+    ours: Chart | str = _untested("canvas bench run --data word-order")
+    title, axis = "Anchor bias by form", "Anchor bias, scaled"
+    if having := [run for run in runs if run.of(anchoring.word_order).rows]:
+        table = stacked(having, anchoring.word_order)
+        figure = charts.intervals(_by_run(table, having), "condition", "scaled", axis, digits=3)
+        ours = Chart("word-order", title, _counted(table, having, "n"), table, figure, comparing.INTERVALS)
+    rows = named(reported("canvas", 14).select(variant="base", kind="cell"))
+    figure = charts.intervals(grouped(rows, "model"), "condition", "value", axis, digits=3)
+    yield Beside(ours, paper.chart(14, "reported-word-order", title, figure))
+
+
+def experts(runs: Sequence[Measured]) -> Iterator[Block]:
+    yield section(
+        "Expert routing", "In a mixture of experts: does a question use the experts of its grammar’s language?"
+    )
+    ours: Chart | str = missing("Not tested here: no run is on a mixture-of-experts model with both counterparts.")
+    title, axis = "Likeness to each pure question’s routing", "Cosine of expert shares"
+    if having := [run for run in runs if run.of(routing.routing).rows]:
+        table = stacked(having, routing.routing)
+        rows = [row for row in named(table, having) if row["measure"] == "cosine"]
+        series = {
+            name: [{"line": f"{row['run']}\nto the {row['against']}", "value": row[column]} for row in rows]
+            for name, column in (("GF-Src", "gf_src"), ("GF-Tgt", "gf_tgt"), ("All rows", "all"))
+        }
+        counts = (len(routing.routed(run.subject)) for run in having)
+        ours = Chart("routing", title, source(having, counts), table, _cosines(series, axis))
+    rows = named(reported("canvas", 4).select(measure="cosine"))
+    series = grouped((row | {"line": f"{row['model']}\nto the {row['reference']}"} for row in rows), "condition")
+    yield Beside(ours, paper.chart(4, "reported-routing", title, _cosines(series, axis)))
+
+
+def cost(runs: Sequence[Measured]) -> Iterator[Block]:
+    yield section("Cost", "The time to a CANVAS answer over the time to the base answer. At 1, steering is free.")
+    ours: Chart | str = _untested("canvas bench run --timed 20")
+    title, axis = "Time per answer", "CANVAS ÷ base"
+    if timed := [run for run in runs if any(row["timed"] for row in run.of(overview.cost).records())]:
+        table = stacked(timed, overview.cost)
+        rows = [row | {"n": row["timed"]} for row in named(table, timed)]
+        about = (
+            "On the few rows that were also asked alone. Ours is an upper bound, as base is decoded beside CANVAS. The "
+            "shipped runs were timed on one thread of a busy CPU, so their milliseconds in the CSV mean little."
+        )
+        figure = _ratios(charts.intervals({"CANVAS": rows}, "run", "ratio", axis, digits=2))
+        ours = Chart("cost", title, _counted(table, timed, "timed"), table, figure, about)
+    rows = reported("canvas", 19).select(measure="latency_ratio", kind="cell")
+    figure = _ratios(charts.intervals({"CANVAS": rows}, "model", "value", axis, digits=2))
+    yield Beside(ours, paper.chart(19, "reported-cost", title, figure))
+
+
+def _untested(command: str) -> str:
+    return missing(f"Not tested here. Make a run with <code>{command}</code>, and give it to <code>--runs</code>.")
+
+
+def _by_run(table: Table, runs: Sequence[Measured]) -> dict[str, list[Row]]:
+    rows = grouped(named(table), "run")
+    return {run.label: rows[run.key] for run in runs}
+
+
+def _counted(table: Table, runs: Sequence[Measured], column: str) -> Source:
+    return source(runs, (sum(row[column] for row in rows) for rows in _by_run(table, runs).values()))
+
+
+def _cosines(series: dict[str, list[Row]], axis: str) -> charts.Figure:
+    figure = charts.intervals(series, "line", "value", axis, digits=3)
+    figure["layout"]["xaxis"]["rangemode"] = "normal"
+    return figure
+
+
+def _ratios(figure: charts.Figure) -> charts.Figure:
+    line = {"color": COLOURS["base"], "width": 1, "dash": "dot"}
+    figure["layout"]["shapes"].append(
+        {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "line": line}
+    )
+    return figure

@@ -1,0 +1,75 @@
+"""One language, over every run."""
+
+from collections.abc import Iterator, Sequence
+
+from canvas_core.bench.report import gains, levels
+from canvas_core.bench.reported import reported
+from ui.markup.text import escape
+from ui.results import comparing, inside, names, paper
+from ui.results.blocks import Beside, Block, Page, missing, section
+from ui.results.library import Measured
+from ui.results.selection import Row, Score, chips, choose_run, choose_score, direction, stacked, with_interval
+from ui.results.view import View
+
+_VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
+
+
+def _draw(view: View) -> Iterator[Block]:
+    measured = [code for run in view.runs for code in run.languages]
+    options = {code: names.language(code) for code in sorted({*measured, *paper.languages()}, key=names.language)}
+    code = view.choose("language", "Language", options, default=min(measured, key=names.language, default=None))
+    chosen, runs = choose_run(view)
+    score, name = choose_score(view), escape(options[code])
+    runs = [run for run in runs if code in run.languages and (run.plain or run is chosen)]
+    parts = [run.in_language(code) for run in runs]
+
+    yield section(f"Does CANVAS help in {name}?", " ".join(_summary(runs, chosen, code, score)))
+    if runs:
+        scores = stacked(
+            runs, levels.scores_by_language, language=code, variant=("source", "target", *comparing.ANSWERS)
+        )
+        changes = stacked(runs, gains.gains_by_language, language=code, variant=comparing.GAINS)
+        about = f"Source is the same question in the source language alone, and Target in {name} alone."
+        yield Beside(
+            comparing.scores(scores, "run", parts, score, "How well each model answers", about),
+            comparing.changes(changes, "run", parts, score, "The change from base"),
+        )
+
+    yield section(escape(chosen.label), names.FRAMES_EXPLAINED)
+    if code in chosen.languages:
+        part, cells = chosen.in_language(code), stacked([chosen], gains.gains_by_cell, language=code)
+        yield Beside(
+            comparing.changes(cells, "condition", [part], score, "The change by condition"), inside.curves(part)
+        )
+        outcomes = {"All": "all", "Those that CANVAS fixed": "fixed", "Those that it broke": "broken"}
+        links = {label: view.link("questions", language=code, outcome=each) for label, each in outcomes.items()}
+        yield chips(links, "Read the questions")
+    else:
+        yield missing(f"This run has no rows in {name}.")
+
+    yield section(f"{name} in the paper", "On CodeMixQA, averaged over much larger models.")
+    yield Beside(*paper.in_language(code)) if code in paper.languages() else missing(f"The paper does not test {name}.")
+
+
+def _summary(runs: Sequence[Measured], chosen: Measured, code: str, score: Score) -> Iterator[str]:
+    if not runs:
+        yield "It is not tested here."
+    for run in [chosen] if chosen in runs else runs[:1]:
+        rows: list[Row] = stacked([run], gains.gains_by_language, language=code).records()
+        said = [
+            f"{subject} <b>{_VERBS[direction(row, score.gain, run.languages[code])]}</b>: "
+            f"{with_interval(row, score.gain)} points, with {row['fixed']} answers fixed and {row['broken']} broken."
+            for variant, subject in (("canvas", "CANVAS"), ("recommended", "The recommended answer"))
+            for row in rows
+            if row["variant"] == variant
+        ]
+        if said:
+            yield f"For {escape(run.label)}, {' '.join(said)}"
+    if code in paper.languages():
+        before, after = (
+            reported("canvas", 12).value(language=code, variant=v, measure="f1") for v in ("base", "canvas")
+        )
+        yield f"The paper reports that CANVAS takes F1 from {before:.2f} to {after:.2f} on its own models."
+
+
+PAGE = Page(key="language", title="One language", order=25, draw=_draw)

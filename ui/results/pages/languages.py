@@ -1,0 +1,75 @@
+"""One run, language by language."""
+
+from collections.abc import Iterator
+
+from canvas_core.bench.report import anchoring, gains, levels
+from ui.markup.text import escape
+from ui.results import charts, comparing, names, paper
+from ui.results.blocks import Beside, Block, Chart, Page, missing, section
+from ui.results.library import Measured
+from ui.results.selection import (
+    FEWEST_QUESTIONS,
+    Row,
+    Score,
+    bias_name,
+    chips,
+    choose_run,
+    choose_score,
+    direction,
+    named,
+    placed_source,
+    stacked,
+)
+from ui.results.view import View
+
+
+def _draw(view: View) -> Iterator[Block]:
+    run, _ = choose_run(view)
+    score, runs = choose_score(view), [run]
+    yield section(f"{escape(run.label)}, by language", " ".join(_summary(run, score)))
+    scores = stacked(runs, levels.scores_by_language, variant=comparing.ANSWERS)
+    changes = stacked(runs, gains.gains_by_language, variant=comparing.GAINS)
+    yield Beside(
+        comparing.scores(scores, "language", runs, score, "How well it answers"),
+        comparing.changes(changes, "language", runs, score, "The change from base"),
+    )
+    links = {names.language(code): view.link("language", language=code) for code in run.languages}
+    yield chips(dict(sorted(links.items())), "One language")
+
+    yield section("By language and condition", names.FRAMES_EXPLAINED)
+    cells = stacked(runs, gains.gains_by_cell, variant="canvas")
+    yield Beside(comparing.gain_map(cells, "language", runs, score, "What CANVAS gains"), _bias_map(run))
+    yield section("The same in the paper", "On CodeMixQA, averaged over much larger models.")
+    yield Beside(paper.gain_by_language(), paper.bias_by_language())
+
+
+def _summary(run: Measured, score: Score) -> Iterator[str]:
+    if run.subject.scored and run.questions < FEWEST_QUESTIONS:
+        yield f"With fewer than {FEWEST_QUESTIONS} source questions, the intervals are too narrow to conclude from."
+        return
+    for variant, subject in (("canvas", "CANVAS"), ("recommended", "The recommended answer")):
+        rows: list[Row] = stacked([run], gains.gains_by_language, variant=variant).records()
+        sides = {row["language"]: direction(row, score.gain, run.languages[row["language"]]) for row in rows}
+        parts = [
+            f"{verb} in <b>{escape(names.listed(sorted(found)))}</b>"
+            for side, verb in (("above", "helps"), ("below", "hurts"))
+            if (found := [names.language(code) for code in sides if sides[code] == side])
+        ]
+        if "unclear" in sides.values():
+            parts.append(f"has no clear effect in {'the rest' if parts else 'any language'}")
+        if parts:
+            yield f"{subject} {', '.join(parts[:-1])}{', and ' * (len(parts) > 1)}{parts[-1]}."
+
+
+def _bias_map(run: Measured) -> Chart | str:
+    if not run.placed:
+        return missing(comparing.NO_ANCHORS)
+    table, title = run.of(anchoring.bias_by_language), bias_name([run])
+    figure = charts.heat_map(
+        named(table), "language", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"
+    )
+    about = "Before steering. Above 0 (blue) leans to the source language, and below 0 (orange) to the other."
+    return Chart("bias-map", title, placed_source([run]), table, figure, about)
+
+
+PAGE = Page(key="languages", title="By language", order=20, draw=_draw)

@@ -1,0 +1,51 @@
+"""The models side by side, the inside of one, and the sweeps and controls."""
+
+from collections.abc import Iterator
+
+from canvas_core.bench.report import gains, levels
+from ui.markup.text import escape
+from ui.results import charts, comparing, controls, inside, names, paper
+from ui.results.blocks import Beside, Block, Chart, Page, missing, section
+from ui.results.library import Measured
+from ui.results.selection import bias_name, choose_run, choose_score, named, placed_source, stacked
+from ui.results.view import View
+
+
+def _draw(view: View) -> Iterator[Block]:
+    run, runs = choose_run(view)
+    score = choose_score(view)
+    compared = [each for each in runs if each.plain or each is run]
+
+    yield section("The models side by side", names.FRAMES_EXPLAINED)
+    scores = stacked(compared, levels.scores, variant=comparing.ANSWERS)
+    yield Beside(
+        comparing.scores(scores, "run", compared, score, "How well each answers"),
+        comparing.gain_by_run(compared, score, "The change from base"),
+    )
+    cells = stacked(compared, gains.gains, variant="canvas")
+    yield Beside(comparing.gain_map(cells, "run", compared, score, "What CANVAS gains"), _bias_map(compared))
+
+    yield section(f"Inside {escape(run.label)}", "The filter at the top chooses the run.")
+    yield Beside(inside.curves(run), inside.plane(run))
+    yield Beside(inside.strength(run), inside.alphas(run), inside.etas(run))
+    yield Beside(inside.recovery(run), inside.reported_recovery())
+
+    yield from controls.sweeps(runs, score)
+    yield from controls.pivot(runs, score)
+    yield from controls.word_order(runs)
+    yield from controls.experts(runs)
+    yield from controls.cost(runs)
+
+
+def _bias_map(runs: list[Measured]) -> Chart | str:
+    runs = comparing.comparable(runs)
+    table, title = stacked(runs, levels.bias_by_condition), bias_name(runs)
+    if not table.rows:
+        return missing(comparing.NO_ANCHORS)
+    figure = charts.heat_map(
+        named(table, runs), "run", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"
+    )
+    return Chart("bias-map", title, placed_source(runs), table, figure, "Before steering. " + comparing.STARS)
+
+
+PAGE = Page(key="models", title="By model", order=30, draw=_draw)

@@ -1,0 +1,183 @@
+"""A run's questions one by one, with their answers and curves."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+from unicodedata import normalize
+
+from canvas_core.bench.report.subjects import ALL, UNKNOWN, Subject
+from canvas_core.bench.report.table import Table, keys, number, table, text
+from canvas_core.bench.rows import Row
+from canvas_core.bench.runs.format import BASE, RECOMMENDED, Record
+from canvas_core.errors import InputError
+from ui import links
+from ui.markup.text import counted, escape, signed
+from ui.markup.tokens import direction
+from ui.results import inside, names, texts
+from ui.results.blocks import Beside, Block, Chart, Page, missing
+from ui.results.comparing import ANSWERS
+from ui.results.library import Measured
+from ui.results.selection import bias_name, choose_run, grouped, named, source
+from ui.results.view import View
+
+_PAGE_ROWS = 20
+_NO_TEXTS = (
+    "This run holds our answers, but not its publisher’s questions or gold answers. They appear here if the server "
+    f"starts with CodeMixQA’s file in its cache, or with the file’s path in <code>{texts.VARIABLE}</code>."
+)
+
+
+class _Entry(NamedTuple):
+    record: Record
+    row: Row | None
+    searched: str
+
+
+def _went(variant: str, before: bool, record: Record) -> bool:
+    reply = record.answers.get(variant)
+    return reply is not None and (record.answers[BASE].correct, reply.correct) == (before, not before)
+
+
+_OUTCOMES: dict[str, tuple[str, Callable[[Record], bool]]] = {
+    ALL: ("Any", lambda record: True),
+    "fixed": ("CANVAS fixed it", partial(_went, "canvas", False)),
+    "broken": ("CANVAS broke it", partial(_went, "canvas", True)),
+    "recommended-fixed": ("Recommended fixed it", partial(_went, RECOMMENDED, False)),
+    "recommended-broken": ("Recommended broke it", partial(_went, RECOMMENDED, True)),
+}
+
+
+def _draw(view: View) -> Iterator[Block]:
+    run, _ = choose_run(view)
+    entries = run.of(_entries)
+    languages = {code: names.language(code) for code in sorted(run.languages, key=names.language)}
+    conditions = sorted({entry.record.condition or UNKNOWN for entry in entries})
+    language = view.choose("language", "Language", {ALL: "All"} | languages)
+    condition = view.choose("condition", "Condition", {name: names.condition(name) for name in (ALL, *conditions)})
+    _, wanted = _OUTCOMES[view.choose("outcome", "Outcome", {name: label for name, (label, _) in _OUTCOMES.items()})]
+    words = _folded(view.search("search", "Search")).split()
+    found = [
+        entry
+        for entry in entries
+        if language in (ALL, entry.record.language or UNKNOWN)
+        and condition in (ALL, entry.record.condition or UNKNOWN)
+        and wanted(entry.record)
+        and all(word in entry.searched for word in words)
+    ]
+
+    if any(entry.row is None for entry in found):
+        yield missing(_NO_TEXTS)
+    if key := view.given.get("row"):
+        opened = next((entry for entry in run.whole.of(_entries) if entry.record.id == key), None)
+        yield _opened(view, run, opened) if opened else missing(f"This run has no row “{escape(key[:80])}”.")
+    if found:
+        title = f"{len(found):,} of {counted(len(entries), 'question')}"
+        yield Chart("questions", title, source([run], [len(found)]), partial(_table, found), markup=_list(view, found))
+    else:
+        yield missing("No question matches these filters.")
+
+
+def _entries(subjects: Sequence[Subject]) -> list[_Entry]:
+    entries = []
+    for record in subjects[0].answered:
+        row = texts.row_of(record)
+        asked = [row.question, row.source_question or "", *row.answers] if row else []
+        said = [record.answers[name].text for name in ANSWERS if name in record.answers]
+        entries.append(_Entry(record, row, _folded("\n".join([record.id, *asked, *said]))))
+    return entries
+
+
+def _folded(words: str) -> str:
+    return normalize("NFKC", words).casefold()
+
+
+def _list(view: View, found: Sequence[_Entry]) -> str:
+    pages = -(-len(found) // _PAGE_ROWS)
+    given = view.given.get("at", "")
+    at = min(max(1, int(given) if given.isdecimal() and len(given) < 9 else 1), pages)
+    lines = []
+    for record, row, _ in found[(at - 1) * _PAGE_ROWS : at * _PAGE_ROWS]:
+        gold = f" · gold: <bdi>{escape(row.answers[0])}</bdi>" if row and row.answers else ""
+        answers = "".join(_answer(record, name) for name in ANSWERS if name in record.answers)
+        lines.append(
+            f'<li aria-current="{str(record.id == view.given.get("row")).lower()}"><div>'
+            f'<a href="{escape(view.link(row=record.id))}">{_question(record, row)}</a>'
+            f"<small>{_about(record)}{gold}</small></div>{answers}</li>"
+        )
+    before, after = (
+        f'<a href="{escape(view.link(at=str(to), row=None))}">{label}</a>' if 1 <= to <= pages else "<span></span>"
+        for to, label in ((at - 1, "← Previous"), (at + 1, "Next →"))
+    )
+    paging = f'<p class="paging">{before}<span>Page {at:,} of {pages:,}</span>{after}</p>'
+    return f'{paging}<ol class="questions">{"".join(lines)}</ol>'
+
+
+def _question(record: Record, row: Row | None) -> str:
+    asked = row.question if row else record.id
+    return f'<bdi dir="{direction(asked)}">{escape(asked)}</bdi>'
+
+
+def _about(record: Record) -> str:
+    return escape(f"{names.language(record.language or UNKNOWN)} · {names.condition(record.condition or UNKNOWN)}")
+
+
+def _answer(record: Record, variant: str) -> str:
+    reply = record.answers[variant]
+    mark = {None: "", True: '<i class="above">✓ right</i>', False: '<i class="below">✗ wrong</i>'}[reply.correct]
+    said = escape(reply.text) + "…" * (reply.finish == "length")
+    return f'<div class="reply"><small>{escape(names.variant(variant))} {mark}</small><bdi>{said}</bdi></div>'
+
+
+def _opened(view: View, run: Measured, entry: _Entry) -> Beside:
+    record, row, _ = entry
+    facts = [_about(record)]
+    if (steered := record.answers.get("canvas")) and steered.alpha is not None:
+        facts.append(f"ρ = {record.rho or 0:.2f}, γ = {signed(steered.gamma or 0, 3)}, α = {steered.alpha:.2f}")
+    if row and row.answers:
+        facts.append(f"gold: <bdi>{escape(row.answers[0])}</bdi>")
+    answers = "".join(_answer(record, name) for name in record.answers if ":" not in name)
+    card = (
+        f'<section class="framed opened" data-reveal><header><h3>{_question(record, row)}</h3>'
+        f'<a href="{escape(view.link(row=None))}">Close</a></header><p class="hint">{" · ".join(facts)}</p>'
+        f'<div class="replies">{answers}</div>{_live_link(run, row)}</section>'
+    )
+    if not record.placements:
+        return Beside(card, missing("This question is in one language and has no counterparts, so it has no curves."))
+    rows = (
+        [record.id, variant, layer, raw]
+        for variant, placement in record.placements.items()
+        for layer, raw in enumerate(placement.raw)
+    )
+    data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
+    title = bias_name([run]) if record.anchors == run.subject.anchors else "In-context estimate"
+    figure = inside.over_layers(grouped(named(data), "variant"), run.manifest, title)
+    origin = replace(source([run], []), n="1 row")
+    return Beside(
+        card, Chart("curves", "Layer by layer", origin, data, figure, "Above 0 leans to the source language.")
+    )
+
+
+def _live_link(run: Measured, row: Row | None) -> str:
+    if row is None:
+        return ""
+    try:
+        request = run.manifest.settings.request(row).but(gold=next(iter(row.answers), None))
+    except InputError as error:
+        return f'<p class="hint">{escape(str(error))}</p>'
+    return f'<a class="action" href="{escape(links.fragment(request))}">Ask it on the live page →</a>'
+
+
+def _table(found: Sequence[_Entry]) -> Table:
+    def cells(record: Record, row: Row | None) -> Iterator[str | int | None]:
+        yield from (record.id, record.language, record.condition)
+        yield from (row.question, " | ".join(row.answers)) if row else (None, None)
+        for reply in map(record.answers.get, ANSWERS):
+            yield from (reply.text, None if reply.correct is None else int(reply.correct)) if reply else (None, None)
+
+    answers = [column for name in ANSWERS for column in (text(name, name), number(f"{name}_correct", "Correct"))]
+    columns = [*keys("id", "language", "condition"), text("question", "Question"), text("gold", "Gold"), *answers]
+    return table("Questions", "", columns, (list(cells(record, row)) for record, row, _ in found))
+
+
+PAGE = Page(key="questions", title="Questions", order=40, draw=_draw)

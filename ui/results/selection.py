@@ -1,0 +1,138 @@
+"""What the pages on measured runs share: their filters, and cutting the runs' tables to size."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from canvas_core.bench.report.subjects import Subject
+from canvas_core.bench.report.table import Table
+from canvas_core.errors import InputError
+from ui.markup.text import escape, signed
+from ui.results import names
+from ui.results.blocks import Source
+from ui.results.library import Measured
+from ui.results.view import View
+
+Builder = Callable[[Sequence[Subject]], Table]
+Row = dict[str, Any]
+Direction = Literal["above", "below", "unclear"]
+
+# A bootstrap over fewer source questions gives intervals that are too narrow to conclude from.
+FEWEST_QUESTIONS = 10
+ROWS = {"held-out": "Held-out questions", "all": "All, with the tuning questions"}
+NO_GOLD = "These rows have no gold answers, so there are no scores."
+_NAMERS = {"variant": names.variant, "condition": names.condition, "language": names.language}
+
+
+class Score(NamedTuple):
+    name: str  # its column
+    label: str
+
+    @property
+    def gain(self) -> str:
+        return f"{self.name}_gain"
+
+    @property
+    def axis(self) -> str:
+        return f"{self.label}, out of 100"
+
+    @property
+    def gain_axis(self) -> str:
+        return f"Change in {'F1' if self.name == 'f1' else 'right answers'}, points"
+
+
+F1 = Score("f1", "F1")
+
+
+def choose_score(view: View) -> Score:
+    labels = {"f1": F1.label, "correct": "Right answers"}
+    name = view.choose("score", "Score", labels)
+    return Score(name, labels[name])
+
+
+def choose_rows(view: View) -> list[Measured]:
+    """The runs that have rows, by default without those that the recommended answer was tuned on."""
+    runs = [run for run in view.runs if run.subject.answered]
+    if any(run.tuned_on for run in runs) and view.choose("rows", "Rows", ROWS) == "held-out":
+        return [run.held_out for run in runs]
+    return runs
+
+
+def choose_run(view: View) -> tuple[Measured, list[Measured]]:
+    """One run, and all of them."""
+    key = view.choose("run", "Run", {run.key: run.label for run in view.runs if run.subject.answered})
+    if not (runs := choose_rows(view)):
+        raise InputError("There is no run with any rows yet. Make some with `make precomputed`, or give --runs.")
+    return next(run for run in runs if run.key == key), runs
+
+
+def stacked(runs: Sequence[Measured], builder: Builder, **wanted: str | Sequence[str]) -> Table:
+    """The runs' tables as one, with only the rows that have the wanted keys."""
+    tables = [run.of(builder) for run in runs] or [builder([])]
+    places = {column.name: index for index, column in enumerate(tables[0].columns)}
+    allowed = {places[name]: [values] if isinstance(values, str) else values for name, values in wanted.items()}
+    rows = (row for each in tables for row in each.rows if all(row[at] in values for at, values in allowed.items()))
+    return tables[0].model_copy(update={"rows": tuple(rows)})
+
+
+def named(rows: Table | Iterable[Row], runs: Sequence[Measured] = ()) -> list[Row]:
+    """With each key as readers know it. Languages come in the order of their names."""
+    labels = {run.key: f"{run.model}\n{run.data}" for run in runs}
+    namers: dict[str, Callable[[str], str]] = {**_NAMERS, "run": lambda key: labels.get(key, key)}
+    records: Iterable[Row] = rows.records() if isinstance(rows, Table) else rows
+    shown = [row | {key: name(row[key]) for key, name in namers.items() if row.get(key)} for row in records]
+    return sorted(shown, key=lambda row: (row.get("language") == "All", row.get("language", "")))
+
+
+def grouped(rows: Iterable[Row], key: str) -> dict[str, list[Row]]:
+    series: dict[str, list[Row]] = {}
+    for row in rows:
+        series.setdefault(row[key], []).append(row)
+    return series
+
+
+def source(runs: Sequence[Measured], counts: Iterable[int]) -> Source:
+    """`counts` are the rows that the chart draws on, run by run."""
+    origin = "; ".join(dict.fromkeys(run.data for run in runs))
+    if any(run.tuned_on for run in runs):
+        origin += ", with the tuning questions"
+    elif any(run.all_held_out for run in runs):
+        origin += ", held-out questions"
+    n = " + ".join(f"{count:,}" for count in counts) + " rows"
+    if unfinished := [f"{run.key} has {run.progress}" for run in runs if not run.whole.subject.run.finished]:
+        n += f" (unfinished: {', '.join(unfinished)})"
+    return Source("measured", origin, ", ".join(dict.fromkeys(run.model for run in runs)), n)
+
+
+def scored_source(runs: Sequence[Measured]) -> Source:
+    runs = [run for run in runs if run.subject.scored]
+    return source(runs, (len(run.subject.scored) for run in runs))
+
+
+def placed_source(runs: Sequence[Measured]) -> Source:
+    runs = [run for run in runs if run.placed]
+    return source(runs, (len(run.placed) for run in runs))
+
+
+def bias_name(runs: Sequence[Measured]) -> str:
+    estimated = {run.subject.anchors != "matched" for run in runs if run.placed}
+    return "Anchor bias" if True not in estimated else "In-context estimate"
+
+
+def direction(row: Mapping[str, Any], value: str, questions: int) -> Direction:
+    """Which side of 0 the whole interval is on."""
+    low, high = row[f"{value}_low"], row[f"{value}_high"]
+    if low is None or questions < FEWEST_QUESTIONS:
+        return "unclear"
+    return "above" if low > 0 else "below" if high < 0 else "unclear"
+
+
+def with_interval(row: Mapping[str, Any], value: str, digits: int = 1) -> str:
+    ends = [row[f"{value}_{end}"] for end in ("low", "high")]
+    interval = "" if None in ends else f" ({' to '.join(signed(end, digits) for end in ends)})"
+    return f"<b>{signed(row[value], digits)}</b>{interval}"
+
+
+def chips(links: Mapping[str, str], lead: str) -> str:
+    """`links` are addresses by label."""
+    drawn = "".join(f'<a href="{escape(address)}">{escape(label)}</a>' for label, address in links.items())
+    return f'<p class="chips"><span>{lead}</span>{drawn}</p>'
