@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from canvas_core import Comparison, InputError, Request, engine
+from canvas_core import Comparison, InputError, Request
 from canvas_core.cli import app
 from canvas_core.recommend.methods import restate
 from canvas_core.settings import MAX_PASSAGE_CHARS
@@ -16,16 +16,17 @@ OPTIONS = {"passage": PASSAGE, "max_new_tokens": 4}
 
 @pytest.fixture
 def prompts(tiny_lab, monkeypatch):
-    """What stands before the span, and the span, in every prompt that the model is given."""
+    """What stands before the span, and the span, in every prompt that is made."""
     tiny_lab.compare(QUESTION, max_new_tokens=1)  # so that μ, which has no passage, is known
     seen, spelling = [], tiny_lab.network.chat.spelling
-    for name in ("clean_prefill", "read"):
+    real = tiny_lab.network.chat.prompt
 
-        def spy(network, batch, *more, real=getattr(engine, name)):
-            seen.extend((spelling(p.ids[: p.span.start]), spelling(p.ids[p.span.start : p.span.stop])) for p in batch)
-            return real(network, batch, *more)
+    def spy(*texts):
+        made = real(*texts)
+        seen.append((spelling(made.ids[: made.span.start]), spelling(made.ids[made.span.start : made.span.stop])))
+        return made
 
-        monkeypatch.setattr(engine, name, spy)
+    monkeypatch.setattr(tiny_lab.network.chat, "prompt", spy)
     return seen
 
 
@@ -40,7 +41,7 @@ def test_the_passage_changes_the_answer_but_is_outside_the_span(tiny_lab):
 @pytest.mark.parametrize(("call", "count"), [("compare", 3), ("sweep", 3), ("forms", 4)])
 def test_every_wording_is_read_after_the_passage(tiny_lab, prompts, call, count):
     getattr(tiny_lab, call)(QUESTION, other_frame="Germany의 capital?", **FORMS, **OPTIONS)
-    assert len(prompts) == count
+    assert len(set(prompts)) == count
     assert all(PASSAGE in before and "Berlin" not in span for before, span in prompts)
 
 

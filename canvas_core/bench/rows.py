@@ -1,6 +1,30 @@
 """One question of a study, whatever file or data set it came from."""
 
 from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import NamedTuple
+
+LETTERS = ascii_uppercase
+# A dialog row's condition is its task. A knowledge question is one that names the passage with its answer.
+QA, KNOWLEDGE, TOPIC = TASKS = ("qa", "knowledge", "topic")
+
+
+class Turn(NamedTuple):
+    speaker: str
+    text: str
+
+
+class Dialog(NamedTuple):
+    """What a multiple-choice question is about, and what it offers."""
+
+    languages: tuple[str, ...]
+    turns: tuple[Turn, ...]
+    options: tuple[str, ...]
+    right: str  # a letter
+
+    @property
+    def transcript(self) -> str:
+        return "\n".join(f"{speaker}: {text}" for speaker, text in self.turns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +37,13 @@ class Row:
     target_question: str | None = None
     answers: tuple[str, ...] = ()  # the gold answer, then its aliases
     language: str | None = None  # ISO 639 code of the target language
-    condition: str | None = None  # gf-src, gf-tgt, random, selective, a word-order probe, or the user's own
+    condition: str | None = None  # gf-src, gf-tgt, random, selective, a word-order probe, a task, or the user's own
     group: str | None = None  # rows that ask the same thing share it, and are resampled together
     split: str | None = None
+    passage: str | None = None  # read before the question
+    passage_id: str | None = None  # the passage of a corpus that holds the answer
+    dialog: Dialog | None = None
+    # What a run adds before it starts.
+    retrieved: tuple[str, ...] = ()  # the ids of the passages in `passage`
+    passage_rank: int | None = None  # of `passage_id` in the search, from 1
+    drafted: tuple[str, ...] = ()  # "source", "target": the counterparts that a model wrote

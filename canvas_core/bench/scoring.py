@@ -4,7 +4,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import regex
 
@@ -19,6 +19,12 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\
 _UNITS = regex.compile(
     rf"[{_UNSPACED}]\p{{M}}*|(?:[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]|(?<=\d)[.,](?=\d))+", regex.V1
 )
+# "A" and "I" are English words too, so a letter counts only before punctuation or the end of a line.
+_LETTER = r"(?P<letter>[A-Z])(?=[ \t]*(?:[^\w\s'’-]|-\s|\n|$))"
+_OPENING_LETTER = regex.compile(rf"[^\w]*{_LETTER}")
+_ANNOUNCED_LETTER = regex.compile(rf"\b(?i:answer|option|choice|letter|is)[^\w]+{_LETTER}")
+_SECOND_LETTER = regex.compile(r"[)\]*]*[ \t]*(?:[,/&]|or|and)[ \t(]*[A-Z]\b")
+_LISTED_LETTER = regex.compile(r"\n[ \t(]*[A-Z][.)]")
 
 
 def scored_words(text: str) -> list[str]:
@@ -62,3 +68,23 @@ def _folded(text: str) -> str:
 def folded_words(text: str) -> list[str]:
     plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
     return _UNITS.findall(_THOUSANDS.sub("", unicodedata.normalize("NFC", plain)))
+
+
+def chosen_letter(reply: str, options: Sequence[str]) -> str | None:
+    """The option that a reply picks: by its letter, or else by the text of exactly one. None if that is unclear."""
+    text, letters = unicodedata.normalize("NFKC", reply).strip(), list(string.ascii_uppercase[: len(options)])
+    # Before any letter, because an option may itself begin like one: "A. R. Rahman".
+    if spelled := [letter for letter, option in zip(letters, options, strict=True) if _is_only(text, option)]:
+        return spelled[0] if len(spelled) == 1 else None
+    if (bare := _folded(text).upper()) in letters:
+        return bare
+    if match := _OPENING_LETTER.match(text) or _ANNOUNCED_LETTER.search(text):
+        hedges = _SECOND_LETTER.match(text, match.end("letter")) or _LISTED_LETTER.search(text, match.end("letter"))
+        return match["letter"] if match["letter"] in letters and not hedges else None
+    named = [letter for letter, option in zip(letters, options, strict=True) if is_correct(text, [option])]
+    return named[0] if len(named) == 1 else None
+
+
+def _is_only(reply: str, option: str) -> bool:
+    # One letter is read as a letter, even where an option is spelled like it.
+    return _folded(reply) == _folded(option) and bool(_folded(reply)) and not regex.fullmatch("[a-z]", _folded(reply))

@@ -3,6 +3,7 @@
 from pydantic import Field, field_validator
 
 from canvas_core.bench.rows import Row
+from canvas_core.bench.task_requests import RetrievalRequest, dialog_request
 from canvas_core.errors import InputError
 from canvas_core.recommend import DEFAULT_RECOMMENDER
 from canvas_core.settings import MAX_NEW_TOKENS, Checked, Request, Steering
@@ -54,10 +55,14 @@ class Study(Checked):
 
     def request(self, row: Row) -> Request:
         """What the page would ask for this row. Every setting that `Request` has too is passed on."""
-        return Request(
+        settings = {name: value for name, value in self if name in Request.model_fields}
+        if row.dialog:
+            return dialog_request(row, row.dialog, settings)
+        return (RetrievalRequest if row.retrieved else Request)(
             question=row.question,
             target=row.language,
             source_question=row.source_question,
             target_question=row.target_question,
-            **{name: value for name, value in self if name in Request.model_fields},
+            passage=row.passage,
+            **settings,
         )

@@ -4,33 +4,53 @@ import logging
 import shlex
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
 
+from canvas_core.bench.rows import TASKS
 from canvas_core.bench.study import SWEEPS, Study
-from canvas_core.cli import options
+from canvas_core.cli import endpoint_options, options
 from canvas_core.cli.bench_output import print_report, show_progress
+from canvas_core.cli.endpoint_options import endpoint_from, endpoint_option
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab
+from canvas_core.endpoint import CONCURRENCY, RETRIES, TIMEOUT_SECONDS, Endpoint
 from canvas_core.errors import InputError
 from canvas_core.recommend import DEFAULT_RECOMMENDER, check_recommender
+from canvas_core.settings import Steering
 
 if TYPE_CHECKING:
     from canvas_core.bench.questions.sets import QuestionSet
     from canvas_core.bench.rows import Row
+    from canvas_core.bench.running.preparing import Search
 
 log = logging.getLogger(__name__)
 bench_app = typer.Typer(help="Run the paper's study on any model and question set.", no_args_is_help=True)
 
-Data = Annotated[str, typer.Option(help="codemixqa, everyday, word-order, or a JSONL, CSV, TSV or XLSX file.")]
+DRAFT_KEY_VARIABLE = "CANVAS_DRAFT_API_KEY"
+_SEARCH_FLAGS = ("top_k", "query", "embedder")
+_LOCAL_FLAGS = (*Steering.model_fields, "model", "dtype", "quantize", "batch_size", "recommend", "recommender", "timed")
+
+
+def _retrieval(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Retrieval")
+
+
+Data = Annotated[str, typer.Option(help="codemixqa, everyday, word-order, dialogs, or a JSONL, CSV, TSV or XLSX file.")]
 Out = Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished one.")]
 Limit = Annotated[int | None, typer.Option(help="Run a seeded sample, balanced over language and condition.")]
 Languages = Annotated[str, typer.Option(help="Only these target languages, such as ko,hi.", show_default=False)]
 Split = Annotated[str | None, typer.Option(help="Only this split, such as dev or test.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Questions per batch. Halved when memory runs out.")]
+Tasks = Annotated[str, typer.Option(help=f"For dialogs, only these of {','.join(TASKS)}.", show_default=False)]
+NoText = Annotated[bool, typer.Option("--no-text", help="Store no question, gold answer or reply: only scores.")]
+DraftUrl = Annotated[
+    str | None, endpoint_option(f"A server to draft missing counterparts. Its key is read from {DRAFT_KEY_VARIABLE}.")
+]
 
 
 @bench_app.command("run")
@@ -61,9 +81,38 @@ def run_command(
     model: options.Model = None,
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
+    quantize: options.Quantize = "auto",
+    tasks: Tasks = "",
+    no_text: NoText = False,
+    corpus: Annotated[str | None, _retrieval("A file of passages to search for each question, or: dialogs.")] = None,
+    top_k: Annotated[int, _retrieval("How many passages the model reads.")] = 1,
+    query: Annotated[str, _retrieval("question, or dialog for the question with its dialog.")] = "question",
+    embedder: Annotated[str | None, _retrieval("A sentence-transformers model. Default: multilingual MiniLM.")] = None,
+    endpoint: endpoint_options.EndpointUrl = None,
+    endpoint_model: endpoint_options.EndpointModel = None,
+    draft_endpoint: DraftUrl = None,
+    draft_endpoint_model: Annotated[str | None, endpoint_option("The model to ask for at --draft-endpoint.")] = None,
+    timeout: endpoint_options.Timeout = TIMEOUT_SECONDS,
+    retries: endpoint_options.Retries = RETRIES,
+    concurrency: endpoint_options.Concurrency = CONCURRENCY,
+    reasoning: endpoint_options.Reasoning = False,
 ) -> None:
     """Answer and measure every question of a set, into a run folder."""
-    _run(context.params, steering=options.steering_from(context.params))
+    from canvas_core.bench.running.preparing import Search
+
+    flags = context.params
+    served, drafter = endpoint_from(flags), endpoint_from(flags, "draft_endpoint", DRAFT_KEY_VARIABLE)
+    if served and (flag := _first_typed(context, _LOCAL_FLAGS)):
+        raise InputError(f"{flag} needs a local model: an endpoint only answers. Leave out one of the two.")
+    if corpus is None and (flag := _first_typed(context, _SEARCH_FLAGS)):
+        raise InputError(f"{flag} needs --corpus, the passages to search.")
+    search = None
+    if corpus is not None:
+        search = Search(
+            corpus, device=device, **{name: flags[name] for name in _SEARCH_FLAGS if flags[name] is not None}
+        )
+    unsteered = {"rand": False, "timed": 0} if served else {}
+    _run(flags, served, drafter, search, steering=options.steering_from(flags), **unsteered)
 
 
 @bench_app.command("sweep")
@@ -82,6 +131,9 @@ def sweep_command(
     model: options.Model = None,
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
+    quantize: options.Quantize = "auto",
+    tasks: Tasks = "",
+    no_text: NoText = False,
 ) -> None:
     """Vary the layer span, the schedule and the tagger around the paper's settings, in one run."""
     if not _listed(over):
@@ -116,28 +168,56 @@ def report_command(
         print_report(report, Console(highlight=False), details=bool(tables), several_runs=len(runs) > 1)
 
 
-def _run(flags: dict[str, Any], **settings: Any) -> None:
+def _first_typed(context: typer.Context, names: tuple[str, ...]) -> str | None:
+    """A flag that stands on the command line, and did not come from a default or the environment."""
+    sources = ((name, context.get_parameter_source(name)) for name in names)
+    return next((f"--{name.replace('_', '-')}" for name, by in sources if by and by.name == "COMMANDLINE"), None)
+
+
+def _run(
+    flags: dict[str, Any],
+    served: Endpoint | None = None,
+    drafter: Endpoint | None = None,
+    search: "Search | None" = None,
+    **settings: Any,
+) -> None:
     """Whatever can be refused without a model is refused before one loads."""
     from canvas_core.bench.questions.sets import load_questions, select
-    from canvas_core.bench.runs.writing import check_resumable, claimed
+    from canvas_core.bench.running.preparing import prepared
 
     given = {name: value for name, value in flags.items() if name in Study.model_fields}
     given["languages"] = _listed(flags["languages"])
     study = Study(**given | settings)
     check_recommender(study.recommender)
-    questions, folder = load_questions(flags["data"], study.source), Path(flags["out"]).expanduser()
-    rows = select(questions, study)
+    questions = load_questions(flags["data"], study.source).for_tasks(_listed(flags["tasks"]))
+    if flags["no_text"]:
+        questions = replace(questions, stores_text=False, stores_answers=False)
+    folder, rows = Path(flags["out"]).expanduser(), select(questions, study)
+
+    def ready() -> "QuestionSet":
+        completed = prepared(questions, study, folder, drafter, search)
+        _describe(completed, rows)
+        return completed
+
+    if served:
+        from canvas_core.bench.running.remote import run_on_endpoint
+
+        with closing(run_on_endpoint(served, ready(), study, folder)) as answered:
+            show_progress(answered, quiet=False)
+        if served.empty_replies:
+            log.warning("Empty replies: %s. They are scored as wrong.", f"{served.empty_replies:,}")
+        _conclude(folder)
+        return
 
     from canvas_core.bench.running.runner import run_study
     from canvas_core.bench.running.team import joined
 
     with joined() as team:
-        if team.leads:
-            with claimed(folder):
-                check_resumable(folder, study, questions.sha256)
-            _describe(questions, rows)
-        lab = load_lab(flags["model"], flags["dtype"], team.device(flags["device"]))
-        with closing(run_study(lab, questions, study, folder, flags["batch_size"], team)) as steps:
+        completed = ready() if team.leads else questions
+        if drafter or search:
+            (completed,) = team.gather([completed] if team.leads else [])
+        lab = load_lab(flags["model"], flags["dtype"], team.device(flags["device"]), flags["quantize"])
+        with closing(run_study(lab, completed, study, folder, flags["batch_size"], team)) as steps:
             show_progress(steps, quiet=not team.leads)
         if team.leads:
             _conclude(folder)

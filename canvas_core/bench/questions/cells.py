@@ -4,14 +4,14 @@ import csv
 import json
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 from xml.etree.ElementTree import ParseError
 
-from canvas_core.bench.questions.columns import field_of
+from canvas_core.bench.questions.columns import QUESTIONS, Columns
 from canvas_core.errors import InputError
 
 MAX_FILE_BYTES = 100_000_000
@@ -19,7 +19,6 @@ MAX_FILE_BYTES = 100_000_000
 _HEADING_ROWS = 30
 # The first is for a file of one column, whose commas belong to its questions.
 _DELIMITERS = "\x1f,;\t|"
-_NO_QUESTION_COLUMN = f'none of its first {_HEADING_ROWS} rows has the heading "question". Add a row of headings.'
 
 
 class Unreadable(NamedTuple):
@@ -33,7 +32,7 @@ class Line(NamedTuple):
     cells: Sequence[tuple[str, Any]]  # heading and value
 
 
-def read_lines(path: Path) -> Iterator[Line]:
+def read_lines(path: Path, columns: Columns = QUESTIONS) -> Generator[Line, None, None]:
     """Its errors end a sentence that names the file."""
     readers = {".jsonl": _json, ".ndjson": _json, ".csv": _delimited, ".tsv": _delimited, ".txt": _delimited}
     reader = (readers | {".xlsx": _workbook}).get(path.suffix.lower())
@@ -41,7 +40,7 @@ def read_lines(path: Path) -> Iterator[Line]:
         raise InputError("its name does not end in .jsonl, .csv, .tsv or .xlsx. Save it as one of those.")
     try:
         _check_size(path.stat().st_size, "it has")
-        yield from reader(path)
+        yield from reader(path, columns)
     except UnicodeError:
         raise InputError('it is not UTF-8 or UTF-16 text. In a spreadsheet, save it as "CSV UTF-8" or XLSX.') from None
     except OSError as error:
@@ -58,7 +57,7 @@ def _open_text(path: Path) -> TextIO:
         return path.open(encoding=json.detect_encoding(file.read(4)))
 
 
-def _json(path: Path) -> Iterator[Line]:
+def _json(path: Path, columns: Columns) -> Iterator[Line]:
     with _open_text(path) as file:
         for number, text in enumerate(file, start=1):
             if not text.strip():
@@ -72,20 +71,23 @@ def _json(path: Path) -> Iterator[Line]:
                 cause = getattr(error, "msg", "it is nested too deeply")
                 raise InputError(f"line {number} is not JSON ({cause}). Each line must be one whole object.") from None
             if not isinstance(pairs, tuple):
-                raise InputError(f'line {number} is not an object such as {{"question": "..."}}. Give one per line.')
+                raise InputError(
+                    f'line {number} is not an object such as {{"{columns.required}": "..."}}. Give one per line.'
+                )
             yield Line(f"line {number}", pairs)
 
 
-def _delimited(path: Path) -> Iterator[Line]:
+def _delimited(path: Path, columns: Columns) -> Iterator[Line]:
     with _open_text(path) as file:
         top = list(islice(file, _HEADING_ROWS))
         number = 0
         try:
             tops = {mark: [next(_split([text], mark, strict=False)) for text in top] for mark in _DELIMITERS}
-            delimiter = max(tops, key=lambda mark: max(map(_heading_score, tops[mark]), default=(0, 0)))
-            start = _heading_index(tops[delimiter])
+            scores = {mark: [_heading_score(values, columns) for values in tops[mark]] for mark in tops}
+            delimiter = max(scores, key=lambda mark: max(scores[mark], default=(0, 0)))
+            start = _heading_index(tops[delimiter], columns)
             if start is None:
-                raise InputError(_NO_QUESTION_COLUMN)
+                raise _no_headings(columns)
             file.seek(0)
             number = start
             reader = _split(islice(file, start, None), delimiter, strict=True)
@@ -105,7 +107,7 @@ def _split(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _workbook(path: Path) -> Iterator[Line]:
+def _workbook(path: Path, columns: Columns) -> Iterator[Line]:
     from openpyxl import load_workbook
 
     try:
@@ -115,24 +117,26 @@ def _workbook(path: Path) -> Iterator[Line]:
         with warnings.catch_warnings(action="ignore"):
             book = load_workbook(path, read_only=True, data_only=True)
         with closing(book):
-            yield from _question_sheet(book)
+            yield from _only_sheet(book, columns)
     except InputError:
         raise
     except (zipfile.BadZipFile, KeyError, ParseError, ValueError):
         raise InputError("it is damaged, has a password, or is not an XLSX workbook. Save it again as XLSX.") from None
 
 
-def _question_sheet(book: Any) -> Iterator[Line]:
+def _only_sheet(book: Any, columns: Columns) -> Iterator[Line]:
     starts = {}
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off
-        start = _heading_index(list(islice(_shown_rows(sheet), _HEADING_ROWS)))
+        start = _heading_index(list(islice(_shown_rows(sheet), _HEADING_ROWS)), columns)
         if start is not None and sheet.sheet_state == "visible":
             starts[sheet.title] = start
     if not starts:
-        raise InputError(_NO_QUESTION_COLUMN)
+        raise _no_headings(columns)
     if len(starts) > 1:
-        raise InputError(f"several sheets have questions ({', '.join(starts)}). Put them on one, or hide the others.")
+        raise InputError(
+            f"several sheets have {columns.required}s ({', '.join(starts)}). Put them on one, or hide the others."
+        )
     ((title, start),) = starts.items()
     rows = islice(_shown_rows(book[title]), start, None)
     headings = next(rows)
@@ -162,13 +166,19 @@ def _shown(cell: Any) -> str | Unreadable:
     return Unreadable(f"the number {value} shown in the format {cell.number_format}")
 
 
-def _heading_score(values: Sequence[Any]) -> tuple[int, int]:
-    fields = {field_of(value) for value in values} - {None}
-    return (len(fields), len(values)) if "question" in fields else (0, 0)
+def _no_headings(columns: Columns) -> InputError:
+    return InputError(
+        f'none of its first {_HEADING_ROWS} rows has the heading "{columns.required}". Add a row of headings.'
+    )
 
 
-def _heading_index(rows: Sequence[Sequence[Any]]) -> int | None:
-    known = [_heading_score(values)[0] for values in rows]
+def _heading_score(values: Sequence[Any], columns: Columns) -> tuple[int, int]:
+    fields = {columns.field_of(value) for value in values} - {None}
+    return (len(fields), len(values)) if columns.required in fields else (0, 0)
+
+
+def _heading_index(rows: Sequence[Sequence[Any]], columns: Columns) -> int | None:
+    known = [_heading_score(values, columns)[0] for values in rows]
     return known.index(max(known)) if any(known) else None
 
 

@@ -1,4 +1,6 @@
-"""What the columns of a question file may be called."""
+"""What the columns of a question file or a corpus may be called."""
+
+from collections.abc import Mapping, Sequence
 
 import regex
 
@@ -16,11 +18,21 @@ COLUMNS = {
     "condition": ("condition", "cs_method"),
     "group": ("group", "original_index"),
     "split": ("split",),
+    "passage": ("passage",),
+    "passage_id": ("passage_id",),
 }
-_FIELDS = {name.replace("_", ""): field for field, names in COLUMNS.items() for name in names}
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]")
 
 
-def field_of(heading: object) -> str | None:
-    """The field that a heading names, whatever its case and spacing."""
-    return _FIELDS.get(_NOT_LETTERS.sub("", heading).lower()) if isinstance(heading, str) else None
+class Columns:
+    def __init__(self, required: str, names: Mapping[str, Sequence[str]]) -> None:
+        self.required = required
+        self._fields = {name.replace("_", ""): field for field in names for name in names[field]}
+
+    def field_of(self, heading: object) -> str | None:
+        """The field that a heading names, whatever its case and spacing."""
+        return self._fields.get(_NOT_LETTERS.sub("", heading).lower()) if isinstance(heading, str) else None
+
+
+QUESTIONS = Columns("question", COLUMNS)
+PASSAGES = Columns("text", {"id": ("id", "passage_id"), "text": ("text", "passage", "context")})

@@ -9,7 +9,7 @@ from typing import Any
 import regex
 
 from canvas_core.bench.questions.cells import Line, Unreadable, read_lines
-from canvas_core.bench.questions.columns import field_of
+from canvas_core.bench.questions.columns import QUESTIONS, Columns
 from canvas_core.bench.rows import Row
 from canvas_core.errors import InputError
 from canvas_core.tagging import language_code
@@ -32,7 +32,7 @@ def read_question_file(path: Path) -> QuestionFile:
     ids: set[str] = set()
     try:
         for line in read_lines(path):
-            cells = _by_field(line, found.headings)
+            cells = by_field(line, found.headings, QUESTIONS)
             row = _row(cells, line.place, number=len(found.rows) + 1)
             if row.id in ids:
                 raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
@@ -47,25 +47,25 @@ def read_question_file(path: Path) -> QuestionFile:
     return found
 
 
-def _by_field(line: Line, headings: dict[str, str | None]) -> dict[str, list[str]]:
+def by_field(line: Line, headings: dict[str, str | None], columns: Columns) -> dict[str, list[str]]:
     """The texts of each field: none for an empty cell, and several only for answers."""
     cells: dict[str, list[str]] = {}
     for heading, value in line.cells:
         if heading not in headings:
-            headings[heading] = field_of(heading)
+            headings[heading] = columns.field_of(heading)
         if (name := headings[heading]) is None:
             continue
         if name in cells:
-            twins = " and ".join(repr(other) for other, _ in line.cells if field_of(other) == name)
+            twins = " and ".join(repr(other) for other, _ in line.cells if columns.field_of(other) == name)
             raise InputError(f"the columns {twins} both give the {name.replace('_', ' ')}. Rename or remove one.")
         values = value if isinstance(value, list) and name in ("answer", "aliases") else [value]
         if name == "aliases" and isinstance(value, str):
             values = value.split("|")
-        cells[name] = [text for each in values if (text := _text(each, line.place, heading))]
+        cells[name] = [text for each in values if (text := cell_text(each, line.place, heading))]
     return cells
 
 
-def _text(value: Any, place: str, heading: str) -> str:
+def cell_text(value: Any, place: str, heading: str) -> str:
     if isinstance(value, Unreadable):
         raise InputError(f"{place}, {heading!r}, holds {value.reason}. Format the column as text and type it again.")
     if isinstance(value, list | tuple):
@@ -93,6 +93,8 @@ def _row(cells: dict[str, list[str]], place: str, number: int) -> Row:
         condition=_CONDITIONS.get(condition, condition) or None,
         group=one("group"),
         split=(one("split") or "").lower() or None,
+        passage=one("passage"),
+        passage_id=one("passage_id"),
     )
 
 

@@ -15,11 +15,16 @@ _PIECE_BYTES, _PIECES = 1 << 16, 64
 
 
 def model_used(info: ModelInfo) -> ModelUsed:
-    name, revision = info.name, info.revision
-    if revision is None:
-        folder = Path(name).resolve()
-        name, revision = folder.name, f"files-{_fingerprint(folder)}"
-    return ModelUsed(name=name, revision=revision, dtype=info.dtype, layers=info.layers)
+    name, revision = identity(info.name, info.revision)
+    return ModelUsed(name=name, revision=revision, dtype=info.dtype, layers=info.layers, quantize=info.quantize)
+
+
+def identity(name: str, commit: str | None) -> tuple[str, str]:
+    """A Hub id and its commit, or a folder's own name and a fingerprint of its files."""
+    if commit is not None:
+        return name, commit
+    folder = Path(name).resolve()
+    return folder.name, f"files-{_fingerprint(folder)}"
 
 
 def machine(info: ModelInfo, processes: int, batch_size: int) -> Machine:

@@ -1,6 +1,6 @@
 """From the engine's outcomes to the rounded numbers that a run stores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import fmean
 
 import numpy as np
@@ -9,8 +9,9 @@ from canvas_core.analysis.anchor_bias import cosine, normalised, upper_mean
 from canvas_core.analysis.plane import Plane
 from canvas_core.analysis.profile import Array, Profile
 from canvas_core.analysis.routing import routing_similarity
+from canvas_core.bench.rows import Row
+from canvas_core.bench.running.records import scores
 from canvas_core.bench.runs.format import Matched, Placement, Point, Reply, Routing
-from canvas_core.bench.scoring import exact_match, f1, is_correct
 from canvas_core.engine import Variant
 from canvas_core.model.network import Network
 from canvas_core.result import Curves
@@ -18,7 +19,7 @@ from canvas_core.result import Curves
 _DIGITS = 4
 
 
-def reply(network: Network, variant: Variant, gold: Sequence[str], alone_ms: float | None = None) -> Reply:
+def reply(network: Network, variant: Variant, row: Row, alone_ms: float | None = None) -> Reply:
     generation, edit = variant.generation, variant.edit
     assert generation.finish is not None
     text = generation.text(network)
@@ -27,12 +28,10 @@ def reply(network: Network, variant: Variant, gold: Sequence[str], alone_ms: flo
         tokens=len(generation.ids),
         finish=generation.finish,
         logprob=round(fmean(generation.logprobs), _DIGITS),
-        f1=round(max(f1(text, alias) for alias in gold), _DIGITS) if gold else None,
-        exact_match=any(exact_match(text, alias) for alias in gold) if gold else None,
-        correct=is_correct(text, gold) if gold else None,
         alpha=rounded(edit.alpha) if edit else None,
         gamma=rounded(edit.gamma) if edit else None,
         alone_ms=alone_ms,
+        **scores(text, row),
     )
 
 
@@ -87,11 +86,11 @@ def rounded(value: float | None) -> float | None:
 def _routing(mixed: Profile, source: Profile, target: Profile) -> Routing | None:
     if mixed.experts is None or source.experts is None or target.experts is None:
         return None
-    scores = {}
+    found = {}
     for name, experts in (("source", source.experts), ("target", target.experts)):
         means = _all_rounded(per_layer.mean() for per_layer in routing_similarity(mixed.experts, experts))
-        scores[f"cosine_{name}"], scores[f"jaccard_{name}"] = means
-    return Routing(**scores)
+        found[f"cosine_{name}"], found[f"jaccard_{name}"] = means
+    return Routing(**found)
 
 
 def _point(profile: Profile, control: range, plane: Plane | None) -> Point | None:

@@ -10,7 +10,7 @@ from canvas_core.bench.running import provenance
 from canvas_core.bench.running.team import Team
 from canvas_core.bench.running.worker import Worker
 from canvas_core.bench.runs import writing
-from canvas_core.bench.runs.format import DataUsed, Machine, Manifest
+from canvas_core.bench.runs.format import Machine, Manifest
 from canvas_core.bench.study import Study
 from canvas_core.engine import BATCH_SIZE
 from canvas_core.errors import InputError
@@ -41,9 +41,7 @@ def run_study(
     worker = Worker(lab.network, questions, rows, study, batch_size)
     manifest = Manifest(
         model=provenance.model_used(lab.info),
-        data=DataUsed(
-            name=questions.name, sha256=questions.sha256, rows=len(questions.rows), stores_text=questions.stores_text
-        ),
+        data=questions.used,
         settings=study,
         rows=len(rows),
         first_layer=worker.control[0],

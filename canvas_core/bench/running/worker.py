@@ -14,11 +14,12 @@ from canvas_core.analysis.plane import Plane
 from canvas_core.analysis.profile import Anchors
 from canvas_core.background import Background, background
 from canvas_core.bench.questions.faults import FAULTS, usable_part
-from canvas_core.bench.questions.sets import QuestionSet, balanced_sample, group_of
+from canvas_core.bench.questions.sets import QuestionSet, balanced_sample
 from canvas_core.bench.rows import Row
 from canvas_core.bench.running import recording
+from canvas_core.bench.running.records import record_of
 from canvas_core.bench.running.variants import Panel, methods_of
-from canvas_core.bench.runs.format import BASE, RECOMMENDED, SOURCE, TARGET, Record, Texts
+from canvas_core.bench.runs.format import BASE, RECOMMENDED, SOURCE, TARGET, Record
 from canvas_core.bench.study import Study
 from canvas_core.engine import Outcome, Question, Variant
 from canvas_core.errors import InputError, ModelError
@@ -92,7 +93,7 @@ class Worker:
         choices = self._choices(jobs, outcomes)
         seconds = round((time.perf_counter() - started) / max(1, len(jobs)), 4)
         records = (
-            self._stored(job.row, seconds=seconds, **self._measures(job, panel, outcome, choice, plane))
+            record_of(self._questions, job.row, seconds=seconds, **self._measures(job, panel, outcome, choice, plane))
             for job, panel, outcome, choice in zip(jobs, panels, outcomes, choices, strict=True)
         )
         return [next(records) if isinstance(each, _Job) else each for each in planned]
@@ -108,18 +109,18 @@ class Worker:
         """The row made ready for the engine, or the record that says why it is not run."""
         faults = self._questions.faults.get(row.id, ())
         if (usable := usable_part(row, faults)) is None:
-            return self._stored(row, skipped=f"{FAULTS[faults[0]].meaning.capitalize()}.")
+            return record_of(self._questions, row, skipped=f"{FAULTS[faults[0]].meaning.capitalize()}.")
         room = self._study.max_new_tokens if self._study.counterpart_answers else 0
         try:
             request = self._study.request(usable)
             counterparts = {
-                name: self._network.prompt(request.instruction, text, room, f"The {name}-language counterpart")
+                name: comparison.prompt_for(self._network, request, text, room, f"The {name}-language counterpart")
                 for name, text in ((SOURCE, request.source_question), (TARGET, request.target_question))
                 if text
             }
             return _Job(row, comparison.prepare(self._network, request), counterparts)
         except InputError as error:
-            return self._stored(row, faults=(*faults, "refused"), skipped=str(error))
+            return record_of(self._questions, row, faults=(*faults, "refused"), skipped=str(error))
 
     def _meet_counterparts(self, prompts: list[Prompt]) -> None:
         """Runs each one once. Rows that share one stand together, so only the last window's need to be kept."""
@@ -166,12 +167,12 @@ class Worker:
             "language": job.row.language or job.prepared.tagging.target,
             "rho": recording.rounded(in_source / (in_source + in_target)) if in_source + in_target else None,
             "answers": {
-                name: recording.reply(self._network, variant, job.row.answers, alone.get(name))
+                name: recording.reply(self._network, variant, job.row, alone.get(name))
                 for name, variant in answered.items()
             },
         }
         if choice:
-            chosen = recording.reply(self._network, replace(variants[BASE], generation=choice.answer), job.row.answers)
+            chosen = recording.reply(self._network, replace(variants[BASE], generation=choice.answer), job.row)
             measures["answers"][RECOMMENDED] = chosen.model_copy(update={"origin": choice.origin})
         # A sweep's variants are compared by their answers; their curves would make rows ten times as long.
         placed = {name: variant for name, variant in variants.items() if ":" not in name}
@@ -198,21 +199,3 @@ class Worker:
                     break
             times[name] = round(1000 * (time.perf_counter() - started), 1)
         return times
-
-    def _stored(self, row: Row, **measures: Any) -> Record:
-        texts = Texts(
-            question=row.question,
-            source_question=row.source_question,
-            target_question=row.target_question,
-            gold=row.answers,
-        )
-        known: dict[str, Any] = {
-            "id": row.id,
-            "group": group_of(row),
-            "language": row.language,
-            "condition": row.condition,
-            "split": row.split,
-            "texts": texts if self._questions.stores_text else None,
-            "faults": self._questions.faults.get(row.id, ()),
-        }
-        return Record(**known | measures)

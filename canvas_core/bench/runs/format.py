@@ -10,6 +10,7 @@ from canvas_core.result import Finish, PerLayer
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 RESULTS = "results*.jsonl"
+DRAFTS = "drafts.jsonl"
 
 BASE, SOURCE, TARGET = "base", "source", "target"
 RECOMMENDED = "recommended"
@@ -28,6 +29,18 @@ class ModelUsed(Stored):
     revision: str  # a Hub commit, or a fingerprint of the folder's files
     dtype: str
     layers: int
+    quantize: str | None = None
+    endpoint: bool = False  # it then has 0 layers and no μ, since nothing inside it can be seen
+
+
+class RetrievalUsed(Stored):
+    corpus: str
+    sha256: str  # of its passages
+    passages: int
+    embedder: str
+    revision: str
+    top_k: int
+    query: str
 
 
 class DataUsed(Stored):
@@ -35,6 +48,11 @@ class DataUsed(Stored):
     sha256: str
     rows: int  # before any were selected
     stores_text: bool
+    stores_answers: bool = True
+    tasks: tuple[str, ...] = ()  # of a set of dialogs; none for all
+    retrieval: RetrievalUsed | None = None
+    drafter: str | None = None  # the model that wrote missing counterparts
+    rows_sha256: str | None = None  # the rows' own hash, where `sha256` also covers the four fields above
 
 
 class Machine(Stored):
@@ -64,9 +82,9 @@ class Reply(Stored):
     """One variant's answer."""
 
     text: str
-    tokens: int
+    tokens: int | None = None  # an endpoint may not say
     finish: Finish
-    logprob: float  # the mean over its tokens
+    logprob: float | None = None  # the mean over its tokens
     f1: float | None = None  # from 0 to 1; the three scores need a gold answer
     exact_match: bool | None = None
     correct: bool | None = None
@@ -74,6 +92,7 @@ class Reply(Stored):
     gamma: float | None = None
     alone_ms: float | None = None  # its latency outside a batch, in the timed rows
     origin: str | None = None  # where the recommended answer came from
+    letter: str | None = None  # the option that it chose; None where there are none, or none could be read
 
 
 class Placement(Stored):
@@ -115,6 +134,15 @@ class Texts(Stored):
     source_question: str | None = None
     target_question: str | None = None
     gold: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+
+class Choice(Stored):
+    """A multiple-choice question about a dialog."""
+
+    right: str  # a letter
+    options: int
+    languages: tuple[str, ...]
 
 
 class Record(Stored):
@@ -134,3 +162,7 @@ class Record(Stored):
     placements: dict[str, Placement] = {}
     matched: Matched | None = None
     seconds: float = 0  # its share of its batches' time
+    choice: Choice | None = None
+    retrieved: tuple[str, ...] = ()  # the ids of the passages that it was given
+    passage_rank: int | None = None  # where the search put the passage that the row names, from 1
+    drafted: tuple[str, ...] = ()  # the counterparts that a model wrote

@@ -1,0 +1,72 @@
+"""What a run adds to its rows before any is answered: drafted counterparts and retrieved passages."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from canvas_core.bench.questions.corpus import EMBEDDER, load_corpus
+from canvas_core.bench.questions.drafts import with_drafts
+from canvas_core.bench.questions.sets import QuestionSet, select
+from canvas_core.bench.runs import writing
+from canvas_core.bench.runs.format import MANIFEST, DataUsed
+from canvas_core.bench.runs.reading import read_manifest
+from canvas_core.bench.study import Study
+from canvas_core.endpoint import Endpoint
+from canvas_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Search:
+    corpus: str
+    top_k: int = 1
+    query: str = "question"
+    embedder: str = EMBEDDER
+    device: str = "auto"
+
+
+def prepared(
+    questions: QuestionSet, study: Study, folder: Path, drafter: Endpoint | None = None, search: Search | None = None
+) -> QuestionSet:
+    """The set as it will be asked. A folder that holds another run is refused before the work begins."""
+    rows = select(questions, study)
+    if drafter:
+        if any(row.dialog for row in rows):
+            raise InputError("A dialog has no counterparts to draft. Leave out --draft-endpoint.")
+        questions = replace(questions, drafter=drafter.model)
+    if search:
+        corpus = load_corpus(search.corpus)
+        from canvas_core.bench.running import retrieval  # imports torch, which a run on an endpoint may do without
+
+        retriever = retrieval.Retriever(corpus, search.embedder, search.device)
+        questions = replace(questions, retrieval=retrieval.plan_retrieval(retriever, rows, search.top_k, search.query))
+    with writing.claimed(folder):
+        if (folder / MANIFEST).exists():
+            _refuse_other_additions(folder, read_manifest(folder).data, questions.used)
+        writing.check_resumable(folder, study, questions.used.sha256)
+        if search:
+            questions = retrieval.with_passages(questions, rows, retriever)
+        if drafter:
+            questions = with_drafts(questions, select(questions, study), study.source, drafter, folder)
+    return questions
+
+
+def _refuse_other_additions(folder: Path, saved: DataUsed, now: DataUsed) -> None:
+    """The data hash covers these too, but could not say which one changed."""
+    before, after = _additions(saved), _additions(now)
+    if name := next((name for name in before | after if before.get(name) != after.get(name)), None):
+        raise InputError(
+            f"{folder} holds a run with other settings: {name} was {before.get(name)} and is now {after.get(name)}. "
+            "Use those, or choose another --out."
+        )
+
+
+def _additions(data: DataUsed) -> dict[str, Any]:
+    found = {
+        "--tasks": ",".join(data.tasks) or "all",
+        "--no-text": not data.stores_answers,
+        "the drafter": data.drafter,
+    }
+    if search := data.retrieval:
+        found["the corpus hash"] = search.sha256[:16]
+        found |= {"--top-k": search.top_k, "--query": search.query, "--embedder": search.embedder}
+    return found

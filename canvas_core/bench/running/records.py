@@ -1,0 +1,54 @@
+"""What every run stores about a row and an answer, whether the model is local or served. No torch."""
+
+from typing import Any
+
+from canvas_core.bench.questions.sets import QuestionSet, digest, group_of
+from canvas_core.bench.rows import Row
+from canvas_core.bench.runs.format import Choice, Record, Reply, Texts
+from canvas_core.bench.scoring import chosen_letter, exact_match, f1, is_correct
+
+
+def scores(text: str, row: Row) -> dict[str, Any]:
+    """The fields of a `Reply` that say how good it is."""
+    if row.dialog:
+        letter = chosen_letter(text, row.dialog.options)
+        return {"letter": letter, "correct": letter == row.dialog.right}
+    if not row.answers:
+        return {}
+    return {
+        "f1": round(max(f1(text, alias) for alias in row.answers), 4),
+        "exact_match": any(exact_match(text, alias) for alias in row.answers),
+        "correct": is_correct(text, row.answers),
+    }
+
+
+def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
+    dialog = row.dialog
+    texts = Texts(
+        question=row.question,
+        source_question=row.source_question,
+        target_question=row.target_question,
+        gold=row.answers,
+        options=dialog.options if dialog else (),
+    )
+    known: dict[str, Any] = {
+        "id": row.id,
+        "group": group_of(row),
+        "language": row.language,
+        "condition": row.condition,
+        "split": row.split,
+        "texts": texts if questions.stores_text else None,
+        "faults": questions.faults.get(row.id, ()),
+        "choice": dialog and Choice(right=dialog.right, options=len(dialog.options), languages=dialog.languages),
+        "retrieved": row.retrieved,
+        "passage_rank": row.passage_rank,
+        "drafted": row.drafted,
+    }
+    if not questions.stores_answers:
+        measures["answers"] = {name: _withheld(reply) for name, reply in measures.get("answers", {}).items()}
+    return Record(**known | measures)
+
+
+def _withheld(reply: Reply) -> Reply:
+    """An answer may quote its passage. A digest still shows which answers are equal, and an empty one stays empty."""
+    return reply.model_copy(update={"text": reply.text and f"#{digest([reply.text])[:8]}"})
