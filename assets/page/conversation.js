@@ -1,0 +1,130 @@
+// The conversation tab's turns. They are kept here alone, and only ever as the values of text boxes.
+(() => {
+  const TYPING_MS = 250;
+  let root, list, server, setup;
+  let loaded = null; // the prepared conversation on show, and its turns, until they are edited
+  let sent = null;
+  const earlier = [];
+
+  const boxes = () => [...list.querySelectorAll("textarea")];
+  // Each turn as [content, language or null]. They alternate, from the user's.
+  const turns = () => [...list.children].map((turn) => [turn.querySelector("textarea").value, turn.querySelector("select").value || null]);
+  const spelled = () => JSON.stringify(turns());
+  const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+  function drawTurn([content, language], index, all) {
+    const [number, last, user] = [index + 1, index === all.length - 1, index % 2 === 0];
+    const box = made("textarea", { value: content, dir: "auto", rows: 1, ariaLabel: last ? "Your message" : `Turn ${number}` });
+    box.placeholder = !user ? "The model’s reply, in your words" : index ? "Go on, in any language" : "Write in any language, or load a conversation";
+    const choice = made("select", { ariaLabel: `Language of turn ${number}` });
+    choice.append(new Option("Language", ""), ...Object.entries(setup.languages).map(([code, name]) => new Option(name, code)));
+    choice.value = language ?? "";
+    const remove = made("button", { type: "button", textContent: "×", ariaLabel: `Remove turn ${number}`, disabled: all.length === 1 });
+    remove.title = "Remove this turn and the one that goes with it";
+    remove.dataset.do = "remove";
+    const turn = made("li", { className: user ? "by-user" : "by-model" });
+    turn.append(made("span", { className: "speaker", textContent: user ? "You" : "Model" }), box, choice, remove);
+    return turn;
+  }
+
+  function show(next) {
+    list.replaceChildren(...next.map(drawTurn));
+    for (const turn of list.children) detect(turn);
+    refresh();
+    list.scrollTop = list.scrollHeight;
+  }
+
+  function change(next) {
+    earlier.push(turns());
+    show(next);
+  }
+
+  async function detect(turn) {
+    const box = turn.querySelector("textarea");
+    const text = box.value;
+    const asked = text.trim() && text.length <= 2 * setup.characters;
+    const { language } = (asked && (await server.detect({ text }).catch(() => null))) || {};
+    if (box.value !== text) return;
+    turn.dataset.detected = language ?? "";
+    turn.querySelector("option").textContent = language ? `${setup.languages[language]} (detected)` : "Language";
+    refresh();
+  }
+
+  function refresh() {
+    const codes = [...list.children].map((turn) => turn.querySelector("select").value || turn.dataset.detected);
+    const query = codes.findLast(Boolean);
+    codes.forEach((code, index) => {
+      list.children[index].querySelector("select").className = !code ? "other" : code === query ? "source" : "target";
+    });
+    const size = boxes().reduce((sum, box) => sum + [...box.value].length, 0);
+    const note = root.querySelector("[data-size]");
+    note.textContent = `${codes.length} of ${setup.turns} turns, ${size.toLocaleString("en")} of ${setup.characters.toLocaleString("en")} characters`;
+    note.classList.toggle("over", codes.length > setup.turns || size > setup.characters);
+    root.querySelector("[data-do=undo]").disabled = !earlier.length;
+    // Replies to a conversation that has changed since cannot continue it.
+    document.body.classList.toggle("replies-outdated", sent !== null && sent !== spelled());
+  }
+
+  function load(key) {
+    const [context, query] = ["context", "query"].map((side) => setup.prepared[key][root.querySelector(`[data-side=${side}]`).value]);
+    change([...context.slice(0, -1), query.at(-1)].map((content) => [content, null]));
+    loaded = { key, turns: spelled() };
+  }
+
+  const actions = {
+    add() {
+      change([...turns(), ["", null], ["", null]]);
+      boxes().at(-2).focus();
+    },
+    clear() {
+      change([["", null]]);
+      boxes()[0].focus();
+    },
+    undo: () => show(earlier.pop()),
+    remove(button) {
+      const all = turns();
+      const index = [...list.children].indexOf(button.closest("li"));
+      // A message goes with its reply, and the last message with the reply before it.
+      change(all.toSpliced(index === all.length - 1 ? index - 1 : index - (index % 2), 2));
+      boxes().at(-1).focus();
+    },
+  };
+
+  function start(element, functions, given) {
+    [root, list, server, setup] = [element, element.querySelector(".turns"), functions, given];
+    root.addEventListener("click", ({ target }) => {
+      if (target.dataset.prepared) load(target.dataset.prepared);
+      actions[target.dataset.do]?.(target);
+    });
+    root.addEventListener("input", ({ target }) => {
+      if (target.dataset.side && loaded?.turns === spelled()) load(loaded.key);
+      if (target.matches("textarea")) {
+        clearTimeout(target.typing);
+        target.typing = setTimeout(detect, TYPING_MS, target.closest("li"));
+      }
+      refresh();
+    });
+    root.addEventListener("keydown", (event) => {
+      // Enter also confirms a word in a Chinese or Japanese input method.
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.target !== boxes().at(-1)) return;
+      event.preventDefault();
+      document.getElementById("reply").click();
+    });
+    show([["", null]]);
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    if (!target.matches?.("#replies .go-on") || sent !== spelled()) return;
+    const reply = target.closest(".answer").querySelector(".answer-text").textContent;
+    change([...turns(), [reply, null], ["", null]]);
+    boxes().at(-1).focus();
+  });
+
+  function send() {
+    sent = spelled();
+    refresh();
+    return sent;
+  }
+
+  window.canvasConversation = { start, send };
+})();

@@ -1,0 +1,70 @@
+"""A live conversation: what is asked for, and its next replies side by side."""
+
+from collections import Counter
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from canvas_core.conversation.language import reply_language
+from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Turn, check_turns
+from canvas_core.errors import InputError
+from canvas_core.result import Finish, Frozen, PerLayer
+from canvas_core.settings import MAX_NEW_TOKENS, Checked, Steering, check_text
+from canvas_core.tagging import language_code
+
+# Each reply reads the whole conversation three times, on a model that other visitors share.
+MAX_TURNS = 21
+MAX_CHARACTERS = 6_000
+
+
+class Chat(Checked):
+    """A turn's language is detected unless it is given."""
+
+    turns: tuple[Turn, ...]
+    max_new_tokens: int = Field(default=64, ge=1, le=MAX_NEW_TOKENS)
+    system_prompt: str = SYSTEM_PROMPT
+    steering: Steering = Steering()
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if not self.turns or self.turns[-1].role != "user" or not self.turns[-1].content.strip():
+            raise InputError("There is no message to reply to. Type one in the last box.")
+        check_turns(self.turns, MAX_TURNS, MAX_CHARACTERS)
+        if not check_text(self.system_prompt, "The system prompt").strip():
+            raise InputError("The system prompt is empty. Write one in the settings.")
+        return self
+
+    def with_languages(self) -> list[Turn]:
+        return [
+            turn._replace(language=language_code(turn.language) if turn.language else reply_language(turn.content))
+            for turn in self.turns
+        ]
+
+
+class Reply(Frozen):
+    text: str
+    tokens: int
+    finish: Finish | None
+    language: str | None  # known once it is finished
+    outcome: Outcome | None
+    lean: PerLayer | None
+
+
+class Replies(Frozen):
+    query: str | None
+    context: str | None  # None without a switch
+    alpha: float | None  # None if nothing was steered
+    steered_tokens: int
+    first_layer: int
+    last_layer: int
+    replies: dict[str, Reply]  # plain, system and steered
+
+    @property
+    def done(self) -> bool:
+        return all(reply.finish for reply in self.replies.values())
+
+
+def context_language(turns: list[Turn]) -> str | None:
+    """The language, other than the query's, that most of the earlier turns are in."""
+    earlier = Counter(turn.language for turn in turns[:-1] if turn.language not in (None, turns[-1].language))
+    return max(earlier, key=earlier.__getitem__, default=None)

@@ -1,0 +1,116 @@
+"""The conversation tab: its layout, and what each click does."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import gradio as gr
+
+from canvas_core import InputError, ModelError, Steering
+from canvas_core.conversation.chat import Chat, Replies
+from canvas_core.conversation.turns import SYSTEM_PROMPT
+from canvas_core.settings import MAX_NEW_TOKENS
+from ui.conversation import editor, figure, markup
+from ui.events import INSTANT, ON_MODEL
+from ui.host import ModelHost
+from ui.live.panels import plot
+from ui.live.visit import Visit
+from ui.markup.text import alert, heading, html
+
+if TYPE_CHECKING:
+    from canvas_core import Lab
+
+Values = dict[Any, Any]
+
+_SECONDS_PER_FRAME = 0.08
+# The first input is only a place for the turns, which the browser fills in.
+_WITH_TURNS = "(_, ...others) => [window.canvasConversation.send(), ...others]"
+
+
+def build(page: gr.Blocks, models: ModelHost) -> None:
+    view = _Layout()
+
+    def reply(sent: str | None, visit: Visit, tokens: Any, alpha: Any, span: Any, system: Any) -> Iterator[Values]:
+        number = visit.start_run()
+        try:
+            steering = Steering(span=span, alpha=str(alpha or "").strip() or None)
+            chat = Chat(turns=editor.turns_of(sent), max_new_tokens=tokens, system_prompt=system, steering=steering)
+            with closing(_updates(view, models, chat, visit, number)) as updates:
+                for update in updates:
+                    if visit.latest_run != number:
+                        return
+                    yield update
+        except (InputError, ModelError) as error:
+            yield view.without_replies(alert(str(error)))
+
+    inputs = [view.sent, view.visit, view.tokens, view.alpha, view.span, view.system_prompt]
+    outputs = {view.replies, view.stop, view.lean_card, view.lean, view.lean_caption}
+    view.send.click(reply, inputs, outputs, js=_WITH_TURNS, trigger_mode="multiple", **ON_MODEL)
+    view.stop.click(Visit.stop, view.visit, **INSTANT)
+
+
+class _Layout:
+    def __init__(self) -> None:
+        self.visit = gr.State(Visit())
+        self.sent = gr.Textbox(visible="hidden")
+        with gr.Column(elem_id="conversation", elem_classes="panel-card"):
+            editor.add()
+            with gr.Row(elem_id="reply-row"):
+                self.send = gr.Button("Reply", variant="primary", scale=0, min_width=92, elem_id="reply")
+                self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="reply-stop")
+        self.replies = html(markup.introduction(), elem_id="replies")
+        with gr.Column(visible=False, elem_id="reply-lean-card", elem_classes="panel-card") as self.lean_card:
+            html(heading("Where the reply’s language is decided", "The position that starts the reply, layer by layer"))
+            self.lean = plot("reply-lean")
+            self.lean_caption = html(elem_id="reply-lean-caption")
+        with gr.Accordion("Reply and steering settings", open=False, elem_id="reply-settings"):
+            with gr.Row():
+                self.tokens = gr.Slider(1, MAX_NEW_TOKENS, 64, step=1, label="Reply length", info="In tokens")
+                self.alpha = gr.Textbox(label="Steering strength α", placeholder="Adaptive", info="0 to 1")
+                self.span = gr.Slider(
+                    1, 100, Steering().span, step=1, label="Steered layers", info="Percent, from the top"
+                )
+            self.system_prompt = gr.Textbox(SYSTEM_PROMPT, label="The explicit instruction", elem_id="reply-system")
+
+    def without_replies(self, shown: str, *, running: bool = False) -> Values:
+        return {
+            self.replies: shown,
+            self.lean_card: gr.update(visible=False),
+            self.stop: gr.update(interactive=running),
+        }
+
+    def explaining(self, result: Replies) -> Values:
+        if result.alpha is None:
+            return {}
+        shown = {self.lean: figure.lean(result), self.lean_caption: markup.lean_caption(result)}
+        return shown | {self.lean_card: gr.update(visible=True)}
+
+
+def _updates(view: _Layout, models: ModelHost, chat: Chat, visit: Visit, number: int) -> Generator[Values, None, None]:
+    def stopped() -> bool:
+        return visit.stopped_run == number or visit.latest_run != number
+
+    yield view.without_replies(markup.waiting("Reading the conversation…"), running=True)
+    while not models.settled.wait(0.2):
+        if stopped():
+            yield view.without_replies(markup.waiting("Stopped."))
+            return
+        yield {view.replies: markup.waiting("Waiting for the model. It replies as soon as it is ready.")}
+
+    with closing(models.stream(_replies, chat)) as results:
+        result = next(results)
+        yield {view.replies: markup.cards(result), **view.explaining(result)}
+        drawn = 0.0
+        while not (result.done or stopped()):
+            result = next(results)
+            if time.monotonic() - drawn > _SECONDS_PER_FRAME:
+                yield {view.replies: markup.cards(result)}
+                drawn = time.monotonic()
+    yield {view.replies: markup.cards(result, ended=True), view.stop: gr.update(interactive=False)}
+
+
+def _replies(lab: "Lab", chat: Chat) -> Iterator[Replies]:
+    from canvas_core.conversation.replying import stream_replies
+
+    return stream_replies(lab, chat)
