@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from canvas_core import Lab
+from canvas_core.tagging import Tag
 from tests.plain import Plain
 
 CASES = [json.loads(line) for line in Path("tests/samples/compare_smollm2_135m.jsonl").read_bytes().splitlines()]
@@ -51,7 +52,7 @@ def weight_bytes(plain: Plain) -> int:
     return sum(parameter.nbytes for parameter in plain.model.parameters())
 
 
-def _round(lab: Lab, plain: Plain, tags: list[list[str]], tokens: int) -> Times:
+def _round(lab: Lab, plain: Plain, tags: list[list[Tag]], tokens: int) -> Times:
     generate, both, fast, first, steps = [], [], [], [], []
     for case, question_tags in zip(CASES, tags, strict=True):
         generate.append(_seconds(partial(plain.generate, case["question"], tokens)))
@@ -62,8 +63,8 @@ def _round(lab: Lab, plain: Plain, tags: list[list[str]], tokens: int) -> Times:
         fast.append(moments[-1])
         # The first token comes from the prefill.
         steps += [later - earlier for earlier, later in pairwise(moments[1:])]
-    means = (statistics.fmean(each) for each in (generate, both, fast, first))
-    return Times(*means, statistics.median(steps), _seconds_to_read(weight_bytes(plain), lab.network.device))
+    reading = _seconds_to_read(weight_bytes(plain), lab.network.device)
+    return Times._make([*map(statistics.fmean, (generate, both, fast, first)), statistics.median(steps), reading])
 
 
 def _seconds_to_read(size: int, device: torch.device) -> float:

@@ -3,8 +3,11 @@
 import ipaddress
 import os
 import signal
+import tempfile
 import threading
 import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,6 +58,16 @@ def logins_of(text: str) -> list[tuple[str, str]]:
     return [(name, password) for name, _, password in pairs]
 
 
+@contextmanager
+def _own_temporary_folder() -> Iterator[None]:
+    """For all of Gradio's files, since its own sweeps leave folders behind. Gradio reads its place on import."""
+    if parent := os.environ.get("GRADIO_TEMP_DIR"):
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="canvas-", dir=parent or None, ignore_cleanup_errors=True) as folder:
+        os.environ["GRADIO_TEMP_DIR"] = folder
+        yield
+
+
 @app.command(epilog="CANVAS_LOGIN=name:password asks for a login. CANVAS_OPERATOR_KEY guards the model picker.")
 def serve(
     model: options.Model = None,
@@ -82,15 +95,15 @@ def serve(
     # So that `docker stop` ends it as Ctrl-C does, with the temporary files removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    # Imported here so that --help does not wait for Gradio.
-    from ui import serving, zerogpu
-    from ui.host import ModelHost
-    from ui.page import build
+    with _own_temporary_folder():
+        # Imported here so that --help does not wait for Gradio.
+        from ui import serving, zerogpu
+        from ui.host import ModelHost
+        from ui.page import build
 
-    gpu = zerogpu.ZeroGpu(gpu_seconds) if zerogpu.is_present() else None
-    admission = Admission(max_running, max_waiting)
-    models = ModelHost.without_model() if no_model else ModelHost(None, admission, None if gpu else offered)
-    with serving.own_temporary_folder():
+        gpu = zerogpu.ZeroGpu(gpu_seconds) if zerogpu.is_present() else None
+        admission = Admission(max_running, max_waiting)
+        models = ModelHost.without_model() if no_model else ModelHost(None, admission, None if gpu else offered)
         page = build(models, runs or ())
         if gpu and not no_model:
             models.start_on(gpu, model, dtype, device, quantize)

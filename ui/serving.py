@@ -1,10 +1,6 @@
 """How the page is served: its threads, its login, its health route and its temporary files."""
 
-import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 
 import gradio as gr
 from starlette.requests import Request
@@ -47,13 +43,3 @@ def launch(
         max_file_size=MAX_UPLOAD_BYTES,
         **look(),
     )
-
-
-@contextmanager
-def own_temporary_folder() -> Iterator[None]:
-    """For all of Gradio's files, since its own sweeps leave folders behind. Build the page inside it."""
-    if parent := os.environ.get("GRADIO_TEMP_DIR"):
-        Path(parent).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="canvas-", dir=parent or None, ignore_cleanup_errors=True) as folder:
-        os.environ["GRADIO_TEMP_DIR"] = folder
-        yield

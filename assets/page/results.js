@@ -59,7 +59,8 @@
       try {
         const page = JSON.parse(await server.draw(request()));
         if (number === latest) await show(page, () => number === latest);
-      } catch {
+      } catch (error) {
+        console.error(error);
         if (number !== latest) return;
         body.innerHTML = '<p class="alert" role="alert">This page could not be drawn. Reload it to try again.</p>';
         root.setAttribute("aria-busy", "false");

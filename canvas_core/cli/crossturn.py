@@ -168,16 +168,16 @@ def _plan(flags: dict[str, Any], conversations: "Conversations") -> "Plan":
     available = conversations.conditions
     usual = "main" if any(each.family in ("en_to_x", "x_to_en", "en") for each in available) else "all"
     try:
-        switch_at = [int(turn) for turn in listed(flags["switch_at"])]
+        switch_at = tuple(int(turn) for turn in listed(flags["switch_at"]))
     except ValueError:
         raise InputError("--switch-at takes turn numbers, such as 3,5 or -1.") from None
     tokens = _JUDGED_REPLY_TOKENS if flags["judge"] else _REPLY_TOKENS
-    defaults = {
+    defaults: dict[str, Any] = {
         "max_new_tokens": _REASONING_REPLY_TOKENS if flags["reasoning"] and flags["endpoint"] else tokens,
         "keep_replies": not conversations.by_authors,
     }
     return Plan(
-        conditions=[each.name for each in choose(listed(flags["conditions"]) or [usual], available)],
+        conditions=tuple(each.name for each in choose(listed(flags["conditions"]) or [usual], available)),
         variants=listed(flags["variants"]) or ((PLAIN, SYSTEM) if flags["endpoint"] else (PLAIN, SYSTEM, STEERED)),
         switch_at=switch_at,
         lengths=listed(flags["lengths"]),

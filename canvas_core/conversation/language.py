@@ -102,10 +102,11 @@ def _votes(text: str, codes: Sequence[str]) -> Counter[str]:
     by_script: dict[str, list[list[Segment]]] = {}
     for script, words in _runs(text):
         by_script.setdefault(script, []).append(words)
-    votes: Counter = Counter()
+    votes: Counter[str] = Counter()
     for script, runs in by_script.items():
         for run, code in zip(runs, _languages(runs, script, codes), strict=True):
-            votes[code] += sum(_weight(word, first=index == 0) for index, word in enumerate(run))
+            words = sum(_weight(word, first=index == 0) for index, word in enumerate(run))
+            votes[code] += words  # type: ignore[assignment]  # Counter takes fractions, though its type says not
     return votes
 
 

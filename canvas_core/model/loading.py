@@ -67,8 +67,9 @@ def _load_one(name: str, wish: Wish, on_progress: OnProgress, trial: bool) -> tu
         if revision:
             files.download_weights(name, revision, on_progress)
         with _loading_bar(name, on_progress):
+            # On a GPU it would otherwise fetch kernels from the Hub, which is remote code too.
             loaded: Any = AutoModelForCausalLM.from_pretrained(
-                name, output_loading_info=True, **origin, **placement.loading_options()
+                name, use_kernels=False, output_loading_info=True, **origin, **placement.loading_options()
             )
         module, found = loaded
         # transformers fills in what is missing at random, which would make every measurement noise.
@@ -100,6 +101,8 @@ def _placement(config: Any, wish: Wish) -> Placement:
     if stored := _stored_quantisation(config):
         if wish.quantize in quantizing.SCHEMES and wish.quantize != stored:
             raise ModelError(f"it is stored as {stored}, and cannot become {wish.quantize}. Leave out --quantize.")
+        if stored in (*quantizing.SCHEMES, "fp4"):
+            quantizing.import_bitsandbytes()
         return Placement(wish.dtypes[0], None, free)
     with torch.device("meta"):
         size = quantizing.size_of(AutoModelForCausalLM.from_config(config))

@@ -75,8 +75,9 @@ def _speed_up_steps(network: Network) -> None:
     trial = _trial(network)
     if is_joinable(trial.cache):
         network.shared = SharedDecode()
+    attention = network.module.config.get_text_config(decoder=True)._attn_implementation
     # Only this kind of attention reads a boolean mask.
-    if not attends_to_all(trial.cache) or network.decoder.config._attn_implementation != "sdpa":
+    if not attends_to_all(trial.cache) or attention != "sdpa":
         return
     expected = _logits_after_steps(network, trial, steps=1)
     network.takes_finished_mask = True

@@ -1,7 +1,9 @@
 """Weights in 8 or 4 bits through bitsandbytes, as the paper loads what does not fit in bfloat16 (Appendix C)."""
 
 import logging
+from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import nn
@@ -28,14 +30,21 @@ def size_of(model: Any) -> Size:
     return Size(model.num_parameters(), sum(layer.weight.numel() for layer in linear))
 
 
+def import_bitsandbytes() -> None:
+    # Among its warnings is one for every layer of every int8 step.
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+    # On some processors the import fetches a kernel from the Hub and runs it. It has one of its own to fall back on.
+    with patch("kernels.get_kernel", side_effect=ImportError):
+        import_module("bitsandbytes")
+
+
 def loading_options(scheme: str | None, dtype: torch.dtype) -> dict[str, Any]:
     """What `from_pretrained` needs. Hidden states stay in `dtype`, so steering never meets a quantised value."""
     if scheme is None:
         return {}
+    import_bitsandbytes()
     if scheme == "nf4":
         settings = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
     else:
-        # It says that it casts to float16 at every layer of every step.
-        logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
         settings = BitsAndBytesConfig(load_in_8bit=True)
     return {"quantization_config": settings}

@@ -34,8 +34,9 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
     def reply(sent: str | None, visit: Visit, tokens: Any, alpha: Any, span: Any, system: Any) -> Iterator[Values]:
         number = visit.start_run()
         try:
-            steering = Steering(span=span, alpha=str(alpha or "").strip() or None)
-            chat = Chat(turns=editor.turns_of(sent), max_new_tokens=tokens, system_prompt=system, steering=steering)
+            steering = Steering().but(span=span, alpha=str(alpha or "").strip() or None)
+            turns = tuple(editor.turns_of(sent))
+            chat = Chat(turns=turns, max_new_tokens=tokens, system_prompt=system, steering=steering)
             with closing(_updates(view, models, chat, visit, number)) as updates:
                 for update in updates:
                     if visit.latest_run != number:
@@ -45,7 +46,7 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
             yield view.without_replies(alert(str(error)))
 
     inputs = [view.sent, view.visit, view.tokens, view.alpha, view.span, view.system_prompt]
-    outputs = {view.replies, view.stop, view.lean_card, view.lean, view.lean_caption}
+    outputs = [view.replies, view.stop, view.lean_card, view.lean, view.lean_caption]
     view.send.click(reply, inputs, outputs, js=_WITH_TURNS, trigger_mode="multiple", **ON_MODEL)
     view.stop.click(Visit.stop, view.visit, **INSTANT)
 

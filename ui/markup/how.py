@@ -73,7 +73,7 @@ def _terms() -> str:
         "Rand": "A control: steering as hard, but in a random direction. A gain that Rand matches does not come from "
         "the canvas.",
         "The recommended answer": "Our addition, not the paper’s. When it doubts the base answer, it has the model "
-        "restate the question in the source language, and answers that.",
+        "restate the question in the source language, and keeps the surest answer.",
     }
     return "".join(f"<div><dt>{term}</dt><dd>{meaning}</dd></div>" for term, meaning in terms.items())
 

@@ -5,6 +5,7 @@ or a frame has that one's colour, and series also differ in marker or dash.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ def intervals(series: Mapping[str, Rows], label: str, value: str, title: str, di
             {
                 "name": name,
                 "mode": "markers",
+                "cliponaxis": False,
                 "x": [row[value] for row in known],
                 "y": [labels.index(row[label]) + shift for row in known],
                 "marker": {"color": colour, "symbol": symbol, "size": 8, "line": {"width": 1.5 * ("open" in symbol)}},
@@ -68,7 +70,7 @@ def intervals(series: Mapping[str, Rows], label: str, value: str, title: str, di
             }
         )
     pitch = max(11 + 15 * max((len(str(each).split("\n")) for each in labels), default=1), 10 * len(series) + 6)
-    drawn = _figure(data, title, "", 96 + pitch * max(2, len(labels)))
+    drawn = _figure(data, title, "", 96 + max(pitch * len(labels), 130))
     drawn["layout"]["xaxis"] |= _ZERO | {"showgrid": True, "rangemode": "tozero"}
     drawn["layout"]["yaxis"] |= _categories(labels)
     band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
@@ -126,7 +128,6 @@ def heat_map(
     )
     drawn["layout"]["xaxis"] |= _categories(columns) | {"range": [-0.5, len(columns) - 0.5]}
     drawn["layout"]["yaxis"] |= _categories(lines)
-    drawn["layout"]["margin"] |= {"t": 8}
     return drawn
 
 
@@ -154,18 +155,19 @@ def lines(series: Mapping[str, Rows], x: str, y: str, x_title: str, y_title: str
 
 
 def scatter(series: Mapping[str, Sequence[tuple[float, float]]], x_title: str, y_title: str) -> Figure:
-    """Of more than MOST_POINTS points, every so-many-th is drawn."""
-    step = max(1, -(-sum(map(len, series.values())) // MOST_POINTS))
+    """Of more than MOST_POINTS points, a seeded sample is drawn."""
+    share = min(1, MOST_POINTS / max(1, sum(map(len, series.values()))))
+    sampled = {name: Random(0).sample(points, int(share * len(points))) for name, points in series.items()}
     data = [
         {
             "name": name,
             "mode": "markers",
-            "x": [x for x, _ in points[::step]],
-            "y": [y for _, y in points[::step]],
+            "x": [x for x, _ in points],
+            "y": [y for _, y in points],
             "marker": {"color": colour, "symbol": symbol, "size": 5, "opacity": 0.5},
             "hoverinfo": "x+y+name",
         }
-        for name, points, colour, symbol in _styled(series)
+        for name, points, colour, symbol in _styled(sampled)
     ]
     return _figure(data, x_title, y_title, 320)
 
@@ -190,9 +192,10 @@ def histogram(series: Mapping[str, Sequence[float]], x_title: str, bins: int = 2
 
 def _figure(data: list[dict[str, Any]], x_title: str, y_title: str, height: int = 300) -> Figure:
     more = {"hovermode": "closest", "showlegend": data[:1] != [] and "name" in data[0], "template": {}}
-    drawn = layout(plain(x_title), plain(y_title), height) | more
+    drawn: dict[str, Any] = layout(plain(x_title), plain(y_title), height) | more
     # From the chart's edge and not the plot's, since long labels can leave the plot too narrow for a legend.
-    drawn["legend"] |= {"xref": "container", "x": 0.01}
+    drawn["legend"] |= {"xref": "container", "yref": "container", "x": 0, "yanchor": "top"}
+    drawn["margin"] |= {"t": 8}
     return {"data": data, "layout": drawn}
 
 
@@ -210,7 +213,8 @@ def _categories(labels: Iterable[Any]) -> dict[str, Any]:
     """By number, because Plotly merges equal labels and reads some as dates. A line break in a label is kept."""
     texts = ["<br>".join(plain(_shortened(line)) for line in str(label).split("\n")) for label in labels]
     places = list(range(len(texts)))
-    return {"tickvals": places, "ticktext": texts, "range": [len(texts) - 0.5, -0.5], "showgrid": False}
+    look = {"showgrid": False, "ticks": "", "ticklabelstandoff": 6}
+    return {"tickvals": places, "ticktext": texts, "range": [len(texts) - 0.5, -0.5]} | look
 
 
 def _shortened(text: str) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from canvas_core.bench.report import anchoring, gains, open_questions, overview, significance
+from canvas_core.bench.report import anchoring, gains, levels, open_questions, overview, significance
 from canvas_core.bench.report.effects import effects
 from canvas_core.bench.reported import reported
 from ui.markup.text import signed
@@ -23,6 +23,7 @@ class Evidence(NamedTuple):
     low: float | None
     high: float | None
     side: Direction  # "above" is as claimed
+    units: int  # what was resampled, or timed
 
 
 Finder = Callable[[Sequence[Measured]], Iterator[Evidence]]
@@ -51,7 +52,7 @@ class Finding(NamedTuple):
             return "mixed" if sides["above"] else "contradicted"
         if sides["above"]:
             return "partly borne out" if sides["unclear"] else "borne out"
-        return "no clear effect"
+        return "no clear effect" if any(each.units >= FEWEST_QUESTIONS for each in self.evidence) else "too few rows"
 
 
 @lru_cache(maxsize=4)
@@ -84,16 +85,24 @@ def _claims() -> list[Claim]:
     return [
         Claim(
             "frame",
-            "A mixed question anchors to the language of its grammar",
+            "English grammar anchors a mixed question nearer to English",
             "Anchor bias, GF-Src − GF-Tgt",
             at(mean(1, measure="anchor_bias_gap"), 1, 2),
             partial(_in_rows, open_questions.frame_effect, "effect", measure="anchor bias", only=_matched),
             2,
         ),
+        Claim(
+            "source-side",
+            "With English grammar, it stays on the English side",
+            "Anchor bias, GF-Src",
+            at(mean(1, measure="anchor_bias", condition="gf-src"), 1, 2),
+            partial(_in_rows, levels.bias_by_condition, "anchor_bias", condition="gf-src", only=_matched),
+            2,
+        ),
         Claim("loss", "Mixing languages costs accuracy", "F1, English − mixed", at(fmean(losses), 1), effect("loss")),
         Claim(
             "loss-by-frame",
-            "It costs more in the other language’s grammar",
+            "Mixing costs more in the other language’s grammar",
             "Loss in F1, GF-Tgt − GF-Src",
             at(losses[1] - losses[0], 1),
             effect("loss-by-frame"),
@@ -113,17 +122,19 @@ def _claims() -> list[Claim]:
             at(gain, 2),
             partial(_in_rows, gains.gains, "f1_gain", variant="canvas", condition="all"),
         ),
-        Claim("over-rand", "It beats a random direction", "F1, CANVAS − Rand", at(gain - rand, 2), effect("over-rand")),
+        Claim(
+            "over-rand", "CANVAS beats a random direction", "F1, CANVAS − Rand", at(gain - rand, 2), effect("over-rand")
+        ),
         Claim(
             "gain-by-frame",
-            "It gains most in the other language’s grammar",
+            "CANVAS gains most in the other language’s grammar",
             "Gain in F1, GF-Tgt − GF-Src",
             at(by_frame[1] - by_frame[0], 2),
             effect("gain-by-frame"),
         ),
         Claim(
             "eta",
-            "It moves the question toward the English one",
+            "CANVAS moves the question toward the English one",
             "η",
             at(over_models(18, measure="eta"), 18, 2),
             partial(_in_rows, effects, "value", effect="eta", only=_matched),
@@ -131,7 +142,7 @@ def _claims() -> list[Claim]:
         ),
         Claim(
             "alpha",
-            "It steers harder in the other language’s grammar",
+            "CANVAS steers harder in the other language’s grammar",
             "α, GF-Tgt − GF-Src",
             "+0.155, Section 4.2",
             effect("alpha-by-frame"),
@@ -146,7 +157,7 @@ def _claims() -> list[Claim]:
         ),
         Claim(
             "pivot",
-            "It also helps with another source language",
+            "CANVAS also helps with another source language",
             "F1, CANVAS − base",
             at(mean(7, measure="f1_gain"), 7),
             partial(_in_rows, gains.pivot_gains, "f1_gain", variant="canvas", only=lambda run: True),
@@ -171,7 +182,7 @@ def _claims() -> list[Claim]:
         ),
         Claim(
             "cost",
-            "It adds little time",
+            "CANVAS adds little time",
             f"Time added, as a share of base’s. Borne out up to the paper’s highest, {signed(slowest - 1)}",
             at(mean(19, measure="latency_ratio") - 1, 19, 2),
             partial(_cost, slowest),
@@ -206,7 +217,7 @@ def _in_rows(
                 ends = [None if end is None else taken_from - end for end in (ends[0], ends[2], ends[1])]
             if ends[0] is not None:
                 side = direction({"_low": ends[1], "_high": ends[2]}, "", run.questions)
-                yield Evidence(run.label, row["n"], ends[0], ends[1], ends[2], side)
+                yield Evidence(run.label, row["n"], ends[0], ends[1], ends[2], side, run.questions)
 
 
 def _bias_and_loss(runs: Sequence[Measured]) -> Iterator[Evidence]:
@@ -215,7 +226,8 @@ def _bias_and_loss(runs: Sequence[Measured]) -> Iterator[Evidence]:
         if row["spearman"] is not None:
             ends = (row["spearman"], row["spearman_low"], row["spearman_high"])
             # Here it is the cells that are resampled.
-            yield Evidence(f"Cells of {row['data']}", row["cells"], *ends, direction(row, "spearman", row["cells"]))
+            side = direction(row, "spearman", row["cells"])
+            yield Evidence(f"Cells of {row['data']}", row["cells"], *ends, side, row["cells"])
 
 
 def _cost(slowest: float, runs: Sequence[Measured]) -> Iterator[Evidence]:
@@ -224,4 +236,4 @@ def _cost(slowest: float, runs: Sequence[Measured]) -> Iterator[Evidence]:
         for row in (row for row in rows if row["timed"]):
             side: Direction = "above" if row["ratio"] <= slowest else "below"
             side = side if row["timed"] >= FEWEST_QUESTIONS else "unclear"
-            yield Evidence(run.label, row["timed"], row["ratio"] - 1, None, None, side)
+            yield Evidence(run.label, row["timed"], row["ratio"] - 1, None, None, side, row["timed"])

@@ -22,7 +22,7 @@ ANSWERS = ("base", "canvas", "recommended")
 GAINS = ("canvas", "rand", "recommended")
 INTERVALS = "Lines are 95% intervals."
 NO_ANCHORS = "These rows have no anchor bias: none of them mixes two languages."
-STARS = "A star marks a cell whose 95% interval leaves out 0. About one cell in twenty does so by chance."
+STARS = "A star marks a 95% interval that leaves out 0. One in twenty does so by chance, and more on few questions."
 
 
 def scores(table: Table, down: str, runs: Sequence[Measured], score: Score, title: str, about: str = "") -> Chart | str:

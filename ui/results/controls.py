@@ -46,7 +46,7 @@ def pivot(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
     figure = charts.intervals({"CANVAS": rows}, "model", "value", F1.gain_axis, digits=2)
     yield Beside(ours, paper.chart(7, "reported-pivot", title, figure))
     if pivots:
-        yield Beside(comparing.bias_by_run(pivots, "Anchor bias", key="pivot-bias"), paper.bias_by_model(6))
+        yield Beside(comparing.bias_by_run(pivots, "Our runs", key="pivot-bias"), paper.bias_by_model(6))
 
 
 def word_order(runs: Sequence[Measured]) -> Iterator[Block]:
@@ -67,7 +67,7 @@ def experts(runs: Sequence[Measured]) -> Iterator[Block]:
         "Expert routing", "In a mixture of experts: does a question use the experts of its grammar’s language?"
     )
     ours: Chart | str = missing("Not tested here: no run is on a mixture-of-experts model with both counterparts.")
-    title, axis = "Likeness to each pure question’s routing", "Cosine of expert shares"
+    title, axis = "Likeness of routing", "Cosine of expert shares"
     if having := [run for run in runs if run.of(routing.routing).rows]:
         table = stacked(having, routing.routing)
         rows = [row for row in named(table, having) if row["measure"] == "cosine"]

@@ -83,7 +83,7 @@ def etas(run: Measured) -> Chart | str:
     rows: list[Row] = stacked([run], movement.movement, variant="canvas", condition="all").records()
     for row in rows:
         about += f" Its mean is <b>{signed(row['eta'])}</b>, and it is above 0 in {row['toward_source']:.0f}% of rows."
-    return _spread(run, "eta", "How far it moves a question", "η", about)
+    return _spread(run, "eta", "How far it moves", "η", about)
 
 
 @_kept

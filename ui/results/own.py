@@ -55,7 +55,7 @@ def build(models: ModelHost) -> None:
             resume = gr.Button("Resume", interactive=False, scale=0, min_width=100, elem_id="own-resume")
         refusal = html(elem_id="own-refusal")
         progress = html(js_on_load=_DOWNLOAD_CLICKS, server_functions=[archive], elem_id="own-progress")
-    outputs = {state, refusal, progress, stop, resume}
+    outputs = [state, refusal, progress, stop, resume]
 
     def showing(upload: Upload, status: str) -> dict[Any, Any]:
         running = status == "running"
@@ -99,7 +99,7 @@ def build(models: ModelHost) -> None:
     # Not preprocessed, which would leave an empty temporary file behind each time.
     file.upload(start, [file, source, state], outputs, preprocess=False, trigger_mode="multiple", **ON_MODEL)
     resume.click(run, state, outputs, **ON_MODEL)
-    stop.click(halt, state, {stop}, **INSTANT)
+    stop.click(halt, state, [stop], **INSTANT)
 
 
 def archive(token: object) -> str | None:

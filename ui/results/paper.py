@@ -13,16 +13,16 @@ from ui.results.selection import F1, Row, grouped, named
 
 BIAS_COLOURS = (COLOURS["target"], COLOURS["source"])
 
-_CODEMIXQA = "2,880 CodeMixQA rows per model"
 _SIZES = {
-    **dict.fromkeys((2, 11, 12, 19), _CODEMIXQA),
+    **dict.fromkeys((2, 19), "2,880 CodeMixQA rows per model"),
+    **dict.fromkeys((11, 12), "320 CodeMixQA rows per language and model"),
     **dict.fromkeys((1, 9), "720 CodeMixQA rows per condition and model"),
     **dict.fromkeys((21, 22, 23), "7,195 examples"),
     7: "1,280 questions per model",
     13: "2,879 rows per model",
     24: "about 720 rows per condition and model",
     26: "200 questions per model",
-    27: "as in the table",
+    27: "the table’s own column",
 }
 
 
@@ -37,7 +37,7 @@ def chart(
     models = models_of(printed)
     model = f"{len(models)} models" if len(models) > 3 else ", ".join(models) or "a mean over the paper’s models"
     if printed.paper == "canvas":
-        origin, n = "Park et al. 2026", _SIZES.get(printed.number, "not printed with the table")
+        origin, n = "Park et al. 2026", _SIZES.get(printed.number, "unknown, as the table gives none")
     else:
         origin, n = "Kim et al. 2026", "182 conversations per language"
     notes = "".join(f'<span class="note">{escape(note)}</span>' for note in printed.notes)

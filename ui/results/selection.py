@@ -92,12 +92,13 @@ def grouped(rows: Iterable[Row], key: str) -> dict[str, list[Row]]:
 
 def source(runs: Sequence[Measured], counts: Iterable[int]) -> Source:
     """`counts` are the rows that the chart draws on, run by run."""
-    origin = "; ".join(dict.fromkeys(run.data for run in runs))
+    origin = names.listed(list(dict.fromkeys(run.data for run in runs)))
     if any(run.tuned_on for run in runs):
         origin += ", with the tuning questions"
     elif any(run.all_held_out for run in runs):
         origin += ", held-out questions"
-    n = " + ".join(f"{count:,}" for count in counts) + " rows"
+    n = " + ".join(f"{count:,}" for count in counts)
+    n += " row" if n == "1" else " rows"
     if unfinished := [f"{run.key} has {run.progress}" for run in runs if not run.whole.subject.run.finished]:
         n += f" (unfinished: {', '.join(unfinished)})"
     return Source("measured", origin, ", ".join(dict.fromkeys(run.model for run in runs)), n)

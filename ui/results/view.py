@@ -30,7 +30,7 @@ class View:
 
     def choose(self, name: str, label: str, options: Mapping[str, str], default: str | None = None) -> str:
         """`options` are labels by value, and the first is the default. `page` and `q` are taken as names."""
-        value = default if default in options else next(iter(options), "")
+        value = default if default is not None and default in options else next(iter(options), "")
         if self.given.get(name, value) in options:
             value = self.given.get(name, value)
         elif options:

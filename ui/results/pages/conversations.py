@@ -157,9 +157,7 @@ def _lean(run: Measured) -> Iterator[Block]:
         if heading in found:
             series = grouped(found[heading], "replies")
             # Where every reply went one way, that curve is the plain one.
-            series = {
-                name: rows for name, rows in series.items() if name == STEERED or len(series) > 3 or name == PLAIN
-            }
+            series = {name: rows for name, rows in series.items() if name in (PLAIN, STEERED) or len(series) > 3}
             figure = charts.lines(_styled(series), "layer", "lean", "Layer", "Context ← lean → query")
             figure["layout"] |= {"shapes": [band], "annotations": [label], "height": 340}
             drawn.append(_ours(run, ours.lean, f"lean-{key}", heading, _renamed(figure), findings.lean(run, heading)))

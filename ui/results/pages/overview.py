@@ -129,9 +129,9 @@ def _found(runs: Sequence[Measured]) -> Iterator[str]:
 def _claims(runs: tuple[Measured, ...]) -> Chart:
     found = findings(runs)
     rows = (
-        [each.claim.key, on, each.claim.statement, each.claim.measure, each.verdict, *figures]
+        [each.claim.key, on, each.claim.statement, each.claim.measure, each.verdict, *figures[:4]]
         for each in found
-        for on, *figures, _ in each.evidence or [(None,) * 6]
+        for on, *figures in each.evidence or [(None,) * 5]
     )
     texts = [text(name, name.capitalize()) for name in ("statement", "measure", "verdict")]
     data = table("Claims", "", [*keys("claim", "run"), *texts, N, *estimated("value", "Value", "+.3f")], rows)

@@ -1,12 +1,11 @@
 """A run's questions one by one, with their answers and curves."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
 
-from canvas_core.bench.report.subjects import ALL, UNKNOWN, Subject
+from canvas_core.bench.report.subjects import ALL, FRAMES, UNKNOWN, Subject
 from canvas_core.bench.report.table import Table, keys, number, table, text
 from canvas_core.bench.rows import Row
 from canvas_core.bench.runs.format import BASE, RECOMMENDED, Record
@@ -115,7 +114,9 @@ def _list(view: View, found: Sequence[_Entry]) -> str:
 
 def _question(record: Record, row: Row | None) -> str:
     asked = row.question if row else record.id
-    return f'<bdi dir="{direction(asked)}">{escape(asked)}</bdi>'
+    # The grammar decides the direction, however long the other language's words are.
+    framing = row.source_question if row and record.condition == FRAMES[0] else None
+    return f'<bdi dir="{direction(framing or asked)}">{escape(asked)}</bdi>'
 
 
 def _about(record: Record) -> str:
@@ -152,7 +153,7 @@ def _opened(view: View, run: Measured, entry: _Entry) -> Beside:
     data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
     title = bias_name([run]) if record.anchors == run.subject.anchors else "In-context estimate"
     figure = inside.over_layers(grouped(named(data), "variant"), run.manifest, title)
-    origin = replace(source([run], []), n="1 row")
+    origin = source([run], [1])
     return Beside(
         card, Chart("curves", "Layer by layer", origin, data, figure, "Above 0 leans to the source language.")
     )

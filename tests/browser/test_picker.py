@@ -1,0 +1,42 @@
+"""Switching the model and logging in, as an operator and as a visitor."""
+
+from playwright.sync_api import expect
+
+from canvas_core import Lab
+from tests.browser.actions import open_fold
+from tests.browser.conftest import serving
+from ui.host import ModelHost
+from ui.offer import Offer
+
+
+def test_only_the_operator_switches_and_every_open_page_hears_of_it(visit, tiny_folder):
+    first, second = str(tiny_folder()), str(tiny_folder("qwen2"))
+    models = ModelHost(Lab.load(first), offer=Offer.of([second, "paper"], first, "sesame", public=True))
+    with serving(models) as url:
+        page, onlooker = visit(url), visit(url)
+        open_fold(page, "Change model")
+        page.get_by_label("Model, and the memory it needs").click()
+        expect(page.get_by_role("option", name="Qwen3.5-4B: about 9 GB, 4 GB as nf4")).to_be_visible()
+        page.get_by_role("option", name=second).click()
+
+        page.locator("#switch").click()
+        expect(page.locator("#switch-note")).to_contain_text("not the operator's key")
+        assert (models.state, models.lab.info.name) == ("ready", first)
+
+        page.get_by_label("Operator key").fill("sesame")
+        page.locator("#switch").click()
+        for each in (page, onlooker):
+            expect(each.locator("#status .ready")).to_contain_text(second)
+            each.close()
+
+
+def test_a_login_leads_to_the_page_and_a_public_page_has_no_picker(browser, tiny_lab):
+    models = ModelHost(tiny_lab, offer=Offer.of([], None, None, public=True))
+    with serving(models, logins=[("ann", "secret")]) as url, browser.new_page() as page:
+        page.goto(f"{url}#v=1&q=Who+wrote+%EC%98%A4%EB%A7%8C%3F&max_new_tokens=2")
+        page.get_by_label("username").fill("ann")
+        page.get_by_label("password").fill("secret")
+        page.get_by_role("button", name="Login").click()
+        expect(page.locator("[data-state=done]")).to_be_visible()
+        expect(page.locator("#status .ready")).to_be_visible()
+        expect(page.locator("#picker")).to_have_count(0)

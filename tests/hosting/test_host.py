@@ -1,0 +1,182 @@
+"""Admission, errors and switching, behind `stream` and `call`."""
+
+import gc
+import logging
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from canvas_core import InputError, Lab, ModelError
+from canvas_core.model.presets import PAPER_MODELS
+from tests.hosting.processes import eventually
+from ui import work
+from ui.admission import Admission
+from ui.host import ModelHost
+from ui.launch import is_loopback, logins_of
+from ui.offer import Offer, memory_needs
+
+QUESTION = "Who wrote 오만과 편견?"
+
+
+def names(lab):
+    while True:
+        yield lab.info.name
+
+
+def name(lab):
+    return lab.info.name
+
+
+def answers(lab):
+    return lab.stream(QUESTION, max_new_tokens=4)
+
+
+def fail(_lab, error):
+    raise error
+
+
+def started(models, count, task=names):
+    streams = [models.stream(task) for _ in range(count)]
+    for stream in streams:
+        next(stream)
+    return streams
+
+
+def waiting(models, count):
+    eventually(lambda: models.admission.counts()["waiting"] == count)
+
+
+def test_eight_run_the_next_wait_in_order_and_the_rest_are_refused(tiny_lab):
+    models, served = ModelHost(tiny_lab, Admission(waiting=3)), []
+    streams = started(models, 8)
+    with ThreadPoolExecutor(3) as pool:
+        for number in range(3):
+            pool.submit(models.call, lambda _, number: served.append(number), number)
+            waiting(models, number + 1)
+        with pytest.raises(ModelError, match="busy"):
+            models.call(name)
+        assert (served, models.admission.counts()) == ([], {"running": 8, "waiting": 3})
+        # From another thread than the one that started it, as Gradio does.
+        threading.Thread(target=streams.pop().close).start()
+    assert served == [0, 1, 2]
+    del streams
+    assert models.admission.counts() == {"running": 0, "waiting": 0}
+
+
+@pytest.mark.parametrize(
+    ("error", "raised", "said", "logged"),
+    [
+        (InputError("Too long."), InputError, "Too long", ""),
+        (torch.OutOfMemoryError("CUDA out of memory"), ModelError, "not enough memory", ""),
+        (ValueError(f"Cannot read {QUESTION}"), ModelError, "unexpectedly", "ValueError"),
+        (RuntimeError("shapes cannot be multiplied"), ModelError, "unexpectedly", "shapes cannot"),
+    ],
+)
+def test_an_error_frees_its_place_and_logs_no_question(tiny_lab, monkeypatch, error, raised, said, logged):
+    log = []
+    monkeypatch.setattr(work.log, "handle", lambda record: log.append(logging.Formatter().format(record)))
+    models = ModelHost(tiny_lab, Admission(1, 0))
+    with pytest.raises(raised, match=said):
+        models.call(fail, error)
+    assert models.call(name) == tiny_lab.info.name
+    assert bool(log) == bool(logged)
+    assert logged in "".join(log)
+    assert QUESTION not in "".join(log)
+
+
+def test_without_a_model_work_is_refused_in_words():
+    with pytest.raises(ModelError, match=r"no model.*--no-model"):
+        ModelHost.without_model().call(name)
+
+
+@pytest.fixture
+def offering(tiny_folder):
+    def host(*others):
+        lab = Lab.load(tiny_folder())
+        return ModelHost(lab, offer=Offer((lab.info.name, *map(str, others))))
+
+    return host
+
+
+def test_a_switch_lets_earlier_requests_end_on_the_old_model_and_frees_it_first(offering, tiny_folder, monkeypatch):
+    other = str(tiny_folder("qwen2"))
+    models = offering(other)
+    expected, old = list(answers(models.lab))[-1], weakref.ref(models.lab.network.module)
+    load, old_at_load = Lab.load, []
+    monkeypatch.setattr(Lab, "load", lambda *args, **options: old_at_load.append(old()) or load(*args, **options))
+    (earlier,) = started(models, 1, answers)
+
+    models.switch(other)
+    with pytest.raises(ModelError, match="being loaded"):
+        models.switch(other)
+    eventually(lambda: any(place.alone for place in models.admission._line))
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(models.call, name)
+        waiting(models, 1)
+        assert models.state == "loading"
+        gc.disable()  # the switch has to collect by itself
+        try:
+            *_, result = earlier
+            assert later.result() == other
+        finally:
+            gc.enable()
+    assert (result.model, result.answers) == (expected.model, expected.answers)
+    assert old_at_load == [None]
+    eventually(lambda: models.state == "ready")
+
+
+def test_a_failed_switch_keeps_the_old_model(offering, tmp_path):
+    empty, broken = tmp_path / "empty", tmp_path / "broken"
+    for folder in (empty, broken):
+        folder.mkdir()
+    (broken / "config.json").write_text('{"model_type": "t5"}')
+    models = offering(empty, broken)
+    first = models.lab
+    for folder, cause, untouched in [(empty, "no config.json", True), (broken, "not a causal", False)]:
+        models.switch(str(folder))
+        eventually(lambda: models.state == "ready")
+        assert cause in models.switch_failure
+        assert (models.call(name), models.lab is first) == (first.info.name, untouched)
+
+
+def test_only_a_model_on_the_list_can_be_loaded(tiny_lab, tiny_folder):
+    with pytest.raises(InputError, match="not on this server's list"):
+        ModelHost(tiny_lab, offer=Offer(("a/b",))).switch(str(tiny_folder()))
+
+
+def test_the_list_is_every_preset_at_home_and_needs_a_key_in_public():
+    at_home = Offer.of([], "my/own", None, public=False).models
+    assert at_home[0] == "my/own"
+    assert len(set(at_home) & set(PAPER_MODELS)) == 13
+    assert Offer.of(["a/b", "paper"], None, "key", public=True).models == ("a/b", *PAPER_MODELS)
+    assert Offer.of([], "my/own", None, public=True).models == ()
+    with pytest.raises(InputError, match="CANVAS_OPERATOR_KEY"):
+        Offer.of(["a/b"], None, "", public=True)
+    hosts = ["127.0.0.1", "localhost", "[::1]", "0.0.0.0", "::", "lab.example"]
+    assert list(map(is_loopback, hosts)) == [True] * 3 + [False] * 3
+
+
+def test_a_switch_needs_the_key_and_a_proxy_makes_a_page_public():
+    Offer().check("", {})
+    Offer(key="clé").check("clé", {"x-forwarded-for": "a visitor"})
+    for key in ("", "cle", None, ["clé"], "\ud800"):
+        with pytest.raises(InputError, match="not the operator's key"):
+            Offer(key="clé").check(key, {})
+    with pytest.raises(InputError, match="Behind a proxy"):
+        Offer().check("", {"x-forwarded-for": "a visitor"})
+
+
+def test_memory_needs_promise_no_saving_on_fused_experts():
+    assert memory_needs("meta-llama/Llama-3.1-8B-Instruct") == "about 17 GB, 7 GB as nf4"
+    assert memory_needs("mistralai/Mixtral-8x7B-Instruct-v0.1") == "about 94 GB"
+    assert memory_needs("my/own") is None
+
+
+def test_logins_are_read_whole_or_refused():
+    assert logins_of(" ann:a:b\nbo:c ") == [("ann", "a:b"), ("bo", "c")]
+    for text in ("ann", "ann:", ":a", "ann:two words"):
+        with pytest.raises(InputError, match="name:password"):
+            logins_of(text)

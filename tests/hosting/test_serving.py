@@ -1,0 +1,130 @@
+"""The server as its clients meet it: health, a full line, a login, and what it leaves behind."""
+
+import http.client
+import json
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import psutil
+import pytest
+from gradio_client import Client
+from gradio_client.exceptions import AppError
+
+from canvas_core import Lab
+from tests.browser.conftest import serving
+from tests.hosting.processes import eventually, health, running
+from ui import serving as server
+from ui.admission import Admission
+from ui.host import ModelHost
+
+QUESTION = "Who wrote 오만과 편견?"
+
+
+def call(url, route, question=QUESTION):
+    """Over plain HTTP: the last event's name and data."""
+    with httpx.Client(base_url=url, timeout=300) as client:
+        event = client.post(f"gradio_api/call/{route}", json={"data": [question]}).json()["event_id"]
+        name, _, data = (
+            client.get(f"gradio_api/call/{route}/{event}").text.rpartition("event: ")[2].partition("\ndata: ")
+        )
+    return name, json.loads(data)
+
+
+def test_health_tells_loading_ready_and_failed_apart(tiny_lab):
+    models = ModelHost()
+    with serving(models) as url:
+        assert health(url) == (503, {"status": "loading", "running": 0, "waiting": 0})
+        models.failure = "Cannot load /a/private/path"
+        models.settled.set()
+        assert health(url) == (500, {"status": "failed", "running": 0, "waiting": 0})
+        models.lab = tiny_lab
+        assert health(url) == (200, {"status": "ready", "running": 0, "waiting": 0})
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Every comparison stands still until this is set."""
+    opened, stream = threading.Event(), Lab.stream
+    monkeypatch.setattr(Lab, "stream", lambda *args, **options: opened.wait(300) and stream(*args, **options))
+    yield opened
+    opened.set()
+
+
+def test_a_full_line_is_refused_at_once_while_tagging_still_answers(tiny_lab, gate):
+    # More than Gradio's usual 40 threads.
+    models, question = ModelHost(tiny_lab, Admission(8, 36)), {"question": QUESTION, "max_new_tokens": 1}
+    with serving(models) as url, ThreadPoolExecutor(44) as pool:
+        try:
+            crowd = [pool.submit(call, url, "compare", question) for _ in range(44)]
+            eventually(lambda: health(url)[1] == {"status": "ready", "running": 8, "waiting": 36})
+            client = Client(url, verbose=False)
+            with pytest.raises(AppError, match="busy"):
+                client.predict(QUESTION, api_name="/compare")
+            assert client.predict(QUESTION, api_name="/tag")["target"] == "ko"
+            client.close()
+        finally:
+            gate.set()
+        assert {each.result()[0] for each in crowd} == {"complete"}
+
+
+def test_a_client_that_hangs_up_loses_its_place_in_the_line(tiny_lab, gate):
+    with serving(ModelHost(tiny_lab, Admission(1, 1))) as url, ThreadPoolExecutor(1) as pool:
+        try:
+            first = pool.submit(call, url, "compare")
+            eventually(lambda: health(url)[1]["running"] == 1)
+            event = httpx.post(f"{url}gradio_api/call/compare", json={"data": [QUESTION]}).json()["event_id"]
+            connection = http.client.HTTPConnection(urlsplit(url).netloc)
+            connection.request("GET", f"/gradio_api/call/compare/{event}")
+            listening = connection.getresponse()
+            eventually(lambda: health(url)[1]["waiting"] == 1)
+            listening.close()
+            connection.close()
+            eventually(lambda: health(url)[1] == {"status": "ready", "running": 1, "waiting": 0})
+        finally:
+            gate.set()
+        assert first.result()[0] == "complete"
+
+
+def test_a_login_covers_the_routes_but_not_health(tiny_lab):
+    with serving(ModelHost(tiny_lab), logins=[("ann", "secret")]) as url:
+        for path in ("call/compare", "call/tag", "run/tag", "queue/join", "upload"):
+            assert httpx.post(f"{url}gradio_api/{path}", json={"data": [QUESTION]}).status_code == 401
+        assert httpx.get(f"{url}config").status_code == 401
+        assert httpx.post(f"{url}login", data={"username": "ann", "password": "wrong"}).status_code == 400
+        assert health(url)[0] == 200
+        client = Client(url, auth=("ann", "secret"), verbose=False)
+        assert client.predict(QUESTION, api_name="/tag")["target"] == "ko"
+        client.close()
+
+
+def upload(url):
+    return Path(httpx.post(f"{url.rstrip('/')}/gradio_api/upload", files={"files": ("q.csv", "question")}).json()[0])
+
+
+def test_old_files_are_swept_while_the_server_runs(monkeypatch, tmp_path):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    monkeypatch.setattr(server, "_SECONDS_BETWEEN_SWEEPS", 0.1)
+    monkeypatch.setattr(server, "_SECONDS_A_FILE_IS_KEPT", 0.1)
+    with serving(ModelHost.without_model()) as url:
+        uploaded = upload(url)
+        assert uploaded.is_relative_to(tmp_path)
+        eventually(lambda: not uploaded.exists())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's memory maps")
+def test_no_model_needs_no_torch_and_a_stop_leaves_no_files(tmp_path):
+    command = [Path(sys.executable).with_name("canvas-app"), "--no-model"]
+    with running(command, tmp_path, GRADIO_TEMP_DIR=str(tmp_path / "files")) as app:
+        assert health(app.url) == (200, {"status": "no-model", "running": 0, "waiting": 0})
+        assert call(app.url, "tag")[0] == "complete"
+        name, said = call(app.url, "compare")
+        assert (name, "no model" in str(said)) == ("error", True)
+        assert upload(app.url).exists()
+        assert not any("libtorch" in each.path for each in psutil.Process(app.process.pid).memory_maps())
+    assert app.process.returncode == 0
+    assert list((tmp_path / "files").iterdir()) == []
+    assert "오만" not in app.log.read_text()

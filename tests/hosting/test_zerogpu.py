@@ -1,0 +1,125 @@
+"""The real `spaces` package, with real forks and pickling. Its scheduler is ours, on loopback."""
+
+import json
+import re
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from gradio_client import Client
+from gradio_client.exceptions import AppError
+
+from canvas_core import Comparison
+from tests.hosting.processes import ROOT, eventually, health, running
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU's package reads /proc")
+
+QUESTION = "Who wrote 오만과 편견?"
+
+
+class Scheduler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        address, status = urlsplit(self.path), 200
+        body = {"idle": self.server.warm, "nvidiaIndex": 0, "nvidiaUUID": "GPU-0", "allowToken": "lent"}
+        if address.path == "/schedule" and not self.server.quota:
+            status, body = 429, {"left": 0, "wait": 3600}
+        self.server.calls.append((address.path, dict(parse_qsl(address.query))))
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def gpus():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scheduler) as server:
+        server.calls, server.quota, server.warm = [], True, True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def space(gpus, tiny_folder, tmp_path_factory):
+    variables = {
+        "SPACES_ZERO_GPU": "true",
+        "SPACES_ZERO_DEVICE_API_URL": f"http://127.0.0.1:{gpus.server_port}",
+        "CANVAS_MODEL": str(tiny_folder()),
+        "CANVAS_GPU_SECONDS": "20",
+        "PYTHONPATH": str(ROOT),
+    }
+    command = [sys.executable, ROOT / "tests/hosting/zerogpu_space.py", "--dtype", "float32"]
+    with running(command, tmp_path_factory.mktemp("space"), **variables) as server:
+        assert health(server.url)[1]["status"] == "ready", server.log.read_text()
+        assert [path for path, _ in gpus.calls] == ["/startup-report"]
+        yield server
+
+
+@pytest.fixture
+def ask(space, gpus):
+    gpus.calls.clear()
+    gpus.quota = gpus.warm = True
+    client = Client(space.url, verbose=False)
+    yield lambda question, route="/compare", **options: client.predict(
+        {"question": question, "max_new_tokens": 3} | options, api_name=route
+    )
+    client.close()
+
+
+def calls_to(gpus, path):
+    return [details for called, details in gpus.calls if called == path]
+
+
+def test_the_weights_are_placed_before_the_launch(space, tiny_folder):
+    placed = int(re.search(r"Placed on the GPU: (\d+)", space.log.read_text())[1])
+    assert placed == pytest.approx((tiny_folder() / "model.safetensors").stat().st_size, rel=0.05)
+
+
+def test_one_gpu_call_in_another_process_covers_a_whole_request(ask, space, gpus, tiny_lab):
+    gpus.warm = False
+    result = Comparison.from_dict(ask(QUESTION, recommend=True))
+    expected = tiny_lab.compare(QUESTION, max_new_tokens=3, recommend=True)
+    assert result.model.device == "cuda"
+    assert result.gamma == pytest.approx(expected.gamma, abs=1e-3)
+    assert (result.canvas.token_ids, result.recommended.text) == (expected.canvas.token_ids, expected.recommended.text)
+    assert [path for path, _ in gpus.calls] == ["/schedule", "/allow", "/release"]
+    assert calls_to(gpus, "/schedule")[0]["durationSeconds"] == "20"
+    assert int(calls_to(gpus, "/allow")[0]["pid"]) != space.process.pid
+
+
+def test_tagging_and_plainly_bad_input_spend_no_quota(ask, gpus):
+    assert ask(QUESTION, "/tag")["target"] == "ko"
+    with pytest.raises(AppError, match="empty"):
+        ask(" ")
+    assert gpus.calls == []
+
+
+def test_a_spent_quota_is_said(ask, gpus):
+    gpus.quota = False
+    with pytest.raises(AppError, match=r"ZeroGPU: .*GPU limit"):
+        ask(QUESTION)
+
+
+def test_errors_cross_the_fork_in_words_and_end_only_their_request(ask, space, gpus):
+    faults = [
+        ("Who wrote 오만?" * 20, 512, "the model's context holds 512"),
+        ("A huge 질문?", 3, "not enough memory"),
+        ("A private bug 질문?", 3, "failed unexpectedly"),
+        ("A crash 질문?", 3, "ZeroGPU: GPU task aborted"),
+    ]
+    for question, length, said in faults:
+        with pytest.raises(AppError, match=said):
+            ask(question, max_new_tokens=length)
+    # In a language that the server has not tagged, so that the worker loads its lists.
+    assert ask("¿Cuál es la capital de Spain?")["target"] == "es"
+    eventually(lambda: len(calls_to(gpus, "/release")) == len(calls_to(gpus, "/schedule")) == 5)
+    assert health(space.url) == (200, {"status": "ready", "running": 0, "waiting": 0})
+
+    log = space.log.read_text()
+    assert "KeyError" in log
+    assert not re.search("private|질문|오만|Spain", log)

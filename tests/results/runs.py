@@ -1,0 +1,20 @@
+"""One tiny run of each kind that the dashboards know."""
+
+from canvas_core import Lab
+from canvas_core.bench.questions.sets import load_questions
+from tests.bench.studies import finish
+
+MARKUP = '<img src=x onerror=alert(1)> {{value}} ${alert(2)} <a href="x">왜</a>'
+
+
+def make_runs(folder, tiny_folder):
+    dense, experts = Lab.load(tiny_folder()), Lab.load(tiny_folder("mixtral"))
+    short = {"max_new_tokens": 2, "timed": 0, "limit": 8}
+    finish(experts, folder / "experts", **short | {"timed": 2, "recommend": True})
+    finish(dense, folder / "sweep", sweeps=("span", "schedule", "tagger"), **short | {"limit": 2})
+    finish(dense, folder / "pivot", source="es", **short)
+    finish(dense, folder / "order", "word-order", languages=(), **short)
+    table = folder / "bare.tsv"
+    table.write_text(f"question\tcondition\nWho wrote 햄릿?\t<b>mine\n{MARKUP}\t\nOnly English?\t\n", "utf-8")
+    finish(dense, folder / "bare", load_questions(table), languages=(), **short)
+    return folder

@@ -1,0 +1,52 @@
+import json
+
+import pytest
+
+from canvas_core.bench.questions.corpus import load_corpus
+from canvas_core.bench.questions.sets import load_questions
+from ui.results.drawing import blocks_of, charts_in
+from ui.results.library import Measured
+from ui.results.pages import tasks
+from ui.results.view import View
+
+
+def charts(fragment="", runs=()):
+    return {chart.key: chart for chart in charts_in(blocks_of(tasks.PAGE, View(fragment, runs)))}
+
+
+def lines(name):
+    return [json.loads(line) for line in (tasks.FOLDER / name / "results-0001.jsonl").read_bytes().splitlines()]
+
+
+def test_the_shipped_runs_are_finished_and_on_todays_dialogs():
+    runs = tasks._runs()
+    assert len(runs) == 5 and all(run.finished for run in runs.values())
+    assert runs["dialogs"].manifest.data == load_questions("dialogs").used
+    assert runs["dialogs-by-dialog"].manifest.data.retrieval.sha256 == load_corpus("dialogs").sha256
+
+
+@pytest.mark.parametrize("name", ["xquad", "xquad-retrieved"])
+def test_the_xquad_runs_hold_no_text(name):
+    for row in lines(name):
+        assert "texts" not in row
+        assert all(len(reply["text"]) in (0, 9) and reply["text"][:1] in "#" for reply in row["answers"].values())
+
+
+@pytest.mark.parametrize("task", ["qa", "knowledge", "topic"])
+def test_the_drawn_accuracy_is_the_runs_own(task):
+    rows = [row for row in lines("dialogs") if row["condition"] == task]
+    for trace, variant in zip(charts(f"#task={task}")["dialogs"].figure["data"], ("base", "canvas"), strict=True):
+        right = sum(row["answers"][variant].get("letter") == row["choice"]["right"] for row in rows)
+        assert trace["x"][0] == pytest.approx(100 * right / len(rows))
+
+
+def test_reported_and_measured_figures_are_apart():
+    drawn = charts()
+    assert {key for key, chart in drawn.items() if chart.source.kind == "reported"} == {"table-3", "table-27"}
+    assert drawn["table-27"].figure["data"][0]["x"] == [5.81, 19.71, 46.76, 44.86, 46.23, 49.75]
+    assert len(drawn["table-3"].figure["data"][1]["x"]) == 16
+
+
+def test_a_researchers_own_dialog_run_gets_its_tables():
+    own = Measured("mine", tasks._runs()["dialogs-by-dialog"], whose="mine")
+    assert {"own-0-dialogs", "own-0-retrieval", "own-0-recall"} <= set(charts(runs=[own]))
