@@ -1,4 +1,4 @@
-"""A real `canvas-app` on loopback for the load script, and a client of its routes."""
+"""A real `canvas-app` on loopback for the benchmarks, and a client of its routes."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,22 +63,27 @@ class Server:
 
 
 @contextmanager
-def serving(model: str, dtype: str, temporary: Path | None = None) -> Iterator[Server]:
+def started(arguments: list[str], status: str, temporary: Path | None = None) -> Iterator[Server]:
+    """Python with these arguments and a free port, once its health route gives `status`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    flags = ["--model", model, "--dtype", dtype, "--host", "127.0.0.1", "--port", str(port)]
+    command = [sys.executable, *arguments, "--host", "127.0.0.1", "--port", str(port)]
     environment = os.environ | ({"GRADIO_TEMP_DIR": str(temporary)} if temporary else {})
     unlimited = httpx.Limits(max_connections=None)
     with (
-        subprocess.Popen([sys.executable, "-m", __name__, *flags], env=environment, stdout=subprocess.DEVNULL) as child,
+        subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as child,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_SECONDS, limits=unlimited) as http,
     ):
         try:
             server = Server(psutil.Process(child.pid), http)
-            server.wait_until(status="ready")
+            server.wait_until(status=status)
             yield server
         finally:
             child.terminate()
+
+
+def serving(model: str, dtype: str, temporary: Path | None = None) -> AbstractContextManager[Server]:
+    return started(["-m", __name__, "--model", model, "--dtype", dtype], "ready", temporary)
 
 
 def _serve_with_little_memory() -> None:

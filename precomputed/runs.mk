@@ -9,15 +9,18 @@ STUDIES := $(SIZES:%=everyday-%) $(SIZES:%=codemixqa-%) sweep-360M pivot-360M wo
 
 # 24 tokens hold the answers, which are a few words. Small models that go on past them would double the time.
 SHARED = --model HuggingFaceTB/SmolLM2-$*-Instruct --dtype bfloat16 --max-new-tokens 24 --out $(RUNS)/$@
+# More rows to sort by length, so less padding.
+WIDE := --batch-size 96
 
 all: $(STUDIES)
 
 everyday-%:
-	$(CANVAS) bench run --data everyday --recommend $(SHARED)
+	$(CANVAS) bench run --data everyday --recommend $(WIDE) $(SHARED)
 
+# These models know next to none of its facts in any language, so the controls are left to `everyday`.
 codemixqa-1.7B: SAMPLE := --limit 720
 codemixqa-%:
-	$(CANVAS) bench run --data $(CODEMIXQA) --recommend $(SAMPLE) $(SHARED)
+	$(CANVAS) bench run --data $(CODEMIXQA) --recommend --no-rand --no-counterpart-answers $(SAMPLE) $(WIDE) $(SHARED)
 
 sweep-%:
 	$(CANVAS) bench sweep --data everyday --split test --limit 160 $(SHARED)

@@ -8,6 +8,7 @@ import gradio as gr
 
 from canvas_core.data_files import ASSETS
 from ui import picker, routes
+from ui.conversation import tab as conversation
 from ui.events import INSTANT
 from ui.figures.style import colour_variables
 from ui.host import ModelHost
@@ -38,14 +39,15 @@ _THEME = gr.themes.Base(
 
 def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
     """`runs` are run folders, or folders of them, that join the shipped ones in the results."""
-    # An uploaded file is deleted when it is read. `delete_cache` is for those that never are.
-    with gr.Blocks(title="CANVAS Lab", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
+    with gr.Blocks(title="CANVAS Lab", analytics_enabled=False, fill_width=True) as page:
         with gr.Row(elem_id="masthead"):
             gr.HTML(frame.title(), apply_default_css=False)
             picker.build(page, models)
         with gr.Tabs(elem_id="tabs", overflow_behavior="wrap"):
             with _tab("ask", "Ask"):
                 live.build(page, models)
+            with _tab("conversation", "Conversation"):
+                conversation.build(models)
             with _tab("results", "Results"):
                 results.build(runs)
             with _tab("own", "Your own questions"):

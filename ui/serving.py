@@ -28,6 +28,7 @@ def launch(
         body = {"status": state, **models.admission.counts()}
         return JSONResponse(body, _HTTP_STATUS[state], {"Cache-Control": "no-store"})
 
+    # An uploaded file is deleted when it is read. This is for those that never are.
     page.delete_cache = (_SECONDS_BETWEEN_SWEEPS, _SECONDS_A_FILE_IS_KEPT)
     page.launch(
         server_name=host,

@@ -87,7 +87,8 @@ class Network:
                 attached.enter_context(hook)
             if logits:
                 # An index, not a count: given a count, Gemma 4 drops the other positions from its upper layers.
-                last = 1 if ids.shape[1] == 1 else torch.tensor([ids.shape[1] - 1], device=ids.device)
+                # And not a tensor, which would be on the first of several GPUs.
+                last = 1 if ids.shape[1] == 1 else [ids.shape[1] - 1]
                 return self.module(**inputs, use_cache=True, logits_to_keep=last).logits[:, -1]
             self.decoder(**inputs, use_cache=True)
             return None

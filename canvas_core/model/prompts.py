@@ -128,15 +128,21 @@ class ChatFormat:
 
     def _as_text(self, tokens: list[_Token], text: str, start: int, end: int) -> list[_Token]:
         typed = _overlapping(tokens, start, end)
-        if all(tokens[index].id not in self.control_ids for index in typed):
+        if not any(self._is_control(tokens[index], text) for index in typed):
             return tokens
         start, end = min(start, tokens[typed[0]].start), max(end, tokens[typed[-1]].end)
         literal: list[_Token] = []
         for token in _tokens(self._literal.encode(text[start:end]), shift=start):
             # A Unigram vocabulary can spell a control token as one ordinary piece.
-            letters = range(token.start, token.end) if token.id in self.control_ids else ()
+            letters = range(token.start, token.end) if self._is_control(token, text) else ()
             literal += [each for at in letters for each in _tokens(self._literal.encode(text[at]), at)] or [token]
         return tokens[: typed.start] + literal + tokens[typed.stop :]
+
+    def _is_control(self, token: _Token, text: str) -> bool:
+        """The unknown token counts only where it was typed, not where it stands for a character."""
+        if token.id == self.tokenizer.unk_token_id:
+            return self.tokenizer.unk_token in text[token.start : token.end]
+        return token.id in self.control_ids
 
 
 def _tokens(encoding: Encoding, shift: int = 0) -> list[_Token]:

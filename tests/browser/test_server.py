@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from transformers import GenerationConfig
 
 from canvas_core import Lab, tag
-from canvas_core.model.decoding import Decoder
+from canvas_core.model.sharing import SharedDecode
 from canvas_core.progress import Progress
 from tests.browser.actions import answer, finished, open_fold, question_box, run, traces
 from tests.browser.conftest import serving
@@ -41,18 +41,18 @@ def url(lab):
 @pytest.fixture
 def slow_decode(monkeypatch):
     """Makes a decode last minutes. The event is set when it is abandoned."""
-    abandoned, steps = threading.Event(), Decoder.__iter__
+    abandoned, steps = threading.Event(), SharedDecode.decode
 
-    def slowly(decoder):
+    def slowly(shared, decoder):
         try:
-            for step in steps(decoder):
+            for step in steps(shared, decoder):
                 time.sleep(0.4)
                 yield step
         except GeneratorExit:
             abandoned.set()
             raise
 
-    monkeypatch.setattr(Decoder, "__iter__", slowly)
+    monkeypatch.setattr(SharedDecode, "decode", slowly)
     return abandoned
 
 

@@ -17,6 +17,7 @@ from ui.host import ModelHost
 from ui.live.panels import plot
 from ui.live.visit import Visit
 from ui.markup.text import alert, heading, html
+from ui.optional import HIDDEN, SHOWN, optional
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -28,7 +29,7 @@ _SECONDS_PER_FRAME = 0.08
 _WITH_TURNS = "(_, ...others) => [window.canvasConversation.send(), ...others]"
 
 
-def build(page: gr.Blocks, models: ModelHost) -> None:
+def build(models: ModelHost) -> None:
     view = _Layout()
 
     def reply(sent: str | None, visit: Visit, tokens: Any, alpha: Any, span: Any, system: Any) -> Iterator[Values]:
@@ -61,7 +62,7 @@ class _Layout:
                 self.send = gr.Button("Reply", variant="primary", scale=0, min_width=92, elem_id="reply")
                 self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="reply-stop")
         self.replies = html(markup.introduction(), elem_id="replies")
-        with gr.Column(visible=False, elem_id="reply-lean-card", elem_classes="panel-card") as self.lean_card:
+        with optional(gr.Column, "panel-card", elem_id="reply-lean-card") as self.lean_card:
             html(heading("Where the reply’s language is decided", "The position that starts the reply, layer by layer"))
             self.lean = plot("reply-lean")
             self.lean_caption = html(elem_id="reply-lean-caption")
@@ -77,7 +78,7 @@ class _Layout:
     def without_replies(self, shown: str, *, running: bool = False) -> Values:
         return {
             self.replies: shown,
-            self.lean_card: gr.update(visible=False),
+            self.lean_card: HIDDEN,
             self.stop: gr.update(interactive=running),
         }
 
@@ -85,7 +86,7 @@ class _Layout:
         if result.alpha is None:
             return {}
         shown = {self.lean: figure.lean(result), self.lean_caption: markup.lean_caption(result)}
-        return shown | {self.lean_card: gr.update(visible=True)}
+        return shown | {self.lean_card: SHOWN}
 
 
 def _updates(view: _Layout, models: ModelHost, chat: Chat, visit: Visit, number: int) -> Generator[Values, None, None]:

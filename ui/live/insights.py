@@ -15,6 +15,7 @@ from ui.live.panels import plot
 from ui.live.visit import Visit
 from ui.markup import forms, lens, sweep
 from ui.markup.text import alert, caption, heading, html
+from ui.optional import optional, shown_if
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -27,18 +28,18 @@ class Insight:
     def __init__(self, name: str, title: str, about: str, action: str, charts: int, draw: Draw) -> None:
         """`name` is also the method of `Lab` that computes the view."""
         self._name, self._draw = name, draw
-        with gr.Column(elem_classes="panel-card") as self.card:
+        with optional(gr.Column, "panel-card") as self.card:
             with gr.Row(elem_classes="insight-head"):
                 html(heading(title, about))
                 self.button = gr.Button(action, size="md", scale=0, min_width=190, elem_id=f"{name}-button")
             self.body = html(elem_id=name)
-            with gr.Row(visible=False, elem_classes="chart-row") as self.chart_row:
+            with optional(gr.Row, "chart-row") as self.chart_row:
                 self.charts = [plot(f"{name}-chart-{number}") for number in range(charts)]
         self.outputs = {self.body, self.chart_row, *self.charts}
 
     def showing(self, markup: str, *charts: Any) -> Values:
         drawn = dict(zip(self.charts, charts, strict=False))
-        return {self.body: markup, self.chart_row: gr.update(visible=bool(charts)), **drawn}
+        return {self.body: markup, self.chart_row: shown_if(charts), **drawn}
 
     def wire(self, visit_state: gr.State, models: ModelHost) -> None:
         def show(visit: Visit) -> Iterator[Values]:
@@ -67,11 +68,11 @@ class Insights:
             Insight("lens", "Logit lens", lens_about, "Look through the lens", 0, _lens),
             Insight("forms", "The matched forms", "One question, pure and mixed", "Compare the forms", 1, _forms),
         )
-        self.components = {self.sweep.card}.union(*(each.outputs for each in self._all))
+        self.components = {part for each in self._all for part in (each.card, *each.outputs)}
 
     def cleared(self, result: Comparison) -> Values:
         emptied = {part: value for each in self._all for part, value in each.showing("").items()}
-        return emptied | {self.sweep.card: gr.update(visible=result.steered)}
+        return emptied | {each.card: shown_if(result.steered or each is not self.sweep) for each in self._all}
 
     def wire(self, visit: gr.State, models: ModelHost) -> None:
         for each in self._all:

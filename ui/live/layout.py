@@ -12,6 +12,7 @@ from ui.live.panels import Panels
 from ui.live.visit import Visit
 from ui.markup import answers, frame, tokens
 from ui.markup.text import html
+from ui.optional import optional
 
 # Passes the number on a clicked button to the server. The buttons are drawn anew each time, so the listener is outside.
 _BUTTON_CLICKS = """
@@ -49,7 +50,7 @@ class Layout:
         with gr.Column(elem_id="folds"):
             self.form.add_counterparts()
             self.form.add_settings()
-        with gr.Column(visible=False, elem_id="results") as self.results:
+        with optional(gr.Column, elem_id="results") as self.results:
             self.panels = Panels()
             self.insights = Insights()
 

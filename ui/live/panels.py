@@ -8,6 +8,7 @@ from canvas_core import Comparison
 from ui.figures import curves, lean, schedule
 from ui.markup import captions, tokens
 from ui.markup.text import heading, html
+from ui.optional import optional, shown_if
 
 
 def plot(elem_id: str) -> gr.Plot:
@@ -19,8 +20,8 @@ class Panels:
         with gr.Column(elem_classes="panel-card"):
             html(heading("What the model reads", "Its own tokens, each with the language of its letters"))
             self.tokens = html(elem_id="tokens")
-        with gr.Row(equal_height=False, elem_classes="panel-row") as self.charts:
-            with gr.Column(scale=2, min_width=300, elem_classes="panel-card") as self.schedule_card:
+        with optional(gr.Row, "panel-row", equal_height=False) as self.charts:
+            with optional(gr.Column, "panel-card", scale=2, min_width=300) as self.schedule_card:
                 html(heading("How hard to steer", "The adaptive α"))
                 self.schedule = plot("schedule")
                 self.schedule_caption = html(elem_id="schedule-caption")
@@ -28,17 +29,17 @@ class Panels:
                 self.bias_heading = html(elem_id="bias-heading")
                 self.bias = plot("bias")
                 self.bias_caption = html(elem_id="bias-caption")
-        with gr.Column(elem_classes="panel-card") as self.similarity_card:
+        with optional(gr.Column, "panel-card") as self.similarity_card:
             html(heading("Similarity to each anchor", "Anchor bias is the first curve minus the second"))
             with gr.Row(elem_classes="chart-row"):
                 self.to_source, self.to_target = plot("to-source"), plot("to-target")
             self.similarity_caption = html(elem_id="similarity-caption")
-        with gr.Column(elem_classes="panel-card") as self.lean_card:
+        with optional(gr.Column, "panel-card") as self.lean_card:
             html(heading("Token by token, layer by layer", "Which language each token's state leans toward"))
             with gr.Row(elem_classes="chart-row"):
                 self.base_lean, self.canvas_lean = plot("base-lean"), plot("canvas-lean")
             self.lean_caption = html(elem_id="lean-caption")
-        with gr.Column(visible=False, elem_classes="panel-card") as self.routing_card:
+        with optional(gr.Column, "panel-card") as self.routing_card:
             html(heading("Expert routing", "Whose experts the mixed question is sent to"))
             with gr.Row(elem_classes="chart-row"):
                 self.routing_cosine, self.routing_overlap = plot("routing-cosine"), plot("routing-overlap")
@@ -58,7 +59,7 @@ class Panels:
             self.lean_card: measured,
             self.routing_card: result.routing is not None,
         }
-        updates: dict[Any, Any] = {card: gr.update(visible=visible) for card, visible in shown.items()}
+        updates: dict[Any, Any] = {card: shown_if(visible) for card, visible in shown.items()}
         updates[self.tokens] = tokens.model_tokens(result)
         if result.steered:
             updates |= {self.schedule: schedule.figure(result), self.schedule_caption: captions.schedule(result)}

@@ -14,6 +14,7 @@ from ui.live.layout import Layout
 from ui.live.visit import Visit
 from ui.markup import answers
 from ui.markup.text import alert
+from ui.optional import HIDDEN, SHOWN
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -38,12 +39,12 @@ def run(view: Layout, models: ModelHost, values: Values) -> Iterator[Values]:
 def stored(view: Layout, visit: Visit, result: Comparison) -> Values:
     """An example's stored result. It is not the visit's, since the views behind a click would ask another model."""
     visit.start_run()
-    shown = {view.answers: answers.stored(result), view.results: gr.update(visible=True), view.share: ""}
+    shown = {view.answers: answers.stored(result), view.results: SHOWN, view.share: ""}
     return shown | view.explaining(result) | _idle(view)
 
 
 def failed(view: Layout, error: Exception) -> Values:
-    return {view.answers: alert(str(error)), view.results: gr.update(visible=False), view.share: "", **_idle(view)}
+    return {view.answers: alert(str(error)), view.results: HIDDEN, view.share: "", **_idle(view)}
 
 
 def _updates(
@@ -67,7 +68,7 @@ def _updates(
         result = next(results)
         if visit.latest_run == number:
             visit.result = result
-        yield {view.results: gr.update(visible=True), view.answers: answers.cards(result), **view.explaining(result)}
+        yield {view.results: SHOWN, view.answers: answers.cards(result), **view.explaining(result)}
         drawn = 0.0
         while not (result.done or stopped() or visit.latest_run != number):
             result = next(results)

@@ -1,0 +1,59 @@
+import pytest
+from playwright.sync_api import expect
+
+from canvas_core.conversation.chat import MAX_CHARACTERS, Chat
+from canvas_core.conversation.replying import stream_replies
+from canvas_core.conversation.turns import Turn
+from tests.browser.actions import open_fold, traces
+from tests.browser.conftest import serving
+from tests.results.runs import MARKUP
+from ui.host import ModelHost
+
+TOKENS = 6
+
+
+@pytest.fixture(scope="module")
+def url(tiny_lab):
+    with serving(ModelHost(tiny_lab)) as address:
+        yield f"{address}#page=conversation"
+
+
+def contents(page):
+    return page.locator(".turns textarea").evaluate_all("boxes => boxes.map((box) => box.value)")
+
+
+def test_a_prepared_conversation_gets_three_replies_and_goes_on_with_the_chosen_one(visit, url, tiny_lab):
+    page = visit(url)
+    page.get_by_role("button", name="A rainy weekend").click()
+    expect(page.locator(".turns option:checked")).to_have_text(
+        ["Spanish (detected)", "Spanish (detected)", "English (detected)"]
+    )
+    page.get_by_label("Turn 2", exact=True).fill(f"Empieza por el barrio antiguo y sube al castillo. {MARKUP}")
+    open_fold(page, "Reply and steering settings")
+    page.get_by_label("number input for Reply length").fill(str(TOKENS))
+    page.locator("#reply").click()
+    expect(page.locator("[data-replies=done] .go-on")).to_have_count(3)
+
+    said = contents(page)
+    turns = tuple(map(Turn, ("user", "assistant", "user"), said))
+    *_, expected = stream_replies(tiny_lab, Chat(turns=turns, max_new_tokens=TOKENS))
+    for name, reply in expected.replies.items():
+        assert page.locator(f".reply-{name} .answer-text").text_content() == reply.text
+        expect(page.locator(f".reply-{name} .outcome.{reply.outcome}")).to_be_visible()
+    expect(page.locator("#replies .verdict")).to_contain_text("switches from Spanish to English")
+    assert traces(page, "reply-lean")["Steered"]["y"] == pytest.approx(expected.replies["steered"].lean)
+
+    page.get_by_label("Go on with this: steered").click()
+    assert contents(page) == [*said, expected.replies["steered"].text, ""]
+
+
+def test_a_conversation_past_the_limit_is_refused_and_kept(visit, url):
+    page, long = visit(url, width=390), "palabra " * (MAX_CHARACTERS // 8 + 1)
+    page.get_by_label("Your message").fill(long)
+    page.locator("#reply").click()
+    expect(page.locator("#replies [role=alert]")).to_contain_text(f"the limit is {MAX_CHARACTERS:,}")
+    assert contents(page) == [long]
+    page.get_by_role("button", name="Start over").click()
+    page.get_by_role("button", name="Undo").click()
+    assert contents(page) == [long]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

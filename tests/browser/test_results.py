@@ -1,0 +1,100 @@
+"""The dashboards on a server that has no model, and a visitor's own questions on one that has."""
+
+import csv
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.actions import answer, question_box, traces
+from tests.browser.conftest import serving
+from tests.results.runs import MARKUP
+from ui.examples import examples, stored_results
+from ui.host import ModelHost
+from ui.results.drawing import pages
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving(ModelHost.without_model()) as address:
+        yield address
+
+
+def drawn(page, key):
+    expect(page.locator(f".dashboard[aria-busy=false] .filters[data-page={key}]")).to_be_attached()
+    expect(page.locator(".chart:not(.js-plotly-plot)")).to_have_count(0)
+
+
+def test_every_page_draws_and_fits_a_phone(visit, url):
+    page = visit(url, width=390)
+    page.get_by_role("tab", name="Results").click()
+    for key, each in pages().items():
+        page.locator("nav.pages").get_by_role("link", name=each.title, exact=True).click()
+        drawn(page, key)
+        expect(page.locator(".dashboard figure").first).to_be_visible()
+        expect(page.locator(".dashboard [role=alert]")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, key
+    page.get_by_role("tab", name="How it works").click()
+    expect(page.locator("#tab-how .stages > li")).to_have_count(5)
+
+
+def test_a_filter_redraws_stays_in_the_address_and_decides_the_download(visit, url):
+    page = visit(f"{url}#page=languages")
+    before = traces(page, "chart-gain-by-language")["CANVAS"]["x"]
+    page.get_by_label("Run", exact=True).select_option("everyday-135M")
+    expect(page.locator("#chart-gain-by-language figcaption")).to_contain_text("SmolLM2-135M · n = 960 rows")
+    after = traces(page, "chart-gain-by-language")["CANVAS"]["x"]
+    assert after != before
+    assert traces(visit(page.url), "chart-gain-by-language")["CANVAS"]["x"] == after
+
+    with page.expect_download() as download:
+        page.locator("#chart-gain-by-language [data-download]").click()
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert sorted(float(row["f1_gain"]) for row in rows if row["variant"] == "canvas") == pytest.approx(sorted(after))
+    page.go_back()
+    expect(page.locator("#chart-gain-by-language figcaption")).not_to_contain_text("135M")
+
+
+def test_a_question_is_found_opened_and_taken_to_the_live_page(visit, url):
+    page = visit(f"{url}#page=questions&run=everyday-135M&language=ko&outcome=fixed")
+    drawn(page, "questions")
+    asked = page.locator(".questions > li a").last.text_content()
+    page.get_by_label("Search").press_sequentially(asked)
+    expect(page.locator(".questions > li")).to_have_count(1)
+    page.locator(".questions > li a").click()
+    assert list(traces(page, "chart-curves")) == ["Base", "CANVAS", "Rand"]
+    page.get_by_role("link", name="Ask it on the live page").click()
+    expect(question_box(page)).to_be_visible()
+    expect(question_box(page)).to_have_value(asked)
+
+
+def test_without_a_model_an_example_shows_its_stored_result(visit, url):
+    page, question = visit(url), examples()[0].question
+    page.locator("#tab-ask .examples button").first.click()
+    expect(page.locator(".notice.stored")).to_contain_text("Stored result")
+    expect(answer(page, "canvas")).to_have_text(stored_results()[question].canvas.text)
+
+
+def test_an_upload_is_run_charted_and_downloaded_and_no_other_visitor_sees_it(visit, tiny_lab, tmp_path):
+    def upload(name, rows):
+        with (tmp_path / name).open("w", encoding="utf-16", newline="") as file:
+            csv.writer(file, delimiter=";").writerows(rows)
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Upload a table and run it").click()
+        chooser.value.set_files(tmp_path / name)
+
+    with serving(ModelHost(tiny_lab)) as url:
+        page = visit(f"{url}#page=own")
+        upload("wrong.csv", [["title", "year"], ["Hamlet", "1601"]])
+        expect(page.locator("#own-refusal")).to_contain_text("question")
+        upload("mine.csv", [["Question", "Answer"], ["Who wrote 햄릿?", "Shakespeare"], [MARKUP, "007"]])
+        expect(page.locator("[data-status=finished]")).to_contain_text("2 of 2 rows")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download the run").click()
+        assert "canvas-run/manifest.json" in zipfile.ZipFile(download.value.path()).namelist()
+
+        page.get_by_role("link", name="Question by question").click()
+        expect(page.locator(".questions a").get_by_text(MARKUP, exact=True)).to_be_visible()
+        other = visit(page.url)
+        expect(other.locator(".dashboard .notice")).to_contain_text("there is no “yours” here")
+        expect(other.get_by_text(MARKUP)).to_have_count(0)

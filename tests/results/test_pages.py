@@ -1,0 +1,177 @@
+"""The pages without a browser: their numbers against the raw rows, their frames, and runs that are not ours."""
+
+import json
+import shutil
+from collections import defaultdict
+from statistics import fmean
+from urllib.parse import urlencode
+
+import pytest
+from pytest import approx
+
+from tests.needs import shared_file
+from tests.results.runs import MARKUP
+from ui.results import drawing, names, texts
+from ui.results.claims import Claim, Evidence, Finding
+from ui.results.library import SHIPPED, Library
+from ui.results.view import View
+
+RUN = "everyday-135M"
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return Library().runs()
+
+
+def raw_rows(run=RUN, split="test"):
+    lines = (line for path in (SHIPPED / run).glob("results*.jsonl") for line in path.read_bytes().splitlines())
+    return [row for row in map(json.loads, lines) if split in (None, row.get("split")) and "skipped" not in row]
+
+
+def charts(runs, **address):
+    view = View(urlencode(address), runs)
+    return {chart.key: chart for chart in drawing.charts_in(drawing.blocks_of(drawing.page_of(view), view))}
+
+
+def body(runs, **address):
+    return drawing.drawn(View(urlencode(address), runs))["body"]
+
+
+def points(chart, series):
+    """An interval chart's values as they are drawn, by the label beside them."""
+    (trace,) = (each for each in chart.figure["data"] if each["name"] == series)
+    labels = chart.figure["layout"]["yaxis"]["ticktext"]
+    return {labels[round(y)]: x for x, y in zip(trace["x"], trace["y"], strict=True)}
+
+
+def means(rows, key, value):
+    parts = defaultdict(list)
+    for row in rows:
+        parts[key(row)].append(value(row))
+    return approx({name: fmean(values) for name, values in parts.items()}, abs=1e-4)
+
+
+def language(row):
+    return names.language(row["language"])
+
+
+def gain(row, variant="canvas", score="f1"):
+    return 100 * (row["answers"][variant][score] - row["answers"]["base"][score])
+
+
+@pytest.mark.parametrize(("score", "rows", "split"), [("f1", "held-out", "test"), ("correct", "all", None)])
+def test_scores_and_gains_by_language_are_those_of_the_rows(shipped, score, rows, split):
+    drawn, raw = charts(shipped, page="languages", run=RUN, score=score, rows=rows), raw_rows(split=split)
+    for series, variant in (("CANVAS", "canvas"), ("Recommended", "recommended")):
+        level = means(raw, language, lambda row, variant=variant: 100 * row["answers"][variant][score])
+        change = means(raw, language, lambda row, variant=variant: gain(row, variant, score))
+        assert points(drawn["scores-by-language"], series) == level
+        assert points(drawn["gain-by-language"], series) == change
+    assert drawn["gain-by-language"].source.n == f"{len(raw):,} rows"
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("gain-map", gain), ("bias-map", lambda row: row["placements"]["base"]["upper_mean"])]
+)
+def test_each_cell_of_a_map_is_the_mean_of_its_rows(shipped, key, value):
+    figure = charts(shipped, page="languages", run=RUN)[key].figure
+    down, across = (figure["layout"][axis]["ticktext"] for axis in ("yaxis", "xaxis"))
+    cells = {(a, b): figure["data"][0]["z"][i][j] for i, a in enumerate(down) for j, b in enumerate(across)}
+    assert cells == means(raw_rows(), lambda row: (language(row), names.condition(row["condition"])), value)
+
+
+def test_a_layer_curve_is_the_mean_of_its_rows(shipped):
+    figure = charts(shipped, page="language", run=RUN, language="ko")["curves"].figure
+    rows = [row for row in raw_rows() if (row["language"], row["condition"]) == ("ko", "gf-tgt")]
+    (trace,) = (each for each in figure["data"] if each["name"] == "GF-Tgt, CANVAS")
+    layers = zip(*(row["placements"]["canvas"]["raw"] for row in rows), strict=True)
+    assert trace["y"] == approx([fmean(layer) for layer in layers], abs=1e-4)
+
+
+def test_the_overview_states_the_gain_of_the_rows_and_that_the_model_is_small(shipped):
+    shown = body([run for run in shipped if run.key == RUN], page="overview")
+    stated = f"{fmean(map(gain, raw_rows())):+.1f}".replace("-", "−")
+    assert f"For SmolLM2-135M on everyday, the change is <b>{stated}</b>" in shown
+    assert "small and mostly English" in shown
+
+
+@pytest.mark.parametrize(("outcome", "change"), [("fixed", 100), ("broken", -100)])
+def test_the_browser_lists_just_the_rows_that_match(shipped, outcome, change):
+    found = charts(shipped, page="questions", run=RUN, outcome=outcome, condition="gf-src")["questions"].data()
+    wanted = [row for row in raw_rows() if row["condition"] == "gf-src" and gain(row, score="correct") == change]
+    assert {row["id"] for row in found.records()} == {row["id"] for row in wanted} != set()
+
+
+@pytest.mark.parametrize(
+    ("sides", "units", "verdict"),
+    [
+        ((), 0, "not tested here"),
+        (("above", "above"), 40, "borne out"),
+        (("above", "unclear"), 40, "partly borne out"),
+        (("above", "below"), 40, "mixed"),
+        (("unclear", "below"), 40, "contradicted"),
+        (("unclear",), 40, "no clear effect"),
+        (("unclear",), 3, "too few rows"),
+    ],
+)
+def test_a_verdict_counts_every_run(sides, units, verdict):
+    evidence = tuple(Evidence("run", 100, 0.0, None, None, side, units) for side in sides)
+    assert Finding(Claim("key", "", "", "", iter), evidence).verdict == verdict
+
+
+@pytest.mark.parametrize("page", drawing.pages())
+def test_every_chart_names_its_source_and_its_axes_and_has_rows(shipped, page):
+    drawn = charts(shipped, page=page)
+    assert drawn
+    for chart in drawn.values():
+        assert all(vars(chart.source).values()) and chart.data().rows, chart.key
+        assert ("SmolLM2" in chart.source.model or "MiniLM" in chart.source.model) == (chart.source.kind == "measured")
+        if chart.figure:
+            x, y = (chart.figure["layout"][axis] for axis in ("xaxis", "yaxis"))
+            assert x["title"]["text"] and (y["title"]["text"] or y["ticktext"]), chart.key
+
+
+def test_every_page_draws_every_kind_of_run_and_keeps_its_text_as_text(every_kind):
+    for page in ("overview", "languages", "language", "models", "questions"):
+        for run in every_kind:
+            shown = json.dumps(drawing.drawn(View(urlencode({"page": page, "run": run.key}), every_kind)))
+            assert 'role=\\"alert' not in shown and "<img" not in shown and "<b>mine" not in shown
+    assert "&lt;img src=x" in body(every_kind, page="questions", run="bare", search=MARKUP[:10])
+    controls = {"span-sweep", "schedule-sweep", "tagger-sweep", "pivot-gain", "word-order", "routing", "cost"}
+    assert controls <= charts(every_kind, page="models").keys()
+
+
+def test_without_runs_the_papers_figures_still_show():
+    assert {chart.source.kind for key, chart in charts([], page="overview").items() if key != "claims"} == {"reported"}
+    assert "There is no run" in body([], page="languages")
+
+
+def test_an_address_that_names_nothing_says_so(shipped):
+    assert "There is no page “&lt;x&gt;”" in body(shipped, page="<x>")
+    assert "there is no “gone” here" in body(shipped, page="languages", run="gone")
+    assert "has no row “nope”" in body(shipped, page="questions", row="nope", at="9" * 30)
+
+
+def test_a_damaged_run_is_named_and_the_others_load(own_runs, tmp_path):
+    for name in ("good", "torn"):
+        shutil.copytree(own_runs / "pivot", tmp_path / "runs" / name)
+    (tmp_path / "runs" / "torn" / "manifest.json").write_text("{")
+    library = Library([tmp_path / "runs", tmp_path / "absent"], shipped=tmp_path / "none")
+    assert [run.key for run in library.runs()] == ["good"]
+    assert ["absent" in library.damaged[0], "torn" in library.damaged[1]] == [True, True]
+    assert str(tmp_path) not in "".join(library.damaged)
+
+
+def test_codemixqas_questions_show_only_once_its_file_is_given(shipped, monkeypatch, tmp_path):
+    path = shared_file("codemixqa/pairs_with_tgt.jsonl")
+    (run,) = (each for each in shipped if each.key == "codemixqa-135M")
+    record = run.subject.answered[0]
+    (published,) = (row for row in map(json.loads, path.open("rb")) if row["uid"] == record.id)
+    try:
+        for given, question in ((tmp_path / "absent.jsonl", None), (path, published["question_cs"].strip())):
+            monkeypatch.setenv(texts.VARIABLE, str(given))
+            texts._published.cache_clear()
+            assert getattr(texts.row_of(record), "question", None) == question
+    finally:
+        texts._published.cache_clear()

@@ -1,0 +1,57 @@
+"""What ships in `precomputed` is whole, holds nobody else's text, and is what today's engine gives."""
+
+from statistics import fmean
+
+import pytest
+from pytest import approx
+
+from canvas_core import Lab, tag
+from canvas_core.bench.questions.sets import load_questions
+from canvas_core.bench.runs.reading import read_run
+from canvas_core.data_files import PRECOMPUTED
+from tests.bench.studies import finish
+from ui.examples import examples, stored_results
+from ui.results.library import SHIPPED
+
+
+def test_every_file_is_small_text():
+    for path in (path for path in PRECOMPUTED.rglob("*") if path.is_file()):
+        assert path.stat().st_size < 9e6 and "\0" not in path.read_text("utf-8"), path
+
+
+@pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda folder: folder.name)
+def test_a_run_is_finished_and_on_todays_questions(folder):
+    run = read_run(folder)
+    assert run.finished
+    if folder.name.startswith("codemixqa"):
+        assert not any(record.texts for record in run.records)
+    else:
+        assert (
+            run.manifest.data.sha256 == load_questions(run.manifest.data.name, run.manifest.settings.source).used.sha256
+        )
+
+
+@pytest.mark.slow
+def test_stored_rows_come_out_again(tmp_path):
+    stored = read_run(SHIPPED / "everyday-135M")
+    # Not in the stored bfloat16, whose rounding depends on the batch and the processor. So close calls may differ.
+    lab = Lab.load(stored.manifest.model.name, "float32")
+    fresh = finish(lab, tmp_path, **dict(stored.manifest.settings) | {"limit": 10, "timed": 0, "rand": False})
+    by_id = {record.id: record for record in stored.records}
+    same = []
+    for now in fresh.records:
+        then = by_id[now.id]
+        assert (now.rho, now.texts) == (then.rho, then.texts)
+        assert now.answers["canvas"].alpha == approx(then.answers["canvas"].alpha, abs=0.02)
+        for name, placement in now.placements.items():
+            assert placement.raw == approx(then.placements[name].raw, abs=0.02)
+        same += [reply.text == then.answers[name].text for name, reply in now.answers.items()]
+    assert lab.info.revision == stored.manifest.model.revision
+    assert fmean(same) >= 0.75
+
+
+def test_each_example_has_a_stored_result_with_todays_tags():
+    for example in examples():
+        result = stored_results()[example.question]
+        assert {name: getattr(result.request, name) for name in example.texts} == example.texts
+        assert result.target == tag(example.question).target
