@@ -25,5 +25,5 @@ RUN pip install --constraint constraints.txt .
 EXPOSE 7860
 # The first start downloads a model. The route answers with an error until it is ready.
 HEALTHCHECK --interval=30s --timeout=10s --start-period=30m \
-    CMD python -c "import os, urllib.request as web; web.urlopen('http://127.0.0.1:%s/health' % os.environ['GRADIO_SERVER_PORT'])"
+    CMD ["python", "-c", "import os, urllib.request as web; web.urlopen('http://127.0.0.1:%s/health' % os.environ['GRADIO_SERVER_PORT'])"]
 ENTRYPOINT ["canvas-app"]

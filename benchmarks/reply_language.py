@@ -1,6 +1,6 @@
 """How often `reply_language` and plain lingua agree with the cross-turn authors' judge, for docs/conversations.md.
 
-    python benchmarks/reply_language.py judged_replies.jsonl
+    python -m benchmarks.reply_language judged_replies.jsonl
 
 The rules were written on the "tuning" half. The exit code is 1 unless they beat lingua on all the replies.
 """
