@@ -65,7 +65,7 @@ def changes(page: Page, url: str, server: psutil.Process, run: str) -> Iterator[
                 if page.locator(f"#filter-{name} option[value={json.dumps(value)}]").count():
                     yield page.evaluate(_TIMED_CHANGE, [name, value]), f"{key}, {name}={value}"
                     # The charts below the screen are drawn next.
-                    page.wait_for_function("!document.querySelector('.chart:not(.js-plotly-plot)')")
+                    page.wait_for_function("!document.querySelector('.dashboard .chart:not(.js-plotly-plot)')")
 
 
 def seconds_until_idle(server: psutil.Process) -> float:

@@ -22,7 +22,7 @@ def url():
 
 def drawn(page, key):
     expect(page.locator(f".dashboard[aria-busy=false] .filters[data-page={key}]")).to_be_attached()
-    expect(page.locator(".chart:not(.js-plotly-plot)")).to_have_count(0)
+    expect(page.locator(".dashboard .chart:not(.js-plotly-plot)")).to_have_count(0)
 
 
 def test_every_page_draws_and_fits_a_phone(visit, url):
