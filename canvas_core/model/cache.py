@@ -71,6 +71,10 @@ def join(cache: Cache, other: Cache, length: int) -> None:
         if not isinstance(layer, DynamicLayer):
             set_states(layer, [torch.cat(pair) for pair in pairs])
             continue
+        if isinstance(layer, _RoomyLayer):
+            keys, values = (_stacked_with_room(*pair, length) for pair in pairs)
+            layer.buffers, layer.keys, layer.values = (keys, values), keys[:, :, :length], values[:, :, :length]
+            continue
         kept = length
         if isinstance(layer, DynamicSlidingWindowLayer):
             layer.cumulative_length, kept = length, min(length, layer.sliding_window - 1)
@@ -132,6 +136,16 @@ class _RoomyLayer(DynamicLayer):
             keys, values = (buffer.index_select(0, beam_idx.to(buffer.device)) for buffer in self.buffers)
             self.buffers = (keys, values)
             self.keys, self.values = keys[:, :, :length], values[:, :, :length]
+
+
+def _stacked_with_room(upper: Tensor, lower: Tensor, length: int) -> Tensor:
+    """Padding, stacking and widening in one copy, since in a crowd this happens for every question."""
+    buffer = upper.new_empty((len(upper) + len(lower), upper.shape[1], length + _GROWTH, upper.shape[-1]))
+    for place, states in zip(buffer.split([len(upper), len(lower)]), (upper, lower), strict=True):
+        start = max(0, length - states.shape[2])
+        place[:, :, :start] = 0
+        place[:, :, start:length] = states[:, :, start - length :]
+    return buffer
 
 
 def _widened(states: Tensor, length: int) -> Tensor:
