@@ -105,7 +105,7 @@ def print_table(network: Network, rows: list[Row], prepared: list[Prepared], kno
 
 
 def main(
-    file: Path, model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct", dtype: str = "bfloat16", rows: int = 200
+    file: Path, model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct", dtype: str = "bfloat16", rows: int = 120
 ) -> None:
     dev = [row for row in everyday_rows() if row.split == "dev"]
     random.Random(0).shuffle(dev)

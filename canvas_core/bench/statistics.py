@@ -1,9 +1,9 @@
 """The statistics of H.13. Rows that share a source question are not independent, so that question is the unit."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -145,7 +145,12 @@ def _resampled(totals: _Array, statistic: Callable[[_Array], _Array]) -> Estimat
     value, count = float(statistic(totals.sum(axis=0))), len(totals)
     if count < 2:
         return Estimate(value)
-    batches = _kept_draws(count) if count <= _MOST_KEPT_GROUPS else _draws(count)
+    batches: Iterable[NDArray[Any]] = _kept_draws(count) if count <= _MOST_KEPT_GROUPS else _draws(count)
+    if count > _MOST_KEPT_GROUPS:
+        # Scores take few values, and it is enough to draw how often each comes.
+        kinds, sizes = np.unique(totals, axis=0, return_counts=True)
+        if 4 * len(kinds) < count:
+            totals, batches = kinds, [np.random.default_rng(0).multinomial(count, sizes / count, RESAMPLES)]
     return Estimate(value, *_percentiles(np.concatenate([statistic(times @ totals) for times in batches])))
 
 

@@ -145,6 +145,7 @@ def sweep_command(
 def report_command(
     folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")],
     tables: Annotated[str, typer.Option(help="Only these tables, such as gains,cost.", show_default=False)] = "",
+    split: Annotated[str | None, typer.Option(help="Only the rows of this split, such as test.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
 ) -> None:
@@ -153,7 +154,7 @@ def report_command(
     from canvas_core.bench.report.export import write_csv
     from canvas_core.bench.runs.reading import read_run
 
-    runs = [read_run(folder) for folder in folders]
+    runs = [run.in_split(split) if split else run for run in map(read_run, folders)]
     report = build_report(runs, _listed(tables))
     for run in runs:
         if not run.finished:

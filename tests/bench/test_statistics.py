@@ -89,3 +89,11 @@ def test_what_is_undefined_is_none():
     assert statistics.spearman([1, 1, 1], [1, 2, 3]) == (None, None)
     assert statistics.partial_spearman(A, B, A) is None
     assert statistics.spearman_interval([1, 2, 3, 4], [1, 2, 3, 4]) == approx((1, 1, 1))
+
+
+@pytest.mark.parametrize("levels", [3, 10**6])
+def test_an_interval_over_many_groups_is_the_normal_one(levels):
+    values = np.random.default_rng(1).integers(levels, size=1_500) / levels
+    reach = 1.96 * stats.sem(values)
+    expected = (values.mean(), values.mean() - reach, values.mean() + reach)
+    assert statistics.mean_interval(values, range(len(values))) == approx(expected, abs=reach / 20)

@@ -129,6 +129,14 @@ def test_a_report_needs_no_torch(tmp_path):
     assert {path.stem for path in tmp_path.iterdir()} == {"rows", *tables["tables"]}
 
 
+def test_a_report_can_keep_to_one_split(whole):
+    held_out = sum(record.split == "test" for record in whole.records)
+    (row,) = json.loads(invoke("report", whole.folder, "--split", "Test", "--json").stdout)["tables"]["runs"]["rows"]
+    assert row[-3:] == [held_out, 0, 0] and 0 < held_out < ROWS
+    with pytest.raises(InputError, match=r"no row in the split 'train'\. Its splits: dev, test"):
+        invoke("report", whole.folder, "--split", "train")
+
+
 @pytest.mark.parametrize("columns", [80, 120])
 def test_printed_tables_fit_and_show_every_figure_whole(whole, columns):
     printed = invoke("report", SAMPLE, whole.folder, columns=columns).stdout

@@ -81,6 +81,14 @@ class Run:
     def finished(self) -> bool:
         return len(self.records) >= self.manifest.rows
 
+    def in_split(self, split: str) -> "Run":
+        kept = tuple(record for record in self.records if record.split == split.lower())
+        if not kept:
+            present = ", ".join(sorted({record.split for record in self.records if record.split})) or "none"
+            raise InputError(f"{self.folder} has no row in the split {split!r}. Its splits: {present}.")
+        rows = self.manifest.rows - (len(self.records) - len(kept))
+        return Run(self.folder, self.manifest.model_copy(update={"rows": rows}), kept)
+
 
 def read_run(folder: str | os.PathLike[str]) -> Run:
     path = Path(folder).expanduser()

@@ -58,7 +58,8 @@ def _draw(view: View) -> Iterator[Block]:
     else:
         yield from _steering(run)
         yield from _lean(run)
-    yield section("Does a switch cost accuracy?", "Our run had no model judge, so its accuracy is not judged.")
+    unjudged = run is not None and not run.run.manifest.settings.judge
+    yield section("Does a switch cost accuracy?", "Our run had no judge, so its accuracy is not judged." * unjudged)
     yield Beside(
         _reported(5, "accuracy", "Task accuracy", "condition", FAMILIES, "Replies that pass their rubric, %"),
         _without_english(),
