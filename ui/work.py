@@ -1,5 +1,6 @@
 """Work for the model, as both this process and a ZeroGPU worker run it."""
 
+import itertools
 import logging
 import traceback
 from collections.abc import Callable, Generator, Iterator
@@ -12,19 +13,22 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_REQUESTS_BETWEEN_RELEASES = 25
+_ENDED = itertools.count(1)
+
 Work = Callable[..., Iterator[Any]]  # takes a Lab first
 Runner = Callable[["Lab", Work, tuple[Any, ...]], Generator[Any, None, None]]
 
 
 def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:
     """Whatever goes wrong ends this request alone, with an error that a visitor may read."""
+    from canvas_core.model.hardware import is_out_of_memory, release_free_pages
+
     try:
         yield from work(lab, *args)
     except (InputError, ModelError):
         raise
     except Exception as error:
-        from canvas_core.model.hardware import is_out_of_memory
-
         if is_out_of_memory(error):
             raise ModelError("There is not enough memory for this just now. Shorten it, or try again.") from error
         # A message may quote the question. torch's, which an operator needs most, speak only of tensors.
@@ -32,6 +36,9 @@ def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, No
         stack = "".join(traceback.format_tb(error.__traceback__))
         log.error("A request failed.\n%s%s%s", stack, type(error).__name__, said)
         raise ModelError("This request failed unexpectedly. The server's log says where.") from error
+    finally:
+        if next(_ENDED) % _REQUESTS_BETWEEN_RELEASES == 0:
+            release_free_pages()
 
 
 def once(lab: "Lab", work: Callable[..., Any], *args: Any) -> Iterator[Any]:

@@ -65,6 +65,11 @@ def release_memory() -> None:
     torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
         torch.mps.empty_cache()
+    release_free_pages()
+
+
+def release_free_pages() -> None:
+    """glibc keeps what each thread has freed for that thread, so a server with many would seem to leak."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

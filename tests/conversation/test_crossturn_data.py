@@ -86,6 +86,8 @@ def test_every_form_of_a_file_has_the_same_hash(tmp_path):
         assert (
             load_conversations(saved(tmp_path, german | {"language": "de"}, HELLO, encoding=encoding)).sha256 == clean
         )
+    pasted = german | {"messages": [{"role": "user", "content": "Grüß\xa0dich\n"}]}
+    assert load_conversations(saved(tmp_path, HELLO, pasted)).sha256 == clean
     assert load_conversations(saved(tmp_path, HELLO, german | {"rubric": "Is it kind?"})).sha256 != clean
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import regex
 
 from canvas_core.bench.questions.cells import read_lines
+from canvas_core.bench.questions.files import cell_text
 from canvas_core.conversation.crossturn.authors import ID_CHARACTERS
 from canvas_core.conversation.crossturn.conditions import Condition
 from canvas_core.conversation.turns import Turn, check_turns
@@ -62,6 +63,9 @@ def _version(line: dict[str, Any]) -> Version:
         for number, message in enumerate(messages, start=1)
     )
     check_turns(turns, MAX_TURNS, MAX_CHARACTERS)
+    # The authors' turns stay exactly as their models read them.
+    if not by_authors:
+        turns = tuple(turn._replace(content=cell_text(turn.content, "a turn", "content")) for turn in turns)
     verdict = _text(line, "pass_criteria").upper() if line.get("pass_criteria") is not None else "YES"
     if verdict not in ("YES", "NO"):
         raise InputError('"pass_criteria" must be YES or NO.')
