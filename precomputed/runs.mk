@@ -5,7 +5,7 @@ CANVAS ?= .venv/bin/canvas
 RUNS ?= precomputed/runs
 
 SIZES := 135M 360M 1.7B
-STUDIES := $(SIZES:%=everyday-%) $(SIZES:%=codemixqa-%) sweep-135M pivot-135M word-order-135M
+STUDIES := $(SIZES:%=everyday-%) $(SIZES:%=codemixqa-%) sweep-360M pivot-360M word-order-360M
 
 # 24 tokens hold the answers, which are a few words. Small models that go on past them would double the time.
 SHARED = --model HuggingFaceTB/SmolLM2-$*-Instruct --dtype bfloat16 --max-new-tokens 24 --out $(RUNS)/$@

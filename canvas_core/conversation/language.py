@@ -105,8 +105,8 @@ def _votes(text: str, codes: Sequence[str]) -> Counter[str]:
     votes: Counter[str] = Counter()
     for script, runs in by_script.items():
         for run, code in zip(runs, _languages(runs, script, codes), strict=True):
-            words = sum(_weight(word, first=index == 0) for index, word in enumerate(run))
-            votes[code] += words  # type: ignore[assignment]  # Counter takes fractions, though its type says not
+            weight = sum(_weight(word, first=index == 0) for index, word in enumerate(run))
+            votes[code] += weight  # type: ignore[assignment]  # Counter takes fractions, though its type says not
     return votes
 
 
