@@ -1,5 +1,6 @@
 """The one engine: a batch of questions, several variants of each, one decode."""
 
+import copy
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,8 @@ from typing import TypeVar
 import torch
 
 from canvas_core.analysis.profile import Anchors, Array, Profile, in_context_anchors, profile, token_lean
-from canvas_core.model.decoding import Decoder, Generation, Limit
+from canvas_core.model.continuing import Continuing
+from canvas_core.model.decoding import Decoder, Generation, Limit, Row
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill, clean_prefill, read, steered_prefill
 from canvas_core.model.prompts import Prompt
@@ -93,12 +95,14 @@ def _stream(
     yield outcomes
     for generations in decoding:
         yield [
-            Outcome(
-                outcome.anchors,
-                {name: replace(each, generation=generations[row[name]]) for name, each in outcome.variants.items()},
-            )
+            _answered(outcome, {name: generations[place] for name, place in row.items()})
             for outcome, row in zip(outcomes, rows, strict=True)
         ]
+
+
+def _answered(outcome: Outcome, generations: Mapping[str, Generation]) -> Outcome:
+    variants = {name: replace(each, generation=generations[name]) for name, each in outcome.variants.items()}
+    return Outcome(outcome.anchors, variants)
 
 
 def steps(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> Steps[list[Outcome]]:
@@ -126,6 +130,55 @@ def finish(work: Steps[_Result]) -> _Result:
 
 def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
     return finish(steps(network, questions, batch_size))
+
+
+@torch.inference_mode()
+def run_alike(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
+    """Like `run`, for long prompts that differ only near their ends. What they share is read once."""
+    reader = Continuing(network)
+    started: dict[int, tuple[Outcome, dict[str, Row]]] = {}
+    waiting: list[Decoder] = []
+    # In this order, each prompt follows the one that it shares most with.
+    for count, index in enumerate(sorted(range(len(questions)), key=lambda index: questions[index].prompt.ids), 1):
+        started[index] = _start(network, questions[index], reader.prefill(questions[index].prompt), waiting)
+        full = count % batch_size == 0 or len(waiting) * len(questions[index].prompt.ids) > _BATCH_TOKENS
+        if full or count == len(questions):
+            _decode_all(network, waiting)
+    return [
+        _answered(outcome, {name: row.generation for name, row in rows.items()})
+        for _, (outcome, rows) in sorted(started.items())
+    ]
+
+
+def _start(
+    network: Network, question: Question, clean: Prefill, waiting: list[Decoder]
+) -> tuple[Outcome, dict[str, Row]]:
+    """One question's measurements, and each variant's row, whose decode is added to `waiting`."""
+    reading = _reading(clean, 0, question.tags)
+    anchors = question.anchors or in_context_anchors(reading)
+    variants = dict.fromkeys([BASE, *question.methods], _variant(None, reading, anchors))
+    passes = {BASE: clean}
+    for name, method in question.methods.items():
+        if edit := method(reading):
+            passes[name] = steered_prefill(network, replace(clean, cache=copy.deepcopy(clean.cache)), [0], [edit])
+            variants[name] = _steered_variant(edit, clean.states(0) | passes[name].states(0), reading, anchors)
+    limit = Limit(question.max_new_tokens, question.enough)
+    decoders = {name: Decoder(network, passed, [limit]) for name, passed in passes.items()}
+    waiting += decoders.values()
+    return Outcome(anchors, variants), {name: decoders.get(name, decoders[BASE]).rows[0] for name in variants}
+
+
+def _decode_all(network: Network, waiting: list[Decoder]) -> None:
+    """Empties `waiting`: as one decode, if this model's caches can be joined."""
+    for decoder in waiting:
+        decoder.advance()
+    waiting[:] = [decoder for decoder in waiting if decoder.running]
+    while waiting:
+        decoder = waiting.pop()
+        while network.shared and waiting:
+            decoder.absorb(waiting.pop())
+        while decoder.running:
+            decoder.advance()
 
 
 @torch.inference_mode()
@@ -169,8 +222,7 @@ def _prefill(network: Network, questions: Sequence[Question]) -> tuple[list[Outc
         variants = dict.fromkeys(rows[index], base)
         for name, row in rows[index].items():
             if edits[row] is not None:
-                states = clean.states(index) | last.states(row)
-                variants[name] = _variant(edits[row], Reading(list(states.values()), reading.tags), anchors)
+                variants[name] = _steered_variant(edits[row], clean.states(index) | last.states(row), reading, anchors)
         outcomes.append(Outcome(anchors, variants))
     limits = [Limit(questions[index].max_new_tokens, questions[index].enough) for index in origins]
     return outcomes, rows, Decoder(network, last, limits)
@@ -186,6 +238,12 @@ def _variant(
     edit: Edit | None, reading: Reading, anchors: Anchors | None, experts: torch.Tensor | None = None
 ) -> Variant:
     return Variant(edit, profile(reading, experts), None if anchors is None else token_lean(reading, anchors))
+
+
+def _steered_variant(
+    edit: Edit | None, states: dict[int, torch.Tensor], clean: Reading, anchors: Anchors | None
+) -> Variant:
+    return _variant(edit, Reading(list(states.values()), clean.tags), anchors)
 
 
 def _batches(lengths: Sequence[int], costs: Sequence[int], batch_size: int) -> Iterator[list[int]]:

@@ -9,4 +9,4 @@ all: short-360M
 # 32 tokens show a reply's language. Reading the conversations takes most of the time.
 short-%:
 	$(CANVAS) crossturn run --data $(CROSSTURN) --lengths short --max-new-tokens 32 \
-		--model HuggingFaceTB/SmolLM2-$*-Instruct --dtype bfloat16 --out $(OUT)/$@
+		--model HuggingFaceTB/SmolLM2-$*-Instruct --dtype float32 --out $(OUT)/$@

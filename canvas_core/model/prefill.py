@@ -65,7 +65,8 @@ def read(network: Network, prompts: Sequence[Prompt]) -> Prefill:
     ids = torch.tensor([body + (0,) * (width - len(body)) for body in bodies], device=network.device)
     positions = torch.arange(len(prefix), len(prefix) + width, device=network.device).expand_as(ids)
     spans = [slice(prompt.span.start - len(prefix), prompt.span.stop - len(prefix)) for prompt in prompts]
-    return _clean_pass(network, Layout(prefix, ids, positions, None, spans), logits=False)
+    layout = Layout(prefix, ids, positions, None, spans)
+    return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=False)
 
 
 def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: int) -> Prefill:
@@ -84,7 +85,8 @@ def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: in
         slice(prompt.span.start - len(prefix) + pad, prompt.span.stop - len(prefix) + pad)
         for prompt, pad in zip(prompts, pads, strict=True)
     ]
-    return _clean_pass(network, Layout(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans), logits=True)
+    layout = Layout(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans)
+    return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=True)
 
 
 def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
@@ -110,11 +112,11 @@ def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Se
     return Prefill(layout, cache, logits, _on_one_device(network, outputs), {})
 
 
-def _clean_pass(network: Network, layout: Layout, *, logits: bool) -> Prefill:
+def clean_pass(network: Network, layout: Layout, cache: Cache, *, logits: bool) -> Prefill:
+    """`cache` has read the layout's prefix, in every row."""
     outputs: dict[int, Tensor] = {}
     experts: dict[int, tuple[Tensor, int]] = {}
     hooks = [_recording_from(network, 0, outputs), recording_experts(network.layers, experts)]
-    cache = after_prefix(network, layout.prefix, len(layout.ids))
     last = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=logits, hooks=hooks)
     return Prefill(layout, cache, last, _on_one_device(network, outputs), experts)
 

@@ -42,7 +42,7 @@ class LocalModel:
         for index, row in enumerate(rows):
             try:
                 for ask in self._asks(index, row):
-                    batches.setdefault((row.turns[:-1], *ask.names.values()), []).append(ask)
+                    batches.setdefault(row.turns[:-1], []).append(ask)
             except InputError as error:
                 refusals[index] = str(error)
         for asks in batches.values():
@@ -65,7 +65,7 @@ class LocalModel:
 
     def _run(self, questions: list[engine.Question]) -> list[engine.Outcome]:
         try:
-            return engine.run(self._network, questions, self._batch_size)
+            return engine.run_alike(self._network, questions, self._batch_size)
         except (MemoryError, RuntimeError) as error:
             if not is_out_of_memory(error):
                 raise
