@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
-from ui.events import MODEL_QUEUE, visitor_left
+from ui.events import MODEL_QUEUE, forget_caller, visitor_left
 from ui.host import ModelHost
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def register(models: ModelHost) -> None:
     # One argument each, because over plain HTTP Gradio does not fill in defaults.
     def compare(question: str | dict) -> dict:
         """The base and the CANVAS answer with its measurements, for a question or an object of Request's fields."""
-        with _shown(), closing(models.stream(_compare, _request(question))) as steps:
+        with _public_call(), closing(models.stream(_compare, _request(question))) as steps:
             for step in steps:
                 if visitor_left():
                     raise ModelError("The request was given up.")
@@ -31,7 +31,7 @@ def register(models: ModelHost) -> None:
 
     def tag_words(question: str | dict) -> dict:
         """The language of each word, for a question or an object of Request's fields."""
-        with _shown():
+        with _public_call():
             request = _request(question)
             return tag(request.question, **request.model_dump(include=_TAG_OPTIONS)).to_dict()
 
@@ -51,9 +51,11 @@ def _request(given: Any) -> Request:
 
 
 @contextmanager
-def _shown() -> Iterator[None]:
-    """Gradio hides the message of any error but its own."""
+def _public_call() -> Iterator[None]:
     try:
         yield
     except (InputError, ModelError) as error:
+        # Gradio hides the message of any error but its own.
         raise gr.Error(str(error), print_exception=False) from None
+    finally:
+        forget_caller()

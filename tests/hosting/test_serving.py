@@ -20,6 +20,7 @@ from tests.hosting.processes import eventually, health, running
 from ui import serving as server
 from ui.admission import Admission
 from ui.host import ModelHost
+from ui.page import build
 
 QUESTION = "Who wrote 오만과 편견?"
 
@@ -43,6 +44,18 @@ def test_health_tells_loading_ready_and_failed_apart(tiny_lab):
         assert health(url) == (500, {"status": "failed", "running": 0, "waiting": 0})
         models.lab = tiny_lab
         assert health(url) == (200, {"status": "ready", "running": 0, "waiting": 0})
+
+
+def test_plain_calls_leave_no_session_behind(tiny_lab):
+    models = ModelHost(tiny_lab)
+    page = build(models, ())
+    server.launch(page, "127.0.0.1", None, models)
+    try:
+        asked = [("tag", QUESTION), ("compare", {"question": QUESTION, "max_new_tokens": 1}), ("compare", "")]
+        assert [call(page.local_url, *each)[0] for each in asked] == ["complete", "complete", "error"]
+        assert not page.state_holder.session_data
+    finally:
+        page.close()
 
 
 @pytest.fixture
