@@ -57,3 +57,13 @@ def test_a_conversation_past_the_limit_is_refused_and_kept(visit, url):
     page.get_by_role("button", name="Undo").click()
     assert contents(page) == [long]
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_dashboard_shows_our_run_beside_the_papers_models(visit, url):
+    page = visit(url.replace("page=conversation", "page=conversations"), width=390)
+    for key, kind in (("reported-by-direction", "Reported"), ("our-by-direction", "Measured")):
+        page.locator(f"#chart-{key}").scroll_into_view_if_needed()
+        assert list(traces(page, f"chart-{key}")) == ["EN→X", "X→EN"]
+        expect(page.locator(f"#chart-{key} .kind")).to_contain_text(kind)
+    expect(page.locator("#chart-our-steering")).to_contain_text("SmolLM2-360M")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from pytest import approx
 
+from canvas_core.data_files import PRECOMPUTED
 from tests.needs import shared_file
 from tests.results.runs import MARKUP
 from ui.results import drawing, names, texts
@@ -130,6 +131,20 @@ def test_every_chart_names_its_source_and_its_axes_and_has_rows(shipped, page):
         if chart.figure:
             x, y = (chart.figure["layout"][axis] for axis in ("xaxis", "yaxis"))
             assert x["title"]["text"] and (y["title"]["text"] or y["ticktext"]), chart.key
+
+
+def test_the_conversation_figures_are_those_of_the_rows(shipped):
+    paths = (PRECOMPUTED / "crossturn" / "short-360M").glob("results*.jsonl")
+    followed = defaultdict(list)
+    for row in (json.loads(line) for path in paths for line in path.read_bytes().splitlines()):
+        for variant, answer in row["answers"].items() if row["context"] != row["query"] else ():
+            followed["X→EN" if row["query"] == "en" else "EN→X", variant].append(100 * answer["followed"])
+    drawn = charts(shipped, page="conversations")
+    for direction in ("EN→X", "X→EN"):
+        plain, system, steered = (fmean(followed[direction, name]) for name in ("plain", "system", "steered"))
+        assert points(drawn["our-by-direction"], direction) == approx({"SmolLM2-360M": plain}, abs=0.01)
+        assert points(drawn["our-steering"], "Steered")[direction] == approx(steered - plain, abs=0.01)
+        assert points(drawn["our-system-prompt"], "System prompt")[direction] == approx(system - plain, abs=0.01)
 
 
 def test_every_page_draws_every_kind_of_run_and_keeps_its_text_as_text(every_kind):

@@ -8,6 +8,7 @@ from pytest import approx
 from canvas_core import Lab, tag
 from canvas_core.bench.questions.sets import load_questions
 from canvas_core.bench.runs.reading import read_run
+from canvas_core.conversation.crossturn import format as crossturn
 from canvas_core.data_files import PRECOMPUTED
 from tests.bench.studies import finish
 from ui.examples import examples, stored_results
@@ -29,6 +30,12 @@ def test_a_run_is_finished_and_on_todays_questions(folder):
         assert (
             run.manifest.data.sha256 == load_questions(run.manifest.data.name, run.manifest.settings.source).used.sha256
         )
+
+
+def test_the_conversation_run_is_finished_and_holds_no_text():
+    run = crossturn.read_run(PRECOMPUTED / "crossturn" / "short-360M")
+    assert run.finished and len({record.conversation for record in run.records}) == 44
+    assert {answer.text for record in run.records for answer in record.answers.values()} == {None}
 
 
 @pytest.mark.slow

@@ -44,7 +44,7 @@ def behaviour(run: Measured) -> str:
             if row[key] is not None
         ]
         known = row["behaviour"] and run.conversations >= FEWEST_QUESTIONS
-        label = f" By the same rule, it is <b>{row['behaviour']}</b>." if known else ""
+        label = f" That makes it <b>{row['behaviour']}</b>, by the rule below." if known else ""
         return f"{escape(run.model)} follows the query in {listed(shares)}.{label}"
     return ""
 
@@ -67,12 +67,16 @@ def coherence(run: Measured) -> str:
         for row in steered
         for plain in run.rows(ours.coherence, variant=PLAIN, direction=row["direction"])
     ]
-    return f"{_changes(run, steered, 'Steering', 'coherence')} Coherent are {'; '.join(shares)}." if shares else ""
+    return f"{_changes(run, steered, 'Steering', 'coherence')} The coherent share is {'; '.join(shares)}." if shares else ""
 
 
 def copying(run: Measured) -> str:
-    shares = [f"{row['copies_query']:.0f}% in {row['direction']}" for row in run.rows(ours.coherence, variant=PLAIN)]
-    return f"A reply that only copies the query counts as following it. Of plain replies, {listed(shares)} do that."
+    said = ["A reply that only copies the query counts as following it."]
+    for variant in (PLAIN, STEERED):
+        if rows := run.rows(ours.coherence, variant=variant):
+            shares = [f"{row['copies_query']:.0f}% in {row['direction']}" for row in rows]
+            said.append(f"Of {variant} replies, {listed(shares)} do that.")
+    return " ".join(said)
 
 
 def lean(run: Measured, heading: str) -> str:

@@ -1,13 +1,15 @@
 """Language switches between turns: the cross-turn paper's five models beside our own run."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from canvas_core.bench.report.table import Table
 from canvas_core.bench.reported import reported
 from canvas_core.bench.runs.format import MANIFEST
 from canvas_core.conversation.crossturn.conditions import FAMILIES
 from canvas_core.conversation.crossturn.report import ours, paper
+from canvas_core.conversation.crossturn.report.subjects import Subject
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
@@ -132,7 +134,7 @@ def _steering(run: Measured) -> Iterator[Block]:
     coherent = _percent(_by_variant(run.rows(ours.coherence), "direction", "coherent", "Coherent replies, %"))
     yield Beside(
         _reported(7, "system-prompt", "X→EN with the system prompt", "system_prompt", prompts),
-        _ours(run, ours.outcomes, "outcomes", "Which language the replies are in, %", None),
+        _ours(run, _outcomes, "outcomes", "Which language the replies are in, %", None),
     )
     yield section("Do the replies stay coherent?", findings.coherence(run))
     floor = (
@@ -189,6 +191,12 @@ def _ours(run: Measured, builder: Builder, key: str, title: str, figure: Any, ca
         return missing(f"{title}: our run has no rows for this.")
     source = Source("measured", f"precomputed/crossturn/{run.run.folder.name}", run.model, run.size)
     return Chart(f"our-{key}", title, source, run.table(builder), figure, caption)
+
+
+def _outcomes(subjects: Sequence[Subject]) -> Table:
+    """Without the model's column, which would push the shares out of sight."""
+    whole = ours.outcomes(subjects)
+    return whole.model_copy(update={"columns": whole.columns[1:], "rows": tuple(row[1:] for row in whole.rows)})
 
 
 def _by_direction(run: Measured) -> Iterator[Row]:
