@@ -67,7 +67,8 @@ def coherence(run: Measured) -> str:
         for row in steered
         for plain in run.rows(ours.coherence, variant=PLAIN, direction=row["direction"])
     ]
-    return f"{_changes(run, steered, 'Steering', 'coherence')} The coherent share is {'; '.join(shares)}." if shares else ""
+    changes = _changes(run, steered, "Steering", "coherence")
+    return f"{changes} The coherent share is {'; '.join(shares)}." if shares else ""
 
 
 def copying(run: Measured) -> str:

@@ -26,7 +26,7 @@ from ui.results.view import View
 
 SHIPPED = PRECOMPUTED / "crossturn"
 
-_FIDELITY = "Replies in the query’s language, %"
+_FIDELITY = "Fidelity, %"
 # The dashboards colour a series by its name.
 _LOOKS = {
     PLAIN: "Base",
