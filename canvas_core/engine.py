@@ -134,7 +134,7 @@ def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH
 
 @torch.inference_mode()
 def run_alike(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
-    """Like `run`, for long prompts that differ only near their ends. What they share is read once."""
+    """Like `run`, for long prompts that differ only near their ends: the rest is read once. No routing is kept."""
     reader = Continuing(network)
     started: dict[int, tuple[Outcome, dict[str, Row]]] = {}
     waiting: list[Decoder] = []
