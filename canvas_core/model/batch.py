@@ -46,7 +46,7 @@ class Batch:
     @torch.inference_mode()
     def keep(self, rows: list[int]) -> None:
         self._leave_replay()
-        select_rows(self._cache.layers, rows)
+        select_rows(self._cache.layers, rows, self._network.device)
         self._mask, self._positions = self._mask[rows], self._positions[rows]
 
     @torch.inference_mode()

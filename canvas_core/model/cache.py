@@ -29,13 +29,14 @@ def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
         if len(network.prefixes) > _KEPT_PREFIXES:
             del network.prefixes[next(iter(network.prefixes))]
     cache = copy.deepcopy(kept)
-    select_rows(cache.layers, [0] * rows)
+    select_rows(cache.layers, [0] * rows, network.device)
     return cache
 
 
-def select_rows(layers: list[Any], rows: list[int]) -> None:
+def select_rows(layers: list[Any], rows: list[int], device: torch.device) -> None:
     """Keeps, repeats or reorders rows. `reorder_cache` is the one such call that every kind of layer has."""
-    index = torch.tensor(rows)
+    # Left on the host, the index would be sent for every layer, and each sending waits for the GPU.
+    index = torch.tensor(rows, device=device)
     for layer in layers:
         layer.reorder_cache(index)
 

@@ -108,7 +108,7 @@ def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Se
     logits = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=True, hooks=hooks)
     cache.layers[:reused] = clean.cache.layers[:reused]
     clean.cache.layers.clear()
-    select_rows(cache.layers[:reused], rows)
+    select_rows(cache.layers[:reused], rows, network.device)
     return Prefill(layout, cache, logits, _on_one_device(network, outputs), {})
 
 

@@ -33,7 +33,7 @@ class Replay:
         self._column = torch.zeros(1, dtype=torch.long, device=network.device)
         self._mask = torch.ones((rows, 1, 1, _COLUMNS), dtype=torch.bool, device=network.device)
         self._cache = copy.deepcopy(like)
-        select_rows(self._cache.layers, [0] * rows)
+        select_rows(self._cache.layers, [0] * rows, network.device)
         self._cache.layers = [
             _FixedLayer(layer, self._column) if isinstance(layer, DynamicLayer) else layer
             for layer in self._cache.layers

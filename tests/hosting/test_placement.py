@@ -87,7 +87,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(("scheme", "stored", "tolerance"), [("int8", torch.int8, 0.02), ("nf4", torch.uint8, 0.15)])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_quantised_weights_steer_nearly_as_plain_ones_do(folder, scheme, stored, tolerance, dtype, caplog):
-    lab = Lab.load(folder, dtype, device="cpu", quantize=scheme)
+    lab = Lab.load(folder, dtype, quantize=scheme)
     assert {weight.dtype for weight in lab.network.layers[0].mlp.parameters()} == {stored}
     result, plain = (each.compare(QUESTION, max_new_tokens=3) for each in (lab, Lab.load(folder, device="cpu")))
     assert (result.model.quantize, result.model.dtype) == (scheme, dtype)

@@ -1,6 +1,8 @@
 """Recorded decode steps. Without a GPU, a recorder that repeats the same operations stands in for a CUDA graph."""
 
 import logging
+import warnings
+from functools import partial
 
 import pytest
 import torch
@@ -87,8 +89,7 @@ def test_a_recording_that_gives_other_logits_is_not_used(tiny_folder):
     assert lab.network.replays == []
 
 
-@pytest.mark.parametrize("family", ["llama", "qwen3_5_text"])
-def test_the_host_is_not_asked_once_per_layer(tmp_path, family):
+def calls_that_would_wait(work):
     class Counting(TorchFunctionMode):
         count = 0
 
@@ -97,11 +98,30 @@ def test_the_host_is_not_asked_once_per_layer(tmp_path, family):
             self.count += function.__name__ in waits
             return function(*args, **(kwargs or {}))
 
+    with Counting() as mode:
+        work()
+    return mode.count
+
+
+def waits_that_cuda_reports(work):
+    if not torch.cuda.is_available():
+        pytest.skip("it needs a CUDA device")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            work()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    return sum("called a synchronizing" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("count", [calls_that_would_wait, waits_that_cuda_reports])
+@pytest.mark.parametrize("family", ["llama", "qwen3_5_text"])
+def test_the_host_is_not_asked_once_per_layer(tmp_path, family, count):
     counts = []
     for layers in (4, 12):
         lab = talkative(save_tiny_model(tmp_path / str(layers), family, num_hidden_layers=layers))
         lab.compare(QUESTIONS[0], max_new_tokens=1)
-        with Counting() as mode:
-            lab.compare(QUESTIONS[0], max_new_tokens=3)
-        counts.append(mode.count)
+        counts.append(count(partial(lab.compare, QUESTIONS[0], max_new_tokens=3)))
     assert 0 < counts[0] == counts[1]
