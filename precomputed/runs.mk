@@ -6,7 +6,7 @@ RUNS ?= precomputed/runs
 DTYPE ?= bfloat16
 
 SIZES := 135M 360M 1.7B
-STUDIES := $(SIZES:%=everyday-%) $(SIZES:%=codemixqa-%) sweep-360M pivot-360M word-order-360M
+STUDIES := $(SIZES:%=everyday-%) $(SIZES:%=codemixqa-%) sweep-135M pivot-135M word-order-135M
 
 # 24 tokens hold the answers, which are a few words. Small models that go on past them would double the time.
 SHARED = --model HuggingFaceTB/SmolLM2-$*-Instruct --dtype $(DTYPE) --max-new-tokens 24 --out $(RUNS)/$@
@@ -15,11 +15,13 @@ WIDE := --batch-size 96
 
 all: $(STUDIES)
 
+# As they were made, on a CPU without bfloat16.
+codemixqa-135M codemixqa-1.7B sweep-135M pivot-135M word-order-135M: DTYPE := float32
+
 everyday-%:
 	$(CANVAS) bench run --data everyday --recommend $(WIDE) $(SHARED)
 
 # These models know next to none of its facts in any language, so the controls are left to `everyday`.
-codemixqa-135M: DTYPE := float32
 codemixqa-1.7B: SAMPLE := --limit 720
 codemixqa-%:
 	$(CANVAS) bench run --data $(CODEMIXQA) --recommend --no-rand --no-counterpart-answers $(SAMPLE) $(WIDE) $(SHARED)
