@@ -90,6 +90,16 @@ def test_a_layer_curve_is_the_mean_of_its_rows(shipped):
     assert trace["y"] == approx([fmean(layer) for layer in layers], abs=1e-4)
 
 
+def test_the_sweep_and_the_pivot_are_those_of_the_rows(shipped):
+    drawn = charts(shipped, page="models")
+    spans = points(drawn["span-sweep"], "SmolLM2-135M on everyday (sweep)")
+    swept = raw_rows("sweep-135M")
+    assert len(spans) > 3
+    assert spans == approx({span: fmean(gain(row, f"span:{span}") for row in swept) for span in spans}, abs=1e-4)
+    base = fmean(100 * row["answers"]["base"]["f1"] for row in raw_rows("pivot-135M"))
+    assert f"SmolLM2-135M scores {base:.1f}." in drawn["pivot-gain"].caption
+
+
 def test_the_overview_states_the_gain_of_the_rows_and_that_the_model_is_small(shipped):
     shown = body([run for run in shipped if run.key == RUN], page="overview")
     stated = f"{fmean(map(gain, raw_rows())):+.1f}".replace("-", "−")

@@ -1,11 +1,13 @@
 """The sweeps, the controls, expert routing and cost. Each needs its own kind of run, which may not be there."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from canvas_core.bench.report import anchoring, gains, overview, routing
+from canvas_core.bench.report import anchoring, gains, levels, overview, routing
 from canvas_core.bench.report.table import Table
 from canvas_core.bench.reported import reported
 from ui.figures.style import COLOURS
+from ui.markup.text import escape
 from ui.results import charts, comparing, paper
 from ui.results.blocks import Beside, Block, Chart, Source, missing, section
 from ui.results.library import Measured
@@ -42,6 +44,8 @@ def pivot(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
     pivots = [run for run in runs if run.manifest.settings.source != "en" and not run.manifest.settings.sweeps]
     untested, title = _untested("canvas bench run --data everyday --source es"), "What steering gains"
     ours = comparing.gain_by_run(pivots, score, title, key="pivot-gain") if pivots else untested
+    if isinstance(ours, Chart):
+        ours = replace(ours, caption=f"{ours.caption} {_starting_points(pivots, score)}")
     rows = reported("canvas", 7).select(measure="f1_gain", kind="cell")
     figure = charts.intervals({"CANVAS": rows}, "model", "value", F1.gain_axis, digits=2)
     yield Beside(ours, paper.chart(7, "reported-pivot", title, figure))
@@ -98,6 +102,13 @@ def cost(runs: Sequence[Measured]) -> Iterator[Block]:
     rows = reported("canvas", 19).select(measure="latency_ratio", kind="cell")
     figure = _ratios(charts.intervals({"CANVAS": rows}, "model", "value", axis, digits=2))
     yield Beside(ours, paper.chart(19, "reported-cost", title, figure))
+
+
+def _starting_points(runs: Sequence[Measured], score: Score) -> str:
+    """A model that cannot answer in the language shows no gain either, which says nothing of the method."""
+    by_run = grouped(stacked(runs, levels.scores, variant="base").records(), "run")
+    starts = (f"{escape(run.model)} scores {row[score.name]:.1f}" for run in runs for row in by_run.get(run.key, ()))
+    return f"Before steering, out of 100: {'; '.join(starts)}."
 
 
 def _untested(command: str) -> str:

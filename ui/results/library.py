@@ -88,8 +88,8 @@ class Measured:
         """The questions, with whatever sets this run apart from a plain one on them."""
         settings, name = self.manifest.settings, self.manifest.data.name
         pivot = f"{language_name(settings.source)} source" * (settings.source != "en")
-        kind = ", ".join(filter(None, [_DATA_NAMES.get(name, name), pivot, "sweep" * bool(settings.sweeps)]))
-        return f"{kind} ({self.whose})" if self.whose else kind
+        apart = ", ".join(filter(None, [pivot, "sweep" * bool(settings.sweeps), self.whose]))
+        return _DATA_NAMES.get(name, name) + f" ({apart})" * bool(apart)
 
     @property
     def label(self) -> str:

@@ -34,7 +34,7 @@ def _draw(view: View) -> Iterator[Block]:
     yield from controls.pivot(runs, score)
     yield from controls.word_order(runs)
     yield from controls.experts(runs)
-    yield from controls.cost(runs)
+    yield from controls.cost(compared)
 
 
 def _bias_map(runs: list[Measured]) -> Chart | str:
