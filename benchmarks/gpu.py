@@ -81,6 +81,8 @@ def main(
     if device == "cuda" and not torch.cuda.is_available():
         sys.exit("There is no CUDA device here.")
     print(torch.cuda.get_device_name() if device == "cuda" else device, f"with torch {torch.__version__}")
+    # The engine avoids it. The plain procedure would be slowed by its planning, which is no merit of ours.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     passed = [not tests or subprocess.run([sys.executable, "-m", "pytest", "-q", *_EQUALITY_TESTS]).returncode == 0]
     passed += [meets_targets(each, device, tokens, rounds) for each in size or list(SIZES)[:2]]
     print(f"\ntargets: a speed-up of {LEAST_SPEED_UP}, and curves within {1000 * MOST_SECONDS_TO_CURVES:.0f} ms")

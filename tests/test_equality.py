@@ -11,6 +11,7 @@ from transformers import GenerationConfig
 from canvas_core import Lab, Request, Steering, engine
 from canvas_core.background import unrelated_questions
 from canvas_core.comparison import anchored, prepare, report
+from canvas_core.steering import reading
 from tests.plain import Plain
 from tests.tiny import FAMILIES, save_tiny_model
 
@@ -157,6 +158,16 @@ def test_summaries_follow_their_definitions(tiny_lab, plain):
     canvas = result.anchor_bias.details["canvas"]
     assert canvas.eta_by_layer == approx(((moved * axis).sum(1) / axis.square().sum(1)).tolist(), abs=1e-4)
     assert canvas.eta == approx(float(moved[5:].mean(0) @ axis[5:].mean(0) / axis[5:].mean(0).square().sum()), abs=1e-4)
+
+
+def test_a_question_too_long_to_stack_whole_is_measured_alike(tiny_lab, monkeypatch):
+    whole = tiny_lab.compare(QUESTION, max_new_tokens=1)
+    width = tiny_lab.network.module.config.hidden_size
+    monkeypatch.setattr(reading, "_MOST_STACKED", 3 * len(whole.tokens) * width)
+    in_threes = tiny_lab.compare(QUESTION, max_new_tokens=1)
+    assert in_threes.anchor_bias.canvas == approx(whole.anchor_bias.canvas, abs=1e-5)
+    one, other = (torch.tensor(each.anchor_bias.details["canvas"].token_lean) for each in (whole, in_threes))
+    assert other == approx(one, abs=2e-3)
 
 
 def test_a_long_answer_outgrows_its_buffers_and_stays_equal(tmp_path):

@@ -52,7 +52,7 @@ FAMILIES = {
     "qwen3_5": _SMALL | _HYBRID,
     "mixtral": _SMALL | {"num_local_experts": 4},
     "phimoe": _SMALL | {"num_local_experts": 4},
-    "cohere": _SMALL | {"logit_scale": 1.0},
+    "cohere": _SMALL | {"logit_scale": 0.5},
     "gemma2": _SMALL | _SLIDING,
     "gemma3_text": _SMALL | _SLIDING,
     "gemma3": _SMALL | _SLIDING,

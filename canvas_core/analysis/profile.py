@@ -1,6 +1,6 @@
 """A question's hidden states, reduced to the few vectors per layer that the analyses need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ class Anchors:
 
 
 def profile(reading: Reading, experts: Tensor | None = None) -> Profile:
-    unit = torch.stack([normalize(state.float(), dim=-1).mean(dim=0) for state in reading.states])
+    unit = torch.cat([normalize(stack, dim=-1).mean(dim=1) for stack in reading.stacks()])
     span, mixed = reading.means["span"], reading.means["mixed"]
     return Profile(_per_layer(span), _per_layer(unit), _per_layer(mixed), None if experts is None else experts.numpy())
 
@@ -52,9 +52,11 @@ def token_lean(reading: Reading, anchors: Anchors) -> Array:
     """cos(token, source anchor) − cos(token, target anchor): [L, span]."""
     source, target = (normalize(torch.from_numpy(anchor), dim=-1) for anchor in (anchors.source, anchors.target))
     axes = (source - target).to(reading.states[0].device)
-    states = [*reading.states[:-2], reading.states[-1]]
-    lean = [normalize(state.float(), dim=-1) @ axis for state, axis in zip(states, axes, strict=True)]
-    return torch.stack(lean).cpu().numpy()
+    lean = []
+    for stack in replace(reading, states=[*reading.states[:-2], reading.states[-1]]).stacks():
+        lean.append(normalize(stack, dim=-1) @ axes[: len(stack), :, None])
+        axes = axes[len(stack) :]
+    return torch.cat(lean)[..., 0].cpu().numpy()
 
 
 def _per_layer(per_state: Tensor) -> Array:

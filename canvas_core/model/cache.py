@@ -28,7 +28,9 @@ def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
         network.prefixes[prefix] = kept
         if len(network.prefixes) > _KEPT_PREFIXES:
             del network.prefixes[next(iter(network.prefixes))]
-    cache = copy.deepcopy(kept)
+    # In the layers that we know, selecting rows makes new tensors, so the copy need not.
+    uncopied = [states for layer in kept.layers for states in states_of(layer)] if is_joinable(kept) else []
+    cache = copy.deepcopy(kept, {id(states): states for states in uncopied})
     select_rows(cache.layers, [0] * rows, network.device)
     return cache
 

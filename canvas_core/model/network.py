@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Cache, DynamicCache
 
 from canvas_core.errors import InputError, ModelError
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from canvas_core.model.sharing import SharedDecode
 
 _LAYER_LISTS = ("layers", "h", "blocks")
+# Not cuDNN's, which plans anew for every length: about 150 ms for each question on an H100.
+_CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(eq=False)
@@ -83,6 +86,8 @@ class Network:
         """
         inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, "cache": cache}
         with self.lock, torch.inference_mode(), ExitStack() as attached:
+            if self.device.type == "cuda":
+                attached.enter_context(sdpa_kernel(_CUDA_ATTENTION))
             for hook in hooks:
                 attached.enter_context(hook)
             if logits:

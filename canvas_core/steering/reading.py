@@ -1,6 +1,6 @@
 """What one forward pass saw of one question: the input of every steering method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from canvas_core.tagging import Tag
+
+_MOST_STACKED = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,15 @@ class Reading:
         }
         return dict(zip(groups, self._means(torch.stack(list(groups.values()))), strict=True))
 
+    def stacks(self) -> Iterator[Tensor]:
+        """`states` in float32, as [some, span, d]: few calls for a short question, and little memory for a long one."""
+        size = max(1, _MOST_STACKED // max(1, self.states[0].numel()))
+        for start in range(0, len(self.states), size):
+            yield torch.stack(list(self.states[start : start + size])).float()
+
     def _means(self, groups: Tensor) -> Tensor:
         weights = groups.float() / groups.sum(dim=1, keepdim=True).clamp(min=1)
-        # Layer by layer, so that a long question is never held in float32 all at once.
-        return torch.stack([weights @ state.float() for state in self.states], dim=1)
+        return torch.cat([weights @ stack for stack in self.stacks()]).transpose(0, 1).contiguous()
 
 
 def blocks(per_state: Tensor) -> Tensor:

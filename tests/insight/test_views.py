@@ -48,8 +48,6 @@ def test_the_sweep_equals_one_plain_run_per_alpha_in_one_batch(tiny_lab, plain):
 def test_the_lens_equals_norm_and_head_on_each_blocks_output(tiny_folder, family):
     lab = Lab.load(tiny_folder(family))
     plain = Plain(tiny_folder(family), device=lab.info.device)
-    if family == "cohere":
-        lab.network.module.logit_scale = plain.model.logit_scale = 0.5
     scale = {"cohere": lambda logits: logits * 0.5, "gemma2": lambda logits: 30 * torch.tanh(logits / 30)}
     lens = lab.lens(QUESTION, max_new_tokens=TOKENS)
     steered = plain.canvas(QUESTION, tags(lab), TOKENS)
