@@ -1,5 +1,6 @@
 """From an address to a drawn page: finding the page, and putting the frame around it and around each chart."""
 
+import gc
 import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -72,6 +73,9 @@ def warm(runs: Sequence[Measured]) -> None:
                 blocks_of(page, view)
                 if not any(each.name == "run" for each in view.filters):
                     break
+    # The runs stay for good. Searching them for garbage would stall a request for 0.4 s now and then.
+    gc.collect()
+    gc.freeze()
 
 
 def _navigation(current: Page, view: View) -> str:
