@@ -4,6 +4,7 @@ import itertools
 import logging
 import traceback
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from canvas_core import InputError, ModelError
@@ -23,9 +24,14 @@ Runner = Callable[["Lab", Work, tuple[Any, ...]], Generator[Any, None, None]]
 def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:
     """Whatever goes wrong ends this request alone, with an error that a visitor may read."""
     from canvas_core.model.hardware import is_out_of_memory, release_free_pages
+    from canvas_core.model.teams import dismiss_team
 
     try:
-        yield from work(lab, *args)
+        with closing(_items(work, lab, *args)) as items:
+            for item in items:
+                # The next item may be asked for on another thread.
+                dismiss_team(lab.network.device)
+                yield item
     except (InputError, ModelError):
         raise
     except Exception as error:
@@ -37,9 +43,14 @@ def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, No
         log.error("A request failed.\n%s%s%s", stack, type(error).__name__, said)
         raise ModelError("This request failed unexpectedly. The server's log says where.") from error
     finally:
+        dismiss_team(lab.network.device)
         if next(_ENDED) % _REQUESTS_BETWEEN_RELEASES == 0:
             release_free_pages()
 
 
 def once(lab: "Lab", work: Callable[..., Any], *args: Any) -> Iterator[Any]:
     yield work(lab, *args)
+
+
+def _items(work: Work, *args: Any) -> Generator[Any, None, None]:
+    yield from work(*args)

@@ -1,6 +1,5 @@
 """A loaded model, and the one place where it is called."""
 
-import threading
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from transformers import Cache, DynamicCache
 
 from canvas_core.errors import InputError, ModelError
 from canvas_core.model.prompts import Around, ChatFormat, Examples, Prompt
+from canvas_core.model.teams import ModelLock
 
 if TYPE_CHECKING:
     from canvas_core.model.replay import Replay
@@ -34,14 +34,14 @@ class Network:
     replays: list["Replay"] = field(default_factory=list)
     shared: "SharedDecode | None" = None
     prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
-    # Hooks belong to the modules, which all threads share: one forward pass at a time.
-    lock: threading.RLock = field(default_factory=threading.RLock)
 
     def __post_init__(self) -> None:
         self.decoder: nn.Module = self.module.get_decoder()
         self.layers = _find_layers(self.decoder)
         self.depth = len(self.layers)
         self.device: torch.device = self.module.device
+        # Hooks belong to the modules, which all threads share: one forward pass at a time.
+        self.lock = ModelLock(self.device)
         config = self.module.config.get_text_config(decoder=True)
         self.context: int | None = getattr(config, "max_position_embeddings", None)
         configured = self.module.generation_config.eos_token_id
