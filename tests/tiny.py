@@ -82,7 +82,7 @@ def tiny_tokenizer(template=CHATML):
     )
 
 
-def save_tiny_model(folder, family="llama", template=CHATML, **sizes):
+def save_tiny_model(folder, family="llama", template=CHATML, stored=torch.float32, **sizes):
     tokenizer = tiny_tokenizer(template)
     tokens = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
     settings = FAMILIES.get(family, _SMALL) | tokens | sizes
@@ -93,6 +93,6 @@ def save_tiny_model(folder, family="llama", template=CHATML, **sizes):
     model = kind.from_config(AutoConfig.for_model(family, **settings))
     # Many stop tokens, so that the rows of a batch end at different steps.
     model.generation_config = GenerationConfig(eos_token_id=[2, *range(20, len(tokenizer), 24)], pad_token_id=0)
-    model.save_pretrained(folder)
+    model.to(stored).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

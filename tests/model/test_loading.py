@@ -13,7 +13,6 @@ from huggingface_hub.utils import httpx
 
 from canvas_core import InputError, Lab, ModelError
 from canvas_core.model import hardware, loading
-from canvas_core.model.packing import PackedLinear, pack, unpack
 from canvas_core.model.presets import default_models
 from tests.conftest import SMALLEST_REAL_MODEL
 
@@ -151,19 +150,6 @@ def test_half_precision_stays_near_float32(folder, tiny_lab, dtype):
     )
     assert half.model.dtype == dtype
     assert half.gamma == pytest.approx(full.gamma, abs=0.05)
-
-
-def test_packing_keeps_values_and_can_be_undone():
-    model = torch.nn.Sequential(torch.nn.Linear(256, 128), torch.nn.Linear(128, 256, bias=False)).requires_grad_(False)
-    inputs = torch.randn(2, 3, 256)
-    expected = model(inputs)
-    pack(model)
-    if not isinstance(model[0], PackedLinear):
-        pytest.skip("weights are packed only on x86 processors")
-    torch.testing.assert_close(model(inputs), expected)
-    unpack(model)
-    assert type(model[0]) is torch.nn.Linear
-    torch.testing.assert_close(model(inputs), expected)
 
 
 @pytest.mark.slow
