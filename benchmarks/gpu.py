@@ -23,7 +23,12 @@ from tests.tiny import FAMILIES, tiny_tokenizer
 LEAST_SPEED_UP = 4.0
 MOST_SECONDS_TO_CURVES = 0.1
 
-_EQUALITY_TESTS = ("tests/test_equality.py", "tests/model/test_sharing.py", "tests/model/test_replay.py")
+_EQUALITY_TESTS = (
+    "tests/test_equality.py",
+    "tests/model/test_sharing.py",
+    "tests/model/test_replay.py",
+    "tests/model/test_prefill_replay.py",
+)
 # The shapes of the published models' language parts.
 SIZES: dict[str, dict[str, Any]] = {
     "Qwen3.5-4B": {
@@ -66,7 +71,7 @@ def meets_targets(size: str, device: str, tokens: int, rounds: int) -> bool:
         save_random_model(folder, size, device)
         release_memory()
         lab = Lab.load(folder, "bfloat16", device=device, quantize="none")
-        print(f"\n{size}, with {'recorded' if lab.network.replays else 'ordinary'} decode steps")
+        print(f"\n{size}. Recorded: {len(lab.network.replays)} steps, {len(lab.network.prefill_replays)} prefills")
         ratio, times = speed_up(lab, Plain(folder, torch.bfloat16, device), tokens, rounds)
     return ratio >= LEAST_SPEED_UP and times.first_result <= MOST_SECONDS_TO_CURVES
 

@@ -12,9 +12,10 @@ from canvas_core.analysis.profile import Anchors, Array, Profile, in_context_anc
 from canvas_core.model.continuing import Continuing
 from canvas_core.model.decoding import Decoder, Generation, Limit, Row
 from canvas_core.model.network import Network
-from canvas_core.model.prefill import Prefill, clean_prefill, read, steered_prefill
+from canvas_core.model.prefill import Prefill, clean_prefill, read
 from canvas_core.model.prompts import Prompt
 from canvas_core.model.sharing import SharedStepFailed
+from canvas_core.model.steered import steered_prefill
 from canvas_core.steering.canvas import Method
 from canvas_core.steering.edit import Edit
 from canvas_core.steering.reading import Reading
@@ -28,6 +29,8 @@ _BATCH_TOKENS = 12_000
 _LENGTH_SPREAD = 1.5
 # Every row of a shared decode is as long as its longest, so longer ones go alone.
 _LONGEST_SHARED = 768
+# One question's counterparts. Recorded passes take one prompt, and two of them are quicker than an ordinary one.
+_MOST_READ_SINGLY = 2
 
 _Result = TypeVar("_Result")
 # Work that pauses after each forward pass, so that whoever drives it can stop there.
@@ -187,6 +190,8 @@ def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATC
     distinct = list(dict.fromkeys(prompts))
     lengths = [prompt.span.stop for prompt in distinct]
     found: dict[Prompt, Profile] = {}
+    if network.prefill_replays and len(distinct) <= _MOST_READ_SINGLY:
+        batch_size = 1
     for batch in _batches(lengths, lengths, batch_size):
         passed = read(network, [distinct[index] for index in batch])
         for row, index in enumerate(batch):
@@ -201,7 +206,6 @@ def _prefill(network: Network, questions: Sequence[Question]) -> tuple[list[Outc
     clean = clean_prefill(network, [question.prompt for question in questions], longest_answer)
     readings = [_reading(clean, index, question.tags) for index, question in enumerate(questions)]
 
-    # Base is rerun beside its variants: in half precision only rows of one batch are rounded alike.
     origins: list[int] = []
     edits: list[Edit | None] = []
     rows: list[dict[str, int]] = []

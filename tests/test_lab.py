@@ -198,8 +198,9 @@ def test_threads_and_batches_give_the_answers_of_single_calls(tiny_lab):
 
 
 def test_the_fast_path_does_only_the_work_it_needs(tiny_lab, monkeypatch):
-    # A GPU's recorded steps call no hook.
+    # A GPU's recordings call no hook.
     monkeypatch.setattr(tiny_lab.network, "replays", [])
+    monkeypatch.setattr(tiny_lab.network, "prefill_replays", [])
     tiny_lab.compare(QUESTION, max_new_tokens=1)
     module, seen = tiny_lab.network.module, {"low": [], "top": [], "head": []}
     parts = {"low": module.model.layers[5].mlp, "top": module.model.layers[6].mlp, "head": module.lm_head}
@@ -213,7 +214,7 @@ def test_the_fast_path_does_only_the_work_it_needs(tiny_lab, monkeypatch):
     prompt = tiny_lab.network.chat.prompt(result.request.instruction, QUESTION)
     width = len(prompt.ids) - prompt.span.start
     assert seen["low"] == [(1, width), (2, 1)]
-    assert seen["top"] == [(1, width), (2, width), (2, 1)]
+    assert seen["top"] == [(1, width), (1, width), (2, 1)]
     assert {tokens for _, tokens in seen["head"]} == {1}
 
 

@@ -14,8 +14,9 @@ from canvas_core.errors import InputError
 from canvas_core.insight.results import Guess, Lens, ScoredToken
 from canvas_core.model.decoding import Decoder, Generation, Limit
 from canvas_core.model.network import Network
-from canvas_core.model.prefill import Prefill, clean_prefill, steered_prefill
+from canvas_core.model.prefill import Prefill, clean_prefill
 from canvas_core.model.readout import likeliest_tokens
+from canvas_core.model.steered import steered_prefill
 from canvas_core.steering.reading import Reading
 from canvas_core.tagging import Tag, tag
 

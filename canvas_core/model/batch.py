@@ -56,7 +56,7 @@ class Batch:
         for each in batches:
             each._leave_replay()
         length = max(int(each._mask.any(dim=0).cummax(dim=0).values.sum()) for each in batches)
-        join(self._cache, other._cache, length)
+        join(self._cache.layers, other._cache.layers, length)
         self._mask = torch.cat([pad(each._mask, (length - each._mask.shape[1], 0)) for each in batches])
         self._positions = torch.cat([each._positions for each in batches])
 

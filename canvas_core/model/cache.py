@@ -29,10 +29,15 @@ def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
         if len(network.prefixes) > _KEPT_PREFIXES:
             del network.prefixes[next(iter(network.prefixes))]
     # In the layers that we know, selecting rows makes new tensors, so the copy need not.
-    uncopied = [states for layer in kept.layers for states in states_of(layer)] if is_joinable(kept) else []
-    cache = copy.deepcopy(kept, {id(states): states for states in uncopied})
+    cache = with_states(kept, list(map(states_of, kept.layers))) if is_joinable(kept) else copy.deepcopy(kept)
     select_rows(cache.layers, [0] * rows, network.device)
     return cache
+
+
+def with_states(like: Cache, states: list[list[Tensor]]) -> Cache:
+    """A copy of a cache that holds, for each layer, the given tensors in place of its own."""
+    pairs = (zip(states_of(layer), given, strict=True) for layer, given in zip(like.layers, states, strict=True))
+    return copy.deepcopy(like, {id(own): other for layer_pairs in pairs for own, other in layer_pairs})
 
 
 def select_rows(layers: list[Any], rows: list[int], device: torch.device) -> None:
@@ -64,12 +69,12 @@ def is_joinable(cache: Cache) -> bool:
     return all(type(layer) in known for layer in cache.layers)
 
 
-def join(cache: Cache, other: Cache, length: int) -> None:
-    """Adds the rows of `other`, with every row cut or padded at its start to `length` columns.
+def join(layers: list[Any], others: list[Any], length: int) -> None:
+    """Adds the rows of `others`, with every row cut or padded at its start to `length` columns.
 
     Padding there is safe in every layer: it is outside any window's distances, and recurrent states have no columns.
     """
-    for layer, added in zip(cache.layers, other.layers, strict=True):
+    for layer, added in zip(layers, others, strict=True):
         pairs = zip(states_of(layer), states_of(added), strict=True)
         if not isinstance(layer, DynamicLayer):
             set_states(layer, [torch.cat(pair) for pair in pairs])

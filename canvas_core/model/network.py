@@ -15,6 +15,7 @@ from canvas_core.model.prompts import Around, ChatFormat, Examples, Prompt
 from canvas_core.model.teams import ModelLock
 
 if TYPE_CHECKING:
+    from canvas_core.model.prefill_replay import PrefillReplay
     from canvas_core.model.replay import Replay
     from canvas_core.model.sharing import SharedDecode
 
@@ -32,6 +33,7 @@ class Network:
     # The same for the speed-ups of a decode step.
     takes_finished_mask: bool = False
     replays: list["Replay"] = field(default_factory=list)
+    prefill_replays: list["PrefillReplay"] = field(default_factory=list)
     shared: "SharedDecode | None" = None
     prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
 
@@ -74,7 +76,7 @@ class Network:
         self,
         ids: Tensor,
         positions: Tensor,
-        mask: Tensor | None,
+        mask: Tensor | dict[str, Tensor] | None,
         cache: Cache,
         *,
         logits: bool,
@@ -91,9 +93,9 @@ class Network:
             for hook in hooks:
                 attached.enter_context(hook)
             if logits:
-                # An index, not a count: given a count, Gemma 4 drops the other positions from its upper layers.
-                # And not a tensor, which would be on the first of several GPUs.
-                last = 1 if ids.shape[1] == 1 else [ids.shape[1] - 1]
+                # A slice, not a count: given a count, Gemma 4 drops the other positions from its upper layers.
+                # And not an index, which would have to be sent to the GPU.
+                last = 1 if ids.shape[1] == 1 else slice(-1, None)
                 return self.module(**inputs, use_cache=True, logits_to_keep=last).logits[:, -1]
             self.decoder(**inputs, use_cache=True)
             return None

@@ -82,7 +82,7 @@ def _packable(module: object) -> TypeGuard[nn.Linear]:
 
 
 def _fuse(parent: nn.Module, linears: dict[str, nn.Linear]) -> None:
-    biases = [linear.bias for linear in linears.values() if linear.bias is not None]
+    biases: list[Tensor] = [linear.bias for linear in linears.values() if linear.bias is not None]
     whole = packed(torch.cat([linear.weight for linear in linears.values()]), torch.cat(biases) if biases else None)
     if whole is None:
         return

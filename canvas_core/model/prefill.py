@@ -1,20 +1,22 @@
-"""The passes over the prompt: clean, steered, and read-only."""
+"""The passes over the prompt: clean, and read-only."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 from transformers import Cache
 
-from canvas_core.model.cache import after_prefix, allows_gaps, select_rows
-from canvas_core.model.hooks import editing, recording, recording_experts, skipping
+from canvas_core.model.cache import after_prefix, allows_gaps
+from canvas_core.model.hooks import recording, recording_experts
 from canvas_core.model.network import Network
 from canvas_core.model.prompts import Prompt
-from canvas_core.steering.edit import BatchEdit, Edit
+
+if TYPE_CHECKING:
+    from canvas_core.model.prefill_replay import PrefillReplay
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class Prefill:
     # [rows, width, d] for each block that ran, and under the key L the last one after the final norm.
     outputs: dict[int, Tensor]
     experts: dict[int, tuple[Tensor, int]]
+    replay: "PrefillReplay | None" = None  # the recording that made it
 
     def states(self, row: int) -> dict[int, Tensor]:
         """The question's part of `outputs`, each [span, d]."""
@@ -58,6 +61,8 @@ class Prefill:
 
 def read(network: Network, prompts: Sequence[Prompt]) -> Prefill:
     """Hidden states only: no logits, and nothing after the question."""
+    if replay := _replay_for(network, [prompt.span.stop for prompt in prompts]):
+        return replay.clean(prompts[0].ids[: prompts[0].span.stop], prompts[0].span)
     prefix = _shared_prefix(network, prompts)
     bodies = [prompt.ids[len(prefix) : prompt.span.stop] for prompt in prompts]
     width = max(map(len, bodies))
@@ -72,6 +77,8 @@ def read(network: Network, prompts: Sequence[Prompt]) -> Prefill:
 def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: int) -> Prefill:
     """Whole prompts, lined up at their ends so that decoding can follow."""
     lengths = [len(prompt.ids) for prompt in prompts]
+    if replay := _replay_for(network, lengths):
+        return replay.clean(prompts[0].ids, prompts[0].span)
     padded = min(lengths) < max(lengths)
     # Padding goes between the prefix and the question. Where that would change the result, it goes first instead.
     shareable = not padded or allows_gaps(network.new_cache(), max(lengths) + answer_tokens)
@@ -89,45 +96,26 @@ def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: in
     return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=True)
 
 
-def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
-    """Row `rows[i]` of the clean pass again, under `edits[i]`. Takes over the clean pass's cache.
-
-    An edit to a block's output changes nothing up to and including that block, so those are not run again.
-    """
-    layout = clean.layout.take(rows)
-    edit = BatchEdit(edits, layout.spans, layout.ids.shape[1])
-    first = edit.layers.start
-    reused = first + 1 if network.shortcuts else 0
-    outputs: dict[int, Tensor] = {}
-    hooks = [
-        skipping(network.layers[:reused], clean.outputs[first][rows]),
-        editing({layer: network.layers[layer] for layer in edit.layers}, edit),
-        _recording_from(network, first, outputs),
-    ]
-    cache = after_prefix(network, layout.prefix, len(rows))
-    logits = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=True, hooks=hooks)
-    cache.layers[:reused] = clean.cache.layers[:reused]
-    clean.cache.layers.clear()
-    select_rows(cache.layers[:reused], rows, network.device)
-    return Prefill(layout, cache, logits, _on_one_device(network, outputs), {})
-
-
 def clean_pass(network: Network, layout: Layout, cache: Cache, *, logits: bool) -> Prefill:
     """`cache` has read the layout's prefix, in every row."""
     outputs: dict[int, Tensor] = {}
     experts: dict[int, tuple[Tensor, int]] = {}
-    hooks = [_recording_from(network, 0, outputs), recording_experts(network.layers, experts)]
+    hooks = [recording_from(network, 0, outputs), recording_experts(network.layers, experts)]
     last = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=logits, hooks=hooks)
-    return Prefill(layout, cache, last, _on_one_device(network, outputs), experts)
+    return Prefill(layout, cache, last, on_one_device(network, outputs), experts)
 
 
-def _recording_from(network: Network, first: int, into: dict[int, Tensor]) -> AbstractContextManager[Any]:
+def recording_from(network: Network, first: int, into: dict[int, Tensor]) -> AbstractContextManager[Any]:
     modules = dict(enumerate([*network.layers, network.decoder]))
     return recording({key: module for key, module in modules.items() if key >= first}, into)
 
 
-def _on_one_device(network: Network, outputs: dict[int, Tensor]) -> dict[int, Tensor]:
+def on_one_device(network: Network, outputs: dict[int, Tensor]) -> dict[int, Tensor]:
     return {key: output.to(network.device) for key, output in outputs.items()}
+
+
+def _replay_for(network: Network, lengths: Sequence[int]) -> "PrefillReplay | None":
+    return next((each for each in network.prefill_replays if len(lengths) == 1 and lengths[0] <= each.width), None)
 
 
 def _shared_prefix(network: Network, prompts: Sequence[Prompt]) -> tuple[int, ...]:

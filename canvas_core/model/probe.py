@@ -11,11 +11,14 @@ from torch import Tensor
 from canvas_core.errors import ModelError
 from canvas_core.model.batch import Batch
 from canvas_core.model.cache import attends_to_all, is_joinable
+from canvas_core.model.graphs import Recorder, cuda_graph
 from canvas_core.model.network import Network
 from canvas_core.model.packing import pack, unpack
-from canvas_core.model.prefill import Prefill, clean_prefill, steered_prefill
-from canvas_core.model.replay import ROWS, Recorder, Replay, cuda_graph
+from canvas_core.model.prefill import Prefill, clean_prefill
+from canvas_core.model.prefill_replay import WIDTHS, PrefillReplay
+from canvas_core.model.replay import ROWS, Replay
 from canvas_core.model.sharing import SharedDecode
+from canvas_core.model.steered import steered_prefill
 from canvas_core.settings import Steering
 from canvas_core.steering.edit import Edit
 
@@ -71,6 +74,27 @@ def record_steps(network: Network, record: Recorder) -> None:
 
 
 @torch.inference_mode()
+def record_prefills(network: Network, record: Recorder) -> None:
+    """The same for the clean and the steered pass over one question, at the layers that are steered by default."""
+    network.prefill_replays = []
+    trial, replays = _trial(network), []
+    expected = _steered_and_continued(network)
+    length = len(trial.layout.prefix) + trial.layout.ids.shape[1]
+    try:
+        if trial.experts:
+            raise ValueError("it would not note the choice of experts")
+        for width in (width for width in WIDTHS if width >= length):
+            network.prefill_replays = [PrefillReplay(network, trial, _trial_edit(network, trial, 0.5), width, record)]
+            if not all(map(_alike, _steered_and_continued(network), expected)):
+                raise ValueError("a replay gave other results")
+            replays += network.prefill_replays
+    except _INCOMPATIBLE as error:
+        log.info("Prompts take ordinary passes, because one cannot be recorded: %s", error)
+        replays = []
+    network.prefill_replays = replays
+
+
+@torch.inference_mode()
 def _speed_up_steps(network: Network) -> None:
     trial = _trial(network)
     if is_joinable(trial.cache):
@@ -88,6 +112,8 @@ def _speed_up_steps(network: Network) -> None:
     if network.takes_finished_mask and _can_record(network):
         with torch.cuda.device(network.device):
             record_steps(network, cuda_graph)
+            if network.replays:
+                record_prefills(network, cuda_graph)
 
 
 def _can_record(network: Network) -> bool:
@@ -112,12 +138,25 @@ def _logits_after_steps(network: Network, trial: Prefill, steps: int = 3) -> Ten
 @torch.inference_mode()
 def _logits_under_idle_edit(network: Network) -> Tensor:
     clean = _trial(network)
-    (span,) = clean.layout.spans
     if {output.shape[:-1] for output in clean.outputs.values()} != {clean.layout.ids.shape}:
         raise ValueError("its layers do not give one vector per token")
-    layers = Steering().layers(network.depth)
-    nothing = torch.zeros(len(layers), clean.outputs[0].shape[-1], device=network.device)
-    idle = Edit(nothing.new_ones(span.stop - span.start, dtype=torch.bool), layers, keep=1.0, add=nothing, alpha=0.0)
-    logits = steered_prefill(network, clean, [0], [idle]).logits
+    logits = steered_prefill(network, clean, [0], [_trial_edit(network, clean, 0.0)]).logits
     assert logits is not None
     return logits.float()
+
+
+def _steered_and_continued(network: Network) -> list[Tensor]:
+    """All that a prefill is used for: the question's states, and the logits of two tokens, clean and steered."""
+    clean = _trial(network)
+    both = steered_prefill(network, clean, [0, 0], [None, _trial_edit(network, clean, 0.25)])
+    assert both.logits is not None
+    states = [torch.stack(list(each.values())) for each in (clean.states(0), both.states(1))]
+    following = Batch(network, both).step([int(clean.layout.ids[0, -1])] * 2)
+    return [each.float().clone() for each in (*states, both.logits, following)]
+
+
+def _trial_edit(network: Network, clean: Prefill, alpha: float) -> Edit:
+    """Pulls every token of the question toward zero."""
+    (span,), layers = clean.layout.spans, Steering().layers(network.depth)
+    zero = torch.zeros(len(layers), clean.outputs[0].shape[-1], device=network.device)
+    return Edit(zero.new_ones(span.stop - span.start, dtype=torch.bool), layers, keep=1 - alpha, add=zero, alpha=alpha)

@@ -41,6 +41,11 @@ class BatchEdit:
                 self._tail[row, spans[row].stop :] = True
                 self._after[layers, row, 0] = edit.after
 
+    def become(self, other: "BatchEdit") -> None:
+        """Takes, in place, the values of an edit of the same shape. Neither may have an `after`."""
+        for own, theirs in ((self._where, other._where), (self._keep, other._keep), (self._add, other._add)):
+            own.copy_(theirs)
+
     def __call__(self, layer: int, hidden: Tensor) -> Tensor:
         """`hidden` is [rows, width, d]."""
         index, device = layer - self.layers.start, hidden.device
