@@ -92,7 +92,8 @@ def _finished(outcomes: list[Outcome]) -> bool:
 def _stream(
     network: Network, questions: Sequence[Question], decode: Callable[[Decoder], Iterator[list[Generation]]]
 ) -> Generator[list[Outcome], None, None]:
-    outcomes, rows, decoder = _prefill(network, questions)
+    with network.lock:
+        outcomes, rows, decoder = _prefill(network, questions)
     decoding = decode(decoder)
     del decoder  # Its cache can go as soon as a shared decode has absorbed it.
     yield outcomes

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from canvas_core.model.cache import attends_to_all, grow_in_place, join, select_rows
+from canvas_core.model.cache import attends_to_all, grow_in_place, join, keep_rows
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill
 
@@ -46,7 +46,7 @@ class Batch:
     @torch.inference_mode()
     def keep(self, rows: list[int]) -> None:
         self._leave_replay()
-        select_rows(self._cache.layers, rows, self._network.device)
+        keep_rows(self._cache.layers, rows, self._network.device)
         self._mask, self._positions = self._mask[rows], self._positions[rows]
 
     @torch.inference_mode()

@@ -10,9 +10,9 @@ from transformers import Cache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer, LinearAttentionLayer
 
 from canvas_core.model.network import Network
+from canvas_core.model.roomy import RoomyLayer
 
 _KEPT_PREFIXES = 4
-_GROWTH = 32
 
 
 def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
@@ -48,6 +48,16 @@ def select_rows(layers: list[Any], rows: list[int], device: torch.device) -> Non
         layer.reorder_cache(index)
 
 
+def keep_rows(layers: list[Any], rows: list[int], device: torch.device) -> None:
+    """Like `select_rows` without repeats. While decoding, a row that stays in its place is not copied."""
+    moves = [(place, row) for place, row in enumerate(rows) if place != row]
+    holes, fillers = torch.tensor(moves, dtype=torch.long, device=device).view(-1, 2).unbind(1)
+    for layer in layers:
+        if isinstance(layer, RoomyLayer):
+            layer.shrink(len(rows), holes, fillers)
+    select_rows([layer for layer in layers if not isinstance(layer, RoomyLayer)], rows, device)
+
+
 def allows_gaps(cache: Cache, length: int) -> bool:
     """Whether masked padding may sit inside a row of `length` tokens.
 
@@ -61,11 +71,11 @@ def allows_gaps(cache: Cache, length: int) -> bool:
 
 def attends_to_all(cache: Cache) -> bool:
     """Whether one mask serves every layer: none has a window."""
-    return all(type(layer) in (DynamicLayer, _RoomyLayer, LinearAttentionLayer) for layer in cache.layers)
+    return all(type(layer) in (DynamicLayer, RoomyLayer, LinearAttentionLayer) for layer in cache.layers)
 
 
 def is_joinable(cache: Cache) -> bool:
-    known = (DynamicLayer, _RoomyLayer, DynamicSlidingWindowLayer, LinearAttentionLayer)
+    known = (DynamicLayer, RoomyLayer, DynamicSlidingWindowLayer, LinearAttentionLayer)
     return all(type(layer) in known for layer in cache.layers)
 
 
@@ -79,9 +89,8 @@ def join(layers: list[Any], others: list[Any], length: int) -> None:
         if not isinstance(layer, DynamicLayer):
             set_states(layer, [torch.cat(pair) for pair in pairs])
             continue
-        if isinstance(layer, _RoomyLayer):
-            keys, values = (_stacked_with_room(*pair, length) for pair in pairs)
-            layer.buffers, layer.keys, layer.values = (keys, values), keys[:, :, :length], values[:, :, :length]
+        if isinstance(layer, RoomyLayer):
+            layer.add_rows(states_of(added), length)
             continue
         kept = length
         if isinstance(layer, DynamicSlidingWindowLayer):
@@ -97,10 +106,10 @@ def states_of(layer: Any) -> list[Tensor]:
 
 
 def set_states(layer: Any, states: list[Tensor]) -> None:
-    if isinstance(layer, DynamicLayer):
+    if isinstance(layer, RoomyLayer):
+        layer.hold(states)
+    elif isinstance(layer, DynamicLayer):
         layer.keys, layer.values = states
-        if isinstance(layer, _RoomyLayer):
-            layer.buffers = (layer.keys, layer.values)
     else:
         for (held, key), each in zip(_recurrent_places(layer), states, strict=True):
             held[key] = each
@@ -113,50 +122,4 @@ def _recurrent_places(layer: Any) -> list[tuple[dict[int, Tensor], int]]:
 
 
 def grow_in_place(cache: Cache) -> None:
-    """Prepares `cache` for decoding, where copying all of it at each step can cost more than the model."""
-    cache.layers = [_RoomyLayer(layer) if type(layer) is DynamicLayer else layer for layer in cache.layers]
-
-
-class _RoomyLayer(DynamicLayer):
-    """Keys and values are views of buffers that have room for the next tokens."""
-
-    keys: Tensor
-    values: Tensor
-
-    def __init__(self, layer: DynamicLayer) -> None:
-        super().__init__()
-        vars(self).update(vars(layer))
-        self.buffers = (self.keys, self.values)
-
-    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        start = self.keys.shape[-2]
-        end = start + key_states.shape[-2]
-        if end > self.buffers[0].shape[-2]:
-            self.buffers = (_widened(self.keys, end + _GROWTH), _widened(self.values, end + _GROWTH))
-        keys, values = self.buffers
-        keys[:, :, start:end], values[:, :, start:end] = key_states, value_states
-        self.keys, self.values = keys[:, :, :end], values[:, :, :end]
-        return self.keys, self.values
-
-    def reorder_cache(self, beam_idx: Tensor) -> None:
-        if self.is_initialized:
-            length = self.keys.shape[-2]
-            keys, values = (buffer.index_select(0, beam_idx.to(buffer.device)) for buffer in self.buffers)
-            self.buffers = (keys, values)
-            self.keys, self.values = keys[:, :, :length], values[:, :, :length]
-
-
-def _stacked_with_room(upper: Tensor, lower: Tensor, length: int) -> Tensor:
-    """Padding, stacking and widening in one copy, since in a crowd this happens for every question."""
-    buffer = upper.new_empty((len(upper) + len(lower), upper.shape[1], length + _GROWTH, upper.shape[-1]))
-    for place, states in zip(buffer.split([len(upper), len(lower)]), (upper, lower), strict=True):
-        start = max(0, length - states.shape[2])
-        place[:, :, :start] = 0
-        place[:, :, start:length] = states[:, :, start - length :]
-    return buffer
-
-
-def _widened(states: Tensor, length: int) -> Tensor:
-    buffer = states.new_empty((*states.shape[:2], length, states.shape[-1]))
-    buffer[:, :, : states.shape[-2]] = states
-    return buffer
+    cache.layers = [RoomyLayer(layer) if type(layer) is DynamicLayer else layer for layer in cache.layers]

@@ -81,8 +81,11 @@ class Decoder:
         self.rows = self.rows + other.rows
 
     def _drop_finished(self) -> None:
-        places = [place for place, row in enumerate(self.rows) if row.running]
-        if 0 < len(places) < len(self.rows):
+        running = [place for place, row in enumerate(self.rows) if row.running]
+        if 0 < len(running) < len(self.rows):
+            # The last rows fill the holes, so that the others need not move.
+            stay = set(running)
+            places = [place if place in stay else running.pop() for place in range(len(stay))]
             self._batch.keep(places)
             self.rows = [self.rows[place] for place in places]
 

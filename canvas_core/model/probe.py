@@ -98,7 +98,7 @@ def record_prefills(network: Network, record: Recorder) -> None:
 def _speed_up_steps(network: Network) -> None:
     trial = _trial(network)
     if is_joinable(trial.cache):
-        network.shared = SharedDecode()
+        network.shared = SharedDecode(network.lock)
     attention = network.module.config.get_text_config(decoder=True)._attn_implementation
     # Only this kind of attention reads a boolean mask.
     if not attends_to_all(trial.cache) or attention != "sdpa":

@@ -6,6 +6,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from canvas_core.model.decoding import Decoder, Generation, Row
+from canvas_core.model.teams import ModelLock
 
 _MOST_ROWS = 48
 
@@ -29,7 +30,8 @@ class _Member:
 class SharedDecode:
     """It has no thread. Whoever needs a token first runs the step for all, and the others find theirs waiting."""
 
-    def __init__(self) -> None:
+    def __init__(self, model_lock: ModelLock) -> None:
+        self._model_lock = model_lock
         self._members: list[_Member] = []
         self._decoder: Decoder | None = None
         self._stepping = False
@@ -76,7 +78,9 @@ class SharedDecode:
     def _step(self, members: list[_Member]) -> None:
         failure: BaseException | None = None
         try:
-            self._advance(members)
+            # Joining caches keeps every core busy too, so it would only slow a pass that ran beside it.
+            with self._model_lock:
+                self._advance(members)
         except BaseException as error:
             failure = error
             if len(members) == 1 or not isinstance(error, Exception):
