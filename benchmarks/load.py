@@ -51,17 +51,23 @@ def seconds(work: Callable[..., Any], *args: Any) -> float:
 
 @app.command()
 def throughput(
-    model: str = "HuggingFaceTB/SmolLM2-360M-Instruct", dtype: str = "bfloat16", count: int = 48, tokens: int = 64
+    model: str = "HuggingFaceTB/SmolLM2-360M-Instruct",
+    dtype: str = "bfloat16",
+    count: int = 48,
+    tokens: int = 64,
+    rounds: int = 3,
 ) -> None:
-    """The same questions from one client and from eight."""
+    """The same questions from one client and from eight, in turn. The median round counts."""
     asked = requests(count, tokens)
     with serving(model, dtype) as server:
         answers_of(server, [request | {"max_new_tokens": 1} for request in asked], CLIENTS)
-        alone, together = (count / seconds(answers_of, server, asked, clients) for clients in (1, CLIENTS))
-    print(f"{model}, {dtype}, {count} questions, up to {tokens} new tokens")
+        rates = [[count / seconds(answers_of, server, asked, each) for each in (1, CLIENTS)] for _ in range(rounds)]
+    alone, together = map(median, zip(*rates, strict=True))
+    ratios = [crowd / single for single, crowd in rates]
+    print(f"{model}, {dtype}, {count} questions, up to {tokens} new tokens, {rounds} rounds")
     print(f"1 client {alone:.2f}, {CLIENTS} clients {together:.2f} questions per second")
-    print(f"ratio {together / alone:.2f}; target {LEAST_THROUGHPUT}")
-    raise typer.Exit(together / alone < LEAST_THROUGHPUT)
+    print(f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}); target {LEAST_THROUGHPUT}")
+    raise typer.Exit(median(ratios) < LEAST_THROUGHPUT)
 
 
 @app.command()

@@ -92,6 +92,7 @@ def _finished(outcomes: list[Outcome]) -> bool:
 def _stream(
     network: Network, questions: Sequence[Question], decode: Callable[[Decoder], Iterator[list[Generation]]]
 ) -> Generator[list[Outcome], None, None]:
+    # Measuring keeps every core busy too, so it would only slow a pass that ran beside it.
     with network.lock:
         outcomes, rows, decoder = _prefill(network, questions)
     decoding = decode(decoder)

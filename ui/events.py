@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gradio import Blocks
 from gradio.context import LocalContext
 
 from ui.admission import MOST_RUNNING, MOST_WAITING
@@ -16,6 +17,12 @@ _PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidde
 INSTANT: dict[str, Any] = _PRIVATE | {"queue": False}
 MODEL_QUEUE: dict[str, Any] = {"concurrency_limit": _MODEL_EVENTS, "concurrency_id": "model"}
 ON_MODEL: dict[str, Any] = _PRIVATE | MODEL_QUEUE
+
+
+def poll_calmly(page: Blocks) -> None:
+    """Gradio looks at its queue a thousand times a second, and on a CPU each look holds up all the model's threads."""
+    page._queue.sleep_when_free = 0.02
+    page._queue.progress_update_sleep_when_free = 0.25
 
 
 def visitor_left() -> bool:

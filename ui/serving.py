@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from ui.events import THREADS
+from ui.events import THREADS, poll_calmly
 from ui.host import ModelHost
 from ui.page import look
 from ui.results.uploads import MAX_UPLOAD_BYTES
@@ -30,6 +30,7 @@ def launch(
 
     # An uploaded file is deleted when it is read. This is for those that never are.
     page.delete_cache = (_SECONDS_BETWEEN_SWEEPS, _SECONDS_A_FILE_IS_KEPT)
+    poll_calmly(page)
     page.launch(
         server_name=host,
         server_port=port,

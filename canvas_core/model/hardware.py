@@ -38,7 +38,7 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
 
 
 def cpu_has_fast_bfloat16() -> bool:
-    """Without these instructions bfloat16 is emulated, and slower than float32."""
+    """Without these instructions bfloat16 is emulated, and no faster than float32."""
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 

@@ -23,7 +23,7 @@ class Wish:
     def of(cls, dtype: str, device: str, quantize: str) -> Self:
         where = hardware.choose_device(device)
         best = hardware.choose_dtype(dtype, where)
-        # On a CPU that emulates bfloat16, it is slow but still more exact than quantising.
+        # On a CPU that emulates bfloat16, it is still more exact than quantising.
         halve = dtype == "auto" and best == torch.float32 and quantize == "auto"
         return cls(where, (best, torch.bfloat16) if halve else (best,), quantize)
 

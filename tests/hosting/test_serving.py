@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import gradio as gr
 import httpx
 import psutil
 import pytest
@@ -19,6 +20,7 @@ from tests.browser.conftest import serving
 from tests.hosting.processes import eventually, health, running
 from ui import serving as server
 from ui.admission import Admission
+from ui.events import poll_calmly
 from ui.host import ModelHost
 from ui.page import build
 
@@ -33,6 +35,14 @@ def call(url, route, question=QUESTION):
             client.get(f"gradio_api/call/{route}/{event}").text.rpartition("event: ")[2].partition("\ndata: ")
         )
     return name, json.loads(data)
+
+
+def test_the_queue_is_polled_less_often_than_gradio_would():
+    page = gr.Blocks()
+    usual = dict(vars(page._queue))
+    poll_calmly(page)
+    changed = {name for name, value in vars(page._queue).items() if value is not usual[name]}
+    assert changed == {"sleep_when_free", "progress_update_sleep_when_free"}
 
 
 def test_health_tells_loading_ready_and_failed_apart(tiny_lab):
