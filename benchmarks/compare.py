@@ -37,7 +37,7 @@ def main(
     lab = Lab.load(model, dtype)
     plain = Plain(model, DTYPES[dtype], lab.info.device)
     ratio, _ = speed_up(lab, plain, tokens, rounds)
-    weights = weight_bytes(plain)
+    weights = weight_bytes(lab, plain)
     print(f"peak memory on the CPU {peak / 1e9:.2f} GB = weights {weights / 1e9:.2f} + {(peak - weights) / 1e9:.2f} GB")
     print(f"targets: a speed-up of {LEAST_SPEED_UP}, and at most {MOST_EXTRA_BYTES / 1e9} GB beside the weights")
     raise typer.Exit(ratio < LEAST_SPEED_UP or peak - weights > MOST_EXTRA_BYTES)

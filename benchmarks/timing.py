@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from canvas_core import Lab
+from canvas_core.model.linears import NarrowLinear
 from canvas_core.tagging import Tag
 from tests.plain import Plain
 
@@ -48,8 +49,10 @@ def speed_up(lab: Lab, plain: Plain, tokens: int, rounds: int) -> tuple[float, T
     return ratio, times
 
 
-def weight_bytes(plain: Plain) -> int:
-    return sum(parameter.nbytes for parameter in plain.model.parameters())
+def weight_bytes(lab: Lab, plain: Plain) -> int:
+    """As the fast path holds them, which can be in 16 bits whatever the dtype."""
+    narrow = any(isinstance(module, NarrowLinear) for module in lab.network.module.modules())
+    return sum(2 * each.numel() if narrow else each.nbytes for each in plain.model.parameters())
 
 
 def _round(lab: Lab, plain: Plain, tags: list[list[Tag]], tokens: int) -> Times:
@@ -63,7 +66,7 @@ def _round(lab: Lab, plain: Plain, tags: list[list[Tag]], tokens: int) -> Times:
         fast.append(moments[-1])
         # The first token comes from the prefill.
         steps += [later - earlier for earlier, later in pairwise(moments[1:])]
-    reading = _seconds_to_read(weight_bytes(plain), lab.network.device)
+    reading = _seconds_to_read(weight_bytes(lab, plain), lab.network.device)
     return Times._make([*map(statistics.fmean, (generate, both, fast, first)), statistics.median(steps), reading])
 
 
