@@ -30,12 +30,3 @@ def visitor_left() -> bool:
     page, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
     event = page._queue.event_ids_to_events.get(event_id) if page and event_id else None
     return event is not None and not event.alive
-
-
-def forget_caller() -> None:
-    """A plain HTTP call has a session of its own, under the event's id. Gradio would keep 10,000, at 0.35 MB each."""
-    page, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
-    if page and event_id:
-        with page.state_holder.lock:
-            page.state_holder.session_data.pop(event_id, None)
-            page.state_holder.time_last_used.pop(event_id, None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
-from ui.events import MODEL_QUEUE, forget_caller, visitor_left
+from ui.events import MODEL_QUEUE, visitor_left
 from ui.host import ModelHost
 
 if TYPE_CHECKING:
@@ -57,5 +57,3 @@ def _public_call() -> Iterator[None]:
     except (InputError, ModelError) as error:
         # Gradio hides the message of any error but its own.
         raise gr.Error(str(error), print_exception=False) from None
-    finally:
-        forget_caller()

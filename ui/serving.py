@@ -11,6 +11,7 @@ from ui.events import THREADS, poll_calmly
 from ui.host import ModelHost
 from ui.page import look
 from ui.results.uploads import MAX_UPLOAD_BYTES
+from ui.sessions import forget_plain_callers
 
 _HTTP_STATUS = {"ready": 200, "no-model": 200, "loading": 503, "failed": 500}
 _SECONDS_BETWEEN_SWEEPS = 300
@@ -45,3 +46,4 @@ def launch(
         max_file_size=MAX_UPLOAD_BYTES,
         **look(),
     )
+    forget_plain_callers(page)

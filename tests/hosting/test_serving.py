@@ -56,14 +56,20 @@ def test_health_tells_loading_ready_and_failed_apart(tiny_lab):
         assert health(url) == (200, {"status": "ready", "running": 0, "waiting": 0})
 
 
-def test_plain_calls_leave_no_session_behind(tiny_lab):
+def test_plain_calls_neither_describe_the_page_nor_leave_a_session(tiny_lab, monkeypatch):
     models = ModelHost(tiny_lab)
     page = build(models, ())
     server.launch(page, "127.0.0.1", None, models)
+    described, describe = [], gr.Textbox.get_config
+    monkeypatch.setattr(gr.Textbox, "get_config", lambda box: described.append(box) or describe(box))
     try:
         asked = [("tag", QUESTION), ("compare", {"question": QUESTION, "max_new_tokens": 1}), ("compare", "")]
         assert [call(page.local_url, *each)[0] for each in asked] == ["complete", "complete", "error"]
-        assert not page.state_holder.session_data
+        assert not described
+        assert not page.app.state_holder.session_data
+        Client(page.local_url, verbose=False).predict(QUESTION, api_name="/tag")
+        assert described
+        assert len(page.app.state_holder.session_data) == 1
     finally:
         page.close()
 
