@@ -48,15 +48,17 @@ class Lab:
         *,
         device: str = "auto",
         quantize: str = "auto",
+        optimize: bool = True,
         on_progress: OnProgress | None = None,
     ) -> Self:
         """Loads a Hub id or a folder; with neither, $CANVAS_MODEL or else the first preset that fits and downloads.
 
         `dtype` is float32, bfloat16, float16, or auto for what suits the hardware. `quantize` is nf4, int8, none, or
-        auto, which quantises only a named model that does not fit in 16 bits.
+        auto, which quantises only a named model that does not fit in 16 bits. Without `optimize`, plain transformers
+        runs the model, with none of the speed-ups.
         """
         name = os.fspath(model) if model else os.environ.get("CANVAS_MODEL")
-        return cls(*loading.load(name, dtype, device, on_progress or (lambda _: None), quantize))
+        return cls(*loading.load(name, dtype, device, on_progress or (lambda _: None), quantize, optimize=optimize))
 
     def compare(
         self,

@@ -30,6 +30,7 @@ class ModelInfo(Frozen):
     device_count: int = 1  # the GPUs that its layers are spread over
     quantize: str | None = None  # "nf4" or "int8" if the weights are quantised; `dtype` is then the hidden states'
     quantize_reason: str | None = None  # if nobody asked for it
+    template_date: str | None = None  # what a chat template that asks for today's date is told
 
     def summary(self) -> str:
         precision = f"{self.quantize} weights, {self.dtype}" if self.quantize else self.dtype

@@ -48,12 +48,13 @@ def ask_command(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     quantize: options.Quantize = "auto",
+    optimize: options.Optimize = True,
 ) -> None:
     """Answer a code-switched question with and without CANVAS."""
     # Checked first, so that a typing slip does not wait for a model to load.
     flags = {name: value for name, value in context.params.items() if name in Request.model_fields}
     request = Request(**flags, steering=options.steering_from(context.params))
-    result = load_lab(model, dtype, device, quantize).compare(**dict(request))
+    result = load_lab(model, dtype, device, quantize, optimize).compare(**dict(request))
     if as_json:
         typer.echo(json.dumps(result.to_dict(), ensure_ascii=False))
     else:

@@ -33,7 +33,8 @@ bench_app = typer.Typer(help="Run the paper's study on any model and question se
 
 DRAFT_KEY_VARIABLE = "CANVAS_DRAFT_API_KEY"
 _SEARCH_FLAGS = ("top_k", "query", "embedder")
-_LOCAL_FLAGS = (*Steering.model_fields, "model", "dtype", "quantize", "batch_size", "recommend", "recommender", "timed")
+_MODEL_FLAGS = ("model", "dtype", "quantize", "optimize")
+_LOCAL_FLAGS = (*Steering.model_fields, *_MODEL_FLAGS, "batch_size", "recommend", "recommender", "timed")
 
 
 def _retrieval(text: str) -> Any:
@@ -82,6 +83,7 @@ def run_command(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     quantize: options.Quantize = "auto",
+    optimize: options.Optimize = True,
     tasks: Tasks = "",
     no_text: NoText = False,
     corpus: Annotated[str | None, _retrieval("A file of passages to search for each question, or: dialogs.")] = None,
@@ -132,6 +134,7 @@ def sweep_command(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     quantize: options.Quantize = "auto",
+    optimize: options.Optimize = True,
     tasks: Tasks = "",
     no_text: NoText = False,
 ) -> None:
@@ -217,7 +220,8 @@ def _run(
         completed = ready() if team.leads else questions
         if drafter or search:
             (completed,) = team.gather([completed] if team.leads else [])
-        lab = load_lab(flags["model"], flags["dtype"], team.device(flags["device"]), flags["quantize"])
+        device = team.device(flags["device"])
+        lab = load_lab(flags["model"], flags["dtype"], device, flags["quantize"], flags["optimize"])
         with closing(run_study(lab, completed, study, folder, flags["batch_size"], team)) as steps:
             show_progress(steps, quiet=not team.leads)
         if team.leads:

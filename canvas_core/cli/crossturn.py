@@ -89,6 +89,7 @@ def run_command(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     quantize: options.Quantize = "auto",
+    optimize: options.Optimize = True,
     endpoint: served.EndpointUrl = None,
     endpoint_model: served.EndpointModel = None,
     timeout: served.Timeout = TIMEOUT_SECONDS,
@@ -124,7 +125,7 @@ def run_command(
     if answerer is None:
         from canvas_core.conversation.crossturn.local import LocalModel
 
-        answerer = LocalModel(load_lab(model, dtype, device, quantize), plan, batch_size)
+        answerer = LocalModel(load_lab(model, dtype, device, quantize, optimize), plan, batch_size)
     scorer = judges.Judge(judging, judge_fidelity) if judging else None
     with closing(run_crossturn(answerer, conversations, plan, folder, scorer)) as steps:
         show_progress(steps, quiet=False)

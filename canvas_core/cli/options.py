@@ -28,6 +28,9 @@ Quantize = Annotated[
     str,
     _model("nf4, int8, none, or auto: quantise only a model that does not fit in 16 bits.", envvar="CANVAS_QUANTIZE"),
 ]
+Optimize = Annotated[
+    bool, _model("With --no-optimize, plain transformers runs the model, with no speed-up.", envvar="CANVAS_OPTIMIZE")
+]
 
 Source = Annotated[str, typer.Option(help="The language to steer toward and answer in, as an ISO 639 code.")]
 MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]

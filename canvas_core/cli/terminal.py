@@ -45,7 +45,7 @@ def run_app(app: typer.Typer) -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def load_lab(model: str | None, dtype: str, device: str, quantize: str = "auto") -> "Lab":
+def load_lab(model: str | None, dtype: str, device: str, quantize: str = "auto", optimize: bool = True) -> "Lab":
     console = Console(stderr=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -57,5 +57,6 @@ def load_lab(model: str | None, dtype: str, device: str, quantize: str = "auto")
             dtype,
             device=device,
             quantize=quantize,
+            optimize=optimize,
             on_progress=lambda step: bar.update(task, description=step.message, completed=step.fraction or 0),
         )

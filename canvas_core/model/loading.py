@@ -26,7 +26,14 @@ log = logging.getLogger(__name__)
 
 
 def load(
-    name: str | None, dtype: str, device: str, on_progress: OnProgress, quantize: str = "auto", *, trial: bool = True
+    name: str | None,
+    dtype: str,
+    device: str,
+    on_progress: OnProgress,
+    quantize: str = "auto",
+    *,
+    optimize: bool = True,
+    trial: bool = True,
 ) -> tuple[Network, ModelInfo]:
     """The named model or, with no name, the first preset that fits and downloads.
 

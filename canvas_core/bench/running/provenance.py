@@ -16,7 +16,8 @@ _PIECE_BYTES, _PIECES = 1 << 16, 64
 
 def model_used(info: ModelInfo) -> ModelUsed:
     name, revision = identity(info.name, info.revision)
-    return ModelUsed(name=name, revision=revision, dtype=info.dtype, layers=info.layers, quantize=info.quantize)
+    shared = info.model_dump(include={"dtype", "layers", "quantize", "template_date"})
+    return ModelUsed(name=name, revision=revision, **shared)
 
 
 def identity(name: str, commit: str | None) -> tuple[str, str]:

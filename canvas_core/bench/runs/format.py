@@ -30,6 +30,7 @@ class ModelUsed(Stored):
     dtype: str
     layers: int
     quantize: str | None = None
+    template_date: str | None = None  # what a chat template that asks for today's date is told
     endpoint: bool = False  # it then has 0 layers and no μ, since nothing inside it can be seen
 
 

@@ -52,6 +52,8 @@ def begin(folder: Path, manifest: Any, kind: Kind = STUDY) -> set[str]:
     done: set[str] = set()
     if saved:
         before, now = ({f"model {name}": value for name, value in each.model} for each in (saved, manifest))
+        if before.get("model template_date") is None:  # A run from before the date was fixed has none.
+            now.pop("model template_date", None)
         _refuse_changes(folder, before, now)
         done = {record.id for record in kind.read_records(folder, saved)}
         more = [each for each in manifest.machines if each not in saved.machines and len(done) < saved.rows]
