@@ -8,8 +8,8 @@ import regex
 
 from canvas_core.errors import InputError
 from canvas_core.tagging.catalogue import UNDETERMINED, catalogue, language, language_code
+from canvas_core.tagging.language_identification import prior_cost
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
-from canvas_core.tagging.naming import prior_cost
 from canvas_core.tagging.passage import writing
 from canvas_core.tagging.segments import Segment, fold, segment
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS

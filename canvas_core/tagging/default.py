@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from canvas_core.tagging.catalogue import UNDETERMINED, Language
-from canvas_core.tagging.contest import Contest
+from canvas_core.tagging.language_identification import identify_language, prior_cost, settled
 from canvas_core.tagging.lexicon import has_lexicon
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
-from canvas_core.tagging.naming import name_language, prior_cost, settled
 from canvas_core.tagging.passage import Passage, writing
 from canvas_core.tagging.results import Verdict
 from canvas_core.tagging.segments import Segment
 from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.switch_detection import SwitchDetector
 
 # Nats of evidence that a language needs before any word in the source's own script is given to it.
 GIVEN_TARGET_COST = -1.0
@@ -30,7 +30,7 @@ def judge(segments: Sequence[Segment], source: Language, target: Language | None
     shares = {word: float(word.script not in source.scripts) for word in words}
     rival = None
     for script in sorted(scripts):
-        if script in source.scripts and _is_contested(script, source, target):
+        if script in source.scripts and _is_shared(script, source, target):
             passage = Passage(segments, script)
             found, probabilities = _against_source(passage, source, target, scripts)
             rival = found or rival
@@ -45,7 +45,7 @@ def judge(segments: Sequence[Segment], source: Language, target: Language | None
     return Verdict(code, [shares[word] for word in words])
 
 
-def _is_contested(script: str, source: Language, target: Language | None) -> bool:
+def _is_shared(script: str, source: Language, target: Language | None) -> bool:
     """Whether a word in the source's script could be shown to be in another language."""
     listed = languages_in(script)
     return bool(listed) and (listed != (source.code,) or (target is not None and script in target.scripts))
@@ -56,23 +56,23 @@ def _against_source(
 ) -> tuple[str | None, Floats]:
     """The second language among the words in the source's own script, if there is one, and where it is."""
     given = target.code if target and _may_be_written_in(target, passage.script) else None
-    contest = Contest(passage, source.code, given)
-    costs = _costs(contest.table, source, target, scripts)
+    detector = SwitchDetector(passage, source.code, given)
+    costs = _costs(detector.table, source, target, scripts)
     rivals = list(costs)
-    odds = contest.evidence(rivals) - np.array(list(costs.values()))
+    odds = detector.evidence(rivals) - np.array(list(costs.values()))
     best = rivals[int(odds.argmax())]
     if odds.max() <= 0:
         # What doubt there is about the text as a whole shows on the words that caused it.
-        return None, contest.rival_probabilities([best]) * np.exp(-np.logaddexp(0, -odds.max()))
+        return None, detector.rival_probabilities([best]) * np.exp(-np.logaddexp(0, -odds.max()))
     if given and given != best and given in costs:
-        return best, contest.rival_probabilities([best, given])
+        return best, detector.rival_probabilities([best, given])
     if best != given:
-        contest = Contest(passage, source.code, best)  # now with the rival's rare words too
-    shares = contest.rival_probabilities([best])
+        detector = SwitchDetector(passage, source.code, best)  # now with the rival's rare words too
+    shares = detector.rival_probabilities([best])
     if passage.script != "Latin" or target:
         return best, shares
     named = settled(best, [word for word, share in zip(passage.folded, shares, strict=True) if share > 0.5])
-    return named, contest.rival_probabilities([named]) if named == UNDETERMINED != best else shares
+    return named, detector.rival_probabilities([named]) if named == UNDETERMINED != best else shares
 
 
 def _costs(table: Likelihoods, source: Language, target: Language | None, scripts: set[str]) -> dict[str, float]:
@@ -96,10 +96,10 @@ def _costs(table: Likelihoods, source: Language, target: Language | None, script
 def _beside_romanised_source(passage: Passage, source: Language, target: Language | None) -> Floats:
     """With Hindi or Urdu as the source, Latin letters are target unless they read as the source."""
     usable = target and target.code not in _ROMANISED.values() and has_lexicon(target.code, "Latin")
-    contest = Contest(passage, target.code if target and usable else "en", source.code)
-    if contest.evidence([source.code])[0] < GIVEN_TARGET_COST:
+    detector = SwitchDetector(passage, target.code if target and usable else "en", source.code)
+    if detector.evidence([source.code])[0] < GIVEN_TARGET_COST:
         return np.ones(len(passage.words))
-    return 1 - contest.rival_probabilities([source.code])
+    return 1 - detector.rival_probabilities([source.code])
 
 
 def _may_be_written_in(target: Language, script: str) -> bool:
@@ -113,5 +113,5 @@ def _detected(in_target: Sequence[Segment], source: Language, rival: str | None)
     foreign = [word for word in in_target if word.script not in source.scripts]
     beside_own_script = rival in _ROMANISED.values() and any(word.script in _ROMANISED for word in foreign)
     if rival is None or beside_own_script or 4 * len(foreign) >= len(in_target):
-        return name_language(foreign or in_target, source)
+        return identify_language(foreign or in_target, source)
     return rival

@@ -29,7 +29,7 @@ def tag(
     `overrides` are (start, end, tag) triples. The reference questions are read only by the taggers that need them.
     """
     # Imported here so that importing the package costs neither numpy nor lingua.
-    from canvas_core.tagging.naming import name_language
+    from canvas_core.tagging.language_identification import identify_language
 
     _check_text(text, "text")
     source_language, target_language = _language_pair(source, target)
@@ -40,7 +40,7 @@ def tag(
     in_target = [piece for piece, word in zip(segments, words, strict=True) if word.tag == "target"]
     found = None
     if in_target:
-        found = verdict.target or name_language([piece for piece in in_target if piece.script], source_language)
+        found = verdict.target or identify_language([piece for piece in in_target if piece.script], source_language)
     return Tagging(text, source_language.code, found, words, _note(source_language, target_language, found))
 
 

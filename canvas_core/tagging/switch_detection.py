@@ -23,7 +23,7 @@ LINGUA_WEIGHT, LINGUA_FLOOR = 1.0, 0.02
 KANA_EVIDENCE = 30.0
 
 
-class Contest:
+class SwitchDetector:
     """The home language is the one that words belong to unless the evidence says otherwise."""
 
     def __init__(self, passage: Passage, home: str, expected: str | None = None) -> None:

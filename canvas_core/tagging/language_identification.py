@@ -31,7 +31,7 @@ def prior_cost(code: str) -> float:
     return _PRIOR_COSTS.get(code, RARER_LANGUAGE_COST)
 
 
-def name_language(words: Sequence[Segment], source: Language) -> str:
+def identify_language(words: Sequence[Segment], source: Language) -> str:
     """The likeliest language, other than the source, of the script that most of the words are in."""
     if not words:
         return UNDETERMINED
