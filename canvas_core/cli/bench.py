@@ -172,6 +172,21 @@ def report_command(
         print_report(report, Console(highlight=False), details=bool(tables), several_runs=len(runs) > 1)
 
 
+@bench_app.command("rescore")
+def rescore_command(
+    folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")],
+    data: Annotated[str | None, typer.Option(help="The questions, for a run that stores no gold answers.")] = None,
+) -> None:
+    """Score the stored answers again by today's rules, and store each one's language. Needs no model."""
+    from canvas_core.bench.running.rescoring import questions_for, rescore
+    from canvas_core.bench.runs.writing import claimed
+
+    for folder in (folder.expanduser() for folder in folders):
+        questions = questions_for(folder, data)
+        with claimed(folder):
+            log.info("%s: %s answers got another score.", folder, f"{rescore(folder, questions):,}")
+
+
 def _first_typed(context: typer.Context, names: tuple[str, ...]) -> str | None:
     """A flag that stands on the command line, and did not come from a default or the environment."""
     sources = ((name, context.get_parameter_source(name)) for name in names)

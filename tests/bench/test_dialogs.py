@@ -9,7 +9,7 @@ from canvas_core.bench.questions.corpus import load_corpus
 from canvas_core.bench.questions.sets import load_questions, select
 from canvas_core.bench.report import build_report
 from canvas_core.bench.rows import TASKS
-from canvas_core.bench.running import recording
+from canvas_core.bench.running import records
 from canvas_core.bench.running.records import scores
 from canvas_core.bench.scoring import chosen_letter
 from canvas_core.bench.study import Study
@@ -141,7 +141,7 @@ def test_a_run_scores_letters_and_reports_them_against_chance(tiny_lab, tmp_path
 
     # A random model gives no letters. Here base says nothing clear, and CANVAS always says B.
     said = iter(["Perhaps", "B."] * 4)
-    monkeypatch.setattr(recording, "scores", lambda _, row: scores(next(said), row))
+    monkeypatch.setattr(records, "scores", lambda _, row, source: scores(next(said), row))
     tables = build_report([finish(tiny_lab, tmp_path / "scripted", **settings)]).tables
     found = {(row["task"], row["mix"], row["variant"]): row for row in tables["dialogs"].records()}
 

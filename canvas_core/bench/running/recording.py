@@ -9,8 +9,6 @@ from canvas_core.analysis.anchor_bias import cosine, normalised, upper_mean
 from canvas_core.analysis.plane import Plane
 from canvas_core.analysis.profile import Array, Profile
 from canvas_core.analysis.routing import routing_similarity
-from canvas_core.bench.rows import Row
-from canvas_core.bench.running.records import scores
 from canvas_core.bench.runs.format import Matched, Placement, Point, Reply, Routing
 from canvas_core.engine import Variant
 from canvas_core.model.network import Network
@@ -19,30 +17,30 @@ from canvas_core.result import Curves
 _DIGITS = 4
 
 
-def reply(network: Network, variant: Variant, row: Row, alone_ms: float | None = None) -> Reply:
+def reply(network: Network, variant: Variant, alone_ms: float | None = None) -> Reply:
     generation, edit = variant.generation, variant.edit
     assert generation.finish is not None
-    text = generation.text(network)
     return Reply(
-        text=text,
+        text=generation.text(network),
         tokens=len(generation.ids),
         finish=generation.finish,
         logprob=round(fmean(generation.logprobs), _DIGITS),
         alpha=rounded(edit.alpha) if edit else None,
         gamma=rounded(edit.gamma) if edit else None,
         alone_ms=alone_ms,
-        **scores(text, row),
     )
 
 
-def placement(variant: Variant, curves: Curves, control: range, plane: Plane | None) -> Placement:
+def placement(variant: Variant, curves: Curves, mu: Array, control: range, plane: Plane | None) -> Placement:
+    """`mu` is the run's, which need not be the one that `curves` were normalised with."""
+    raw = np.subtract(curves.to_source, curves.to_target)
     etas = None
     if variant.edit and curves.eta_by_layer:
         etas = _all_rounded(curves.eta_by_layer[layer] for layer in variant.edit.layers)
     return Placement(
         # One more digit, because normalising divides these by as little as 0.01.
-        raw=_all_rounded(np.subtract(curves.to_source, curves.to_target), _DIGITS + 1),
-        upper_mean=round(curves.upper_mean, _DIGITS),
+        raw=_all_rounded(raw, _DIGITS + 1),
+        upper_mean=round(upper_mean(normalised(raw, mu)), _DIGITS),
         source_anchored_share=round(curves.source_anchored_share, _DIGITS),
         to_source=round(fmean(curves.to_source[layer] for layer in control), _DIGITS),
         to_target=round(fmean(curves.to_target[layer] for layer in control), _DIGITS),

@@ -6,9 +6,10 @@ from canvas_core.bench.questions.sets import QuestionSet, digest, group_of
 from canvas_core.bench.rows import Row
 from canvas_core.bench.runs.format import Choice, Record, Reply, Texts
 from canvas_core.bench.scoring import chosen_letter, exact_match, f1, is_correct
+from canvas_core.measures.answer_language import answer_language
 
 
-def scores(text: str, row: Row) -> dict[str, Any]:
+def scores(text: str, row: Row, source: str = "en") -> dict[str, Any]:
     """The fields of a `Reply` that say how good it is."""
     if row.dialog:
         letter = chosen_letter(text, row.dialog.options)
@@ -16,10 +17,23 @@ def scores(text: str, row: Row) -> dict[str, Any]:
     if not row.answers:
         return {}
     return {
-        "f1": round(max(f1(text, alias) for alias in row.answers), 4),
-        "exact_match": any(exact_match(text, alias) for alias in row.answers),
-        "correct": is_correct(text, row.answers),
+        "f1": round(max(f1(text, alias, source) for alias in row.answers), 4),
+        "exact_match": any(exact_match(text, alias, source) for alias in row.answers),
+        "correct": is_correct(text, row.answers, source),
     }
+
+
+def language_of(reply: Reply, source: str, target: str | None) -> dict[str, Any]:
+    """The fields of a scored `Reply` that say which language it is in."""
+    # The gold answer is in the source language however it is written, and an option's letter is in none.
+    language = source if reply.exact_match else None if reply.letter else answer_language(reply.text, source, target)
+    return {"language": language, "other_language": language not in (source, None)}
+
+
+def marked(reply: Reply, row: Row, source: str, target: str | None) -> Reply:
+    """With its scores and its language."""
+    scored = reply.model_copy(update=scores(reply.text, row, source))
+    return scored.model_copy(update=language_of(scored, source, target))
 
 
 def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:

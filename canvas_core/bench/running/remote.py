@@ -10,11 +10,14 @@ from canvas_core import endpoint as served
 from canvas_core.bench.questions.faults import FAULTS, usable_part
 from canvas_core.bench.questions.sets import QuestionSet, select
 from canvas_core.bench.rows import Row
-from canvas_core.bench.running.records import record_of, scores
+from canvas_core.bench.running import rescoring
+from canvas_core.bench.running.records import marked, record_of
 from canvas_core.bench.runs import writing
 from canvas_core.bench.runs.format import BASE, SOURCE, TARGET, Machine, Manifest, ModelUsed, Record, Reply
+from canvas_core.bench.scoring import RULES
 from canvas_core.bench.study import Study
 from canvas_core.errors import InputError
+from canvas_core.tagging import tag
 
 # Rows per request in flight between two writes: few enough that a failure loses little that was paid for.
 _WINDOW_ROUNDS = 4
@@ -29,6 +32,7 @@ def run_on_endpoint(
     rows = select(questions, study)
     with writing.claimed(folder):
         done = writing.begin(folder, _manifest(endpoint, questions, study, len(rows)))
+        rescoring.before_resuming(folder, questions, len(done))
         left = [row for row in rows if row.id not in done]
         yield len(rows) - len(left), len(rows)
         asker, window = _Asker(endpoint, questions, study), _WINDOW_ROUNDS * endpoint.concurrency
@@ -59,6 +63,7 @@ def _manifest(endpoint: served.Endpoint, questions: QuestionSet, study: Study, r
         last_layer=0,
         mu=(),
         mu_language=study.source,
+        scoring=RULES,
         machines=(machine,),
     )
 
@@ -103,8 +108,10 @@ class _Asker:
         if refusal := next((reply.refusal for reply in replies.values() if reply.refusal), None):
             # A server's reason may quote the question.
             return self._refused(row, refusal if self._questions.stores_text else "The endpoint refused it.")
+        source = self._study.source
+        target = row.language or tag(row.question, source).target
         answers = {
-            name: Reply(text=reply.text, tokens=reply.tokens, finish=reply.finish, **scores(reply.text, row))
+            name: marked(Reply(text=reply.text, tokens=reply.tokens, finish=reply.finish), row, source, target)
             for name, reply in replies.items()
         }
         return record_of(self._questions, row, answers=answers, seconds=seconds)

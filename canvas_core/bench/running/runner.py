@@ -5,12 +5,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from canvas_core.bench.questions.sets import QuestionSet, select
-from canvas_core.bench.running import provenance
+from canvas_core.bench.running import provenance, rescoring
 from canvas_core.bench.running.team import Team
 from canvas_core.bench.running.worker import Worker
 from canvas_core.bench.runs import writing
 from canvas_core.bench.runs.format import Machine, Manifest
+from canvas_core.bench.runs.reading import read_manifest
+from canvas_core.bench.scoring import RULES
 from canvas_core.bench.study import Study
 from canvas_core.engine import BATCH_SIZE
 from canvas_core.errors import InputError
@@ -48,17 +52,23 @@ def run_study(
         last_layer=worker.control[-1],
         mu=tuple(round(float(value), 6) for value in worker.background.mu),
         mu_language=worker.background.language,
+        mu_questions=worker.background.own_questions,
+        scoring=RULES,
         machines=(provenance.machine(lab.info, team.size, batch_size),),
     )
     with writing.claimed(folder) if team.leads else nullcontext():
         manifest = _agreed(team.gather([manifest]))
         done = set(team.gather(list(writing.begin(folder, manifest)) if team.leads else []))
+        if team.leads:
+            rescoring.before_resuming(folder, questions, len(done))
+        # A resumed run keeps its μ, wherever that came from.
+        mu = np.array(team.gather(list(read_manifest(folder).mu) if team.leads else []))
         left = [row for row in rows if row.id not in done]
         yield Step(len(rows) - len(left), len(rows))
         while left:
             # A sweep holds many more variants of each row in memory.
             window = min(team.gather([worker.batch_size])) * (1 if study.sweeps else _WINDOW_BATCHES) * team.size
-            records = team.gather(worker.records(team.share(left[:window])))
+            records = team.gather(worker.records(team.share(left[:window]), mu))
             if team.leads:
                 writing.append(folder, records)
             del left[:window]

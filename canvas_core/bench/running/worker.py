@@ -11,13 +11,13 @@ import numpy as np
 
 from canvas_core import comparison, engine
 from canvas_core.analysis.plane import Plane
-from canvas_core.analysis.profile import Anchors
-from canvas_core.background import Background, background
+from canvas_core.analysis.profile import Anchors, Array
+from canvas_core.background import Background, study_background
 from canvas_core.bench.questions.faults import FAULTS, usable_part
 from canvas_core.bench.questions.sets import QuestionSet, balanced_sample
 from canvas_core.bench.rows import Row
 from canvas_core.bench.running import recording
-from canvas_core.bench.running.records import record_of
+from canvas_core.bench.running.records import marked, record_of
 from canvas_core.bench.running.variants import Panel, methods_of
 from canvas_core.bench.runs.format import BASE, RECOMMENDED, SOURCE, TARGET, Record
 from canvas_core.bench.study import Study
@@ -57,10 +57,12 @@ class Worker:
 
     @cached_property
     def background(self) -> Background:
-        return self._within_memory(lambda: background(self._network, self._study.source))
+        rows = [self._questions.completed.get(row.id, row) for row in self._questions.rows]
+        return self._within_memory(lambda: study_background(self._network, self._study.source, rows, self.batch_size))
 
-    def records(self, rows: Sequence[Row]) -> list[Record]:
-        return self._within_memory(lambda: self._records(rows))
+    def records(self, rows: Sequence[Row], mu: Array | None = None) -> list[Record]:
+        """`mu` is the one that the run began with, if it has begun."""
+        return self._within_memory(lambda: self._records(rows, self.background.mu if mu is None else mu))
 
     def _within_memory(self, work: Callable[[], _Result]) -> _Result:
         while True:
@@ -78,7 +80,7 @@ class Worker:
             self.batch_size //= 2
             log.warning("Out of memory: going on with batches of %d.", self.batch_size)
 
-    def _records(self, rows: Sequence[Row]) -> list[Record]:
+    def _records(self, rows: Sequence[Row], mu: Array) -> list[Record]:
         plane = self._plane
         started = time.perf_counter()
         planned = [self._plan(row) for row in rows]
@@ -93,7 +95,9 @@ class Worker:
         choices = self._choices(jobs, outcomes)
         seconds = round((time.perf_counter() - started) / max(1, len(jobs)), 4)
         records = (
-            record_of(self._questions, job.row, seconds=seconds, **self._measures(job, panel, outcome, choice, plane))
+            record_of(
+                self._questions, job.row, seconds=seconds, **self._measures(job, panel, outcome, choice, plane, mu)
+            )
             for job, panel, outcome, choice in zip(jobs, panels, outcomes, choices, strict=True)
         )
         return [next(records) if isinstance(each, _Job) else each for each in planned]
@@ -154,7 +158,7 @@ class Worker:
         return Plane.through(source=vectors[0::3], target=vectors[1::3], mixed=vectors[2::3])
 
     def _measures(
-        self, job: _Job, panel: Panel, outcome: Outcome, choice: Choice | None, plane: Plane | None
+        self, job: _Job, panel: Panel, outcome: Outcome, choice: Choice | None, plane: Plane | None, mu: Array
     ) -> dict[str, Any]:
         outcome = panel.completed(outcome)
         # Each of these gets an answer in the record, and from there a place in every report.
@@ -163,29 +167,27 @@ class Worker:
         answered = (pure if self._study.counterpart_answers else {}) | variants
         alone = self._time_alone(job.prepared.question) if job.row.id in self._timed else {}
         in_source, in_target = (job.prepared.tags.count(tag) for tag in ("source", "target"))
-        measures: dict[str, Any] = {
-            "language": job.row.language or job.prepared.tagging.target,
-            "rho": recording.rounded(in_source / (in_source + in_target)) if in_source + in_target else None,
-            "answers": {
-                name: recording.reply(self._network, variant, job.row, alone.get(name))
-                for name, variant in answered.items()
-            },
-        }
+        language = job.row.language or job.prepared.tagging.target
+        replies = {name: recording.reply(self._network, each, alone.get(name)) for name, each in answered.items()}
         if choice:
-            chosen = recording.reply(self._network, replace(variants[BASE], generation=choice.answer), job.row)
-            measures["answers"][RECOMMENDED] = chosen.model_copy(update={"origin": choice.origin})
+            chosen = recording.reply(self._network, replace(variants[BASE], generation=choice.answer))
+            replies[RECOMMENDED] = chosen.model_copy(update={"origin": choice.origin})
+        measures: dict[str, Any] = {
+            "language": language,
+            "rho": recording.rounded(in_source / (in_source + in_target)) if in_source + in_target else None,
+            "answers": {name: marked(reply, job.row, self._study.source, language) for name, reply in replies.items()},
+        }
         # A sweep's variants are compared by their answers; their curves would make rows ten times as long.
         placed = {name: variant for name, variant in variants.items() if ":" not in name}
         if bias := comparison.measure(self._network, self._study.source, Outcome(outcome.anchors, placed)):
             plane = plane if bias.kind == "matched" else None
             measures["anchors"] = bias.kind
             measures["placements"] = {
-                name: recording.placement(variant, bias.details[name], self.control, plane)
+                name: recording.placement(variant, bias.details[name], mu, self.control, plane)
                 for name, variant in placed.items()
             }
         if len(pure) == 2:
             mixed, source, target = variants[BASE].profile, pure[SOURCE].profile, pure[TARGET].profile
-            mu = self.background.mu
             measures["matched"] = recording.matched(mixed, source, target, panel.estimate, mu, self.control, plane)
         return measures
 

@@ -76,6 +76,8 @@ class Manifest(Stored):
     last_layer: int
     mu: PerLayer
     mu_language: str
+    mu_questions: int | None = None  # how many of the run's own questions gave μ; None if those of `everyday` did
+    scoring: int = 1  # the oldest `scoring.RULES` that any of its rows was scored by
     machines: tuple[Machine, ...]  # one more whenever the run is resumed on something else
 
 
@@ -94,6 +96,8 @@ class Reply(Stored):
     alone_ms: float | None = None  # its latency outside a batch, in the timed rows
     origin: str | None = None  # where the recommended answer came from
     letter: str | None = None  # the option that it chose; None where there are none, or none could be read
+    language: str | None = None  # the source, the target, or "und" for a third script; None if it has no words
+    other_language: bool | None = None  # whether that is not the source; None in rows from before it was stored
 
 
 class Placement(Stored):
