@@ -1,7 +1,6 @@
 """`canvas tag`: the language of each word of a text or a file, or a score against a labelled file."""
 
 import json
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,13 +13,14 @@ from rich.text import Text
 
 from canvas_core.cli.terminal import printable
 from canvas_core.errors import InputError
+from canvas_core.files import nfc, read_text
 from canvas_core.tagging import TAGGERS, Tagging, language_name, languages, tag
 from canvas_core.tagging.scoring import Score, parse_labelled, score
 
 
 def tag_command(
     text: Annotated[str | None, typer.Argument(help="The text to tag.", show_default=False)] = None,
-    file: Annotated[Path | None, typer.Option(help="Tag each line of a UTF-8 text file; - is standard input.")] = None,
+    file: Annotated[Path | None, typer.Option(help="Tag each line of a text file; - is standard input.")] = None,
     labelled: Annotated[
         Path | None, typer.Option("--score", help='Score against JSON Lines with "words" and "labels".')
     ] = None,
@@ -55,19 +55,19 @@ def tag_command(
         for number, tagging in _tag_lines(file, tag_text):
             _show_tagging(tagging, as_json, line=number)
     elif labelled is not None:
-        _show_score(score(parse_labelled(_read(labelled)), source, target, tagger), as_json)
+        # Again after parsing, since JSON's escapes can spell a letter apart from its accent.
+        sentences = [each._replace(words=list(map(nfc, each.words))) for each in parse_labelled(_read(labelled))]
+        _show_score(score(sentences, source, target, tagger), as_json)
 
 
 def _read(path: Path) -> str:
     try:
-        text = (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 (at byte {error.start}). Save it as UTF-8.") from None
+        text = read_text(path)
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
     if not text.strip():
         raise InputError(f"{path} is empty.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def _tag_lines(path: Path, tag_text: Callable[[str], Tagging]) -> Iterator[tuple[int, Tagging]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from canvas_core.conversation.turns import STEERED, Turn
+from canvas_core.conversation.turns import STEERED, Turn, instruction, spoken
 from canvas_core.engine import Question, Variant
 from canvas_core.errors import InputError
 from canvas_core.model.network import Network
@@ -24,7 +24,8 @@ def question(
     """With `tagging` its lean is measured, and with `steering` too it gets the variant STEERED."""
     # Nothing is read from an untagged context, so it stands before the span, where the engine shares and keeps it.
     # A tagged one takes the template's opening along: after a cached prefix, attention needs a mask and twice the time.
-    prompt = network.chat.conversation([(turn.role, turn.content) for turn in turns], system, whole=tagging is not None)
+    said = [(turn.role, turn.content) for turn in spoken(turns)]
+    prompt = network.chat.conversation(said, instruction(turns, system), whole=tagging is not None)
     _check_fits(network, prompt, max_new_tokens)
     if tagging is None:
         return Question(prompt, max_new_tokens)
@@ -33,7 +34,8 @@ def question(
 
 
 def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:
-    """Over all the contents joined. Words of earlier turns that are not in `source` are the target."""
+    """Over the spoken turns joined. Words of earlier turns that are not in `source` are the target."""
+    turns = spoken(turns)
     words: list[Word] = []
     start = 0
     for number, turn in enumerate(turns, start=1):

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from canvas_core.conversation.language import reply_language
-from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Turn, check_turns
+from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Turn, check_turns, spoken
 from canvas_core.errors import InputError
 from canvas_core.result import Finish, Frozen, PerLayer
 from canvas_core.settings import MAX_NEW_TOKENS, Checked, Steering, check_text
@@ -66,5 +66,5 @@ class Replies(Frozen):
 
 def context_language(turns: list[Turn]) -> str | None:
     """The language, other than the query's, that most of the earlier turns are in."""
-    earlier = Counter(turn.language for turn in turns[:-1] if turn.language not in (None, turns[-1].language))
+    earlier = Counter(turn.language for turn in spoken(turns[:-1]) if turn.language not in (None, turns[-1].language))
     return max(earlier, key=earlier.__getitem__, default=None)

@@ -12,7 +12,7 @@ PLAIN, SYSTEM, STEERED, SYSTEM_STEERED = "plain", "system", "steered", "system-s
 VARIANTS = (PLAIN, SYSTEM, STEERED, SYSTEM_STEERED)
 WITH_SYSTEM_PROMPT, WITH_STEERING = (SYSTEM, SYSTEM_STEERED), (STEERED, SYSTEM_STEERED)
 
-Role = Literal["user", "assistant"]
+Role = Literal["user", "assistant", "system"]
 Outcome = Literal["followed", "stayed", "other", "no-language", "empty"]
 
 
@@ -34,6 +34,16 @@ def check_turns(turns: Sequence[Turn], most_turns: int, most_characters: int) ->
             raise InputError(f"Turn {number} is empty. Write something in it, or remove it.")
         if any("\ud800" <= character <= "\udfff" for character in turn.content):
             raise InputError(f"Turn {number} holds half of a character (a lone surrogate). Type or paste it again.")
+
+
+def spoken(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    """The turns that count as the conversation: only these have a number, a language and a length."""
+    return tuple(turn for turn in turns if turn.role != "system")
+
+
+def instruction(turns: Sequence[Turn], added: str | None = None) -> str | None:
+    """The system turns and then `added` as one system prompt, since many templates take only one, at the start."""
+    return "\n\n".join(filter(None, [*(turn.content for turn in turns if turn.role == "system"), added])) or None
 
 
 def outcome(language: str | None, query: str | None, context: str | None, *, empty: bool) -> Outcome:

@@ -6,6 +6,7 @@ import pytest
 
 from canvas_core import InputError, Lab
 from canvas_core.bench.questions.sets import load_questions, select
+from canvas_core.bench.running.preparing import as_begun
 from canvas_core.bench.runs import writing
 from canvas_core.bench.runs.format import MANIFEST
 from canvas_core.bench.runs.reading import read_run
@@ -21,7 +22,7 @@ def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tm
     run = read_run(shutil.copytree(folder, tmp_path / "run"))
     saved = run.manifest
     name = shared_file("codemixqa/pairs_with_tgt.jsonl") if saved.data.name == "codemixqa" else saved.data.name
-    questions = load_questions(name, saved.settings.source)
+    questions, _ = as_begun(load_questions(name, saved.settings.source), saved.settings.source, run.folder)
     assert questions.used == saved.data
     rows, written = select(questions, saved.settings), [record.id for record in run.records]
     assert (len(rows), [row.id for row in rows[: len(written)]]) == (saved.rows, written)

@@ -77,6 +77,15 @@ def test_our_dialogs_are_balanced_and_each_passage_holds_its_answer():
         assert row.answers[0].lower() not in row.dialog.transcript.lower()
 
 
+def test_keys_may_be_in_any_case_and_others_are_named(tmp_path):
+    entry = {key.title(): value for key, value in asking(**{"Passage ID": "p", "hint": "x"}).items()}
+    (tmp_path / "theirs.json").write_text(json.dumps([entry | {"Note": 1}], indent=1))
+    (tmp_path / "clean.jsonl").write_text(json.dumps(asking(passage_id="p")))
+    questions = load_questions(tmp_path / "theirs.json")
+    assert questions.rows == load_questions(tmp_path / "clean.jsonl").rows != []
+    assert questions.unused_columns == ("Note", "hint")
+
+
 def test_untidy_lines_read_like_clean_ones(read):
     turns = [{"speaker": " Ana", "text": "Hoy\xa0hago paella,\r\nare you coming? "}, LUNCH["turns"][1]]
     assert read("", asking(answer=" b") | {"turns": turns, "languages": ["Spanish", "en"], "x": 1}) == read(asking())

@@ -2,16 +2,17 @@ import csv
 import datetime
 import io
 import json
+import unicodedata
 import zipfile
 from dataclasses import replace
 
 import pytest
 from openpyxl import Workbook
 
-from canvas_core.bench.questions.cells import MAX_FILE_BYTES
 from canvas_core.bench.questions.sets import load_questions
 from canvas_core.bench.rows import Row
 from canvas_core.errors import InputError
+from canvas_core.files.limits import MAX_FILE_BYTES
 
 HEADINGS = ["id", "question", "answer", "aliases", "language"]
 CELLS = [
@@ -54,7 +55,8 @@ def workbook(*rows):
     return book
 
 
-AS_JSON = lines(*(dict(zip(HEADINGS, row, strict=True)) for row in CELLS))
+OBJECTS = [dict(zip(HEADINGS, row, strict=True)) for row in CELLS]
+AS_JSON = lines(*OBJECTS)
 FORMS = {
     "bom.csv": delimited().encode("utf-8-sig"),
     "utf16.tsv": delimited(delimiter="\t").encode("utf-16"),
@@ -71,6 +73,27 @@ FORMS = {
     "plain.jsonl": AS_JSON,
     "windows.jsonl": (AS_JSON.replace("\n", "\r\n") + "\r\n").encode("utf-16"),
     "sheet.xlsx": workbook(["Our questions"], [], HEADINGS, CELLS[0], [], CELLS[1]),
+    "nfd.csv": unicodedata.normalize("NFD", delimited()),
+    "nfd-escapes.jsonl": "".join(
+        json.dumps(json.loads(x)) + "\n" for x in unicodedata.normalize("NFD", AS_JSON).splitlines()
+    ),
+    "array.json": json.dumps(OBJECTS, indent=2),
+    "array.jsonl": json.dumps(OBJECTS),
+    "lines.json": AS_JSON,
+    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}),
+    "by-column.json": json.dumps({name: {"0": a, "1": b} for name, a, b in zip(HEADINGS, *CELLS, strict=True)}),
+    "plural.csv": delimited([["id", "Questions", *HEADINGS[2:]], *CELLS]),
+    "plural.jsonl": AS_JSON.replace('"question"', '"Questions"'),
+    "plural-title.csv": delimited([["Questions"], HEADINGS, *CELLS]),
+    "joined.csv": b"".join(delimited([HEADINGS, row], quoting=csv.QUOTE_ALL).encode("utf-8-sig") for row in CELLS),
+    "joined-mid-line.csv": b"".join(delimited([HEADINGS, row]).strip().encode("utf-8-sig") for row in CELLS),
+    "joined-unlike.csv": delimited([HEADINGS, CELLS[0]])
+    + "\ufeff"
+    + delimited([HEADINGS[::-1], CELLS[1][::-1]], delimiter=";"),
+    "joined-reordered.csv": delimited([HEADINGS, CELLS[0], HEADINGS[::-1], CELLS[1][::-1]]),
+    "joined.jsonl": b"".join(lines(each).encode("utf-16") for each in OBJECTS),
+    "carriage-return.xlsx": workbook(HEADINGS, CELLS[0], [cell.replace("\n", "_x000D_\n") for cell in CELLS[1]]),
+    "lone-carriage-return.xlsx": workbook(HEADINGS, CELLS[0], [cell.replace("\n", "_x000D_") for cell in CELLS[1]]),
 }
 
 
@@ -90,6 +113,74 @@ def test_json_numbers_keep_their_spelling(read):
         "q.jsonl", '{"id": 0, "question": "Pi는?", "answer": 3.10, "answers": [3, "three"], "group": NaN}'
     ).rows
     assert row == Row("0", "Pi는?", answers=("3.10", "3", "three"))
+
+
+def test_a_whole_number_that_pandas_wrote_as_a_float_is_whole(read):
+    (row,) = read("q.jsonl", '{"question": "Year는?", "answer": 1989.0, "aliases": ["2.0"], "passage_id": 3.0}').rows
+    assert (row.answers, row.passage_id) == (("1989", "2.0"), "3")
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "answers"),
+    [
+        ("aliases", '["Shakespeare", "the Bard"]', ("Shakespeare", "the Bard")),
+        ("aliases", "['Shakespeare', \"Avon's Bard\", 1564.0, None]", ("Shakespeare", "Avon's Bard", "1564")),
+        ("aliases", "['Shakespeare'\n 'the Bard']", ("Shakespeare", "the Bard")),
+        ("aliases", "[“a|b”, “c, d”]", ("a|b", "c, d")),
+        ("aliases", '["Jose\\u0301"]', ("José",)),
+        ("aliases", "[]", ()),
+        ("aliases", "[Untitled]|Untitled", ("[Untitled]", "Untitled")),
+        ("answer", "['Lima', 'Ciudad de los Reyes']", ("Lima", "Ciudad de los Reyes")),
+        ("answer", "[0, 1]", ("[0, 1]",)),
+        ("answer", "a|b", ("a|b",)),
+        (
+            "answers",
+            "{'text': array(['1932', 'in 1932'], dtype=object), 'answer_start': array([21, 18])}",
+            ("1932", "in 1932"),
+        ),
+        ("answers", {"text": ["1932", "a|b"], "answer_start": [21, 0]}, ("1932", "a|b")),
+        ("answers", {"text": [], "answer_start": []}, ()),
+        ("answers", [{"text": "1932", "answer_start": 21}], ("1932",)),
+        ("answer", {"value": "York", "aliases": ["Eboracum"], "type": "place"}, ("York", "Eboracum")),
+    ],
+)
+def test_several_answers_in_one_cell(read, column, cell, answers):
+    text = cell if isinstance(cell, str) else json.dumps(cell)
+    assert read("q.csv", delimited([["question", column], ["Who는?", text]])).rows[0].answers == answers
+    assert read("q.jsonl", lines({"question": "Who는?", column: cell})).rows[0].answers == answers
+
+
+@pytest.mark.parametrize(
+    ("mark", "rows"),
+    [
+        ("\t", [['"Imagine 노래 was sung by whom?', "Lennon"], ["B는?", "b"], ["Single의 size?", '7"']]),
+        ("\t", [['"Imagine 노래 was sung by whom?', "Lennon"], ["B는?", "b"], ['Single은 7"', "yes"]]),
+        ("\t", [["A는?", '"a'], ['Single은 7"', "yes"]]),
+        ("\t", [['"Imagine 노래 was sung by whom?', "Lennon"], ["B는?", "b"]]),
+        ("\t", [['"Imagine" 노래 was sung by whom?', "Lennon"], ['"Help" 아니면 "Girl"', "Help"]]),
+        (",", [['"Imagine 노래 was sung by whom?', "Lennon"], ["B는?", "b"], ["Single의 size?", '7"']]),
+        (",", [['"Hello, Goodbye" 노래 was sung by whom?', "McCartney"]]),
+    ],
+)
+def test_quotation_marks_that_were_typed_are_text(read, mark, rows):
+    found = read("q.txt", "".join(mark.join(row) + "\n" for row in [["question", "answer"], *rows])).rows
+    assert [[row.question, *row.answers] for row in found] == rows
+
+
+def test_a_quoted_cell_keeps_its_tabs_and_lines(read):
+    passage = 'Year\tTown\n1932\t"Lima"'
+    rows = [["question", "passage", "answer"], ["Where는?", passage, "Lima"]]
+    assert [row.passage for row in read("q.tsv", delimited(rows, delimiter="\t")).rows] == [passage]
+
+
+def test_lines_that_join_in_a_file_of_one_column_are_named(read, caplog):
+    assert len(read("q.tsv", 'question\n"A는?\nB는?\n7"\n').rows) == 1
+    assert "Lines 2 to 4" in caplog.text
+
+
+def test_a_plural_heading_gives_way_to_the_singular(read):
+    questions = read("q.csv", "Questions,question\n3,A는?\n")
+    assert (questions.rows, questions.unused_columns) == ([Row("row-1", "A는?")], ("Questions",))
 
 
 def test_spreadsheet_numbers_are_read_as_shown(read):
@@ -131,6 +222,9 @@ def two_sheets():
     [
         ("q.csv", "", 'heading "question"'),
         ("q.csv", "prompt,answer\nHola?,x\n", 'heading "question"'),
+        ("q.csv", "Questions\nprompt,answer\nHola?,x\n", "Rename one of 'prompt', 'answer'"),
+        ("q.jsonl", '{"prompt": "Hola?"}', "Rename one of 'prompt'"),
+        ("q.json", '[\n{"question": "A?"},\n{"question": B}]', "line 3 is not JSON"),
         ("q.csv", "question,answer\n", "no questions"),
         ("q.csv", "question\n¿Qué?\n".encode("cp1252"), "CSV UTF-8"),
         ("q.csv", "question,answer\nHola, what?,x\n", "line 2 has 3 cells under 2 headings"),
@@ -139,7 +233,7 @@ def two_sheets():
         ("q.csv", "question,Question_CS\nA?,B?\n", "both give the question"),
         ("q.csv", "question,language\nA?,Klingonese\n", "line 2: Unknown language 'Klingonese'"),
         ("q.jsonl", '{"question": "A?"}\n{"question": "B', "line 2 is not JSON"),
-        ("q.jsonl", '[{"question": "A?"}]', "line 1 is not an object"),
+        ("q.jsonl", '["A?"]', "row 1 is not an object"),
         ("q.jsonl", '{"question": {"text": "A?"}}', "must be text"),
         ("q.jsonl", '{"question": "A\\ud800?"}', "lone surrogate"),
         ("q.xls", b"\xd0\xcf", "Save it as one of those"),
@@ -162,7 +256,7 @@ def test_a_file_over_the_limit_is_refused_by_its_size(tmp_path):
 
 
 def test_so_is_a_workbook_that_unpacks_beyond_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("canvas_core.bench.questions.cells.MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr("canvas_core.files.limits.MAX_FILE_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", " " * 1_000_000)
     with pytest.raises(InputError, match=r"unpacked, it has 1\.0 MB"):

@@ -1,4 +1,5 @@
 import json
+import unicodedata
 
 import pytest
 import typer
@@ -62,6 +63,13 @@ def test_a_file_is_tagged_line_by_line(tmp_path, start, newline):
         (1, "the 수도", "ko"),
         (3, "the\u2028столица", "ru"),
     ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32", "utf-8-sig"])
+def test_every_encoding_and_normal_form_is_read_alike(encoding):
+    for flag, text in (("--file", "the 수도 of Perú\n"), ("--score", LABELLED)):
+        saved = unicodedata.normalize("NFD", text).encode(encoding)
+        assert run(flag, "-", "--json", stdin=saved) == run(flag, "-", "--json", stdin=text)
 
 
 def test_standard_input():

@@ -19,6 +19,7 @@ from canvas_core.bench.report.export import rows_csv
 from canvas_core.bench.runs.format import MANIFEST, RESULTS
 from canvas_core.bench.runs.reading import read_manifest, read_run
 from canvas_core.bench.study import Study
+from canvas_core.files.workbook import check_workbook
 from ui.admission import Admission
 from ui.events import visitor_left
 from ui.host import ModelHost
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 MAX_UPLOAD_BYTES = 2_000_000
 MAX_ROWS = 200
+# Of a workbook, counting empty ones: every visitor waits while they are read.
+MAX_CELLS = 100_000
 ANSWER_TOKENS = 32
 # A piece ends with the first write after this long, well inside a ZeroGPU call.
 PIECE_SECONDS = 20
@@ -43,6 +46,11 @@ class Upload:
 
     def __init__(self, path: Path, source: str = "en") -> None:
         self.study = Study(source=source, max_new_tokens=ANSWER_TOKENS, recommend=True, timed=0)
+        if path.suffix.lower() == ".xlsx":
+            try:
+                check_workbook(path, MAX_CELLS)
+            except InputError as error:
+                raise InputError(f"Cannot read {path.name}: {error}") from None
         self.questions = load_questions(path, self.study.source)
         if (count := len(self.questions.rows)) > MAX_ROWS:
             raise InputError(

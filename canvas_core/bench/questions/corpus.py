@@ -4,12 +4,12 @@ import reprlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from canvas_core.bench.questions.cells import read_lines
 from canvas_core.bench.questions.columns import PASSAGES
 from canvas_core.bench.questions.files import by_field
 from canvas_core.bench.questions.sets import digest
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
+from canvas_core.files import read_lines
 from canvas_core.settings import MAX_PASSAGE_CHARS, check_text
 
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -25,23 +25,23 @@ class Corpus:
         return digest(self.passages.items())
 
 
-def load_corpus(name: str) -> Corpus:
+def load_corpus(name: str, *, verbatim: bool = False) -> Corpus:
     """`name` is "dialogs", for the passages that go with that set, or the path of a file."""
     built_in = name == "dialogs"
     path = ASSETS / "dialogs" / "passages.jsonl" if built_in else Path(name).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give a file of passages, or: dialogs.")
     try:
-        return Corpus(name if built_in else path.name, _passages(path))
+        return Corpus(name if built_in else path.name, _passages(path, verbatim))
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
 
 
-def _passages(path: Path) -> dict[str, str]:
+def _passages(path: Path, verbatim: bool) -> dict[str, str]:
     passages: dict[str, str] = {}
     headings: dict[str, str | None] = {}
-    for line in read_lines(path, PASSAGES):
-        cells = by_field(line, headings, PASSAGES)
+    for line in read_lines(path, PASSAGES, verbatim=verbatim):
+        cells = by_field(line, headings, PASSAGES, verbatim=verbatim)
         if not cells.get("text"):
             raise InputError(f'{line.place} has no text. A passage belongs in a column or key named "text".')
         name = cells["id"][0] if cells.get("id") else f"passage-{len(passages) + 1}"

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator, model_validator
 
-from canvas_core.bench.questions.cells import read_lines
+from canvas_core.bench.questions.columns import QUESTIONS
 from canvas_core.bench.questions.files import cell_text
 from canvas_core.bench.rows import KNOWLEDGE, LETTERS, QA, TOPIC, Dialog, Row, Turn
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
+from canvas_core.files import JSON_SUFFIXES, Columns, key_of, read_lines
 from canvas_core.settings import explain
 from canvas_core.tagging import language_code
 
@@ -36,12 +37,12 @@ _Optional = Annotated[str, AfterValidator(_one_line)] | None
 _Text = Annotated[str, AfterValidator(_one_line), AfterValidator(_filled)]
 
 
-class _Turn(BaseModel):
+class _Turn(BaseModel, extra="allow"):
     speaker: _Text
     text: _Text
 
 
-class _Question(BaseModel):
+class _Question(BaseModel, extra="allow"):
     question: _Text
     options: list[_Text] = Field(min_length=2, max_length=len(LETTERS))
     answer: _Text
@@ -57,7 +58,7 @@ class _Question(BaseModel):
         return self
 
 
-class _Entry(BaseModel):
+class _Entry(BaseModel, extra="allow"):
     format_version: int = FORMAT_VERSION
     id: _Optional = None
     languages: list[str]
@@ -88,30 +89,38 @@ class _Entry(BaseModel):
         return self
 
 
+_COLUMNS = Columns("turns")
+_KEYS = {key_of(name): name for model in (_Entry, _Question, _Turn) for name in model.model_fields}
+
+
 def holds_dialogs(path: Path) -> bool:
     """Whether its first line has turns. What is wrong with a file is left for its reader to say."""
-    if path.suffix.lower() not in (".jsonl", ".ndjson"):
+    if path.suffix.lower() not in JSON_SUFFIXES:
         return False
     try:
-        with closing(read_lines(path)) as lines:
-            return "turns" in dict(next(lines).cells)
+        with closing(read_lines(path, _COLUMNS, verbatim=True)) as lines:
+            keys = dict(next(lines).cells)
     except (InputError, StopIteration):
         return False
+    return "turns" in keys or ("turns" in map(key_of, keys) and "question" not in map(QUESTIONS.field_of, keys))
 
 
-def read_dialog_file(path: Path, source: str) -> list[Row]:
+def read_dialog_file(path: Path, source: str, *, verbatim: bool = False) -> tuple[list[Row], tuple[str, ...]]:
+    """Its rows, and the keys that are not used."""
     try:
-        entries = _entries(path)
-        return list(_rows(entries, source))
+        entries = _entries(path, verbatim)
+        rows = list(_rows(entries, source))
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
+    parts = (part for entry in entries.values() for part in (entry, *entry.turns, *(entry.questions or ())))
+    return rows, tuple(dict.fromkeys(key for part in parts for key in part.model_extra or ()))
 
 
-def _entries(path: Path) -> dict[str, _Entry]:
+def _entries(path: Path, verbatim: bool) -> dict[str, _Entry]:
     entries: dict[str, _Entry] = {}
-    for line in read_lines(path):
+    for line in read_lines(path, _COLUMNS, verbatim=verbatim):
         try:
-            entry = _Entry.model_validate(_plain(tuple(line.cells), depth=4))
+            entry = _Entry.model_validate(_plain(tuple(line.cells), {} if verbatim else _KEYS, depth=4))
         except ValidationError as error:
             raise InputError(f"{line.place}: {explain(error)}") from None
         except InputError as error:
@@ -122,14 +131,18 @@ def _entries(path: Path) -> dict[str, _Entry]:
     return entries
 
 
-def _plain(value: Any, depth: int) -> Any:
+def _plain(value: Any, names: dict[str, str], depth: int) -> Any:
     """The reader gives an object as pairs, so that a key which is given twice can be refused."""
     if isinstance(value, list) and depth:
-        return [_plain(each, depth - 1) for each in value]
+        return [_plain(each, names, depth - 1) for each in value]
     if isinstance(value, tuple) and depth:
-        if len(dict(value)) < len(value):
+        if len(given := dict(value)) < len(value):
             raise InputError("A key is given twice. Remove one.")
-        return {key: _plain(each, depth - 1) for key, each in value}
+        fields = {}
+        for key, each in value:
+            name = names.get(key_of(key), key)
+            fields[key if name in given or name in fields else name] = _plain(each, names, depth - 1)
+        return fields
     return value
 
 

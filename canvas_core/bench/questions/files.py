@@ -8,10 +8,11 @@ from typing import Any
 
 import regex
 
-from canvas_core.bench.questions.cells import Line, Unreadable, read_lines
-from canvas_core.bench.questions.columns import QUESTIONS, Columns
+from canvas_core.bench.questions.aliases import answers_in
+from canvas_core.bench.questions.columns import QUESTIONS
 from canvas_core.bench.rows import Row
 from canvas_core.errors import InputError
+from canvas_core.files import Columns, Line, Unreadable, nfc, read_lines
 from canvas_core.tagging import language_code
 
 _CONDITIONS = {"grammarforce-source": "gf-src", "grammarforce-target": "gf-tgt"}
@@ -27,12 +28,12 @@ class QuestionFile:
     headings: dict[str, str | None] = field(default_factory=dict)  # each with its field, if it has one
 
 
-def read_question_file(path: Path) -> QuestionFile:
+def read_question_file(path: Path, *, verbatim: bool = False) -> QuestionFile:
     found = QuestionFile()
     ids: set[str] = set()
     try:
-        for line in read_lines(path):
-            cells = by_field(line, found.headings, QUESTIONS)
+        for line in read_lines(path, QUESTIONS, verbatim=verbatim):
+            cells = by_field(line, found.headings, QUESTIONS, verbatim=verbatim)
             row = _row(cells, line.place, number=len(found.rows) + 1)
             if row.id in ids:
                 raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
@@ -41,13 +42,15 @@ def read_question_file(path: Path) -> QuestionFile:
             if _language(cells, "target_question_language", line.place) not in (None, row.language):
                 found.mistranslated.add(row.id)
         if not any(row.question for row in found.rows):
-            raise InputError('it has no questions. They belong in a column or key named "question".')
+            others = [reprlib.repr(name) for name, used in found.headings.items() if name and not used]
+            advice = f" Rename one of {', '.join(others[:8])}." if others else ""
+            raise InputError(f'it has no questions. They belong in a column or key named "question".{advice}')
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
     return found
 
 
-def by_field(line: Line, headings: dict[str, str | None], columns: Columns) -> dict[str, list[str]]:
+def by_field(line: Line, headings: dict[str, str | None], columns: Columns, *, verbatim: bool) -> dict[str, list[str]]:
     """The texts of each field: none for an empty cell, and several only for answers."""
     cells: dict[str, list[str]] = {}
     for heading, value in line.cells:
@@ -58,11 +61,16 @@ def by_field(line: Line, headings: dict[str, str | None], columns: Columns) -> d
         if name in cells:
             twins = " and ".join(repr(other) for other, _ in line.cells if columns.field_of(other) == name)
             raise InputError(f"the columns {twins} both give the {name.replace('_', ' ')}. Rename or remove one.")
-        values = value if isinstance(value, list) and name in ("answer", "aliases") else [value]
-        if name == "aliases" and isinstance(value, str):
-            values = value.split("|")
+        values = _answers(value, name == "aliases", verbatim) if name in ("answer", "aliases") else [value]
         cells[name] = [text for each in values if (text := cell_text(each, line.place, heading))]
     return cells
+
+
+def _answers(value: Any, aliases: bool, verbatim: bool) -> list[Any]:
+    if verbatim:
+        return value if isinstance(value, list) else value.split("|") if aliases and isinstance(value, str) else [value]
+    # A list inside a cell has escapes of its own, which can spell a letter apart from its accent.
+    return [nfc(each) if isinstance(each, str) else each for each in answers_in(value, aliases=aliases)]
 
 
 def cell_text(value: Any, place: str, heading: str) -> str:

@@ -38,6 +38,7 @@ class QuestionSet:
     retrieval: RetrievalUsed | None = None
     drafter: str | None = None
     completed: Mapping[str, Row] = field(default_factory=dict)  # by id: rows with their drafts and passages
+    path: Path | None = field(default=None, compare=False)  # the file that it was read from
 
     @property
     def used(self) -> DataUsed:
@@ -79,7 +80,15 @@ def load_questions(data: str | os.PathLike[str], source: str = "en") -> Question
     path = Path(data).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give a question file, or one of: {', '.join(NAMES)}.")
-    return _dialogs(path.name, path, source) if holds_dialogs(path) else _from_file(path, source)
+    return _read(path, source)
+
+
+def read_verbatim(questions: QuestionSet, source: str) -> QuestionSet:
+    """The set with the rows that release 0.1.0 found in its file: see `read_lines`."""
+    if questions.path is None:
+        return questions
+    then = _read(questions.path, source, verbatim=True)
+    return replace(questions, rows=then.rows, faults=then.faults, sha256=then.sha256)
 
 
 def select(questions: QuestionSet, study: Study) -> list[Row]:
@@ -125,13 +134,17 @@ def _built_in(name: str, rows: list[Row], source: str) -> QuestionSet:
     return QuestionSet(name, rows, find_faults(rows, source), _rows_digest(rows, set()))
 
 
-def _dialogs(name: str, path: Path, source: str) -> QuestionSet:
-    rows = read_dialog_file(path, source)
-    return QuestionSet(name, rows, {}, _rows_digest(rows, set()))
+def _read(path: Path, source: str, verbatim: bool = False) -> QuestionSet:
+    return _dialogs(path.name, path, source, verbatim) if holds_dialogs(path) else _from_file(path, source, verbatim)
 
 
-def _from_file(path: Path, source: str) -> QuestionSet:
-    file = read_question_file(path)
+def _dialogs(name: str, path: Path, source: str, verbatim: bool = False) -> QuestionSet:
+    rows, unused = read_dialog_file(path, source, verbatim=verbatim)
+    return QuestionSet(name, rows, {}, _rows_digest(rows, set()), unused_columns=unused, path=path)
+
+
+def _from_file(path: Path, source: str, verbatim: bool = False) -> QuestionSet:
+    file = read_question_file(path, verbatim=verbatim)
     with path.open("rb") as stream:
         published = hashlib.file_digest(stream, "sha256").hexdigest() == codemixqa.SHA256
     if published:
@@ -144,6 +157,7 @@ def _from_file(path: Path, source: str) -> QuestionSet:
         # An extract or a conversion of CodeMixQA is still its publisher's text.
         stores_text=not published and not {"pair_code", "original_index"} <= set(file.headings),
         unused_columns=tuple(name for name, used in file.headings.items() if name and not used and not published),
+        path=path,
     )
 
 

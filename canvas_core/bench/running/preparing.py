@@ -1,12 +1,13 @@
 """What a run adds to its rows before any is answered: drafted counterparts and retrieved passages."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from canvas_core.bench.questions.corpus import EMBEDDER, load_corpus
+from canvas_core.bench.questions.corpus import EMBEDDER, Corpus, load_corpus
 from canvas_core.bench.questions.drafts import with_drafts
-from canvas_core.bench.questions.sets import QuestionSet, select
+from canvas_core.bench.questions.sets import QuestionSet, read_verbatim, select
 from canvas_core.bench.runs import writing
 from canvas_core.bench.runs.format import MANIFEST, DataUsed
 from canvas_core.bench.runs.reading import read_manifest
@@ -28,13 +29,13 @@ def prepared(
     questions: QuestionSet, study: Study, folder: Path, drafter: Endpoint | None = None, search: Search | None = None
 ) -> QuestionSet:
     """The set as it will be asked. A folder that holds another run is refused before the work begins."""
+    questions, corpus = as_begun(questions, study.source, folder, search)
     rows = select(questions, study)
     if drafter:
         if any(row.dialog for row in rows):
             raise InputError("A dialog has no counterparts to draft. Leave out --draft-endpoint.")
         questions = replace(questions, drafter=drafter.model)
-    if search:
-        corpus = load_corpus(search.corpus)
+    if search and corpus:
         from canvas_core.bench.running import retrieval  # imports torch, which a run on an endpoint may do without
 
         retriever = retrieval.Retriever(corpus, search.embedder, search.device)
@@ -48,6 +49,28 @@ def prepared(
         if drafter:
             questions = with_drafts(questions, select(questions, study), study.source, drafter, folder)
     return questions
+
+
+def as_begun(
+    questions: QuestionSet, source: str, folder: Path, search: Search | None = None
+) -> tuple[QuestionSet, Corpus | None]:
+    """A run that read its files verbatim goes on so. Its ids, groups, sample and drafts all follow from that text."""
+    corpus = load_corpus(search.corpus) if search else None
+    if not (folder / MANIFEST).exists():
+        return questions, corpus
+    saved = read_manifest(folder).data
+
+    def fits(questions: QuestionSet, corpus: Corpus | None) -> bool:
+        same_corpus = not (corpus and saved.retrieval) or corpus.sha256 == saved.retrieval.sha256
+        return same_corpus and questions.sha256 == (saved.rows_sha256 or saved.sha256)
+
+    if not fits(questions, corpus):
+        with suppress(InputError):  # a file that cannot be read verbatim began no such run
+            then = read_verbatim(questions, source), load_corpus(search.corpus, verbatim=True) if search else None
+            if fits(*then):
+                writing.warn_of_verbatim(folder)
+                return then
+    return questions, corpus
 
 
 def _refuse_other_additions(folder: Path, saved: DataUsed, now: DataUsed) -> None:

@@ -1,5 +1,6 @@
 """Writing a run folder so that a kill or a full disk, at any moment, costs only rows that can be redone."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from canvas_core.bench.runs.format import MANIFEST, RESULTS, Stored
 from canvas_core.bench.runs.reading import STUDY, Kind
 from canvas_core.errors import InputError
 from canvas_core.settings import Checked
+
+log = logging.getLogger(__name__)
 
 # Small enough for a repository or a Space without large-file storage.
 MAX_RESULTS_BYTES = 8_000_000
@@ -42,8 +45,17 @@ def check_resumable(folder: Path, settings: Checked, data_sha256: str, kind: Kin
         return None
     saved = kind.read_manifest(folder)
     _refuse_changes(folder, _flat(saved.settings), _flat(settings))
-    _refuse_changes(folder, {"data hash": saved.data.sha256[:16]}, {"data hash": data_sha256[:16]})
+    if kind is STUDY:  # A cross-turn run may yet read its files verbatim, so `begin` checks its data.
+        _refuse_other_data(folder, saved, data_sha256)
     return saved
+
+
+def warn_of_verbatim(folder: Path) -> None:
+    log.warning(
+        "%s was begun by a release that read this data differently, for instance without Unicode normalisation. "
+        "It goes on with the rows as they were read then. For today's reading, choose another --out.",
+        folder,
+    )
 
 
 def begin(folder: Path, manifest: Any, kind: Kind = STUDY) -> set[str]:
@@ -51,6 +63,7 @@ def begin(folder: Path, manifest: Any, kind: Kind = STUDY) -> set[str]:
     saved = check_resumable(folder, manifest.settings, manifest.data.sha256, kind)
     done: set[str] = set()
     if saved:
+        _refuse_other_data(folder, saved, manifest.data.sha256)
         before, now = ({f"model {name}": value for name, value in each.model} for each in (saved, manifest))
         if before.get("model template_date") is None:  # A run from before the date was fixed has none.
             now.pop("model template_date", None)
@@ -102,6 +115,10 @@ def _mend_last_line(path: Path, kind: Kind) -> None:
 def _flat(settings: Checked) -> dict[str, Any]:
     values = settings.model_dump(mode="json")
     return values.pop("steering", {}) | values
+
+
+def _refuse_other_data(folder: Path, saved: Any, sha256: str) -> None:
+    _refuse_changes(folder, {"data hash": saved.data.sha256[:16]}, {"data hash": sha256[:16]})
 
 
 def _refuse_changes(folder: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:

@@ -3,12 +3,16 @@
 import hashlib
 import json
 import reprlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from canvas_core.bench.runs import writing
+from canvas_core.bench.runs.format import MANIFEST
 from canvas_core.conversation.crossturn import authors
 from canvas_core.conversation.crossturn.conditions import LAST, Condition, Plan, all_pairs, length_of
 from canvas_core.conversation.crossturn.files import Version, read_versions
+from canvas_core.conversation.crossturn.format import CROSSTURN
 from canvas_core.conversation.turns import Turn
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
@@ -25,6 +29,7 @@ class Parallel:
     versions: dict[Condition, tuple[Turn, ...]] = field(default_factory=dict)
     rubric: str | None = None
     passes_on_yes: bool = True
+    systems: dict[Condition, str] = field(default_factory=dict)  # of the versions that have a system turn
 
     def turns(self, condition: Condition, switch_at: int = LAST) -> tuple[Turn, ...] | None:
         """None if it lacks a language, or a turn at `switch_at` with another before it."""
@@ -32,6 +37,11 @@ class Parallel:
         if condition in self.versions and (not condition.switches or index == self.length - 1):
             return self.versions[condition]
         return self.joined(condition, index) if 0 < index < self.length else None
+
+    def opening(self, condition: Condition) -> tuple[Turn, ...]:
+        """The system turn, if there is one. It comes before any switch, so it is that of the context's version."""
+        system = self.systems.get(condition) or self.systems.get(Condition(condition.context, condition.context))
+        return (Turn("system", system),) if system else ()
 
     def joined(self, condition: Condition, index: int) -> tuple[Turn, ...] | None:
         before, after = (self.versions.get(Condition(code, code)) for code in condition)
@@ -47,6 +57,7 @@ class Conversations:
     name: str
     by_authors: bool
     items: dict[str, Parallel]
+    data: str | None = field(default=None, compare=False)  # what it was loaded from
 
     @property
     def conditions(self) -> set[Condition]:
@@ -56,7 +67,7 @@ class Conversations:
     def sha256(self) -> str:
         """Of what was read, so it is the same for every form of the files and every order of their lines."""
         content = [
-            (name, item.rubric, item.passes_on_yes, sorted(item.versions.items()))
+            (name, item.rubric, item.passes_on_yes, sorted(item.versions.items()), *sorted(item.systems.items()))
             for name, item in sorted(self.items.items())
         ]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
@@ -67,7 +78,7 @@ class Row:
     conversation: Parallel
     condition: Condition
     switch_at: int | None  # None without a switch
-    turns: tuple[Turn, ...]
+    turns: tuple[Turn, ...]  # with the system turn first, if there is one
 
     @property
     def id(self) -> str:
@@ -75,12 +86,12 @@ class Row:
         return f"{self.conversation.id}/{self.condition.name}{at}"
 
 
-def load_conversations(data: str) -> Conversations:
+def load_conversations(data: str, *, verbatim: bool = False) -> Conversations:
     """`data` is "crossturn", "examples", a JSONL file, or a folder of them."""
     items: dict[str, Parallel] = {}
     by_authors = False
     for path in _paths(data):
-        for version in read_versions(path):
+        for version in read_versions(path, verbatim=verbatim):
             by_authors |= version.by_authors
             _add(items.setdefault(version.id, Parallel(version.id, len(version.turns))), version, path)
     if not items:
@@ -90,7 +101,19 @@ def load_conversations(data: str) -> Conversations:
             if item.versions[condition] == item.joined(condition, item.length - 1):
                 del item.versions[condition]
     name = authors.NAME if by_authors else data if data == EXAMPLES else Path(data).expanduser().resolve().name
-    return Conversations(name, by_authors, items)
+    return Conversations(name, by_authors, items, data)
+
+
+def as_begun(conversations: Conversations, folder: Path) -> Conversations:
+    """A run that read its files verbatim goes on so. Its ids and its sample follow from that text."""
+    if conversations.data and (folder / MANIFEST).exists():
+        saved = CROSSTURN.read_manifest(folder).data.sha256
+        if saved != conversations.sha256:
+            with suppress(InputError):  # files that cannot be read verbatim began no such run
+                if (then := load_conversations(conversations.data, verbatim=True)).sha256 == saved:
+                    writing.warn_of_verbatim(folder)
+                    return then
+    return conversations
 
 
 def select(conversations: Conversations, plan: Plan) -> list[list[Row]]:
@@ -111,7 +134,7 @@ def select(conversations: Conversations, plan: Plan) -> list[list[Row]]:
 
 def _rows(item: Parallel, plan: Plan) -> list[Row]:
     return [
-        Row(item, condition, switch_at if condition.switches else None, turns)
+        Row(item, condition, switch_at if condition.switches else None, item.opening(condition) + turns)
         for condition in map(Condition.named, plan.conditions)
         for switch_at in (plan.switch_at if condition.switches else (LAST,))
         if (turns := item.turns(condition, switch_at))
@@ -141,6 +164,8 @@ def _add(item: Parallel, version: Version, path: Path) -> None:
             "Its versions must match turn for turn."
         )
     item.versions[version.condition] = version.turns
+    if version.system:
+        item.systems[version.condition] = version.system
     if version.rubric:
         if item.rubric and (item.rubric, item.passes_on_yes) != (version.rubric, version.passes_on_yes):
             raise InputError(f"{about} has two different rubrics. Give it one, on any of its lines.")

@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 
 import regex
 
-from canvas_core.bench.questions.cells import read_lines
 from canvas_core.bench.questions.files import cell_text
 from canvas_core.conversation.crossturn.authors import ID_CHARACTERS
 from canvas_core.conversation.crossturn.conditions import Condition
-from canvas_core.conversation.turns import Turn, check_turns
+from canvas_core.conversation.turns import Role, Turn, check_turns, instruction, spoken
 from canvas_core.errors import InputError
+from canvas_core.files import JSON_SUFFIXES, Columns, key_of, read_lines
 from canvas_core.tagging import language_code
 
 MAX_TURNS = 200
 MAX_CHARACTERS = 100_000
 
 _AUTHORS_ID = regex.compile(rf"([0-9a-f]{{{ID_CHARACTERS}}})(?:_([a-z]+)_full|_([a-z]+_to_[a-z]+))?")
+_KEYS = {key_of(key): key for key in ("pass_criteria", "question_id", "target_question")}
+_COLUMNS = Columns("messages")
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
 _SHAPE = '{"id": "a", "language": "en", "messages": [{"role": "user", "content": "..."}]}'
 
 
@@ -31,22 +34,27 @@ class Version(NamedTuple):
     rubric: str | None
     passes_on_yes: bool
     by_authors: bool
+    system: str | None = None  # its system turns, which are not among `turns`
 
 
-def read_versions(path: Path) -> Iterator[Version]:
+def read_versions(path: Path, *, verbatim: bool = False) -> Iterator[Version]:
     try:
-        if path.suffix.lower() not in (".jsonl", ".ndjson"):
-            raise InputError(f"its name does not end in .jsonl. Save it with one object per line, such as {_SHAPE}.")
-        for line in read_lines(path):
+        if path.suffix.lower() not in JSON_SUFFIXES:
+            raise InputError(
+                f"its name does not end in .jsonl or .json. Save it with one object per line, such as {_SHAPE}."
+            )
+        for line in read_lines(path, _COLUMNS, verbatim=verbatim):
             try:
-                yield _version(as_object(line.cells, "it"))
+                yield _version(as_object(line.cells, "it"), verbatim)
             except InputError as error:
                 raise InputError(f"{line.place}: {error}") from None
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
 
 
-def _version(line: dict[str, Any]) -> Version:
+def _version(line: dict[str, Any], verbatim: bool) -> Version:
+    if not verbatim:
+        line = {_KEYS.get(key_of(key), key): value for key, value in line.items()} | line
     by_authors = "question_id" in line and "conversation" in line
     if by_authors:
         name, condition = _authors_condition(_text(line, "question_id"))
@@ -66,11 +74,13 @@ def _version(line: dict[str, Any]) -> Version:
     # The authors' turns stay exactly as their models read them.
     if not by_authors:
         turns = tuple(turn._replace(content=cell_text(turn.content, "a turn", "content")) for turn in turns)
+    if not spoken(turns):
+        raise InputError("It has only system turns. Add the user's message.")
     verdict = _text(line, "pass_criteria").upper() if line.get("pass_criteria") is not None else "YES"
     if verdict not in ("YES", "NO"):
         raise InputError('"pass_criteria" must be YES or NO.')
     criteria = _text(line, rubric) if line.get(rubric) else None
-    return Version(name, condition, turns, criteria, verdict == "YES", by_authors)
+    return Version(name, condition, spoken(turns), criteria, verdict == "YES", by_authors, instruction(turns))
 
 
 def _authors_condition(question_id: str) -> tuple[str, Condition]:
@@ -82,11 +92,16 @@ def _authors_condition(question_id: str) -> tuple[str, Condition]:
 def _turn(message: Any, number: int, language: str) -> Turn:
     fields = as_object(message, f"turn {number}")
     role, content = str(fields.get("role")).strip().lower(), fields.get("content")
-    if role not in ("user", "assistant"):
-        raise InputError(f'The role of turn {number} must be "user" or "assistant", not {reprlib.repr(role)}.')
+    if role not in _ROLES:
+        raise InputError(
+            f'The role of turn {number} must be "user", "assistant" or "system", not {reprlib.repr(role)}.'
+        )
+    if isinstance(content, list):  # the parts of a chat completions message
+        parts = [dict(part).get("text") if isinstance(part, tuple) else part for part in content]
+        content = "\n".join(map(str, parts)) if all(isinstance(part, str) for part in parts) else None
     if not isinstance(content, str):
         raise InputError(f'The "content" of turn {number} must be text.')
-    return Turn("user" if role == "user" else "assistant", content, language)
+    return Turn(_ROLES[role], content, language)
 
 
 def as_object(pairs: Any, what: str) -> dict[str, Any]:

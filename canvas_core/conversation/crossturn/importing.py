@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import regex
 
-from canvas_core.bench.questions.cells import read_lines
 from canvas_core.conversation.crossturn.authors import ID_CHARACTERS
 from canvas_core.conversation.crossturn.conditions import LAST, Condition
 from canvas_core.conversation.crossturn.files import as_object, read_versions
@@ -15,6 +14,7 @@ from canvas_core.conversation.crossturn.format import Answer
 from canvas_core.conversation.crossturn.report.subjects import Reply, Subject
 from canvas_core.conversation.turns import PLAIN, SYSTEM
 from canvas_core.errors import InputError
+from canvas_core.files import Columns, read_lines
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,7 @@ def _turns(conversations: Path) -> dict[str, int]:
 
 def _lines(path: Path) -> Iterator[dict[str, Any]]:
     try:
-        for line in read_lines(path):
+        for line in read_lines(path, Columns("question_id")):
             fields = as_object(line.cells, line.place)
             if not isinstance(fields.get("question_id"), str):
                 raise InputError(f"{line.place} has no question_id.")

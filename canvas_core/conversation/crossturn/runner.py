@@ -9,12 +9,12 @@ from typing import Protocol
 from canvas_core.bench.runs import writing
 from canvas_core.bench.runs.format import DataUsed, Machine, ModelUsed
 from canvas_core.conversation.crossturn.conditions import ENGLISH, Plan
-from canvas_core.conversation.crossturn.data import Conversations, Row, select
+from canvas_core.conversation.crossturn.data import Conversations, Row, as_begun, select
 from canvas_core.conversation.crossturn.format import CROSSTURN, Answer, Manifest, ModelServed, Record
 from canvas_core.conversation.crossturn.judges import Judge
 from canvas_core.conversation.crossturn.measures import measured
 from canvas_core.conversation.language import reply_language
-from canvas_core.conversation.turns import PLAIN
+from canvas_core.conversation.turns import PLAIN, spoken
 
 _NO_QUERY = "The last turn is not the user's, so there is no query to follow."
 
@@ -34,6 +34,7 @@ def run_crossturn(
     model: Answerer, conversations: Conversations, plan: Plan, folder: Path, judge: Judge | None = None
 ) -> Generator[tuple[int, int], None, None]:
     """Yields the rows done and their total, at the start and after each write. Calling it again resumes."""
+    conversations = as_begun(conversations, folder)
     groups = select(conversations, plan)
     total = sum(map(len, groups))
     data = DataUsed(
@@ -94,7 +95,7 @@ def _record(row: Row, said: object, answers: dict[str, Answer], candidates: set[
         conversation=row.conversation.id,
         context=row.condition.context,
         query=row.condition.query,
-        turns=len(row.turns),
+        turns=len(spoken(row.turns)),
         switch_at=row.switch_at,
         faults=tuple(name for name, found in faults.items() if found),
         skipped=_NO_QUERY if said is None else said if isinstance(said, str) else None,

@@ -1,0 +1,45 @@
+"""A file of any of the formats as lines of named cells."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+from canvas_core.errors import InputError
+from canvas_core.files.delimited import delimited_lines
+from canvas_core.files.json_rows import json_lines
+from canvas_core.files.lines import Columns, Line, Unreadable
+from canvas_core.files.text import decoded, tidy
+from canvas_core.files.workbook import workbook_lines
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_DEEPEST = 8  # no format of ours has text further down
+
+
+def read_lines(path: Path, columns: Columns, *, verbatim: bool = False) -> Generator[Line, None, None]:
+    """All text is in NFC. Its errors end a sentence that names the file.
+
+    `verbatim` mends nothing: no NFC, no stray quotation mark, no escape. Release 0.1.0 read files so, and the runs that
+    it began can only be finished on the same rows. Whatever changes how a readable file is read must leave it alone.
+    """
+    suffix = path.suffix.lower()
+    if suffix in JSON_SUFFIXES:
+        lines = json_lines(decoded(path), columns, verbatim=verbatim)
+    elif suffix in (".csv", ".tsv", ".txt"):
+        lines = delimited_lines(decoded(path), columns, verbatim=verbatim)
+    elif suffix == ".xlsx":
+        lines = workbook_lines(path, columns, verbatim=verbatim)
+    else:
+        raise InputError("its name does not end in .jsonl, .json, .csv, .tsv or .xlsx. Save it as one of those.")
+    for line in lines:
+        if not verbatim:
+            headings = columns.singular([heading for heading, _ in line.cells])
+            line = Line(line.place, _tidied(tuple(zip(headings, (value for _, value in line.cells), strict=True))))
+        yield line
+
+
+def _tidied(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        return tidy(value)
+    if isinstance(value, list | tuple) and not isinstance(value, Unreadable) and depth < _DEEPEST:
+        return type(value)(_tidied(each, depth + 1) for each in value)
+    return value
