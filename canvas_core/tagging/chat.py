@@ -1,6 +1,7 @@
 """How people type in chat, which word lists made from edited text understate."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
@@ -29,8 +30,13 @@ _RESPELLINGS = {
     "id": _NO_VOWELS,
     "ms": _NO_VOWELS,
 }
+# Writers of these drop some accents and keep others.
 _ACCENTS_DROPPED = {"es": 0.3, "pt": 0.1, "fr": 0.05}
-_UNACCENTED = str.maketrans("áàâãçéèêíîñóôõúùû", "aaaaceeeiinooouuu")
+# Writers of these type a whole text with accents or without.
+_ALL_ACCENTS_DROPPED = {"vi": 0.5} | dict.fromkeys(("cs", "hu", "lt", "lv", "pl", "ro", "sh", "sk", "sl", "tr"), 0.3)
+_UNACCENTED = {
+    code: unicodedata.normalize("NFD", chr(code))[0] for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))
+} | str.maketrans("đıł", "dil")
 
 _STRETCH = re.compile(r"(.)\1{2,}|(.)\2$")
 # Laughter is typed carelessly, so each kind is read as one spelling.
@@ -57,6 +63,15 @@ def chat_spellings(
     if slang and has_slang(name):
         typed = (_SLANG / f"{name}.txt").read_text(encoding="utf-8").split()
         yield typed, np.full(len(typed), CHAT_WORD)
+
+
+def unaccented_spellings(name: str, words: list[str], frequencies: Floats) -> tuple[list[str], Floats] | None:
+    """Further entries for a text that is typed without any accents, in the languages where that is common."""
+    if name not in _ALL_ACCENTS_DROPPED:
+        return None
+    accented = [index for index, word in enumerate(words[: 2 * RESPELLED_WORDS]) if not word.isascii()]
+    typed = "\n".join(words[index] for index in accented).translate(_UNACCENTED).split("\n")
+    return typed, _ALL_ACCENTS_DROPPED[name] * frequencies[accented]
 
 
 @cache

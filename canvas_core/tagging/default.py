@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from canvas_core.tagging.alphabets import lacks_letters
 from canvas_core.tagging.catalogue import UNDETERMINED, Language
 from canvas_core.tagging.language_identification import identify_language, prior_cost, settled
 from canvas_core.tagging.lexicon import has_lexicon
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
 from canvas_core.tagging.passage import Passage, writing
 from canvas_core.tagging.results import Verdict
-from canvas_core.tagging.segments import Segment
+from canvas_core.tagging.segments import Segment, fold
 from canvas_core.tagging.spelling import Floats
 from canvas_core.tagging.switch_detection import SwitchDetector
 
@@ -22,6 +23,7 @@ THIRD_LANGUAGE_COST = 4.0  # more again when the text already has a target langu
 UNLISTED_SOURCE_COST = 8.0  # and when the source has no full list, as its words turn up by chance in every other
 
 _ROMANISED = {"Devanagari": "hi", "Arabic": "ur"}
+_ROMANISED_SOURCES = ("hi", "ur", "ar")
 
 
 def judge(segments: Sequence[Segment], source: Language, target: Language | None) -> Verdict:
@@ -34,7 +36,7 @@ def judge(segments: Sequence[Segment], source: Language, target: Language | None
             passage = Passage(segments, script)
             found, probabilities = _against_source(passage, source, target, scripts)
             rival = found or rival
-        elif script == "Latin" and source.code in _ROMANISED.values():
+        elif script == "Latin" and source.code in _ROMANISED_SOURCES:
             passage = Passage(segments, script)
             probabilities = _beside_romanised_source(passage, source, target)
         else:
@@ -94,8 +96,8 @@ def _costs(table: Likelihoods, source: Language, target: Language | None, script
 
 
 def _beside_romanised_source(passage: Passage, source: Language, target: Language | None) -> Floats:
-    """With Hindi or Urdu as the source, Latin letters are target unless they read as the source."""
-    usable = target and target.code not in _ROMANISED.values() and has_lexicon(target.code, "Latin")
+    """With Hindi, Urdu or Arabic as the source, Latin letters are target unless they read as the source."""
+    usable = target and target.code not in _ROMANISED_SOURCES and has_lexicon(target.code, "Latin")
     detector = SwitchDetector(passage, target.code if target and usable else "en", source.code)
     if detector.evidence([source.code])[0] < GIVEN_TARGET_COST:
         return np.ones(len(passage.words))
@@ -114,4 +116,9 @@ def _detected(in_target: Sequence[Segment], source: Language, rival: str | None)
     beside_own_script = rival in _ROMANISED.values() and any(word.script in _ROMANISED for word in foreign)
     if rival is None or beside_own_script or 4 * len(foreign) >= len(in_target):
         return identify_language(foreign or in_target, source)
+    # The rival is only the nearest language with a list, which may lack some of the letters.
+    own = [word for word in in_target if word.script in source.scripts]
+    lacking = lacks_letters([fold(word.text) for word in own], own[0].script or "", [rival])[0]
+    if any(lacks and word.text.islower() for lacks, word in zip(lacking, own, strict=True)) or lacking.all():
+        return identify_language(own, source)
     return rival

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from canvas_core.data_files import ASSETS
 from canvas_core.tagging import romanised
 from canvas_core.tagging.catalogue import language
-from canvas_core.tagging.chat import chat_spellings, has_slang
+from canvas_core.tagging.chat import chat_spellings, has_slang, unaccented_spellings
 from canvas_core.tagging.spelling import Floats, SpellingModel
 
 Keys = NDArray[np.int64]
@@ -51,6 +51,7 @@ class Frequencies:
 class Lexicon:
     frequencies: Frequencies
     spelling: SpellingModel | None  # None for a short list, which has too few words to learn from
+    unaccented: Frequencies | None = None  # to add where a text has none of the language's accented words
 
 
 def has_lexicon(code: str, script: str) -> bool:
@@ -107,9 +108,14 @@ def _from_wordfreq(name: str, *, large: bool) -> Lexicon:
         sample = list(compress(sample, (head > in_english).tolist()))
         share = np.median([frequencies[keys == probe].sum() for probe in probes] / english.of(probes))
         np.maximum(head - ENGLISH_MARGIN * share * in_english, ENGLISH_KEPT * head, out=head)
+    bare = unaccented_spellings(name, words, frequencies)
     for typed, weights in chat_spellings(name, words, frequencies, slang=large):
         keys, frequencies = np.concatenate([keys, keys_of(typed)]), np.concatenate([frequencies, weights])
-    return Lexicon(Frequencies(keys, frequencies), SpellingModel([word for word in sample if " " not in word]))
+    return Lexicon(
+        Frequencies(keys, frequencies),
+        SpellingModel([word for word in sample if " " not in word]),
+        Frequencies(keys_of(bare[0]), bare[1]) if bare else None,
+    )
 
 
 @lru_cache(maxsize=80)

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from canvas_core.tagging import han, spelling
+from canvas_core.tagging import arabizi, han, spelling
+from canvas_core.tagging.alphabets import lacks_letters
 from canvas_core.tagging.catalogue import UNDETERMINED, catalogue
 from canvas_core.tagging.chat import plainer_forms
 from canvas_core.tagging.lexicon import Frequencies, Lexicon, has_lexicon, keys_of, lexicon
@@ -20,15 +22,33 @@ BORROWED, BORROWED_CAP, INVENTED = 0.3, 3e-4, 0.3
 STRETCHED = 0.05  # "goooal", as a share of "goal"
 A_WORD_OF_ITS_OWN = 1e-5  # "see" is too frequent to be a stretched "se"
 NAME_CAP = 1e-4  # no name is more frequent, so "The" and "What" are not taken for names
+FOREIGN_LETTER = 6.0  # nats against a word that has a letter which the language lacks
+ARABIZI_WORD = 1e-4  # the least frequency of a word that is spelled with a digit
+ONLY_ARABIZI = 2e-6  # a word that is rarer in every other list shows that a text has Arabizi
 
+REMEMBERED_WORDS, LONGEST_REMEMBERED = 20_000, 40  # about 30 MB in Latin letters
 NEVER = 1e-300
 _SAME_LIST_AS = {("bs", "Latin"): "hr", ("sr", "Latin"): "hr", ("ur", "Latin"): "hi"}
+_MEMORY: dict[str, dict[str, Floats]] = {}  # by script and word, without the large lists
 
 
 @cache
 def languages_in(script: str) -> tuple[str, ...]:
     """The languages that can be detected in a script. Of those that share a list, one stands for all."""
     return tuple(code for code in catalogue() if has_lexicon(code, script) and (code, script) not in _SAME_LIST_AS)
+
+
+@cache
+def _row(code: str, script: str) -> int:
+    codes = languages_in(script)
+    code = _SAME_LIST_AS.get((code, script), code)
+    return codes.index(code) if code in codes else len(codes)
+
+
+def same_list(code: str, script: str) -> list[str]:
+    """The languages that share a language's list in a script, itself included."""
+    first = _SAME_LIST_AS.get((code, script), code)
+    return [first, *(other for (other, written), same in _SAME_LIST_AS.items() if (same, written) == (first, script))]
 
 
 class Likelihoods:
@@ -42,16 +62,37 @@ class Likelihoods:
         self.codes = (*languages_in(script), UNDETERMINED)
         distinct = {word: index for index, word in enumerate(dict.fromkeys(words))}
         columns = [distinct[word] for word in words]
+        self.words = words
         self._large = large
         listed, spelled = self._read(list(distinct))
         self._full = np.isfinite(spelled[:, 0])
+        as_word, as_name = self._mix(listed, spelled)
+        lacking = lacks_letters(list(distinct), script, self.codes)
+        if script == "Latin":
+            lacking &= listed == 0  # "café" is English too
+            # With so short a list, Arabizi would claim any unknown word, so it needs a word that is only its own.
+            arabic = self.row("ar")
+            if not (np.delete(listed, arabic, axis=0).max(axis=0) < ONLY_ARABIZI)[listed[arabic] > 0].any():
+                as_word[arabic] = np.log(NEVER)
         self.listed: Floats = listed[:, columns]
         self.spelled: Floats = spelled[:, columns]
-        self._mix()
+        self.as_word: Floats = (as_word - FOREIGN_LETTER * lacking)[:, columns]
+        self.as_name: Floats = as_name[columns]
+        self._lacking = lacking[:, columns]
 
     def row(self, code: str) -> int:
-        code = _SAME_LIST_AS.get((code, self.script), code)
-        return self.codes.index(code if code in self.codes else UNDETERMINED)
+        return _row(code, self.script)
+
+    def of(self, codes: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
+        """`as_word` for any languages, and the words with a letter that each lacks. Only letters tell apart those with
+        no list."""
+        rows = np.array([self.row(code) for code in codes])
+        as_word, lacking = self.as_word[rows], self._lacking[rows]
+        unlisted = np.flatnonzero(rows == len(self.codes) - 1)
+        if len(unlisted):
+            lacking[unlisted] = lacks_letters(self.words, self.script, [codes[index] for index in unlisted])
+            as_word[unlisted] -= FOREIGN_LETTER * lacking[unlisted]
+        return as_word, lacking
 
     def has_full_list(self, code: str) -> bool:
         return bool(self._full[self.row(code)])
@@ -70,19 +111,23 @@ class Likelihoods:
             spelled[:-1] = [han.log_probabilities(words, code) for code in self.codes[:-1]]
             return listed, spelled
         lexicons = [self._lexicon(code) for code in self.codes[:-1]]
-        models = {row: entry.spelling for row, entry in enumerate(lexicons) if entry.spelling}
-        listed[:-1] = _frequencies([entry.frequencies for entry in lexicons], words)
-        spelled[list(models)] = spelling.log_probabilities(list(models.values()), words)
+        listed[:-1], spelled[:-1], unaccented = (
+            _looked_up(lexicons, words)
+            if self._large
+            else _remembered(_MEMORY.setdefault(self.script, {}), lexicons, words)
+        )
+        if self.script == "Latin":
+            has_accents = listed[:-1, [not word.isascii() for word in words]].any(axis=1)
+            listed[:-1] += unaccented * ~has_accents[:, None]
+            listed[self.row("ar")] += ARABIZI_WORD * np.array([arabizi.has_digit(word) for word in words])
         return listed, spelled
 
-    def _mix(self) -> None:
-        listed, full = self.listed, self._full
-        any_spelling = np.logaddexp.reduce(self.spelled[full]) - np.log(full.sum())
+    def _mix(self, listed: Floats, spelled: Floats) -> tuple[Floats, Floats]:
+        full = self._full
+        any_spelling = np.logaddexp.reduce(spelled[full]) - np.log(full.sum())
         # A name is nearly as common in most languages as in its own. With few lists there is no telling.
         international = np.minimum(np.median(listed[full], axis=0), NAME_CAP) * (full.sum() > 4)
-        self.as_name: Floats = np.logaddexp(
-            np.log(international + NEVER), np.log(STRANGE / INTERNATIONAL) + any_spelling
-        )
+        as_name = np.logaddexp(np.log(international + NEVER), np.log(STRANGE / INTERNATIONAL) + any_spelling)
 
         not_english = np.array(self.codes) != "en"
         borrowed = np.tile(BORROWED * np.minimum(listed[full & not_english].mean(axis=0), BORROWED_CAP), (len(full), 1))
@@ -90,10 +135,36 @@ class Likelihoods:
         borrowed[-1] = listed[not_english].sum(axis=0) / max(not_english.sum(), 20)
         own = np.where(
             full[:, None],
-            np.logaddexp(np.log(listed + NEVER), np.log(UNLISTED) + self.spelled),
+            np.logaddexp(np.log(listed + NEVER), np.log(UNLISTED) + spelled),
             np.logaddexp(np.log(listed + borrowed + NEVER), np.log(INVENTED) + any_spelling),
         )
-        self.as_word: Floats = np.logaddexp(own, np.log(INTERNATIONAL) + self.as_name)
+        return np.logaddexp(own, np.log(INTERNATIONAL) + as_name), as_name
+
+
+def _remembered(memory: dict[str, Floats], lexicons: Sequence[Lexicon], words: Sequence[str]) -> Floats:
+    """`_looked_up`, for only the words that are new. A log of replies repeats most of its words."""
+    known = {word: column for word in words if (column := memory.get(word)) is not None}
+    new = [word for word in words if word not in known]
+    if new:
+        known.update(zip(new, _looked_up(lexicons, new).transpose(2, 0, 1), strict=True))
+        if len(memory) > REMEMBERED_WORDS:
+            memory.clear()
+        memory.update((word, known[word].copy()) for word in new[:REMEMBERED_WORDS] if len(word) < LONGEST_REMEMBERED)
+    return np.array([known[word] for word in words]).transpose(1, 2, 0)
+
+
+def _looked_up(lexicons: Sequence[Lexicon], words: Sequence[str]) -> Floats:
+    """[3, language, word]: the frequency, the log-probability of the spelling, and the frequency without accents."""
+    found = np.zeros((3, len(lexicons), len(words)))
+    found[0] = _frequencies([entry.frequencies for entry in lexicons], words)
+    models = {row: entry.spelling for row, entry in enumerate(lexicons) if entry.spelling}
+    found[1] = -np.inf
+    found[1, list(models)] = spelling.log_probabilities(list(models.values()), words)
+    keys = keys_of(words)
+    for row, entry in enumerate(lexicons):
+        if entry.unaccented:
+            found[2, row] = entry.unaccented.of(keys)
+    return found
 
 
 def _frequencies(lists: Sequence[Frequencies], words: Sequence[str]) -> Floats:

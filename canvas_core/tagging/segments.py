@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import regex
 
+from canvas_core.tagging.kaomoji import faces
+from canvas_core.tagging.normalisation import composed_with_offsets, without_tall_stacks
+
 # Letters of any further script are "Other": they stay together, and belong to no listed language.
 SCRIPTS = (
     *("Latin", "Han", "Hangul", "Hiragana", "Katakana", "Devanagari", "Bengali", "Arabic", "Cyrillic", "Greek"),
@@ -13,11 +16,18 @@ SCRIPTS = (
 )
 
 _URL_TAIL = r"[[!-~]--[<>\"`]]*[A-Za-z0-9/=_#]"
+# TeX. A formula with words in it (\text{apples}) is read piece by piece, and "$5 or $6" is no formula.
+_TEX_COMMAND = r"\\(?:(?:begin|end|mathrm|operatorname)\{[A-Za-z*]{1,20}\}|[A-Za-z]++)"
+_VARIABLES = r"(?:[A-Za-z\p{Greek}]{1,2}|[A-Z]{3,4}|(?<!(?:text|boxed)\{ ?)[a-z]{3})(?!\p{L})"
+_FORMULA = rf"(?:{_TEX_COMMAND}|\\[^()\[\]A-Za-z]|{_VARIABLES}|[^\p{{L}}$\\]){{1,300}}+"
 # Every unbounded repeat that can fail starts at a boundary or is capped, which keeps the scan linear.
 _NOT_LANGUAGE = "|".join(
     [
         r"```(?s:.*?)```",
         r"(?<![A-Za-z])`[^`\n]{1,200}`",
+        rf"\$\${_FORMULA}\$\$|\\[(\[]{_FORMULA}\\[)\]]",
+        rf"(?<![0-9])\$(?![0-9.,]++\s++[A-Za-z]){_FORMULA}\$(?![A-Za-z0-9])",
+        _TEX_COMMAND,
         r"<\|[!-{]{1,40}\|>",  # a typed control token
         r"</?[A-Za-z][A-Za-z0-9]{0,20}(?:\s[^<>=\n]{1,40}=[^<>\n]{1,200})?\s?/?>",  # an HTML tag
         r"&(?:[a-z]{2,6}|#[0-9]{2,6});",
@@ -45,9 +55,13 @@ _NOT_LANGUAGE = "|".join(
 )
 
 
+# Punctuation that is part of a word's spelling: don't, col·lecció, oʻzbek, צה״ל, ինչո՞ւ.
+_JOINER = r"(?:['’ʼʻ׳״՛՜՞]|(?<=[lL])[·‧∙•](?=[lL])|(?<=[oOgG])‘|(?<=\p{Hebrew})\"(?=\p{Hebrew}{1,2}\b))"
+
+
 def _run_of(letters: str) -> str:
     inside = rf"[{letters}\p{{M}}\u200c\u200d\xad--[\ufe0f\u20e3]]"
-    return rf"{letters}{inside}*+(?:['’ʼ]{letters}{inside}*+)*+"
+    return rf"{letters}{inside}*+(?:{_JOINER}{letters}{inside}*+)*+"
 
 
 def _letters_of(script: str) -> str:
@@ -57,25 +71,30 @@ def _letters_of(script: str) -> str:
 
 _OTHER_LETTERS = r"[\p{L}--[\p{Common}\p{Inherited}" + "".join(rf"\p{{Script={name}}}" for name in SCRIPTS) + "]]"
 _SEGMENT = regex.compile(
-    "|".join(
+    r"(?=\S)(?:"
+    + "|".join(
         [
-            _NOT_LANGUAGE,
+            r"(?P<Latin>[A-Z]?[a-zà-öø-ÿ]++(?=[ ,]))",  # most words, which need not be held against all the rest
+            rf"(?=[!-~\p{{N}}\p{{Default_Ignorable_Code_Point}}])(?:{_NOT_LANGUAGE})",
             # An elided article is a word of its own, since the next may be in another language: "l'engineer".
             r"(?P<Latin>(?i:[cdjlmnst]|qu|dell|nell|all)['’](?=(?i:[aeiouyhàâéèêîôœ])\p{Latin}))",
+            r"[[!-~]--[A-Za-z]](?=[ -~])",  # and most punctuation
             *(rf"(?P<{script}>(?=\p{{Script={script}}}){_run_of(_letters_of(script))})" for script in SCRIPTS),
             rf"(?P<Other>{_run_of(_OTHER_LETTERS)})",
             r"\p{Regional_Indicator}{2}",
             # One symbol or emoji, with its marks, skin tone, flag tags and joined parts.
             r"[^\s\x1c-\x1f](?:[\p{M}\p{Emoji_Modifier}\U000e0020-\U000e007f]|\u200d\p{Extended_Pictographic}?)*+",
         ]
-    ),
+    )
+    + ")",
     regex.VERSION1,
 )
-_UNWRITTEN = regex.compile(r"[\s\xad\u200d\u0640\u064b-\u065f\u0670\u0591-\u05c7]")
+_UNWRITTEN = regex.compile(r"[\s\xad\u200d\u0640\u064b-\u065f\u0670\u0591-\u05c7]|(?<=\p{Cyrillic})\u0301")
+_ONE_SPELLING = str.maketrans("’ʼʻ‘׳״‧∙•", "'''''\"···")
 
 
 class Segment(NamedTuple):
-    text: str
+    text: str  # composed, so it may be shorter than the span
     start: int
     end: int
     script: str | None  # None for numbers, punctuation, emoji, URLs and code
@@ -83,7 +102,14 @@ class Segment(NamedTuple):
 
 def segment(text: str) -> list[Segment]:
     """Ordered spans that cover every character but white space."""
-    pieces = [Segment(found[0], found.start(), found.end(), found.lastgroup) for found in _SEGMENT.finditer(text)]
+    text, offsets = composed_with_offsets(text)
+    drawn = {offset for face in faces(text) for offset in face}
+    pieces = []
+    for found in _SEGMENT.finditer(text):
+        start, end = found.span()
+        if offsets[start] < offsets[end]:
+            script = None if start in drawn and end - 1 in drawn else found.lastgroup
+            pieces.append(Segment(found[0], offsets[start], offsets[end], script))
     if all(len(piece.text) == 1 for piece in pieces if piece.script == "Greek"):
         # With no Greek word around them, π and α are symbols.
         return [piece._replace(script=None) if piece.script == "Greek" else piece for piece in pieces]
@@ -92,5 +118,8 @@ def segment(text: str) -> list[Segment]:
 
 def fold(word: str) -> str:
     """The form that word lists use: one case, one apostrophe, composed accents, no optional vowel marks."""
-    folded = unicodedata.normalize("NFKC", word).replace("İ", "i").casefold().replace("’", "'").replace("ʼ", "'")
+    if word.isascii():
+        return word.lower()
+    folded = unicodedata.normalize("NFKC", without_tall_stacks(word)).replace("İ", "i").casefold()
+    folded = folded.translate(_ONE_SPELLING)
     return _UNWRITTEN.sub("", folded) or word

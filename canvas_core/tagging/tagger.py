@@ -29,13 +29,18 @@ def tag(
     `overrides` are (start, end, tag) triples. The reference questions are read only by the taggers that need them.
     """
     # Imported here so that importing the package costs neither numpy nor lingua.
+    from canvas_core.tagging import arabizi
     from canvas_core.tagging.language_identification import identify_language
 
     _check_text(text, "text")
     source_language, target_language = _language_pair(source, target)
     segments = segment(text)
+    if tagger == "default":
+        pair = {source_language.code, target_language.code if target_language else None}
+        if pair & {"ar", None}:
+            segments = arabizi.with_whole_words(segments, expected="ar" in pair)
     verdict = _run(tagger, segments, source_language, target_language, source_question, target_question)
-    words = apply_overrides(_words(segments, verdict), overrides, len(text))
+    words = apply_overrides(_words(text, segments, verdict), overrides, len(text))
 
     in_target = [piece for piece, word in zip(segments, words, strict=True) if word.tag == "target"]
     found = None
@@ -106,11 +111,11 @@ def _run(
     return Verdict(code, baselines.by_both_references(words, *references, fallback=by_paper))
 
 
-def _words(segments: list[Segment], verdict: Verdict) -> list[Word]:
+def _words(text: str, segments: list[Segment], verdict: Verdict) -> list[Word]:
     probabilities = iter(verdict.target_probabilities)
     words = []
     for piece in segments:
-        word = Word(piece.text, piece.start, piece.end, "other")
+        word = Word(text[piece.start : piece.end], piece.start, piece.end, "other")
         if piece.script:
             share = next(probabilities)
             word = replace(word, tag="target" if share > 0.5 else "source", confidence=round(max(share, 1 - share), 3))

@@ -8,6 +8,8 @@ import regex
 from babel import Locale, localedata
 from babel.core import get_global
 
+from canvas_core.tagging.normalisation import without_tall_stacks
+
 _NOT_KEPT = regex.compile(r"[^\p{L}\n]+")
 _MARKS = regex.compile(r"\p{M}")
 
@@ -19,7 +21,7 @@ class TranslatedNames(NamedTuple):
 
 def plain(phrase: str) -> str:
     """Letters only, without accents: "México" in an English sentence is still the English word."""
-    return _NOT_KEPT.sub("", _MARKS.sub("", unicodedata.normalize("NFKD", phrase)).casefold())
+    return _NOT_KEPT.sub("", _MARKS.sub("", unicodedata.normalize("NFKD", without_tall_stacks(phrase))).casefold())
 
 
 @lru_cache(maxsize=128)

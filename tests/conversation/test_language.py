@@ -60,6 +60,103 @@ def test_without_candidates_any_language_is_named(text, expected):
     assert reply_language(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Кітапхана дүйсенбі күні жабық болады.", "kk"),
+        ("Бібліятэка будзе зачынена ў панядзелак.", "be"),
+        ("Библиотека ће бити затворена у понедељак.", "sr"),
+        ("Китобхона рӯзи душанбе баста мешавад, ҳамаи шумо ҷавоб диҳед.", "tg"),
+        ("По-казахски библиотека называется кітапхана, и она закрыта.", "ru"),
+        ("کتابتون به د دوشنبې په ورځ تړلی وي.", "ps"),
+        ("ڪتب خانو سومر جي ڏينهن بند هوندو.", "sd"),
+        ("كتابخانه روز دوشنبه بسته است و نمي توانيد برويد.", "fa"),  # typed on an Arabic keyboard
+        ("পুথিভঁৰালটো সোমবাৰে বন্ধ থাকিব।", "as"),
+        ("Il-librerija tkun magħluqa nhar it-Tnejn, jiddispjaċini ħafna.", "mt"),
+        ("Ørsted discovered it.", "en"),
+        ("A naïve café owner.", "en"),
+        ("Китапханә дүшәмбе көнне ябык була, җәй җитте.", None),  # Tatar
+        ("كۇتۇپخانا دۈشەنبە كۈنى تاقىلىدۇ.", None),  # Uyghur
+    ],
+)
+def test_never_a_language_that_lacks_the_letters(text, expected):
+    assert reply_language(text) == expected
+    if expected not in ("ru", "sr"):
+        assert reply_language(text, ["ru", "sr", "ar", "bn"]) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "candidates", "expected"),
+    [
+        ("我不知道这个问题的答案。", "en ja", None),
+        ("我不知道這個問題的答案。", "en ja", None),
+        ("你好", "en ja", None),
+        ("北京", "en ja", "ja"),
+        ("北京", "ja zh", "zh"),
+        ("北京です", "en zh", None),
+        ("労働組合", "ja zh", "ja"),
+        ("労働組合", "en zh", None),
+        ("中華人民共和国の首都", "ja zh", "ja"),
+        ("中国語では谢谢と言います。", "ja zh", "ja"),
+        ("这个词在日语里写作さくら，意思是樱花，每年春天都会开放。", "zh ja", "zh"),
+        ("這個詞在日語裡寫作さくら，意思是櫻花。", "zh ja", "zh"),
+        ("我唔知道", "en yue", "yue"),
+    ],
+)
+def test_chinese_or_japanese(text, candidates, expected):
+    assert reply_language(text, candidates.split()) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The user asks about Austria, so I should say that it is Vienna.</think>Die Hauptstadt ist Wien.", "de"),
+        ("[THINK]The user asks about Austria, so I should say Vienna.[/THINK]Die Hauptstadt ist Wien.", "de"),
+        ("<think>The user asks about Austria, so I should", None),
+        (r"Ответ: $\boxed{\frac{3}{4}}$", "ru"),
+        (r"Ответ: \boxed{\dfrac{\sqrt{x}}{2}}", "ru"),
+        (r"答案：\(x = \frac{a}{b} \cdot \sin\theta\)", "zh"),
+        ("Antwort:\n$$\\begin{aligned} x &= y \\\\ z &= ab \\end{aligned}$$", "de"),
+        (r"$\boxed{\text{tres manzanas}}$", "es"),
+        (r"$\frac{3}{4}$", None),
+        ("Ответ: x = 5, y = sin(x)", "ru"),
+        ("Ответ: 5 km/h", "ru"),
+        ("정답: **C**", "ko"),
+        ("It costs $5 or maybe $6.", "en"),
+        ("¯\\_(ツ)_/¯", None),
+    ],
+)
+def test_reasoning_maths_and_faces_are_in_no_language(text, expected):
+    assert reply_language(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Please refund kar do", "hi"),
+        ("Please refund कर दो", "hi"),
+        ("Aapka order kal tak deliver ho jayega, sorry for the delay.", "hi"),
+        ("Your payment fail ho gaya hai, please try again.", "hi"),
+        ("Aap ka order kal tak deliver ho jaye ga, mujhay batayen", "ur"),
+        ("Tolong refund order saya, thanks", "id"),
+        ("ana mesh 3aref el 7al", "ar"),
+        ("ban co the giup toi khong", "vi"),
+        ("Order chicken tikka masala today", "en"),
+        ("I had dal and roti with my family, yaar.", "en"),
+        ("It is Rashtrapati Bhavan in Delhi", "en"),
+    ],
+)
+def test_a_sentence_with_english_words_is_in_the_language_of_its_grammar(text, expected):
+    assert reply_language(text) == expected
+    assert reply_language(text, ["en", "de", expected]) == expected
+
+
+def test_romanised_hindi_may_be_urdu_but_a_name_is_neither():
+    assert reply_language("Please refund kar do", ["en", "ur"]) == "ur"
+    assert reply_language("Please refund kar do", ["en", "de"]) is None
+    assert reply_language("Mahatma Gandhi", ["en", "hi"]) == "en"
+
+
 def test_candidates_may_be_names_and_bad_input_is_explained():
     assert reply_language("Das ist ein Haus.", ["English", "de-AT"]) == "de"
     assert reply_language("Das ist ein Haus.", []) is None

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import ByteLevelBPETokenizer, SentencePieceUnigramTokenizer, Tokenizer
 
+from canvas_core import reply_language
 from canvas_core.tagging import TAGGERS, languages, project, tag
 from tests.conftest import SMALLEST_REAL_MODEL
 
@@ -62,6 +63,38 @@ def test_words_reproduce_any_text(text, pair, tagger):
     assert (tagging.target is None) == all(word.tag != "target" for word in tagging.words)
     assert tagging.target != tagging.source
     json.dumps(tagging.to_dict(), allow_nan=False)
+
+
+ACCENTED = [
+    "É.",
+    "ή",
+    "が",
+    "한국",
+    "Việt",
+    "l'été",
+    "5é",
+    "mi_país",
+    "@josé",
+    "й",
+    "\u0958",
+    "≠",
+    "(´•̀_•́)",
+    "কো",
+    "آب",
+]
+
+
+@seeded
+@given(st.lists(st.sampled_from([*FRAGMENTS, *ACCENTED * 3]), min_size=1, max_size=10).map("".join).filter(str.strip))
+def test_decomposed_text_tags_as_composed_text_does(text):
+    def reading(form):
+        given = unicodedata.normalize(form, text)
+        tagging = tag(given)
+        assert all(given[word.start : word.end] == word.text for word in tagging.words)
+        words = [(unicodedata.normalize("NFC", word.text), word.tag, word.confidence) for word in tagging.words]
+        return tagging.target, words, reply_language(given)
+
+    assert reading("NFD") == reading("NFC")
 
 
 @pytest.fixture(scope="module", params=["byte-level", "sentencepiece"])

@@ -72,6 +72,20 @@ def check(marked, source="en", target=None):
         ("[mujhe ye] movie [bahut पसंद aayi]", "hi"),
         ("[is mulk ki] population [kitni hai, mujhay batayen]", "ur"),
         ("[mujhe ye] movie [بہت پسند aayi]", "ur"),
+        ("[ban co the giup toi] fix [cai] bug [nay khong]?", "vi"),
+        ("[toi muon mua mot cai] laptop [moi]", "vi"),
+        ("[Thủ đô của] the United States [là gì]?", "vi"),
+        ("[bu] bug [nasil cozulur bilmiyorum]", "tr"),
+        ("[czy mozesz naprawic ten] bug", "pl"),
+        ("[muzes mi prosim poslat ten] file", "cs"),
+        ("[La col·lecció de] the museum", "ca"),
+        ("What is [労働組合]?", "ja"),
+        ("[这个词在日语里写作さくら]，[意思是]cherry blossom", "zh"),
+        ("What is a [кітапхана]?", "kk"),
+        ("What is [китобхонаи ҷумҳурӣ]?", "tg"),
+        ("What does [ورځ] mean?", "ps"),
+        ("Who is [ৰাম]?", "as"),
+        ("What does [җәй] mean?", "und"),
         ("What does [ᚠᚢᚦ] mean?", "und"),
     ],
 )
@@ -91,6 +105,7 @@ def test_finds_the_switch_and_names_its_language(marked, target):
         "Who sold MS DOS?",
         "WHAT IS THE CAPITAL OF FRANCE?",
         "Hello",
+        "Can I do the ban on the co op?",
         "What is the cap",
     ],
 )
@@ -175,6 +190,8 @@ def test_inflection_tells_cognates_and_names_from_english_words(marked):
         ("ja", "わかりません、[这个问题很难]", "zh"),
         ("zh", "这个问题很难，[どこですか]", "ja"),
         ("ru", "Какая столица Германии?", None),
+        ("ru", "[Ертең сағат нешеде] встреча [болады]?", "kk"),
+        ("ru", "[Пагоҳ соати чанд] встреча [мешавад], [ҷавоб деҳ]?", "tg"),
         ("sw", "Nataka kununua [new phone] kesho", "en"),
     ],
 )
@@ -204,6 +221,28 @@ def test_a_third_language_is_target():
 )
 def test_a_language_with_no_list_is_whatever_is_not_the_source(marked, target, name):
     assert check(marked, target=target).note.startswith(f"{name} has no word list")
+
+
+@pytest.mark.parametrize("target", ["ar", None])
+@pytest.mark.parametrize(
+    ("text", "arabic"),
+    [
+        ("ya3ni what is the 7al for this problem", "ya3ni 7al"),
+        ("Mar7aba, ana 3ayez a3mel reset", "Mar7aba ana 3ayez a3mel"),
+        ("ta2a55art 3al meeting, mamnou3 el ta2kheer sa7?", "ta2a55art 3al mamnou3 el ta2kheer sa7"),
+        ("shu ya3ni mp3, h2o, web3, llama3, 2nd, 3am, 5min, i18n, 2day, gr8, sha256 and a3f5e2?", "shu ya3ni"),
+    ],
+)
+def test_arabic_in_latin_letters_and_digits(text, arabic, target):
+    tagging = tag(text, target=target)
+    assert (tagging.target, [word.text for word in tagging.words if word.tag == "target"]) == ("ar", arabic.split())
+
+
+def test_digits_and_rare_words_are_no_arabic_by_themselves():
+    assert tag("how do I play an mp3 file", target="ar").target is None
+    assert tag("what is the anadromous lamprey", target="ar").target is None
+    assert [word.text for word in tag("salu2 amigo").words] == ["salu", "2", "amigo"]
+    assert [word.tag for word in tag("ya3ni what is the 7al", "ar").words] == ["source", *["target"] * 3, "source"]
 
 
 def test_a_language_with_a_list_needs_no_note():
