@@ -5,86 +5,63 @@ Run `python -m benchmarks.alternatives FILE`. The answers go to FILE, and a seco
 
 import json
 import random
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import typer
 
-from benchmarks.candidates import candidates
-from canvas_core import Lab, Request, engine
+from benchmarks.candidates import one_layer, shift, some_words, translate_first
+from canvas_core import Lab, Request, load_method, tag
 from canvas_core.bench.everyday import everyday_rows
 from canvas_core.bench.rows import Row
 from canvas_core.bench.scoring import f1, is_correct
 from canvas_core.bench.statistics import mean_interval
-from canvas_core.comparison import Prepared, prepare
 from canvas_core.engine import BASE
-from canvas_core.model.decoding import Generation
-from canvas_core.model.network import Network
-from canvas_core.recommend import recommenders
-from canvas_core.recommend.case import Case
-from canvas_core.recommend.driver import choose
-from canvas_core.recommend.judging import confidence, flaw
-from canvas_core.translation import draft_of, translation_question
+from canvas_core.methods.finding import MethodLike
+from canvas_core.methods.judging import flaw
+from canvas_core.result import Answer
 
 TOKENS = 24
 _WINDOW = 40
 
-Answers = dict[str, Generation]
+
+def methods(lab: Lab, dev: list[Row]) -> dict[str, MethodLike]:
+    framed = [row for row in dev if row.condition == "gf-tgt"]
+    # One question of each shape in each language; and one question in each language.
+    languages = sorted({str(row.language) for row in framed})
+    each = [_request(row) for code in languages for row in [row for row in framed if row.language == code][::6]]
+    own, general = lab.fit(one_layer, each), lab.fit(one_layer, map(_request, framed[::51]))
+    return {
+        "α = 0.2": "canvas,alpha=0.2",
+        "shift": shift,
+        "parallel": lab.fit("direction", each),
+        "function words": load_method(some_words, function_words=True),
+        "inserted words": load_method(some_words, function_words=False),
+        "middle, question": load_method(own, middle=True, inside=True),
+        "middle, both": load_method(own, middle=True, inside=True, after=True),
+        "upper, tail": load_method(own, after=True),
+        "upper, tail, any language": load_method(general, after=True, any_language=True),
+        "translate first": translate_first,
+        "restate": "restate",
+        "thorough": "thorough",
+    }
 
 
-def steered(network: Network, prepared: list[Prepared], _: list[Answers]) -> list[Answers]:
-    questions = [
-        replace(each.question, methods=candidates(network, each, str(each.request.target))) for each in prepared
-    ]
-    outcomes = engine.run(network, questions)
-    return [{name: variant.generation for name, variant in outcome.variants.items()} for outcome in outcomes]
+def _request(row: Row) -> Request:
+    counterparts = {"source_question": row.source_question, "target_question": row.target_question}
+    return Request(question=row.question, target=row.language, max_new_tokens=TOKENS, **counterparts)
 
 
-def translated(network: Network, prepared: list[Prepared], _: list[Answers]) -> list[Answers]:
-    requests = [each.request for each in prepared]
-    asked = [replace(translation_question(network, each.question, "en"), max_new_tokens=TOKENS) for each in requests]
-    drafts = [draft_of(network, outcome) for outcome in engine.run(network, asked)]
-    again = [
-        engine.Question(network.prompt(each.instruction, draft or each.question, TOKENS), TOKENS)
-        for each, draft in zip(requests, drafts, strict=True)
-    ]
-    return [{"translate first": outcome.variants[BASE].generation} for outcome in engine.run(network, again)]
+def print_table(rows: list[Row], known: list[dict[str, Answer]]) -> None:
+    taggings = [tag(row.question, target=row.language) for row in rows]
 
-
-def recommended(network: Network, prepared: list[Prepared], known: list[Answers]) -> list[Answers]:
-    found: list[Answers] = [{} for _ in prepared]
-    for name in recommenders():
-        requests = [each.request.but(recommender=name) for each in prepared]
-        cases = [
-            Case(network, request, each.tagging, {key: answers[key] for key in (BASE, "canvas")})
-            for request, each, answers in zip(requests, prepared, known, strict=True)
-        ]
-        for answers, choice in zip(found, engine.finish(choose(network, cases)), strict=True):
-            answers[name] = choice.answer
-    return found
-
-
-# Each stage under the name of one answer that it gives.
-_STAGES: dict[str, Callable[[Network, list[Prepared], list[Answers]], list[Answers]]] = {
-    BASE: steered,
-    "translate first": translated,
-    "restate": recommended,
-}
-
-
-def print_table(network: Network, rows: list[Row], prepared: list[Prepared], known: list[Answers]) -> None:
     def surest(*names: str) -> list[str]:
         """The most confident of those that are an answer at all."""
         return [
             max(
-                (answers[name] for name in names),
-                key=lambda answer: (not flaw(answer.text(network), each.tagging), confidence(answer)),
-            ).text(network)
-            for each, answers in zip(prepared, known, strict=True)
+                map(answers.__getitem__, names), key=lambda each: (not flaw(each.text, tags), fmean(each.logprobs))
+            ).text
+            for tags, answers in zip(taggings, known, strict=True)
         ]
 
     def right(texts: list[str]) -> list[bool]:
@@ -108,29 +85,22 @@ def main(
     file: Path, model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct", dtype: str = "bfloat16", rows: int = 120
 ) -> None:
     dev = [row for row in everyday_rows() if row.split == "dev"]
-    random.Random(0).shuffle(dev)
-    sample, network = dev[:rows], Lab.load(model, dtype).network
-    requests = {row.id: Request(question=row.question, target=row.language, max_new_tokens=TOKENS) for row in sample}
-    prepared = {id_: prepare(network, request) for id_, request in requests.items()}
+    sample = dev.copy()
+    random.Random(0).shuffle(sample)
+    del sample[rows:]
 
     file.touch()
-    known: dict[str, Answers] = defaultdict(dict)
-    for line in map(json.loads, file.read_bytes().splitlines()):
-        known[line["id"]] |= {name: _generation(stored) for name, stored in line["answers"].items()}
-    for marker, stage in _STAGES.items():
-        missing = [id_ for id_ in prepared if marker not in known[id_]]
+    known = {line["id"]: line["answers"] for line in map(json.loads, file.read_bytes().splitlines())}
+    if missing := [row for row in sample if row.id not in known]:
+        lab = Lab.load(model, dtype)
+        compared = methods(lab, dev)
         for window in (missing[start : start + _WINDOW] for start in range(0, len(missing), _WINDOW)):
-            answered = stage(network, [prepared[id_] for id_ in window], [known[id_] for id_ in window])
+            requests = [_request(row).but(source_question=None, target_question=None) for row in window]
             with file.open("a", encoding="utf-8") as out:
-                for id_, answers in zip(window, answered, strict=True):
-                    known[id_] |= answers
-                    stored = {name: {"text": each.text(network), **vars(each)} for name, each in answers.items()}
-                    out.write(json.dumps({"id": id_, "answers": stored}) + "\n")
-    print_table(network, sample, list(prepared.values()), [known[id_] for id_ in prepared])
-
-
-def _generation(stored: dict[str, Any]) -> Generation:
-    return Generation(tuple(stored["ids"]), tuple(stored["logprobs"]), stored["finish"])
+                for row, result in zip(window, lab.compare_many(requests, methods=compared), strict=True):
+                    known[row.id] = result.to_dict()["variants"]
+                    out.write(json.dumps({"id": row.id, "answers": known[row.id]}) + "\n")
+    print_table(sample, [{name: Answer(**each) for name, each in known[row.id].items()} for row in sample])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""The ways to steer that were tried for the recommended answer. The product keeps only those that won."""
+"""The methods that were tried for the recommended answer and are not built in."""
 
-from collections.abc import Callable
+from collections.abc import Generator
 from dataclasses import replace
 from functools import cache
 
@@ -8,64 +8,77 @@ import regex
 import torch
 import wordfreq
 
-from benchmarks.direction import Direction, measure_direction
-from canvas_core.bench.everyday import everyday_rows
-from canvas_core.comparison import Prepared
-from canvas_core.model.network import Network
-from canvas_core.settings import Steering, default_system_prompt
-from canvas_core.steering.canvas import Canvas, Method
-from canvas_core.steering.edit import Edit
-from canvas_core.steering.reading import Reading, blocks
+from canvas_core import Activations, Case, Choice, Edit, fitted_by
+from canvas_core.engine import Outcome, Question
+from canvas_core.methods.builtin.canvas import canvas
+from canvas_core.methods.builtin.direction import mean_state
+from canvas_core.methods.fitting import TrainingSet
+from canvas_core.methods.method import Weights
+from canvas_core.settings import Steering
+from canvas_core.steering.activations import block_outputs
+from canvas_core.translation import draft_of, translation_question
 
-_PAPER = Canvas(Steering())
 _COMMON_WORDS = 300
 
 
-def candidates(network: Network, prepared: Prepared, language: str) -> dict[str, Method]:
-    own, general = _direction(network, language), _direction(network, None)
-    middle = range(network.depth // 2, network.depth // 2 + 1)
-    top = range(prepared.control.start, prepared.control.start + 1)
-    control = list(prepared.control)
-    common = {
-        at for word in _function_words(language).finditer(prepared.request.question) for at in range(*word.span())
-    }
-    functional = torch.tensor([end - 1 in common for _, end in prepared.question.prompt.offsets])
-
-    def shifted(edit: Edit, layers: range, question: torch.Tensor | None, tail: torch.Tensor | None) -> Edit:
-        add = torch.zeros_like(edit.add[:1]) if question is None else question[list(layers)]
-        return replace(edit, layers=layers, keep=1.0, add=add, after=None if tail is None else tail[list(layers)])
-
-    def only(edit: Edit, tokens: torch.Tensor) -> Edit | None:
-        chosen = edit.tokens & tokens.to(edit.tokens.device)
-        return replace(edit, tokens=chosen) if chosen.any() else None
-
-    changes: dict[str, Callable[[Reading, Edit], Edit | None]] = {
-        "shift": lambda reading, edit: replace(
-            edit, keep=1.0, add=edit.alpha * blocks(reading.means["source"] - reading.means["target"])[control]
-        ),
-        "parallel": lambda _, edit: replace(edit, keep=1.0, add=edit.alpha * own.question[control]),
-        "function words": lambda _, edit: only(edit, functional),
-        "inserted words": lambda _, edit: only(edit, ~functional),
-        "middle, question": lambda _, edit: shifted(edit, middle, own.question, None),
-        "middle, both": lambda _, edit: shifted(edit, middle, own.question, own.tail),
-        "upper, tail": lambda _, edit: shifted(edit, top, None, own.tail),
-        "upper, tail, any language": lambda _, edit: shifted(edit, top, None, general.tail),
-    }
-    varied = {name: _from_canvas(change) for name, change in changes.items()}
-    return {"canvas": _PAPER, "α = 0.2": Canvas(Steering(alpha=0.2)), **varied}
+def shift(question: Activations) -> Edit | None:
+    """Along the question's own direction from target to source, in place of a pull toward the canvas."""
+    edit = canvas(question)
+    if edit is None or edit.alpha is None:
+        return None
+    difference = block_outputs(question.means["source"] - question.means["target"])
+    return replace(edit, keep=1.0, add=edit.alpha * difference[list(edit.layers)])
 
 
-def _from_canvas(change: Callable[[Reading, Edit], Edit | None]) -> Method:
-    return lambda reading: change(reading, edit) if (edit := _PAPER(reading)) else None
+def some_words(question: Activations, function_words: bool) -> Edit | None:
+    """CANVAS at the target language's function words alone, or at all its other words."""
+    if (edit := canvas(question)) is None:
+        return None
+    found = _function_words(str(question.target)).finditer(question.text)
+    common = {at for word in found for at in range(*word.span())}
+    chosen = torch.tensor([(end - 1 in common) == function_words for _, end in question.offsets])
+    return replace(edit, tokens=question.tagged("target") & chosen.to(question.device))
 
 
-@cache
-def _direction(network: Network, language: str | None) -> Direction:
-    """From one dev question of each shape; with no language, from one question in each language."""
-    rows = [row for row in everyday_rows() if row.split == "dev" and row.condition == "gf-tgt"]
-    chosen = [row for row in rows if row.language == language][::6] if language else rows[::51]
-    pairs = [(str(row.source_question), str(row.target_question)) for row in chosen]
-    return measure_direction(network, default_system_prompt("en"), pairs)
+def _differences(data: TrainingSet) -> Weights:
+    """For each language, source minus target over the question and over what follows it: [2, L, d]."""
+    found: dict[str, list[torch.Tensor]] = {}
+    for mixed, source, target in data:
+        both = [
+            mean_state(source.states) - mean_state(target.states),
+            mean_state(source.after) - mean_state(target.after),
+        ]
+        found.setdefault(str(mixed.target), []).append(torch.stack(both))
+    return {language: torch.stack(each).mean(dim=0) for language, each in found.items()}
+
+
+@fitted_by(_differences)
+def one_layer(
+    question: Activations,
+    weights: Weights,
+    middle: bool = False,
+    inside: bool = False,
+    after: bool = False,
+    any_language: bool = False,
+) -> Edit | None:
+    """The whole difference, in the middle or the first control layer, inside the question or after it."""
+    if not question.is_mixed:
+        return None
+    layer = question.depth // 2 if middle else Steering().layers(question.depth)[0]
+    vectors = torch.stack(list(weights.values())).mean(dim=0) if any_language else weights[str(question.target)]
+    return Edit(
+        question.tagged("target"),
+        [layer],
+        apply=(lambda _, hidden: hidden + vectors[0, layer]) if inside else None,
+        after=(lambda _, hidden: hidden + vectors[1, layer]) if after else None,
+    )
+
+
+def translate_first(case: Case) -> Generator[Question, Outcome, Choice]:
+    request = case.request
+    asked = translation_question(case.network, request.question, request.source)
+    draft = draft_of(case.network, (yield replace(asked, max_new_tokens=request.max_new_tokens)))
+    return Choice((yield from case.ask(draft or request.question)), "translated", "It always translates.", draft)
 
 
 @cache

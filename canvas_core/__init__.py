@@ -1,8 +1,9 @@
-"""CANVAS Lab's public API. Importing it is cheap: torch loads only when `Lab` is first used."""
+"""CANVAS Lab's public API. Importing it is cheap: torch loads only with the first name that needs it."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from canvas_core.errors import InputError, ModelError
+from canvas_core.errors import InputError, MethodError, ModelError
 from canvas_core.result import Comparison
 from canvas_core.settings import Request, Steering
 from canvas_core.tagging import tag
@@ -10,17 +11,46 @@ from canvas_core.tagging import tag
 if TYPE_CHECKING:
     from canvas_core.conversation.language import reply_language
     from canvas_core.lab import Lab
+    from canvas_core.methods.choosing import Case, Choice
+    from canvas_core.methods.finding import load_method
+    from canvas_core.methods.method import fitted_by
+    from canvas_core.methods.weights_file import save_method
+    from canvas_core.steering.activations import Activations
+    from canvas_core.steering.edit import Edit
 
-__all__ = ["Comparison", "InputError", "Lab", "ModelError", "Request", "Steering", "reply_language", "tag"]
+__all__ = [
+    "Activations",
+    "Case",
+    "Choice",
+    "Comparison",
+    "Edit",
+    "InputError",
+    "Lab",
+    "MethodError",
+    "ModelError",
+    "Request",
+    "Steering",
+    "fitted_by",
+    "load_method",
+    "reply_language",
+    "save_method",
+    "tag",
+]
+
+_LOADED_ON_USE = {
+    "Activations": "canvas_core.steering.activations",
+    "Case": "canvas_core.methods.choosing",
+    "Choice": "canvas_core.methods.choosing",
+    "Edit": "canvas_core.steering.edit",
+    "Lab": "canvas_core.lab",
+    "fitted_by": "canvas_core.methods.method",
+    "load_method": "canvas_core.methods.finding",
+    "reply_language": "canvas_core.conversation.language",
+    "save_method": "canvas_core.methods.weights_file",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Lab":
-        from canvas_core.lab import Lab
-
-        return Lab
-    if name == "reply_language":
-        from canvas_core.conversation.language import reply_language
-
-        return reply_language
-    raise AttributeError(f"module 'canvas_core' has no attribute {name!r}")
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'canvas_core' has no attribute {name!r}")
+    return getattr(import_module(_LOADED_ON_USE[name]), name)

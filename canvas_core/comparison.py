@@ -1,8 +1,8 @@
 """From a user's request to the engine's question, and from its outcome to the user's result."""
 
-import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from canvas_core import engine
@@ -12,15 +12,30 @@ from canvas_core.analysis.routing import routing_similarity
 from canvas_core.background import background
 from canvas_core.bench.scoring import exact_match, f1
 from canvas_core.engine import BASE, Outcome, Question
+from canvas_core.methods.builtin.canvas import Canvas
+from canvas_core.methods.builtin.rand import rand
+from canvas_core.methods.choosing import Case, Choice
+from canvas_core.methods.method import Method
 from canvas_core.model.decoding import Generation
 from canvas_core.model.network import Network
 from canvas_core.model.prompts import Prompt
-from canvas_core.recommend import check_recommender
-from canvas_core.recommend.case import Case, Choice
-from canvas_core.result import AnchorBias, Answer, Comparison, Curves, ModelInfo, Recommended, Routing, Token
-from canvas_core.settings import Request
-from canvas_core.steering.canvas import Canvas, Method, Rand
+from canvas_core.result import (
+    VARIANT_NAMES,
+    AnchorBias,
+    Answer,
+    Comparison,
+    Curves,
+    EditInfo,
+    ModelInfo,
+    Recommended,
+    Routing,
+    Token,
+)
+from canvas_core.settings import Request, composed
+from canvas_core.steering.edit import EditMethod
 from canvas_core.tagging import Tag, Tagging, language_name, project, tag
+
+RECOMMENDED = "recommended"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,41 +48,40 @@ class Prepared:
     control: range
     question: Question
     counterparts: tuple[Prompt, Prompt] | None  # source, target
+    methods: Mapping[str, Method] = field(default_factory=dict)  # those asked for beside CANVAS and Rand
+
+    @property
+    def choosers(self) -> dict[str, Method]:
+        return {name: method for name, method in self.methods.items() if method.chooses}
 
 
 def prompt_for(network: Network, request: Request, wording: str, room: int, name: str = "The question") -> Prompt:
     """One wording of the request's question, with its system prompt and its passage, and `room` for an answer."""
     name = f"{name} with its passage" if request.passage else name
-    return network.prompt(request.instruction, wording, room, name, around=request.around)
+    return network.prompt(request.instruction, composed(wording), room, name, around=request.around)
 
 
-def prepare(network: Network, request: Request) -> Prepared:
+def prepare(network: Network, request: Request, methods: Mapping[str, Method] | None = None) -> Prepared:
+    """`methods` are from `load_methods`. Among them, "canvas" and "rand" mean those of the request's own settings."""
+    methods = methods or {}
+    request = (request.but(rand=True) if "rand" in methods else request).composed()
     control = request.steering.layers(network.depth)
-    if request.recommend:
-        check_recommender(request.recommender)
-    tagging = tag(
-        request.question,
-        request.source,
-        request.target,
-        overrides=request.overrides,
-        tagger=request.tagger,
-        source_question=request.source_question,
-        target_question=request.target_question,
-    )
+    tagging = tag(request.question, **request.tag_options)
     prompt = prompt_for(network, request, request.question, request.max_new_tokens)
     tags = tuple(project(tagging, prompt.offsets))
-    methods: dict[str, Method] = {"canvas": Canvas(request.steering)}
+    editing: dict[str, EditMethod] = {"canvas": Canvas(request.steering)}
     if request.rand:
-        # Each question gets its own direction, whatever else is in its batch.
-        methods["rand"] = Rand(request.steering, zlib.crc32(request.question.encode(), request.seed))
+        editing["rand"] = partial(rand, seed=request.seed, **dict(request.steering))
+    others = {name: method for name, method in methods.items() if name not in editing}
+    editing |= {name: method for name, method in others.items() if not method.chooses}
     counterparts = None
     if request.source_question and request.target_question:
         counterparts = (
             prompt_for(network, request, request.source_question, 0, "The source-language counterpart"),
             prompt_for(network, request, request.target_question, 0, "The target-language counterpart"),
         )
-    question = Question(prompt, request.max_new_tokens, tags, methods)
-    return Prepared(request, tagging, tags, control, question, counterparts)
+    question = Question(prompt, request.max_new_tokens, tags, editing, tagging=tagging)
+    return Prepared(request, tagging, tags, control, question, counterparts, others)
 
 
 def anchored(network: Network, prepared: Sequence[Prepared]) -> list[Question]:
@@ -84,7 +98,12 @@ def anchored(network: Network, prepared: Sequence[Prepared]) -> list[Question]:
 
 def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outcome, seconds: float) -> Comparison:
     request, tags, prompt = prepared.request, prepared.tags, prepared.question.prompt
-    edit = outcome.variants["canvas"].edit
+    edits = {
+        name: EditInfo(layers=tuple(each.edit.layers), alpha=each.edit.alpha, gamma=each.edit.gamma)
+        for name, each in outcome.variants.items()
+        if each.edit
+    }
+    edit = edits.get("canvas")  # The result's own `steered`, `gamma` and `alpha` are the paper's.
     in_source, in_target = tags.count("source"), tags.count("target")
     tokens = tuple(
         Token(id=prompt.ids[index], text=request.question[start:end], start=start, end=end, tag=token_tag)
@@ -105,34 +124,47 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         alpha=edit.alpha if edit else None,
         first_layer=prepared.control[0],
         last_layer=prepared.control[-1],
+        methods={name: method.info for name, method in prepared.methods.items()},
+        edits=edits,
         anchor_bias=bias,
         routing=_routing(outcome),
         notes=_notes(prepared, outcome, bias),
-        **progress(network, request, outcome, seconds),
+        **progress(network, prepared, outcome, seconds),
     )
 
 
-def progress(network: Network, request: Request, outcome: Outcome, seconds: float) -> dict[str, Any]:
-    """The fields of a result that change while it is decoded."""
-    answers = {name: answer_of(network, variant.generation, request.gold) for name, variant in outcome.variants.items()}
-    done = all(answer.finish for answer in answers.values()) and not request.recommend
-    return {"rand": None, **answers, "done": done, "seconds": seconds}
+def progress(network: Network, prepared: Prepared, outcome: Outcome, seconds: float) -> dict[str, Any]:
+    """The fields of a result that change while it is decoded. A method that chooses has an empty answer till then."""
+    request = prepared.request
+    generations = {name: variant.generation for name, variant in outcome.variants.items()}
+    generations |= dict.fromkeys(prepared.choosers, Generation())
+    variants = {name: answer_of(network, generation, request.gold) for name, generation in generations.items()}
+    done = all(answer.finish for answer in variants.values()) and not request.recommend
+    own_fields = {name: variants.get(name) for name in VARIANT_NAMES}
+    return {**own_fields, "variants": variants, "done": done, "seconds": seconds}
 
 
 def case_of(network: Network, prepared: Prepared, outcome: Outcome) -> Case:
-    answers = {name: outcome.variants[name].generation for name in (BASE, "canvas")}
+    offered = (BASE, "canvas", *prepared.methods)
+    answers = {name: variant.generation for name, variant in outcome.variants.items() if name in offered}
     return Case(network, prepared.request, prepared.tagging, answers)
 
 
-def with_choice(network: Network, result: Comparison, choice: Choice, seconds: float) -> Comparison:
-    recommended = Recommended(
-        **dict(answer_of(network, choice.answer, result.request.gold)),
-        recommender=result.request.recommender,
-        origin=choice.origin,
-        reason=choice.reason,
-        restated_question=choice.restated_question,
-    )
-    return result.model_copy(update={"recommended": recommended, "done": True, "seconds": seconds})
+def with_choices(network: Network, result: Comparison, choices: Mapping[str, Choice], seconds: float) -> Comparison:
+    """`choices` are by the name of their variant, or RECOMMENDED."""
+    chosen = {
+        name: Recommended(
+            **dict(answer_of(network, choice.answer, result.request.gold)),
+            recommender=result.request.recommender if name == RECOMMENDED else name,
+            origin=choice.origin,
+            reason=choice.reason,
+            restated_question=choice.restated_question,
+        )
+        for name, choice in choices.items()
+    }
+    recommended = chosen.pop(RECOMMENDED, None)
+    final = {"recommended": recommended, "variants": result.variants | chosen, "done": True, "seconds": seconds}
+    return result.model_copy(update=final)
 
 
 def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | None:

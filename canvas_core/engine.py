@@ -1,6 +1,5 @@
 """The one engine: a batch of questions, several variants of each, one decode."""
 
-import copy
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -9,17 +8,17 @@ from typing import TypeVar
 import torch
 
 from canvas_core.analysis.profile import Anchors, Array, Profile, in_context_anchors, profile, token_lean
-from canvas_core.model.continuing import Continuing
-from canvas_core.model.decoding import Decoder, Generation, Limit, Row
+from canvas_core.model.continuing import PrefixReuser
+from canvas_core.model.decoding import Decoder, DecodeRow, Generation, Limit
 from canvas_core.model.network import Network
-from canvas_core.model.prefill import Prefill, clean_prefill, read
+from canvas_core.model.prefill import Prefill, clean_prefill, states_only_pass
 from canvas_core.model.prompts import Prompt
 from canvas_core.model.sharing import SharedStepFailed
 from canvas_core.model.steered import steered_prefill
-from canvas_core.steering.canvas import Method
-from canvas_core.steering.edit import Edit
-from canvas_core.steering.reading import Reading
-from canvas_core.tagging import Tag
+from canvas_core.steering.activations import Activations
+from canvas_core.steering.edit import Edit, EditMethod
+from canvas_core.steering.planning import plan_edit
+from canvas_core.tagging import Tag, Tagging
 
 BASE = "base"
 BATCH_SIZE = 32
@@ -42,9 +41,10 @@ class Question:
     prompt: Prompt
     max_new_tokens: int
     tags: tuple[Tag, ...] | None = None  # one per span token; None for a question that is only answered
-    methods: Mapping[str, Method] = field(default_factory=dict)  # the variants beside BASE
+    methods: Mapping[str, EditMethod] = field(default_factory=dict)  # the variants beside BASE
     anchors: Anchors | None = None  # from its counterparts; without them, its own tokens stand in
     enough: Callable[[Generation], bool] | None = None  # ends an answer early
+    tagging: Tagging | None = None  # tells its methods the text and the languages
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ def _stream(
 ) -> Generator[list[Outcome], None, None]:
     # Measuring keeps every core busy too, so it would only slow a pass that ran beside it.
     with network.lock:
-        outcomes, rows, decoder = _prefill(network, questions)
+        outcomes, rows, decoder = _start(network, questions)
     decoding = decode(decoder)
     del decoder  # Its cache can go as soon as a shared decode has absorbed it.
     yield outcomes
@@ -138,16 +138,22 @@ def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH
 
 
 @torch.inference_mode()
-def run_alike(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
+def run_reusing_prefixes(
+    network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE
+) -> list[Outcome]:
     """Like `run`, for long prompts that differ only near their ends: the rest is read once. No routing is kept."""
-    reader = Continuing(network)
-    started: dict[int, tuple[Outcome, dict[str, Row]]] = {}
+    reuser = PrefixReuser(network)
+    started: dict[int, tuple[Outcome, dict[str, DecodeRow]]] = {}
     waiting: list[Decoder] = []
     # In this order, each prompt follows the one that it shares most with.
     for count, index in enumerate(sorted(range(len(questions)), key=lambda index: questions[index].prompt.ids), 1):
-        started[index] = _start(network, questions[index], reader.prefill(questions[index].prompt), waiting)
-        full = count % batch_size == 0 or len(waiting) * len(questions[index].prompt.ids) > _BATCH_TOKENS
-        if full or count == len(questions):
+        question = questions[index]
+        (outcome,), (places,), decoder = _start(network, [question], reuser.prefill(question.prompt))
+        started[index] = outcome, {name: decoder.rows[place] for name, place in places.items()}
+        waiting.append(decoder)
+        del decoder  # Its cache can go as soon as another decode has absorbed it.
+        tokens = sum(len(each.rows) for each in waiting) * len(question.prompt.ids)
+        if count % batch_size == 0 or tokens > _BATCH_TOKENS or count == len(questions):
             _decode_all(network, waiting)
     return [
         _answered(outcome, {name: row.generation for name, row in rows.items()})
@@ -155,22 +161,7 @@ def run_alike(network: Network, questions: Sequence[Question], batch_size: int =
     ]
 
 
-def _start(
-    network: Network, question: Question, clean: Prefill, waiting: list[Decoder]
-) -> tuple[Outcome, dict[str, Row]]:
-    """One question's measurements, and each variant's row, whose decode is added to `waiting`."""
-    reading = _reading(clean, 0, question.tags)
-    anchors = question.anchors or in_context_anchors(reading)
-    variants = dict.fromkeys([BASE, *question.methods], _variant(None, reading, anchors))
-    passes = {BASE: clean}
-    for name, method in question.methods.items():
-        if edit := method(reading):
-            passes[name] = steered_prefill(network, replace(clean, cache=copy.deepcopy(clean.cache)), [0], [edit])
-            variants[name] = _steered_variant(edit, clean.states(0) | passes[name].states(0), reading, anchors)
-    limit = Limit(question.max_new_tokens, question.enough)
-    decoders = {name: Decoder(network, passed, [limit]) for name, passed in passes.items()}
-    waiting += decoders.values()
-    return Outcome(anchors, variants), {name: decoders.get(name, decoders[BASE]).rows[0] for name in variants}
+run_alike = run_reusing_prefixes  # its former name
 
 
 def _decode_all(network: Network, waiting: list[Decoder]) -> None:
@@ -195,61 +186,79 @@ def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATC
     if network.prefill_replays and len(distinct) <= _MOST_READ_SINGLY:
         batch_size = 1
     for batch in _batches(lengths, lengths, batch_size):
-        passed = read(network, [distinct[index] for index in batch])
+        passed = states_only_pass(network, [distinct[index] for index in batch])
         for row, index in enumerate(batch):
-            found[distinct[index]] = profile(_reading(passed, row, None), passed.expert_shares(row))
+            seen = _activations(passed, row, Question(distinct[index], 0))
+            found[distinct[index]] = profile(seen, passed.expert_shares(row))
     return [found[prompt] for prompt in prompts]
 
 
 @torch.inference_mode()
-def _prefill(network: Network, questions: Sequence[Question]) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
-    """Both prefills: the outcomes so far, each variant's row in the decode, and the decode."""
-    longest_answer = max(question.max_new_tokens for question in questions)
-    clean = clean_prefill(network, [question.prompt for question in questions], longest_answer)
-    readings = [_reading(clean, index, question.tags) for index, question in enumerate(questions)]
+def activations(network: Network, questions: Sequence[Question]) -> list[Activations]:
+    """What a method would be given for each question, from one batch. Nothing is generated."""
+    clean = clean_prefill(network, [question.prompt for question in questions], 0)
+    return [_activations(clean, index, question) for index, question in enumerate(questions)]
+
+
+@torch.inference_mode()
+def _start(
+    network: Network, questions: Sequence[Question], clean: Prefill | None = None
+) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
+    """Both prefills, unless the clean one is given: the outcomes so far, each variant's row, and the rows' decode."""
+    prompts, room = [each.prompt for each in questions], max(each.max_new_tokens for each in questions)
+    clean = clean or clean_prefill(network, prompts, room)
+    seen = [_activations(clean, index, question) for index, question in enumerate(questions)]
 
     origins: list[int] = []
     edits: list[Edit | None] = []
     rows: list[dict[str, int]] = []
-    for index, (question, reading) in enumerate(zip(questions, readings, strict=True)):
-        planned = {BASE: None} | {name: method(reading) for name, method in question.methods.items()}
+    for index, question in enumerate(questions):
+        planned = {BASE: None} | {name: plan_edit(name, each, seen[index]) for name, each in question.methods.items()}
         rows.append(dict.fromkeys(planned, len(edits)))
         for name, edit in planned.items():
             if name == BASE or edit is not None:
                 rows[-1][name] = len(edits)
                 origins.append(index)
                 edits.append(edit)
+    if clean.layout.prefix and any(edit and edit.before for edit in edits):
+        # The cached prefix holds no hidden states, and must stay clean for other questions.
+        clean = clean_prefill(network, prompts, room, reuse_prefix=False)
+        seen = [_activations(clean, index, question) for index, question in enumerate(questions)]
     last = steered_prefill(network, clean, origins, edits) if any(edits) else clean
 
     outcomes = []
-    for index, (question, reading) in enumerate(zip(questions, readings, strict=True)):
-        anchors = question.anchors or in_context_anchors(reading)
-        base = _variant(None, reading, anchors, clean.expert_shares(index))
-        variants = dict.fromkeys(rows[index], base)
+    for index, question in enumerate(questions):
+        anchors = question.anchors or in_context_anchors(seen[index])
+        variants = dict.fromkeys(rows[index], _variant(None, seen[index], anchors, clean.expert_shares(index)))
         for name, row in rows[index].items():
             if edits[row] is not None:
-                variants[name] = _steered_variant(edits[row], clean.states(index) | last.states(row), reading, anchors)
+                states = list((clean.states(index) | last.states(row)).values())
+                variants[name] = _variant(edits[row], Activations(states, seen[index].tags), anchors)
         outcomes.append(Outcome(anchors, variants))
     limits = [Limit(questions[index].max_new_tokens, questions[index].enough) for index in origins]
-    return outcomes, rows, Decoder(network, last, limits)
+    return outcomes, rows, Decoder(network, last, list(map(DecodeRow, limits, edits)))
 
 
-def _reading(prefill: Prefill, row: int, tags: tuple[Tag, ...] | None) -> Reading:
-    states = list(prefill.states(row).values())
-    untagged: list[Tag] = ["other"] * len(states[0])
-    return Reading(states, tags or tuple(untagged))
+def _activations(prefill: Prefill, row: int, question: Question) -> Activations:
+    states, tagging = list(prefill.states(row).values()), question.tagging
+    untagged: tuple[Tag, ...] = ("other",) * len(states[0])
+    if tagging is None:
+        return Activations(states, question.tags or untagged, offsets=question.prompt.offsets)
+    return Activations(
+        states,
+        question.tags or untagged,
+        tagging.source,
+        tagging.target,
+        tagging.text,
+        question.prompt.offsets,
+        prefill.states_after(row),
+    )
 
 
 def _variant(
-    edit: Edit | None, reading: Reading, anchors: Anchors | None, experts: torch.Tensor | None = None
+    edit: Edit | None, question: Activations, anchors: Anchors | None, experts: torch.Tensor | None = None
 ) -> Variant:
-    return Variant(edit, profile(reading, experts), None if anchors is None else token_lean(reading, anchors))
-
-
-def _steered_variant(
-    edit: Edit | None, states: dict[int, torch.Tensor], clean: Reading, anchors: Anchors | None
-) -> Variant:
-    return _variant(edit, Reading(list(states.values()), clean.tags), anchors)
+    return Variant(edit, profile(question, experts), None if anchors is None else token_lean(question, anchors))
 
 
 def _batches(lengths: Sequence[int], costs: Sequence[int], batch_size: int) -> Iterator[list[int]]:

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class ModelError(RuntimeError):
     """A model cannot be loaded or run: unknown, gated, too large or unsupported."""
+
+
+class MethodError(InputError):
+    """A method raised an error, or gave something that cannot be used."""

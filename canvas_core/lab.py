@@ -6,26 +6,32 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from canvas_core import engine
-from canvas_core.comparison import Prepared, anchored, case_of, prepare, progress, report, with_choice
+from canvas_core.comparison import RECOMMENDED, Prepared, anchored, case_of, prepare, progress, report, with_choices
 from canvas_core.errors import InputError, ModelError
 from canvas_core.insight.forms import forms
 from canvas_core.insight.lens import lens
 from canvas_core.insight.results import Forms, Lens, Sweep
 from canvas_core.insight.sweep import ALPHAS, sweep
+from canvas_core.methods import fitting
+from canvas_core.methods.choosing import Choice, Chooser, run_choosers
+from canvas_core.methods.finding import MethodLike, Methods, load_method, load_methods
+from canvas_core.methods.method import Method
+from canvas_core.methods.restating import restating_question
 from canvas_core.model import loading
 from canvas_core.model.hardware import is_out_of_memory
 from canvas_core.model.network import Network
 from canvas_core.progress import OnProgress
-from canvas_core.recommend.case import Choice
-from canvas_core.recommend.driver import choose
-from canvas_core.recommend.restating import restating_question
+from canvas_core.recommend import check_recommender
+from canvas_core.recommend.driver import recommender
 from canvas_core.result import Comparison, ModelInfo
 from canvas_core.settings import Request
 from canvas_core.tagging import language_name, tag
 from canvas_core.translation import draft_of, translation_question
+
+_Result = TypeVar("_Result")
 
 
 class Counterparts(NamedTuple):
@@ -68,10 +74,17 @@ class Lab:
         source_question: str | None = None,
         target_question: str | None = None,
         max_new_tokens: int = 64,
+        *,
+        methods: Methods | None = None,
         **options: Any,
     ) -> Comparison:
-        """The base and the CANVAS answer to one question. `options` are the other fields of `Request`."""
-        results = self.stream(question, source, target, source_question, target_question, max_new_tokens, **options)
+        """The base and the CANVAS answer to one question, and that of each of `methods` (see docs/extending.md).
+
+        `options` are the other fields of `Request`.
+        """
+        results = self.stream(
+            question, source, target, source_question, target_question, max_new_tokens, methods=methods, **options
+        )
         return deque(results, maxlen=1)[0]
 
     def stream(
@@ -82,6 +95,8 @@ class Lab:
         source_question: str | None = None,
         target_question: str | None = None,
         max_new_tokens: int = 64,
+        *,
+        methods: Methods | None = None,
         **options: Any,
     ) -> Generator[Comparison, None, None]:
         """Like `compare`, as it goes: first everything but the answers, then a result for each step.
@@ -98,9 +113,11 @@ class Lab:
             max_new_tokens=max_new_tokens,
             **options,
         )
-        return self._results(prepare(self.network, request), started)
+        return self._results(self._prepare(request, self._methods(methods)), started)
 
-    def compare_many(self, requests: Iterable[Request | str], batch_size: int = engine.BATCH_SIZE) -> list[Comparison]:
+    def compare_many(
+        self, requests: Iterable[Request | str], batch_size: int = engine.BATCH_SIZE, *, methods: Methods | None = None
+    ) -> list[Comparison]:
         """Several questions in shared batches, each with its own settings. `seconds` is the mean time per question."""
         if isinstance(requests, str):
             raise InputError("compare_many takes a list of questions. For one question, use compare.")
@@ -108,24 +125,39 @@ class Lab:
             raise InputError(f"The batch size must be at least 1, not {batch_size}.")
         started, network = time.perf_counter(), self.network
         checked = [request if isinstance(request, Request) else Request(question=request) for request in requests]
-        prepared = [prepare(network, request) for request in checked]
+        loaded = self._methods(methods)
+        prepared = [self._prepare(request, loaded) for request in checked]
         with _memory_explained():
             pairs = list(zip(prepared, engine.run(network, anchored(network, prepared), batch_size), strict=True))
-            cases = [case_of(network, each, outcome) for each, outcome in pairs if each.request.recommend]
-            choices = iter(engine.finish(choose(network, cases, batch_size)))
+            choices = engine.finish(self._choices(pairs, batch_size))
             seconds = (time.perf_counter() - started) / max(1, len(pairs))
             results = [report(network, self.info, *pair, seconds) for pair in pairs]
-        return [each if each.done else with_choice(network, each, next(choices), seconds) for each in results]
+        return [with_choices(network, *pair, seconds) for pair in zip(results, choices, strict=True)]
+
+    def fit(
+        self,
+        method: MethodLike,
+        requests: Iterable[Request],
+        *,
+        data_name: str | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Method:
+        """The method with weights for this model, from requests with both counterparts. `save_method` stores it."""
+        loaded, rows = load_method(method), list(requests)
+        fitting.check_fittable(loaded, rows)
+        data = fitting.TrainingSet(self.network, [row.composed() for row in rows], on_progress or (lambda _: None))
+        with _memory_explained():
+            return fitting.fit(loaded, data, self.info, data_name)
 
     def sweep(self, question: str, alphas: Sequence[float] = ALPHAS, **options: Any) -> Sweep:
         """The answer, its probability and the anchor bias at each α, from one batch. `options` are as for `compare`."""
         with _memory_explained():
-            return sweep(self.network, self._prepared(question, options), alphas)
+            return sweep(self.network, self._prepare(Request(question=question, **options)), alphas)
 
     def lens(self, question: str, **options: Any) -> Lens:
         """What each position decodes to at each layer, and each answer token's probability, for base and CANVAS."""
         with _memory_explained():
-            return lens(self.network, self._prepared(question, options))
+            return lens(self.network, self._prepare(Request(question=question, **options)))
 
     def forms(self, question: str, **options: Any) -> Forms:
         """The question beside its counterparts and its `other_frame`: their answers, and its path between them."""
@@ -134,7 +166,7 @@ class Lab:
 
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
         """The model's own translations of the question into both pure languages. Check them before use."""
-        request = Request(question=question, source=source, target=target)
+        request = Request(question=question, source=source, target=target).composed()
         tagging = tag(request.question, request.source, request.target)
         target = request.target or tagging.target
         if target in (None, "und"):
@@ -144,31 +176,55 @@ class Lab:
         translations = [
             # Run to its end, since a poor draft can still be edited.
             replace(restating_question(self.network, tagging), enough=None),
-            translation_question(self.network, question, str(target)),
+            translation_question(self.network, request.question, str(target)),
         ]
         with _memory_explained():
             outcomes = engine.run(self.network, translations)
         return Counterparts(*(draft_of(self.network, outcome) for outcome in outcomes))
 
     def _results(self, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
-        network, request = self.network, prepared.request
+        network = self.network
         with _memory_explained():
             outcomes = engine.stream(network, anchored(network, [prepared]), share=True)
             (outcome,) = next(outcomes)
             result = report(network, self.info, prepared, outcome, time.perf_counter() - started)
             yield result
             for (outcome,) in outcomes:
-                result = result.model_copy(update=progress(network, request, outcome, time.perf_counter() - started))
+                result = result.model_copy(update=progress(network, prepared, outcome, time.perf_counter() - started))
                 yield result
+            if not result.done:
+                (choices,) = yield from _repeating(result, self._choices([(prepared, outcome)]))
+                yield with_choices(network, result, choices, time.perf_counter() - started)
+
+    def _choices(
+        self, pairs: Sequence[tuple[Prepared, engine.Outcome]], batch_size: int = engine.BATCH_SIZE
+    ) -> engine.Steps[list[dict[str, Choice]]]:
+        """For each question, what its recommender and each of its methods that choose have chosen."""
+        jobs, keys = [], []
+        for prepared, outcome in pairs:
+            request, choosers = prepared.request, dict[str, Chooser](prepared.choosers)
             if request.recommend:
-                (choice,) = yield from _repeating(result, choose(network, [case_of(network, prepared, outcome)]))
-                yield with_choice(network, result, choice, time.perf_counter() - started)
+                choosers[RECOMMENDED] = recommender(request.recommender)
+            keys.append(list(choosers))
+            for key, chooser in choosers.items():
+                name = request.recommender if key == RECOMMENDED else key
+                jobs.append((name, chooser, case_of(self.network, prepared, outcome)))
+        choices = iter((yield from run_choosers(self.network, jobs, batch_size)))
+        return [{key: next(choices) for key in each} for each in keys]
 
-    def _prepared(self, question: str, options: dict[str, Any]) -> Prepared:
-        return prepare(self.network, Request(question=question, **options))
+    def _methods(self, methods: Methods | None) -> dict[str, Method]:
+        loaded = {} if methods is None else load_methods(methods)
+        for method in loaded.values():
+            method.check_ready(self.info)
+        return loaded
+
+    def _prepare(self, request: Request, methods: dict[str, Method] | None = None) -> Prepared:
+        if request.recommend:
+            check_recommender(request.recommender)
+        return prepare(self.network, request, methods)
 
 
-def _repeating(result: Comparison, work: engine.Steps[list[Choice]]) -> Generator[Comparison, None, list[Choice]]:
+def _repeating(result: Comparison, work: engine.Steps[_Result]) -> Generator[Comparison, None, _Result]:
     """Gives the same result at each of the work's pauses, so that the caller can still stop it."""
     while True:
         try:

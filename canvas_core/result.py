@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple, Self
 
 import regex
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from canvas_core.errors import InputError
 from canvas_core.settings import Request, explain
@@ -11,9 +11,15 @@ from canvas_core.tagging import Tag
 
 FORMAT_VERSION = 1
 VARIANT_NAMES = {"base": "Base", "canvas": "CANVAS", "rand": "Rand"}
+_MOST_LAYERS = 1_000
 
 Finish = Literal["stop", "length"]
 PerLayer = tuple[float, ...]
+
+
+def variant_label(name: str) -> str:
+    """What people are shown. A method of the user's goes by its own name."""
+    return VARIANT_NAMES.get(name, name)
 
 
 class Frozen(BaseModel):
@@ -39,6 +45,33 @@ class ModelInfo(Frozen):
 
     def describe(self) -> str:
         return f"{self.name} ({self.summary()})"
+
+
+class FitInfo(Frozen):
+    """What a method's weights were fitted for, and on."""
+
+    model: str
+    revision: str | None
+    data: str | None
+    data_sha256: str  # of the rows that were used
+    rows: int
+
+
+class MethodInfo(Frozen):
+    """A method as results and manifests store it. Runs whose methods differ in any of this must not be mixed."""
+
+    name: str
+    settings: dict[str, Any]
+    sha256: str  # of its source file, and of its weights if it has any
+    fit: FitInfo | None = None
+
+
+class EditInfo(Frozen):
+    """What a method did to one question."""
+
+    layers: tuple[int, ...]
+    alpha: float | None = None
+    gamma: float | None = None
 
 
 class Token(Frozen):
@@ -69,6 +102,8 @@ class Answer(Frozen):
 
 
 class Recommended(Answer):
+    """The answer of a method that chooses among several."""
+
     recommender: str
     origin: str  # "base", "canvas", or "restated" for the answer to `restated_question`
     reason: str
@@ -93,7 +128,7 @@ class AnchorBias(Frozen):
     base: PerLayer  # raw
     canvas: PerLayer
     rand: PerLayer | None = None
-    details: dict[str, Curves]  # for "base", "canvas" and, if asked for, "rand"
+    details: dict[str, Curves]  # for base and every method that edits
     mu: PerLayer
     mu_language: str
 
@@ -125,6 +160,9 @@ class Comparison(Frozen):
     base: Answer
     canvas: Answer
     rand: Answer | None
+    variants: dict[str, Recommended | Answer]  # the three above, then the answer of each of `methods`
+    methods: dict[str, MethodInfo] = {}  # those that were asked for by name
+    edits: dict[str, EditInfo] = {}  # for each variant that was steered
     recommended: Recommended | None = None  # if asked for, in the last result of a stream
     anchor_bias: AnchorBias | None  # None for one language without counterparts
     routing: Routing | None  # for a mixture-of-experts model, with counterparts
@@ -132,10 +170,23 @@ class Comparison(Frozen):
     done: bool
     seconds: float
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_variants(cls, saved: Any) -> Any:
+        """The first release stored neither `variants` nor `edits`."""
+        if not isinstance(saved, dict) or "variants" in saved:
+            return saved
+        variants = {name: saved[name] for name in VARIANT_NAMES if saved.get(name)}
+        first, last = saved.get("first_layer"), saved.get("last_layer")
+        edits = {}
+        if saved.get("steered") and isinstance(first, int) and isinstance(last, int) and last - first < _MOST_LAYERS:
+            edit = {"layers": range(first, last + 1), "alpha": saved.get("alpha"), "gamma": saved.get("gamma")}
+            edits = {name: edit for name in variants if name != "base"}
+        return saved | {"variants": variants, "edits": edits}
+
     @property
     def answers(self) -> dict[str, Answer]:
-        named = {"base": self.base, "canvas": self.canvas, "rand": self.rand}
-        return {name: answer for name, answer in named.items() if answer is not None}
+        return dict(self.variants)
 
     def pieces(self) -> list[Piece]:
         """The question cut at each token boundary that is also a boundary between characters as readers see them."""

@@ -1,13 +1,14 @@
 """What a user asks for, checked once for the page, the CLI and the API alike."""
 
+import unicodedata
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from canvas_core.errors import InputError
-from canvas_core.recommend import DEFAULT_RECOMMENDER
 from canvas_core.tagging import Tag, language_code, language_name
 
+DEFAULT_RECOMMENDER = "restate"
 MAX_TEXT_CHARS = 2_000
 MAX_PASSAGE_CHARS = 8_000
 MAX_NEW_TOKENS = 512
@@ -38,6 +39,11 @@ def check_text(text: str, name: str, limit: int = MAX_TEXT_CHARS) -> str:
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError(f"{name} holds half of a character (a lone surrogate). Type or paste it again.")
     return text
+
+
+def composed(text: str) -> str:
+    """NFC: one spelling for texts that look the same, whichever system they were typed on."""
+    return unicodedata.normalize("NFC", text)
 
 
 def explain(error: ValidationError) -> str:
@@ -143,6 +149,25 @@ class Request(Checked):
     @classmethod
     def _language(cls, code: str | None) -> str | None:
         return None if code is None else language_code(code)
+
+    def composed(self) -> Self:
+        """The request with every text in NFC, and its overrides moved to where their words then are."""
+        texts = {name: composed(text) for name in _TEXT_NAMES if (text := getattr(self, name))}
+        if all(text == getattr(self, name) for name, text in texts.items()):
+            return self
+
+        def moved(offset: int) -> int:
+            # An offset outside the question stays outside, for the tagger to refuse.
+            inside = min(max(offset, 0), len(self.question))
+            return len(composed(self.question[:inside])) + offset - inside
+
+        return self.but(**texts, overrides=[(moved(start), moved(end), tag) for start, end, tag in self.overrides])
+
+    @property
+    def tag_options(self) -> dict[str, Any]:
+        """The keyword arguments of `tag`."""
+        names = ("source", "target", "overrides", "tagger", "source_question", "target_question")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def instruction(self) -> str:

@@ -1,5 +1,7 @@
 """Where a question sits between its two languages, and how far steering moved it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from canvas_core.analysis.profile import Anchors, Array, Profile
@@ -49,8 +51,8 @@ def projection_ratio(before: Array, after: Array, source: Array, target: Array) 
     return ((after - before) * axis).sum(axis=-1) / np.maximum((axis * axis).sum(axis=-1), 1e-12)
 
 
-def movement(before: Profile, after: Profile, anchors: Anchors, control: range) -> tuple[Array, float]:
+def movement(before: Profile, after: Profile, anchors: Anchors, control: Sequence[int]) -> tuple[Array, float]:
     """η for each layer [L], and η of the vectors averaged over the control layers, as the paper reports it."""
     vectors = (position(before, anchors), position(after, anchors), anchors.source, anchors.target)
-    averaged = (vector[control.start : control.stop].mean(axis=0) for vector in vectors)
+    averaged = (vector[list(control)].mean(axis=0) for vector in vectors)
     return projection_ratio(*vectors), float(projection_ratio(*averaged))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from canvas_core.steering.reading import Reading, layers
+from canvas_core.steering.activations import Activations, hidden_states
 
 Array = NDArray[np.floating]
 
@@ -31,9 +31,9 @@ class Anchors:
     experts: tuple[Array, Array] | None = None  # the counterparts' `Profile.experts`
 
 
-def profile(reading: Reading, experts: Tensor | None = None) -> Profile:
-    unit = torch.cat([normalize(stack, dim=-1).mean(dim=1) for stack in reading.stacks()])
-    span, mixed = reading.means["span"], reading.means["mixed"]
+def profile(question: Activations, experts: Tensor | None = None) -> Profile:
+    unit = torch.cat([normalize(stack, dim=-1).mean(dim=1) for stack in question.stacks()])
+    span, mixed = question.means["span"], question.means["mixed"]
     return Profile(_per_layer(span), _per_layer(unit), _per_layer(mixed), None if experts is None else experts.numpy())
 
 
@@ -42,22 +42,22 @@ def matched_anchors(source: Profile, target: Profile) -> Anchors:
     return Anchors(source.span, target.span, matched=True, experts=experts)
 
 
-def in_context_anchors(reading: Reading) -> Anchors | None:
-    if not reading.is_mixed:
+def in_context_anchors(question: Activations) -> Anchors | None:
+    if not question.is_mixed:
         return None
-    return Anchors(_per_layer(reading.means["source"]), _per_layer(reading.means["target"]), matched=False)
+    return Anchors(_per_layer(question.means["source"]), _per_layer(question.means["target"]), matched=False)
 
 
-def token_lean(reading: Reading, anchors: Anchors) -> Array:
+def token_lean(question: Activations, anchors: Anchors) -> Array:
     """cos(token, source anchor) − cos(token, target anchor): [L, span]."""
     source, target = (normalize(torch.from_numpy(anchor), dim=-1) for anchor in (anchors.source, anchors.target))
-    axes = (source - target).to(reading.states[0].device)
+    axes = (source - target).to(question.device)
     lean = []
-    for stack in replace(reading, states=[*reading.states[:-2], reading.states[-1]]).stacks():
+    for stack in replace(question, states=[*question.states[:-2], question.states[-1]]).stacks():
         lean.append(normalize(stack, dim=-1) @ axes[: len(stack), :, None])
         axes = axes[len(stack) :]
     return torch.cat(lean)[..., 0].cpu().numpy()
 
 
 def _per_layer(per_state: Tensor) -> Array:
-    return layers(per_state).cpu().numpy()
+    return hidden_states(per_state).cpu().numpy()

@@ -5,6 +5,7 @@ import typer
 from canvas_core.cli.ask import ask_command
 from canvas_core.cli.bench import bench_app
 from canvas_core.cli.crossturn import crossturn_app
+from canvas_core.cli.fit import fit_command
 from canvas_core.cli.tag import tag_command
 from canvas_core.cli.terminal import run_app
 
@@ -16,6 +17,7 @@ app = typer.Typer(
 )
 app.command("ask")(ask_command)
 app.command("tag")(tag_command)
+app.command("fit")(fit_command)
 app.add_typer(bench_app, name="bench")
 app.add_typer(crossturn_app, name="crossturn")
 

@@ -12,7 +12,7 @@ from canvas_core.cli import options
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab, printable
 from canvas_core.recommend import DEFAULT_RECOMMENDER
-from canvas_core.result import VARIANT_NAMES, Answer, Comparison
+from canvas_core.result import Answer, Comparison, Recommended, variant_label
 from canvas_core.settings import Request
 from canvas_core.tagging import language_name
 
@@ -31,6 +31,7 @@ def ask_command(
     max_new_tokens: options.MaxNewTokens = 64,
     system_prompt: options.SystemPrompt = None,
     rand: Annotated[bool, typer.Option("--rand", help="Also steer in a random direction, as a control.")] = False,
+    method: options.Methods = None,
     recommend: options.Recommend = False,
     recommender: options.Recommender = DEFAULT_RECOMMENDER,
     seed: options.Seed = 0,
@@ -50,11 +51,12 @@ def ask_command(
     quantize: options.Quantize = "auto",
     optimize: options.Optimize = True,
 ) -> None:
-    """Answer a code-switched question with and without CANVAS."""
+    """Answer a code-switched question with and without CANVAS, and with any method of your own."""
     # Checked first, so that a typing slip does not wait for a model to load.
     flags = {name: value for name, value in context.params.items() if name in Request.model_fields}
     request = Request(**flags, steering=options.steering_from(context.params))
-    result = load_lab(model, dtype, device, quantize, optimize).compare(**dict(request))
+    methods = options.methods_from(method)
+    result = load_lab(model, dtype, device, quantize, optimize).compare(**dict(request), methods=methods)
     if as_json:
         typer.echo(json.dumps(result.to_dict(), ensure_ascii=False))
     else:
@@ -78,21 +80,25 @@ def _summary(result: Comparison) -> Table:
     table.add_row("Steering", steering)
     if bias := result.anchor_bias:
         kind = "matched" if bias.kind == "matched" else "in-context estimate"
-        means = ", ".join(f"{VARIANT_NAMES[name]} {curves.upper_mean:+.2f}" for name, curves in bias.details.items())
-        table.add_row("Anchor bias", f"{means} ({kind}; above 0 leans to {language_name(result.source)})")
+        means = ", ".join(f"{variant_label(name)} {curves.upper_mean:+.2f}" for name, curves in bias.details.items())
+        table.add_row(
+            "Anchor bias", Text(printable(f"{means} ({kind}; above 0 leans to {language_name(result.source)})"))
+        )
     for note in result.notes:
         table.add_row("Note", Text(note))
     table.add_row()
-    for name, answer in result.answers.items():
-        table.add_row(VARIANT_NAMES[name], _answer(answer))
-    if recommended := result.recommended:
-        table.add_row("Recommended", _answer(recommended))
-        restated = f" It was restated as: {recommended.restated_question}" if recommended.restated_question else ""
-        table.add_row("", Text(printable(recommended.reason + restated), "dim"))
+    recommended = {"Recommended": result.recommended} if result.recommended else {}
+    for name, answer in [*result.variants.items(), *recommended.items()]:
+        unedited = name in result.methods and name not in result.edits and not isinstance(answer, Recommended)
+        table.add_row(Text(printable(variant_label(name))), _answer(answer, unedited))
+        if isinstance(answer, Recommended):
+            restated = f" It was restated as: {answer.restated_question}" if answer.restated_question else ""
+            table.add_row("", Text(printable(answer.reason + restated), "dim"))
     return table
 
 
-def _answer(answer: Answer) -> Text:
-    remarks = ["cut at the length limit"] * (answer.finish == "length")
+def _answer(answer: Answer, unedited: bool) -> Text:
+    remarks = ["it made no edit, so this is the base answer"] if unedited else []
+    remarks += ["cut at the length limit"] if answer.finish == "length" else []
     remarks += [] if answer.f1 is None else [f"F1 {answer.f1:.2f}"]
     return Text.assemble(printable(answer.text), (f"  ({', '.join(remarks)})" if remarks else "", "dim"))

@@ -1,11 +1,14 @@
 """Flags that mean the same in every command."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from canvas_core.recommend import recommenders
 from canvas_core.settings import Steering
+
+if TYPE_CHECKING:
+    from canvas_core.methods.method import Method
 
 PAPER = Steering()
 
@@ -37,6 +40,14 @@ MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens."
 SystemPrompt = Annotated[str | None, typer.Option(help="In place of the paper's system prompt.")]
 Recommend = Annotated[bool, typer.Option("--recommend", help="Also give the recommended answer.")]
 Recommender = Annotated[str, typer.Option(help=f"How --recommend reaches it: {' or '.join(recommenders())}.")]
+Methods = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--method",
+        help="One more method: a built-in name, an entry point, file.py:function, package:function or a fitted file. "
+        "Settings follow after commas, as in mine.py:scale,factor=0.3. Repeat it for several.",
+    ),
+]
 Seed = Annotated[int, typer.Option(help="The seed of everything random.")]
 
 Alpha = Annotated[float | None, _steering("A fixed α from 0 to 1, in place of the schedule.")]
@@ -47,6 +58,13 @@ AlphaMax = Annotated[float, _steering("The greatest α.")]
 Span = Annotated[int, _steering("The percent of layers to steer, from the top.")]
 FirstLayer = Annotated[int | None, _steering("The first layer to steer, from 0, in place of --span.")]
 LastLayer = Annotated[int | None, _steering("The last layer to steer. Default: the top one.")]
+
+
+def methods_from(given: list[str] | None) -> dict[str, "Method"]:
+    """What the --method flags name. It imports torch, so call it after the cheaper checks."""
+    from canvas_core.methods.finding import load_methods
+
+    return load_methods(given or [])
 
 
 def steering_from(flags: dict[str, Any]) -> Steering:

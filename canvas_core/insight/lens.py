@@ -12,12 +12,12 @@ from canvas_core.comparison import Prepared
 from canvas_core.engine import BASE
 from canvas_core.errors import InputError
 from canvas_core.insight.results import Guess, Lens, ScoredToken
-from canvas_core.model.decoding import Decoder, Generation, Limit
+from canvas_core.model.decoding import Decoder, DecodeRow, Generation, Limit
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill, clean_prefill
 from canvas_core.model.readout import likeliest_tokens
 from canvas_core.model.steered import steered_prefill
-from canvas_core.steering.reading import Reading
+from canvas_core.steering.activations import Activations
 from canvas_core.tagging import Tag, tag
 
 MAX_LENS_TOKENS = 256
@@ -30,7 +30,7 @@ def lens(network: Network, prepared: Prepared) -> Lens:
     if len(prompt.span) > MAX_LENS_TOKENS:
         raise InputError(f"The question has {len(prompt.span):,} tokens; the lens shows {MAX_LENS_TOKENS}. Shorten it.")
     clean = clean_prefill(network, [prompt], limit)
-    edit = prepared.question.methods["canvas"](Reading(list(clean.states(0).values()), prepared.tags))
+    edit = prepared.question.methods["canvas"](Activations(list(clean.states(0).values()), prepared.tags))
     last = steered_prefill(network, clean, [0, 0], [None, edit]) if edit else clean
     rows = {BASE: 0, "canvas": len(last.layout.ids) - 1}
 
@@ -43,13 +43,13 @@ def lens(network: Network, prepared: Prepared) -> Lens:
             for token, probability in zip(ids, probabilities, strict=True)
         )
 
-    shared = [guesses(_shown(clean, 0, layer)) for layer in range(edit.layers.start if edit else network.depth)]
+    shared = [guesses(_shown(clean, 0, layer)) for layer in range(min(edit.layers) if edit else network.depth)]
     upper = range(len(shared), network.depth)
     by_variant = {
         name: (*shared, *(guesses(_shown(last, row, layer)) for layer in upper)) for name, row in rows.items()
     }
 
-    generations = deque(Decoder(network, last, [Limit(limit)] * len(last.layout.ids)), maxlen=1)[0]
+    generations = deque(Decoder(network, last, [DecodeRow(Limit(limit)) for _ in last.layout.ids]), maxlen=1)[0]
     base, canvas = (generations[row].ids for row in rows.values())
     return Lens(
         guesses=by_variant,

@@ -8,8 +8,8 @@ from canvas_core import engine
 from canvas_core.comparison import Prepared, anchored, answer_of, measure, why_not_steered
 from canvas_core.errors import InputError
 from canvas_core.insight.results import Sweep, SweepPoint
+from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.model.network import Network
-from canvas_core.steering.canvas import Canvas
 
 ALPHAS = tuple(step / 10 for step in range(11))
 MAX_ALPHAS = 41

@@ -1,5 +1,7 @@
 """The rows of a decode as the model sees them: their cache, their mask and their positions."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -7,8 +9,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from canvas_core.model.cache import attends_to_all, grow_in_place, join, keep_rows
+from canvas_core.model.hooks import editing
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill
+from canvas_core.steering.edit import PlacedChange, apply_changes
 
 if TYPE_CHECKING:
     from canvas_core.model.replay import Replay
@@ -28,18 +32,23 @@ class Batch:
         grow_in_place(self._cache)
 
     @torch.inference_mode()
-    def step(self, tokens: list[int]) -> Tensor:
+    def step(self, tokens: list[int], changes: Sequence[PlacedChange] = ()) -> Tensor:
         """Reads one more token in each row, and gives the logits [rows, vocabulary]."""
         network = self._network
         ids = torch.tensor(tokens, device=network.device)[:, None]
         # A finished row that is still in the batch must not run off the position table.
         self._positions = (self._positions + 1).clamp(0, network.context and network.context - 1)
-        self._prepare_replay()
+        if changes:
+            self._leave_replay()  # A recording runs no Python.
+        else:
+            self._prepare_replay()
         self._mask = pad(self._mask, (0, 1), value=True)
         if self._replay:
             return self._replay.step(ids, self._positions, self._mask)
         mask = self._mask[:, None, None] if self._gives_mask else self._mask
-        logits = network.forward(ids, self._positions, mask, self._cache, logits=True)
+        edited = {layer: network.layers[layer] for each in changes for layer in each.layers}
+        hooks = [editing(edited, partial(apply_changes, changes))] if changes else []
+        logits = network.forward(ids, self._positions, mask, self._cache, logits=True, hooks=hooks)
         assert logits is not None
         return logits
 

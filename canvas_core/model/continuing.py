@@ -12,7 +12,7 @@ from canvas_core.model.prefill import Layout, Prefill, clean_pass
 from canvas_core.model.prompts import Prompt
 
 
-class Continuing:
+class PrefixReuser:
     """Reads one prompt after another, each from where it parts from the one before."""
 
     def __init__(self, network: Network) -> None:
@@ -38,7 +38,7 @@ class Continuing:
         if self._rewinds:
             self._ids, self._held, self._outputs = prompt.ids, [states_of(layer) for layer in cache.layers], outputs
         whole = Layout((), ids, positions, None, [slice(prompt.span.start, prompt.span.stop)])
-        return Prefill(whole, cache, passed.logits, outputs, {})
+        return Prefill(whole, cache, passed.logits, outputs, {}, in_parts=known > 0)
 
     def _known(self, prompt: Prompt) -> int:
         # The last token is always read, for its logits.

@@ -13,6 +13,7 @@ from canvas_core.model.batch import Batch
 from canvas_core.model.network import Network
 from canvas_core.model.prefill import Prefill
 from canvas_core.result import Finish
+from canvas_core.steering.edit import Edit, PlacedChange
 
 # Dropping finished rows copies the cache, so wait until it pays.
 _DROP_WHEN_FINISHED = 0.25
@@ -34,8 +35,9 @@ class Limit(NamedTuple):
 
 
 @dataclass(eq=False)
-class Row:
+class DecodeRow:
     limit: Limit
+    edit: Edit | None = None  # it goes with the row, to whichever batch and place that moves
     generation: Generation = Generation()
     abandoned: bool = False
 
@@ -47,8 +49,8 @@ class Row:
 class Decoder:
     """Iterating gives every row's generation after each step. Nothing runs between steps, so one may just stop."""
 
-    def __init__(self, network: Network, prefill: Prefill, limits: Sequence[Limit]) -> None:
-        self.rows = [Row(limit) for limit in limits]  # those still in the batch
+    def __init__(self, network: Network, prefill: Prefill, rows: Sequence[DecodeRow]) -> None:
+        self.rows = list(rows)  # those still in the batch
         self._network = network
         self._batch = Batch(network, prefill)
         self._first_logits = prefill.logits
@@ -69,7 +71,7 @@ class Decoder:
         if logits is None:
             if self.running <= (1 - _DROP_WHEN_FINISHED) * len(self.rows):
                 self._drop_finished()
-            logits = self._batch.step([row.generation.ids[-1] for row in self.rows])
+            logits = self._step()
         for row, token, logprob in zip(self.rows, *_likeliest(logits), strict=True):
             if row.running:
                 row.generation = self._extended(row.generation, token, logprob, row.limit)
@@ -79,6 +81,15 @@ class Decoder:
         self._drop_finished()
         self._batch.absorb(other._batch)
         self.rows = self.rows + other.rows
+
+    def _step(self) -> Tensor:
+        tokens = [row.generation.ids[-1] for row in self.rows]
+        changes = [
+            PlacedChange(row.edit.generated, row.edit.layers, place, slice(None))
+            for place, row in enumerate(self.rows)
+            if row.running and row.edit and row.edit.generated
+        ]
+        return self._batch.step(tokens, changes) if changes else self._batch.step(tokens)
 
     def _drop_finished(self) -> None:
         running = [place for place, row in enumerate(self.rows) if row.running]

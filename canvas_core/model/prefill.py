@@ -1,4 +1,4 @@
-"""The passes over the prompt: clean, and read-only."""
+"""The passes over the prompt: clean, and for hidden states only."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -28,10 +28,12 @@ class Layout:
     positions: Tensor  # [rows, width]
     mask: Tensor | None  # [rows, prefix + width]; None when nothing needs masking
     spans: list[slice]  # where each row's question is in `ids`
+    padding: Sequence[int] = ()  # each row's empty columns at the start of `ids`
 
     def take(self, rows: list[int]) -> "Layout":
         mask = None if self.mask is None else self.mask[rows]
-        return Layout(self.prefix, self.ids[rows], self.positions[rows], mask, [self.spans[row] for row in rows])
+        spans, padding = [self.spans[row] for row in rows], [self.padding[row] for row in rows if self.padding]
+        return Layout(self.prefix, self.ids[rows], self.positions[rows], mask, spans, padding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,15 @@ class Prefill:
     outputs: dict[int, Tensor]
     experts: dict[int, tuple[Tensor, int]]
     replay: "PrefillReplay | None" = None  # the recording that made it
+    in_parts: bool = False  # whether it took more than one pass over `layout.ids`
 
     def states(self, row: int) -> dict[int, Tensor]:
         """The question's part of `outputs`, each [span, d]."""
         return {key: output[row, self.layout.spans[row]] for key, output in self.outputs.items()}
+
+    def states_after(self, row: int) -> list[Tensor]:
+        """The same for the tokens that follow the question."""
+        return [output[row, self.layout.spans[row].stop :] for output in self.outputs.values()]
 
     def expert_shares(self, row: int) -> Tensor | None:
         """How often the question's tokens chose each expert (Eq. 10): [routing layers, experts]."""
@@ -59,7 +66,7 @@ class Prefill:
         return torch.stack(shares).cpu() if shares else None
 
 
-def read(network: Network, prompts: Sequence[Prompt]) -> Prefill:
+def states_only_pass(network: Network, prompts: Sequence[Prompt]) -> Prefill:
     """Hidden states only: no logits, and nothing after the question."""
     if replay := _replay_for(network, [prompt.span.stop for prompt in prompts]):
         return replay.clean(prompts[0].ids[: prompts[0].span.stop], prompts[0].span)
@@ -74,7 +81,9 @@ def read(network: Network, prompts: Sequence[Prompt]) -> Prefill:
     return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=False)
 
 
-def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: int) -> Prefill:
+def clean_prefill(
+    network: Network, prompts: Sequence[Prompt], answer_tokens: int, *, reuse_prefix: bool = True
+) -> Prefill:
     """Whole prompts, lined up at their ends so that decoding can follow."""
     lengths = [len(prompt.ids) for prompt in prompts]
     if replay := _replay_for(network, lengths):
@@ -82,7 +91,7 @@ def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: in
     padded = min(lengths) < max(lengths)
     # Padding goes between the prefix and the question. Where that would change the result, it goes first instead.
     shareable = not padded or allows_gaps(network.new_cache(), max(lengths) + answer_tokens)
-    prefix = _shared_prefix(network, prompts) if shareable else ()
+    prefix = _shared_prefix(network, prompts) if shareable and reuse_prefix else ()
     pads = [max(lengths) - length for length in lengths]
     rows = [(0,) * pad + prompt.ids[len(prefix) :] for prompt, pad in zip(prompts, pads, strict=True)]
     ids = torch.tensor(rows, device=network.device)
@@ -92,7 +101,7 @@ def clean_prefill(network: Network, prompts: Sequence[Prompt], answer_tokens: in
         slice(prompt.span.start - len(prefix) + pad, prompt.span.stop - len(prefix) + pad)
         for prompt, pad in zip(prompts, pads, strict=True)
     ]
-    layout = Layout(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans)
+    layout = Layout(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans, pads)
     return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=True)
 
 

@@ -33,15 +33,15 @@ class PrefillReplay:
         self._padding = torch.zeros((), dtype=torch.long, device=network.device)
         self._states = like.outputs[0].new_zeros((network.depth + 1, 1, width, like.outputs[0].shape[-1]))
         self._cache = fixed_cache(like.cache, 1, width, self._columns)
-        self._edit = BatchEdit([edit], [slice(len(edit.tokens))], width)
-        first = edit.layers.start
+        self._edit = BatchEdit([edit], [slice(0, width if edit.tokens is None else len(edit.tokens))], width)
+        first = min(edit.layers)
         self._clean = recorded(partial(self._forward, 0, []), record)
         self._steered = recorded(
             lambda: self._forward(first, steering_hooks(network, self._edit, self._states[first])), record
         )
 
     def takes(self, edit: Edit) -> bool:
-        return edit.layers == self._edit.layers and edit.after is None
+        return edit.is_linear and list(edit.layers) == list(self._edit.layers)
 
     @torch.inference_mode()
     def clean(self, ids: Sequence[int], span: range) -> Prefill:
@@ -54,7 +54,7 @@ class PrefillReplay:
     @torch.inference_mode()
     def steered(self, clean: Prefill, edit: Edit) -> Prefill:
         """Only the layers above the edit's first are in its cache."""
-        (span,), first = clean.layout.spans, edit.layers.start
+        (span,), first = clean.layout.spans, min(edit.layers)
         with self._network.lock:
             padding = self._load(clean.layout)
             self._states[first].zero_()[:, padding:] = clean.outputs[first]

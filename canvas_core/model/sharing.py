@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass, field
 
-from canvas_core.model.decoding import Decoder, Generation, Row
+from canvas_core.model.decoding import Decoder, DecodeRow, Generation
 from canvas_core.model.teams import ModelLock
 
 _MOST_ROWS = 48
@@ -17,7 +17,7 @@ class SharedStepFailed(Exception):
 
 @dataclass(eq=False)
 class _Member:
-    rows: list[Row]
+    rows: list[DecodeRow]
     arriving: Decoder | None  # its own decode, until the shared one has absorbed it
     unread: deque[list[Generation]] = field(default_factory=deque)
     failure: BaseException | None = None

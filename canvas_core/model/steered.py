@@ -24,7 +24,7 @@ def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Se
     real_edits = [edit for edit in edits if edit]
     if clean.replay and all(map(clean.replay.takes, real_edits)):
         return _beside_clean(network, clean, rows, edits, [clean.replay.steered(clean, edit) for edit in real_edits])
-    same_shape = not clean.replay and edited_rows == list(range(len(clean.layout.ids)))
+    same_shape = not (clean.replay or clean.in_parts) and edited_rows == list(range(len(clean.layout.ids)))
     if same_shape and None in edits and network.shortcuts and is_joinable(clean.cache):
         return _beside_clean(network, clean, rows, edits, [_upper_pass(network, clean, edited_rows, real_edits)])
 
@@ -51,7 +51,7 @@ def _reused(network: Network, first_edited: int) -> int:
 
 def _upper_pass(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
     layout = clean.layout.take(rows)
-    edit = BatchEdit(edits, layout.spans, layout.ids.shape[1])
+    edit = BatchEdit(edits, layout.spans, layout.ids.shape[1], layout.padding)
     first = edit.layers.start
     outputs: dict[int, Tensor] = {}
     hooks = [*steering_hooks(network, edit, clean.outputs[first][rows]), recording_from(network, first, outputs)]

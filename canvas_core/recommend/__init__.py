@@ -4,8 +4,9 @@ import pkgutil
 
 from canvas_core.errors import InputError
 from canvas_core.recommend import methods
+from canvas_core.settings import DEFAULT_RECOMMENDER
 
-DEFAULT_RECOMMENDER = "restate"
+__all__ = ["DEFAULT_RECOMMENDER", "check_recommender", "recommenders"]
 
 
 def recommenders() -> list[str]:

@@ -1,27 +1,20 @@
-"""Runs the methods of many cases in step, so that their further questions share batches."""
+"""The recommended answer of each case, by the method that its request names."""
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
 
 from canvas_core import engine
+from canvas_core.methods.choosing import Case, Choice, Chooser, run_choosers
 from canvas_core.model.network import Network
-from canvas_core.recommend.case import Case, Choice, Plan
+from canvas_core.recommend import check_recommender, methods
+
+
+def recommender(name: str) -> Chooser:
+    # The name may be a visitor's, so it can only pick from the folder.
+    check_recommender(name)
+    return import_module(f"{methods.__name__}.{name}").recommend
 
 
 def choose(network: Network, cases: Sequence[Case], batch_size: int = engine.BATCH_SIZE) -> engine.Steps[list[Choice]]:
-    plans: list[Plan] = [
-        import_module(f"canvas_core.recommend.methods.{case.request.recommender}").recommend(case) for case in cases
-    ]
-    choices: dict[int, Choice] = {}
-    replies: dict[int, Any] = dict.fromkeys(range(len(plans)))
-    while replies:
-        asked = {}
-        for index, reply in replies.items():
-            try:
-                asked[index] = plans[index].send(reply)
-            except StopIteration as end:
-                choices[index] = end.value
-        outcomes = yield from engine.steps(network, list(asked.values()), batch_size)
-        replies = dict(zip(asked, outcomes, strict=True))
-    return [choices[index] for index in range(len(plans))]
+    jobs = [(case.request.recommender, recommender(case.request.recommender), case) for case in cases]
+    return run_choosers(network, jobs, batch_size)

@@ -32,7 +32,9 @@ def test_each_gives_what_it_gives_alone(tiny_folder, family):
     alone = [engine.run(lab.network, [each])[0] for each in questions]
     assert alone[1].variants["steered"].edit
     for batch_size in (2, 8):
-        for outcome, expected in zip(engine.run_alike(lab.network, questions, batch_size), alone, strict=True):
+        for outcome, expected in zip(
+            engine.run_reusing_prefixes(lab.network, questions, batch_size), alone, strict=True
+        ):
             assert outcome.variants.keys() == expected.variants.keys()
             for name, wanted in expected.variants.items():
                 variant = outcome.variants[name]
@@ -48,5 +50,5 @@ def test_the_opening_is_read_once(tiny_lab):
     questions, widths = asked(tiny_lab)[1:-1], []
     lowest = tiny_lab.network.layers[0].mlp
     with lowest.register_forward_hook(lambda _module, _inputs, output: widths.append(output.shape[1])):
-        engine.run_alike(tiny_lab.network, questions)
+        engine.run_reusing_prefixes(tiny_lab.network, questions)
     assert sum(widths) < sum(len(each.prompt.ids) for each in questions) / 2

@@ -9,12 +9,12 @@ import pytest
 
 from canvas_core import InputError, Request, tag
 from canvas_core.cli import main
+from canvas_core.methods.restating import restating_question
 from canvas_core.model.decoding import Generation
 from canvas_core.recommend import methods
 from canvas_core.recommend.case import Case
 from canvas_core.recommend.judging import flaw
 from canvas_core.recommend.methods import restate, thorough
-from canvas_core.recommend.restating import restating_question
 
 QUESTION = "Germany의 수도는 어디인가요?"
 RESTATED = "What is the capital of Germany?"

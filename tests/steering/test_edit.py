@@ -6,7 +6,7 @@ from canvas_core.steering.edit import BatchEdit, Edit
 def test_each_row_gets_its_own_edit_at_its_own_layers_and_tokens():
     ones = torch.ones(2, 1)
     pull = Edit(torch.tensor([True, False]), range(1, 3), keep=0.5, add=3 * ones, alpha=0.5)
-    shift = Edit(torch.tensor([True]), range(2, 4), keep=1, add=ones, alpha=1, after=5 * ones)
+    shift = Edit(torch.tensor([True]), range(2, 4), keep=1, add=ones, alpha=1, after=lambda layer, hidden: hidden + 5)
     edit = BatchEdit([None, pull, shift], [slice(0, 2), slice(0, 2), slice(1, 2)], width=3)
     hidden = torch.full((3, 3, 1), 10.0)
 

@@ -1,1 +1,1 @@
-"""Each module has `recommend(case: Case) -> Plan` (see `canvas_core.recommend.case`)."""
+"""The methods that a request may name as its `recommender`. Each module has `recommend(case: Case) -> Plan`."""

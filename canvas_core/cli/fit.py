@@ -1,0 +1,72 @@
+"""`canvas fit`: a method's weights for one model, from questions with counterparts."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from canvas_core.bench.study import Study
+from canvas_core.cli import options
+from canvas_core.cli.terminal import load_lab, printable
+from canvas_core.settings import Request
+
+log = logging.getLogger(__name__)
+
+
+def fit_command(
+    method: Annotated[str, typer.Option(help="A method with a fit step, such as direction or mine.py:shift.")],
+    data: Annotated[str, typer.Option(help="everyday, codemixqa, or a question file with both counterparts.")],
+    out: Annotated[Path, typer.Option(help="The new .safetensors file. Give it to --method afterwards.")],
+    split: Annotated[str | None, typer.Option(help="Only this split. Default: dev, if the data has one.")] = None,
+    languages: Annotated[
+        str, typer.Option(help="Only these target languages, such as ko,hi.", show_default=False)
+    ] = "",
+    limit: Annotated[int | None, typer.Option(help="A seeded sample, balanced over language and condition.")] = None,
+    source: options.Source = "en",
+    seed: options.Seed = 0,
+    model: options.Model = None,
+    dtype: options.Dtype = "auto",
+    device: options.Device = "auto",
+    quantize: options.Quantize = "auto",
+    optimize: options.Optimize = True,
+) -> None:
+    """Fit a method on questions that have both counterparts, and store its weights."""
+    from canvas_core.methods.finding import load_method
+    from canvas_core.methods.fitting import check_fittable
+    from canvas_core.methods.weights_file import check_new_file, save_method
+
+    # All is checked first, so that a typing slip does not wait for a model to load.
+    loaded = load_method(method)
+    codes = [code.strip() for code in languages.split(",") if code.strip()]
+    name, requests = _requests(data, Study(source=source, languages=codes, split=split, limit=limit, seed=seed))
+    check_fittable(loaded, requests)
+    check_new_file(out.expanduser())
+
+    lab, console = load_lab(model, dtype, device, quantize, optimize), Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Fitting", total=1)
+        fitted = lab.fit(
+            loaded, requests, data_name=name, on_progress=lambda step: bar.update(task, completed=step.fraction)
+        )
+    save_method(fitted, out)
+    typer.echo(printable(f"Fitted {fitted.name} for {lab.info.name} on {len(requests):,} rows of {name}."))
+    typer.echo(printable(f"Use it with --method {out}"))
+
+
+def _requests(data: str, study: Study) -> tuple[str, list[Request]]:
+    from canvas_core.bench.questions.faults import usable_part
+    from canvas_core.bench.questions.sets import load_questions, select
+
+    questions = load_questions(data, study.source)
+    if not study.split and any(row.split == "dev" for row in questions.rows):
+        log.info("Fitting on the dev split, so that the other rows stay unseen.")
+        study = study.but(split="dev")
+    rows = select(questions, study)
+    usable = (usable_part(row, questions.faults.get(row.id, ())) for row in rows)
+    paired = [row for row in usable if row and row.source_question and row.target_question]
+    if 0 < len(paired) < len(rows):
+        log.warning("Left out %d of %d rows, which lack a usable counterpart.", len(rows) - len(paired), len(rows))
+    return questions.name, [study.request(row).but(gold=next(iter(row.answers), None)) for row in paired]

@@ -1,0 +1,48 @@
+"""The mean difference between two languages' states. Parallel questions keep any one's content out of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from canvas_core.errors import InputError
+from canvas_core.methods.builtin.canvas import canvas
+from canvas_core.methods.fitting import TrainingSet
+from canvas_core.methods.method import Weights, fitted_by
+from canvas_core.settings import Steering
+from canvas_core.steering.activations import Activations, block_outputs
+from canvas_core.steering.edit import Edit
+from canvas_core.tagging import language_name
+
+
+def mean_state(states: Sequence[Tensor]) -> Tensor:
+    """Each block's mean over the tokens: [L, d]."""
+    return block_outputs(torch.stack([layer.mean(dim=0) for layer in states]))
+
+
+def mean_differences(data: TrainingSet) -> Weights:
+    """Under "en ko", the mean state in English minus the mean state in Korean: [L, d]."""
+    sums: Weights = {}
+    counts: Counter[str] = Counter()
+    for mixed, source, target in data:
+        pair = f"{mixed.source} {mixed.target or 'und'}"
+        sums[pair] = sums.get(pair, 0) + mean_state(source.states) - mean_state(target.states)
+        counts[pair] += 1
+    return {pair: total / counts[pair] for pair, total in sums.items()}
+
+
+@fitted_by(mean_differences)
+def direction(
+    question: Activations, weights: Weights, alpha: float | None = None, span: int = Steering().span
+) -> Edit | None:
+    """Adds α times the difference where CANVAS would steer. A language that is new to it gets the mean of all."""
+    paper = canvas(question, alpha=alpha, span=span)
+    if paper is None or paper.alpha is None:
+        return None
+    known = [vectors for pair, vectors in weights.items() if pair.split()[0] == question.source]
+    if not known:
+        raise InputError(f"It was not fitted toward {language_name(question.source)}. Fit it with that source.")
+    vectors = weights.get(f"{question.source} {question.target}", torch.stack(known).mean(dim=0))
+    add = paper.alpha * vectors[list(paper.layers)]
+    return Edit(paper.tokens, paper.layers, add=add, alpha=paper.alpha, gamma=paper.gamma)

@@ -1,0 +1,23 @@
+"""The control for CANVAS: as strong a pull, in a random direction."""
+
+import zlib
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch.nn.functional import normalize
+
+from canvas_core.methods.builtin.canvas import canvas
+from canvas_core.steering.activations import Activations
+from canvas_core.steering.edit import Edit
+
+
+def rand(question: Activations, seed: int = 0, **steering: Any) -> Edit | None:
+    """Each layer's canvas is turned to a random direction of the same length."""
+    edit = canvas(question, **steering)
+    if edit is None or edit.add is None:
+        return None
+    # Each question gets its own direction, whatever else is in its batch, and on the CPU, whatever the device.
+    generator = torch.Generator().manual_seed(zlib.crc32(question.text.encode(), seed))
+    noise = torch.randn(edit.add.shape, generator=generator).to(edit.add.device)
+    return replace(edit, add=normalize(noise, dim=-1) * edit.add.norm(dim=-1, keepdim=True))

@@ -1,0 +1,85 @@
+"""Methods that ask further questions and choose among the answers.
+
+Such a method is a function of one question's `Case`. It may yield any further `Question` that it wants run, is sent
+that question's `Outcome`, and returns its `Choice`. The questions of all cases in a batch are run together.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from canvas_core import engine
+from canvas_core.engine import BASE, Outcome, Question
+from canvas_core.errors import InputError
+from canvas_core.model.decoding import Generation
+from canvas_core.model.network import Network
+from canvas_core.model.prompts import Examples
+from canvas_core.settings import Request, composed
+from canvas_core.steering.blame import blaming
+from canvas_core.tagging import Tagging
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    network: Network
+    request: Request
+    tagging: Tagging
+    answers: Mapping[str, Generation]  # "base", "canvas", and those of the other edits that were asked for by name
+
+    def ask(
+        self, text: str, *, system_prompt: str | None = None, examples: Examples = ()
+    ) -> Generator[Question, Outcome, Generation]:
+        """`answer = yield from case.ask(text)`: the unsteered answer to `text`, with the request's other settings."""
+        request, limit = self.request, self.request.max_new_tokens
+        system = system_prompt or request.instruction
+        prompt = self.network.prompt(system, composed(text), limit, examples=examples, around=request.around)
+        return (yield Question(prompt, limit)).variants[BASE].generation
+
+    def text(self, answer: Generation) -> str:
+        return answer.text(self.network)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    answer: Generation
+    origin: str  # "base", "canvas", or the method's own word for where the answer came from
+    reason: str  # a sentence for the user
+    restated_question: str | None = None
+
+
+Plan = Generator[Question, Outcome, Choice]
+Chooser = Callable[[Case], Plan | Choice]
+
+
+def run_choosers(
+    network: Network, jobs: Sequence[tuple[str, Chooser, Case]], batch_size: int = engine.BATCH_SIZE
+) -> engine.Steps[list[Choice]]:
+    """Runs named methods on their cases in step, so that their further questions share batches."""
+    plans = [_plan(*job) for job in jobs]
+    choices: dict[int, Choice] = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(plans)))
+    while replies:
+        asked = {}
+        for index, reply in replies.items():
+            try:
+                asked[index] = plans[index].send(reply)
+            except StopIteration as end:
+                choices[index] = end.value
+            else:
+                with blaming(jobs[index][0]):
+                    if not isinstance(asked[index], Question):
+                        raise InputError(f"It yielded a {type(asked[index]).__name__}. Use `yield from case.ask(…)`.")
+        outcomes = yield from engine.steps(network, list(asked.values()), batch_size)
+        replies = dict(zip(asked, outcomes, strict=True))
+    return [choices[index] for index in range(len(plans))]
+
+
+def _plan(name: str, method: Chooser, case: Case) -> Plan:
+    with blaming(name):
+        started = method(case)
+        choice = (yield from started) if isinstance(started, Generator) else started
+        if not (isinstance(choice, Choice) and isinstance(choice.answer, Generation)):
+            raise InputError("It must return a Choice of an answer from `case.answers` or `case.ask`.")
+        if not (isinstance(choice.origin, str) and isinstance(choice.reason, str)):
+            raise InputError("Its Choice needs text for `origin` and for `reason`.")
+        return choice

@@ -1,0 +1,141 @@
+"""Finding methods by name. A name can make Python code run, so it must come from the operator, never from a visitor."""
+
+import hashlib
+import json
+import pkgutil
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import reduce
+from importlib import import_module
+from importlib.metadata import entry_points
+from os import PathLike, fspath
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from canvas_core.errors import InputError
+from canvas_core.methods import builtin
+from canvas_core.methods.method import Function, Method
+from canvas_core.methods.weights_file import SUFFIX, read_weights
+from canvas_core.steering.blame import blaming
+
+ENTRY_POINTS = "canvas_lab.methods"
+# Results and run folders keep their own answers under these names.
+RESERVED = ("base", "canvas", "rand", "recommended", "source", "target")
+
+MethodLike = str | PathLike[str] | Function
+Methods = Mapping[str, MethodLike] | Iterable[MethodLike] | MethodLike
+
+
+def load_method(method: MethodLike, /, name: str | None = None, **settings: Any) -> Method:
+    """A function, or a built-in name, an entry point, `file.py:function`, `package:function` or a fitted file.
+
+    Text may end in settings, as in `mine.py:scale,factor=0.3,name=gentle`.
+    """
+    if isinstance(method, str):
+        reference, *pairs = re.split(r",\s*(?=\w+=)", method.strip())
+        written = dict(pair.split("=", 1) for pair in pairs)
+        name = name or written.get("name")
+        settings = {key: _value(text) for key, text in written.items() if key != "name"} | settings
+        found = _find(reference)
+    elif isinstance(method, PathLike):
+        found = _find(fspath(method))
+    elif callable(method):
+        found = method if isinstance(method, Method) else Method.of(method)
+    else:
+        raise InputError(f"A method is a function or the name of one, not {type(method).__name__}.")
+    return replace(found, name=name or found.name).with_settings(settings)
+
+
+def load_methods(methods: Methods) -> dict[str, Method]:
+    """Each under its key, or in a list under its own name. All are ready to run, unless the model is the wrong one."""
+    if isinstance(methods, Mapping):
+        if not all(isinstance(name, str) and name.strip() for name in methods):
+            raise InputError("Each key of `methods` must be a name for its method.")
+        loaded = [load_method(method, name) for name, method in methods.items()]
+    elif isinstance(methods, Iterable) and not isinstance(methods, str):
+        loaded = [load_method(method) for method in methods]
+    else:
+        loaded = [load_method(methods)]
+    found: dict[str, Method] = {}
+    for method in loaded:
+        # The built-in `canvas` and `rand` may be asked for as they are.
+        as_built_in = method.name == method.reference and not method.settings
+        if method.name in found or (method.name in RESERVED and not as_built_in):
+            raise InputError(
+                f"The name {method.name!r} is taken. Give the method another: end it in `,name=other`, or use a dict."
+            )
+        method.check_ready()
+        found[method.name] = method
+    return found
+
+
+def method_names() -> list[str]:
+    """Those that need no path: the built-in ones, then those that installed packages offer."""
+    return [*_built_in(), *sorted(entry_points(group=ENTRY_POINTS).names - _built_in().keys())]
+
+
+def _built_in() -> dict[str, str]:
+    return {module.name.replace("_", "-"): module.name for module in pkgutil.iter_modules(builtin.__path__)}
+
+
+def _find(reference: str) -> Method:
+    if not reference.endswith(SUFFIX):
+        return _find_code(reference, Path())
+    path = Path(reference).expanduser()
+    header, weights = read_weights(path)
+    method = _find_code(header.method, path.parent)
+    if not method.fit_step:
+        raise InputError(f"{path} holds weights for {header.method}, which has no fit step.")
+    return replace(method, name=header.name).with_settings(header.settings).with_weights(weights, header.fit)
+
+
+def _find_code(reference: str, folder: Path) -> Method:
+    place, _, attribute = reference.rpartition(":")
+    with blaming(reference):
+        if module := _built_in().get(reference):
+            return Method.of(getattr(import_module(f"{builtin.__name__}.{module}"), module), reference, reference)
+        if not place:
+            for entry in entry_points(group=ENTRY_POINTS, name=reference):
+                return Method.of(entry.load(), reference, reference)
+    if not place or not all(part.isidentifier() for part in attribute.split(".")):
+        raise InputError(
+            f"There is no method {reference!r}. Give file.py:function, package:function, a fitted file that ends in "
+            f"{SUFFIX}, or one of: {', '.join(method_names())}."
+        )
+    path = (folder / Path(place).expanduser()).resolve() if place.endswith(".py") else None
+    if path and not path.is_file():
+        raise InputError(f"There is no file {path}, so the method {attribute!r} cannot be loaded.")
+    with blaming(reference):
+        holder = _run_file(path) if path else import_module(place)
+    function: Any = reduce(lambda owner, name: getattr(owner, name, None), attribute.split("."), holder)
+    if not callable(function):
+        raise InputError(f"{place} has no function {attribute!r}.")
+    return Method.of(function, attribute.rpartition(".")[2], f"{path or place}:{attribute}")
+
+
+def _run_file(path: Path) -> ModuleType:
+    """As a module, once for each content that the file has had."""
+    source = path.read_bytes()
+    name = f"canvas_method_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        # Like a script, it can import the files beside it.
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text

@@ -1,0 +1,187 @@
+"""A method as it is run: a function, with its name, its settings and any fitted weights.
+
+The function's first parameter says what kind it is. One named `case` is given a `Case` and chooses an answer; any other
+is given `Activations` and returns an `Edit`. A parameter named `weights` is given what the fit step returned. All the
+others are settings.
+"""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeVar, get_type_hints
+
+import torch
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+from torch import Tensor
+
+from canvas_core.errors import InputError
+from canvas_core.result import FitInfo, MethodInfo, ModelInfo
+from canvas_core.steering.activations import Activations
+
+Weights = dict[str, Tensor]
+Function = Callable[..., Any]
+_Function = TypeVar("_Function", bound=Function)
+
+
+def fitted_by(fit: Callable[..., Weights]) -> Callable[[_Function], _Function]:
+    """Gives a method its fit step: a function from a `TrainingSet`, and any settings, to tensors by name."""
+
+    def mark(function: _Function) -> _Function:
+        function.fit_step = fit  # type: ignore[attr-defined]
+        return function
+
+    return mark
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """Make one with `load_method`. Calling it calls the function with its settings and weights."""
+
+    name: str
+    function: Function
+    reference: str  # what `load_method` finds the function by
+    sha256: str  # of its source, and of its weights once it has them
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those that were given
+    weights: Weights | None = field(default=None, repr=False)
+    fit: FitInfo | None = None
+    _placed: dict[torch.device, Weights] = field(default_factory=dict, repr=False)  # `weights`, sent there once
+
+    @classmethod
+    def of(cls, function: Function, name: str | None = None, reference: str | None = None) -> Self:
+        if isinstance(function, partial) and not function.args:
+            return cls.of(function.func, name, reference).with_settings(function.keywords)
+        named = function if hasattr(function, "__name__") else type(function)
+        name = name or named.__name__
+        if not inspect.signature(function).parameters:
+            raise InputError(f"The method {name!r} takes no argument. Give it one, `question` or `case`.")
+        return cls(name, function, reference or f"{named.__module__}:{named.__qualname__}", _source_sha256(named))
+
+    @property
+    def chooses(self) -> bool:
+        return next(iter(inspect.signature(self.function).parameters)) == "case"
+
+    @property
+    def fit_step(self) -> Callable[..., Weights] | None:
+        return getattr(self.function, "fit_step", None)
+
+    @property
+    def info(self) -> MethodInfo:
+        defaults = {name: each.default for name, each in self._parameters().items() if each.default is not each.empty}
+        settings = to_jsonable_python(defaults | dict(self.settings), fallback=_described)
+        return MethodInfo(name=self.name, settings=settings, sha256=self.sha256, fit=self.fit)
+
+    def with_weights(self, weights: Weights, fit: FitInfo) -> Self:
+        hashed = json.dumps([self.sha256, to_jsonable_python(weights, fallback=_described)], sort_keys=True)
+        return replace(self, sha256=_sha256(hashed), weights=weights, fit=fit, _placed={})
+
+    def with_settings(self, given: Mapping[str, Any]) -> Self:
+        known, settings = self._parameters(), dict(self.settings)
+        for name, value in given.items():
+            if name not in known and not _takes_any(self.function):
+                has = f"It has: {', '.join(known)}." if known else "It has none."
+                raise InputError(f"The method {self.name!r} has no setting {name!r}. {has}")
+            if self.fit and self.fit_step and name in _settings_of(self.fit_step):
+                raise InputError(f"The setting {name!r} of {self.name!r} was fixed by fitting. Fit it again.")
+            settings[name] = self._converted(known[name], value) if name in known else value
+        return replace(self, settings=settings)
+
+    def settings_for(self, function: Function) -> dict[str, Any]:
+        """The method and its fit step each get the settings that they name."""
+        own, known = _settings_of(function), self._parameters()
+        return {
+            name: value
+            for name, value in self.settings.items()
+            if name in own or (name not in known and _takes_any(function))
+        }
+
+    def check_ready(self, model: ModelInfo | None = None) -> None:
+        """Raises unless it has what it needs to run, and on `model` if one is given."""
+        if self.fit_step and self.weights is None:
+            raise InputError(
+                f"The method {self.name!r} has to be fitted first. Run `canvas fit --method {self.reference} "
+                "--data DATA --out FILE`, and give FILE as the method."
+            )
+        for name, parameter in _settings_of(self.function).items():
+            if parameter.default is parameter.empty and name not in self.settings:
+                raise InputError(f"The method {self.name!r} needs a value for its setting {name!r}.")
+        if self.fit and model and (self.fit.model, self.fit.revision) != (model_name(model), model.revision):
+            raise InputError(
+                f"The method {self.name!r} was fitted for {_version(self.fit.model, self.fit.revision)}, not for "
+                f"{_version(model.name, model.revision)}. Use that model, or fit it again for this one."
+            )
+
+    def __call__(self, subject: Any) -> Any:
+        arguments = self.settings_for(self.function)
+        if self.weights is not None:
+            device = subject.network.device if self.chooses else subject.device
+            if device not in self._placed:
+                self._placed[device] = {name: tensor.to(device) for name, tensor in self.weights.items()}
+            arguments["weights"] = dict(self._placed[device])
+        return self.function(subject.copy_on_read() if isinstance(subject, Activations) else subject, **arguments)
+
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        return (_settings_of(self.fit_step) if self.fit_step else {}) | _settings_of(self.function)
+
+    def _converted(self, parameter: inspect.Parameter, value: Any) -> Any:
+        """To the type that the parameter is annotated with."""
+        owner = self.function if parameter.name in _settings_of(self.function) else self.fit_step
+        try:
+            return TypeAdapter(get_type_hints(owner, include_extras=True)[parameter.name]).validate_python(value)
+        except ValidationError as error:
+            complaint = error.errors()[0]["msg"]
+            raise InputError(f"The method {self.name!r} cannot use {parameter.name}={value!r}. {complaint}.") from None
+        except (KeyError, NameError, TypeError, PydanticUserError):
+            return value  # It has no annotation, or one such as Tensor that pydantic does not know.
+
+
+def model_name(model: ModelInfo) -> str:
+    """A Hub id, or a folder's whole path, which is the same from wherever it is given."""
+    return str(Path(model.name).resolve()) if model.revision is None and Path(model.name).is_dir() else model.name
+
+
+def _settings_of(function: Function) -> dict[str, inspect.Parameter]:
+    _, *others = inspect.signature(function).parameters.values()
+    named = (each for each in others if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL))
+    return {each.name: each for each in named if not (each.name == "weights" and hasattr(function, "fit_step"))}
+
+
+def _takes_any(function: Function) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in inspect.signature(function).parameters.values())
+
+
+def _source_sha256(named: Any) -> str:
+    """Of its whole file, since helpers there decide its results too. In a notebook there is only the function."""
+    named = inspect.unwrap(named)
+    for holder in (inspect.getmodule(named), named):
+        try:
+            return _sha256(named.__qualname__ + inspect.getsource(holder))
+        except (OSError, TypeError):
+            continue
+    # Typed at a prompt that keeps no source.
+    return _sha256(named.__qualname__ + _compiled(getattr(named, "__code__", None)))
+
+
+def _compiled(code: Any) -> str:
+    if not inspect.iscode(code):
+        return repr(code)
+    return repr([code.co_code, code.co_names, *map(_compiled, code.co_consts)])
+
+
+def _described(value: Any) -> Any:
+    """A setting or a weight that JSON cannot hold."""
+    if isinstance(value, Tensor):
+        return hashlib.sha256(value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()).hexdigest()
+    return getattr(value, "__qualname__", None) or repr(value)
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _version(name: str, revision: str | None) -> str:
+    return f"{name} (revision {revision[:12]})" if revision else name

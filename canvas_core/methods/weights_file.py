@@ -1,0 +1,78 @@
+"""A fitted method on disk: its weights as safetensors, with a JSON header that says what they are for."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from canvas_core.errors import InputError
+from canvas_core.methods.method import Method, Weights
+from canvas_core.result import FitInfo, Frozen
+from canvas_core.settings import explain
+
+FORMAT_VERSION = 1
+SUFFIX = ".safetensors"
+_KEY = "canvas_lab"
+
+
+class Header(Frozen):
+    format_version: int = FORMAT_VERSION
+    name: str
+    method: str  # its code, as `load_method` takes it. A path is relative to this file's folder
+    settings: dict[str, Any]
+    fit: FitInfo
+
+
+def check_new_file(path: Path) -> None:
+    """Makes its folder. Call it before a fit too, which may be long."""
+    if path.suffix != SUFFIX:
+        raise InputError(f"The name of a fitted file ends in {SUFFIX}, and {path.name} does not.")
+    if path.exists():
+        raise InputError(f"{path} exists already. Remove it, or choose another name.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path.parent}: {error.strerror}.") from None
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write in {path.parent}. Choose another folder.")
+
+
+def save_method(method: Method, file: str | os.PathLike[str]) -> None:
+    """Stores what `Lab.fit` gave. `load_method(file)` opens it."""
+    path = Path(file).expanduser()
+    if method.weights is None or method.fit is None:
+        raise InputError(f"The method {method.name!r} has not been fitted, so there is nothing to save.")
+    place, _, attribute = method.reference.rpartition(":")
+    if place == "__main__" or "<" in attribute:
+        raise InputError(f"The code of {method.name!r} could not be found again. Put it at the top level of a module.")
+    check_new_file(path)
+    # Relative, so that the two files can move together.
+    reference = method.reference
+    if place.endswith(".py"):
+        reference = f"{Path(os.path.relpath(place, path.parent.resolve())).as_posix()}:{attribute}"
+    header = Header(name=method.name, method=reference, settings=dict(method.settings), fit=method.fit)
+    try:
+        path.write_bytes(save(method.weights, {_KEY: header.model_dump_json()}))
+    except (OSError, PydanticSerializationError) as error:
+        path.unlink(missing_ok=True)
+        raise InputError(f"Cannot write {path}: {error}.") from None
+
+
+def read_weights(path: Path) -> tuple[Header, Weights]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Make one with `canvas fit`.")
+    try:
+        with safe_open(path, "pt") as file:
+            saved = json.loads((file.metadata() or {})[_KEY])
+            if (version := saved["format_version"]) <= FORMAT_VERSION:
+                return Header.model_validate(saved), {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged. {explain(error)}") from None
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged, or is not a file that `canvas fit` wrote.") from None
+    raise InputError(f"{path} has format {version}, which a newer CANVAS Lab wrote. Upgrade to open it.")

@@ -1,0 +1,99 @@
+"""What one forward pass saw of one question: the input of every steering method."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from canvas_core.errors import InputError
+from canvas_core.tagging import Tag
+
+_MOST_STACKED = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Activations:
+    # L + 1 tensors [tokens, d]: the output of each of the L blocks, then the last one again after the final norm.
+    states: Sequence[Tensor]
+    tags: tuple[Tag, ...]  # one for each token
+    source: str = "und"  # ISO 639 codes
+    target: str | None = None
+    text: str = ""
+    offsets: tuple[tuple[int, int], ...] = ()  # each token's characters in `text`
+    after: Sequence[Tensor] = ()  # like `states`, for the tokens between the question and the answer
+
+    @property
+    def device(self) -> torch.device:
+        return self.states[0].device
+
+    @property
+    def depth(self) -> int:
+        return len(self.states) - 1
+
+    @property
+    def is_mixed(self) -> bool:
+        return "source" in self.tags and "target" in self.tags
+
+    def tagged(self, *tags: Tag) -> Tensor:
+        """Which tokens carry one of `tags`: bool [tokens]."""
+        if unknown := [tag for tag in tags if tag not in ("source", "target", "other")]:
+            raise InputError(f"A token is tagged source, target or other, never {unknown[0]!r}.")
+        return torch.tensor([tag in tags for tag in self.tags], device=self.device)
+
+    def mean(self, tokens: Tensor) -> Tensor:
+        """The float32 mean over the chosen tokens: [L + 1, d]. See `block_outputs` and `hidden_states`."""
+        return self._means(tokens[None])[0]
+
+    @cached_property
+    def means(self) -> dict[str, Tensor]:
+        """The source canvas (Eq. 4), target anchor (Eq. 5), mixed state (Eq. 6) and whole span (Eq. 1)."""
+        groups = {
+            "source": self.tagged("source"),
+            "target": self.tagged("target"),
+            "mixed": self.tagged("source", "target"),
+            "span": self.tagged("source", "target", "other"),
+        }
+        return dict(zip(groups, self._means(torch.stack(list(groups.values()))), strict=True))
+
+    def stacks(self) -> Iterator[Tensor]:
+        """`states` in float32, as [some, tokens, d]: few calls for a short question, little memory for a long one."""
+        size = max(1, _MOST_STACKED // max(1, self.states[0].numel()))
+        for start in range(0, len(self.states), size):
+            yield torch.stack(list(self.states[start : start + size])).float()
+
+    def copy_on_read(self) -> Self:
+        """For code that is not ours: each state comes as a float32 copy, so changing it spoils no other variant."""
+        return replace(self, states=_Copies(self.states), after=_Copies(self.after))
+
+    def _means(self, groups: Tensor) -> Tensor:
+        weights = groups.float() / groups.sum(dim=1, keepdim=True).clamp(min=1)
+        return torch.cat([weights @ stack for stack in self.stacks()]).transpose(0, 1).contiguous()
+
+
+class _Copies(Sequence[Tensor]):
+    def __init__(self, states: Sequence[Tensor]) -> None:
+        self._states = states
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(_Copies(self._states[index]))
+        return self._states[index].to(torch.float32, copy=True)
+
+
+def block_outputs(per_state: Tensor) -> Tensor:
+    """[L + 1, ...] to [L, ...] in the space where edits act: each block's own output."""
+    return per_state[:-1]
+
+
+def hidden_states(per_state: Tensor) -> Tensor:
+    """[L + 1, ...] to [L, ...] in the space where γ and anchor bias are measured: the last is after the final norm."""
+    return torch.cat([per_state[:-2], per_state[-1:]])
+
+
+Reading, layers = Activations, hidden_states  # for `steering.reading`
