@@ -29,8 +29,8 @@ def methods(lab: Lab, dev: list[Row]) -> dict[str, MethodLike]:
     framed = [row for row in dev if row.condition == "gf-tgt"]
     # One question of each shape in each language; and one question in each language.
     languages = sorted({str(row.language) for row in framed})
-    each = [_request(row) for code in languages for row in [row for row in framed if row.language == code][::6]]
-    own, general = lab.fit(one_layer, each), lab.fit(one_layer, map(_request, framed[::51]))
+    each = [_pair(row) for code in languages for row in [row for row in framed if row.language == code][::6]]
+    own, general = lab.fit(one_layer, each), lab.fit(one_layer, map(_pair, framed[::51]))
     return {
         "α = 0.2": "canvas,alpha=0.2",
         "shift": shift,
@@ -48,8 +48,11 @@ def methods(lab: Lab, dev: list[Row]) -> dict[str, MethodLike]:
 
 
 def _request(row: Row) -> Request:
-    counterparts = {"source_question": row.source_question, "target_question": row.target_question}
-    return Request(question=row.question, target=row.language, max_new_tokens=TOKENS, **counterparts)
+    return Request(question=row.question, target=row.language, max_new_tokens=TOKENS)
+
+
+def _pair(row: Row) -> Request:
+    return _request(row).but(source_question=row.source_question, target_question=row.target_question)
 
 
 def print_table(rows: list[Row], known: list[dict[str, Answer]]) -> None:
@@ -95,9 +98,8 @@ def main(
         lab = Lab.load(model, dtype)
         compared = methods(lab, dev)
         for window in (missing[start : start + _WINDOW] for start in range(0, len(missing), _WINDOW)):
-            requests = [_request(row).but(source_question=None, target_question=None) for row in window]
             with file.open("a", encoding="utf-8") as out:
-                for row, result in zip(window, lab.compare_many(requests, methods=compared), strict=True):
+                for row, result in zip(window, lab.compare_many(map(_request, window), methods=compared), strict=True):
                     known[row.id] = result.to_dict()["variants"]
                     out.write(json.dumps({"id": row.id, "answers": known[row.id]}) + "\n")
     print_table(sample, [{name: Answer(**each) for name, each in known[row.id].items()} for row in sample])

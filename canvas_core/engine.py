@@ -241,18 +241,11 @@ def _start(
 
 def _activations(prefill: Prefill, row: int, question: Question) -> Activations:
     states, tagging = list(prefill.states(row).values()), question.tagging
-    untagged: tuple[Tag, ...] = ("other",) * len(states[0])
+    untagged: list[Tag] = ["other"] * len(states[0])
+    tags, offsets = question.tags or tuple(untagged), question.prompt.offsets
     if tagging is None:
-        return Activations(states, question.tags or untagged, offsets=question.prompt.offsets)
-    return Activations(
-        states,
-        question.tags or untagged,
-        tagging.source,
-        tagging.target,
-        tagging.text,
-        question.prompt.offsets,
-        prefill.states_after(row),
-    )
+        return Activations(states, tags, offsets=offsets)
+    return Activations(states, tags, tagging.source, tagging.target, tagging.text, offsets, prefill.states_after(row))
 
 
 def _variant(

@@ -180,9 +180,11 @@ def test_a_linear_edit_equals_its_function_at_scattered_layers(tiny_lab):
 
 
 def test_in_half_precision_an_idle_edit_across_turns_gives_exactly_the_plain_reply(tmp_path):
-    folder = save_tiny_model(tmp_path, hidden_size=256, intermediate_size=512)
+    folder = save_tiny_model(tmp_path)
     GenerationConfig(eos_token_id=2, pad_token_id=0).save_pretrained(folder)
     network = Lab.load(folder, "bfloat16").network
+    # Stands in for kernels whose rounding depends on the shape of the pass, which not every CPU has.
+    network.layers[-1].register_forward_hook(lambda _, __, output: output + output.shape[1] / 100)
     context = (Turn("user", "首都是哪里？ " * 8, "zh"), Turn("assistant", "首都是 Berlin。" * 8, "zh"))
     asked = [(*context, Turn("user", query, "en")) for query in ("Which river flows?", "Why?", "Who wrote the book?")]
     questions = [conversation(network, turns, None, 8, tag_turns(turns, "en"), Steering(alpha=0)) for turns in asked]

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from canvas_core import Comparison, InputError, Request
 from canvas_core.cli import app
-from canvas_core.recommend.methods import restate
+from canvas_core.methods.builtin import restate
 from canvas_core.settings import MAX_PASSAGE_CHARS
 from ui.links import fragment, read_fragment
 

@@ -40,7 +40,7 @@ def fit_command(
 
     # All is checked first, so that a typing slip does not wait for a model to load.
     loaded = load_method(method)
-    codes = [code.strip() for code in languages.split(",") if code.strip()]
+    codes = tuple(code.strip() for code in languages.split(",") if code.strip())
     name, requests = _requests(data, Study(source=source, languages=codes, split=split, limit=limit, seed=seed))
     check_fittable(loaded, requests)
     check_new_file(out.expanduser())

@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import reduce
 from importlib import import_module
 from importlib.metadata import entry_points
 from os import PathLike, fspath
@@ -109,8 +108,9 @@ def _find_code(reference: str, folder: Path) -> Method:
     if path and not path.is_file():
         raise InputError(f"There is no file {path}, so the method {attribute!r} cannot be loaded.")
     with blaming(reference):
-        holder = _run_file(path) if path else import_module(place)
-    function: Any = reduce(lambda owner, name: getattr(owner, name, None), attribute.split("."), holder)
+        function: Any = _run_file(path) if path else import_module(place)
+    for part in attribute.split("."):
+        function = getattr(function, part, None)
     if not callable(function):
         raise InputError(f"{place} has no function {attribute!r}.")
     return Method.of(function, attribute.rpartition(".")[2], f"{path or place}:{attribute}")

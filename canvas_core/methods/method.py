@@ -157,7 +157,7 @@ def _takes_any(function: Function) -> bool:
 def _source_sha256(named: Any) -> str:
     """Of its whole file, since helpers there decide its results too. In a notebook there is only the function."""
     named = inspect.unwrap(named)
-    for holder in (inspect.getmodule(named), named):
+    for holder in (inspect.getmodule(named) or named, named):
         try:
             return _sha256(named.__qualname__ + inspect.getsource(holder))
         except (OSError, TypeError):
@@ -175,7 +175,7 @@ def _compiled(code: Any) -> str:
 def _described(value: Any) -> Any:
     """A setting or a weight that JSON cannot hold."""
     if isinstance(value, Tensor):
-        return hashlib.sha256(value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()).hexdigest()
+        return hashlib.sha256(value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data).hexdigest()
     return getattr(value, "__qualname__", None) or repr(value)
 
 

@@ -1,6 +1,7 @@
 """The rows of a decode as the model sees them: their cache, their mask and their positions."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -32,22 +33,27 @@ class Batch:
         grow_in_place(self._cache)
 
     @torch.inference_mode()
-    def step(self, tokens: list[int], changes: Sequence[PlacedChange] = ()) -> Tensor:
+    def step(self, tokens: list[int]) -> Tensor:
         """Reads one more token in each row, and gives the logits [rows, vocabulary]."""
+        self._prepare_replay()
+        return self._forward(tokens, [])
+
+    @torch.inference_mode()
+    def edited_step(self, tokens: list[int], changes: Sequence[PlacedChange]) -> Tensor:
+        """Like `step`, but never a recorded one, which would run no Python."""
+        self._leave_replay()
+        edited = {layer: self._network.layers[layer] for each in changes for layer in each.layers}
+        return self._forward(tokens, [editing(edited, partial(apply_changes, changes))])
+
+    def _forward(self, tokens: list[int], hooks: list[AbstractContextManager[None]]) -> Tensor:
         network = self._network
         ids = torch.tensor(tokens, device=network.device)[:, None]
         # A finished row that is still in the batch must not run off the position table.
         self._positions = (self._positions + 1).clamp(0, network.context and network.context - 1)
-        if changes:
-            self._leave_replay()  # A recording runs no Python.
-        else:
-            self._prepare_replay()
         self._mask = pad(self._mask, (0, 1), value=True)
         if self._replay:
             return self._replay.step(ids, self._positions, self._mask)
         mask = self._mask[:, None, None] if self._gives_mask else self._mask
-        edited = {layer: network.layers[layer] for each in changes for layer in each.layers}
-        hooks = [editing(edited, partial(apply_changes, changes))] if changes else []
         logits = network.forward(ids, self._positions, mask, self._cache, logits=True, hooks=hooks)
         assert logits is not None
         return logits

@@ -89,7 +89,7 @@ class Decoder:
             for place, row in enumerate(self.rows)
             if row.running and row.edit and row.edit.generated
         ]
-        return self._batch.step(tokens, changes) if changes else self._batch.step(tokens)
+        return self._batch.edited_step(tokens, changes) if changes else self._batch.step(tokens)
 
     def _drop_finished(self) -> None:
         running = [place for place, row in enumerate(self.rows) if row.running]

@@ -96,4 +96,6 @@ def hidden_states(per_state: Tensor) -> Tensor:
     return torch.cat([per_state[:-2], per_state[-1:]])
 
 
-Reading, layers = Activations, hidden_states  # for `steering.reading`
+# For `steering.reading`.
+Reading = Activations
+layers = hidden_states
