@@ -31,7 +31,7 @@ from canvas_core.result import (
     Routing,
     Token,
 )
-from canvas_core.settings import Request, composed
+from canvas_core.settings import Request
 from canvas_core.steering.edit import EditMethod
 from canvas_core.tagging import Tag, Tagging, language_name, project, tag
 
@@ -58,13 +58,13 @@ class Prepared:
 def prompt_for(network: Network, request: Request, wording: str, room: int, name: str = "The question") -> Prompt:
     """One wording of the request's question, with its system prompt and its passage, and `room` for an answer."""
     name = f"{name} with its passage" if request.passage else name
-    return network.prompt(request.instruction, composed(wording), room, name, around=request.around)
+    return network.prompt(request.instruction, wording, room, name, around=request.around)
 
 
 def prepare(network: Network, request: Request, methods: Mapping[str, Method] | None = None) -> Prepared:
     """`methods` are from `load_methods`. Among them, "canvas" and "rand" mean those of the request's own settings."""
     methods = methods or {}
-    request = (request.but(rand=True) if "rand" in methods else request).composed()
+    request = request.but(rand=True) if "rand" in methods else request
     control = request.steering.layers(network.depth)
     tagging = tag(request.question, **request.tag_options)
     prompt = prompt_for(network, request, request.question, request.max_new_tokens)

@@ -162,7 +162,7 @@ class Lab:
     def forms(self, question: str, **options: Any) -> Forms:
         """The question beside its counterparts and its `other_frame`: their answers, and its path between them."""
         with _memory_explained():
-            return forms(self.network, Request(question=question, **options))
+            return forms(self.network, Request(question=question, **options).composed())
 
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
         """The model's own translations of the question into both pure languages. Check them before use."""
@@ -221,7 +221,7 @@ class Lab:
     def _prepare(self, request: Request, methods: dict[str, Method] | None = None) -> Prepared:
         if request.recommend:
             check_recommender(request.recommender)
-        return prepare(self.network, request, methods)
+        return prepare(self.network, request.composed(), methods)
 
 
 def _repeating(result: Comparison, work: engine.Steps[_Result]) -> Generator[Comparison, None, _Result]:

@@ -13,7 +13,6 @@ from canvas_core.settings import Request
 
 
 def forms(network: Network, request: Request) -> Forms:
-    request = request.composed()
     if not (request.source_question and request.target_question):
         raise InputError("The matched forms need both counterparts. Give or draft them, then run again.")
     if request.source_question == request.target_question:

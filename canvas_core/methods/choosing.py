@@ -14,7 +14,7 @@ from canvas_core.errors import InputError
 from canvas_core.model.decoding import Generation
 from canvas_core.model.network import Network
 from canvas_core.model.prompts import Examples
-from canvas_core.settings import Request, composed
+from canvas_core.settings import Request
 from canvas_core.steering.blame import blaming
 from canvas_core.tagging import Tagging
 
@@ -32,7 +32,7 @@ class Case:
         """`answer = yield from case.ask(text)`: the unsteered answer to `text`, with the request's other settings."""
         request, limit = self.request, self.request.max_new_tokens
         system = system_prompt or request.instruction
-        prompt = self.network.prompt(system, composed(text), limit, examples=examples, around=request.around)
+        prompt = self.network.prompt(system, text, limit, examples=examples, around=request.around)
         return (yield Question(prompt, limit)).variants[BASE].generation
 
     def text(self, answer: Generation) -> str:
