@@ -13,9 +13,10 @@ from rich.text import Text
 
 from canvas_core.cli.terminal import printable
 from canvas_core.errors import InputError
-from canvas_core.files import nfc, read_text
+from canvas_core.files import Columns, key_of, nfc, read_text
+from canvas_core.files.json_rows import json_lines
 from canvas_core.tagging import TAGGERS, Tagging, language_name, languages, tag
-from canvas_core.tagging.scoring import Score, parse_labelled, score
+from canvas_core.tagging.scoring import Score, Sentence, parse_labelled, score
 
 
 def tag_command(
@@ -55,9 +56,7 @@ def tag_command(
         for number, tagging in _tag_lines(file, tag_text):
             _show_tagging(tagging, as_json, line=number)
     elif labelled is not None:
-        # Again after parsing, since JSON's escapes can spell a letter apart from its accent.
-        sentences = [each._replace(words=list(map(nfc, each.words))) for each in parse_labelled(_read(labelled))]
-        _show_score(score(sentences, source, target, tagger), as_json)
+        _show_score(score(list(_sentences(labelled)), source, target, tagger), as_json)
 
 
 def _read(path: Path) -> str:
@@ -68,6 +67,16 @@ def _read(path: Path) -> str:
     if not text.strip():
         raise InputError(f"{path} is empty.")
     return text
+
+
+def _sentences(path: Path) -> Iterator[Sentence]:
+    for place, cells in json_lines(_read(path), Columns("words"), verbatim=True):
+        try:
+            (sentence,) = parse_labelled(json.dumps({key_of(key): value for key, value in cells}))
+        except InputError as error:
+            raise InputError(str(error).replace("Line 1", place.capitalize(), 1)) from None
+        # JSON's escapes can spell a letter apart from its accent.
+        yield sentence._replace(words=list(map(nfc, sentence.words)))
 
 
 def _tag_lines(path: Path, tag_text: Callable[[str], Tagging]) -> Iterator[tuple[int, Tagging]]:

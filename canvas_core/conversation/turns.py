@@ -30,7 +30,7 @@ def check_turns(turns: Sequence[Turn], most_turns: int, most_characters: int) ->
             f"The conversation has {size:,} characters; the limit is {most_characters:,}. Shorten or remove turns."
         )
     for number, turn in enumerate(turns, start=1):
-        if not turn.content.strip():
+        if not turn.content.strip() and turn.role != "system":  # exports often have an empty one
             raise InputError(f"Turn {number} is empty. Write something in it, or remove it.")
         if any("\ud800" <= character <= "\udfff" for character in turn.content):
             raise InputError(f"Turn {number} holds half of a character (a lone surrogate). Type or paste it again.")

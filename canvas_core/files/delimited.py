@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 # The first is for a file of one column, whose commas belong to its questions.
 _DELIMITERS = "\x1f,;\t|"
-_AFTER_A_BOM = regex.compile(f"{BOM}(?:sep=.\n)?([^\n{BOM}]*)")
+_AFTER_A_BOM = regex.compile(f"{BOM}(?:sep=.\n)?([^\n{BOM}]+)")
 
 
 def delimited_lines(text: str, columns: Columns, *, verbatim: bool) -> Iterator[Line]:
@@ -37,7 +37,8 @@ def _joined_files(text: str, columns: Columns) -> list[str]:
     starts = [
         found.start()
         for found in _AFTER_A_BOM.finditer(text)
-        if any(heading_score(_cells(found[1], mark), columns)[1] for mark in _DELIMITERS)
+        if columns.mentioned_in(found[1])
+        and any(heading_score(_cells(found[1], mark), columns)[1] for mark in _DELIMITERS)
     ]
     parts = (text[start:end].replace(BOM, "") for start, end in pairwise([0, *starts, len(text)]))
     return [part for part in parts if part.strip()] or [""]

@@ -67,5 +67,5 @@ def named(
 
 def _heads_another(values: Sequence[Any], headings: Sequence[Any], columns: Columns) -> bool:
     """Whether a second table begins here, perhaps with its columns in another order."""
-    known = heading_score(values, columns)[1]
+    known = columns.mentioned_in("".join(map(str, values))) and heading_score(values, columns)[1]
     return known > 1 and known >= heading_score(headings, columns)[1] - 1

@@ -11,8 +11,8 @@ from canvas_core.errors import InputError
 from canvas_core.files import limits
 from canvas_core.files.lines import Columns, Line
 
-# Files that were joined have a byte-order mark in between.
-_BETWEEN = regex.compile(r"[\s,\ufeff\x1c-\x1f]*")
+# Space, comments, and the byte-order mark of a second file that was appended.
+_BETWEEN = regex.compile(r"(?:[\s,\ufeff\x1c-\x1f]++|(?:#|//).*+)*+")
 
 
 def json_lines(text: str, columns: Columns, *, verbatim: bool) -> Iterator[Line]:

@@ -35,9 +35,15 @@ class Columns:
         self._fields = {
             key_of(name): field for field, each in (names or {required: [required]}).items() for name in each
         }
+        self._required_keys = [key for key, field in self._fields.items() if field == required]
 
     def field_of(self, heading: object) -> str | None:
         return self._fields.get(key_of(heading)) if isinstance(heading, str) else None
+
+    def mentioned_in(self, text: str) -> bool:
+        """A quick look at whether a whole row may be the headings."""
+        key = _NOT_LETTERS.sub("", text).lower()
+        return any(name in key for name in self._required_keys)
 
     def singular(self, headings: Sequence[Any]) -> list[Any]:
         """With "Questions" as "question", unless another heading gives that field."""

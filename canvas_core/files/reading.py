@@ -1,6 +1,7 @@
 """A file of any of the formats as lines of named cells."""
 
 from collections.abc import Generator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from canvas_core.errors import InputError
 from canvas_core.files.delimited import delimited_lines
 from canvas_core.files.json_rows import json_lines
 from canvas_core.files.lines import Columns, Line, Unreadable
-from canvas_core.files.text import decoded, tidy
+from canvas_core.files.text import decoded, tidy, unfenced
 from canvas_core.files.workbook import workbook_lines
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -23,18 +24,21 @@ def read_lines(path: Path, columns: Columns, *, verbatim: bool = False) -> Gener
     """
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
-        lines = json_lines(decoded(path), columns, verbatim=verbatim)
+        lines = json_lines(unfenced(decoded(path)), columns, verbatim=verbatim)
     elif suffix in (".csv", ".tsv", ".txt"):
-        lines = delimited_lines(decoded(path), columns, verbatim=verbatim)
+        text = decoded(path)
+        lines = delimited_lines(text if verbatim else unfenced(text), columns, verbatim=verbatim)
     elif suffix == ".xlsx":
         lines = workbook_lines(path, columns, verbatim=verbatim)
     else:
         raise InputError("its name does not end in .jsonl, .json, .csv, .tsv or .xlsx. Save it as one of those.")
-    for line in lines:
-        if not verbatim:
-            headings = columns.singular([heading for heading, _ in line.cells])
-            line = Line(line.place, _tidied(tuple(zip(headings, (value for _, value in line.cells), strict=True))))
-        yield line
+    if verbatim:
+        yield from lines
+        return
+    mended = lru_cache(maxsize=64)(lambda headings: columns.singular(list(map(tidy, headings))))
+    for place, cells in lines:
+        headings = mended(tuple(heading for heading, _ in cells))
+        yield Line(place, tuple(zip(headings, (_tidied(value) for _, value in cells), strict=True)))
 
 
 def _tidied(value: Any, depth: int = 0) -> Any:

@@ -22,7 +22,7 @@ def read_text(path: Path) -> str:
     text = decoded(path)
     if "\0" in text:
         raise InputError("it is not UTF-8 or UTF-16 text. Save it as UTF-8.")
-    return tidy(text)
+    return tidy(unfenced(text))
 
 
 def decoded(path: Path) -> str:
@@ -44,6 +44,13 @@ def decoded(path: Path) -> str:
     return text
 
 
+def unfenced(text: str) -> str:
+    """Without the Markdown fence that a table copied from a chat has around it. Lines keep their numbers."""
+    opening, _, rest = text.partition("\n")
+    inside, _, closing = rest.rstrip().rpartition("\n")
+    return f"\n{inside}" if opening.startswith("```") and closing == "```" else text
+
+
 def nfc(text: str) -> str:
     """A letter with an accent can be one character or two. They look alike, but are other tokens to a model."""
     if unicodedata.is_normalized("NFC", text):
@@ -54,4 +61,4 @@ def nfc(text: str) -> str:
 
 def tidy(text: str) -> str:
     """Without what the saving of a file, and not its writer, put in."""
-    return nfc(text.replace(BOM, "").replace("\r\n", "\n").replace("\r", "\n"))
+    return nfc(text.replace(BOM, "").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n"))

@@ -46,10 +46,14 @@ def check_workbook(path: Path, most_cells: int) -> None:
         limits.check_size(path.stat().st_size)
         limits.check_size(sum(member.file_size for member in archive.infolist()), "unpacked, it has")
         for member in archive.infolist():
+            part = archive.read(member)
+            # Counting bytes settles the plain case at once, where parsing takes a second for a million cells.
+            if b"<sheetData" in part and sum(map(part.count, (b"<c ", b"<c>", b"<c/>"))) > most_cells:
+                raise limits.too_many("cells", most_cells)
             parser = expat.ParserCreate(namespace_separator=" ")
             parser.StartElementHandler = extent.start_of_part()
-            with archive.open(member) as part, suppress(expat.ExpatError):  # a picture is not XML
-                parser.ParseFile(part)
+            with suppress(expat.ExpatError):  # a picture is not XML
+                parser.Parse(part, True)
 
 
 class _Extent:

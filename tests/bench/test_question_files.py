@@ -79,6 +79,9 @@ FORMS = {
     ),
     "array.json": json.dumps(OBJECTS, indent=2),
     "array.jsonl": json.dumps(OBJECTS),
+    "fenced.csv": f"```csv\n{delimited()}```\n",
+    "fenced.jsonl": f"```json\n// ours\n{AS_JSON}```",
+    "padded.jsonl": AS_JSON.replace("Namibia?", "Namibia?\\u0000"),
     "lines.json": AS_JSON,
     "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}),
     "by-column.json": json.dumps({name: {"0": a, "1": b} for name, a, b in zip(HEADINGS, *CELLS, strict=True)}),
@@ -176,6 +179,10 @@ def test_a_quoted_cell_keeps_its_tabs_and_lines(read):
 def test_lines_that_join_in_a_file_of_one_column_are_named(read, caplog):
     assert len(read("q.tsv", 'question\n"A는?\nB는?\n7"\n').rows) == 1
     assert "Lines 2 to 4" in caplog.text
+
+
+def test_a_split_is_the_same_however_it_was_typed(read):
+    assert {row.split for row in read("q.csv", "question,split\nA?,Test.\nB?,ｔｅｓｔ\n").rows} == {"test"}
 
 
 def test_a_plural_heading_gives_way_to_the_singular(read):

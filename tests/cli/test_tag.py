@@ -81,6 +81,11 @@ def test_scoring():
     assert json.loads(run("--score", "-", "--json", stdin=LABELLED))["target"]["recall"] == 50
 
 
+def test_labelled_sentences_may_be_an_array_with_keys_in_any_case():
+    array = json.dumps([{key.title(): value for key, value in json.loads(LABELLED).items()}], indent=1)
+    assert run("--score", "-", stdin=array) == run("--score", "-", stdin=LABELLED)
+
+
 def test_languages():
     assert "bbc  Toba Batak" in run("--languages").splitlines()
 
@@ -91,10 +96,10 @@ def test_languages():
         ("--file", "país".encode("cp1252"), "not UTF-8"),
         ("--file", b"\n \n", "is empty"),
         ("--file", b"fine\n" + b"a" * 100_001, "Line 2: The text has 100,001"),
-        ("--score", LABELLED.encode() + b"\n{", "Line 3: expected one JSON object"),
+        ("--score", LABELLED.encode() + b"\n{", "line 3 is not JSON"),
         ("--score", b'{"words": ["a"], "labels": []}', "Line 1: there are 1 words and 0 labels"),
         ("--score", b'{"words": ["a"], "labels": ["lang1"]}', "unknown label 'lang1'"),
-        ("--score", b'{"words": [1], "labels": ["src"]}', "not a string"),
+        ("--score", b'{"words": [null], "labels": ["src"]}', "not a string"),
         ("--score", b'{"words": ["a"], "labels": ["skip"]}', "nothing to score"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

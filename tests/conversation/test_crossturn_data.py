@@ -86,6 +86,11 @@ def test_every_form_of_a_file_has_the_same_hash(tmp_path):
         assert (
             load_conversations(saved(tmp_path, german | {"language": "de"}, HELLO, encoding=encoding)).sha256 == clean
         )
+    parts = [
+        {"role": "system", "content": ""},
+        {"role": "user", "content": [{"type": "text", "text": "Gru\u0308ß dich"}]},
+    ]
+    assert load_conversations(saved(tmp_path, HELLO, german | {"messages": parts})).sha256 == clean
     pasted = german | {"messages": [{"role": "user", "content": "Grüß\xa0dich\n"}]}
     assert load_conversations(saved(tmp_path, HELLO, pasted)).sha256 == clean
     assert load_conversations(saved(tmp_path, HELLO, german | {"rubric": "Is it kind?"})).sha256 != clean

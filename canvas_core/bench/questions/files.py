@@ -17,6 +17,7 @@ from canvas_core.tagging import language_code
 
 _CONDITIONS = {"grammarforce-source": "gf-src", "grammarforce-target": "gf-tgt"}
 _VARIETY = regex.compile(r"\(.*\)|\b(?:simplified|traditional)\b", regex.IGNORECASE)
+_HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SURROGATE = regex.compile("[\ud800-\udfff]")
 
 
@@ -63,6 +64,8 @@ def by_field(line: Line, headings: dict[str, str | None], columns: Columns, *, v
             raise InputError(f"the columns {twins} both give the {name.replace('_', ' ')}. Rename or remove one.")
         values = _answers(value, name == "aliases", verbatim) if name in ("answer", "aliases") else [value]
         cells[name] = [text for each in values if (text := cell_text(each, line.place, heading))]
+        if name in ("split", "condition") and not verbatim:  # "test." or "ｔｅｓｔ" would be a split of its own
+            cells[name] = [text.translate(_HALF_WIDTH).removesuffix(".") for text in cells[name]]
     return cells
 
 
