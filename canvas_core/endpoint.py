@@ -1,5 +1,7 @@
 """A model behind an OpenAI-compatible server. It gives text only, so nothing can be steered or measured inside it."""
 
+import hashlib
+import json
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +13,7 @@ import regex
 from pydantic import BaseModel, Field, ValidationError
 
 from canvas_core.errors import InputError, ModelError
+from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.result import Finish
 
 # Not OPENAI_API_KEY: a key that was set for one company must not go to whichever server is named.
@@ -19,7 +22,15 @@ TIMEOUT_SECONDS = 120.0
 RETRIES = 4
 CONCURRENCY = 4
 MAX_CONCURRENCY = 64
+THINKING_TOKENS, MAX_THINKING_TOKENS = 8192, 1_000_000
+THINKING_ADVICE = (
+    "A thinking model needs room: give --thinking-tokens 8192, or more. Or turn its thinking off with --extra-body: "
+    """'{"reasoning_effort": "none"}' on Ollama, '{"chat_template_kwargs": {"enable_thinking": false}}' on vLLM."""
+)
 
+# If this many replies are all cut off before an answer, so would the rest be.
+_FIRST_REPLIES = 8
+_OWN_FIELDS = ("model", "messages", "stream")
 _ABOUT_THE_REQUEST = (400, 413, 422)
 _ADVICE = {
     401: "Set a valid key in {variable}.",
@@ -33,15 +44,29 @@ Conversation = Sequence[Mapping[str, str]]  # messages with a "role" and a "cont
 
 @dataclass(frozen=True)
 class Reply:
-    text: str  # stripped, and empty if the server gave none
+    text: str  # stripped, without its reasoning, and empty if the server gave none
     finish: Finish = "stop"
     tokens: int | None = None  # as the server counts them, if it does
     prompt_tokens: int | None = None
     refusal: str | None = None  # why the server would not take this conversation, though it takes others
 
 
+class _Part(BaseModel):
+    type: str = "text"
+    text: Any = None
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    """Reasoning comes in a field or a part of its own, which is not read, or between marks in the text."""
+
+    content: str | list[_Part | str] | None = None
+
+    @property
+    def answer(self) -> str:
+        given = self.content if isinstance(self.content, list) else [self.content or ""]
+        parts = [_Part(text=part) if isinstance(part, str) else part for part in given]
+        texts = [part.text for part in parts if part.type in ("text", "output_text") and isinstance(part.text, str)]
+        return without_reasoning("".join(texts)).strip()
 
 
 class _Choice(BaseModel):
@@ -66,7 +91,10 @@ class _RefusedError(ModelError):
 
 
 class Endpoint:
-    """Asks at temperature 0. With `reasoning`, it asks as hosted reasoning models demand: with no temperature."""
+    """Asks at temperature 0. With `reasoning`, it asks as hosted reasoning models demand: with no temperature.
+
+    `thinking_tokens` are added to each reply's limit. `extra_body` adds fields to each request, or with None drops one.
+    """
 
     def __init__(
         self,
@@ -78,6 +106,8 @@ class Endpoint:
         retries: int = RETRIES,
         concurrency: int = CONCURRENCY,
         reasoning: bool = False,
+        thinking_tokens: int | None = None,
+        extra_body: Mapping[str, Any] | None = None,
     ) -> None:
         self._key_variable, self._key = key_variable, os.environ.get(key_variable, "").strip()
         if not regex.fullmatch(r"[!-~]*", self._key):
@@ -93,7 +123,14 @@ class Endpoint:
                 f"and a concurrency from 1 to {MAX_CONCURRENCY}."
             )
         self.model, self.concurrency, self.reasoning = model.strip(), concurrency, reasoning
-        self.empty_replies = 0
+        self.thinking_tokens = THINKING_TOKENS * reasoning if thinking_tokens is None else thinking_tokens
+        if not 0 <= self.thinking_tokens <= MAX_THINKING_TOKENS:
+            raise InputError(f"The thinking tokens must be from 0 to {MAX_THINKING_TOKENS:,}.")
+        self._extra_body = dict(extra_body or {})
+        # What a run stores of them: enough to notice a change, and no value, since one may be a secret.
+        self.extra_fields = _described(self._extra_body)
+        self.empty_replies = self.unfinished_thoughts = 0
+        self._has_answered = False
 
         import openai  # takes a second, which other commands should not wait for
 
@@ -109,10 +146,28 @@ class Endpoint:
 
     def replies(self, conversations: Sequence[Conversation], max_tokens: int) -> list[Reply]:
         """One reply per conversation, in order. Raises ModelError if the server stays unusable after the retries."""
+        limit, replies = max_tokens + self.thinking_tokens, list[Reply]()
         with ThreadPoolExecutor(self.concurrency) as pool:
-            replies = list(pool.map(lambda messages: self._reply(messages, max_tokens), conversations))
+            try:
+                for reply in pool.map(lambda messages: self._reply(messages, limit), conversations):
+                    replies.append(reply)
+                    if len(replies) == min(_FIRST_REPLIES, len(conversations)):
+                        self._check_first(replies, limit)
+            finally:
+                pool.shutdown(cancel_futures=True)
+        self._has_answered |= any(reply.text for reply in replies)
         self.empty_replies += sum(not reply.text for reply in replies)
+        self.unfinished_thoughts += sum(not reply.text and reply.finish == "length" for reply in replies)
         return replies
+
+    def _check_first(self, replies: Sequence[Reply], limit: int) -> None:
+        taken = [reply for reply in replies if not reply.refusal]
+        self._has_answered |= any(reply.text or reply.finish == "stop" for reply in taken)
+        if taken and not self._has_answered:
+            raise ModelError(
+                f"The first replies of {self.model} are empty, and cut off at {limit:,} tokens: it spends them all on "
+                f"thinking. {THINKING_ADVICE}"
+            )
 
     def _reply(self, messages: Conversation, max_tokens: int) -> Reply:
         try:
@@ -126,11 +181,14 @@ class Endpoint:
     def _ask(self, messages: Conversation, max_tokens: int) -> Reply:
         import openai
 
-        request: dict[str, Any] = {"model": self.model, "messages": [dict(message) for message in messages]}
-        if self.reasoning:
-            request |= {"max_completion_tokens": max_tokens}
-        else:
-            request |= {"max_tokens": max_tokens, "temperature": 0}
+        usual = (
+            {"max_completion_tokens": max_tokens} if self.reasoning else {"max_tokens": max_tokens, "temperature": 0}
+        )
+        request: dict[str, Any] = {
+            "model": self.model,
+            "messages": [dict(message) for message in messages],
+            "extra_body": {name: value for name, value in (usual | self._extra_body).items() if value is not None},
+        }
         try:
             response = self._client.chat.completions.with_raw_response.create(**request)
             completion = _Completion.model_validate_json(response.http_response.content)
@@ -145,7 +203,7 @@ class Endpoint:
             failure = ModelError(f"{self.host} did not answer with a chat completion. Check that the URL is the API's.")
         else:
             choice, usage = completion.choices[0], completion.usage or _Usage()
-            text = self._without_key((choice.message or _Message()).content or "").strip()
+            text = self._without_key((choice.message or _Message()).answer)
             finish: Finish = "length" if choice.finish_reason == "length" else "stop"
             return Reply(text, finish, usage.completion_tokens, usage.prompt_tokens)
         # Raised out here, so that the client's own error, with the request's headers, is not chained to it.
@@ -167,6 +225,16 @@ class Endpoint:
     def _without_key(self, text: str) -> str:
         # Local servers take placeholders such as "EMPTY", which are ordinary words.
         return text.replace(self._key, "[hidden]") if len(self._key) >= 12 else text
+
+
+def _described(fields: dict[str, Any]) -> str:
+    if own := [name for name in _OWN_FIELDS if name in fields]:
+        raise InputError(f'The extra request fields may not hold "{own[0]}", which CANVAS Lab decides. Leave it out.')
+    try:
+        written = json.dumps(fields, sort_keys=True, allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError):
+        raise InputError("The extra request fields hold a value that JSON does not have, such as NaN.") from None
+    return f"with {', '.join(sorted(fields))} ({hashlib.sha256(written).hexdigest()[:8]})" if fields else ""
 
 
 def _host(url: str, key_variable: str) -> str:

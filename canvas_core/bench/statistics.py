@@ -18,7 +18,7 @@ _Array = NDArray[np.float64]
 
 
 class Estimate(NamedTuple):
-    """A value and its 95% interval. An interval needs two questions."""
+    """A value and its 95% interval. An interval needs two questions, and some difference between them."""
 
     value: float | None = None
     low: float | None = None
@@ -35,6 +35,31 @@ def mean_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estima
     if not len(values):
         return Estimate()
     return _resampled(_totals(values, groups), lambda total: total[..., 0] / total[..., 1])
+
+
+def score_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
+    """`mean_interval` for scores from 0 to 100."""
+    return _bounded(values, groups, least=0)
+
+
+def change_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
+    """`mean_interval` for differences of scores, from −100 to 100."""
+    return _bounded(values, groups, least=-100)
+
+
+def wilson(count: int, total: int) -> tuple[float, float]:
+    """The interval of a share, out of 100."""
+    interval = stats.binomtest(count, total).proportion_ci(method="wilson")
+    return 100 * float(interval.low), 100 * float(interval.high)
+
+
+def _bounded(values: Sequence[float], groups: Sequence[Hashable], least: float) -> Estimate:
+    value, low, _ = estimate = mean_interval(values, groups)
+    if value is None or low is not None or (units := len(set(groups))) < 2:
+        return estimate
+    # Every group came out alike. As many as Wilson's interval allows might yet have gone to either end.
+    unseen = wilson(0, units)[1] / 100
+    return Estimate(value, value - unseen * (value - least), value + unseen * (100 - value))
 
 
 def contrast(
@@ -65,22 +90,27 @@ def contrast(
     return _resampled(totals.reshape(len(totals), -1), difference), len(kept)
 
 
-def wilcoxon_p(differences: Sequence[float], groups: Sequence[Hashable]) -> float:
-    """One-sided signed-rank test that the groups' mean differences lie above zero."""
+def wilcoxon_p(differences: Sequence[float], groups: Sequence[Hashable], *, two_sided: bool = False) -> float:
+    """Signed-rank test that the groups' mean differences lie above zero, or with `two_sided` on either side of it."""
     totals = _totals(differences, groups)
     # Rounded, so that equal differences tie whatever arithmetic made them.
     means = (totals[:, 0] / totals[:, 1]).round(9)
     moved = means[means != 0]
-    return float(stats.wilcoxon(moved, alternative="greater").pvalue) if len(moved) > 1 else 1 - 0.5 * sum(moved > 0)
+    if len(moved) < 2:
+        return 0.5 if not two_sided and any(moved > 0) else 1.0
+    return float(stats.wilcoxon(moved, alternative="two-sided" if two_sided else "greater").pvalue)
 
 
 def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
     return stats.false_discovery_control(p_values).tolist() if p_values else []
 
 
-def sign_test_p(values: Sequence[float]) -> float:
-    """One-sided, on how many are above zero. A zero counts against."""
-    return float(stats.binomtest(sum(value > 0 for value in values), len(values), alternative="greater").pvalue)
+def sign_test_p(values: Sequence[float], *, two_sided: bool = False) -> float:
+    """On how many are above zero. A zero counts against, but with `two_sided` it is on no side and is left out."""
+    above, moved = sum(value > 0 for value in values), sum(value != 0 for value in values)
+    if two_sided:
+        return float(stats.binomtest(above, moved).pvalue) if moved else 1.0
+    return float(stats.binomtest(above, len(values), alternative="greater").pvalue)
 
 
 def hedges_dz(differences: Sequence[float]) -> float | None:
@@ -151,7 +181,9 @@ def _resampled(totals: _Array, statistic: Callable[[_Array], _Array]) -> Estimat
         kinds, sizes = np.unique(totals, axis=0, return_counts=True)
         if 4 * len(kinds) < count:
             totals, batches = kinds, [np.random.default_rng(0).multinomial(count, sizes / count, RESAMPLES)]
-    return Estimate(value, *_percentiles(np.concatenate([statistic(times @ totals) for times in batches])))
+    low, high = _percentiles(np.concatenate([statistic(times @ totals) for times in batches]))
+    # Where every resample agrees, the bootstrap would claim certainty.
+    return Estimate(value) if np.isclose(low, high, rtol=1e-9, atol=1e-12) else Estimate(value, low, high)
 
 
 def _draws(count: int) -> Iterator[NDArray[np.uint8]]:

@@ -98,12 +98,18 @@ def run_command(
     retries: endpoint_options.Retries = RETRIES,
     concurrency: endpoint_options.Concurrency = CONCURRENCY,
     reasoning: endpoint_options.Reasoning = False,
+    thinking_tokens: endpoint_options.ThinkingTokens = None,
+    extra_body: endpoint_options.ExtraBody = None,
+    draft_endpoint_extra_body: Annotated[
+        str | None, endpoint_option("In place of --extra-body, for the drafts.")
+    ] = None,
 ) -> None:
     """Answer and measure every question of a set, into a run folder."""
     from canvas_core.bench.running.preparing import Search
 
     flags = context.params
     served, drafter = endpoint_from(flags), endpoint_from(flags, "draft_endpoint", DRAFT_KEY_VARIABLE)
+    endpoint_options.check_used(flags, served, drafter)
     if served and (flag := _first_typed(context, _LOCAL_FLAGS)):
         raise InputError(f"{flag} needs a local model: an endpoint only answers. Leave out one of the two.")
     if corpus is None and (flag := _first_typed(context, _SEARCH_FLAGS)):
@@ -225,6 +231,7 @@ def _run(
             show_progress(answered, quiet=False)
         if served.empty_replies:
             log.warning("Empty replies: %s. They are scored as wrong.", f"{served.empty_replies:,}")
+        endpoint_options.warn_of_cut_offs(served, drafter)
         _conclude(folder)
         return
 
@@ -240,6 +247,7 @@ def _run(
         with closing(run_study(lab, completed, study, folder, flags["batch_size"], team)) as steps:
             show_progress(steps, quiet=not team.leads)
         if team.leads:
+            endpoint_options.warn_of_cut_offs(drafter)
             _conclude(folder)
 
 
@@ -254,9 +262,14 @@ def _describe(questions: "QuestionSet", rows: list["Row"]) -> None:
 
 
 def _conclude(folder: Path) -> None:
-    from canvas_core.bench.runs.reading import read_manifest, read_records
+    from canvas_core.bench.report.cautions import cautions
+    from canvas_core.bench.report.subjects import subjects_of
+    from canvas_core.bench.runs.reading import read_run
 
-    refused = [record for record in read_records(folder, read_manifest(folder)) if "refused" in record.faults]
+    run = read_run(folder)
+    for row in cautions(subjects_of([run])).records():
+        log.warning("%s", row["caution"])
+    refused = [record for record in run.records if "refused" in record.faults]
     if refused:
         log.warning("Rows refused: %s. The first is %s: %s", f"{len(refused):,}", refused[0].id, refused[0].skipped)
     log.info("Finished. See the tables with: canvas bench report %s", shlex.quote(str(folder)))

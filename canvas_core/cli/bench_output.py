@@ -22,20 +22,21 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _GAP = 2
 # Longer text is wrapped, so that it does not push the figures out.
-_WIDEST = 38
+_WIDEST, _WIDEST_ALONE = 38, 64
 
 
 class _Shown(NamedTuple):
     heading: str
     cells: list[str]
     role: str
+    widest: int = _WIDEST
 
     @property
     def width(self) -> int:
         """A heading may take two lines."""
         words = self.heading.split()
         halves = (max(len(" ".join(words[:cut])), len(" ".join(words[cut:]))) for cut in range(len(words)))
-        return min(_WIDEST, max(min(halves), *map(cell_len, self.cells)))
+        return min(self.widest, max(min(halves), *map(cell_len, self.cells)))
 
 
 def listed(names: str) -> tuple[str, ...]:
@@ -86,6 +87,7 @@ def _parts(table: "data.Table") -> Iterator[tuple["data.Cell", "data.Table"]]:
 def _blocks(table: "data.Table", *, with_run: bool) -> list[list[_Shown]]:
     """The columns as text, in the blocks that must stay together: a value and its interval."""
     blocks: list[list[_Shown]] = []
+    widest = _WIDEST_ALONE if sum(column.role != "key" for column in table.columns) == 1 else _WIDEST
     for index, column in enumerate(table.columns):
         cells = [_formatted(row[index], column.format) for row in table.rows]
         if column.role == "low":
@@ -93,7 +95,7 @@ def _blocks(table: "data.Table", *, with_run: bool) -> list[list[_Shown]]:
             spans = [low if low == "–" else f"{low} to {high}" for low, high in zip(cells, highs, strict=True)]
             blocks[-1].append(_Shown(column.heading, spans, "value"))
         elif column.role != "high" and (with_run or column.name != "run"):
-            blocks.append([_Shown(column.heading, cells, column.role)])
+            blocks.append([_Shown(column.heading, cells, column.role, widest)])
     return blocks
 
 

@@ -77,6 +77,7 @@ def run_command(
     judge: Annotated[str | None, _judging("An OpenAI-compatible server. Its key is CANVAS_JUDGE_API_KEY.")] = None,
     judge_model: Annotated[str | None, _judging("The model that scores each reply against its rubric.")] = None,
     judge_fidelity: Annotated[bool, _judging("Let it judge each reply's language too.", "--judge-fidelity")] = False,
+    judge_extra_body: Annotated[str | None, _judging("In place of --extra-body, for the judge.")] = None,
     alpha: options.Alpha = None,
     alpha_base: options.AlphaBase = PAPER.alpha_base,
     slope: options.Slope = PAPER.slope,
@@ -96,8 +97,11 @@ def run_command(
     retries: served.Retries = RETRIES,
     concurrency: served.Concurrency = CONCURRENCY,
     reasoning: served.Reasoning = False,
+    thinking_tokens: served.ThinkingTokens = None,
+    extra_body: served.ExtraBody = None,
 ) -> None:
     """Reply to every conversation in every condition, into a run folder."""
+    from canvas_core.bench.running.restarting import freed_on_failure
     from canvas_core.bench.runs.writing import check_resumable, claimed
     from canvas_core.conversation.crossturn import judges
     from canvas_core.conversation.crossturn.data import load_conversations, select
@@ -108,6 +112,7 @@ def run_command(
     # Whatever can be refused without a model is refused before one loads.
     server = served.endpoint_from(context.params)
     judging = served.endpoint_from(context.params, "judge", judges.KEY_VARIABLE)
+    served.check_used(context.params, server, judging)
     if judge_fidelity and not judging:
         raise InputError("--judge-fidelity needs a judge. Give --judge and --judge-model.")
     conversations, folder = load_conversations(data), out.expanduser()
@@ -127,8 +132,9 @@ def run_command(
 
         answerer = LocalModel(load_lab(model, dtype, device, quantize, optimize), plan, batch_size)
     scorer = judges.Judge(judging, judge_fidelity) if judging else None
-    with closing(run_crossturn(answerer, conversations, plan, folder, scorer)) as steps:
+    with freed_on_failure(folder), closing(run_crossturn(answerer, conversations, plan, folder, scorer)) as steps:
         show_progress(steps, quiet=False)
+    served.warn_of_cut_offs(server, judging)
     _conclude(folder)
 
 

@@ -32,8 +32,10 @@ def without_reasoning(text: str) -> str:
     """
     kept: list[str] = []
     unclosed: set[str] = set()
-    end = 0
-    for mark in _MARK.finditer(text):
+    marks, end = list(_MARK.finditer(text)), 0
+    if not any(mark["opens"] or mark["closes"] for mark in marks):
+        return text
+    for mark in marks:
         if not unclosed:
             kept.append(text[end : mark.start()])
         end = mark.end()
@@ -44,8 +46,6 @@ def without_reasoning(text: str) -> str:
             kept.clear()
         elif mark["closes"]:
             unclosed = unclosed - {name} if name in unclosed else set()
-    if not end:
-        return text
     if not unclosed:
         kept.append(text[end:])
     return " ".join(part.strip() for part in kept if part.strip())

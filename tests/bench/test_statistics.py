@@ -97,3 +97,21 @@ def test_an_interval_over_many_groups_is_the_normal_one(levels):
     reach = 1.96 * stats.sem(values)
     expected = (values.mean(), values.mean() - reach, values.mean() + reach)
     assert statistics.mean_interval(values, range(len(values))) == approx(expected, abs=reach / 20)
+
+
+def test_a_two_sided_test_finds_a_loss():
+    losses = [-1, -2, -3, -4, -5, -6]
+    assert statistics.wilcoxon_p(losses, range(6)) == statistics.sign_test_p(losses) == 1
+    assert statistics.wilcoxon_p(losses, range(6), two_sided=True) == approx(2 / 64)
+    assert statistics.sign_test_p([*losses, 0], two_sided=True) == approx(2 / 64)
+    assert statistics.wilcoxon_p([1, 0], "ab", two_sided=True) == statistics.sign_test_p([0], two_sided=True) == 1
+
+
+def test_questions_that_all_agree_give_no_interval_of_zero_width():
+    reach = 100 * 1.96**2 / (20 + 1.96**2)  # Wilson's, for 0 of 20
+    assert statistics.score_interval([0] * 40, [*range(20)] * 2) == approx((0, 0, reach), abs=0.01)
+    assert statistics.score_interval([100] * 20, range(20)) == approx((100, 100 - reach, 100), abs=0.01)
+    assert statistics.change_interval([0] * 20, range(20)) == approx((0, -reach, reach), abs=0.01)
+    assert statistics.change_interval(A, range(60)) == statistics.mean_interval(A, range(60))
+    assert statistics.mean_interval([0.1] * 20, range(20)) == (approx(0.1), None, None)
+    assert statistics.contrast([0] * 4, [True, False] * 2, "aabb", "xxxx")[0] == (0, None, None)

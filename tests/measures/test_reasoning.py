@@ -46,7 +46,10 @@ def test_repeated_nested_and_late_reasoning_goes(reply):
     assert without_reasoning(reply) == "Mars"
 
 
-@pytest.mark.parametrize("reply", ["", " I think so.\n", "a < b > c", "analysis of variance", "Write `<think>` first."])
+@pytest.mark.parametrize(
+    "reply",
+    ["", " I think so.\n", "a < b > c", "analysis of variance", "<response>1</response>", "Write `<think>` first."],
+)
 def test_other_text_is_untouched(reply):
     assert without_reasoning(reply) == reply
 

@@ -1,11 +1,13 @@
 """Charts that set variants side by side, down a list of runs or of languages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from canvas_core.bench.report import gains, levels
+from canvas_core.bench.report import cautions, gains, levels, other_language, significance
 from canvas_core.bench.report.table import Table
+from ui.markup.tables import listing
+from ui.markup.text import escape
 from ui.results import charts
-from ui.results.blocks import Chart, missing
+from ui.results.blocks import Beside, Block, Chart, missing, section
 from ui.results.library import Measured
 from ui.results.selection import (
     NO_GOLD,
@@ -22,6 +24,11 @@ ANSWERS = ("base", "canvas", "recommended")
 GAINS = ("canvas", "rand", "recommended")
 INTERVALS = "Lines are 95% intervals."
 NO_ANCHORS = "These rows have no anchor bias: none of them mixes two languages."
+NO_LANGUAGES = "The language of these answers is not known: the run has neither their text nor their language."
+SPLIT_EXPLAINED = (
+    "An answer such as 黑色 for “black” is scored like a wrong fact. So each change is split in two: the rows whose "
+    "worse answer is in another language than the one asked for, and the rest. Such an answer may be wrong as well."
+)
 STARS = "A star marks a 95% interval that leaves out 0. One in twenty does so by chance, and more on few questions."
 
 
@@ -49,6 +56,58 @@ def gain_map(table: Table, down: str, runs: Sequence[Measured], score: Score, ti
         return missing(NO_GOLD)
     figure = charts.heat_map(named(table, runs), down, "condition", score.gain, score.gain_axis)
     return Chart("gain-map", title, scored_source(runs), table, figure, STARS)
+
+
+def by_answer_language(
+    table: Table, down: str, runs: Sequence[Measured], score: Score, title: str, key: str
+) -> Chart | str:
+    """`table` has rows of a language split."""
+    rows = [row for row in named(table, runs) if row[f"{score.gain}_rest"] is not None]
+    if not rows:
+        return missing(NO_LANGUAGES if table.rows else "These rows have no such pair of scored answers.")
+    series = {
+        name: [row | {f"part{end}": row[f"{score.gain}_{part}{end}"] for end in ("", "_low", "_high")} for row in rows]
+        for name, part in (("Answered in another language", "language"), ("The rest", "rest"))
+    }
+    figure = charts.intervals(series, down, "part", score.gain_axis)
+    return Chart(key, title, scored_source(runs), table, figure, f"{INTERVALS} The two parts add up to the change.")
+
+
+def language_split(runs: Sequence[Measured], down: str, score: Score, **wanted: str) -> Iterator[Block]:
+    """The loss from mixing and the gain from CANVAS, each in its two parts."""
+    builder = other_language.language_split_by_language
+    if down == "run" and not wanted:
+        builder, wanted = other_language.language_split, {"condition": "all"}
+    yield section("A wrong fact, or another language?", SPLIT_EXPLAINED)
+    yield Beside(
+        *(
+            by_answer_language(stacked(runs, builder, variant=variant, **wanted), down, runs, score, title, key)
+            for variant, title, key in (
+                ("base", "What mixing changes", "mixing-split"),
+                ("canvas", "What CANVAS changes", "canvas-split"),
+            )
+        )
+    )
+
+
+def tests(run: Measured) -> Chart | str:
+    """Of one run, so that its corrections are those of that run's own report."""
+    table = run.of(significance.significance)
+    if not table.rows:
+        return missing(NO_GOLD)
+    shown = [at for at, column in enumerate(table.columns) if column.name != "run"]
+    rows = [[row[column.name] for column in table.columns] for row in named(table)]
+    short = {"columns": [table.columns[at] for at in shown], "rows": [[row[at] for at in shown] for row in rows]}
+    markup = listing(table.model_copy(update=short))
+    return Chart(
+        "significance", "Is the change more than chance?", scored_source([run]), table, None, table.note, markup
+    )
+
+
+def cautioned(runs: Sequence[Measured]) -> Iterator[str]:
+    for run in runs:
+        for row in run.whole.of(cautions.cautions).records():
+            yield missing(f"<b>{escape(run.label)}.</b> {escape(str(row['caution']))}")
 
 
 def comparable(runs: Sequence[Measured]) -> list[Measured]:

@@ -12,7 +12,7 @@ import gradio as gr
 
 from canvas_core import InputError, ModelError
 from canvas_core.bench.questions.faults import FAULTS
-from canvas_core.bench.report import overview
+from canvas_core.bench.report import cautions, overview
 from canvas_core.tagging import languages
 from ui.events import INSTANT, ON_MODEL
 from ui.host import ModelHost
@@ -156,6 +156,8 @@ def _progress(upload: Upload, status: str, remark: str) -> str:
             first = f"The first is {refused[0].id}: {refused[0].skipped}"
             parts.append(caption(escape(f"{counted(len(refused), 'row')} could not be run. {first}")))
         if run.subject.answered:
+            if status == "finished":
+                parts += [caption(escape(str(row["caution"]))) for row in run.of(cautions.cautions).records()]
             links = {label: View().link(page, run=YOURS) for page, label in _PAGES.items()}
             parts += [listing(run.of(overview.answers)), chips(links, "See the charts")]
         parts.append(f'<button type="button" class="action" data-archive="{upload.token}">Download the run</button>')

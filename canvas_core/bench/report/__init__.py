@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 
 from canvas_core.bench.report import (
     anchoring,
+    cautions,
     gains,
     movement,
     open_questions,
+    other_language,
     overview,
     routing,
     significance,
@@ -21,6 +23,7 @@ from canvas_core.errors import InputError
 # In the order of a report. A table's key is the name of its function.
 _BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
     overview.runs,
+    cautions.cautions,
     overview.faults,
     unsteered.drafts,
     overview.answers,
@@ -40,6 +43,8 @@ _BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
     gains.gains,
     gains.gains_by_language,
     gains.gains_by_cell,
+    other_language.language_split,
+    other_language.language_split_by_language,
     gains.pivot_gains,
     gains.recommended,
     gains.source_heavy,

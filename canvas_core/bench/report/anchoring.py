@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from canvas_core.bench.questions.faults import WORD_ORDER_PROBES
+from canvas_core.bench.report.cautions import name_of
+from canvas_core.bench.report.other_language import SPLIT_NOTE, split, split_columns
 from canvas_core.bench.report.subjects import (
     FRAMES,
     Records,
@@ -17,9 +19,9 @@ from canvas_core.bench.report.subjects import (
     mean,
     points,
 )
-from canvas_core.bench.report.table import Cell, N, Table, estimated, keys, number, table
+from canvas_core.bench.report.table import Cell, N, Table, estimated, keys, number, table, text
 from canvas_core.bench.runs.format import BASE, SOURCE, TARGET
-from canvas_core.bench.statistics import mean_interval
+from canvas_core.bench.statistics import change_interval, mean_interval
 
 _BIAS = number("anchor_bias", "Anchor bias", "+.3f")
 _F1 = number("f1", "F1", ".1f")
@@ -58,13 +60,14 @@ def _by_condition(title: str, subjects: Sequence[Subject], wanted: Callable[[str
             mean(biases(placed)),
             mean((record.placements[BASE].source_anchored_share for record in placed), 100),
             *(points(records, variant) for variant in (SOURCE, BASE, TARGET)),
-            *mean_interval(differences(paired, BASE, SOURCE), groups(paired)),
+            *change_interval(differences(paired, BASE, SOURCE), groups(paired)),
+            *split(paired, BASE, SOURCE),
         ]
 
     return table(
         title,
         "Anchor bias is normalised and averaged over the upper half of the layers; above 0 leans to the source. "
-        "It is over the placed rows, which are those with anchors.",
+        f"It is over the placed rows, which are those with anchors. {SPLIT_NOTE}",
         [
             *keys("run", "condition"),
             N,
@@ -75,6 +78,7 @@ def _by_condition(title: str, subjects: Sequence[Subject], wanted: Callable[[str
             number("base_f1", "Mixed F1", ".1f"),
             number("target_f1", "Target F1", ".1f"),
             *estimated("f1_change", "Mixed − source", "+.1f"),
+            *split_columns("f1_change", "Change", "+.1f"),
         ],
         (
             [subject.label, condition, *cells(subject, records)]
@@ -89,7 +93,9 @@ def background(subjects: Sequence[Subject]) -> Table:
     def row(subject: Subject) -> list[Cell]:
         mu = np.array(subject.manifest.mu)
         upper = float(mu[len(mu) // 2 :].mean())
-        return [subject.label, float(mu.mean()), upper, 1 - upper]
+        code, own = subject.manifest.mu_language, subject.manifest.mu_questions
+        origin = f"{own} of the run's own {name_of(code)} questions" if own else f"everyday's {name_of(code)} questions"
+        return [subject.label, float(mu.mean()), upper, 1 - upper, code, origin]
 
     return table(
         "Background cosine (Table 10)",
@@ -99,6 +105,8 @@ def background(subjects: Sequence[Subject]) -> Table:
             number("mu", "μ, all layers", ".4f"),
             number("mu_upper", "μ, upper half", ".4f"),
             number("range_upper", "1 − μ, upper half", ".4f"),
+            text("mu_language", "Language"),
+            text("mu_from", "Taken from"),
         ],
         map(row, subjects),
     )

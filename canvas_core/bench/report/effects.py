@@ -7,7 +7,7 @@ from canvas_core.bench.report.routing import routed, routing_bias
 from canvas_core.bench.report.subjects import FRAMES, Records, Subject, differences, groups, having
 from canvas_core.bench.report.table import N, Table, estimated, keys, table
 from canvas_core.bench.runs.format import BASE, SOURCE
-from canvas_core.bench.statistics import Estimate, contrast, mean_interval
+from canvas_core.bench.statistics import Estimate, change_interval, contrast, mean_interval
 
 _SRC, _TGT = FRAMES
 
@@ -29,13 +29,13 @@ def effects(subjects: Sequence[Subject]) -> Table:
 def _effects(subject: Subject) -> Iterator[tuple[str, tuple[Estimate, int]]]:
     paired = beside_source(subject.mixed)
     loss = differences(paired, SOURCE)
-    yield "loss", _mean(loss, paired)
+    yield "loss", _change(loss, paired)
     yield "loss-by-frame", _by_frame(loss, paired, _TGT)
 
     scored = having(subject.scored, "canvas")
     yield "gain-by-frame", _by_frame(differences(scored, "canvas", BASE), scored, _TGT)
     controlled = having(scored, "rand")
-    yield "over-rand", _mean(differences(controlled, "canvas", "rand"), controlled)
+    yield "over-rand", _change(differences(controlled, "canvas", "rand"), controlled)
 
     steered = [record for record in having(subject.mixed, "canvas") if record.answers["canvas"].alpha is not None]
     yield "alpha-by-frame", _by_frame([record.answers["canvas"].alpha or 0 for record in steered], steered, _TGT)
@@ -48,6 +48,10 @@ def _effects(subject: Subject) -> Iterator[tuple[str, tuple[Estimate, int]]]:
 
 def _mean(values: Sequence[float], records: Records) -> tuple[Estimate, int]:
     return mean_interval(values, groups(records)), len(records)
+
+
+def _change(values: Sequence[float], records: Records) -> tuple[Estimate, int]:
+    return change_interval(values, groups(records)), len(records)
 
 
 def _by_frame(values: Sequence[float], records: Records, first: str) -> tuple[Estimate, int]:

@@ -19,6 +19,7 @@ _NUMBER_OR_DATE = regex.compile(rf"true|false|(?=.*\d)(?:\P{{L}}|(?:{_MONTHS})[a
 
 _SCORES = ("f1", "exact_match", "correct", "tokens", "alpha", "gamma")
 _ROW_HEADINGS = ("run", "id", "language", "condition", "faults", "skipped", "question", "gold", "rho")
+_ANSWER_HEADINGS = ("variant", "answer", *_SCORES, "anchors", "anchor_bias", "eta", "answer_language", "other_language")
 
 
 def as_text(cell: Cell) -> Cell:
@@ -33,7 +34,7 @@ def table_csv(table: Table) -> bytes:
 
 def rows_csv(runs: Sequence[Run]) -> bytes:
     """One line per row and variant."""
-    return _csv([*_ROW_HEADINGS, "variant", "answer", *_SCORES, "anchors", "anchor_bias", "eta"], _answers(runs))
+    return _csv([*_ROW_HEADINGS, *_ANSWER_HEADINGS], _answers(runs))
 
 
 def write_csv(folder: Path, report: Report, runs: Sequence[Run]) -> None:
@@ -48,16 +49,18 @@ def write_csv(folder: Path, report: Report, runs: Sequence[Run]) -> None:
 
 def _answers(runs: Sequence[Run]) -> Iterator[list[Cell]]:
     for subject in subjects_of(runs):
+        answered = {record.id: record.answers for record in subject.answered}
         for record in subject.run.records:
             texts = [record.texts.question, " | ".join(record.texts.gold)] if record.texts else ["", ""]
             about = [subject.label, record.id, record.language, record.condition, " ".join(record.faults)]
             shared: list[Cell] = [*about, record.skipped, *texts, record.rho]
             if record.skipped:
-                yield [*shared, *[None] * (len(_SCORES) + 5)]
-            for variant, reply in record.answers.items():
+                yield [*shared, *[None] * len(_ANSWER_HEADINGS)]
+            for variant, reply in answered.get(record.id, {}).items():
                 place = record.placements.get(variant)
                 bias: list[Cell] = [record.anchors, place.upper_mean, place.eta] if place else [None] * 3
-                yield [*shared, variant, reply.text, *(getattr(reply, name) for name in _SCORES), *bias]
+                scores = (getattr(reply, name) for name in _SCORES)
+                yield [*shared, variant, reply.text, *scores, *bias, reply.language, reply.other_language]
 
 
 def _csv(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from canvas_core.bench.report.cautions import why_nothing_was_steered
+from canvas_core.bench.report.other_language import SPLIT_NOTE, split, split_columns
 from canvas_core.bench.report.subjects import (
     Records,
     Subject,
@@ -15,19 +17,24 @@ from canvas_core.bench.report.subjects import (
 )
 from canvas_core.bench.report.table import Cell, N, Table, estimated, keys, number, table
 from canvas_core.bench.runs.format import BASE, RECOMMENDED, SOURCE, TARGET
-from canvas_core.bench.statistics import mean_interval
+from canvas_core.bench.statistics import change_interval
 from canvas_core.bench.study import SWEEPS
 
 FIXED_AND_BROKEN = [number("fixed", "Fixed"), number("broken", "Broken")]
 F1_GAIN = estimated("f1_gain", "ΔF1", "+.2f")
 _F1 = [N, number("base_f1", "Base F1", ".2f"), number("f1", "F1", ".2f"), *F1_GAIN]
+F1_SPLIT = split_columns("f1_gain", "ΔF1", "+.2f")
 _GAIN = [
     *_F1,
     number("correct", "Correct", ".1f"),
     *estimated("correct_gain", "Δ correct", "+.1f"),
     *FIXED_AND_BROKEN,
+    *F1_SPLIT,
 ]
-_NOTE = "Δ is against base on the same rows. Fixed answers were wrong and are now correct; broken ones, the reverse."
+_NOTE = (
+    "Δ is against base on the same rows. Fixed answers were wrong and are now correct; broken ones, the reverse. "
+    + SPLIT_NOTE
+)
 _SOURCE_HEAVY = 0.8
 
 
@@ -37,13 +44,14 @@ def fixed_and_broken(records: Records, variant: str) -> list[int]:
 
 
 def _f1(records: Records, variant: str) -> list[Cell]:
-    gain = mean_interval(differences(records, variant), groups(records))
+    gain = change_interval(differences(records, variant), groups(records))
     return [len(records), points(records, BASE), points(records, variant), *gain]
 
 
 def _gain(records: Records, variant: str) -> list[Cell]:
-    correct = mean_interval(differences(records, variant, score="correct"), groups(records))
-    return [*_f1(records, variant), points(records, variant, "correct"), *correct, *fixed_and_broken(records, variant)]
+    correct = change_interval(differences(records, variant, score="correct"), groups(records))
+    counts = fixed_and_broken(records, variant)
+    return [*_f1(records, variant), points(records, variant, "correct"), *correct, *counts, *split(records, variant)]
 
 
 def steered_rows(subjects: Sequence[Subject], *sweeps: str) -> Iterator[tuple[str, str, Records]]:
@@ -55,7 +63,9 @@ def steered_rows(subjects: Sequence[Subject], *sweeps: str) -> Iterator[tuple[st
 
 
 def gains(subjects: Sequence[Subject]) -> Table:
-    return _by_condition("Steering (Table 2)", steered_rows(subjects), detail=False)
+    found = _by_condition("Steering (Table 2)", steered_rows(subjects), detail=False)
+    idle = "".join(f"{each.label}: {reason} " for each in subjects if (reason := why_nothing_was_steered(each)))
+    return found.model_copy(update={"note": idle + found.note})
 
 
 def sweeps_by_condition(subjects: Sequence[Subject]) -> Table:
@@ -98,8 +108,9 @@ def recommended(subjects: Sequence[Subject]) -> Table:
             len(records),
             points(records, rival, "correct"),
             points(records, RECOMMENDED, "correct"),
-            *(cell for gain in gains for cell in mean_interval(gain, groups(records))),
+            *(cell for gain in gains for cell in change_interval(gain, groups(records))),
             mean((record.answers[RECOMMENDED].origin != BASE for record in records), 100),
+            *split(records, RECOMMENDED, rival),
         ]
 
     return table(
@@ -113,6 +124,7 @@ def recommended(subjects: Sequence[Subject]) -> Table:
             *estimated("correct_gain", "Δ correct", "+.1f"),
             *F1_GAIN,
             number("replaced", "Replaced %", ".1f"),
+            *F1_SPLIT,
         ],
         (
             [label, rival, *cells(records, rival)]
@@ -151,6 +163,7 @@ def source_heavy(subjects: Sequence[Subject]) -> Table:
                     mean((after >= before for before, after in pairs), 100),
                     sum(before == 0 < after for before, after in pairs),
                     sum(after == 0 < before for before, after in pairs),
+                    *split(records, variant),
                 ]
 
     return table(
@@ -165,6 +178,7 @@ def source_heavy(subjects: Sequence[Subject]) -> Table:
             number("no_drop", "No drop %", ".1f"),
             number("fixed", "Fixed"),
             number("lost", "Lost"),
+            *F1_SPLIT,
         ],
         (row for found in steered_rows(subjects) for row in rows(*found)),
     )
@@ -186,7 +200,7 @@ def _sweep(subjects: Sequence[Subject], sweep: str, title: str, note: str) -> Ta
     def cells(records: Records, variant: str) -> list[Cell]:
         alphas = [record.answers[variant].alpha for record in records]
         paired = having(records, "canvas")
-        over_canvas = mean_interval(differences(paired, variant, "canvas"), groups(paired))
+        over_canvas = change_interval(differences(paired, variant, "canvas"), groups(paired))
         return [*_gain(records, variant), *over_canvas, mean(alphas), mean((a is None for a in alphas), 100)]
 
     return table(

@@ -6,7 +6,7 @@ from canvas_core.bench.report.anchoring import biases
 from canvas_core.bench.report.subjects import ALL, Records, Subject, by_condition, by_language, groups, having
 from canvas_core.bench.report.table import Cell, N, Table, estimated, keys, table
 from canvas_core.bench.runs.format import UNSTEERED
-from canvas_core.bench.statistics import mean_interval
+from canvas_core.bench.statistics import mean_interval, score_interval
 
 
 def scores(subjects: Sequence[Subject]) -> Table:
@@ -21,7 +21,7 @@ def _scores(subjects: Sequence[Subject], *, languages: bool) -> Table:
     def cells(records: Records, variant: str) -> Iterator[Cell]:
         yield len(records)
         for score in ("f1", "correct"):
-            yield from mean_interval([100.0 * getattr(r.answers[variant], score) for r in records], groups(records))
+            yield from score_interval([100.0 * getattr(r.answers[variant], score) for r in records], groups(records))
 
     def parts(records: Records) -> Iterable[tuple[str, Records]]:
         return by_language(records) if languages or not records else [(ALL, records)]

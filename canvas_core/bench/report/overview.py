@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from canvas_core.bench.questions.faults import FAULTS, Fault
+from canvas_core.bench.report.other_language import share
 from canvas_core.bench.report.subjects import Subject, having, mean, points
 from canvas_core.bench.report.table import Cell, N, Table, keys, number, table, text
 from canvas_core.bench.runs.format import BASE, UNSTEERED
@@ -25,6 +26,7 @@ def runs(subjects: Sequence[Subject]) -> Table:
             written,
             written - len(subject.answered),
             max(0, manifest.rows - written),
+            None if manifest.model.endpoint else subject.steered_count,
         ]
 
     unfinished = ", ".join(subject.label for subject in subjects if not subject.run.finished)
@@ -44,6 +46,7 @@ def runs(subjects: Sequence[Subject]) -> Table:
             number("rows", "Rows"),
             number("not_run", "Not run"),
             number("left", "Left"),
+            number("steered", "Steered"),
         ],
         map(row, subjects),
     )
@@ -76,6 +79,7 @@ def answers(subjects: Sequence[Subject]) -> Table:
                     mean(reply.tokens for reply in replies),
                     mean((reply.finish == "length" for reply in replies), 100),
                     mean((r.answers[variant].text != r.answers[BASE].text for r in records), 100),
+                    share(records, variant),
                 ]
 
     return table(
@@ -91,6 +95,7 @@ def answers(subjects: Sequence[Subject]) -> Table:
             number("tokens", "Tokens", ".1f"),
             number("cut_off", "Cut off %", ".1f"),
             number("unlike_base", "Unlike base %", ".1f"),
+            number("other_language", "Other language %", ".1f"),
         ],
         (row for subject in subjects for row in rows(subject)),
     )

@@ -11,24 +11,28 @@ from canvas_core.bench.report.subjects import ALL, Records, Subject, by_conditio
 from canvas_core.bench.report.table import Cell, N, Table, estimated, keys, number, table
 from canvas_core.bench.runs.format import BASE, SOURCE
 
+_TWO_SIDED = number("p_two_sided", "p, two-sided", ".2g")
+
 
 def significance(subjects: Sequence[Subject]) -> Table:
     rows: list[list[Cell]] = []
-    families: dict[tuple[str, bool], list[tuple[list[Cell], float]]] = defaultdict(list)
+    families: dict[tuple[str, bool], list[tuple[list[Cell], list[float]]]] = defaultdict(list)
     for label, variant, scored in steered_rows(subjects):
         for condition, records in by_condition(scored, total=True):
             changes, units = differences(records, variant), groups(records)
-            p = statistics.wilcoxon_p(changes, units)
-            gain = [*statistics.mean_interval(changes, units), *fixed_and_broken(records, variant)]
+            tests = [statistics.wilcoxon_p(changes, units, two_sided=both) for both in (False, True)]
+            gain = [*statistics.change_interval(changes, units), *fixed_and_broken(records, variant)]
             rows.append([label, variant, condition, len(records), len(set(units)), *gain])
-            rows[-1] += [statistics.hedges_dz(changes), p]
-            families[variant, condition == ALL].append((rows[-1], p))
+            rows[-1].append(statistics.hedges_dz(changes))
+            families[variant, condition == ALL].append((rows[-1], tests))
     for family in families.values():
-        for (row, _), q in zip(family, statistics.benjamini_hochberg([p for _, p in family]), strict=True):
-            row.append(q)
+        for ps in zip(*(tests for _, tests in family), strict=True):
+            for (row, _), p, q in zip(family, ps, statistics.benjamini_hochberg(ps), strict=True):
+                row += [p, q]
     return table(
         "Significance (Table 24)",
-        "p is a one-sided Wilcoxon test on each source question's mean ΔF1. q corrects it (Benjamini-Hochberg) over a "
+        "p is a Wilcoxon test on each source question's mean ΔF1. The paper's is one-sided: it looks for a gain only, "
+        "and is near 1 for a clear loss. The two-sided p finds either. q corrects p (Benjamini-Hochberg) over a "
         "variant's run-by-condition cells in this report, and separately over its totals.",
         [
             *keys("run", "variant", "condition"),
@@ -37,8 +41,10 @@ def significance(subjects: Sequence[Subject]) -> Table:
             *F1_GAIN,
             *FIXED_AND_BROKEN,
             number("dz", "dz", "+.2f"),
-            number("p", "p", ".2g"),
-            number("q", "q", ".2g"),
+            number("p", "p, gain", ".2g"),
+            number("q", "q, gain", ".2g"),
+            _TWO_SIDED,
+            number("q_two_sided", "q, two-sided", ".2g"),
         ],
         rows,
     )
@@ -65,15 +71,16 @@ def across_models(subjects: Sequence[Subject]) -> Table:
     return table(
         "Across models (H.13)",
         "Runs with the same data and steering are pooled, each model as one unit; the interval resamples models. "
-        'p is a one-sided sign test. In "every cell" the units are the model-by-condition cells.',
+        'p is a sign test, for a gain or two-sided. In "every cell" the units are the model-by-condition cells.',
         [
             *keys("data", "variant", "condition"),
             N,
             number("units", "Units"),
             number("positive", "Above 0"),
-            number("p", "p", ".2g"),
+            number("p", "p, gain", ".2g"),
             *F1_GAIN,
             *FIXED_AND_BROKEN,
+            _TWO_SIDED,
         ],
         (row for name, cohort in _cohorts(subjects).items() for row in rows(name, cohort)),
     )
@@ -85,7 +92,8 @@ def _over_units(units: Sequence[Records], variant: str, *, interval: bool) -> li
     # Cells of one model are not independent, so they get a count of signs and no interval.
     gain = statistics.mean_interval(means, range(len(means))) if interval else statistics.Estimate()
     signs = [len(means), sum(value > 0 for value in means), statistics.sign_test_p(means)]
-    return [len(everything), *signs, *gain, *fixed_and_broken(everything, variant)]
+    either = statistics.sign_test_p(means, two_sided=True)
+    return [len(everything), *signs, *gain, *fixed_and_broken(everything, variant), either]
 
 
 def bias_and_loss(subjects: Sequence[Subject]) -> Table:

@@ -7,6 +7,7 @@ from functools import cached_property
 from statistics import fmean
 
 from canvas_core.bench.questions.faults import WORD_ORDER_PROBES
+from canvas_core.bench.running.records import language_of
 from canvas_core.bench.runs.format import BASE, UNSTEERED, Manifest, Record
 from canvas_core.bench.runs.reading import Run
 
@@ -28,7 +29,23 @@ class Subject:
 
     @cached_property
     def answered(self) -> Records:
-        return [record for record in self.run.records if not record.skipped]
+        return [self._with_languages(record) for record in self.run.records if not record.skipped]
+
+    def _with_languages(self, record: Record) -> Record:
+        """A run from before they were stored has them in its answers' text, if it kept that."""
+        if record.answers[BASE].other_language is not None or not self.manifest.data.stores_answers:
+            return record
+        source = self.manifest.settings.source
+        answers = {
+            name: reply.model_copy(update=language_of(reply, source, record.language))
+            for name, reply in record.answers.items()
+        }
+        return record.model_copy(update={"answers": answers})
+
+    @cached_property
+    def steered_count(self) -> int:
+        """The rows in which any variant was steered."""
+        return sum(any(reply.alpha is not None for reply in record.answers.values()) for record in self.answered)
 
     @cached_property
     def mixed(self) -> Records:

@@ -18,7 +18,7 @@ from canvas_core.bench.report.subjects import (
 from canvas_core.bench.report.table import Cell, Column, N, Table, estimated, keys, number, table, text
 from canvas_core.bench.rows import LETTERS, TASKS
 from canvas_core.bench.runs.format import BASE, Choice, Record
-from canvas_core.bench.statistics import mean_interval
+from canvas_core.bench.statistics import change_interval, score_interval
 
 BILINGUAL, TRILINGUAL = "bilingual", "trilingual"
 SHORT_ANSWER, RIGHT = "short answer", "right"
@@ -141,7 +141,7 @@ RECALL_COLUMNS: list[Column] = [
 
 
 def recall_cells(ranks: Sequence[int], units: Sequence[str]) -> list[Cell]:
-    first = mean_interval([100.0 * (rank == 1) for rank in ranks], units)
+    first = score_interval([100.0 * (rank == 1) for rank in ranks], units)
     return [len(ranks), *first, *(mean((rank <= k for rank in ranks), 100) for k in RECALL_AT[1:])]
 
 
@@ -163,13 +163,13 @@ def _accuracies(subject: Subject, asked: Records) -> Iterator[list[Cell]]:
         replies, units = [record.answers[variant] for record in records], groups(records)
         change: list[Cell] = [None] * 5
         if variant != BASE:
-            gain = mean_interval(differences(records, variant, score="correct"), units)
+            gain = change_interval(differences(records, variant, score="correct"), units)
             change = [*gain, *fixed_and_broken(records, variant)]
         yield [
             variant,
             len(records),
             mean((1 / _choice(record).options for record in records), 100),
-            *mean_interval([100.0 * bool(reply.correct) for reply in replies], units),
+            *score_interval([100.0 * bool(reply.correct) for reply in replies], units),
             *change,
             sum(reply.letter is None for reply in replies),
         ]
@@ -191,6 +191,6 @@ def _with_passages(records: Records, score: str, closed_book: dict[str, Record])
         return 100.0 * getattr(record.answers[BASE], score)
 
     steered, paired = having(records, "canvas"), [record for record in records if record.id in closed_book]
-    gain = mean_interval(differences(steered, "canvas", score=score), groups(steered))
-    added = mean_interval([base(record) - base(closed_book[record.id]) for record in paired], groups(paired))
+    gain = change_interval(differences(steered, "canvas", score=score), groups(steered))
+    added = change_interval([base(record) - base(closed_book[record.id]) for record in paired], groups(paired))
     return [len(records), points(records, BASE, score), points(records, "canvas", score), *gain, *added]

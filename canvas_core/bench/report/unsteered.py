@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
+from canvas_core.bench.report.other_language import SPLIT_NOTE, split, split_columns
 from canvas_core.bench.report.subjects import Subject, differences, groups, having, points
 from canvas_core.bench.report.table import Cell, N, Table, estimated, keys, number, table, text
 from canvas_core.bench.runs.format import BASE, SOURCE, TARGET, UNSTEERED
-from canvas_core.bench.statistics import mean_interval
+from canvas_core.bench.statistics import change_interval
 
 
 def unsteered(subjects: Sequence[Subject]) -> Table:
     def row(subject: Subject) -> list[Cell]:
         paired = having(subject.scored, SOURCE)
         changes = (
-            mean_interval(differences(records, variant, SOURCE), groups(records))
+            change_interval(differences(records, variant, SOURCE), groups(records))
             for variant, records in ((BASE, paired), (TARGET, having(paired, TARGET)))
         )
         return [
@@ -21,12 +22,14 @@ def unsteered(subjects: Sequence[Subject]) -> Table:
             *(points(subject.scored, variant) for variant in (SOURCE, BASE, TARGET)),
             *(cell for change in changes for cell in change),
             sum(not r.answers[name].text for name in UNSTEERED for r in having(subject.mixed, name)),
+            *split(paired, BASE, SOURCE),
+            *split(having(paired, TARGET), TARGET, SOURCE),
         ]
 
     return table(
         "Without steering (Table 13)",
         "F1 for the question in the source language, mixed, and in the target language. Each difference is over the "
-        "rows that have both answers. An empty reply is scored as wrong.",
+        f"rows that have both answers. An empty reply is scored as wrong. {SPLIT_NOTE}",
         [
             *keys("run"),
             N,
@@ -36,6 +39,8 @@ def unsteered(subjects: Sequence[Subject]) -> Table:
             *estimated("mixed_change", "Mixed − source", "+.2f"),
             *estimated("target_change", "Target − source", "+.2f"),
             number("empty", "Empty replies"),
+            *split_columns("mixed_change", "Mixed", "+.2f"),
+            *split_columns("target_change", "Target", "+.2f"),
         ],
         (
             row(each)

@@ -12,6 +12,7 @@ from canvas_core.bench.questions.sets import QuestionSet, select
 from canvas_core.bench.rows import Row
 from canvas_core.bench.running import rescoring
 from canvas_core.bench.running.records import marked, record_of
+from canvas_core.bench.running.restarting import freed_on_failure
 from canvas_core.bench.runs import writing
 from canvas_core.bench.runs.format import BASE, SOURCE, TARGET, Machine, Manifest, ModelUsed, Record, Reply
 from canvas_core.bench.scoring import RULES
@@ -30,7 +31,7 @@ def run_on_endpoint(
 ) -> Generator[tuple[int, int], None, None]:
     """Like `run_study`: yields the rows done and their total, at the start and after each write."""
     rows = select(questions, study)
-    with writing.claimed(folder):
+    with writing.claimed(folder), freed_on_failure(folder):
         done = writing.begin(folder, _manifest(endpoint, questions, study, len(rows)))
         rescoring.before_resuming(folder, questions, len(done))
         left = [row for row in rows if row.id not in done]
@@ -53,7 +54,7 @@ def _manifest(endpoint: served.Endpoint, questions: QuestionSet, study: Study, r
         batch_size=1,
         versions={"python": platform.python_version(), "openai": version("openai")},
     )
-    revision = "endpoint, reasoning" if endpoint.reasoning else "endpoint"
+    revision = ", ".join(filter(None, ["endpoint", "reasoning" * endpoint.reasoning, endpoint.extra_fields]))
     return Manifest(
         model=ModelUsed(name=endpoint.model, revision=revision, dtype="unknown", layers=0, endpoint=True),
         data=questions.used,

@@ -21,6 +21,7 @@ class ModelServed(Stored):
 
     name: str
     endpoint: Literal[True]
+    extra_fields: str | None = None  # the names and a digest of what was added to each request
 
 
 class Manifest(Stored):

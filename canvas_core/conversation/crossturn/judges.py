@@ -8,10 +8,11 @@ import regex
 from canvas_core.conversation.crossturn.data import Row
 from canvas_core.conversation.crossturn.format import Answer
 from canvas_core.endpoint import Endpoint
+from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.tagging import language_name
 
 KEY_VARIABLE = "CANVAS_JUDGE_API_KEY"
-VERDICT_TOKENS, REASONING_VERDICT_TOKENS = 1024, 8192
+VERDICT_TOKENS = 1024
 
 FIDELITY_PROMPT = """Is this text written in {language}?
 <TEXT>
@@ -55,7 +56,7 @@ class Judge:
     def judged(self, replies: Sequence[tuple[Row, Answer]]) -> list[Answer]:
         prompts: dict[tuple[int, str], str] = {}
         for index, (row, answer) in enumerate(replies):
-            reply, rubric = _as_text(answer.text), _as_text(row.conversation.rubric)
+            reply, rubric = _as_text(without_reasoning(answer.text or "")), _as_text(row.conversation.rubric)
             if reply and rubric:
                 prompts[index, "passed"] = ACCURACY_PROMPT.format(reply=reply, rubric=rubric)
             if reply and self.fidelity:
@@ -73,8 +74,7 @@ class Judge:
         return [answer.model_copy(update=update) for (_, answer), update in zip(replies, updates, strict=True)]
 
     def _verdicts(self, prompts: list[str]) -> dict[str, bool | None]:
-        tokens = REASONING_VERDICT_TOKENS if self.endpoint.reasoning else VERDICT_TOKENS
-        said = self.endpoint.replies([[{"role": "user", "content": prompt}] for prompt in prompts], tokens)
+        said = self.endpoint.replies([[{"role": "user", "content": prompt}] for prompt in prompts], VERDICT_TOKENS)
         # Reasoning that was cut off has not reached its verdict.
         verdicts = [verdict(reply.text) if reply.finish == "stop" else None for reply in said]
         return dict(zip(prompts, verdicts, strict=True))

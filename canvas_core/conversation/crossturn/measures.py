@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from canvas_core.conversation.crossturn.format import Answer
 from canvas_core.conversation.language import reply_language
 from canvas_core.conversation.turns import Turn
+from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 
 # Every long text repeats itself, so replies of any length are compared on a window of one size.
@@ -16,7 +17,7 @@ COPIED_ABOVE = 0.8
 
 
 def measured(answer: Answer, turns: Sequence[Turn], query: str, candidates: Collection[str]) -> Answer:
-    text = answer.text
+    text = without_reasoning(answer.text or "")
     if not text:
         return answer.model_copy(update={"empty": True, "characters": 0})
     language = reply_language(text[:MAX_TEXT_CHARS], candidates)

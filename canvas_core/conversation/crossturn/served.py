@@ -18,7 +18,7 @@ class ServedModel:
         if set(plan.variants) & set(WITH_STEERING):
             raise InputError("An endpoint cannot be steered. Give --variants plain,system, or use a local --model.")
         self._endpoint, self._plan = endpoint, plan
-        self.model = ModelServed(name=endpoint.model, endpoint=True)
+        self.model = ModelServed(name=endpoint.model, endpoint=True, extra_fields=endpoint.extra_fields or None)
         # Enough conversations between two writes to keep every connection busy.
         self.window = -(-endpoint.concurrency // len(plan.conditions))
 

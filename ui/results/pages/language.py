@@ -24,6 +24,7 @@ def _draw(view: View) -> Iterator[Block]:
     parts = [run.in_language(code) for run in runs]
 
     yield section(f"Does CANVAS help in {name}?", " ".join(_summary(runs, chosen, code, score)))
+    yield from comparing.cautioned(runs)
     if runs:
         scores = stacked(
             runs, levels.scores_by_language, language=code, variant=("source", "target", *comparing.ANSWERS)
@@ -34,6 +35,7 @@ def _draw(view: View) -> Iterator[Block]:
             comparing.scores(scores, "run", parts, score, "How well each model answers", about),
             comparing.changes(changes, "run", parts, score, "The change from base"),
         )
+        yield from comparing.language_split(parts, "run", score, language=code)
 
     yield section(escape(chosen.label), names.FRAMES_EXPLAINED)
     if code in chosen.languages:

@@ -27,6 +27,7 @@ def _draw(view: View) -> Iterator[Block]:
     run, _ = choose_run(view)
     score, runs = choose_score(view), [run]
     yield section(f"{escape(run.label)}, by language", " ".join(_summary(run, score)))
+    yield from comparing.cautioned(runs)
     scores = stacked(runs, levels.scores_by_language, variant=comparing.ANSWERS)
     changes = stacked(runs, gains.gains_by_language, variant=comparing.GAINS)
     yield Beside(
@@ -35,6 +36,8 @@ def _draw(view: View) -> Iterator[Block]:
     )
     links = {names.language(code): view.link("language", language=code) for code in run.languages}
     yield chips(dict(sorted(links.items())), "One language")
+
+    yield from comparing.language_split(runs, "language", score)
 
     yield section("By language and condition", names.FRAMES_EXPLAINED)
     cells = stacked(runs, gains.gains_by_cell, variant="canvas")

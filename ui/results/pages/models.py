@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from canvas_core.bench.report import gains, levels
+from canvas_core.bench.report import anchoring, gains, levels
 from ui.markup.text import escape
 from ui.results import charts, comparing, controls, inside, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, missing, section
@@ -17,6 +17,7 @@ def _draw(view: View) -> Iterator[Block]:
     compared = [each for each in runs if each.plain or each is run]
 
     yield section("The models side by side", names.FRAMES_EXPLAINED)
+    yield from comparing.cautioned(compared)
     scores = stacked(compared, levels.scores, variant=comparing.ANSWERS)
     yield Beside(
         comparing.scores(scores, "run", compared, score, "How well each answers"),
@@ -24,8 +25,10 @@ def _draw(view: View) -> Iterator[Block]:
     )
     cells = stacked(compared, gains.gains, variant="canvas")
     yield Beside(comparing.gain_map(cells, "run", compared, score, "What CANVAS gains"), _bias_map(compared))
+    yield from comparing.language_split(compared, "run", score)
 
     yield section(f"Inside {escape(run.label)}", "The filter at the top chooses the run.")
+    yield comparing.tests(run)
     yield Beside(inside.curves(run), inside.plane(run))
     yield Beside(inside.strength(run), inside.alphas(run), inside.etas(run))
     yield Beside(inside.recovery(run), inside.reported_recovery())
@@ -38,14 +41,16 @@ def _draw(view: View) -> Iterator[Block]:
 
 
 def _bias_map(runs: list[Measured]) -> Chart | str:
-    runs = comparing.comparable(runs)
+    runs = [run for run in comparing.comparable(runs) if run.placed]
     table, title = stacked(runs, levels.bias_by_condition), bias_name(runs)
     if not table.rows:
         return missing(comparing.NO_ANCHORS)
     figure = charts.heat_map(
         named(table, runs), "run", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"
     )
-    return Chart("bias-map", title, placed_source(runs), table, figure, "Before steering. " + comparing.STARS)
+    origins = dict.fromkeys(str(row["mu_from"]) for row in stacked(runs, anchoring.background).records())
+    scale = f"Normalised with μ from {escape(names.listed(list(origins)))}."
+    return Chart("bias-map", title, placed_source(runs), table, figure, f"Before steering. {scale} {comparing.STARS}")
 
 
 PAGE = Page(key="models", title="By model", order=30, draw=_draw)

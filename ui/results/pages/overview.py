@@ -46,6 +46,7 @@ def _draw(view: View) -> Iterator[Block]:
     none = missing("Nothing is measured yet.")
     yield section("What steering gains", "F1 is the overlap in words with the gold answer, out of 100.")
     yield Beside(paper.gain_by_model(), comparing.gain_by_run(plain, F1, "Our runs") if plain else none)
+    yield from comparing.cautioned(runs)
     yield section("Where a mixed question anchors", names.FRAMES_EXPLAINED)
     yield Beside(paper.bias_by_model(), comparing.bias_by_run(plain, "Our runs") if plain else none)
 

@@ -44,6 +44,7 @@ _OUTCOMES: dict[str, tuple[str, Callable[[Record], bool]]] = {
     "broken": ("CANVAS broke it", partial(_went, "canvas", True)),
     "recommended-fixed": ("Recommended fixed it", partial(_went, RECOMMENDED, False)),
     "recommended-broken": ("Recommended broke it", partial(_went, RECOMMENDED, True)),
+    "other-language": ("Base is in another language", lambda record: bool(record.answers[BASE].other_language)),
 }
 
 
@@ -126,6 +127,7 @@ def _about(record: Record) -> str:
 def _answer(record: Record, variant: str) -> str:
     reply = record.answers[variant]
     mark = {None: "", True: '<i class="above">✓ right</i>', False: '<i class="below">✗ wrong</i>'}[reply.correct]
+    mark += " · in another language" * bool(reply.other_language)
     said = escape(reply.text) + "…" * (reply.finish == "length")
     return f'<div class="reply"><small>{escape(names.variant(variant))} {mark}</small><bdi>{said}</bdi></div>'
 

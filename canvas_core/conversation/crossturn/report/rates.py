@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from scipy import stats
 
-from canvas_core.bench.statistics import Estimate, mean_interval
+from canvas_core.bench.statistics import change_interval, score_interval, wilson
 from canvas_core.conversation.crossturn.format import Answer
 from canvas_core.conversation.crossturn.report.subjects import Reply
 
@@ -43,8 +43,8 @@ def rate(replies: Iterable[Reply], test: Test) -> Rate:
         return Rate(0)
     values, groups = [100.0 * result for result, _ in known], [group for _, group in known]
     if (units := len(set(groups))) == len(values) or len(set(values)) == 1:
-        return Rate(len(values), fmean(values), *_wilson(round(fmean(values) * units / 100), units))
-    return Rate(len(values), *mean_interval(values, groups))
+        return Rate(len(values), fmean(values), *wilson(round(fmean(values) * units / 100), units))
+    return Rate(len(values), *score_interval(values, groups))
 
 
 def change(before: Iterable[Reply], after: Iterable[Reply], test: Test) -> Rate:
@@ -55,12 +55,7 @@ def change(before: Iterable[Reply], after: Iterable[Reply], test: Test) -> Rate:
     if not known:
         return Rate(0)
     values, groups = [value for value, _ in known], [group for _, group in known]
-    estimate = mean_interval(values, groups)
-    if estimate.low is not None and estimate.low == estimate.high:
-        # Every conversation changed alike. As many as Wilson's interval allows might yet have gone either way.
-        unseen, value = _wilson(0, len(set(groups)))[1] / 100, fmean(values)
-        estimate = Estimate(value, value - unseen * (100 + value), value + unseen * (100 - value))
-    return Rate(len(values), *estimate)
+    return Rate(len(values), *change_interval(values, groups))
 
 
 def chi_square(groups: Iterable[Sequence[bool]]) -> tuple[float | None, float | None]:
@@ -94,8 +89,3 @@ def grouped(replies: Iterable[Reply], key: Callable[[Reply], _Key]) -> dict[_Key
     for reply in replies:
         parts.setdefault(key(reply), []).append(reply)
     return parts
-
-
-def _wilson(count: int, total: int) -> tuple[float, float]:
-    interval = stats.binomtest(count, total).proportion_ci(method="wilson")
-    return 100 * float(interval.low), 100 * float(interval.high)
