@@ -81,7 +81,8 @@ def _without_article(alias: list[Word]) -> list[Word]:
 
 
 def _holds(given: list[Word], wanted: list[Word]) -> bool:
-    places = ((start, start + len(wanted)) for start in range(len(given) - len(wanted) + 1))
+    texts, sought = [word.text for word in given], [word.text for word in wanted]
+    places = ((at, at + len(sought)) for at in range(len(texts)) if texts[at : at + len(sought)] == sought)
     return any(all(map(_same, given[start:end], wanted)) and stands_alone(given, start, end) for start, end in places)
 
 

@@ -21,6 +21,8 @@ _DOT_FOR_THOUSANDS = {"ca", "da", "de", "el", "es", "hr", "id", "is", "it", "nl"
 # What NFKC would run into the number or the word before it: 10² is not 102.
 _RAISED = regex.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹⁻])")
 _FRACTION_SIGN = regex.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+# Normalising takes quadratic time in a stack of marks, and no script needs this many.
+_STACKED = regex.compile(r"(\p{M}{30})\p{M}+")
 _BEFORE_NFKC = str.maketrans({"™": None, "´": "'", "，": "、", "：": "、"})
 # One letter or sign, as different keyboards type it.
 _VARIANTS = str.maketrans("يىكہھۀةı’‘ʼʻ−‐⁄♯٫٬٪", "ییکههههi''''--/#.,%", "ـ")
@@ -40,6 +42,7 @@ _MINUS = regex.compile(
     rf"(?<!{_LETTER}|\d[\s\p{{L}}%°]?|[\-–)])(?:[\-–]|(?:minus|negative|零下|负|負|영하|マイナス) ?)(?=\p{{Sc}}?\.?\d)",
     regex.V1,
 )
+_SPACED_FRACTION = regex.compile(r"(?<=\d) / (?=\d)")
 _NUMBER = (
     r"(?:(?<![\d/])\d{1,3}/\d++(?!/\d)"  # a fraction, but not a date
     rf"|(?:(?<!{_LETTER}|[\d.])\.)?\d++(?:[.,:]\d++|\^[\-−]?\d++)*+)"
@@ -70,6 +73,7 @@ def plain(text: str) -> str:
     """In lower case, and with one form for each letter, digit and sign. ASCII is only lowered."""
     if text.isascii():
         return text.lower()
+    text = _STACKED.sub(r"\1", text)
     text = _GROUP_SPACE.sub("", _FRACTION_SIGN.sub(" ", _RAISED.sub("^", text))).translate(_BEFORE_NFKC)
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).casefold())
     text = _DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], 0)), text)
@@ -85,6 +89,7 @@ def scored_words(text: str, language: str = "en") -> list[str]:
 def words(text: str, language: str = "en", *, joined: bool = False) -> list[Word]:
     """Without accents, and with each number in one spelling. `joined` reads D.C. as one word, and not as two."""
     text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", plain(text))))
+    text = _SPACED_FRACTION.sub("/", text)
     text = _MINUS.sub("−", (_INSIDE_A_WORD.sub("", text) if joined else text).translate(_STROKED))
     found, end = [], -1
     for word in _WORD.finditer(text):

@@ -64,7 +64,6 @@ def test_a_run_that_steered_nothing_says_why():
     run = run_of(*(record(name, rho=rho, answers=same) for name, rho in enumerate([1, 1, 0])))
     assert "2 are all English, 1 is without a word of English" in cautions(run)["steering"]
     assert "Nothing was steered" in build_report([run], ["gains"]).tables["gains"].note
-    assert rows("runs", run)[0]["steered"] == 0
     assert cautions(changed(run_of(record(1)), scoring=2)) == {}
 
 

@@ -200,3 +200,15 @@ def test_codemixqas_questions_show_only_once_its_file_is_given(shipped, monkeypa
             assert getattr(texts.row_of(record), "question", None) == question
     finally:
         texts._published.cache_clear()
+
+
+def test_the_charts_split_a_gain_by_the_answers_language_and_show_the_two_sided_p(shipped):
+    def foreign(row):
+        worse = min((row["answers"][name] for name in ("base", "canvas")), key=lambda reply: reply["f1"])
+        return gain(row) * worse["other_language"]
+
+    chart = charts(shipped, page="languages", run=RUN)["canvas-split"]
+    assert points(chart, "Answered in another language") == means(raw_rows(), language, foreign)
+    assert points(chart, "The rest") == means(raw_rows(), language, lambda row: gain(row) - foreign(row))
+    total = charts(shipped, page="models", run="everyday-1.7B")["significance"].data().records()[0]
+    assert total["f1_gain"] < 0 and total["p"] > 0.99 and total["p_two_sided"] < 0.05

@@ -7,7 +7,9 @@ from pytest import approx
 
 from canvas_core import Lab, tag
 from canvas_core.bench.questions.sets import load_questions
+from canvas_core.bench.running.records import scores
 from canvas_core.bench.runs.reading import read_run
+from canvas_core.bench.scoring import RULES
 from canvas_core.conversation.crossturn import format as crossturn
 from canvas_core.data_files import PRECOMPUTED
 from tests.bench.studies import finish
@@ -23,13 +25,23 @@ def test_every_file_is_small_text():
 @pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda folder: folder.name)
 def test_a_run_is_finished_and_on_todays_questions(folder):
     run = read_run(folder)
-    assert run.finished
+    assert run.finished and run.manifest.scoring == RULES
     if folder.name.startswith("codemixqa"):
         assert not any(record.texts for record in run.records)
     else:
         assert (
             run.manifest.data.sha256 == load_questions(run.manifest.data.name, run.manifest.settings.source).used.sha256
         )
+
+
+@pytest.mark.parametrize("name", ["everyday-135M", "pivot-135M"])
+def test_stored_scores_are_todays(name):
+    run = read_run(SHIPPED / name)
+    source = run.manifest.settings.source
+    rows = {row.id: row for row in load_questions("everyday", source).rows}
+    for record in run.records:
+        reply = record.answers["base"]
+        assert reply == reply.model_copy(update=scores(reply.text, rows[record.id], source)), record.id
 
 
 def test_the_conversation_run_is_finished_and_holds_no_text():

@@ -27,10 +27,11 @@ def name_of(code: str) -> str:
 
 def why_nothing_was_steered(subject: Subject) -> str | None:
     """None if something was, or could not have been."""
-    if subject.manifest.model.endpoint or not subject.answered or subject.steered_count:
+    steered = any(reply.alpha is not None for record in subject.answered for reply in record.answers.values())
+    if steered or subject.manifest.model.endpoint or not subject.answered:
         return None
     source = name_of(subject.manifest.settings.source)
-    reasons = {1: f"all {source}", 0: f"without a word of {source}", None: "without a word in any language"}
+    reasons = {1.0: f"all {source}", 0.0: f"without a word of {source}", None: "without a word in any language"}
     counts = Counter(reasons.get(record.rho, "left alone by the method") for record in subject.answered)
     found = ", ".join(f"{count:,} {'is' if count == 1 else 'are'} {reason}" for reason, count in counts.most_common())
     return (
@@ -48,7 +49,7 @@ def _cautions(subject: Subject) -> Iterator[tuple[str, str]]:
         yield (
             "mu",
             f"Anchor bias is normalised with μ from {name_of(manifest.mu_language)} questions, not {own} ones, so its "
-            f"sign holds and its size may not. A new run takes μ from its own source questions if it has enough.",
+            "sign holds and its size may not. A new run takes μ from its own source questions if it has enough.",
         )
     if manifest.scoring < RULES and any(record.answers[BASE].correct is not None for record in subject.answered):
         remedy = (
@@ -56,7 +57,8 @@ def _cautions(subject: Subject) -> Iterator[tuple[str, str]]:
         )
         yield (
             "scores",
-            f"Some or all of its answers were scored by earlier rules, which differ outside plain English. {remedy}",
+            f"Some or all of its answers were scored by earlier rules, which "
+            f"differ on signs, reasoning and other scripts. {remedy}",
         )
     if not known(subject.scored, BASE):
         yield "languages", "The language of its answers is not known: it has neither their text nor their language."

@@ -26,7 +26,6 @@ def runs(subjects: Sequence[Subject]) -> Table:
             written,
             written - len(subject.answered),
             max(0, manifest.rows - written),
-            None if manifest.model.endpoint else subject.steered_count,
         ]
 
     unfinished = ", ".join(subject.label for subject in subjects if not subject.run.finished)
@@ -46,7 +45,6 @@ def runs(subjects: Sequence[Subject]) -> Table:
             number("rows", "Rows"),
             number("not_run", "Not run"),
             number("left", "Left"),
-            number("steered", "Steered"),
         ],
         map(row, subjects),
     )

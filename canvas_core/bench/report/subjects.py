@@ -43,11 +43,6 @@ class Subject:
         return record.model_copy(update={"answers": answers})
 
     @cached_property
-    def steered_count(self) -> int:
-        """The rows in which any variant was steered."""
-        return sum(any(reply.alpha is not None for reply in record.answers.values()) for record in self.answered)
-
-    @cached_property
     def mixed(self) -> Records:
         """The word-order probes are each in one language, so they count only in their own table."""
         return [record for record in self.answered if record.condition not in WORD_ORDER_PROBES]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from canvas_core.bench.questions.sets import QuestionSet, load_questions
 from canvas_core.bench.rows import Dialog, Row
+from canvas_core.bench.running.preparing import as_begun
 from canvas_core.bench.running.records import language_of, scores
 from canvas_core.bench.runs.format import MANIFEST, RESULTS, Record
 from canvas_core.bench.runs.reading import STUDY, read_manifest, read_records
@@ -67,7 +68,8 @@ def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
     used = manifest.data
     if used.stores_text or not used.stores_answers:
         return None
-    questions = load_questions(data, manifest.settings.source) if data else None
+    source = manifest.settings.source
+    questions = as_begun(load_questions(data, source), source, folder)[0] if data else None
     if questions is None or questions.sha256 != (used.rows_sha256 or used.sha256):
         raise InputError(f"{folder} stores no gold answers. Give the data that it was run on ({used.name}) as --data.")
     return questions
