@@ -135,6 +135,7 @@ def test_a_whole_number_that_pandas_wrote_as_a_float_is_whole(read):
         ("aliases", "[Untitled]|Untitled", ("[Untitled]", "Untitled")),
         ("answer", "['Lima', 'Ciudad de los Reyes']", ("Lima", "Ciudad de los Reyes")),
         ("answer", "[0, 1]", ("[0, 1]",)),
+        ("answer", "1989.0", ("1989.0", "1989")),
         ("answer", "a|b", ("a|b",)),
         (
             "answers",

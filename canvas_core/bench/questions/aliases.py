@@ -30,7 +30,10 @@ def answers_in(value: Any, *, aliases: bool) -> list[Any]:
         return [_unquoted(item) for item in found.captures("item")]
     if text.startswith(("{", "[{")) and (lists := list(_LIST_IN_OBJECT.finditer(text))):
         return [_unquoted(item) for found in lists for item in found.captures("item")]
-    return list(value.split("|")) if aliases else [value]
+    if aliases:
+        return list(value.split("|"))
+    # As text, 2.0 may be a version or the whole number that pandas wrote so.
+    return [value, text.removesuffix(".0")] if regex.fullmatch(r"-?\d+\.0", text) else [value]
 
 
 def _is_object(value: Any) -> bool:

@@ -53,7 +53,7 @@ def check_resumable(folder: Path, settings: Checked, data_sha256: str, kind: Kin
 def warn_of_verbatim(folder: Path) -> None:
     log.warning(
         "%s was begun by a release that read this data differently, for instance without Unicode normalisation. "
-        "It goes on with the rows as they were read then. For today's reading, choose another --out.",
+        "It keeps the rows as they were read then. For today's reading, begin a new run.",
         folder,
     )
 
