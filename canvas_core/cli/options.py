@@ -62,9 +62,11 @@ LastLayer = Annotated[int | None, _steering("The last layer to steer. Default: t
 
 def methods_from(given: list[str] | None) -> dict[str, "Method"]:
     """What the --method flags name. It imports torch, so call it after the cheaper checks."""
+    if not given:
+        return {}
     from canvas_core.methods.finding import load_methods
 
-    return load_methods(given or [])
+    return load_methods(given)
 
 
 def steering_from(flags: dict[str, Any]) -> Steering:
