@@ -90,7 +90,7 @@ class Likelihoods:
         as_word, lacking = self.as_word[rows], self._lacking[rows]
         unlisted = np.flatnonzero(rows == len(self.codes) - 1)
         if len(unlisted):
-            lacking[unlisted] = lacks_letters(self.words, self.script, [codes[index] for index in unlisted])
+            lacking[unlisted] = lacks_letters(self.words, self.script, [codes[index] for index in unlisted.tolist()])
             as_word[unlisted] -= FOREIGN_LETTER * lacking[unlisted]
         return as_word, lacking
 
@@ -117,8 +117,8 @@ class Likelihoods:
             else _remembered(_MEMORY.setdefault(self.script, {}), lexicons, words)
         )
         if self.script == "Latin":
-            has_accents = listed[:-1, [not word.isascii() for word in words]].any(axis=1)
-            listed[:-1] += unaccented * ~has_accents[:, None]
+            has_accents = listed[:-1, [not word.isascii() for word in words]].any(axis=1, keepdims=True)
+            listed[:-1] += unaccented * ~has_accents
             listed[self.row("ar")] += ARABIZI_WORD * np.array([arabizi.has_digit(word) for word in words])
         return listed, spelled
 

@@ -134,6 +134,10 @@ def test_reasoning_maths_and_faces_are_in_no_language(text, expected):
     ("text", "expected"),
     [
         ("Please refund kar do", "hi"),
+        ("PLEASE REFUND KAR DO", "hi"),
+        ("Refund chahiye", "hi"),
+        ("please call karo", "hi"),
+        ("このbugをfixして", "ja"),
         ("Please refund कर दो", "hi"),
         ("Aapka order kal tak deliver ho jayega, sorry for the delay.", "hi"),
         ("Your payment fail ho gaya hai, please try again.", "hi"),
