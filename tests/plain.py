@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import date
 
 import torch
 from torch.nn.functional import cosine_similarity
@@ -38,7 +39,10 @@ class Plain:
     def encode(self, question):
         """The prompt's ids [1, tokens], and the positions of the question in it."""
         messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}]
-        text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        text = self.tokenizer.apply_chat_template(
+            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        text = text.replace(f"{date.today():%d %B %Y}", "01 January 2026")  # as SmolLM3's template writes it
         start = text.rindex(question)
         encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
         span = [i for i, (a, b) in enumerate(encoded["offset_mapping"]) if a < start + len(question) and b > start]
@@ -52,6 +56,7 @@ class Plain:
             attention_mask=torch.ones_like(ids),
             max_new_tokens=max_new_tokens,
             do_sample=False,
+            use_cache=True,
             output_logits=True,
             return_dict_in_generate=True,
         )

@@ -1,14 +1,25 @@
 """Chat prompts as token ids, with the question's place in them known by construction."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
 from tokenizers import Encoding, Tokenizer
 
 from canvas_core.errors import InputError, ModelError
+from canvas_core.measures.reasoning import without_reasoning
 
+# For a template that asks for today's date, which would make the same run differ from day to day.
+TEMPLATE_DATE = datetime(2026, 1, 1)
+# transformers passes a template only plain data, so its clock is replaced in the template's own language.
+_FIXED_CLOCK = (
+    "{% macro strftime_now(format) %}{{ format"
+    + "".join(f".replace('%{code}', '{TEMPLATE_DATE.strftime('%' + code)}')" for code in "aAbBdHIjmMpSwyY")
+    + ".replace('%-d', '1').replace('%-m', '1').replace('%e', ' 1').replace('%F', '2026-01-01') }}{% endmacro %}\n"
+)
 # Stand-ins that show where a template puts each text.
 _SYSTEM, _QUESTION = "\ue000system\ue000", "\ue000question\ue000"
 
@@ -40,6 +51,7 @@ class ChatFormat:
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise ModelError("it is unsupported: its tokenizer gives no character offsets (it needs a tokenizer.json).")
         self.tokenizer = tokenizer
+        self.date = f"{TEMPLATE_DATE:%Y-%m-%d}" if "strftime_now" in str(tokenizer.chat_template) else None
         self._layouts: dict[Examples, str] = {(): _render(tokenizer, _QUESTION)}
         self._trims = _render(tokenizer, f" {_QUESTION} ") == self._layouts[()]
         if _QUESTION not in self._layouts[()].partition(_SYSTEM)[2]:
@@ -163,9 +175,14 @@ def _render(tokenizer: Any, question: str, examples: Examples = ()) -> str:
 def _layout(tokenizer: Any, turns: list[tuple[str, str]], *, with_system: bool) -> str:
     """The template's text, with a stand-in for the system prompt if there is one."""
 
+    template = _FIXED_CLOCK + tokenizer.get_chat_template()
+
     def apply(messages: list[tuple[str, str]]) -> str:
         chat = [{"role": role, "content": content} for role, content in messages]
-        return tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True, enable_thinking=False)
+        text = tokenizer.apply_chat_template(
+            chat, chat_template=template, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        return _with_reasoning_closed(text)
 
     if not with_system:
         return apply(turns)
@@ -175,3 +192,13 @@ def _layout(tokenizer: Any, turns: list[tuple[str, str]], *, with_system: bool) 
         layout = ""
     # Gemma 2 and older Mistral templates have no system role, so the instruction opens the user's first turn.
     return layout if _SYSTEM in layout else apply([(turns[0][0], f"{_SYSTEM}\n\n{turns[0][1]}"), *turns[1:]])
+
+
+def _with_reasoning_closed(layout: str) -> str:
+    """Some templates open the reasoning whatever they are told, and the answer would then be its first words."""
+    ending = layout.rpartition("\ue000")[2]
+    if without_reasoning(ending + _QUESTION).endswith(_QUESTION):
+        return layout
+    if opened := re.search(r"([<\[◁])([\w:]+[>\]▷])\s*\Z", ending):
+        return f"{layout.rstrip()}\n\n{opened[1]}/{opened[2]}\n\n"
+    raise ModelError("it is unsupported: its chat template always starts with reasoning, which cannot be closed.")

@@ -100,3 +100,30 @@ def test_a_tokenizers_saved_truncation_never_cuts_the_question():
 def test_a_model_without_a_chat_template_is_unsupported():
     with pytest.raises(ModelError, match="no chat template"):
         ChatFormat(tiny_tokenizer(None))
+
+
+def test_a_template_that_asks_for_the_date_gets_the_same_one_every_day():
+    chat = ChatFormat(tiny_tokenizer("Today is {{ strftime_now('%d %B %Y') }}. " + CHATML))
+    for prompt in (chat.prompt("Be brief.", "Why?"), chat.conversation([("user", "Why?")])):
+        assert chat.spelling(prompt.ids).startswith("Today is 01 January 2026. ")
+    assert (chat.date, ChatFormat(tiny_tokenizer()).date) == ("2026-01-01", None)
+
+
+@pytest.mark.parametrize(
+    ("ending", "closed"),
+    [
+        ("<think>\n", "<think>\n\n</think>\n\n"),
+        ("<seed:think>", "<seed:think>\n\n</seed:think>\n\n"),
+        ("[THINK]", "[THINK]\n\n[/THINK]\n\n"),
+        ("<think>\n\n</think>\n", "<think>\n\n</think>\n"),
+    ],
+)
+def test_reasoning_that_the_template_opens_is_closed(ending, closed):
+    chat = ChatFormat(tiny_tokenizer(CHATML + "{{ " + repr(ending) + " }}"))
+    for prompt in (chat.prompt("Be brief.", "Why?"), chat.conversation([("user", "Why?")])):
+        assert chat.spelling(prompt.ids).endswith("assistant\n" + closed)
+
+
+def test_reasoning_that_cannot_be_closed_is_refused_with_the_reason():
+    with pytest.raises(ModelError, match="always starts with reasoning"):
+        ChatFormat(tiny_tokenizer(CHATML + "<|begin_of_thought|>"))
