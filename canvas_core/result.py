@@ -36,6 +36,7 @@ class ModelInfo(Frozen):
     device_count: int = 1  # the GPUs that its layers are spread over
     quantize: str | None = None  # "nf4" or "int8" if the weights are quantised; `dtype` is then the hidden states'
     quantize_reason: str | None = None  # if nobody asked for it
+    unused_gpu: str | None = None  # why a GPU that is there could not be used
     template_date: str | None = None  # what a chat template that asks for today's date is told
 
     def summary(self) -> str:

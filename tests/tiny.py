@@ -42,6 +42,21 @@ _HYBRID = {
 }
 # Shorter than every prompt, so that the window really slides.
 _SLIDING = {"head_dim": 12, "sliding_window": 24}
+_GRANITE = {
+    "embedding_multiplier": 12.0,
+    "residual_multiplier": 0.5,
+    "attention_multiplier": 0.1,
+    "logits_scaling": 2.0,
+}
+# As granite-4.0-350m has it: attention in every layer, and no experts.
+_GRANITE_4 = {
+    "layer_types": ["attention"] * 8,
+    "num_local_experts": 0,
+    "num_experts_per_tok": 0,
+    "shared_intermediate_size": 64,
+    "position_embedding_type": "rope",
+    "mamba_n_heads": 4,
+}
 FAMILIES = {
     "llama": _SMALL,
     "qwen2": _SMALL,
@@ -56,6 +71,10 @@ FAMILIES = {
     "gemma2": _SMALL | _SLIDING,
     "gemma3_text": _SMALL | _SLIDING,
     "gemma3": _SMALL | _SLIDING,
+    "granite": _SMALL | _GRANITE,
+    "granitemoe": _SMALL | _GRANITE | {"num_local_experts": 4, "num_experts_per_tok": 2},
+    "granitemoehybrid": _SMALL | _GRANITE | _GRANITE_4,
+    "smollm3": _SMALL,
     "gpt2": {"n_embd": 48, "n_layer": 8, "n_head": 4, "n_positions": 512, "initializer_range": 0.2},
 }
 # These families are published with a vision tower around the language model.

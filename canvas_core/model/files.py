@@ -54,7 +54,9 @@ def locate(name: str) -> str | None:
         ) from None
 
 
-def download_weights(name: str, revision: str, on_progress: OnProgress) -> None:
+def download_weights(name: str, revision: str, on_progress: OnProgress) -> Path:
+    """Gives the folder that they are in, beside the configuration."""
+
     def report(bar: Any) -> None:
         # Of the Hub's three bars, this one counts the bytes written.
         if bar.unit == "B" and bar.total and "Reconstruct" in bar.desc:
@@ -62,7 +64,8 @@ def download_weights(name: str, revision: str, on_progress: OnProgress) -> None:
             on_progress(Progress(message, bar.n / bar.total))
 
     # Repositories also hold ONNX exports and second copies of the weights.
-    snapshot_download(name, revision=revision, allow_patterns=["model*.safetensors*"], tqdm_class=reporting_bar(report))
+    wanted = ["model*.safetensors*", "generation_config.json"]
+    return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=reporting_bar(report)))
 
 
 def reporting_bar(report: Callable[[Any], None]) -> Any:

@@ -6,43 +6,57 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from transformers import Cache
 from transformers.cache_utils import DynamicLayer
 
+from canvas_core.model import hardware
 from canvas_core.model.cache import select_rows, states_of
+from canvas_core.model.presets import WORKING_BYTES
 
 Pass = Callable[[], Tensor]
 Recorder = Callable[[Pass], Pass]
 
 
+class NoRoomToRecord(Exception):
+    """The smaller recordings that were made before it are still good."""
+
+
 def recorded(run: Pass, record: Recorder) -> Pass:
+    from canvas_core.model.host_waits import NeverAskingTheHost
+
     # A recording that fails can leave the device unusable, so what would fail it is ruled out first.
-    with _NeverAskingTheHost():
+    with NeverAskingTheHost():
         run()
     return record(run)
 
 
-def cuda_graph(run: Pass) -> Pass:
+def cuda_graph(run: Pass, pool: Any = None) -> Pass:
+    """Graphs with one `pool` share their working memory, so they must never run at once."""
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     # Kernels that set themselves up on first use must do so on the recording's stream, and before it starts.
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         run()
     torch.cuda.current_stream().wait_stream(stream)
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+    with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
         logits = run()
 
     def replay() -> Tensor:
         graph.replay()
-        return logits
+        return logits.clone()  # Another graph of the pool may write there next.
 
     return replay
 
 
 def fixed_cache(like: Cache, rows: int, columns: int, written: Tensor) -> Cache:
     """A cache that is only changed in place, at the columns that `written` holds. `like` has been through a prefill."""
+    row_bytes = sum(
+        states.nbytes // states.shape[2] * columns if isinstance(layer, DynamicLayer) else states.nbytes
+        for layer in like.layers
+        for states in states_of(layer)
+    )
+    if rows * row_bytes + WORKING_BYTES > hardware.free_bytes(written.device):
+        raise NoRoomToRecord(f"its {rows * row_bytes / 1e9:.1f} GB of buffers would leave the model too little memory")
     cache = copy.deepcopy(like)
     select_rows(cache.layers, [0] * rows, written.device)
     cache.layers = [
@@ -68,18 +82,3 @@ class _FixedLayer(DynamicLayer):
         self.keys.index_copy_(2, self._written, key_states)
         self.values.index_copy_(2, self._written, value_states)
         return self.keys, self.values
-
-
-class _NeverAskingTheHost(TorchDispatchMode):
-    """Refuses an operation whose result or shape the host must read, or that moves data to or from the host."""
-
-    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = operation(*args, **(kwargs or {}))
-        tensors = [each for each in tree_leaves((result, args)) if isinstance(each, Tensor)]
-        read = bool(tensors) and isinstance(result, bool | int | float)
-        moved = len({each.device for each in tensors if each.ndim or each is result}) > 1
-        # A tensor made from a Python list, as an index may be, shows only as this operation.
-        sent = operation is torch.ops.aten.lift_fresh.default and result.numel() and (result.ndim or not result.is_cpu)
-        if read or moved or sent or torch.Tag.dynamic_output_shape in operation.tags:
-            raise RuntimeError(f"{operation} waits for the host")
-        return result

@@ -2,7 +2,10 @@
 
 import ctypes
 import gc
+import os
 import platform
+import shutil
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -11,6 +14,7 @@ import torch
 from canvas_core.errors import InputError
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_LEAST_DRIVER = {"12": 525, "13": 580}  # by CUDA's major version
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -21,8 +25,34 @@ def choose_device(name: str = "auto") -> torch.device:
     kind, _, index = name.partition(":")
     if not present.get(kind) or (index and not (index.isdigit() and int(index) < max(1, torch.cuda.device_count()))):
         choices = ", ".join(kind for kind, there in present.items() if there)
-        raise InputError(f"There is no device {name!r} on this machine. Choose auto or one of: {choices}.")
+        problem = (kind == "cuda" and unusable_gpu()) or f"There is no device {name!r} on this machine."
+        raise InputError(f"{problem} Choose auto or one of: {choices}.")
     return torch.device(name)
+
+
+def unusable_gpu() -> str | None:
+    """Why torch cannot use this machine's NVIDIA GPU, and how to mend that. None if it can, or there is none."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if torch.cuda.is_available() or hidden or not (program := shutil.which("nvidia-smi")):
+        return None
+    query = [program, "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    try:
+        listed = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return "NVIDIA's driver is installed but does not answer, so no GPU is used. Run nvidia-smi to see why."
+    name, _, driver = listed.partition("\n")[0].strip().rpartition(", ")
+    if not name:
+        return None
+    problem, builds = f"torch cannot use this machine's {name}", "from https://pytorch.org/get-started/locally/"
+    if torch.version.cuda is None:
+        return f"{problem}: it was built without CUDA. Install a CUDA build {builds}."
+    needed = _LEAST_DRIVER.get(torch.version.cuda.partition(".")[0])
+    if needed and driver[:3].isdigit() and int(driver[:3]) < needed:
+        return (
+            f"{problem}: it was built for CUDA {torch.version.cuda}, which needs driver {needed} or newer, and this "
+            f"one is {driver}. Update the driver, or install a build for an older CUDA {builds}."
+        )
+    return f'{problem} (driver {driver}). Run python -c "import torch; torch.cuda.init()" to see why.'
 
 
 def choose_dtype(name: str, device: torch.device) -> torch.dtype:
@@ -39,7 +69,8 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
 
 def cpu_has_fast_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and no faster than float32."""
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")  # private, so a release may lack them
+    return any(getattr(torch.cpu, name, bool)() for name in checks)
 
 
 def usable_devices(device: torch.device) -> list[torch.device]:

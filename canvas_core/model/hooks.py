@@ -21,15 +21,22 @@ def recording(modules: Mapping[int, nn.Module], into: dict[int, Tensor]) -> Iter
 
 @contextmanager
 def recording_experts(layers: Sequence[nn.Module], into: dict[int, tuple[Tensor, int]]) -> Iterator[None]:
-    """Keeps each mixture-of-experts layer's choices [rows * tokens, top k] and its number of experts."""
+    """Keeps each mixture-of-experts layer's choices [rows * tokens, top k] and its number of experts.
 
-    def keep(layer: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
-        if isinstance(output, tuple) and len(output) == 3 and not output[2].is_floating_point():
-            into[layer] = (output[2], output[0].shape[-1])
+    Routers differ in their names and outputs. Their choice is read where all of them hand it over: to the experts.
+    """
 
-    mlps = [getattr(layer, "mlp", None) for layer in layers]
-    routers = [getattr(mlp, "gate", None) or getattr(mlp, "router", None) for mlp in mlps]
-    with _hooked({index: router for index, router in enumerate(routers) if router is not None}, keep):
+    def keep(layer: int, experts: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        for given in (*args, *kwargs.values()):
+            if isinstance(given, Tensor) and not given.is_floating_point():
+                into[layer] = (given, experts.num_experts)
+
+    with ExitStack() as handles:
+        for index, layer in enumerate(layers):
+            for block in (layer, *layer.children()):
+                if hasattr(getattr(block, "experts", None), "num_experts"):
+                    experts = block.get_submodule("experts")
+                    handles.enter_context(experts.register_forward_pre_hook(partial(keep, index), with_kwargs=True))
         yield
 
 

@@ -11,6 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Cache, DynamicCache
 
 from canvas_core.errors import InputError, ModelError
+from canvas_core.model.background_packing import BackgroundPacking
 from canvas_core.model.prompts import Around, ChatFormat, Examples, Prompt
 from canvas_core.model.teams import ModelLock
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from canvas_core.model.sharing import SharedDecode
 
 _LAYER_LISTS = ("layers", "h", "blocks")
+_EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
 # Not cuDNN's, which plans anew for every length: about 150 ms for each question on an H100.
 _CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -28,6 +30,9 @@ _CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, S
 class Network:
     module: Any  # a transformers causal language model
     chat: ChatFormat
+    optimize: bool = True  # False leaves every speed-up out
+    # All that decides its states, under which they may be kept on disk. None for a folder, whose files can change.
+    identity: str | None = None
     # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
     shortcuts: bool = True
     # The same for the speed-ups of a decode step.
@@ -35,6 +40,7 @@ class Network:
     replays: list["Replay"] = field(default_factory=list)
     prefill_replays: list["PrefillReplay"] = field(default_factory=list)
     shared: "SharedDecode | None" = None
+    packing: BackgroundPacking | None = None
     prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -46,6 +52,7 @@ class Network:
         self.lock = ModelLock(self.device)
         config = self.module.config.get_text_config(decoder=True)
         self.context: int | None = getattr(config, "max_position_embeddings", None)
+        self.has_experts = any(getattr(config, name, None) not in (None, 0, 1) for name in _EXPERT_COUNTS)
         configured = self.module.generation_config.eos_token_id
         stops = [*(configured if isinstance(configured, list) else [configured]), self.chat.tokenizer.eos_token_id]
         self.stop_ids = frozenset(stop for stop in stops if stop is not None)
@@ -69,6 +76,10 @@ class Network:
             )
         return prompt
 
+    def finish_packing(self) -> None:
+        if self.packing:
+            self.packing.finish()
+
     def new_cache(self) -> Cache:
         return DynamicCache(config=self.module.config)
 
@@ -88,7 +99,7 @@ class Network:
         """
         inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, "cache": cache}
         with self.lock, torch.inference_mode(), ExitStack() as attached:
-            if self.device.type == "cuda":
+            if self.device.type == "cuda" and self.optimize:
                 attached.enter_context(sdpa_kernel(_CUDA_ATTENTION))
             for hook in hooks:
                 attached.enter_context(hook)

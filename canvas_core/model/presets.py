@@ -12,10 +12,14 @@ _QUANTISED_BYTES = {"int8": 1.0, "nf4": 0.5 + 4 / 64}
 class Size:
     parameters: float
     linear: float  # those that can be quantised: not the embeddings, the output layer or fused experts
+    narrow: float = 0  # those that a CPU keeps in 16 bits whatever the dtype; if any, the linear ones are among them
+    copied: float = 0  # those that a CPU holds twice: an output layer tied to the embeddings
 
     def bytes_needed(self, itemsize: int = 2, quantize: str | None = None) -> float:
-        linear_bytes = self.linear * (_QUANTISED_BYTES[quantize] if quantize else itemsize)
-        return linear_bytes + (self.parameters - self.linear) * itemsize + WORKING_BYTES
+        narrow = 0 if quantize == "nf4" else self.narrow  # bitsandbytes has a loader of its own
+        total = (self.parameters - narrow) * itemsize + (narrow + self.copied) * 2
+        saved = self.linear * ((2 if narrow else itemsize) - _QUANTISED_BYTES[quantize]) if quantize else 0
+        return total - saved + WORKING_BYTES
 
 
 def _dense(billions: float, vocabulary: int, width: int, *, tied: bool = False) -> Size:
@@ -43,13 +47,16 @@ PAPER_MODELS = {
     "meta-llama/Llama-3.1-70B-Instruct": _dense(70, 128_256, 8192),
     "meta-llama/Llama-3.3-70B-Instruct": _dense(70, 128_256, 8192),
 }
-SMALL_MODELS = {
+# The first of these that fits is the default. docs/models.md has the measurements behind the order.
+PRESETS = {
+    "ibm-granite/granite-3.3-2b-instruct": _dense(2.53, 49_159, 2048, tied=True),
+    "ibm-granite/granite-3.1-1b-a400m-instruct": _experts(1.33),
+    "ibm-granite/granite-4.0-350m": _dense(0.35, 100_352, 1024, tied=True),
+}
+SMALL_MODELS = PRESETS | {
+    "HuggingFaceTB/SmolLM3-3B": _dense(3.08, 128_256, 2048, tied=True),
     "Qwen/Qwen3-1.7B": _dense(1.7, 151_936, 2048, tied=True),
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": _dense(1.7, 49_152, 2048, tied=True),
     "HuggingFaceTB/SmolLM2-360M-Instruct": _dense(0.36, 49_152, 960, tied=True),
     "HuggingFaceTB/SmolLM2-135M-Instruct": _dense(0.135, 49_152, 576, tied=True),
 }
-
-
-def default_models(device_type: str) -> tuple[str, ...]:
-    return tuple(SMALL_MODELS) if device_type == "cpu" else ("Qwen/Qwen3.5-4B", *SMALL_MODELS)

@@ -3,19 +3,24 @@
 import copy
 import logging
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from canvas_core.errors import ModelError
+from canvas_core.model.background_packing import BackgroundPacking
 from canvas_core.model.batch import Batch
 from canvas_core.model.cache import attends_to_all, is_joinable
-from canvas_core.model.graphs import Recorder, cuda_graph
+from canvas_core.model.graphs import NoRoomToRecord, Recorder, cuda_graph
 from canvas_core.model.network import Network
-from canvas_core.model.packing import pack, unpack
+from canvas_core.model.packing import pack, unpacked_weights, unwrap
 from canvas_core.model.prefill import Prefill, clean_prefill
 from canvas_core.model.prefill_replay import WIDTHS, PrefillReplay
+from canvas_core.model.prompts import Prompt
 from canvas_core.model.replay import ROWS, Replay
 from canvas_core.model.sharing import SharedDecode
 from canvas_core.model.steered import steered_prefill
@@ -26,22 +31,26 @@ log = logging.getLogger(__name__)
 
 # Far above half precision's rounding, and far below what a wrong cache does.
 _TOLERANCE = 0.15
-_INCOMPATIBLE = (RuntimeError, ValueError, TypeError, LookupError, AttributeError)
+_INCOMPATIBLE = (RuntimeError, ValueError, TypeError, LookupError, AttributeError, ImportError)
+# Weights that take about as long to pack as the trial takes to run.
+_MOST_PACKED_AT_ONCE = 150e6
+
+_Recording = TypeVar("_Recording")
 
 
 def speed_up(network: Network) -> None:
-    # Packing comes first: a plain pass would bring every mapped weight into memory beside its packed copy.
-    pack(network.module)
     network.shortcuts = False
     try:
         plain = _logits_under_idle_edit(network)
     except _INCOMPATIBLE:
         # Some architectures read a linear layer's weight directly.
-        unpack(network.module)
+        unwrap(network.module)
         try:
             plain = _logits_under_idle_edit(network)
         except _INCOMPATIBLE as error:
             raise ModelError(f"it is unsupported: a trial run failed ({type(error).__name__}: {error}).") from error
+    if not network.optimize:
+        return
 
     network.shortcuts = True
     try:
@@ -55,43 +64,58 @@ def speed_up(network: Network) -> None:
         log.warning("This architecture cannot resume from a middle layer, so steering reruns all layers.")
     network.prefixes.clear()
 
+    network.packing = BackgroundPacking(pack(network.module), network.lock)
+    if unpacked_weights(network.module) > _MOST_PACKED_AT_ONCE:
+        network.packing.start()
+    else:
+        network.packing.finish()
+
 
 @torch.inference_mode()
 def record_steps(network: Network, record: Recorder) -> None:
     """Gives the network recorded decode steps, if each of them does what an ordinary one does."""
-    trial, replays = _trial(network), []
+    trial = _trial(network)
     expected = _logits_after_steps(network, trial)
-    try:
-        for rows in ROWS:
-            network.replays = [Replay(network, trial.cache, rows, record)]
-            if not _alike(_logits_after_steps(network, trial), expected):
-                raise ValueError("a replay gave other logits")
-            replays += network.replays
-    except _INCOMPATIBLE as error:
-        log.info("Decoding takes ordinary steps, because one cannot be recorded: %s", error)
-        replays = []
-    network.replays = replays
+
+    def checked(rows: int) -> Replay:
+        network.replays = [Replay(network, trial.cache, rows, record)]
+        if not _alike(_logits_after_steps(network, trial), expected):
+            raise ValueError("a replay gave other logits")
+        return network.replays[0]
+
+    network.replays = _recordings(checked, ROWS, "Decoding takes ordinary steps")
 
 
 @torch.inference_mode()
 def record_prefills(network: Network, record: Recorder) -> None:
     """The same for the clean and the steered pass over one question, at the layers that are steered by default."""
     network.prefill_replays = []
-    trial, replays = _trial(network), []
+    trial = _trial(network)
     expected = _steered_and_continued(network)
-    length = len(trial.layout.prefix) + trial.layout.ids.shape[1]
-    try:
+
+    def checked(width: int) -> PrefillReplay:
         if trial.experts:
             raise ValueError("it would not note the choice of experts")
-        for width in (width for width in WIDTHS if width >= length):
-            network.prefill_replays = [PrefillReplay(network, trial, _trial_edit(network, trial, 0.5), width, record)]
-            if not all(map(_alike, _steered_and_continued(network), expected)):
-                raise ValueError("a replay gave other results")
-            replays += network.prefill_replays
+        network.prefill_replays = [PrefillReplay(network, trial, _trial_edit(network, trial, 0.5), width, record)]
+        if not all(map(_alike, _steered_and_continued(network), expected)):
+            raise ValueError("a replay gave other results")
+        return network.prefill_replays[0]
+
+    network.prefill_replays = _recordings(checked, WIDTHS, "Prompts take ordinary passes")
+
+
+def _recordings(checked: Callable[[int], _Recording], sizes: Sequence[int], otherwise: str) -> list[_Recording]:
+    """As many sizes as there is memory for, and none if one of them fails."""
+    recordings = []
+    try:
+        for size in sizes:
+            recordings.append(checked(size))
+    except NoRoomToRecord as error:
+        log.info("%s from a size of %d on, because %s.", otherwise, size, error)
     except _INCOMPATIBLE as error:
-        log.info("Prompts take ordinary passes, because one cannot be recorded: %s", error)
-        replays = []
-    network.prefill_replays = replays
+        log.info("%s, because one cannot be recorded: %s", otherwise, error)
+        return []
+    return recordings
 
 
 @torch.inference_mode()
@@ -111,15 +135,23 @@ def _speed_up_steps(network: Network) -> None:
         network.takes_finished_mask = False
     if network.takes_finished_mask and _can_record(network):
         with torch.cuda.device(network.device):
-            record_steps(network, cuda_graph)
-            if network.replays:
-                record_prefills(network, cuda_graph)
+            record = partial(cuda_graph, pool=torch.cuda.graph_pool_handle())
+            record_steps(network, record)
+            # They have never passed the equality tests on a GPU.
+            if network.replays and os.environ.get("CANVAS_RECORD_PREFILLS"):
+                record_prefills(network, record)
 
 
 def _can_record(network: Network) -> bool:
-    on_one_gpu = network.device.type == "cuda" and all(p.device == network.device for p in network.module.parameters())
+    # bitsandbytes' int8 asks the host for outliers only when there are some, so a trial run cannot rule that out.
+    if any(type(module).__name__ == "Linear8bitLt" for module in network.module.modules()):
+        return False
     # ZeroGPU runs each call in a new process, which would lose the recording.
-    return on_one_gpu and not os.environ.get("SPACES_ZERO_GPU") and not os.environ.get("CANVAS_NO_GRAPHS")
+    return _is_on_one_gpu(network) and not os.environ.get("SPACES_ZERO_GPU") and not os.environ.get("CANVAS_NO_GRAPHS")
+
+
+def _is_on_one_gpu(network: Network) -> bool:
+    return network.device.type == "cuda" and all(p.device == network.device for p in network.module.parameters())
 
 
 def _alike(fast: Tensor, plain: Tensor) -> bool:
@@ -127,7 +159,10 @@ def _alike(fast: Tensor, plain: Tensor) -> bool:
 
 
 def _trial(network: Network) -> Prefill:
-    return clean_prefill(network, [network.chat.prompt("Be brief.", "Is this right?")], answer_tokens=0)
+    """Of the template, only the ends of what stands around the question: on a CPU each token delays the start."""
+    whole = network.chat.prompt("Be brief.", "Is this right?")
+    ids = (whole.ids[0], *whole.ids[whole.span.start - 1 : whole.span.stop], whole.ids[-1])
+    return clean_prefill(network, [Prompt(ids, range(2, len(ids) - 1), whole.offsets)], answer_tokens=0)
 
 
 def _logits_after_steps(network: Network, trial: Prefill, steps: int = 3) -> Tensor:

@@ -8,6 +8,7 @@ import ctypes
 import os
 import platform
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 
@@ -27,14 +28,30 @@ class ModelLock:
 
     def __init__(self, device: torch.device) -> None:
         self._device, self._lock = device, threading.RLock()
+        self._users: list[int] = []  # the threads that hold it or wait for it
+        self.released_at = time.monotonic()
 
     def __enter__(self) -> None:
-        if not self._lock.acquire(blocking=False):
-            dismiss_team(self._device)
-            self._lock.acquire()
+        self._users.append(threading.get_ident())
+        try:
+            if not self._lock.acquire(blocking=False):
+                self.dismiss_team()
+                self._lock.acquire()
+        except BaseException:
+            self._users.remove(threading.get_ident())
+            raise
 
     def __exit__(self, *_error: object) -> None:
+        self.released_at = time.monotonic()
+        self._users.remove(threading.get_ident())
         self._lock.release()
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self._users)
+
+    def dismiss_team(self) -> None:
+        dismiss_team(self._device)
 
 
 @cache

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from canvas_core import InputError, Lab, ModelError, Steering
 from canvas_core.model import hardware, loading, quantizing
+from canvas_core.model.linears import Int8Linear, has_fbgemm
 from canvas_core.model.placement import Wish, place
 from canvas_core.model.presets import PAPER_MODELS, WORKING_BYTES
 from tests.tiny import save_tiny_model
@@ -86,9 +87,14 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize(("scheme", "stored", "tolerance"), [("int8", torch.int8, 0.02), ("nf4", torch.uint8, 0.15)])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_quantised_weights_steer_nearly_as_plain_ones_do(folder, scheme, stored, tolerance, dtype, caplog):
-    lab = Lab.load(folder, dtype, quantize=scheme)
-    assert {weight.dtype for weight in lab.network.layers[0].mlp.parameters()} == {stored}
+@pytest.mark.parametrize("optimize", [True, False])
+def test_quantised_weights_steer_nearly_as_plain_ones_do(folder, scheme, stored, tolerance, dtype, optimize, caplog):
+    lab = Lab.load(folder, dtype, quantize=scheme, optimize=optimize)
+    down = lab.network.layers[0].mlp.down_proj
+    if scheme == "int8" and optimize and lab.info.device == "cpu" and has_fbgemm():
+        assert isinstance(down, Int8Linear)
+    else:
+        assert {weight.dtype for weight in lab.network.layers[0].mlp.parameters()} == {stored}
     result, plain = (each.compare(QUESTION, max_new_tokens=3) for each in (lab, Lab.load(folder, device="cpu")))
     assert (result.model.quantize, result.model.dtype) == (scheme, dtype)
     assert result.anchor_bias.canvas == pytest.approx(plain.anchor_bias.canvas, abs=tolerance)
@@ -100,7 +106,7 @@ def test_quantised_weights_steer_nearly_as_plain_ones_do(folder, scheme, stored,
 
 @pytest.mark.parametrize("family", ["mixtral", "qwen3_5_text"])
 def test_the_estimate_counts_just_what_bitsandbytes_quantises(tiny_folder, family):
-    module = Lab.load(tiny_folder(family), device="cpu", quantize="int8").network.module
+    module = Lab.load(tiny_folder(family), device="cpu", quantize="int8", optimize=False).network.module
     size = quantizing.size_of(AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(tiny_folder(family))))
     assert size.linear == sum(weight.numel() for weight in module.parameters() if weight.dtype == torch.int8)
 
@@ -117,7 +123,7 @@ def test_a_model_that_does_not_fit_is_quantised_and_the_page_and_the_log_say_so(
     assert said == [lab.info.quantize_reason, f"Using {folder} (8 layers, int8 weights, bfloat16 on cpu)."]
     assert all(part in frame.status(ModelHost(lab)) for part in ("int8 weights", "quantised to fit", "In 16 bits"))
 
-    monkeypatch.setattr(loading, "default_models", lambda _: (str(folder),))
+    monkeypatch.setattr(loading, "PRESETS", (str(folder),))
     with pytest.raises(ModelError, match="not enough memory"):
         Lab.load(None, "bfloat16", device="cpu")
 

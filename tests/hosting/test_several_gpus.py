@@ -46,8 +46,7 @@ def test_the_imitation_refuses_what_cuda_refuses():
 
 
 @pytest.mark.parametrize("family", ["llama", "mixtral", "qwen3_5_text"])
-def test_a_model_over_three_devices_gives_what_it_gives_on_one(tiny_folder, monkeypatch, family):
-    monkeypatch.setattr(probe, "pack", lambda _: None)  # a GPU's weights are never packed
+def test_a_model_over_three_devices_gives_what_it_gives_on_one(tiny_folder, family):
     whole = Lab.load(tiny_folder(family), device="cpu")
     lab = spread(tiny_folder(family), whole)
     assert lab.network.shortcuts

@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,8 +14,10 @@ from huggingface_hub.utils import httpx
 
 from canvas_core import InputError, Lab, ModelError
 from canvas_core.model import hardware, loading
-from canvas_core.model.presets import default_models
+from canvas_core.model.presets import PRESETS, SMALL_MODELS
 from tests.conftest import SMALLEST_REAL_MODEL
+from ui.host import ModelHost
+from ui.markup import frame
 
 LOAD_EACH = """
 import json, sys
@@ -107,7 +110,7 @@ def test_a_model_too_large_is_refused_before_its_weights_are_read(folder):
 
 def test_with_no_name_the_first_working_preset_is_used_and_named(folder, tmp_path, monkeypatch):
     said = []
-    monkeypatch.setattr(loading, "default_models", lambda _: (str(tmp_path), str(folder)))
+    monkeypatch.setattr(loading, "PRESETS", (str(tmp_path), str(folder)))
     monkeypatch.setattr(loading.log, "handle", lambda record: said.append(record.getMessage()))
     loading.log.setLevel(logging.INFO)
     info = Lab.load().info
@@ -117,10 +120,54 @@ def test_with_no_name_the_first_working_preset_is_used_and_named(folder, tmp_pat
     assert "not the first choice" in said[-1]
 
 
-def test_presets_start_with_the_model_that_suits_the_device():
-    assert default_models("cuda")[0] == default_models("mps")[0] == "Qwen/Qwen3.5-4B"
-    assert default_models("cpu")[0] == "Qwen/Qwen3-1.7B"
-    assert default_models("cpu")[-1] == SMALLEST_REAL_MODEL
+@pytest.mark.parametrize(("free", "place"), [(10e9, 0), (4.5e9, 1), (2.5e9, 2)], ids=["16 GB", "8 GB", "busy 8 GB"])
+def test_an_ordinary_laptop_has_room_for_a_multilingual_preset(free, place):
+    fitting = [name for name, size in PRESETS.items() if size.bytes_needed() <= free]
+    assert fitting[0] == list(PRESETS)[place]
+    assert "granite" in fitting[0]
+    assert fitting[0] in SMALL_MODELS
+
+
+@pytest.fixture
+def nvidia_smi(tmp_path, monkeypatch):
+    """Puts a stand-in for NVIDIA's program on the path, beside a torch that sees no GPU."""
+    if sys.platform == "win32":
+        pytest.skip("the stand-in is a shell script")
+
+    def install(script, cuda):
+        (program := tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("script", "cuda", "said"),
+    [
+        ("echo 'NVIDIA A10, 535.104.05'", "13.0", "A10: .*CUDA 13.0, which needs driver 580.* 535.104.05. Update"),
+        ("echo 'NVIDIA A10, 580.65'", None, "built without CUDA. Install"),
+        ("echo 'NVIDIA A10, 580.65'", "13.0", "torch.cuda.init"),
+        ("exit 9", "13.0", "does not answer"),
+    ],
+)
+def test_a_gpu_that_torch_cannot_use_is_named_with_the_remedy(nvidia_smi, folder, script, cuda, said):
+    nvidia_smi(script, cuda)
+    lab = Lab.load(folder)
+    assert re.search(said, lab.info.unused_gpu)
+    assert "GPU not used" in frame.status(ModelHost(lab))
+    with pytest.raises(InputError, match=said):
+        Lab.load(folder, device="cuda")
+
+
+def test_a_gpu_that_was_turned_down_is_not_remarked_on(nvidia_smi, folder, monkeypatch):
+    nvidia_smi("echo 'NVIDIA A10, 535.104.05'", "13.0")
+    assert Lab.load(folder, device="cpu").info.unused_gpu is None
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert Lab.load(folder).info.unused_gpu is None
 
 
 def test_the_environment_names_a_model_and_never_falls_back(folder, tmp_path, monkeypatch):
@@ -135,6 +182,12 @@ def test_the_environment_names_a_model_and_never_falls_back(folder, tmp_path, mo
 def test_auto_precision_follows_the_cpu(monkeypatch, fast, expected):
     monkeypatch.setattr(hardware, "cpu_has_fast_bfloat16", lambda: fast)
     assert hardware.choose_dtype("auto", torch.device("cpu")) == expected
+
+
+def test_a_torch_that_does_not_say_what_the_cpu_has_gets_float32(monkeypatch):
+    for name in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"):
+        monkeypatch.delattr(torch.cpu, name)
+    assert hardware.choose_dtype("auto", torch.device("cpu")) == torch.float32
 
 
 @pytest.mark.parametrize("options", [{"dtype": "int3"}, {"device": "tpu"}, {"device": "cuda:99"}])

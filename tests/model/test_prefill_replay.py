@@ -7,6 +7,7 @@ import torch
 from pytest import approx
 
 from canvas_core import Lab, Steering
+from canvas_core.model.graphs import cuda_graph
 from canvas_core.model.prefill_replay import WIDTHS, PrefillReplay
 from canvas_core.model.probe import record_prefills
 from tests.model.test_replay import operations_again, recorded
@@ -18,8 +19,7 @@ TOKENS = 6
 
 def with_recorded_prefills(folder):
     lab = recorded(folder)
-    if lab.network.device.type != "cuda":
-        record_prefills(lab.network, operations_again)
+    record_prefills(lab.network, cuda_graph if lab.network.device.type == "cuda" else operations_again)
     return lab
 
 

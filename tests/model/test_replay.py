@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -12,7 +13,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from canvas_core import Lab
-from canvas_core.model import replay
+from canvas_core.model import hardware, probe, replay
+from canvas_core.model.presets import WORKING_BYTES
 from canvas_core.model.probe import record_steps
 from tests.model.test_sharing import QUESTIONS, staggered, talkative
 from tests.tiny import save_tiny_model
@@ -87,6 +89,35 @@ def test_a_recording_that_gives_other_logits_is_not_used(tiny_folder):
     lab = Lab.load(tiny_folder())
     record_steps(lab.network, stuck)
     assert lab.network.replays == []
+
+
+def test_only_the_steps_that_there_is_memory_for_are_recorded(tiny_folder, monkeypatch):
+    lab = Lab.load(tiny_folder())
+    config = lab.network.module.config
+    row_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * 4 * replay._COLUMNS
+    monkeypatch.setattr(hardware, "free_bytes", lambda _: WORKING_BYTES + 7 * row_bytes)
+    record_steps(lab.network, operations_again)
+    assert [len(each._ids) for each in lab.network.replays] == [2, 4]
+
+
+def test_a_gpu_records_steps_in_one_pool_prefills_only_if_asked_and_nothing_in_int8(tiny_folder, monkeypatch):
+    def recorders(**options):
+        network, seen = Lab.load(tiny_folder(), device="cpu", optimize=False, **options).network, []
+        network.shortcuts = True
+        with monkeypatch.context() as patch:
+            patch.setattr(probe, "_is_on_one_gpu", lambda _: True)
+            patch.setattr(torch.cuda, "device", lambda _: nullcontext())
+            patch.setattr(torch.cuda, "graph_pool_handle", object)
+            patch.setattr(probe, "cuda_graph", lambda run, pool: seen.append(pool) or operations_again(run))
+            probe._speed_up_steps(network)
+        return len(network.replays), len(network.prefill_replays), len(set(seen))
+
+    monkeypatch.delenv("CANVAS_RECORD_PREFILLS", raising=False)
+    assert recorders() == (4, 0, 1)
+    monkeypatch.setenv("CANVAS_RECORD_PREFILLS", "1")
+    assert recorders() == (4, 3, 1)
+    monkeypatch.setattr(probe, "record_steps", lambda *_: pytest.fail("It was tried."))
+    assert recorders(quantize="int8") == (0, 0, 0)
 
 
 def calls_that_would_wait(work):

@@ -1,0 +1,44 @@
+"""A mixture-of-experts layer's experts as plain linear layers, which can be packed like any other."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+# transformers' usual layout, as its experts modules describe themselves.
+_USUAL = {"has_gate": True, "has_bias": False, "is_transposed": False, "has_post_expert_norm": False}
+
+
+def can_split(module: nn.Module) -> bool:
+    usual = all(getattr(module, name, None) == value for name, value in _USUAL.items())
+    return usual and {name for name, _ in module.named_parameters()} == {"gate_up_proj", "down_proj"}
+
+
+class SplitExperts(nn.Module):
+    def __init__(self, experts: Any) -> None:
+        super().__init__()
+        self.num_experts: int = experts.num_experts
+        self.act_fn = experts.act_fn
+        self.gate_up = nn.ModuleList(map(linear_of, experts.gate_up_proj.detach()))
+        self.down = nn.ModuleList(map(linear_of, experts.down_proj.detach()))
+
+    def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
+        """[tokens, d], each token's experts [tokens, k] and their weights [tokens, k], to [tokens, d]."""
+        chosen, order = top_k_index.flatten().sort(stable=True)
+        used, counts = (each.tolist() for each in chosen.unique_consecutive(return_counts=True))
+
+        def by_expert(linears: nn.ModuleList, rows: Tensor) -> Tensor:
+            return torch.cat([linears[expert](part) for expert, part in zip(used, rows.split(counts), strict=True)])
+
+        gate, up = by_expert(self.gate_up, hidden_states[order // top_k_index.shape[1]]).chunk(2, dim=-1)
+        outputs = by_expert(self.down, self.act_fn(gate) * up)[order.argsort()].unflatten(0, top_k_index.shape)
+        return (outputs * top_k_weights[..., None]).sum(dim=1).to(hidden_states.dtype)
+
+
+def linear_of(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
+    """A layer around these very tensors."""
+    linear = nn.Linear(weight.shape[1], len(weight), bias=False, device="meta")
+    linear.weight = nn.Parameter(weight, requires_grad=False)
+    if bias is not None:
+        linear.bias = nn.Parameter(bias, requires_grad=False)
+    return linear
