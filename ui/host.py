@@ -58,15 +58,16 @@ class ModelHost:
             return "ready"
         return "no-model" if self.failure == NO_MODEL else "failed"
 
-    def start(self, model: str | None, dtype: str, device: str, quantize: str = "auto") -> None:
-        self._options = {"dtype": dtype, "device": device, "quantize": quantize}
+    def start(self, model: str | None, **options: Any) -> None:
+        """`options` are those of `Lab.load`."""
+        self._options |= options
         load = partial(self._settle, partial(self._warm_lab, model))
         threading.Thread(target=load, name="load-model", daemon=True).start()
 
-    def start_on(self, gpu: ZeroGpu, model: str | None, dtype: str, device: str, quantize: str) -> None:
+    def start_on(self, gpu: ZeroGpu, model: str | None, **options: Any) -> None:
         """Returns only when the model is placed, as ZeroGPU needs."""
         self._run = gpu.run
-        self._settle(partial(gpu.load, model, dtype, device=device, quantize=quantize, on_progress=self._note))
+        self._settle(partial(gpu.load, model, **options, on_progress=self._note))
 
     def switch(self, model: str) -> None:
         """Starts the change to a model on offer. Requests that came before it end on the model that they came for."""
@@ -113,8 +114,8 @@ class ModelHost:
         from canvas_core.lab import Lab
 
         lab = Lab.load(model, **self._options, on_progress=self._note)
-        # Fills the caches that the first visitor would otherwise wait for.
-        lab.compare("Is this 준비?", max_new_tokens=2, recommend=True, recommender="thorough")
+        # Fills the caches that every question needs. What is optional waits for the first visitor who wants it.
+        lab.compare("Is 준비?", max_new_tokens=1)
         return lab
 
     def _switch(self, model: str) -> None:

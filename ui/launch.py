@@ -34,7 +34,7 @@ Offered = Annotated[
 ]
 MaxRunning = Annotated[int, _hosting("Requests on the model at once.", "MAX_RUNNING", min=1, max=MOST_RUNNING)]
 MaxWaiting = Annotated[int, _hosting("Requests in line behind them.", "MAX_WAITING", min=0, max=MOST_WAITING)]
-GpuSeconds = Annotated[int, _hosting("On ZeroGPU, how long one request may hold a GPU.", "GPU_SECONDS", min=1)]
+GpuSeconds = Annotated[int, _hosting("On ZeroGPU, the most that one request may ask for.", "GPU_SECONDS", min=1)]
 
 
 def default_host() -> str:
@@ -74,6 +74,7 @@ def serve(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     quantize: options.Quantize = "auto",
+    optimize: options.Optimize = True,
     host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1, or 0.0.0.0 as a container or Space.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")] = None,
     browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
@@ -86,6 +87,7 @@ def serve(
 ) -> None:
     """Serve the CANVAS Lab page."""
     address = host or default_host()
+    loading = {"dtype": dtype, "device": device, "quantize": quantize, "optimize": optimize}
     # Secrets have no flags, which every user of the machine could read.
     logins, key = logins_of(os.environ.get("CANVAS_LOGIN", "")), os.environ.get("CANVAS_OPERATOR_KEY")
     offered = Offer.of(offer or (), model, key, public=bool(logins) or not is_loopback(address))
@@ -106,7 +108,7 @@ def serve(
         models = ModelHost.without_model() if no_model else ModelHost(None, admission, None if gpu else offered)
         page = build(models, runs or ())
         if gpu and not no_model:
-            models.start_on(gpu, model, dtype, device, quantize)
+            models.start_on(gpu, model, **loading)
         try:
             serving.launch(page, address, port, models, logins)
         except OSError as error:
@@ -115,7 +117,7 @@ def serve(
                 "Choose another with --port or --host."
             ) from error
         if not (gpu or no_model):
-            models.start(model, dtype, device, quantize)
+            models.start(model, **loading)
         if browser:
             # In a thread, because some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(page.local_url,), daemon=True).start()

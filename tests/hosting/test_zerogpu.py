@@ -11,8 +11,9 @@ import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 
-from canvas_core import Comparison
+from canvas_core import Comparison, Request
 from tests.hosting.processes import ROOT, eventually, health, running
+from ui.zerogpu import seconds_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU's package reads /proc")
 
@@ -88,8 +89,19 @@ def test_one_gpu_call_in_another_process_covers_a_whole_request(ask, space, gpus
     assert result.gamma == pytest.approx(expected.gamma, abs=1e-3)
     assert (result.canvas.token_ids, result.recommended.text) == (expected.canvas.token_ids, expected.recommended.text)
     assert [path for path, _ in gpus.calls] == ["/schedule", "/allow", "/release"]
-    assert calls_to(gpus, "/schedule")[0]["durationSeconds"] == "20"
     assert int(calls_to(gpus, "/allow")[0]["pid"]) != space.process.pid
+
+
+def test_a_request_asks_for_the_time_that_its_work_needs_up_to_the_operators_limit(ask, gpus):
+    ask(QUESTION)
+    ask(QUESTION, max_new_tokens=64, recommend=True)
+    ask(QUESTION, max_new_tokens=400, recommend=True)
+    assert [call["durationSeconds"] for call in calls_to(gpus, "/schedule")] == ["7", "9", "20"]
+
+
+def test_an_anonymous_visitor_can_spend_three_quarters_of_a_days_quota_on_the_default_model():
+    asked = 1.5 * seconds_for((Request(question=QUESTION, recommend=True),), layers=40)
+    assert asked < 120 / 4
 
 
 def test_tagging_and_plainly_bad_input_spend_no_quota(ask, gpus):

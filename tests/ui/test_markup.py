@@ -49,7 +49,7 @@ def test_the_status_shows_progress_then_the_model_and_why_it_was_chosen(tiny_lab
 
 def test_a_model_that_fails_to_load_is_explained_on_the_page(tmp_path):
     models = ModelHost()
-    models.start(str(tmp_path), "auto", "auto")
+    models.start(str(tmp_path))
     models.settled.wait()
     assert "no config.json" in frame.status(models)
 

@@ -69,13 +69,18 @@ def _updates(
         if visit.latest_run == number:
             visit.result = result
         yield {view.results: SHOWN, view.answers: answers.cards(result), **view.explaining(result)}
-        drawn = 0.0
+        drawn, answered_after = 0.0, None
         while not (result.done or stopped() or visit.latest_run != number):
             result = next(results)
-            if time.monotonic() - drawn > _SECONDS_PER_FRAME:
-                yield {view.answers: answers.cards(result)}
+            # The answers' last frame is never left out: the recommended answer may be seconds away.
+            complete = all(answer.finish for answer in result.answers.values())
+            if answered_after is None and (complete or time.monotonic() - drawn > _SECONDS_PER_FRAME):
+                answered_after = result.seconds if complete else None
+                if not result.done:
+                    yield {view.answers: answers.cards(result)}
                 drawn = time.monotonic()
-    yield {view.answers: answers.cards(result, ended=True), view.share: answers.share(result), **_idle(view)}
+    shared = answers.share(result, answered_after)
+    yield {view.answers: answers.cards(result, ended=True), view.share: shared, **_idle(view)}
 
 
 def _results(lab: "Lab", request: Request) -> Iterator[Comparison]:

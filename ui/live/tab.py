@@ -112,7 +112,7 @@ class _Handlers:
         try:
             request = form.tagging_request(values)
             yield {form.draft_note: caption("The model is translating…")}
-            drafts = self.models.call(_drafts, request.question, request.source, _tagging(request).target)
+            drafts = self.models.call(_drafts, request.but(target=_tagging(request).target))
         except (InputError, ModelError) as error:
             yield {form.draft_note: alert(str(error))}
             return
@@ -132,8 +132,8 @@ class _Handlers:
         return filled | {self.view.words: self._words(values)}
 
 
-def _drafts(lab: "Lab", question: str, source: str, target: str | None) -> "Counterparts":
-    return lab.draft_counterparts(question, source, target)
+def _drafts(lab: "Lab", request: Request) -> "Counterparts":
+    return lab.draft_counterparts(request.question, request.source, request.target)
 
 
 def _tagging(request: Request) -> Tagging:

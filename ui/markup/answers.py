@@ -71,10 +71,14 @@ def marked(text: str, other: str) -> str:
     return "".join(f"<mark>{escape(part)}</mark>" if differs else escape(part) for differs, part in runs)
 
 
-def share(result: Comparison) -> str:
+def share(result: Comparison, answered_after: float | None = None) -> str:
+    """`answered_after` is when base and CANVAS were complete, in seconds."""
+    took = f"{answered_after or result.seconds:.1f} s"
+    if answered_after and result.seconds - answered_after >= 0.1:
+        took += f", then {result.seconds - answered_after:.1f} s for the recommended answer"
     saved = base64.b64encode(json.dumps(result.to_dict(), ensure_ascii=False).encode()).decode()
     return (
-        f'<p class="share"><span>{result.seconds:.1f} s</span>'
+        f'<p class="share"><span>{took}</span>'
         f'<a class="share-link" href="{escape(fragment(result.request))}">Copy a link to this run</a>'
         f'<a download="canvas-result.json" href="data:application/json;base64,{saved}">Download JSON</a></p>'
     )

@@ -27,7 +27,7 @@ def status(models: ModelHost) -> str:
         return f"<div {kind}><b>No model</b><span>{escape(models.failure or '')}</span></div>"
     info = lab.info
     remarks = _remark("not the first choice", info.passed_over) + _remark("quantised to fit", [info.quantize_reason])
-    remarks += _remark("not switched", [models.switch_failure])
+    remarks += _remark("GPU not used", [info.unused_gpu]) + _remark("not switched", [models.switch_failure])
     return (
         f'<div class="status ready"><b>{escape(info.name)}</b>'
         f"<div><span>{escape(info.summary())}</span>{remarks}</div></div>"
