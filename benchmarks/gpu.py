@@ -4,6 +4,7 @@ Run `python -m benchmarks.gpu`. It exits with 1 if a test fails or a target is m
 `--device cpu --size tiny` only shows that the command works.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -86,6 +87,8 @@ def main(
     if device == "cuda" and not torch.cuda.is_available():
         sys.exit("There is no CUDA device here.")
     print(torch.cuda.get_device_name() if device == "cuda" else device, f"with torch {torch.__version__}")
+    # Off by default until they have passed here.
+    os.environ.setdefault("CANVAS_RECORD_PREFILLS", "1")
     # The engine avoids it. The plain procedure would be slowed by its planning, which is no merit of ours.
     torch.backends.cuda.enable_cudnn_sdp(False)
     passed = [not tests or subprocess.run([sys.executable, "-m", "pytest", "-q", *_EQUALITY_TESTS]).returncode == 0]

@@ -1,19 +1,19 @@
 """The fast path and the plain procedure, timed in turn on the same ten questions."""
 
 import json
+import math
 import statistics
 import time
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from canvas_core import Lab
-from canvas_core.model.linears import NarrowLinear
-from canvas_core.tagging import Tag
+from canvas_core import Comparison, Lab, tag
+from canvas_core.model.linears import Float16Linear
+from canvas_core.result import Answer
 from tests.plain import Plain
 
 CASES = [json.loads(line) for line in Path("tests/samples/compare_smollm2_135m.jsonl").read_bytes().splitlines()]
@@ -28,13 +28,17 @@ class Times(NamedTuple):
     first_result: float  # until tags, α and curves
     step: float
     reading_weights: float
+    difference: float  # not a time: the largest in α or a log-probability, and infinite if any token differs
 
 
 def speed_up(lab: Lab, plain: Plain, tokens: int, rounds: int) -> tuple[float, Times]:
     """Prints the figures, and gives the median round's ratio with the median times."""
-    tags = [[token.tag for token in lab.compare(case["question"], max_new_tokens=tokens).tokens] for case in CASES]
-    plain.canvas(CASES[0]["question"], tags[0], tokens)
-    timed = [_round(lab, plain, tags, tokens) for _ in range(rounds)]
+    lab.network.finish_packing()
+    for case in CASES:  # Each language's word lists are loaded on first use.
+        tag(case["question"])
+    first = lab.compare(CASES[0]["question"], max_new_tokens=tokens)
+    plain.canvas(CASES[0]["question"], [token.tag for token in first.tokens], tokens)
+    timed = [_round(lab, plain, tokens) for _ in range(rounds)]
     ratios = [each.plain / each.fast for each in timed]
     ratio, times = statistics.median(ratios), Times(*map(statistics.median, zip(*timed, strict=True)))
 
@@ -46,28 +50,53 @@ def speed_up(lab: Lab, plain: Plain, tokens: int, rounds: int) -> tuple[float, T
         f"a decode step {1000 * times.step:.1f} ms, reading the weights {1000 * times.reading_weights:.1f} ms: "
         f"{times.step / times.reading_weights:.1f} times the memory-bandwidth limit"
     )
+    agreement = f"the same, with α and log-probabilities within {times.difference:.1e}"
+    print(f"the answers are {'not all the same' if times.difference == math.inf else agreement}")
     return ratio, times
 
 
-def weight_bytes(lab: Lab, plain: Plain) -> int:
+def moments_of(lab: Lab, question: str, tokens: int) -> tuple[list[float], Comparison]:
+    """When each item of the stream came, and the last one."""
+    started = time.perf_counter()
+    timed = [(time.perf_counter() - started, result) for result in lab.stream(question, max_new_tokens=tokens)]
+    return [moment for moment, _ in timed], timed[-1][1]
+
+
+def steps_in(streams: list[list[float]]) -> list[float]:
+    # The first token comes from the prefill.
+    return [later - earlier for moments in streams for earlier, later in pairwise(moments[1:])]
+
+
+def _weight_bytes(lab: Lab, plain: Plain) -> int:
     """As the fast path holds them, which can be in 16 bits whatever the dtype."""
-    narrow = any(isinstance(module, NarrowLinear) for module in lab.network.module.modules())
+    narrow = any(isinstance(module, Float16Linear) for module in lab.network.module.modules())
     return sum(2 * each.numel() if narrow else each.nbytes for each in plain.model.parameters())
 
 
-def _round(lab: Lab, plain: Plain, tags: list[list[Tag]], tokens: int) -> Times:
-    generate, both, fast, first, steps = [], [], [], [], []
-    for case, question_tags in zip(CASES, tags, strict=True):
-        generate.append(_seconds(partial(plain.generate, case["question"], tokens)))
-        both.append(generate[-1] + _seconds(partial(plain.canvas, case["question"], question_tags, tokens)))
+def _round(lab: Lab, plain: Plain, tokens: int) -> Times:
+    generate, both, streams, differences = [], [], [], []
+    for case in CASES:
+        moments, result = moments_of(lab, case["question"], tokens)
         started = time.perf_counter()
-        moments = [time.perf_counter() - started for _ in lab.stream(case["question"], max_new_tokens=tokens)]
-        first.append(moments[0])
-        fast.append(moments[-1])
-        # The first token comes from the prefill.
-        steps += [later - earlier for earlier, later in pairwise(moments[1:])]
-    reading = _seconds_to_read(weight_bytes(lab, plain), lab.network.device)
-    return Times._make([*map(statistics.fmean, (generate, both, fast, first)), statistics.median(steps), reading])
+        base = plain.generate(case["question"], tokens)
+        generate.append(time.perf_counter() - started)
+        steered = plain.canvas(case["question"], [token.tag for token in result.tokens], tokens)
+        both.append(time.perf_counter() - started)
+        streams.append(moments)
+        differences += [
+            abs(result.alpha - steered.alpha),
+            _apart(result.base, base),
+            _apart(result.canvas, steered.answer),
+        ]
+    means = map(statistics.fmean, (generate, both, [each[-1] for each in streams], [each[0] for each in streams]))
+    reading = _seconds_to_read(_weight_bytes(lab, plain), lab.network.device)
+    return Times._make([*means, statistics.median(steps_in(streams)), reading, max(differences)])
+
+
+def _apart(answer: Answer, expected: Any) -> float:
+    if answer.token_ids != expected.ids:
+        return math.inf
+    return max(abs(ours - theirs) for ours, theirs in zip(answer.logprobs, expected.logprobs, strict=True))
 
 
 def _seconds_to_read(size: int, device: torch.device) -> float:

@@ -1,0 +1,76 @@
+"""How often each model is right on the same dev rows of `everyday`, in English and mixed, and what int8 changes.
+
+Run `python -m benchmarks.presets [MODEL[:int8] ...]`. It keeps its rows in `--out`, so it resumes, and several
+processes can each take a model. It exits with 1 if int8 misses a target.
+"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from canvas_core import Lab, Request
+from canvas_core.bench.questions.sets import load_questions, select
+from canvas_core.bench.rows import Row
+from canvas_core.bench.scoring import is_correct
+from canvas_core.bench.study import Study
+from canvas_core.model.presets import PRESETS
+
+MODELS = (*PRESETS, f"{next(iter(PRESETS))}:int8", "HuggingFaceTB/SmolLM3-3B")
+MOST_ALPHA_CHANGE, MOST_POINTS = 0.02, 2.0
+_ANSWERS = ["english", "mixed", "canvas"]
+_ROWS_AT_ONCE = 50
+
+
+def answered(model: str, rows: list[Row], tokens: int, out: Path) -> pd.DataFrame:
+    path = out / f"{model.replace('/', '--').replace(':', '-')}-{len(rows)}-{tokens}.jsonl"
+    done = [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+    if len(done) < len(rows):
+        name, _, quantize = model.partition(":")
+        lab = Lab.load(name, "auto", quantize=quantize or "none")
+        lab.network.finish_packing()
+        for start in range(len(done), len(rows), _ROWS_AT_ONCE):
+            done += _records(lab, rows[start : start + _ROWS_AT_ONCE], tokens)
+            path.write_text("".join(json.dumps(record) + "\n" for record in done), "utf-8")
+    table = pd.DataFrame(done)
+    for column in _ANSWERS:
+        table[column] = [100 * is_correct(text, row.answers) for text, row in zip(table[column], rows, strict=True)]
+    return table
+
+
+def _records(lab: Lab, rows: list[Row], tokens: int) -> list[dict[str, Any]]:
+    pure = lab.compare_many(Request(question=each, max_new_tokens=tokens) for each in {r.source_question for r in rows})
+    english = {result.question: result.base.text for result in pure}
+    mixed = lab.compare_many(Request(question=r.question, target=r.language, max_new_tokens=tokens) for r in rows)
+    return [
+        {"english": english[str(row.source_question)], "mixed": r.base.text, "canvas": r.canvas.text, "alpha": r.alpha}
+        for row, r in zip(rows, mixed, strict=True)
+    ]
+
+
+def main(
+    models: Annotated[list[str] | None, typer.Argument()] = None,
+    rows: int = 200,
+    tokens: int = 16,
+    out: Path = Path("runs/presets"),
+) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    sample = select(load_questions("everyday"), Study(split="dev", limit=rows))
+    tables = {model: answered(model, sample, tokens, out) for model in models or MODELS}
+    print(f"Percent correct on {len(sample)} dev rows, {tokens} new tokens")
+    print(pd.DataFrame({model: table[_ANSWERS].mean() for model, table in tables.items()}).T.round(1).to_string())
+    missed = False
+    for model in (model for model in tables if f"{model}:int8" in tables):
+        change = tables[f"{model}:int8"] - tables[model]
+        alpha, points = change["alpha"].abs(), change[_ANSWERS].mean()
+        print(f"int8 on {model}: α changes by {alpha.mean():.4f} on average and {alpha.max():.4f} at most")
+        print(f"{(alpha > MOST_ALPHA_CHANGE).sum()} rows change by more than {MOST_ALPHA_CHANGE}")
+        print("accuracy changes by", ", ".join(f"{value:+.1f} ({name})" for name, value in points.items()))
+        missed |= alpha.max() > MOST_ALPHA_CHANGE or points.abs().max() > MOST_POINTS
+    raise typer.Exit(int(missed))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,85 @@
+"""From the start of a process to its first answer, and its peak memory, beside plain transformers.
+
+Run `python -m benchmarks.startup` on an idle machine, with the model downloaded. It exits with 1 if a target is missed.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import typer
+from huggingface_hub import snapshot_download
+from huggingface_hub.constants import HF_HUB_CACHE
+
+from canvas_core.model.presets import PRESETS
+from canvas_core.settings import default_system_prompt
+
+MOST_TIME_RATIO = 2.0
+QUESTION = "Germany의 수도는 어디인가요?"
+
+# Each prints a line at its first answer. Ours then packs and answers on, since its peak may come later.
+_OURS = """
+import resource, sys
+from canvas_core import Lab
+model, question, _, quantize = sys.argv[1:]
+lab = Lab.load(model, "auto", device="cpu", quantize=quantize)
+print(repr(lab.compare(question, max_new_tokens=16).base.text), flush=True)
+if sys.stdin.read():
+    lab.network.finish_packing()
+    lab.compare("¿Cuál es la capital de Spain?", "en", None, "What is the capital of Spain?", "¿Y de España?", 16)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+_PLAIN = """
+import sys
+from transformers import AutoModelForCausalLM, AutoTokenizer
+name, question, system, dtype = sys.argv[1:]
+model, tokenizer = AutoModelForCausalLM.from_pretrained(name, dtype=dtype), AutoTokenizer.from_pretrained(name)
+turns = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+inputs = tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_tensors="pt", enable_thinking=False)
+ids = model.generate(**inputs, max_new_tokens=16, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+print(repr(tokenizer.decode(ids, skip_special_tokens=True)), flush=True)
+"""
+
+
+def first_answer(script: str, model: str, setting: str, cache: str, *, go_on: bool = False) -> tuple[float, str]:
+    """The seconds until it, and what the process printed afterwards."""
+    command = [sys.executable, "-c", script, model, QUESTION, default_system_prompt("en"), setting]
+    variables = os.environ | {
+        "XDG_CACHE_HOME": cache,
+        "HF_HUB_CACHE": HF_HUB_CACHE,
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    }
+    started = time.perf_counter()
+    with subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        if not (child.stdout and child.stdout.readline()):
+            sys.exit("There was no answer.")
+        seconds = time.perf_counter() - started
+        return seconds, child.communicate("go on" if go_on else "")[0]
+
+
+def main(model: str = next(iter(PRESETS)), quantize: str = "none", rounds: int = 2) -> None:
+    files = list(Path(snapshot_download(model, allow_patterns="model*.safetensors")).glob("model*.safetensors"))
+    for path in files:  # Into the system's file cache, so that no side pays for the disk.
+        with path.open("rb") as file:
+            while file.read(2**24):
+                pass
+    with TemporaryDirectory() as cache:
+        first, peak = first_answer(_OURS, model, quantize, cache, go_on=True)
+        sides = {"ours": (_OURS, quantize), "bfloat16": (_PLAIN, "bfloat16"), "float32": (_PLAIN, "float32")}
+        timed = [[first_answer(code, model, each, cache)[0] for code, each in sides.values()] for _ in range(rounds)]
+    ours, *plain = map(statistics.median, zip(*timed, strict=True))
+    size = sum(path.stat().st_size for path in files)
+    allowed = 1.2 * size + 1.2e9
+    print(f"{model}: files {size / 1e9:.2f} GB, peak memory {int(peak) / 1e9:.2f} GB, allowed {allowed / 1e9:.2f} GB")
+    print(f"transformers answers after {plain[0]:.1f} s in bfloat16 and {plain[1]:.1f} s in float32")
+    print(f"ours after {ours:.1f} s: {ours / min(plain):.2f} times the quicker; the target is {MOST_TIME_RATIO}")
+    print(f"the very first start, which works out μ, after {first:.1f} s: {first / min(plain):.2f} times")
+    raise typer.Exit(int(peak) > allowed or ours > MOST_TIME_RATIO * min(plain))
+
+
+if __name__ == "__main__":
+    typer.run(main)
