@@ -212,3 +212,5 @@ def test_the_charts_split_a_gain_by_the_answers_language_and_show_the_two_sided_
     assert points(chart, "The rest") == means(raw_rows(), language, lambda row: gain(row) - foreign(row))
     total = charts(shipped, page="models", run="everyday-1.7B")["significance"].data().records()[0]
     assert total["f1_gain"] < 0 and total["p"] > 0.99 and total["p_two_sided"] < 0.05
+    # The CodeMixQA runs have no source answers, so that chart neither draws nor names them.
+    assert "CodeMixQA" not in charts(shipped, page="models")["mixing-split"].source.origin

@@ -70,7 +70,9 @@ def by_answer_language(
         for name, part in (("Answered in another language", "language"), ("The rest", "rest"))
     }
     figure = charts.intervals(series, down, "part", score.gain_axis)
-    return Chart(key, title, scored_source(runs), table, figure, f"{INTERVALS} The two parts add up to the change.")
+    drawn = {row["run"] for row in table.records() if row[f"{score.gain}_rest"] is not None}
+    origin = scored_source([run for run in runs if run.key in drawn])
+    return Chart(key, title, origin, table, figure, f"{INTERVALS} The two parts add up to the change.")
 
 
 def language_split(runs: Sequence[Measured], down: str, score: Score, **wanted: str) -> Iterator[Block]:
