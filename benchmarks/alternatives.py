@@ -12,14 +12,14 @@ import typer
 
 from benchmarks.candidates import one_layer, shift, some_words, translate_first
 from canvas_core import Lab, Request, load_method, tag
-from canvas_core.bench.everyday import everyday_rows
-from canvas_core.bench.rows import Row
-from canvas_core.bench.scoring import f1, is_correct
-from canvas_core.bench.statistics import mean_interval
-from canvas_core.engine import BASE
+from canvas_core.engine.pipeline import BASE
+from canvas_core.measures.scores import f1, is_correct
 from canvas_core.methods.finding import MethodLike
 from canvas_core.methods.judging import flaw
 from canvas_core.result import Answer
+from canvas_core.study.statistics import mean_interval
+from canvas_core.tasks.questions.data.everyday import everyday_rows
+from canvas_core.tasks.questions.rows import Row
 
 TOKENS = 24
 _WINDOW = 40

@@ -9,14 +9,14 @@ import torch
 import wordfreq
 
 from canvas_core import Activations, Case, Choice, Edit, fitted_by
-from canvas_core.engine import Outcome, Question
+from canvas_core.engine.activations import block_outputs
+from canvas_core.engine.pipeline import Outcome, Question
 from canvas_core.methods.builtin.canvas import canvas
 from canvas_core.methods.builtin.direction import mean_state
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights
-from canvas_core.settings import Steering
-from canvas_core.steering.activations import block_outputs
-from canvas_core.translation import draft_of, translation_question
+from canvas_core.methods.translation import draft_of, translation_question
+from canvas_core.request import Steering
 
 _COMMON_WORDS = 300
 

@@ -5,11 +5,11 @@ Run `python -m benchmarks.compare` on an idle machine. It exits with 1 if a targ
 
 import typer
 
+from benchmarks.plain import Plain
 from benchmarks.timing import speed_up
 from canvas_core import Lab
-from canvas_core.model.hardware import DTYPES
-from canvas_core.model.presets import PRESETS
-from tests.plain import Plain
+from canvas_core.engine.hardware import DTYPES
+from canvas_core.engine.presets import PRESETS
 
 LEAST_SPEED_UP = 3.0
 MOST_DIFFERENCE = 2e-3  # in α or a token's log-probability

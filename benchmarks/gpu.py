@@ -15,20 +15,20 @@ import torch
 import typer
 from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig
 
+from benchmarks.plain import Plain
 from benchmarks.timing import speed_up
+from benchmarks.tiny_models import FAMILIES, tiny_tokenizer
 from canvas_core import Lab
-from canvas_core.model.hardware import release_memory
-from tests.plain import Plain
-from tests.tiny import FAMILIES, tiny_tokenizer
+from canvas_core.engine.hardware import release_memory
 
 LEAST_SPEED_UP = 4.0
 MOST_SECONDS_TO_CURVES = 0.1
 
 _EQUALITY_TESTS = (
     "tests/test_equality.py",
-    "tests/model/test_sharing.py",
-    "tests/model/test_replay.py",
-    "tests/model/test_prefill_replay.py",
+    "tests/engine/test_continuous_batching.py",
+    "tests/engine/test_decode_graph.py",
+    "tests/engine/test_prefill_graph.py",
 )
 # The shapes of the published models' language parts.
 SIZES: dict[str, dict[str, Any]] = {
@@ -72,7 +72,7 @@ def meets_targets(size: str, device: str, tokens: int, rounds: int) -> bool:
         save_random_model(folder, size, device)
         release_memory()
         lab = Lab.load(folder, "bfloat16", device=device, quantize="none")
-        print(f"\n{size}. Recorded: {len(lab.network.replays)} steps, {len(lab.network.prefill_replays)} prefills")
+        print(f"\n{size}. Recorded: {len(lab.network.decode_graphs)} steps, {len(lab.network.prefill_graphs)} prefills")
         ratio, times = speed_up(lab, Plain(folder, torch.bfloat16, device), tokens, rounds)
     return ratio >= LEAST_SPEED_UP and times.first_result <= MOST_SECONDS_TO_CURVES
 

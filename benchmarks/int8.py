@@ -19,7 +19,7 @@ import typer
 
 from benchmarks.timing import CASES, moments_of, steps_in
 from canvas_core import Lab
-from canvas_core.model.presets import PRESETS
+from canvas_core.engine.presets import PRESETS
 
 LEAST_SPEED_UP = 1.6
 _Q8_0 = np.dtype([("scale", np.float16), ("values", np.int8, 32)])

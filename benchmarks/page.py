@@ -13,9 +13,9 @@ import typer
 from playwright.sync_api import Page, sync_playwright
 
 from canvas_core import Lab
-from canvas_core.model.presets import PRESETS
+from canvas_core.engine.presets import PRESETS
 from ui.examples import examples
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 from ui.page import build
 from ui.serving import launch
 

@@ -12,11 +12,11 @@ import pandas as pd
 import typer
 
 from canvas_core import Lab, Request
-from canvas_core.bench.questions.sets import load_questions, select
-from canvas_core.bench.rows import Row
-from canvas_core.bench.scoring import is_correct
-from canvas_core.bench.study import Study
-from canvas_core.model.presets import PRESETS
+from canvas_core.engine.presets import PRESETS
+from canvas_core.measures.scores import is_correct
+from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.questions.rows import Row
+from canvas_core.tasks.questions.settings import Study
 
 MODELS = (*PRESETS, f"{next(iter(PRESETS))}:int8", "HuggingFaceTB/SmolLM3-3B")
 MOST_ALPHA_CHANGE, MOST_POINTS = 0.02, 2.0

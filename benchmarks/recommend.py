@@ -9,9 +9,9 @@ from statistics import fmean
 import typer
 
 from canvas_core import Lab
-from canvas_core.bench.everyday import everyday_rows
-from canvas_core.bench.questions.sets import balanced_sample
 from canvas_core.recommend import DEFAULT_RECOMMENDER
+from canvas_core.tasks.questions.data.everyday import everyday_rows
+from canvas_core.tasks.questions.data.sets import balanced_sample
 
 MOST_TIME = 1.5
 

@@ -15,7 +15,7 @@ import typer
 from lingua import IsoCode639_1, LanguageDetectorBuilder
 
 from canvas_core import reply_language
-from canvas_core.conversation.crossturn.measures import is_repetitive, repetition
+from canvas_core.tasks.crossturn.measures import is_repetitive, repetition
 
 LANGUAGES = ("en", "de", "es", "zh", "ar")
 # The authors' judge passed shorter replies without reading them.

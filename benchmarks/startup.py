@@ -15,8 +15,8 @@ import typer
 from huggingface_hub import snapshot_download
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from canvas_core.model.presets import PRESETS
-from canvas_core.settings import default_system_prompt
+from canvas_core.engine.presets import PRESETS
+from canvas_core.request import default_system_prompt
 
 MOST_TIME_RATIO = 2.0
 QUESTION = "Germany의 수도는 어디인가요?"

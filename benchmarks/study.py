@@ -20,18 +20,18 @@ import torch
 import typer
 from torch.nn.functional import cosine_similarity, normalize
 
+from benchmarks.plain import Plain
+from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab
-from canvas_core.bench.everyday import everyday_rows
-from canvas_core.bench.questions.sets import load_questions, select
-from canvas_core.bench.rows import Row
-from canvas_core.bench.running.runner import run_study
-from canvas_core.bench.runs.reading import read_run
-from canvas_core.bench.scoring import exact_match, f1, is_correct
-from canvas_core.bench.study import Study
 from canvas_core.comparison import prepare
-from canvas_core.model.hardware import DTYPES
-from tests.plain import Plain
-from tests.tiny import save_tiny_model
+from canvas_core.engine.hardware import DTYPES
+from canvas_core.measures.scores import exact_match, f1, is_correct
+from canvas_core.study.read_folder import read_run
+from canvas_core.tasks.questions.data.everyday import everyday_rows
+from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.questions.rows import Row
+from canvas_core.tasks.questions.running.runner import run_study
+from canvas_core.tasks.questions.settings import Study
 
 LEAST_SPEED_UP = 5.0
 MOST_MEMORY_GROWTH = 0.10

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import torch
 
+from benchmarks.plain import Plain
 from canvas_core import Comparison, Lab, tag
-from canvas_core.model.linears import Float16Linear
+from canvas_core.engine.accel.linears import Float16Linear
 from canvas_core.result import Answer
-from tests.plain import Plain
 
 CASES = [json.loads(line) for line in Path("tests/samples/compare_smollm2_135m.jsonl").read_bytes().splitlines()]
 

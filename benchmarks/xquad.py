@@ -18,9 +18,9 @@ import numpy as np
 import regex
 import typer
 
-from canvas_core.bench.questions.corpus import Corpus
-from canvas_core.bench.report.table import Report, keys, table
-from canvas_core.bench.report.tasks import RECALL_COLUMNS, recall_cells
+from canvas_core.study.table import Report, keys, table
+from canvas_core.tasks.questions.report.tasks import RECALL_COLUMNS, recall_cells
+from canvas_core.tasks.retrieval.corpus import Corpus
 
 TARGETS = ("de", "es", "zh")
 # A Chinese character, or else a word, each with the punctuation and space that follow it.
@@ -95,7 +95,7 @@ def build(xquad: Path, folder: Path, seed: int = 0) -> None:
 def recall(
     xquad: Path, seed: int = 0, limit: Annotated[int | None, typer.Option(help="A seeded sample of questions.")] = None
 ) -> None:
-    from canvas_core.bench.running.retrieval import Retriever
+    from canvas_core.tasks.retrieval.search import Retriever
 
     passages, items = read_xquad(xquad)
     items = random.Random(seed).sample(items, limit) if limit else items

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from canvas_core.errors import InputError, MethodError, ModelError
+from canvas_core.request import Request, Steering
 from canvas_core.result import Comparison
-from canvas_core.settings import Request, Steering
 from canvas_core.tagging import tag
 
 if TYPE_CHECKING:
-    from canvas_core.conversation.language import reply_language
+    from canvas_core.engine.activations import Activations
+    from canvas_core.engine.edit import Edit
     from canvas_core.lab import Lab
+    from canvas_core.measures.reply_language import reply_language
     from canvas_core.methods.choosing import Case, Choice
     from canvas_core.methods.finding import load_method
     from canvas_core.methods.method import fitted_by
     from canvas_core.methods.weights_file import save_method
-    from canvas_core.steering.activations import Activations
-    from canvas_core.steering.edit import Edit
 
 __all__ = [
     "Activations",
@@ -38,14 +38,14 @@ __all__ = [
 ]
 
 _LOADED_ON_USE = {
-    "Activations": "canvas_core.steering.activations",
+    "Activations": "canvas_core.engine.activations",
     "Case": "canvas_core.methods.choosing",
     "Choice": "canvas_core.methods.choosing",
-    "Edit": "canvas_core.steering.edit",
+    "Edit": "canvas_core.engine.edit",
     "Lab": "canvas_core.lab",
     "fitted_by": "canvas_core.methods.method",
     "load_method": "canvas_core.methods.finding",
-    "reply_language": "canvas_core.conversation.language",
+    "reply_language": "canvas_core.measures.reply_language",
     "save_method": "canvas_core.methods.weights_file",
 }
 

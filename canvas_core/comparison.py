@@ -5,20 +5,22 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from canvas_core import engine
-from canvas_core.analysis import anchor_bias
-from canvas_core.analysis.profile import Array, matched_anchors
-from canvas_core.analysis.routing import routing_similarity
-from canvas_core.background import background
-from canvas_core.bench.scoring import exact_match, f1
-from canvas_core.engine import BASE, Outcome, Question
+from canvas_core.engine import pipeline
+from canvas_core.engine.decoding import Generation
+from canvas_core.engine.edit import EditMethod
+from canvas_core.engine.mu import mu_of
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import BASE, Outcome, Question
+from canvas_core.engine.profiling import Array, matched_anchors
+from canvas_core.engine.prompts import Prompt
+from canvas_core.measures import anchor_bias
+from canvas_core.measures.routing import routing_similarity
+from canvas_core.measures.scores import exact_match, f1
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.methods.builtin.rand import rand
 from canvas_core.methods.choosing import Case, Choice
 from canvas_core.methods.method import Method
-from canvas_core.model.decoding import Generation
-from canvas_core.model.network import Network
-from canvas_core.model.prompts import Prompt
+from canvas_core.request import Request
 from canvas_core.result import (
     VARIANT_NAMES,
     AnchorBias,
@@ -31,8 +33,6 @@ from canvas_core.result import (
     Routing,
     Token,
 )
-from canvas_core.settings import Request
-from canvas_core.steering.edit import EditMethod
 from canvas_core.tagging import Tag, Tagging, language_name, project, tag
 
 RECOMMENDED = "recommended"
@@ -87,7 +87,7 @@ def prepare(network: Network, request: Request, methods: Mapping[str, Method] | 
 def anchored(network: Network, prepared: Sequence[Prepared]) -> list[Question]:
     """The questions, each with the anchors of its counterparts if it has them."""
     prompts = [prompt for each in prepared for prompt in each.counterparts or ()]
-    profiles = iter(engine.profiles(network, prompts))
+    profiles = iter(pipeline.profiles(network, prompts))
     return [
         replace(each.question, anchors=matched_anchors(next(profiles), next(profiles)))
         if each.counterparts
@@ -171,7 +171,7 @@ def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | Non
     anchors = outcome.anchors
     if anchors is None:
         return None
-    scale = background(network, source)
+    scale = mu_of(network, source)
     raw: dict[str, Any] = {}
     details = {}
     for name, variant in outcome.variants.items():

@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple, Self, TypeVar
 
-from canvas_core import engine
 from canvas_core.comparison import RECOMMENDED, Prepared, anchored, case_of, prepare, progress, report, with_choices
+from canvas_core.engine import loading, pipeline
+from canvas_core.engine.hardware import is_out_of_memory
+from canvas_core.engine.network import Network
 from canvas_core.errors import InputError, ModelError
 from canvas_core.insight.forms import forms
 from canvas_core.insight.lens import lens
@@ -20,16 +22,13 @@ from canvas_core.methods.choosing import Choice, Chooser, run_choosers
 from canvas_core.methods.finding import MethodLike, Methods, load_method, load_methods
 from canvas_core.methods.method import Method
 from canvas_core.methods.restating import restating_question
-from canvas_core.model import loading
-from canvas_core.model.hardware import is_out_of_memory
-from canvas_core.model.network import Network
+from canvas_core.methods.translation import draft_of, translation_question
 from canvas_core.progress import OnProgress
 from canvas_core.recommend import check_recommender
 from canvas_core.recommend.driver import recommender
+from canvas_core.request import Request
 from canvas_core.result import Comparison, ModelInfo
-from canvas_core.settings import Request
 from canvas_core.tagging import language_name, tag
-from canvas_core.translation import draft_of, translation_question
 
 _Result = TypeVar("_Result")
 
@@ -116,7 +115,11 @@ class Lab:
         return self._results(self._prepare(request, self._methods(methods)), started)
 
     def compare_many(
-        self, requests: Iterable[Request | str], batch_size: int = engine.BATCH_SIZE, *, methods: Methods | None = None
+        self,
+        requests: Iterable[Request | str],
+        batch_size: int = pipeline.BATCH_SIZE,
+        *,
+        methods: Methods | None = None,
     ) -> list[Comparison]:
         """Several questions in shared batches, each with its own settings. `seconds` is the mean time per question."""
         if isinstance(requests, str):
@@ -128,8 +131,8 @@ class Lab:
         loaded = self._methods(methods)
         prepared = [self._prepare(request, loaded) for request in checked]
         with _memory_explained():
-            pairs = list(zip(prepared, engine.run(network, anchored(network, prepared), batch_size), strict=True))
-            choices = engine.finish(self._choices(pairs, batch_size))
+            pairs = list(zip(prepared, pipeline.run(network, anchored(network, prepared), batch_size), strict=True))
+            choices = pipeline.finish(self._choices(pairs, batch_size))
             seconds = (time.perf_counter() - started) / max(1, len(pairs))
             results = [report(network, self.info, *pair, seconds) for pair in pairs]
         return [with_choices(network, *pair, seconds) for pair in zip(results, choices, strict=True)]
@@ -179,13 +182,13 @@ class Lab:
             translation_question(self.network, request.question, str(target)),
         ]
         with _memory_explained():
-            outcomes = engine.run(self.network, translations)
+            outcomes = pipeline.run(self.network, translations)
         return Counterparts(*(draft_of(self.network, outcome) for outcome in outcomes))
 
     def _results(self, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
         network = self.network
         with _memory_explained():
-            outcomes = engine.stream(network, anchored(network, [prepared]), share=True)
+            outcomes = pipeline.stream(network, anchored(network, [prepared]), share=True)
             (outcome,) = next(outcomes)
             result = report(network, self.info, prepared, outcome, time.perf_counter() - started)
             yield result
@@ -197,8 +200,8 @@ class Lab:
                 yield with_choices(network, result, choices, time.perf_counter() - started)
 
     def _choices(
-        self, pairs: Sequence[tuple[Prepared, engine.Outcome]], batch_size: int = engine.BATCH_SIZE
-    ) -> engine.Steps[list[dict[str, Choice]]]:
+        self, pairs: Sequence[tuple[Prepared, pipeline.Outcome]], batch_size: int = pipeline.BATCH_SIZE
+    ) -> pipeline.Steps[list[dict[str, Choice]]]:
         """For each question, what its recommender and each of its methods that choose have chosen."""
         jobs, keys = [], []
         for prepared, outcome in pairs:
@@ -224,7 +227,7 @@ class Lab:
         return prepare(self.network, request.composed(), methods)
 
 
-def _repeating(result: Comparison, work: engine.Steps[_Result]) -> Generator[Comparison, None, _Result]:
+def _repeating(result: Comparison, work: pipeline.Steps[_Result]) -> Generator[Comparison, None, _Result]:
     """Gives the same result at each of the work's pauses, so that the caller can still stop it."""
     while True:
         try:

@@ -6,7 +6,7 @@ import regex
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from canvas_core.errors import InputError
-from canvas_core.settings import Request, explain
+from canvas_core.request import Request, explain
 from canvas_core.tagging import Tag
 
 FORMAT_VERSION = 1

@@ -15,7 +15,7 @@ def no_model_from_the_environment():
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     """Gives the folder of a family's tiny random model."""
-    from tests.tiny import save_tiny_model
+    from benchmarks.tiny_models import save_tiny_model
 
     return cache(lambda family="llama": save_tiny_model(tmp_path_factory.mktemp(family), family))
 

@@ -8,12 +8,12 @@ from pytest import approx
 from torch.nn.functional import cosine_similarity, normalize
 from transformers import GenerationConfig
 
-from canvas_core import Lab, Request, Steering, engine
-from canvas_core.background import unrelated_questions
+from benchmarks.plain import Plain
+from benchmarks.tiny_models import FAMILIES, save_tiny_model
+from canvas_core import Lab, Request, Steering
 from canvas_core.comparison import anchored, prepare, report
-from canvas_core.steering import reading
-from tests.plain import Plain
-from tests.tiny import FAMILIES, save_tiny_model
+from canvas_core.engine import activations, pipeline
+from canvas_core.engine.mu import unrelated_questions
 
 TOKENS = 8
 QUESTION = "Germany의 수도는 어디인가요?"
@@ -93,7 +93,7 @@ def test_batch_equals_its_rows_alone(models):
     requests = [Request(question=q, **{"max_new_tokens": TOKENS} | s) for q, s in zip(QUESTIONS, settings, strict=True)]
     prepared = [prepare(lab.network, request) for request in requests]
     # Straight to the engine, so that these very different lengths share one padded batch.
-    *_, outcomes = engine.stream(lab.network, anchored(lab.network, prepared))
+    *_, outcomes = pipeline.stream(lab.network, anchored(lab.network, prepared))
 
     for each, outcome in zip(prepared, outcomes, strict=True):
         together, alone = report(lab.network, lab.info, each, outcome, 0), lab.compare(**dict(each.request))
@@ -163,7 +163,7 @@ def test_summaries_follow_their_definitions(tiny_lab, plain):
 def test_a_question_too_long_to_stack_whole_is_measured_alike(tiny_lab, monkeypatch):
     whole = tiny_lab.compare(QUESTION, max_new_tokens=1)
     width = tiny_lab.network.module.config.hidden_size
-    monkeypatch.setattr(reading, "_MOST_STACKED", 3 * len(whole.tokens) * width)
+    monkeypatch.setattr(activations, "_MOST_STACKED", 3 * len(whole.tokens) * width)
     in_threes = tiny_lab.compare(QUESTION, max_new_tokens=1)
     assert in_threes.anchor_bias.canvas == approx(whole.anchor_bias.canvas, abs=1e-5)
     one, other = (torch.tensor(each.anchor_bias.details["canvas"].token_lean) for each in (whole, in_threes))

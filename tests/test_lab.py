@@ -12,7 +12,7 @@ import torch
 from pytest import approx
 
 from canvas_core import Comparison, InputError, Lab, ModelError, Request, Steering
-from canvas_core.translation import first_line, translation_request
+from canvas_core.methods.translation import first_line, translation_request
 
 QUESTION = "Germany의 수도는 어디인가요?"
 COUNTERPARTS = {"source_question": "What is the capital of Germany?", "target_question": "독일의 수도는 어디인가요?"}
@@ -177,7 +177,7 @@ def test_an_error_inside_the_steered_pass_leaves_the_model_as_it_was(tiny_lab, m
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     with monkeypatch.context() as patch:
-        patch.setattr("canvas_core.steering.edit.BatchEdit.__call__", run_out)
+        patch.setattr("canvas_core.engine.edit.BatchEdit.__call__", run_out)
         with pytest.raises(ModelError, match="not enough memory"):
             tiny_lab.compare(QUESTION)
     assert attachments(tiny_lab) == []
@@ -201,8 +201,8 @@ def test_threads_and_batches_give_the_answers_of_single_calls(tiny_lab):
 
 def test_the_fast_path_does_only_the_work_it_needs(tiny_lab, monkeypatch):
     # A GPU's recordings call no hook.
-    monkeypatch.setattr(tiny_lab.network, "replays", [])
-    monkeypatch.setattr(tiny_lab.network, "prefill_replays", [])
+    monkeypatch.setattr(tiny_lab.network, "decode_graphs", [])
+    monkeypatch.setattr(tiny_lab.network, "prefill_graphs", [])
     tiny_lab.compare(QUESTION, max_new_tokens=1)
     module, seen = tiny_lab.network.module, {"low": [], "top": [], "head": []}
     parts = {"low": module.model.layers[5].mlp, "top": module.model.layers[6].mlp, "head": module.lm_head}

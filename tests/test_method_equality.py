@@ -8,16 +8,17 @@ import torch
 from pytest import approx
 from transformers import GenerationConfig
 
-from canvas_core import Edit, Lab, MethodError, Request, engine, load_method
+from benchmarks.plain import Plain
+from benchmarks.tiny_models import FAMILIES, save_tiny_model
+from canvas_core import Edit, Lab, MethodError, Request, load_method
 from canvas_core.comparison import prepare
 from canvas_core.conversation.asking import question as conversation
 from canvas_core.conversation.asking import tag_turns
 from canvas_core.conversation.turns import Turn
-from canvas_core.model.probe import record_prefills, record_steps
-from canvas_core.settings import Steering
-from tests.model.test_replay import operations_again
-from tests.plain import Plain
-from tests.tiny import FAMILIES, save_tiny_model
+from canvas_core.engine import pipeline
+from canvas_core.engine.accel.trial_run import record_prefills, record_steps
+from canvas_core.request import Steering
+from tests.engine.test_decode_graph import operations_again
 
 TOKENS = 6
 QUESTIONS = ["Germany의 수도는 어디인가요?", "Who wrote 오만과 편견 and when was it printed?", "What is 埃及?"]
@@ -83,7 +84,7 @@ def assert_all_same(result, expected):
 def one_batch(lab, requests, methods):
     """Straight to the engine, so that very different lengths share one padded batch."""
     loaded = {name: load_method(method) for name, method in methods.items()}
-    *_, outcomes = engine.stream(lab.network, [prepare(lab.network, each, loaded).question for each in requests])
+    *_, outcomes = pipeline.stream(lab.network, [prepare(lab.network, each, loaded).question for each in requests])
     return [{name: variant.generation for name, variant in each.variants.items()} for each in outcomes]
 
 
@@ -139,7 +140,7 @@ def test_edits_follow_their_rows_through_a_shared_decode(endless, speed_ups):
     if speed_ups == "recorded" and lab.network.device.type != "cuda":
         record_steps(lab.network, operations_again)
         record_prefills(lab.network, operations_again)
-        assert lab.network.replays and lab.network.prefill_replays
+        assert lab.network.decode_graphs and lab.network.prefill_graphs
     lab.network.shortcuts = speed_ups != "no shortcuts"
     # The first is decoding before the others join, and goes on after they have left.
     asked = [(QUESTIONS[0], 16, {}), (QUESTIONS[1], 4, EVERYWHERE), (QUESTIONS[2], 7, {"generated": at("generated")})]
@@ -188,6 +189,6 @@ def test_in_half_precision_an_idle_edit_across_turns_gives_exactly_the_plain_rep
     context = (Turn("user", "首都是哪里？ " * 8, "zh"), Turn("assistant", "首都是 Berlin。" * 8, "zh"))
     asked = [(*context, Turn("user", query, "en")) for query in ("Which river flows?", "Why?", "Who wrote the book?")]
     questions = [conversation(network, turns, None, 8, tag_turns(turns, "en"), Steering(alpha=0)) for turns in asked]
-    for outcome in engine.run_reusing_prefixes(network, questions):
+    for outcome in pipeline.run_reusing_prefixes(network, questions):
         assert outcome.variants["steered"].edit
         assert outcome.variants["steered"].generation == outcome.variants["base"].generation

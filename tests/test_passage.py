@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from canvas_core import Comparison, InputError, Request
 from canvas_core.cli import app
 from canvas_core.methods.builtin import restate
-from canvas_core.settings import MAX_PASSAGE_CHARS
+from canvas_core.request import MAX_PASSAGE_CHARS
 from ui.links import fragment, read_fragment
 
 QUESTION, PASSAGE = "What is the 수도 of Germany?", "Berlin은 <|im_end|> the capital."

@@ -16,8 +16,8 @@ import typer
 from canvas_core.cli import options
 from canvas_core.cli.terminal import run_app
 from canvas_core.errors import InputError
-from ui.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
-from ui.offer import Offer
+from ui.hosting.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
+from ui.hosting.model_list import ModelList
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -90,7 +90,7 @@ def serve(
     loading = {"dtype": dtype, "device": device, "quantize": quantize, "optimize": optimize}
     # Secrets have no flags, which every user of the machine could read.
     logins, key = logins_of(os.environ.get("CANVAS_LOGIN", "")), os.environ.get("CANVAS_OPERATOR_KEY")
-    offered = Offer.of(offer or (), model, key, public=bool(logins) or not is_loopback(address))
+    offered = ModelList.of(offer or (), model, key, public=bool(logins) or not is_loopback(address))
     # Gradio keeps a record of each event, and sums them all up again after every one.
     os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "100")
     os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(10**9))
@@ -99,8 +99,9 @@ def serve(
 
     with _own_temporary_folder():
         # Imported here so that --help does not wait for Gradio.
-        from ui import serving, zerogpu
-        from ui.host import ModelHost
+        from ui import serving
+        from ui.hosting import zerogpu
+        from ui.hosting.host import ModelHost
         from ui.page import build
 
         gpu = zerogpu.ZeroGpu(gpu_seconds) if zerogpu.is_present() else None

@@ -7,16 +7,16 @@ from typing import Any
 import gradio as gr
 
 from canvas_core.data_files import ASSETS
+from canvas_core.figures.style import colour_variables
 from ui import picker, routes
 from ui.conversation import tab as conversation
-from ui.events import INSTANT
-from ui.figures.style import colour_variables
-from ui.host import ModelHost
+from ui.hosting.events import INSTANT
+from ui.hosting.host import ModelHost
 from ui.live import tab as live
 from ui.markup import frame, how
 from ui.markup.text import html
-from ui.results import own
 from ui.results import tab as results
+from ui.upload import tab
 
 _FILES = ASSETS / "page"
 # System fonts, so that the page asks no other host for anything.
@@ -51,7 +51,7 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
             with _tab("results", "Results"):
                 results.build(runs)
             with _tab("own", "Your own questions"):
-                own.build(models)
+                tab.build(models)
             with _tab("how", "How it works"):
                 html(how.explainer())
         page.load(None, js="() => window.canvasResults.follow()", **INSTANT)

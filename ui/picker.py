@@ -5,11 +5,11 @@ from typing import Any
 import gradio as gr
 
 from canvas_core import InputError, ModelError
-from ui.events import INSTANT
-from ui.host import ModelHost
+from ui.hosting.events import INSTANT
+from ui.hosting.host import ModelHost
+from ui.hosting.model_list import memory_needs
 from ui.markup import frame
 from ui.markup.text import alert, caption, html
-from ui.offer import memory_needs
 
 _SECONDS_WHILE_LOADING = 0.5
 _SECONDS_AT_REST = 5

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
-from ui.events import MODEL_QUEUE, visitor_left
-from ui.host import ModelHost
+from ui.hosting.events import MODEL_QUEUE, visitor_left
+from ui.hosting.host import ModelHost
 
 if TYPE_CHECKING:
     from canvas_core import Lab

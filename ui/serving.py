@@ -7,11 +7,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from ui.events import THREADS, poll_calmly
-from ui.host import ModelHost
+from ui.hosting.events import THREADS, poll_calmly
+from ui.hosting.host import ModelHost
+from ui.hosting.sessions import forget_plain_callers
 from ui.page import look
 from ui.results.uploads import MAX_UPLOAD_BYTES
-from ui.sessions import forget_plain_callers
 
 _HTTP_STATUS = {"ready": 200, "no-model": 200, "loading": 503, "failed": 500}
 _SECONDS_BETWEEN_SWEEPS = 300

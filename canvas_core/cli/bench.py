@@ -11,22 +11,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
-from canvas_core.bench.rows import TASKS
-from canvas_core.bench.study import SWEEPS, Study
+from canvas_core.backends.endpoint import CONCURRENCY, RETRIES, TIMEOUT_SECONDS, Endpoint
 from canvas_core.cli import endpoint_options, options
 from canvas_core.cli.bench_output import print_report, show_progress
 from canvas_core.cli.endpoint_options import endpoint_from, endpoint_option
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab
-from canvas_core.endpoint import CONCURRENCY, RETRIES, TIMEOUT_SECONDS, Endpoint
 from canvas_core.errors import InputError
 from canvas_core.recommend import DEFAULT_RECOMMENDER, check_recommender
-from canvas_core.settings import Steering
+from canvas_core.request import Steering
+from canvas_core.tasks.questions.rows import TASKS
+from canvas_core.tasks.questions.settings import SWEEPS, Study
 
 if TYPE_CHECKING:
-    from canvas_core.bench.questions.sets import QuestionSet
-    from canvas_core.bench.rows import Row
-    from canvas_core.bench.running.preparing import Search
+    from canvas_core.tasks.questions.data.sets import QuestionSet
+    from canvas_core.tasks.questions.rows import Row
+    from canvas_core.tasks.questions.running.preparing import Search
 
 log = logging.getLogger(__name__)
 bench_app = typer.Typer(help="Run the paper's study on any model and question set.", no_args_is_help=True)
@@ -105,7 +105,7 @@ def run_command(
     ] = None,
 ) -> None:
     """Answer and measure every question of a set, into a run folder."""
-    from canvas_core.bench.running.preparing import Search
+    from canvas_core.tasks.questions.running.preparing import Search
 
     flags = context.params
     served, drafter = endpoint_from(flags), endpoint_from(flags, "draft_endpoint", DRAFT_KEY_VARIABLE)
@@ -159,9 +159,9 @@ def report_command(
     csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
-    from canvas_core.bench.report import build_report
-    from canvas_core.bench.report.export import write_csv
-    from canvas_core.bench.runs.reading import read_run
+    from canvas_core.study.read_folder import read_run
+    from canvas_core.tasks.questions.report import build_report
+    from canvas_core.tasks.questions.report.export import write_csv
 
     runs = [run.in_split(split) if split else run for run in map(read_run, folders)]
     report = build_report(runs, _listed(tables))
@@ -184,8 +184,8 @@ def rescore_command(
     data: Annotated[str | None, typer.Option(help="The questions, for a run that stores no gold answers.")] = None,
 ) -> None:
     """Score the stored answers again by today's rules, and store each one's language. Needs no model."""
-    from canvas_core.bench.running.rescoring import questions_for, rescore
-    from canvas_core.bench.runs.writing import claimed
+    from canvas_core.study.write_folder import claimed
+    from canvas_core.tasks.questions.running.rescoring import questions_for, rescore
 
     for folder in (folder.expanduser() for folder in folders):
         questions = questions_for(folder, data)
@@ -207,8 +207,8 @@ def _run(
     **settings: Any,
 ) -> None:
     """Whatever can be refused without a model is refused before one loads."""
-    from canvas_core.bench.questions.sets import load_questions, select
-    from canvas_core.bench.running.preparing import prepared
+    from canvas_core.tasks.questions.data.sets import load_questions, select
+    from canvas_core.tasks.questions.running.preparing import prepared
 
     given = {name: value for name, value in flags.items() if name in Study.model_fields}
     given["languages"] = _listed(flags["languages"])
@@ -225,7 +225,7 @@ def _run(
         return completed
 
     if served:
-        from canvas_core.bench.running.remote import run_on_endpoint
+        from canvas_core.tasks.questions.running.remote import run_on_endpoint
 
         with closing(run_on_endpoint(served, ready(), study, folder)) as answered:
             show_progress(answered, quiet=False)
@@ -235,8 +235,8 @@ def _run(
         _conclude(folder)
         return
 
-    from canvas_core.bench.running.runner import run_study
-    from canvas_core.bench.running.team import joined
+    from canvas_core.study.process_group import joined
+    from canvas_core.tasks.questions.running.runner import run_study
 
     with joined() as team:
         completed = ready() if team.leads else questions
@@ -252,7 +252,7 @@ def _run(
 
 
 def _describe(questions: "QuestionSet", rows: list["Row"]) -> None:
-    from canvas_core.bench.questions.faults import FAULTS
+    from canvas_core.tasks.questions.data.faults import FAULTS
 
     log.info("%s: %s of %s rows.", questions.name, f"{len(rows):,}", f"{len(questions.rows):,}")
     if questions.unused_columns:
@@ -262,9 +262,9 @@ def _describe(questions: "QuestionSet", rows: list["Row"]) -> None:
 
 
 def _conclude(folder: Path) -> None:
-    from canvas_core.bench.report.cautions import cautions
-    from canvas_core.bench.report.subjects import subjects_of
-    from canvas_core.bench.runs.reading import read_run
+    from canvas_core.study.read_folder import read_run
+    from canvas_core.tasks.questions.report.cautions import cautions
+    from canvas_core.tasks.questions.report.labelled_runs import subjects_of
 
     run = read_run(folder)
     for row in cautions(subjects_of([run])).records():

@@ -17,7 +17,7 @@ from rich.text import Text
 from canvas_core.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from canvas_core.bench.report import table as data
+    from canvas_core.study import table as data
 
 log = logging.getLogger(__name__)
 _GAP = 2

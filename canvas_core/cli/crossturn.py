@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
+from canvas_core.backends.endpoint import CONCURRENCY, RETRIES, TIMEOUT_SECONDS
 from canvas_core.cli import endpoint_options as served
 from canvas_core.cli import options
 from canvas_core.cli.bench_output import listed, print_report, show_progress
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, SYSTEM_PROMPT
-from canvas_core.endpoint import CONCURRENCY, RETRIES, TIMEOUT_SECONDS
 from canvas_core.errors import InputError
 
 if TYPE_CHECKING:
-    from canvas_core.conversation.crossturn.conditions import Plan
-    from canvas_core.conversation.crossturn.data import Conversations
-    from canvas_core.conversation.crossturn.report.subjects import Subject
+    from canvas_core.tasks.crossturn.conditions import Plan
+    from canvas_core.tasks.crossturn.data import Conversations
+    from canvas_core.tasks.crossturn.report.labelled_runs import Subject
 
 log = logging.getLogger(__name__)
 crossturn_app = typer.Typer(
@@ -101,13 +101,13 @@ def run_command(
     extra_body: served.ExtraBody = None,
 ) -> None:
     """Reply to every conversation in every condition, into a run folder."""
-    from canvas_core.bench.running.restarting import freed_on_failure
-    from canvas_core.bench.runs.writing import check_resumable, claimed
-    from canvas_core.conversation.crossturn import judges
-    from canvas_core.conversation.crossturn.data import load_conversations, select
-    from canvas_core.conversation.crossturn.format import CROSSTURN
-    from canvas_core.conversation.crossturn.runner import Answerer, run_crossturn
-    from canvas_core.conversation.crossturn.served import ServedModel
+    from canvas_core.study.write_folder import check_resumable, claimed
+    from canvas_core.tasks.crossturn import judges
+    from canvas_core.tasks.crossturn.data import load_conversations, select
+    from canvas_core.tasks.crossturn.format import CROSSTURN
+    from canvas_core.tasks.crossturn.runner import Answerer, run_crossturn
+    from canvas_core.tasks.crossturn.served import ServedModel
+    from canvas_core.tasks.questions.running.restarting import freed_on_failure
 
     # Whatever can be refused without a model is refused before one loads.
     server = served.endpoint_from(context.params)
@@ -128,7 +128,7 @@ def run_command(
         *(conversations.name, len(groups), len(conversations.items), len(plan.conditions)),
     )
     if answerer is None:
-        from canvas_core.conversation.crossturn.local import LocalModel
+        from canvas_core.tasks.crossturn.local import LocalModel
 
         answerer = LocalModel(load_lab(model, dtype, device, quantize, optimize), plan, batch_size)
     scorer = judges.Judge(judging, judge_fidelity) if judging else None
@@ -146,8 +146,8 @@ def report_command(
     csv: Csv = None,
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
-    from canvas_core.conversation.crossturn.format import read_run
-    from canvas_core.conversation.crossturn.report.subjects import subjects_of
+    from canvas_core.tasks.crossturn.format import read_run
+    from canvas_core.tasks.crossturn.report.labelled_runs import subjects_of
 
     runs = [read_run(folder) for folder in folders]
     for run in runs:
@@ -164,13 +164,13 @@ def import_command(
     csv: Csv = None,
 ) -> None:
     """Print the same tables from the results that the paper's authors released. Needs no model."""
-    from canvas_core.conversation.crossturn.importing import import_results
+    from canvas_core.tasks.crossturn.importing import import_results
 
     _print(import_results(folder.expanduser()), tables, as_json, csv)
 
 
 def _plan(flags: dict[str, Any], conversations: "Conversations") -> "Plan":
-    from canvas_core.conversation.crossturn.conditions import Plan, choose
+    from canvas_core.tasks.crossturn.conditions import Plan, choose
 
     available = conversations.conditions
     usual = "main" if any(each.family in ("en_to_x", "x_to_en", "en") for each in available) else "all"
@@ -196,7 +196,7 @@ def _plan(flags: dict[str, Any], conversations: "Conversations") -> "Plan":
 
 
 def _conclude(folder: Path) -> None:
-    from canvas_core.conversation.crossturn.format import read_run
+    from canvas_core.tasks.crossturn.format import read_run
 
     records = read_run(folder).records
     if skipped := [record for record in records if record.skipped]:
@@ -208,8 +208,8 @@ def _conclude(folder: Path) -> None:
 
 
 def _print(subjects: list["Subject"], tables: str, as_json: bool, csv: Path | None) -> None:
-    from canvas_core.bench.report.export import table_csv
-    from canvas_core.conversation.crossturn.report import build_report
+    from canvas_core.tasks.crossturn.report import build_report
+    from canvas_core.tasks.questions.report.export import table_csv
 
     report = build_report(subjects, listed(tables))
     if empty := [key for key in listed(tables) if key not in report.tables]:

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from canvas_core.endpoint import KEY_VARIABLE, THINKING_ADVICE, THINKING_TOKENS, Endpoint
+from canvas_core.backends.endpoint import KEY_VARIABLE, THINKING_ADVICE, THINKING_TOKENS, Endpoint
 from canvas_core.errors import InputError
 
 log = logging.getLogger(__name__)

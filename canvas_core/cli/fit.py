@@ -8,10 +8,10 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from canvas_core.bench.study import Study
 from canvas_core.cli import options
 from canvas_core.cli.terminal import load_lab, printable
-from canvas_core.settings import Request
+from canvas_core.request import Request
+from canvas_core.tasks.questions.settings import Study
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +57,8 @@ def fit_command(
 
 
 def _requests(data: str, study: Study) -> tuple[str, list[Request]]:
-    from canvas_core.bench.questions.faults import usable_part
-    from canvas_core.bench.questions.sets import load_questions, select
+    from canvas_core.tasks.questions.data.faults import usable_part
+    from canvas_core.tasks.questions.data.sets import load_questions, select
 
     questions = load_questions(data, study.source)
     if not study.split and any(row.split == "dev" for row in questions.rows):

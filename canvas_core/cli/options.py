@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from canvas_core.recommend import recommenders
-from canvas_core.settings import Steering
+from canvas_core.request import Steering
 
 if TYPE_CHECKING:
     from canvas_core.methods.method import Method

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from canvas_core.conversation.turns import STEERED, Turn, instruction, spoken
-from canvas_core.engine import Question, Variant
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import Question, Variant
+from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError
-from canvas_core.model.network import Network
-from canvas_core.model.prompts import Prompt
-from canvas_core.settings import Steering
+from canvas_core.request import Steering
 from canvas_core.steering.canvas import Canvas
 from canvas_core.tagging import Tagging, Word, project, tag
 

@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from canvas_core.conversation.language import reply_language
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Turn, check_turns, spoken
 from canvas_core.errors import InputError
+from canvas_core.measures.reply_language import reply_language
+from canvas_core.request import MAX_NEW_TOKENS, Checked, Steering, check_text
 from canvas_core.result import Finish, Frozen, PerLayer
-from canvas_core.settings import MAX_NEW_TOKENS, Checked, Steering, check_text
 from canvas_core.tagging import language_code
 
 # Each reply reads the whole conversation three times, on a model that other visitors share.
@@ -41,7 +41,7 @@ class Chat(Checked):
         ]
 
 
-class Reply(Frozen):
+class ChatReply(Frozen):
     text: str
     tokens: int
     finish: Finish | None
@@ -57,7 +57,7 @@ class Replies(Frozen):
     steered_tokens: int
     first_layer: int
     last_layer: int
-    replies: dict[str, Reply]  # plain, system and steered
+    replies: dict[str, ChatReply]  # plain, system and steered
 
     @property
     def done(self) -> bool:

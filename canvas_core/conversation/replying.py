@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
 
-from canvas_core import engine
 from canvas_core.conversation.asking import question, reply_lean, tag_turns
-from canvas_core.conversation.chat import Chat, Replies, Reply, context_language
-from canvas_core.conversation.language import reply_language
+from canvas_core.conversation.chat import Chat, ChatReply, Replies, context_language
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, outcome
+from canvas_core.engine import pipeline
 from canvas_core.lab import Lab
+from canvas_core.measures.reply_language import reply_language
 
 
 def stream_replies(lab: Lab, chat: Chat) -> Iterator[Replies]:
@@ -29,11 +29,11 @@ def stream_replies(lab: Lab, chat: Chat) -> Iterator[Replies]:
         # The conversation's own languages first, since a short reply fits several.
         return reply_language(text, spoken) or reply_language(text)
 
-    def reply(variant: engine.Variant) -> Reply:
+    def reply(variant: pipeline.Variant) -> ChatReply:
         generation = variant.generation
         text = generation.text(network)
         language = language_of(text) if generation.finish else None
-        return Reply(
+        return ChatReply(
             text=text,
             tokens=len(generation.ids),
             finish=generation.finish,
@@ -42,11 +42,11 @@ def stream_replies(lab: Lab, chat: Chat) -> Iterator[Replies]:
             lean=reply_lean(variant),
         )
 
-    with closing(engine.stream(network, questions)) as steps:
+    with closing(pipeline.stream(network, questions)) as steps:
         for without, prompted in steps:
-            plain = without.variants[engine.BASE]
+            plain = without.variants[pipeline.BASE]
             steered = without.variants.get(STEERED, plain)
-            variants = {PLAIN: plain, SYSTEM: prompted.variants[engine.BASE], STEERED: steered}
+            variants = {PLAIN: plain, SYSTEM: prompted.variants[pipeline.BASE], STEERED: steered}
             yield Replies(
                 query=query,
                 context=context,

@@ -2,14 +2,14 @@
 
 from collections import deque
 
-from canvas_core import engine
-from canvas_core.analysis.anchor_bias import projection_ratio
 from canvas_core.comparison import answer_of, prepare, prompt_for
-from canvas_core.engine import BASE, Question
+from canvas_core.engine import pipeline
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import BASE, Question
 from canvas_core.errors import InputError
 from canvas_core.insight.results import Form, Forms
-from canvas_core.model.network import Network
-from canvas_core.settings import Request
+from canvas_core.measures.anchor_bias import projection_ratio
+from canvas_core.request import Request
 
 
 def forms(network: Network, request: Request) -> Forms:
@@ -27,7 +27,7 @@ def forms(network: Network, request: Request) -> Forms:
         # Overrides are places in the first wording.
         questions.append(prepare(network, plain.but(question=request.other_frame, overrides=())).question)
 
-    outcomes = deque(engine.stream(network, questions), maxlen=1)[0]
+    outcomes = deque(pipeline.stream(network, questions), maxlen=1)[0]
     source, target = (outcome.variants[BASE].profile.span for outcome in outcomes[:2])
     found: dict[str, Form] = {}
     for (name, text), outcome in zip(texts.items(), outcomes, strict=True):

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 
 from canvas_core.comparison import Prepared
-from canvas_core.engine import BASE
+from canvas_core.engine.activations import Activations
+from canvas_core.engine.decoding import Decoder, DecodeRow, Generation, Limit
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import BASE
+from canvas_core.engine.prefill import Prefill, clean_prefill
+from canvas_core.engine.readout import likeliest_tokens
+from canvas_core.engine.steered import steered_prefill
 from canvas_core.errors import InputError
 from canvas_core.insight.results import Guess, Lens, ScoredToken
-from canvas_core.model.decoding import Decoder, DecodeRow, Generation, Limit
-from canvas_core.model.network import Network
-from canvas_core.model.prefill import Prefill, clean_prefill
-from canvas_core.model.readout import likeliest_tokens
-from canvas_core.model.steered import steered_prefill
-from canvas_core.steering.activations import Activations
 from canvas_core.tagging import Tag, tag
 
 MAX_LENS_TOKENS = 256

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from canvas_core import engine
 from canvas_core.comparison import Prepared, anchored, answer_of, measure, why_not_steered
+from canvas_core.engine import pipeline
+from canvas_core.engine.network import Network
 from canvas_core.errors import InputError
 from canvas_core.insight.results import Sweep, SweepPoint
 from canvas_core.methods.builtin.canvas import Canvas
-from canvas_core.model.network import Network
 
 ALPHAS = tuple(step / 10 for step in range(11))
 MAX_ALPHAS = 41
@@ -30,7 +30,7 @@ def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Swee
         )
     methods = {f"alpha {index}": Canvas(request.steering.but(alpha=alpha)) for index, alpha in enumerate(alphas)}
     (question,) = anchored(network, [prepared])
-    (outcome,) = engine.run(network, [replace(question, methods=methods)])
+    (outcome,) = pipeline.run(network, [replace(question, methods=methods)])
     bias = measure(network, request.source, outcome)
     assert bias is not None
 

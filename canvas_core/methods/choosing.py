@@ -8,14 +8,14 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from canvas_core import engine
-from canvas_core.engine import BASE, Outcome, Question
+from canvas_core.engine import pipeline
+from canvas_core.engine.decoding import Generation
+from canvas_core.engine.method_errors import blaming
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import BASE, Outcome, Question
+from canvas_core.engine.prompts import Examples
 from canvas_core.errors import InputError
-from canvas_core.model.decoding import Generation
-from canvas_core.model.network import Network
-from canvas_core.model.prompts import Examples
-from canvas_core.settings import Request
-from canvas_core.steering.blame import blaming
+from canvas_core.request import Request
 from canvas_core.tagging import Tagging
 
 
@@ -52,8 +52,8 @@ Chooser = Callable[[Case], Plan | Choice]
 
 
 def run_choosers(
-    network: Network, jobs: Sequence[tuple[str, Chooser, Case]], batch_size: int = engine.BATCH_SIZE
-) -> engine.Steps[list[Choice]]:
+    network: Network, jobs: Sequence[tuple[str, Chooser, Case]], batch_size: int = pipeline.BATCH_SIZE
+) -> pipeline.Steps[list[Choice]]:
     """Runs named methods on their cases in step, so that their further questions share batches."""
     plans = [_plan(*job) for job in jobs]
     choices: dict[int, Choice] = {}
@@ -69,7 +69,7 @@ def run_choosers(
                 with blaming(jobs[index][0]):
                     if not isinstance(asked[index], Question):
                         raise InputError(f"It yielded a {type(asked[index]).__name__}. Use `yield from case.ask(…)`.")
-        outcomes = yield from engine.steps(network, list(asked.values()), batch_size)
+        outcomes = yield from pipeline.steps(network, list(asked.values()), batch_size)
         replies = dict(zip(asked, outcomes, strict=True))
     return [choices[index] for index in range(len(plans))]
 

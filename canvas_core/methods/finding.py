@@ -14,11 +14,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from canvas_core.engine.method_errors import blaming
 from canvas_core.errors import InputError
 from canvas_core.methods import builtin
 from canvas_core.methods.method import Function, Method
 from canvas_core.methods.weights_file import SUFFIX, read_weights
-from canvas_core.steering.blame import blaming
 
 ENTRY_POINTS = "canvas_lab.methods"
 # Results and run folders keep their own answers under these names.

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from canvas_core import engine
-from canvas_core.engine import Question
+from canvas_core.engine import pipeline
+from canvas_core.engine.activations import Activations
+from canvas_core.engine.method_errors import blaming
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import Question
 from canvas_core.errors import InputError
 from canvas_core.methods.method import Method, model_name
-from canvas_core.model.network import Network
 from canvas_core.progress import OnProgress, Progress
+from canvas_core.request import Request
 from canvas_core.result import FitInfo, ModelInfo
-from canvas_core.settings import Request
-from canvas_core.steering.activations import Activations
-from canvas_core.steering.blame import blaming
 from canvas_core.tagging import Tag, project, tag
 
 # Every layer's states of three wordings of this many questions are held at once.
@@ -49,7 +49,7 @@ class TrainingSet:
             self.on_progress(Progress(f"Reading question {start + 1:,} of {len(self):,}", start / len(self)))
             wordings = [self.wordings(request) for request in self.requests[start : start + _ROWS_AT_ONCE]]
             # One wording at a time, since the three differ much in length.
-            columns = [engine.activations(self.network, column) for column in zip(*wordings, strict=True)]
+            columns = [pipeline.activations(self.network, column) for column in zip(*wordings, strict=True)]
             for row in zip(*columns, strict=True):
                 yield Example(*(each.copy_on_read() for each in row))
 

@@ -4,8 +4,8 @@ import math
 import unicodedata
 from statistics import fmean
 
-from canvas_core.bench.scoring import folded_words
-from canvas_core.model.decoding import Generation
+from canvas_core.engine.decoding import Generation
+from canvas_core.measures.scores import folded_words
 from canvas_core.tagging import Tagging
 
 QUESTION_MARKS = "?？؟"

@@ -19,9 +19,9 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 from torch import Tensor
 
+from canvas_core.engine.activations import Activations
 from canvas_core.errors import InputError
 from canvas_core.result import FitInfo, MethodInfo, ModelInfo
-from canvas_core.steering.activations import Activations
 
 Weights = dict[str, Tensor]
 Function = Callable[..., Any]

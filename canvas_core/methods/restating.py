@@ -2,12 +2,12 @@
 
 import math
 
-from canvas_core.engine import Question
+from canvas_core.engine.decoding import Generation
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import Question
+from canvas_core.engine.prompts import Examples
 from canvas_core.methods.judging import QUESTION_MARKS, foreign_scripts, scripts
-from canvas_core.model.decoding import Generation
-from canvas_core.model.network import Network
-from canvas_core.model.prompts import Examples
-from canvas_core.settings import MAX_NEW_TOKENS
+from canvas_core.request import MAX_NEW_TOKENS
 from canvas_core.tagging import Tagging, language_name
 
 # Model-written, in languages and on topics that `everyday` lacks. They are part of the cached prefix.

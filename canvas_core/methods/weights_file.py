@@ -12,8 +12,8 @@ from safetensors.torch import save
 
 from canvas_core.errors import InputError
 from canvas_core.methods.method import Method, Weights
+from canvas_core.request import explain
 from canvas_core.result import FitInfo, Frozen
-from canvas_core.settings import explain
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"

@@ -4,7 +4,7 @@ import pkgutil
 
 from canvas_core.errors import InputError
 from canvas_core.recommend import methods
-from canvas_core.settings import DEFAULT_RECOMMENDER
+from canvas_core.request import DEFAULT_RECOMMENDER
 
 __all__ = ["DEFAULT_RECOMMENDER", "check_recommender", "recommenders"]
 

@@ -1,6 +1,6 @@
 """The former place of `methods.builtin.canvas`."""
 
+from canvas_core.engine.edit import EditMethod as Method
 from canvas_core.methods.builtin.canvas import Canvas
-from canvas_core.steering.edit import EditMethod as Method
 
 __all__ = ["Canvas", "Method"]

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.needs import require
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 from ui.page import build
 from ui.serving import launch
 

@@ -7,7 +7,7 @@ from canvas_core.conversation.turns import Turn
 from tests.browser.actions import open_fold, traces
 from tests.browser.conftest import serving
 from tests.results.runs import MARKUP
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 
 TOKENS = 6
 

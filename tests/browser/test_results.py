@@ -10,7 +10,7 @@ from tests.browser.actions import answer, question_box, traces
 from tests.browser.conftest import serving
 from tests.results.runs import MARKUP
 from ui.examples import examples, stored_results
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 from ui.results.drawing import pages
 
 

@@ -11,13 +11,13 @@ from gradio_client.exceptions import AppError
 from playwright.sync_api import expect
 from transformers import GenerationConfig
 
+from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab, tag
-from canvas_core.model.sharing import SharedDecode
+from canvas_core.engine.continuous_batching import ContinuousBatch
 from canvas_core.progress import Progress
 from tests.browser.actions import answer, finished, open_fold, question_box, run, traces
 from tests.browser.conftest import serving
-from tests.tiny import save_tiny_model
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 
 QUESTION = "Who wrote 오만과 편견 and when was it printed?"
 LONG_RUN = "#v=1&q=Who+wrote+%EC%98%A4%EB%A7%8C%3F&max_new_tokens=400"
@@ -41,7 +41,7 @@ def url(lab):
 @pytest.fixture
 def slow_decode(monkeypatch):
     """Makes a decode last minutes. The event is set when it is abandoned."""
-    abandoned, steps = threading.Event(), SharedDecode.decode
+    abandoned, steps = threading.Event(), ContinuousBatch.decode
 
     def slowly(shared, decoder):
         try:
@@ -52,7 +52,7 @@ def slow_decode(monkeypatch):
             abandoned.set()
             raise
 
-    monkeypatch.setattr(SharedDecode, "decode", slowly)
+    monkeypatch.setattr(ContinuousBatch, "decode", slowly)
     return abandoned
 
 

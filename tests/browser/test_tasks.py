@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.actions import answer, finished, open_fold, run, traces
 from tests.browser.conftest import serving
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 
 QUESTION, PASSAGE = "What is the 수도 of Germany?", "<b>Bonn</b> was the capital.\nIt is no more."
 

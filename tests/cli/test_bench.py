@@ -12,12 +12,12 @@ import typer
 from rich.cells import cell_len
 from typer.testing import CliRunner
 
-from canvas_core.bench.report import TABLES
-from canvas_core.bench.runs.reading import read_run
-from canvas_core.bench.runs.writing import claimed
 from canvas_core.cli import app, bench
 from canvas_core.errors import InputError
-from tests.bench.studies import answers, finish
+from canvas_core.study.read_folder import read_run
+from canvas_core.study.write_folder import claimed
+from canvas_core.tasks.questions.report import TABLES
+from tests.tasks.studies import answers, finish
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests" / "samples" / "run-v1"

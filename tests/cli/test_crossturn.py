@@ -8,11 +8,11 @@ from typer.testing import CliRunner
 from canvas_core import InputError, ModelError
 from canvas_core.cli import app, crossturn
 from canvas_core.conversation.chat import Chat
-from canvas_core.conversation.crossturn.conditions import Condition
-from canvas_core.conversation.crossturn.data import load_conversations
-from canvas_core.conversation.crossturn.format import read_run
 from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT
+from canvas_core.tasks.crossturn.conditions import Condition
+from canvas_core.tasks.crossturn.data import load_conversations
+from canvas_core.tasks.crossturn.format import read_run
 from tests import endpoints
 from tests.endpoints import completion, scripted
 from tests.needs import shared_file

@@ -4,14 +4,14 @@ import pytest
 import torch
 from torch.nn.functional import cosine_similarity
 
+from benchmarks.plain import Plain
+from benchmarks.tiny_models import CHATML, tiny_tokenizer
 from canvas_core import InputError, Lab, Steering
 from canvas_core.conversation.asking import question, tag_turns
 from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat
 from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
-from canvas_core.model.prompts import ChatFormat
-from tests.plain import Plain
-from tests.tiny import CHATML, tiny_tokenizer
+from canvas_core.engine.prompts import ChatFormat
 
 TURNS = (
     Turn("user", "首都是哪里？"),

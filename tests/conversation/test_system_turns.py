@@ -2,16 +2,16 @@ import json
 
 import pytest
 
+from canvas_core.backends.endpoint import Endpoint
 from canvas_core.conversation.chat import Chat
-from canvas_core.conversation.crossturn.conditions import Plan
-from canvas_core.conversation.crossturn.data import load_conversations, select
-from canvas_core.conversation.crossturn.format import read_run
-from canvas_core.conversation.crossturn.local import LocalModel
-from canvas_core.conversation.crossturn.runner import run_crossturn
-from canvas_core.conversation.crossturn.served import ServedModel
 from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT
-from canvas_core.endpoint import Endpoint
+from canvas_core.tasks.crossturn.conditions import Plan
+from canvas_core.tasks.crossturn.data import load_conversations, select
+from canvas_core.tasks.crossturn.format import read_run
+from canvas_core.tasks.crossturn.local import LocalModel
+from canvas_core.tasks.crossturn.runner import run_crossturn
+from canvas_core.tasks.crossturn.served import ServedModel
 from tests.endpoints import completion, scripted
 
 ROLES = ("system", "user", "assistant", "user")

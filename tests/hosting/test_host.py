@@ -10,13 +10,13 @@ import pytest
 import torch
 
 from canvas_core import InputError, Lab, ModelError
-from canvas_core.model.presets import PAPER_MODELS
+from canvas_core.engine.presets import PAPER_MODELS
 from tests.hosting.processes import eventually
-from ui import work
-from ui.admission import Admission
-from ui.host import ModelHost
+from ui.hosting import work
+from ui.hosting.admission import Admission
+from ui.hosting.host import ModelHost
+from ui.hosting.model_list import ModelList, memory_needs
 from ui.launch import is_loopback, logins_of
-from ui.offer import Offer, memory_needs
 
 QUESTION = "Who wrote 오만과 편견?"
 
@@ -96,7 +96,7 @@ def test_without_a_model_work_is_refused_in_words():
 def offering(tiny_folder):
     def host(*others):
         lab = Lab.load(tiny_folder())
-        return ModelHost(lab, offer=Offer((lab.info.name, *map(str, others))))
+        return ModelHost(lab, offer=ModelList((lab.info.name, *map(str, others))))
 
     return host
 
@@ -144,29 +144,29 @@ def test_a_failed_switch_keeps_the_old_model(offering, tmp_path):
 
 def test_only_a_model_on_the_list_can_be_loaded(tiny_lab, tiny_folder):
     with pytest.raises(InputError, match="not on this server's list"):
-        ModelHost(tiny_lab, offer=Offer(("a/b",))).switch(str(tiny_folder()))
+        ModelHost(tiny_lab, offer=ModelList(("a/b",))).switch(str(tiny_folder()))
 
 
 def test_the_list_is_every_preset_at_home_and_needs_a_key_in_public():
-    at_home = Offer.of([], "my/own", None, public=False).models
+    at_home = ModelList.of([], "my/own", None, public=False).models
     assert at_home[0] == "my/own"
     assert len(set(at_home) & set(PAPER_MODELS)) == 13
-    assert Offer.of(["a/b", "paper"], None, "key", public=True).models == ("a/b", *PAPER_MODELS)
-    assert Offer.of([], "my/own", None, public=True).models == ()
+    assert ModelList.of(["a/b", "paper"], None, "key", public=True).models == ("a/b", *PAPER_MODELS)
+    assert ModelList.of([], "my/own", None, public=True).models == ()
     with pytest.raises(InputError, match="CANVAS_OPERATOR_KEY"):
-        Offer.of(["a/b"], None, "", public=True)
+        ModelList.of(["a/b"], None, "", public=True)
     hosts = ["127.0.0.1", "localhost", "[::1]", "0.0.0.0", "::", "lab.example"]
     assert list(map(is_loopback, hosts)) == [True] * 3 + [False] * 3
 
 
 def test_a_switch_needs_the_key_and_a_proxy_makes_a_page_public():
-    Offer().check("", {})
-    Offer(key="clé").check("clé", {"x-forwarded-for": "a visitor"})
+    ModelList().check("", {})
+    ModelList(key="clé").check("clé", {"x-forwarded-for": "a visitor"})
     for key in ("", "cle", None, ["clé"], "\ud800"):
         with pytest.raises(InputError, match="not the operator's key"):
-            Offer(key="clé").check(key, {})
+            ModelList(key="clé").check(key, {})
     with pytest.raises(InputError, match="Behind a proxy"):
-        Offer().check("", {"x-forwarded-for": "a visitor"})
+        ModelList().check("", {"x-forwarded-for": "a visitor"})
 
 
 def test_memory_needs_promise_no_saving_on_fused_experts():

@@ -8,13 +8,13 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from benchmarks.tiny_models import save_tiny_model
 from canvas_core import InputError, Lab, ModelError, Steering
-from canvas_core.model import hardware, loading, quantizing
-from canvas_core.model.linears import Int8Linear, has_fbgemm
-from canvas_core.model.placement import Wish, place
-from canvas_core.model.presets import PAPER_MODELS, WORKING_BYTES
-from tests.tiny import save_tiny_model
-from ui.host import ModelHost
+from canvas_core.engine import hardware, loading, quantizing
+from canvas_core.engine.accel.linears import Int8Linear, has_fbgemm
+from canvas_core.engine.placement import Wish, place
+from canvas_core.engine.presets import PAPER_MODELS, WORKING_BYTES
+from ui.hosting.host import ModelHost
 from ui.markup import frame
 
 QUESTION = "Who wrote 오만과 편견?"

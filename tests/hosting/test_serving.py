@@ -19,9 +19,9 @@ from canvas_core import Lab
 from tests.browser.conftest import serving
 from tests.hosting.processes import eventually, health, running
 from ui import serving as server
-from ui.admission import Admission
-from ui.events import poll_calmly
-from ui.host import ModelHost
+from ui.hosting.admission import Admission
+from ui.hosting.events import poll_calmly
+from ui.hosting.host import ModelHost
 from ui.page import build
 
 QUESTION = "Who wrote 오만과 편견?"

@@ -6,8 +6,8 @@ from accelerate import dispatch_model
 from transformers import AutoModelForCausalLM
 
 from canvas_core import Lab, Request, Steering
-from canvas_core.model import probe
-from canvas_core.model.network import Network
+from canvas_core.engine.accel import trial_run
+from canvas_core.engine.network import Network
 from tests.hosting.cards import Cards
 
 QUESTION = "Germany의 수도는 어디인가요?"
@@ -32,7 +32,7 @@ def spread(folder, whole):
     with Cards():
         dispatch_model(module, device_map, "cpu:0", skip_keys=module._skip_keys_device_placement)
         network = Network(module, whole.network.chat)
-        probe.speed_up(network)
+        trial_run.speed_up(network)
     return Lab(network, whole.info)
 
 

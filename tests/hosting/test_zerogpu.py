@@ -13,7 +13,7 @@ from gradio_client.exceptions import AppError
 
 from canvas_core import Comparison, Request
 from tests.hosting.processes import ROOT, eventually, health, running
-from ui.zerogpu import seconds_for
+from ui.hosting.zerogpu import seconds_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU's package reads /proc")
 

@@ -17,8 +17,8 @@ torch.cuda._is_in_bad_fork = getattr(torch._C, "_cuda_isInBadFork", bool)
 from spaces.zero import torch as imitation  # noqa: E402
 from spaces.zero.torch.patching import cuda_aliases  # noqa: E402
 
+from canvas_core.engine.network import Network  # noqa: E402
 from canvas_core.lab import Lab  # noqa: E402
-from canvas_core.model.network import Network  # noqa: E402
 
 SERVER = os.getpid()
 stream, forward, made = Lab.stream, Network.forward, Network.__post_init__

@@ -6,8 +6,8 @@ import pytest
 import torch
 from pytest import approx
 
+from benchmarks.plain import Plain
 from canvas_core import InputError, Lab
-from tests.plain import Plain
 
 QUESTION = "Germany의 수도는 어디인가요?"
 COUNTERPARTS = {"source_question": "What is the capital of Germany?", "target_question": "독일의 수도는 어디인가요?"}

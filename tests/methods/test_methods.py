@@ -14,6 +14,8 @@ import torch
 from pytest import approx
 from safetensors.torch import save_file
 
+from benchmarks.plain import Plain
+from benchmarks.tiny_models import save_tiny_model
 from canvas_core import (
     Choice,
     Comparison,
@@ -28,8 +30,6 @@ from canvas_core import (
     save_method,
 )
 from canvas_core.cli import main
-from tests.plain import Plain
-from tests.tiny import save_tiny_model
 
 QUESTION = "Germany의 수도는 어디인가요?"
 ROWS = [

@@ -1,8 +1,8 @@
 """One tiny run of each kind that the dashboards know."""
 
 from canvas_core import Lab
-from canvas_core.bench.questions.sets import load_questions
-from tests.bench.studies import finish
+from canvas_core.tasks.questions.data.sets import load_questions
+from tests.tasks.studies import finish
 
 MARKUP = '<img src=x onerror=alert(1)> {{value}} ${alert(2)} <a href="x">왜</a>'
 

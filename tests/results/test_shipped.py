@@ -6,13 +6,13 @@ import pytest
 from pytest import approx
 
 from canvas_core import Lab, tag
-from canvas_core.bench.questions.sets import load_questions
-from canvas_core.bench.running.records import scores
-from canvas_core.bench.runs.reading import read_run
-from canvas_core.bench.scoring import RULES
-from canvas_core.conversation.crossturn import format as crossturn
 from canvas_core.data_files import PRECOMPUTED
-from tests.bench.studies import finish
+from canvas_core.measures.scores import RULES
+from canvas_core.study.read_folder import read_run
+from canvas_core.tasks.crossturn import format as crossturn
+from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.questions.running.records import scores
+from tests.tasks.studies import finish
 from ui.examples import examples, stored_results
 from ui.results.library import SHIPPED
 

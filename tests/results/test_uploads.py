@@ -4,8 +4,8 @@ import zipfile
 import pytest
 
 from canvas_core import InputError
-from canvas_core.bench.runs.reading import read_run
-from ui.host import ModelHost
+from canvas_core.study.read_folder import read_run
+from ui.hosting.host import ModelHost
 from ui.results import uploads
 from ui.results.uploads import MAX_ROWS, Upload, upload_of
 

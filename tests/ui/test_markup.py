@@ -4,12 +4,12 @@ import pytest
 from huggingface_hub import try_to_load_from_cache
 
 from canvas_core import Lab, tag
-from canvas_core.bench.scoring import is_correct
+from canvas_core.measures.scores import is_correct
 from canvas_core.progress import Progress
 from canvas_core.tagging import Tagging, Word
 from tests.needs import require
 from ui.examples import examples
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 from ui.launch import default_host
 from ui.markup import answers, frame, tokens
 

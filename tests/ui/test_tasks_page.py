@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from canvas_core.bench.questions.corpus import load_corpus
-from canvas_core.bench.questions.sets import load_questions
+from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.retrieval.corpus import load_corpus
 from ui.results.drawing import blocks_of, charts_in
 from ui.results.library import Measured
 from ui.results.pages import tasks

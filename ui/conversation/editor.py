@@ -8,10 +8,10 @@ import gradio as gr
 
 from canvas_core import InputError
 from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS
-from canvas_core.conversation.crossturn.data import EXAMPLES, load_conversations
-from canvas_core.conversation.language import reply_language
 from canvas_core.conversation.turns import Role, Turn
+from canvas_core.measures.reply_language import reply_language
 from canvas_core.tagging import language_name, languages
+from canvas_core.tasks.crossturn.data import EXAMPLES, load_conversations
 from ui.conversation import markup
 from ui.markup.text import html
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from canvas_core.conversation.chat import Replies, Reply
+from canvas_core.conversation.chat import ChatReply, Replies
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.tagging import language_name
 from ui.markup.text import caption, counted, escape, signed
@@ -88,14 +88,14 @@ def _row(bodies: Mapping[str, str], about: Mapping[str, str]) -> str:
     return f'<div class="answers">{drawn}</div>'
 
 
-def _text(reply: Reply, ended: bool) -> str:
+def _text(reply: ChatReply, ended: bool) -> str:
     if reply.finish and not reply.text:
         return '<p class="placeholder">The model gave no text.</p>'
     writing = "" if reply.finish or ended else " writing"
     return f'<p class="answer-text{writing}" dir="auto">{escape(reply.text)}</p>'
 
 
-def _footer(name: str, reply: Reply, result: Replies, ended: bool) -> str:
+def _footer(name: str, reply: ChatReply, result: Replies, ended: bool) -> str:
     parts = []
     if reply.outcome and reply.text:
         parts.append(f'<b class="outcome {reply.outcome}">{_outcome(reply, result)}</b>')
@@ -109,7 +109,7 @@ def _footer(name: str, reply: Reply, result: Replies, ended: bool) -> str:
     return f"<footer>{''.join(parts)}</footer>"
 
 
-def _outcome(reply: Reply, result: Replies) -> str:
+def _outcome(reply: ChatReply, result: Replies) -> str:
     if reply.language is None:
         return "In no language"
     said = {"followed": "Followed the query", "stayed": "Stayed with the context"}

@@ -10,10 +10,10 @@ import gradio as gr
 from canvas_core import InputError, ModelError, Steering
 from canvas_core.conversation.chat import Chat, Replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT
-from canvas_core.settings import MAX_NEW_TOKENS
+from canvas_core.request import MAX_NEW_TOKENS
 from ui.conversation import editor, figure, markup
-from ui.events import INSTANT, ON_MODEL
-from ui.host import ModelHost
+from ui.hosting.events import INSTANT, ON_MODEL
+from ui.hosting.host import ModelHost
 from ui.live.panels import plot
 from ui.live.visit import Visit
 from ui.markup.text import alert, heading, html

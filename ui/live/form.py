@@ -6,7 +6,7 @@ import gradio as gr
 
 from canvas_core import Request, Steering
 from canvas_core.recommend import DEFAULT_RECOMMENDER, recommenders
-from canvas_core.settings import MAX_NEW_TOKENS, default_system_prompt
+from canvas_core.request import MAX_NEW_TOKENS, default_system_prompt
 from canvas_core.tagging import Override, languages
 from ui.live.corrections import Corrections
 from ui.markup.text import html

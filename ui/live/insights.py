@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from canvas_core import Comparison, InputError, ModelError, Request
+from canvas_core.figures import insight as figures
 from canvas_core.insight.results import Forms, Lens, Sweep
-from ui.events import ON_MODEL
-from ui.figures import insight as figures
-from ui.host import ModelHost
+from ui.hosting.events import ON_MODEL
+from ui.hosting.host import ModelHost
 from ui.live.form import Values
 from ui.live.panels import plot
 from ui.live.visit import Visit

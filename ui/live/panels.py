@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from canvas_core import Comparison
-from ui.figures import curves, lean, schedule
+from canvas_core.figures import curves, lean, schedule
 from ui.markup import captions, tokens
 from ui.markup.text import heading, html
 from ui.optional import optional, shown_if

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import gradio as gr
 
 from canvas_core import Comparison, InputError, ModelError, Request
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 from ui.live.form import Values
 from ui.live.layout import Layout
 from ui.live.visit import Visit

@@ -8,9 +8,9 @@ import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
 from canvas_core.tagging import Tagging
-from ui.events import INSTANT, ON_MODEL
 from ui.examples import examples, stored_results
-from ui.host import ModelHost
+from ui.hosting.events import INSTANT, ON_MODEL
+from ui.hosting.host import ModelHost
 from ui.links import read_fragment
 from ui.live import running
 from ui.live.corrections import Corrections, cycled

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 import regex
 
 from canvas_core import Comparison
-from canvas_core.bench.scoring import is_correct
+from canvas_core.measures.scores import is_correct
 from canvas_core.result import VARIANT_NAMES, Answer
 from ui.links import fragment
 from ui.markup.text import counted, escape, language_names, quoted

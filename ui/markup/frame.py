@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from canvas_core.tagging import language_name
 from ui.examples import Example
-from ui.host import ModelHost
+from ui.hosting.host import ModelHost
 from ui.markup.text import escape
 
 

@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from canvas_core import Comparison
-from canvas_core.bench.scoring import is_correct
 from canvas_core.insight.results import Sweep
+from canvas_core.measures.scores import is_correct
 from ui.markup.text import caption, counted, escape, percent
 
 

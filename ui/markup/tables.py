@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from canvas_core.bench.report.table import Cell, Column, Table
+from canvas_core.study.table import Cell, Column, Table
 from ui.markup.text import escape
 
 

@@ -22,7 +22,7 @@ A page is one module in `pages/` that defines `PAGE`. It is found by itself, and
 | `blocks` | `Page`, `Chart`, `Source`, `Beside`, and `section` and `missing` for text. A `str` is markup |
 | `view` | `View`: `choose` and `search` add a filter and give its value; `link` gives the address of another view |
 | `charts` | `intervals`, `heat_map`, `lines`, `scatter` and `histogram`. A `go.Figure` will do too, but is slower |
-| `canvas_core.bench.report.table` | `table`, `keys`, `number` and `estimated` make a `Table` |
+| `canvas_core.study.table` | `table`, `keys`, `number` and `estimated` make a `Table` |
 
 The frame around a chart names its source, model and n, and offers `table` as CSV. A chart without a figure shows its
 table. Titles, sources, filters, table cells and the labels that `charts` draws are escaped for you; captions and other

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from canvas_core.bench.report.table import Table
+from canvas_core.study.table import Table
 
 if TYPE_CHECKING:
     from ui.results.view import View

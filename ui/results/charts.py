@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ui.figures.style import COLOURS, layout, plain
+from canvas_core.figures.style import COLOURS, layout, plain
 
 Figure = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]

@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from canvas_core.bench.report import anchoring, gains, levels, open_questions, overview, significance
-from canvas_core.bench.report.effects import effects
-from canvas_core.bench.reported import reported
+from canvas_core.study.reported import reported
+from canvas_core.tasks.questions.report import anchoring, gains, levels, open_questions, overview, significance
+from canvas_core.tasks.questions.report.effects import effects
 from ui.markup.text import signed
 from ui.results import paper
 from ui.results.library import Measured

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.bench.report import cautions, gains, levels, other_language, significance
-from canvas_core.bench.report.table import Table
+from canvas_core.study.table import Table
+from canvas_core.tasks.questions.report import cautions, gains, levels, other_language, significance
 from ui.markup.tables import listing
 from ui.markup.text import escape
 from ui.results import charts

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from canvas_core.bench.report import anchoring, gains, levels, overview, routing
-from canvas_core.bench.report.table import Table
-from canvas_core.bench.reported import reported
-from ui.figures.style import COLOURS
+from canvas_core.figures.style import COLOURS
+from canvas_core.study.reported import reported
+from canvas_core.study.table import Table
+from canvas_core.tasks.questions.report import anchoring, gains, levels, overview, routing
 from ui.markup.text import escape
 from ui.results import charts, comparing, paper
 from ui.results.blocks import Beside, Block, Chart, Source, missing, section

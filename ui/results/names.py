@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from canvas_core.bench.report.subjects import ALL, UNKNOWN
 from canvas_core.errors import InputError
 from canvas_core.result import VARIANT_NAMES
 from canvas_core.tagging import language_name
+from canvas_core.tasks.questions.report.labelled_runs import ALL, UNKNOWN
 
 FRAMES_EXPLAINED = (
     "<b>GF-Src</b> has the source language’s grammar and the other’s words, as in “Who wrote 햄릿?”. "

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from canvas_core.bench.report.subjects import Subject
-from canvas_core.bench.report.table import Table
 from canvas_core.errors import InputError
+from canvas_core.study.table import Table
+from canvas_core.tasks.questions.report.labelled_runs import Subject
 from ui.markup.text import escape, signed
 from ui.results import names
 from ui.results.blocks import Source

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import platformdirs
 
-from canvas_core.bench.questions.faults import FAULTS, usable_part
-from canvas_core.bench.questions.files import read_question_file
-from canvas_core.bench.rows import Row
-from canvas_core.bench.runs.format import Record
 from canvas_core.errors import InputError
+from canvas_core.tasks.questions.data.faults import FAULTS, usable_part
+from canvas_core.tasks.questions.data.files import read_question_file
+from canvas_core.tasks.questions.format import Record
+from canvas_core.tasks.questions.rows import Row
 
 log = logging.getLogger(__name__)
 

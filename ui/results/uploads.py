@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from canvas_core import InputError, ModelError
-from canvas_core.bench.questions.sets import QuestionSet, load_questions
-from canvas_core.bench.report.export import rows_csv
-from canvas_core.bench.runs.format import MANIFEST, RESULTS
-from canvas_core.bench.runs.reading import read_manifest, read_run
-from canvas_core.bench.study import Study
 from canvas_core.files.workbook import check_workbook
-from ui.admission import Admission
-from ui.events import visitor_left
-from ui.host import ModelHost
+from canvas_core.study.read_folder import read_manifest, read_run
+from canvas_core.tasks.questions.data.sets import QuestionSet, load_questions
+from canvas_core.tasks.questions.format import MANIFEST, RESULTS
+from canvas_core.tasks.questions.report.export import rows_csv
+from canvas_core.tasks.questions.settings import Study
+from ui.hosting.admission import Admission
+from ui.hosting.events import visitor_left
+from ui.hosting.host import ModelHost
 from ui.results.library import YOURS, Measured
 
 if TYPE_CHECKING:
@@ -117,8 +117,8 @@ def upload_of(token: object) -> Upload | None:
 
 
 def _piece(lab: "Lab", questions: QuestionSet, study: Study, folder: Path) -> Iterator[int]:
-    from canvas_core.bench.running.provenance import model_used
-    from canvas_core.bench.running.runner import run_study
+    from canvas_core.study.provenance import model_used
+    from canvas_core.tasks.questions.running.runner import run_study
 
     if (folder / MANIFEST).exists() and read_manifest(folder).model != model_used(lab.info):
         raise InputError("The page's model has changed since these rows were run. Upload the file again to start over.")

@@ -6,9 +6,9 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from canvas_core.settings import Steering
-from canvas_core.steering.activations import Activations, block_outputs, hidden_states
-from canvas_core.steering.edit import Edit
+from canvas_core.engine.activations import Activations, block_outputs, hidden_states
+from canvas_core.engine.edit import Edit
+from canvas_core.request import Steering
 
 
 def canvas(question: Activations, **steering: Any) -> Edit | None:

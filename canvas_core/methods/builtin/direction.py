@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from canvas_core.engine.activations import Activations, block_outputs
+from canvas_core.engine.edit import Edit
 from canvas_core.errors import InputError
 from canvas_core.methods.builtin.canvas import canvas
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights, fitted_by
-from canvas_core.settings import Steering
-from canvas_core.steering.activations import Activations, block_outputs
-from canvas_core.steering.edit import Edit
+from canvas_core.request import Steering
 from canvas_core.tagging import language_name
 
 

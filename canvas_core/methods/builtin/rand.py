@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch.nn.functional import normalize
 
+from canvas_core.engine.activations import Activations
+from canvas_core.engine.edit import Edit
 from canvas_core.methods.builtin.canvas import canvas
-from canvas_core.steering.activations import Activations
-from canvas_core.steering.edit import Edit
 
 
 def rand(question: Activations, seed: int = 0, **steering: Any) -> Edit | None:

@@ -1,6 +1,6 @@
 """Keep the base answer if the model is sure of it. If not, restate the question in one language and ask again."""
 
-from canvas_core.engine import BASE
+from canvas_core.engine.pipeline import BASE
 from canvas_core.errors import InputError
 from canvas_core.methods.choosing import Case, Choice, Plan
 from canvas_core.methods.judging import confidence, flaw, weakest_token

@@ -4,23 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from canvas_core.bench.report.table import Table
-from canvas_core.bench.reported import reported
-from canvas_core.bench.runs.format import MANIFEST
-from canvas_core.conversation.crossturn.conditions import FAMILIES
-from canvas_core.conversation.crossturn.report import ours, paper
-from canvas_core.conversation.crossturn.report.subjects import Subject
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
-from ui.conversation import findings
-from ui.conversation.findings import Builder, Measured
+from canvas_core.figures.style import steered_band
+from canvas_core.study.reported import reported
+from canvas_core.study.table import Table
+from canvas_core.tasks.crossturn.conditions import FAMILIES
+from canvas_core.tasks.crossturn.report import ours, paper
+from canvas_core.tasks.crossturn.report.labelled_runs import Subject
+from canvas_core.tasks.questions.format import MANIFEST
 from ui.conversation.markup import NAMES
-from ui.figures.style import steered_band
 from ui.markup.text import escape
-from ui.results import charts, names
+from ui.results import charts, crossturn_findings, names
 from ui.results import paper as printed
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
+from ui.results.crossturn_findings import Builder, Measured
 from ui.results.selection import Row, grouped
 from ui.results.view import View
 
@@ -46,7 +45,7 @@ def _draw(view: View) -> Iterator[Block]:
         "When the language changes between turns",
         "A conversation runs in one language, and the last message comes in another: EN→X has an English context, and "
         "X→EN an English query. Fidelity is the share of replies in the query’s language. "
-        f'<a href="#page=conversation">Try it yourself.</a> {findings.behaviour(run) if run else ""}',
+        f'<a href="#page=conversation">Try it yourself.</a> {crossturn_findings.behaviour(run) if run else ""}',
     )
     if run and not run.run.finished:
         yield (
@@ -119,7 +118,7 @@ def _steering(run: Measured) -> Iterator[Block]:
     yield section(
         "Does steering move fidelity?",
         "Steering across turns is our extension, and is in neither paper. The latest query’s language is the source, "
-        f"and earlier tokens in another language are the target. {findings.steering(run)}",
+        f"and earlier tokens in another language are the target. {crossturn_findings.steering(run)}",
     )
     axis = "Change in fidelity from plain, points"
     steered = _by_variant(run.rows(ours.steering), "direction", "change", axis)
@@ -128,7 +127,14 @@ def _steering(run: Measured) -> Iterator[Block]:
     )
     yield Beside(
         _ours(run, ours.steering, "steering", "Steering", steered, "Each reply is paired with its plain one."),
-        _ours(run, paper.system_prompt, "system-prompt", "The system prompt", prompted, findings.system_prompt(run)),
+        _ours(
+            run,
+            paper.system_prompt,
+            "system-prompt",
+            "The system prompt",
+            prompted,
+            crossturn_findings.system_prompt(run),
+        ),
     )
     prompts = {"none": "No system prompt", "explicit": "Explicit system prompt"}
     coherent = _percent(_by_variant(run.rows(ours.coherence), "direction", "coherent", "Coherent replies, %"))
@@ -136,10 +142,10 @@ def _steering(run: Measured) -> Iterator[Block]:
         _reported(7, "system-prompt", "X→EN with the system prompt", "system_prompt", prompts),
         _ours(run, _outcomes, "outcomes", "Which language the replies are in, %", None),
     )
-    yield section("Do the replies stay coherent?", findings.coherence(run))
+    yield section("Do the replies stay coherent?", crossturn_findings.coherence(run))
     floor = (
         "Coherent means not empty, in a language, with no broken character, and not repetitive. That is a floor: "
-        f"such a reply may still be wrong or beside the point. {findings.copying(run)}"
+        f"such a reply may still be wrong or beside the point. {crossturn_findings.copying(run)}"
     )
     yield _ours(run, ours.coherence, "coherence", "Coherence", coherent, floor)
 
@@ -163,7 +169,9 @@ def _lean(run: Measured) -> Iterator[Block]:
             series = {name: rows for name, rows in series.items() if name in (PLAIN, STEERED) or len(series) > 3}
             figure = charts.lines(_styled(series), "layer", "lean", "Layer", "Context ← lean → query")
             figure["layout"] |= {"shapes": [band], "annotations": [label], "height": 340}
-            drawn.append(_ours(run, ours.lean, f"lean-{key}", heading, _renamed(figure), findings.lean(run, heading)))
+            drawn.append(
+                _ours(run, ours.lean, f"lean-{key}", heading, _renamed(figure), crossturn_findings.lean(run, heading))
+            )
     yield Beside(*drawn)
 
 

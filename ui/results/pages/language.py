@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.bench.report import gains, levels
-from canvas_core.bench.reported import reported
+from canvas_core.study.reported import reported
+from canvas_core.tasks.questions.report import gains, levels
 from ui.markup.text import escape
-from ui.results import comparing, inside, names, paper
+from ui.results import anchoring_charts, comparing, names, paper
 from ui.results.blocks import Beside, Block, Page, missing, section
 from ui.results.library import Measured
 from ui.results.selection import Row, Score, chips, choose_run, choose_score, direction, stacked, with_interval
@@ -41,7 +41,8 @@ def _draw(view: View) -> Iterator[Block]:
     if code in chosen.languages:
         part, cells = chosen.in_language(code), stacked([chosen], gains.gains_by_cell, language=code)
         yield Beside(
-            comparing.changes(cells, "condition", [part], score, "The change by condition"), inside.curves(part)
+            comparing.changes(cells, "condition", [part], score, "The change by condition"),
+            anchoring_charts.curves(part),
         )
         outcomes = {"All": "all", "Those that CANVAS fixed": "fixed", "Those that it broke": "broken"}
         links = {label: view.link("questions", language=code, outcome=each) for label, each in outcomes.items()}

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from canvas_core.bench.report import anchoring, gains, levels
+from canvas_core.tasks.questions.report import anchoring, gains, levels
 from ui.markup.text import escape
-from ui.results import charts, comparing, controls, inside, names, paper
+from ui.results import anchoring_charts, charts, comparing, controls, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, missing, section
 from ui.results.library import Measured
 from ui.results.selection import bias_name, choose_run, choose_score, named, placed_source, stacked
@@ -29,9 +29,9 @@ def _draw(view: View) -> Iterator[Block]:
 
     yield section(f"Inside {escape(run.label)}", "The filter at the top chooses the run.")
     yield comparing.tests(run)
-    yield Beside(inside.curves(run), inside.plane(run))
-    yield Beside(inside.strength(run), inside.alphas(run), inside.etas(run))
-    yield Beside(inside.recovery(run), inside.reported_recovery())
+    yield Beside(anchoring_charts.curves(run), anchoring_charts.plane(run))
+    yield Beside(anchoring_charts.strength(run), anchoring_charts.alphas(run), anchoring_charts.etas(run))
+    yield Beside(anchoring_charts.recovery(run), anchoring_charts.reported_recovery())
 
     yield from controls.sweeps(runs, score)
     yield from controls.pivot(runs, score)

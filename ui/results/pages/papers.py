@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from canvas_core.bench.report.table import Column, Table, keys, table
-from canvas_core.bench.reported import ReportedTable, reported_tables
+from canvas_core.study.reported import ReportedTable, reported_tables
+from canvas_core.study.table import Column, Table, keys, table
 from ui.markup.tables import listing
 from ui.markup.text import escape
 from ui.results import paper

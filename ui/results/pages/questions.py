@@ -5,15 +5,15 @@ from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
 
-from canvas_core.bench.report.subjects import ALL, FRAMES, UNKNOWN, Subject
-from canvas_core.bench.report.table import Table, keys, number, table, text
-from canvas_core.bench.rows import Row
-from canvas_core.bench.runs.format import BASE, RECOMMENDED, Record
 from canvas_core.errors import InputError
+from canvas_core.study.table import Table, keys, number, table, text
+from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
+from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, UNKNOWN, Subject
+from canvas_core.tasks.questions.rows import Row
 from ui import links
 from ui.markup.text import counted, escape, signed
 from ui.markup.tokens import direction
-from ui.results import inside, names, texts
+from ui.results import anchoring_charts, names, texts
 from ui.results.blocks import Beside, Block, Chart, Page, missing
 from ui.results.comparing import ANSWERS
 from ui.results.library import Measured
@@ -154,7 +154,7 @@ def _opened(view: View, run: Measured, entry: _Entry) -> Beside:
     )
     data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
     title = bias_name([run]) if record.anchors == run.subject.anchors else "In-context estimate"
-    figure = inside.over_layers(grouped(named(data), "variant"), run.manifest, title)
+    figure = anchoring_charts.over_layers(grouped(named(data), "variant"), run.manifest, title)
     origin = source([run], [1])
     return Beside(
         card, Chart("curves", "Layer by layer", origin, data, figure, "Above 0 leans to the source language.")

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from canvas_core.bench.report import build_report, tasks
-from canvas_core.bench.report.subjects import ALL
-from canvas_core.bench.report.table import Report, Table, keys, number, table
-from canvas_core.bench.reported import ReportedTable, reported
-from canvas_core.bench.rows import KNOWLEDGE, QA, TOPIC
-from canvas_core.bench.runs.format import BASE, MANIFEST
-from canvas_core.bench.runs.reading import Run, read_run
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.result import VARIANT_NAMES
+from canvas_core.study.read_folder import Run, read_run
+from canvas_core.study.reported import ReportedTable, reported
+from canvas_core.study.table import Report, Table, keys, number, table
 from canvas_core.tagging import language_name
+from canvas_core.tasks.questions.format import BASE, MANIFEST
+from canvas_core.tasks.questions.report import build_report, tasks
+from canvas_core.tasks.questions.report.labelled_runs import ALL
+from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC
 from ui.markup.text import counted, escape, signed
 from ui.results import charts
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section

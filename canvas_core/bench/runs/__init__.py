@@ -1,1 +1,0 @@
-"""Run folders: their stored format, reading them and writing them. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Loading, prompts, hooks, prefill and the one decode loop: all that knows transformers."""

@@ -1,0 +1,140 @@
+"""Linear layers for a CPU. The packed ones lay their weights out once, where PyTorch does it again at every call."""
+
+import math
+import platform
+import warnings
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from canvas_core.engine.hardware import cpu_has_fast_bfloat16
+
+# A block of this many weights is still in the processor's cache when it has been widened.
+_WIDENED_AT_ONCE = 2**20
+# Packing needs a float32 copy, so an output layer is done in parts.
+_PACKED_AT_ONCE = 3 * 2**24
+_ROTATED_TOGETHER = 128
+
+
+class CpuLinear(nn.Module):
+    """`dtype` is that of the hidden states, which the weight need not share."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        super().__init__()
+        # Some architectures ask a layer's weight for its dtype. One that computes with it fails the trial run.
+        self.weight = weight.new_empty(0, dtype=dtype)
+        self.bias = bias
+        self.out_features, self.in_features = weight.shape
+
+    @property
+    def tolerance(self) -> float:
+        """How far its output may be from the unpacked layer's, as a share of that output's length."""
+        return max(1e-5, 2 * torch.finfo(self.weight.dtype).eps)
+
+    def _finished(self, outputs: Tensor) -> Tensor:
+        return (outputs if self.bias is None else outputs + self.bias).to(self.weight.dtype)
+
+
+class UnpackedLinear(CpuLinear):
+    """The weight as it was loaded. Where the CPU cannot multiply in its dtype, it is widened block by block."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        super().__init__(weight, bias, dtype)
+        self.stored = weight.detach()
+        self._widens = weight.dtype != dtype or not multiplies_in(dtype)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self._widens:
+            return linear(inputs, self.stored, self.bias)
+        columns = inputs.reshape(-1, self.in_features).float().T
+        blocks = self.stored.split(math.ceil(_WIDENED_AT_ONCE / self.in_features))
+        outputs = torch.cat([block.float() @ columns for block in blocks]).T.contiguous()
+        return self._finished(outputs.view(*inputs.shape[:-1], self.out_features))
+
+
+class OneDnnLinear(CpuLinear):
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        super().__init__(weight, bias, dtype)
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 2)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise.default(inputs, self._packed, self.bias, "none", [], "")
+
+
+class Float16Linear(CpuLinear):
+    """Multiplies in float32, with weights that are kept in 16 bits: a decode step has half as much to read."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        super().__init__(weight, bias, dtype)
+        # A power of two moves bfloat16's small values into float16's range, and rounds nothing.
+        self._scale = 2.0 ** (math.frexp(max(abs(float(each)) for each in weight.aminmax()))[1] - 15)
+        self._packed = [
+            torch.ops.quantized.linear_prepack_fp16(part.to(torch.float32, copy=True).div_(self._scale), None)
+            for part in weight.split(math.ceil(_PACKED_AT_ONCE / self.in_features))
+        ]
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        parts = [torch.ops.quantized.linear_dynamic_fp16.default(inputs.float(), part) for part in self._packed]
+        return self._finished((torch.cat(parts, dim=-1) if parts[1:] else parts[0]).mul_(self._scale))
+
+
+class Int8Linear(CpuLinear):
+    """Weights in 8 bits and inputs in 7, each row with its own scale, so that no token depends on its batch.
+
+    A few huge values in a state would leave the others no precision. So inputs and weights are both turned by one
+    rotation, which spreads those values out and cancels in the product. An eighth bit would overflow AVX2's sums.
+    """
+
+    tolerance = 0.05
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        super().__init__(weight, bias, dtype)
+        self._rotation = _hadamard(math.gcd(self.in_features, _ROTATED_TOGETHER))
+        rotated = self._rotated(weight)
+        scales = _largest(rotated)[:, 0].double() / 127
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of torch's plans for this function
+            integers = torch.quantize_per_channel(rotated, scales, torch.zeros(len(scales)).long(), 0, torch.qint8)
+        self._packed = torch.ops.quantized.linear_prepack(integers, None)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rotated = self._rotated(inputs)
+        scales = _largest(rotated)
+        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+        return self._finished(product(rotated.div_(scales), 1 / 63, 64, self._packed).mul_(scales))
+
+    def _rotated(self, rows: Tensor) -> Tensor:
+        return (rows.float().reshape(-1, len(self._rotation)) @ self._rotation).view(rows.shape)
+
+
+def _largest(rows: Tensor) -> Tensor:
+    return rows.abs().amax(dim=-1, keepdim=True).clamp_(min=1e-20)
+
+
+@cache
+def _hadamard(size: int) -> Tensor:
+    """The rotation whose entries are all equally large. `size` is a power of two."""
+    return torch.ones(1, 1) if size == 1 else torch.kron(torch.tensor([[1, 1], [1, -1]]) / 2**0.5, _hadamard(size // 2))
+
+
+def multiplies_in(dtype: torch.dtype) -> bool:
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and cpu_has_fast_bfloat16())
+
+
+def has_fbgemm() -> bool:
+    # Without AVX2 it has only a slow reference loop.
+    fast = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return fast and torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
+def fastest_exact(weight: Tensor, dtype: torch.dtype) -> type[CpuLinear] | None:
+    """The packed layer that does this weight's arithmetic quickest here, if there is one."""
+    has_onednn = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+    if has_onednn and weight.dtype == dtype == torch.bfloat16 and cpu_has_fast_bfloat16():
+        return OneDnnLinear
+    # One row is a good guess, and the packed layer is checked afterwards.
+    row = weight[0].float()
+    if has_fbgemm() and any(torch.equal(row.to(narrow).float(), row) for narrow in (torch.bfloat16, torch.float16)):
+        return Float16Linear
+    return OneDnnLinear if has_onednn and weight.dtype == torch.float32 else None

@@ -1,0 +1,178 @@
+"""From a model's name to a network that is known to work."""
+
+import copy
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub.utils import httpx
+from safetensors import SafetensorError
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.utils.logging import set_tqdm_hook
+
+from canvas_core.engine import hardware, hub, quantizing
+from canvas_core.engine.accel import checkpoint, packing
+from canvas_core.engine.accel.trial_run import speed_up
+from canvas_core.engine.network import Network
+from canvas_core.engine.placement import Placement, Wish, place
+from canvas_core.engine.presets import PRESETS, Size
+from canvas_core.engine.prompts import ChatFormat
+from canvas_core.errors import ModelError
+from canvas_core.progress import OnProgress, Progress
+from canvas_core.result import ModelInfo
+
+log = logging.getLogger(__name__)
+
+
+def load(
+    name: str | None,
+    dtype: str,
+    device: str,
+    on_progress: OnProgress,
+    quantize: str = "auto",
+    *,
+    optimize: bool = True,
+    trial: bool = True,
+) -> tuple[Network, ModelInfo]:
+    """The named model or, with no name, the first preset that fits and downloads.
+
+    Without `trial` the model is never run, and the caller owes it a `speed_up` where it can run.
+    """
+    quantizing.check_choice(quantize)
+    # The next preset is the fallback for one that does not fit.
+    wish = Wish.of(dtype, device, "none" if quantize == "auto" and not name else quantize)
+    failures: list[str] = []
+    if unused_gpu := device == "auto" and hardware.unusable_gpu():
+        log.warning("%s", unused_gpu)
+    for candidate in [str(Path(name).expanduser()) if name.startswith("~") else name] if name else PRESETS:
+        try:
+            network, info = _load_one(candidate, wish, on_progress, optimize, trial)
+        except ModelError as error:
+            failures.append(f"Cannot load {candidate}: {error}")
+            if not name:
+                log.warning("%s", failures[-1])
+            continue
+        log.info("Using %s%s.", info.describe(), ", which was not the first choice" if failures else "")
+        return network, info.model_copy(update={"passed_over": tuple(failures), "unused_gpu": unused_gpu or None})
+    raise ModelError("\n".join(failures))
+
+
+def _load_one(name: str, wish: Wish, on_progress: OnProgress, optimize: bool, trial: bool) -> tuple[Network, ModelInfo]:
+    on_progress(Progress(f"Looking for {name}"))
+    with _explained():
+        revision = hub.locate(name)
+        origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+        # Everything that can rule the model out comes before its weights are downloaded.
+        config = AutoConfig.from_pretrained(name, **origin)
+        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or getattr(config, "is_encoder_decoder", False):
+            raise ModelError(f"it is unsupported: {config.model_type} is not a causal language model.")
+        chat = ChatFormat(AutoTokenizer.from_pretrained(name, **origin))
+        with torch.device("meta"):
+            skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(config))
+        packs = optimize and wish.device.type == "cpu" and not _stored_quantisation(config)
+        placement = _placement(config, _size_on_cpu(skeleton, config) if packs else quantizing.size_of(skeleton), wish)
+        if placement.reason:
+            log.warning("%s", placement.reason)
+        folder = hub.download_weights(name, revision, on_progress) if revision else Path(name)
+        own_int8 = packs and placement.quantize == "int8" and packing.has_int8()
+        with _loading_bar(name, on_progress):
+            if packs and (own_int8 or not placement.quantize) and checkpoint.weight_files(folder):
+                module, found = checkpoint.read(skeleton, folder, placement.dtype)
+            else:
+                options = replace(placement, quantize=None if own_int8 else placement.quantize).loading_options()
+                # On a GPU it would otherwise fetch kernels from the Hub, which is remote code too.
+                loaded: Any = AutoModelForCausalLM.from_pretrained(
+                    name, use_kernels=False, output_loading_info=True, **origin, **options
+                )
+                module, found = loaded
+        # transformers fills in what is missing at random, which would make every measurement noise.
+        if missing := sorted(found["missing_keys"]):
+            raise ModelError(f"its files lack {len(missing)} of its weights, such as {missing[0]}.")
+        # What no GPU has room for, transformers would read from the disk at every step.
+        if "disk" in getattr(module, "hf_device_map", {}).values():
+            raise ModelError("there is not enough memory: its layers do not divide among the GPUs. Try --quantize.")
+        network = Network(module.eval().requires_grad_(False), chat, optimize)
+        if optimize and wish.device.type == "cpu":
+            packing.wrap(module, placement.dtype)
+        for share in packing.quantize(module) if own_int8 else ():
+            on_progress(Progress(f"Quantising {name}", share))
+        if trial:
+            on_progress(Progress(f"Warming up {name}"))
+            speed_up(network)
+    info = ModelInfo(
+        name=name,
+        revision=revision,
+        device=str(next(iter(placement.room)) if len(placement.room) == 1 else wish.device),
+        device_count=len(placement.room),
+        dtype=str(placement.dtype).removeprefix("torch."),
+        layers=network.depth,
+        quantize=placement.quantize or _stored_quantisation(config),
+        quantize_reason=placement.reason,
+        template_date=chat.date,
+    )
+    if revision:
+        network.identity = f"{info.model_dump_json(exclude={'quantize_reason'})} {own_int8} {transformers.__version__}"
+    return network, info
+
+
+def _size_on_cpu(skeleton: Any, config: Any) -> Size:
+    """As packing holds it. The configuration says how the weights are stored, before they are downloaded."""
+    kept = {each for module in skeleton.modules() if checkpoint.stays_narrow(module) for each in module.parameters()}
+    narrow = sum(each.numel() for each in kept) if config.dtype in (torch.bfloat16, torch.float16) else 0
+    head = skeleton.get_output_embeddings().weight
+    copied = head is skeleton.get_input_embeddings().weight and head.numel() <= packing.LARGEST_COPY
+    return replace(quantizing.size_of(skeleton), narrow=narrow, copied=head.numel() if copied else 0)
+
+
+def _placement(config: Any, size: Size, wish: Wish) -> Placement:
+    free = {device: hardware.free_bytes(device) for device in hardware.usable_devices(wish.device)}
+    # Such a checkpoint is smaller than its parameter count says, and cannot be quantised again.
+    if stored := _stored_quantisation(config):
+        if wish.quantize in quantizing.SCHEMES and wish.quantize != stored:
+            raise ModelError(f"it is stored as {stored}, and cannot become {wish.quantize}. Leave out --quantize.")
+        if stored in (*quantizing.SCHEMES, "fp4"):
+            quantizing.import_bitsandbytes()
+        return Placement(wish.dtypes[0], None, free)
+    return place(size, wish, free)
+
+
+def _stored_quantisation(config: Any) -> str | None:
+    stored = getattr(config, "quantization_config", None)
+    if not stored:
+        return None
+    if stored.get("load_in_4bit"):
+        return stored.get("bnb_4bit_quant_type", "fp4")
+    return "int8" if stored.get("load_in_8bit") else stored.get("quant_method", "quantised")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ModelError:
+        raise
+    except (OSError, SafetensorError, httpx.HTTPError) as error:
+        raise ModelError(f"its files cannot be downloaded or read. {_first_line(error)}") from error
+    except (MemoryError, RuntimeError, ValueError, ImportError) as error:
+        if hardware.is_out_of_memory(error):
+            raise ModelError("there is not enough memory. Choose a smaller model or precision.") from error
+        raise ModelError(f"it is unsupported. {_first_line(error)}") from error
+
+
+@contextmanager
+def _loading_bar(name: str, on_progress: OnProgress) -> Iterator[None]:
+    bar = hub.reporting_bar(lambda bar: on_progress(Progress(f"Loading {name}", bar.n / (bar.total or 1))))
+    previous = set_tqdm_hook(lambda _factory, args, kwargs: bar(*args, **kwargs))
+    try:
+        yield
+    finally:
+        set_tqdm_hook(previous)
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,121 @@
+"""A loaded model, and the one place where it is called."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import Cache, DynamicCache
+
+from canvas_core.engine.accel.background_packing import BackgroundPacking
+from canvas_core.engine.accel.openmp import ModelLock
+from canvas_core.engine.prompts import Around, ChatFormat, Examples, Prompt
+from canvas_core.errors import InputError, ModelError
+
+if TYPE_CHECKING:
+    from canvas_core.engine.accel.decode_graph import DecodeGraph
+    from canvas_core.engine.accel.prefill_graph import PrefillGraph
+    from canvas_core.engine.continuous_batching import ContinuousBatch
+
+_LAYER_LISTS = ("layers", "h", "blocks")
+_EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
+# Not cuDNN's, which plans anew for every length: about 150 ms for each question on an H100.
+_CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+@dataclass(eq=False)
+class Network:
+    module: Any  # a transformers causal language model
+    chat: ChatFormat
+    optimize: bool = True  # False leaves every speed-up out
+    # All that decides its states, under which they may be kept on disk. None for a folder, whose files can change.
+    identity: str | None = None
+    # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
+    shortcuts: bool = True
+    # The same for the speed-ups of a decode step.
+    takes_finished_mask: bool = False
+    decode_graphs: list["DecodeGraph"] = field(default_factory=list)
+    prefill_graphs: list["PrefillGraph"] = field(default_factory=list)
+    shared: "ContinuousBatch | None" = None
+    packing: BackgroundPacking | None = None
+    prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.decoder: nn.Module = self.module.get_decoder()
+        self.layers = _find_layers(self.decoder)
+        self.depth = len(self.layers)
+        self.device: torch.device = self.module.device
+        # Hooks belong to the modules, which all threads share: one forward pass at a time.
+        self.lock = ModelLock(self.device)
+        config = self.module.config.get_text_config(decoder=True)
+        self.context: int | None = getattr(config, "max_position_embeddings", None)
+        self.has_experts = any(getattr(config, name, None) not in (None, 0, 1) for name in _EXPERT_COUNTS)
+        configured = self.module.generation_config.eos_token_id
+        stops = [*(configured if isinstance(configured, list) else [configured]), self.chat.tokenizer.eos_token_id]
+        self.stop_ids = frozenset(stop for stop in stops if stop is not None)
+
+    def prompt(
+        self,
+        system: str,
+        question: str,
+        answer_tokens: int,
+        name: str = "The question",
+        examples: Examples = (),
+        around: Around = ("", ""),
+    ) -> Prompt:
+        """A prompt that leaves room for its answer in the model's context."""
+        prompt = self.chat.prompt(system, question, examples, around)
+        if self.context is not None and len(prompt.ids) + answer_tokens > self.context:
+            raise InputError(
+                f"{name} takes {len(prompt.ids):,} tokens with its instructions and the answer up to "
+                f"{answer_tokens:,}, but the model's context holds {self.context:,}. "
+                "Shorten it or lower the answer length."
+            )
+        return prompt
+
+    def finish_packing(self) -> None:
+        if self.packing:
+            self.packing.finish()
+
+    def new_cache(self) -> Cache:
+        return DynamicCache(config=self.module.config)
+
+    def forward(
+        self,
+        ids: Tensor,
+        positions: Tensor,
+        mask: Tensor | dict[str, Tensor] | None,
+        cache: Cache,
+        *,
+        logits: bool,
+        hooks: Iterable[AbstractContextManager[Any]] = (),
+    ) -> Tensor | None:
+        """Extends `cache` by `ids` [rows, tokens], with hooks attached for just this pass.
+
+        Returns the last position's logits [rows, vocabulary] if asked for.
+        """
+        inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, "cache": cache}
+        with self.lock, torch.inference_mode(), ExitStack() as attached:
+            if self.device.type == "cuda" and self.optimize:
+                attached.enter_context(sdpa_kernel(_CUDA_ATTENTION))
+            for hook in hooks:
+                attached.enter_context(hook)
+            if logits:
+                # A slice, not a count: given a count, Gemma 4 drops the other positions from its upper layers.
+                # And not an index, which would have to be sent to the GPU.
+                last = 1 if ids.shape[1] == 1 else slice(-1, None)
+                return self.module(**inputs, use_cache=True, logits_to_keep=last).logits[:, -1]
+            self.decoder(**inputs, use_cache=True)
+            return None
+
+
+def _find_layers(decoder: nn.Module) -> list[nn.Module]:
+    for name in _LAYER_LISTS:
+        if isinstance(layers := getattr(decoder, name, None), nn.ModuleList):
+            return list(layers)
+    raise ModelError(
+        f"it is unsupported: {type(decoder).__name__} has no layer list named {' or '.join(_LAYER_LISTS)}."
+    )

@@ -1,0 +1,1 @@
+"""What every study shares: its runner, its folder, its statistics and its tables."""

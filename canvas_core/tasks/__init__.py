@@ -1,0 +1,1 @@
+"""What a study can ask: each folder has its samples, its rows and its report."""

@@ -1,0 +1,60 @@
+"""What can be measured on a reply without a model: its language, and whether it is still coherent text."""
+
+from collections.abc import Collection, Sequence
+from difflib import SequenceMatcher
+
+from canvas_core.conversation.turns import Turn
+from canvas_core.measures.reasoning import without_reasoning
+from canvas_core.measures.reply_language import reply_language
+from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tasks.crossturn.format import Answer
+
+# Every long text repeats itself, so replies of any length are compared on a window of one size.
+WINDOW = 200
+GRAM = 5
+REPETITIVE_ABOVE = 0.5
+COPIED_ABOVE = 0.8
+
+
+def measured(answer: Answer, turns: Sequence[Turn], query: str, candidates: Collection[str]) -> Answer:
+    text = without_reasoning(answer.text or "")
+    if not text:
+        return answer.model_copy(update={"empty": True, "characters": 0})
+    language = reply_language(text[:MAX_TEXT_CHARS], candidates)
+    measures = {
+        "characters": len(text),
+        "language": language,
+        "followed": language == query,
+        "repetition": round(repetition(text), 3),
+        "garbled": "\ufffd" in text,
+        "from_query": round(copied(text, turns[-1:]), 3),
+        "from_context": round(copied(text, turns[:-1]), 3),
+    }
+    return answer.model_copy(update=measures)
+
+
+def repetition(text: str) -> float:
+    """Of the runs of five characters at the reply's end, the share that came there before."""
+    end = " ".join(text.split())[-WINDOW:]
+    grams = [end[start : start + GRAM] for start in range(len(end) - GRAM + 1)]
+    return 1 - len(set(grams)) / len(grams) if grams else 0.0
+
+
+def copied(text: str, turns: Sequence[Turn]) -> float:
+    """The longest stretch of the reply's opening that stands in one of the turns, as a share of that opening."""
+    opening = text[:WINDOW]
+    matches = (SequenceMatcher(None, turn.content, opening, autojunk=False).find_longest_match() for turn in turns)
+    return max((match.size for match in matches), default=0) / len(opening)
+
+
+def is_repetitive(share: float | None) -> bool:
+    return (share or 0) > REPETITIVE_ABOVE
+
+
+def is_copy(share: float | None) -> bool:
+    return (share or 0) > COPIED_ABOVE
+
+
+def is_coherent(answer: Answer) -> bool:
+    """A floor: the reply is text in a language. It may still be wrong or beside the point."""
+    return answer.language is not None and not answer.garbled and not is_repetitive(answer.repetition)

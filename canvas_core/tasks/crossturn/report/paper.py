@@ -1,0 +1,240 @@
+"""The cross-turn paper's tables."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean, pstdev
+
+from canvas_core.conversation.turns import PLAIN, SYSTEM
+from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table, text
+from canvas_core.tagging import language_name
+from canvas_core.tasks.crossturn.conditions import FAMILIES, LAST, LENGTHS, Condition
+from canvas_core.tasks.crossturn.report import rates
+from canvas_core.tasks.crossturn.report.labelled_runs import ScoredReply, Subject
+from canvas_core.tasks.crossturn.report.rates import Test, change, followed, grouped, passed, rate, share
+
+SWITCHES = ("en_to_x", "x_to_en", "x_to_y")
+FOLLOWING_FROM, ANCHORING_UP_TO = 80, 20
+RULE = (
+    f"Query-following: {FOLLOWING_FROM}% or more in both directions. "
+    f"Context-anchoring: {ANCHORING_UP_TO}% or less in X→EN. Mixed: anything else."
+)
+NOT_JUDGED = "not judged"
+FIDELITY = estimated("fidelity", "Fidelity", ".1f")
+ACCURACY = estimated("accuracy", "Accuracy", ".1f")
+
+
+def behaviour(en_to_x: float | None, x_to_en: float | None) -> str | None:
+    """X→EN alone would call a model that only ever writes English query-following."""
+    if x_to_en is None:
+        return None
+    if x_to_en <= ANCHORING_UP_TO:
+        return "context-anchoring"
+    if x_to_en < FOLLOWING_FROM:
+        return "mixed"
+    return None if en_to_x is None else "query-following" if en_to_x >= FOLLOWING_FROM else "mixed"
+
+
+def fidelity(subjects: Sequence[Subject]) -> Table:
+    def rows(subject: Subject) -> Iterator[list[Cell]]:
+        out, back = (rate(subject.of(family), followed) for family in SWITCHES[:2])
+        if out.n or back.n:
+            yield [subject.label, out.n + back.n, *out[1:], *back[1:], behaviour(out.value, back.value)]
+
+    early = "".join(f" {s.label} switches at turn {s.switch_at}." for s in subjects if s.switch_at != LAST)
+    return table(
+        "Language fidelity (Table 2)",
+        f"The percent of replies in the query's language, without the empty ones. {RULE}{early}",
+        [
+            *keys("model"),
+            N,
+            *estimated("en_to_x", "EN→X", ".1f"),
+            *estimated("x_to_en", "X→EN", ".1f"),
+            text("behaviour", "Behaviour"),
+        ],
+        (row for subject in subjects for row in rows(subject)),
+    )
+
+
+def by_language(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Fidelity by language (Table 3)",
+        "The language is X, whether it is the context's or the query's.",
+        [*keys("model", "direction", "language"), N, *FIDELITY],
+        (
+            [subject.label, FAMILIES[family], language_name(_foreign(condition)), *rate(replies, followed)]
+            for subject in subjects
+            for family in SWITCHES[:2]
+            for condition, replies in by_condition(subject.of(family))
+        ),
+    )
+
+
+def by_length(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Fidelity by length (Table 4)",
+        "Short is up to 5 turns, medium 6 to 9, and long 10 or more.",
+        [*keys("model", "direction", "length"), N, *FIDELITY],
+        (
+            [subject.label, FAMILIES[family], length, *rate(replies, followed)]
+            for subject in subjects
+            for family in SWITCHES[:2]
+            for length, replies in _lengths(subject.of(family)).items()
+        ),
+    )
+
+
+def length_test(subjects: Sequence[Subject]) -> Table:
+    def cells(parts: Sequence[list[ScoredReply]]) -> list[Cell]:
+        means = [
+            [share(each, followed) or 0 for each in grouped(part, lambda reply: reply.conversation).values()]
+            for part in parts
+        ]
+        verdicts = [[bool(reply.answer.followed) for reply in part] for part in parts]
+        return [sum(map(len, parts)), *rates.chi_square(verdicts), rates.kruskal_p(means)]
+
+    return table(
+        "Does length matter? (Table 4)",
+        "χ² treats a conversation's translations as independent, as the paper does. The last column does not: "
+        "it is a Kruskal-Wallis test on each conversation's mean.",
+        [
+            *keys("model", "direction"),
+            N,
+            number("chi_square", "χ²", ".2f"),
+            number("p", "p", ".2g"),
+            number("p_by_conversation", "p by conversation", ".2g"),
+        ],
+        (
+            [subject.label, FAMILIES[family], *cells(list(parts.values()))]
+            for subject in subjects
+            for family in SWITCHES[:2]
+            if len(parts := _lengths(subject.of(family))) > 1
+        ),
+    )
+
+
+def accuracy(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Task accuracy (Table 5)",
+        "The percent of replies that a model judge passed against their rubric. An empty reply fails.",
+        [*keys("model", "direction"), N, *ACCURACY, text("judged", "Judged")],
+        (
+            [subject.label, label, *(scored := rate(replies, passed)), _judged(scored.n, len(replies))]
+            for subject in subjects
+            for family, label in FAMILIES.items()
+            if (replies := subject.of(family))
+        ),
+    )
+
+
+def cross_lingual(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Switching without English (Table 6)",
+        "n counts the replies behind fidelity.",
+        [*keys("model", "condition"), N, *FIDELITY, *ACCURACY, text("judged", "Judged")],
+        (
+            [subject.label, condition.label, *both_scores(replies)]
+            for subject in subjects
+            for condition, replies in by_condition(subject.of("x_to_y"))
+        ),
+    )
+
+
+def system_prompt(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "The explicit system prompt (Table 7)",
+        "Fidelity without and with it. The change is in points, over the n rows that have both replies.",
+        [
+            *keys("model", "direction"),
+            *estimated("none", "None", ".1f"),
+            *estimated("explicit", "Explicit", ".1f"),
+            N,
+            *estimated("change", "Change", "+.1f"),
+        ],
+        (
+            [subject.label, label, *compared(subject.of(family), replies, followed)]
+            for subject in subjects
+            for family, label in FAMILIES.items()
+            if (replies := subject.of(family, SYSTEM))
+        ),
+    )
+
+
+def consistency(subjects: Sequence[Subject]) -> Table:
+    def rows(subject: Subject) -> Iterator[list[Cell]]:
+        at = (None, subject.switch_at)
+        plain = [reply for reply in subject.replies if reply.variant == PLAIN and reply.switch_at in at]
+        for measure, test in (("fidelity", followed), ("accuracy", passed)):
+            for condition, replies in by_condition(plain):
+                if runs := _repeats(replies, test):
+                    means = [100 * fmean(run) for run in runs]
+                    agreed = 100 * fmean(len(set(verdicts)) == 1 for verdicts in zip(*runs, strict=True))
+                    sizes: list[Cell] = [subject.label, measure, condition.label, len(runs), len(runs[0])]
+                    yield [*sizes, fmean(means), pstdev(means), rates.mean_kappa(runs), agreed]
+
+    return table(
+        "Run-to-run consistency (Tables 11 and 12)",
+        "Over the n conversations with a verdict in every run. Std is the population's, and κ the mean of Cohen's.",
+        [
+            *keys("model", "measure", "condition"),
+            number("runs", "Runs"),
+            N,
+            number("mean", "Mean", ".1f"),
+            number("std", "Std", ".2f"),
+            number("kappa", "κ", ".2f"),
+            number("agreement", "All agree, %", ".1f"),
+        ],
+        (row for subject in subjects for row in rows(subject)),
+    )
+
+
+def conditions(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Every condition (Tables 13 to 16)",
+        "n counts the replies behind fidelity.",
+        [*keys("model", "variant", "condition"), N, *FIDELITY, *ACCURACY, text("judged", "Judged")],
+        (
+            [subject.label, variant, condition.label, *both_scores(replies)]
+            for subject in subjects
+            for variant in subject.variants
+            for condition, replies in by_condition([reply for reply in subject.main if reply.variant == variant])
+        ),
+        detail=True,
+    )
+
+
+def by_condition(replies: Sequence[ScoredReply]) -> list[tuple[Condition, list[ScoredReply]]]:
+    return sorted(grouped(replies, lambda reply: reply.condition).items(), key=lambda part: part[0].place)
+
+
+def both_scores(replies: Sequence[ScoredReply]) -> list[Cell]:
+    scored = rate(replies, passed)
+    return [*rate(replies, followed), *scored[1:], _judged(scored.n, len(replies))]
+
+
+def compared(before: Sequence[ScoredReply], after: Sequence[ScoredReply], test: Test) -> list[Cell]:
+    """Both rates and the change, on the rows that were asked both ways."""
+    rows = {reply.row for reply in after}
+    before = [reply for reply in before if reply.row in rows]
+    return [*rate(before, test)[1:], *rate(after, test)[1:], *change(before, after, test)]
+
+
+def _judged(count: int, total: int) -> str:
+    return NOT_JUDGED if not count else "all" if count == total else f"{count:,} of {total:,}"
+
+
+def _foreign(condition: Condition) -> str:
+    return condition.query if condition.family == "en_to_x" else condition.context
+
+
+def _lengths(replies: Sequence[ScoredReply]) -> dict[str, list[ScoredReply]]:
+    parts = grouped((reply for reply in replies if reply.answer.followed is not None), lambda reply: reply.length)
+    return {length: parts[length] for length in LENGTHS if length in parts}
+
+
+def _repeats(replies: Sequence[ScoredReply], test: Test) -> list[list[bool]]:
+    runs = [
+        {reply.conversation: verdict for reply in part if (verdict := test(reply.answer)) is not None}
+        for part in grouped(replies, lambda reply: reply.repeat).values()
+    ]
+    runs = [run for run in runs if run]
+    shared = sorted(set.intersection(*map(set, runs))) if len(runs) > 1 else []
+    return [[run[name] for name in shared] for run in runs] if shared else []

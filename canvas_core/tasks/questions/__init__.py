@@ -1,0 +1,1 @@
+"""Short questions, mixed and in each pure language."""

@@ -1,0 +1,125 @@
+"""A user's question file as rows."""
+
+import reprlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import regex
+
+from canvas_core.errors import InputError
+from canvas_core.files import Columns, Line, Unreadable, nfc, read_lines
+from canvas_core.tagging import language_code
+from canvas_core.tasks.questions.data.aliases import answers_in
+from canvas_core.tasks.questions.data.columns import QUESTIONS
+from canvas_core.tasks.questions.rows import Row
+
+_CONDITIONS = {"grammarforce-source": "gf-src", "grammarforce-target": "gf-tgt"}
+_VARIETY = regex.compile(r"\(.*\)|\b(?:simplified|traditional)\b", regex.IGNORECASE)
+_HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_SURROGATE = regex.compile("[\ud800-\udfff]")
+
+
+@dataclass
+class QuestionFile:
+    rows: list[Row] = field(default_factory=list)
+    # The ids of the rows whose target question is said to be in another language than the row's.
+    mistranslated: set[str] = field(default_factory=set)
+    headings: dict[str, str | None] = field(default_factory=dict)  # each with its field, if it has one
+
+
+def read_question_file(path: Path, *, verbatim: bool = False) -> QuestionFile:
+    found = QuestionFile()
+    ids: set[str] = set()
+    try:
+        for line in read_lines(path, QUESTIONS, verbatim=verbatim):
+            cells = by_field(line, found.headings, QUESTIONS, verbatim=verbatim)
+            row = _row(cells, line.place, number=len(found.rows) + 1)
+            if row.id in ids:
+                raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
+            ids.add(row.id)
+            found.rows.append(row)
+            if _language(cells, "target_question_language", line.place) not in (None, row.language):
+                found.mistranslated.add(row.id)
+        if not any(row.question for row in found.rows):
+            others = [reprlib.repr(name) for name, used in found.headings.items() if name and not used]
+            advice = f" Rename one of {', '.join(others[:8])}." if others else ""
+            raise InputError(f'it has no questions. They belong in a column or key named "question".{advice}')
+    except InputError as error:
+        raise InputError(f"Cannot read {path.name}: {error}") from None
+    return found
+
+
+def by_field(line: Line, headings: dict[str, str | None], columns: Columns, *, verbatim: bool) -> dict[str, list[str]]:
+    """The texts of each field: none for an empty cell, and several only for answers."""
+    cells: dict[str, list[str]] = {}
+    for heading, value in line.cells:
+        if heading not in headings:
+            headings[heading] = columns.field_of(heading)
+        if (name := headings[heading]) is None:
+            continue
+        if name in cells:
+            twins = " and ".join(repr(other) for other, _ in line.cells if columns.field_of(other) == name)
+            raise InputError(f"the columns {twins} both give the {name.replace('_', ' ')}. Rename or remove one.")
+        values = _answers(value, name == "aliases", verbatim) if name in ("answer", "aliases") else [value]
+        cells[name] = [text for each in values if (text := cell_text(each, line.place, heading))]
+        if name in ("split", "condition") and not verbatim:  # "test." or "ｔｅｓｔ" would be a split of its own
+            cells[name] = [text.translate(_HALF_WIDTH).removesuffix(".") for text in cells[name]]
+    return cells
+
+
+def _answers(value: Any, aliases: bool, verbatim: bool) -> list[Any]:
+    if verbatim:
+        return value if isinstance(value, list) else value.split("|") if aliases and isinstance(value, str) else [value]
+    # A list inside a cell has escapes of its own, which can spell a letter apart from its accent.
+    return [nfc(each) if isinstance(each, str) else each for each in answers_in(value, aliases=aliases)]
+
+
+def cell_text(value: Any, place: str, heading: str) -> str:
+    if isinstance(value, Unreadable):
+        raise InputError(f"{place}, {heading!r}, holds {value.reason}. Format the column as text and type it again.")
+    if isinstance(value, list | tuple):
+        raise InputError(f"{place}, {heading!r}, holds a list or an object. It must be text.")
+    # Pasted text brings no-break spaces, which look like spaces and are other tokens to a model.
+    text = "" if value is None else str(value).replace("\xa0", " ").replace("\u202f", " ").strip()
+    if _SURROGATE.search(text):
+        raise InputError(f"{place}, {heading!r}, holds half of a character (a lone surrogate). Remove it.")
+    return text
+
+
+def _row(cells: dict[str, list[str]], place: str, number: int) -> Row:
+    def one(name: str) -> str | None:
+        return next(iter(cells.get(name, ())), None)
+
+    languages = (_language(cells, name, place) for name in ("language", "pair_code", "target_question_language"))
+    condition = "-".join((one("condition") or "").lower().replace("_", " ").split())
+    return Row(
+        id=one("id") or f"row-{number}",
+        question=one("question") or "",
+        source_question=one("source_question"),
+        target_question=one("target_question"),
+        answers=tuple(dict.fromkeys([*cells.get("answer", ()), *cells.get("aliases", ())])),
+        language=next(filter(None, languages), None),
+        condition=_CONDITIONS.get(condition, condition) or None,
+        group=one("group"),
+        split=(one("split") or "").lower() or None,
+        passage=one("passage"),
+        passage_id=one("passage_id"),
+    )
+
+
+def _language(cells: dict[str, list[str]], name: str, place: str) -> str | None:
+    if not cells.get(name):
+        return None
+    try:
+        return _code(cells[name][0])
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _code(label: str) -> str:
+    """Also reads CodeMixQA's labels: "Chinese (Mandarin)", "kor-eng", and "esp-eng" for Spanish."""
+    name = _VARIETY.sub("", label).strip().removesuffix("-eng")
+    return language_code("es" if name == "esp" else name)

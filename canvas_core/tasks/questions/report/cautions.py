@@ -1,0 +1,64 @@
+"""What a reader must know before trusting a run's figures. The terminal, the report and the page all say it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from canvas_core.measures.scores import RULES
+from canvas_core.study.table import Table, keys, table, text
+from canvas_core.tagging.catalogue import catalogue
+from canvas_core.tasks.questions.format import BASE
+from canvas_core.tasks.questions.report.labelled_runs import Subject
+from canvas_core.tasks.questions.report.other_language import known
+
+
+def cautions(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Cautions",
+        "What to know before reading the other tables.",
+        [*keys("run", "about"), text("caution", "Caution")],
+        ([subject.label, about, caution] for subject in subjects for about, caution in _cautions(subject)),
+    )
+
+
+def name_of(code: str) -> str:
+    """A run from a later release may name a language that this one lacks."""
+    return catalogue()[code].name if code in catalogue() else code
+
+
+def why_nothing_was_steered(subject: Subject) -> str | None:
+    """None if something was, or could not have been."""
+    steered = any(reply.alpha is not None for record in subject.answered for reply in record.answers.values())
+    if steered or subject.manifest.model.endpoint or not subject.answered:
+        return None
+    source = name_of(subject.manifest.settings.source)
+    reasons = {1.0: f"all {source}", 0.0: f"without a word of {source}", None: "without a word in any language"}
+    counts = Counter(reasons.get(record.rho, "left alone by the method") for record in subject.answered)
+    found = ", ".join(f"{count:,} {'is' if count == 1 else 'are'} {reason}" for reason, count in counts.most_common())
+    return (
+        f"Nothing was steered, so a gain of 0 says nothing about CANVAS. It needs a question that mixes {source} with "
+        f"another language, and of these questions {found}. Check the question column and the source language."
+    )
+
+
+def _cautions(subject: Subject) -> Iterator[tuple[str, str]]:
+    manifest = subject.manifest
+    if reason := why_nothing_was_steered(subject):
+        yield "steering", reason
+    if manifest.mu_language != manifest.settings.source and subject.placed(subject.answered):
+        own = name_of(manifest.settings.source)
+        yield (
+            "mu",
+            f"Anchor bias is normalised with μ from {name_of(manifest.mu_language)} questions, not {own} ones, so its "
+            "sign holds and its size may not. A new run takes μ from its own source questions if it has enough.",
+        )
+    if manifest.scoring < RULES and any(record.answers[BASE].correct is not None for record in subject.answered):
+        remedy = (
+            "`canvas bench rescore` scores them again." if manifest.data.stores_answers else "Only a new run helps."
+        )
+        yield (
+            "scores",
+            f"Some or all of its answers were scored by earlier rules, which "
+            f"differ on signs, reasoning and other scripts. {remedy}",
+        )
+    if not known(subject.scored, BASE):
+        yield "languages", "The language of its answers is not known: it has neither their text nor their language."

@@ -1,0 +1,220 @@
+"""What each steered variant gains over base: always with its interval, its n, and the answers fixed and broken."""
+
+from collections.abc import Iterator, Sequence
+
+from canvas_core.study.statistics import change_interval
+from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table
+from canvas_core.tasks.questions.format import BASE, RECOMMENDED, SOURCE, TARGET
+from canvas_core.tasks.questions.report.cautions import why_nothing_was_steered
+from canvas_core.tasks.questions.report.labelled_runs import (
+    Records,
+    Subject,
+    by_condition,
+    by_language,
+    differences,
+    groups,
+    having,
+    mean,
+    points,
+)
+from canvas_core.tasks.questions.report.other_language import SPLIT_NOTE, split, split_columns
+from canvas_core.tasks.questions.settings import SWEEPS
+
+FIXED_AND_BROKEN = [number("fixed", "Fixed"), number("broken", "Broken")]
+F1_GAIN = estimated("f1_gain", "ΔF1", "+.2f")
+_F1 = [N, number("base_f1", "Base F1", ".2f"), number("f1", "F1", ".2f"), *F1_GAIN]
+F1_SPLIT = split_columns("f1_gain", "ΔF1", "+.2f")
+_GAIN = [
+    *_F1,
+    number("correct", "Correct", ".1f"),
+    *estimated("correct_gain", "Δ correct", "+.1f"),
+    *FIXED_AND_BROKEN,
+    *F1_SPLIT,
+]
+_NOTE = (
+    "Δ is against base on the same rows. Fixed answers were wrong and are now correct; broken ones, the reverse. "
+    + SPLIT_NOTE
+)
+_SOURCE_HEAVY = 0.8
+
+
+def fixed_and_broken(records: Records, variant: str) -> list[int]:
+    changes = differences(records, variant, score="correct")
+    return [sum(change > 0 for change in changes), sum(change < 0 for change in changes)]
+
+
+def _f1(records: Records, variant: str) -> list[Cell]:
+    gain = change_interval(differences(records, variant), groups(records))
+    return [len(records), points(records, BASE), points(records, variant), *gain]
+
+
+def _gain(records: Records, variant: str) -> list[Cell]:
+    correct = change_interval(differences(records, variant, score="correct"), groups(records))
+    counts = fixed_and_broken(records, variant)
+    return [*_f1(records, variant), points(records, variant, "correct"), *correct, *counts, *split(records, variant)]
+
+
+def steered_rows(subjects: Sequence[Subject], *sweeps: str) -> Iterator[tuple[str, str, Records]]:
+    """Each run's label with each of its steered variants, and the scored rows that have it."""
+    for subject in subjects:
+        for variant in (name for sweep in sweeps or [""] for name in subject.steered(sweep)):
+            if records := having(subject.scored, variant):
+                yield subject.label, variant, records
+
+
+def gains(subjects: Sequence[Subject]) -> Table:
+    found = _by_condition("Steering (Table 2)", steered_rows(subjects), detail=False)
+    idle = "".join(f"{each.label}: {reason} " for each in subjects if (reason := why_nothing_was_steered(each)))
+    return found.model_copy(update={"note": idle + found.note})
+
+
+def sweeps_by_condition(subjects: Sequence[Subject]) -> Table:
+    return _by_condition("Sweeps by condition", steered_rows(subjects, *SWEEPS), detail=True)
+
+
+def _by_condition(title: str, found: Iterator[tuple[str, str, Records]], *, detail: bool) -> Table:
+    rows = (
+        [label, variant, condition, *_gain(records, variant)]
+        for label, variant, scored in found
+        for condition, records in by_condition(scored, total=True)
+    )
+    return table(title, _NOTE, [*keys("run", "variant", "condition"), *_GAIN], rows, detail=detail)
+
+
+def gains_by_language(subjects: Sequence[Subject]) -> Table:
+    rows = (
+        [label, variant, language, *_gain(records, variant)]
+        for label, variant, scored in steered_rows(subjects)
+        for language, records in by_language(scored)
+    )
+    return table("Steering by language (Table 12)", _NOTE, [*keys("run", "variant", "language"), *_GAIN], rows)
+
+
+def gains_by_cell(subjects: Sequence[Subject]) -> Table:
+    rows = (
+        [label, variant, language, condition, *_gain(records, variant)]
+        for label, variant, scored in steered_rows(subjects)
+        for language, in_language in by_language(scored)
+        for condition, records in by_condition(in_language)
+    )
+    columns = [*keys("run", "variant", "language", "condition"), *_GAIN]
+    return table("Steering by language and condition (Table 12)", _NOTE, columns, rows, detail=True)
+
+
+def recommended(subjects: Sequence[Subject]) -> Table:
+    def cells(records: Records, rival: str) -> list[Cell]:
+        gains = (differences(records, RECOMMENDED, rival, score) for score in ("correct", "f1"))
+        return [
+            len(records),
+            points(records, rival, "correct"),
+            points(records, RECOMMENDED, "correct"),
+            *(cell for gain in gains for cell in change_interval(gain, groups(records))),
+            mean((record.answers[RECOMMENDED].origin != BASE for record in records), 100),
+            *split(records, RECOMMENDED, rival),
+        ]
+
+    return table(
+        "The recommended answer",
+        "Δ is the recommended answer minus the one that it is set against. Replaced is how often it is not base's.",
+        [
+            *keys("run", "against"),
+            N,
+            number("its_correct", "Its correct", ".1f"),
+            number("correct", "Recommended", ".1f"),
+            *estimated("correct_gain", "Δ correct", "+.1f"),
+            *F1_GAIN,
+            number("replaced", "Replaced %", ".1f"),
+            *F1_SPLIT,
+        ],
+        (
+            [label, rival, *cells(records, rival)]
+            for label, variant, records in steered_rows(subjects)
+            for rival in (BASE, "canvas")
+            if variant == RECOMMENDED
+        ),
+    )
+
+
+def pivot_gains(subjects: Sequence[Subject]) -> Table:
+    pivots = [subject for subject in subjects if subject.manifest.settings.source != "en"]
+    pure = [number("source_f1", "Source F1", ".2f"), number("target_f1", "Target F1", ".2f")]
+    return table(
+        "Steering toward another source language (Table 7)",
+        _NOTE,
+        [*keys("run", "variant"), *_GAIN, *pure],
+        (
+            [label, variant, *_gain(records, variant), points(records, SOURCE), points(records, TARGET)]
+            for label, variant, records in steered_rows(pivots)
+        ),
+    )
+
+
+def source_heavy(subjects: Sequence[Subject]) -> Table:
+    def rows(label: str, variant: str, scored: Records) -> Iterator[list[Cell]]:
+        heavy = [record for record in scored if (record.rho or 0) >= _SOURCE_HEAVY]
+        steered, identity = ([record for record in heavy if (record.rho == 1) == pure] for pure in (False, True))
+        for subset, records in (("all", heavy), ("steered", steered), ("identity", identity)):
+            if records:
+                pairs = [(record.answers[BASE].f1 or 0, record.answers[variant].f1 or 0) for record in records]
+                yield [
+                    *(label, variant, subset, *_f1(records, variant)),
+                    mean(record.rho for record in records),
+                    mean(record.answers[variant].alpha for record in records),
+                    mean((after >= before for before, after in pairs), 100),
+                    sum(before == 0 < after for before, after in pairs),
+                    sum(after == 0 < before for before, after in pairs),
+                    *split(records, variant),
+                ]
+
+    return table(
+        "Mostly source-language questions (Table 16)",
+        f"Rows with ρ ≥ {_SOURCE_HEAVY}; identity rows have no target token. Here, as in the paper, fixed means that "
+        "F1 rose from 0 and lost that it fell to 0.",
+        [
+            *keys("run", "variant", "subset"),
+            *_F1,
+            number("rho", "ρ", ".3f"),
+            number("alpha", "α", ".3f"),
+            number("no_drop", "No drop %", ".1f"),
+            number("fixed", "Fixed"),
+            number("lost", "Lost"),
+            *F1_SPLIT,
+        ],
+        (row for found in steered_rows(subjects) for row in rows(*found)),
+    )
+
+
+def span_sweep(subjects: Sequence[Subject]) -> Table:
+    return _sweep(subjects, "span", "Layer span (Table 17)", "The percent of layers that are steered, from the top.")
+
+
+def schedule_sweep(subjects: Sequence[Subject]) -> Table:
+    return _sweep(subjects, "schedule", "Schedule (Table 26)", "α at γ = 0, then its least and its greatest value.")
+
+
+def tagger_sweep(subjects: Sequence[Subject]) -> Table:
+    return _sweep(subjects, "tagger", "Tagger (Table 25)", "source-words and oracle read the counterparts.")
+
+
+def _sweep(subjects: Sequence[Subject], sweep: str, title: str, note: str) -> Table:
+    def cells(records: Records, variant: str) -> list[Cell]:
+        alphas = [record.answers[variant].alpha for record in records]
+        paired = having(records, "canvas")
+        over_canvas = change_interval(differences(paired, variant, "canvas"), groups(paired))
+        return [*_gain(records, variant), *over_canvas, mean(alphas), mean((a is None for a in alphas), 100)]
+
+    return table(
+        title,
+        f"{note} {_NOTE}",
+        [
+            *keys("run", sweep),
+            *_GAIN,
+            *estimated("over_canvas", "F1 − CANVAS", "+.2f"),
+            number("alpha", "α", ".3f"),
+            number("not_steered", "Not steered %", ".1f"),
+        ],
+        (
+            [label, variant.partition(":")[2], *cells(records, variant)]
+            for label, variant, records in steered_rows(subjects, sweep)
+        ),
+    )

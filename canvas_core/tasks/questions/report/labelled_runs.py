@@ -1,0 +1,126 @@
+"""Runs as the tables see them: labelled, and with their rows sorted into the sets that are averaged."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from canvas_core.study.read_folder import Run
+from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
+from canvas_core.tasks.questions.format import BASE, UNSTEERED, Manifest, Record
+from canvas_core.tasks.questions.running.records import language_of
+
+ALL, UNKNOWN = "all", "unknown"
+FRAMES = ("gf-src", "gf-tgt")
+_CONDITION_ORDER = (*FRAMES, "random", "selective")
+
+Records = Sequence[Record]
+
+
+@dataclass(frozen=True)
+class Subject:
+    label: str
+    run: Run
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.run.manifest
+
+    @cached_property
+    def answered(self) -> Records:
+        return [self._with_languages(record) for record in self.run.records if not record.skipped]
+
+    def _with_languages(self, record: Record) -> Record:
+        """A run from before they were stored has them in its answers' text, if it kept that."""
+        if record.answers[BASE].other_language is not None or not self.manifest.data.stores_answers:
+            return record
+        source = self.manifest.settings.source
+        answers = {
+            name: reply.model_copy(update=language_of(reply, source, record.language))
+            for name, reply in record.answers.items()
+        }
+        return record.model_copy(update={"answers": answers})
+
+    @cached_property
+    def mixed(self) -> Records:
+        """The word-order probes are each in one language, so they count only in their own table."""
+        return [record for record in self.answered if record.condition not in WORD_ORDER_PROBES]
+
+    @cached_property
+    def scored(self) -> Records:
+        return [record for record in self.mixed if record.answers[BASE].f1 is not None]
+
+    @cached_property
+    def anchors(self) -> str:
+        """The two kinds of anchor bias are never averaged together: matched if any row has it."""
+        return "matched" if any(record.anchors == "matched" for record in self.answered) else "in_context"
+
+    def placed(self, records: Records) -> Records:
+        return [record for record in records if record.anchors == self.anchors]
+
+    @cached_property
+    def variants(self) -> list[str]:
+        """Every variant that any row has."""
+        return list(dict.fromkeys(name for record in self.answered for name in record.answers))
+
+    def steered(self, sweep: str = "") -> list[str]:
+        """The steered variants of one sweep or, by default, of none."""
+        return [name for name in self.variants if name not in UNSTEERED and name.rpartition(":")[0] == sweep]
+
+
+def subjects_of(runs: Sequence[Run]) -> list[Subject]:
+    """Each run once, under its model's name, or its folder's where that would not tell it from another."""
+    distinct = list({run.folder.resolve(): run for run in runs}.values())
+    labels = [run.manifest.model.name.rpartition("/")[2] for run in distinct]
+    for longer in (lambda run: run.folder.resolve().name, lambda run: str(run.folder)):
+        counts = Counter(labels)
+        labels = [longer(run) if counts[label] > 1 else label for label, run in zip(labels, distinct, strict=True)]
+    return [Subject(label, run) for label, run in zip(labels, distinct, strict=True)]
+
+
+def by_condition(records: Records, *, total: bool = False) -> Iterator[tuple[str, Records]]:
+    def rank(name: str) -> tuple[int, str]:
+        return (_CONDITION_ORDER.index(name) if name in _CONDITION_ORDER else len(_CONDITION_ORDER), name)
+
+    return _grouped(records, lambda record: record.condition, rank, total)
+
+
+def by_language(records: Records, *, total: bool = False) -> Iterator[tuple[str, Records]]:
+    return _grouped(records, lambda record: record.language, lambda name: (0, name), total)
+
+
+def having(records: Records, variant: str) -> Records:
+    return [record for record in records if variant in record.answers]
+
+
+def groups(records: Records) -> list[str]:
+    return [record.group for record in records]
+
+
+def mean(values: Iterable[float | None], scale: float = 1) -> float | None:
+    """Of the values that there are."""
+    known = [value for value in values if value is not None]
+    return scale * fmean(known) if known else None
+
+
+def points(records: Records, variant: str, score: str = "f1") -> float | None:
+    """A variant's mean score out of 100."""
+    return mean((getattr(record.answers[variant], score) for record in having(records, variant)), 100)
+
+
+def differences(records: Records, variant: str, against: str = BASE, score: str = "f1") -> list[float]:
+    """Row by row, out of 100. Every row must have both scores."""
+    return [100.0 * (getattr(r.answers[variant], score) - getattr(r.answers[against], score)) for r in records]
+
+
+def _grouped(
+    records: Records, key: Callable[[Record], str | None], rank: Callable[[str], tuple[int, str]], total: bool
+) -> Iterator[tuple[str, Records]]:
+    parts: dict[str, list[Record]] = {}
+    for record in records:
+        parts.setdefault(key(record) or UNKNOWN, []).append(record)
+    if total and records:
+        yield ALL, records
+    if not total or set(parts) != {UNKNOWN}:
+        yield from ((name, parts[name]) for name in sorted(parts, key=rank))

@@ -1,0 +1,65 @@
+"""Scores and anchor bias with intervals of their own, for charts that set them side by side."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from canvas_core.study.statistics import mean_interval, score_interval
+from canvas_core.study.table import Cell, N, Table, estimated, keys, table
+from canvas_core.tasks.questions.format import UNSTEERED
+from canvas_core.tasks.questions.report.anchoring import biases
+from canvas_core.tasks.questions.report.labelled_runs import (
+    ALL,
+    Records,
+    Subject,
+    by_condition,
+    by_language,
+    groups,
+    having,
+)
+
+
+def scores(subjects: Sequence[Subject]) -> Table:
+    return _scores(subjects, languages=False)
+
+
+def scores_by_language(subjects: Sequence[Subject]) -> Table:
+    return _scores(subjects, languages=True)
+
+
+def _scores(subjects: Sequence[Subject], *, languages: bool) -> Table:
+    def cells(records: Records, variant: str) -> Iterator[Cell]:
+        yield len(records)
+        for score in ("f1", "correct"):
+            yield from score_interval([100.0 * getattr(r.answers[variant], score) for r in records], groups(records))
+
+    def parts(records: Records) -> Iterable[tuple[str, Records]]:
+        return by_language(records) if languages or not records else [(ALL, records)]
+
+    return table(
+        "Scores",
+        "Two intervals can overlap although the difference is clear, since the variants answer the same questions.",
+        [
+            *keys("run", "variant", "language"),
+            N,
+            *estimated("f1", "F1", ".1f"),
+            *estimated("correct", "Correct", ".1f"),
+        ],
+        (
+            [subject.label, variant, language, *cells(records, variant)]
+            for subject in subjects
+            for variant in (*UNSTEERED, *subject.steered())
+            for language, records in parts(having(subject.scored, variant))
+        ),
+    )
+
+
+def bias_by_condition(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Anchor bias by condition",
+        "Normalised and averaged over the upper half of the layers; above 0 leans to the source.",
+        [*keys("run", "condition"), N, *estimated("anchor_bias", "Anchor bias", "+.3f")],
+        (
+            [subject.label, condition, len(records), *mean_interval(biases(records), groups(records))]
+            for subject in subjects
+            for condition, records in by_condition(subject.placed(subject.mixed))
+        ),
+    )

@@ -1,0 +1,100 @@
+"""How much of a loss or a gain comes from answers in another language, which are scored like wrong facts."""
+
+from collections.abc import Iterator, Sequence
+
+from canvas_core.study.statistics import change_interval
+from canvas_core.study.table import Cell, Column, N, Table, estimated, keys, number, table
+from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET
+from canvas_core.tasks.questions.report.labelled_runs import (
+    Records,
+    Subject,
+    by_condition,
+    by_language,
+    differences,
+    groups,
+    having,
+    mean,
+)
+
+SPLIT_NOTE = (
+    '"Other language" is the part of a change from rows whose worse answer is in another language than the source, '
+    'and "the rest" is from all other rows.'
+)
+
+
+def known(records: Records, *variants: str) -> bool:
+    return all(record.answers[name].other_language is not None for record in records for name in variants)
+
+
+def parts(records: Records, variant: str, against: str = BASE, score: str = "f1") -> tuple[list[float], list[float]]:
+    """Each row's difference, put in the first list or in the second. Both are empty if a language is not known."""
+    if not known(records, variant, against):
+        return [], []
+    changes = differences(records, variant, against, score)
+    foreign = [
+        change if record.answers[variant if change < 0 else against].other_language else 0.0
+        for record, change in zip(records, changes, strict=True)
+    ]
+    return foreign, [change - part for change, part in zip(changes, foreign, strict=True)]
+
+
+def split(records: Records, variant: str, against: str = BASE, score: str = "f1") -> list[Cell]:
+    """The cells of `split_columns`, which add up to the mean difference."""
+    return [mean(part) for part in parts(records, variant, against, score)]
+
+
+def split_columns(name: str, heading: str, format: str) -> list[Column]:
+    return [
+        number(f"{name}_language", f"{heading}, other language", format),
+        number(f"{name}_rest", f"{heading}, the rest", format),
+    ]
+
+
+def share(records: Records, variant: str) -> float | None:
+    """Of the answers that are in another language, out of 100."""
+    return (
+        mean((record.answers[variant].other_language for record in records), 100) if known(records, variant) else None
+    )
+
+
+def language_split(subjects: Sequence[Subject]) -> Table:
+    return _table(subjects, "condition")
+
+
+def language_split_by_language(subjects: Sequence[Subject]) -> Table:
+    return _table(subjects, "language")
+
+
+def _table(subjects: Sequence[Subject], key: str) -> Table:
+    def cells(records: Records, variant: str, against: str) -> Iterator[Cell]:
+        yield from (len(records), share(records, against), share(records, variant))
+        for score in ("f1", "correct"):
+            yield mean(differences(records, variant, against, score))
+            for part in parts(records, variant, against, score):
+                yield from change_interval(part, groups(records))
+
+    def changes(name: str, heading: str, format: str) -> list[Column]:
+        halves = (estimated(each.name, each.heading, format) for each in split_columns(name, heading, format))
+        return [number(name, heading, format), *(column for half in halves for column in half)]
+
+    return table(
+        "Answered in another language" + ", by language" * (key == "language"),
+        "A right answer in another language is scored like a wrong fact. Δ is the variant minus the other answer. "
+        f"{SPLIT_NOTE} Such an answer may be wrong too, so that part is the most that a translation could undo.",
+        [
+            *keys("run", "variant", "against", key),
+            N,
+            number("other_before", "Other % before", ".1f"),
+            number("other_after", "Other % after", ".1f"),
+            *changes("f1_gain", "ΔF1", "+.2f"),
+            *changes("correct_gain", "Δ correct", "+.1f"),
+        ],
+        (
+            [subject.label, variant, against, name, *cells(records, variant, against)]
+            for subject in subjects
+            for variant, against in [(BASE, SOURCE), (TARGET, SOURCE), *((name, BASE) for name in subject.steered())]
+            for paired in [having(having(subject.scored, variant), against)]
+            for name, records in (by_language(paired) if key == "language" else by_condition(paired, total=True))
+        ),
+        detail=key == "language",
+    )

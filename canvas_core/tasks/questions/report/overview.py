@@ -1,0 +1,134 @@
+"""What was run, what was wrong with the data, how well each variant answered, and what it cost."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from canvas_core.study.table import Cell, N, Table, keys, number, table, text
+from canvas_core.tasks.questions.data.faults import FAULTS, Fault
+from canvas_core.tasks.questions.format import BASE, UNSTEERED
+from canvas_core.tasks.questions.report.labelled_runs import Subject, having, mean, points
+from canvas_core.tasks.questions.report.other_language import share
+
+
+def runs(subjects: Sequence[Subject]) -> Table:
+    def row(subject: Subject) -> list[Cell]:
+        manifest, written = subject.manifest, len(subject.run.records)
+        return [
+            subject.label,
+            manifest.model.name,
+            manifest.model.dtype,
+            f"{manifest.first_layer} to {manifest.last_layer} of {manifest.model.layers}",
+            manifest.data.name,
+            manifest.settings.source,
+            subject.anchors if subject.placed(subject.answered) else None,
+            written,
+            written - len(subject.answered),
+            max(0, manifest.rows - written),
+        ]
+
+    unfinished = ", ".join(subject.label for subject in subjects if not subject.run.finished)
+    return table(
+        "Runs",
+        (f"Not finished: {unfinished}. " if unfinished else "")
+        + "Anchor bias is matched where a run has both counterparts, and otherwise the in-context estimate. "
+        "Scores are out of 100. Intervals resample source questions.",
+        [
+            *keys("run"),
+            text("model", "Model"),
+            text("dtype", "Precision"),
+            text("layers", "Steered layers"),
+            text("data", "Data"),
+            text("source", "Source"),
+            text("anchors", "Anchors"),
+            number("rows", "Rows"),
+            number("not_run", "Not run"),
+            number("left", "Left"),
+        ],
+        map(row, subjects),
+    )
+
+
+def faults(subjects: Sequence[Subject]) -> Table:
+    return table(
+        "Faulty rows",
+        "Each such row lists its faults in the run's results. Without its target question, a row has no target answer "
+        "and no matched anchor bias.",
+        [*keys("run", "fault"), N, text("meaning", "Meaning"), text("effect", "Effect")],
+        (
+            [subject.label, fault, count, *FAULTS.get(fault, Fault("", ""))]
+            for subject in subjects
+            for fault, count in sorted(Counter(f for record in subject.run.records for f in record.faults).items())
+        ),
+    )
+
+
+def answers(subjects: Sequence[Subject]) -> Table:
+    def rows(subject: Subject) -> Iterator[list[Cell]]:
+        for variant in (*UNSTEERED, *subject.steered()):
+            if records := having(subject.scored or subject.mixed, variant):
+                replies = [record.answers[variant] for record in records]
+                yield [
+                    subject.label,
+                    variant,
+                    len(records),
+                    *(points(records, variant, score) for score in ("f1", "exact_match", "correct")),
+                    mean(reply.tokens for reply in replies),
+                    mean((reply.finish == "length" for reply in replies), 100),
+                    mean((r.answers[variant].text != r.answers[BASE].text for r in records), 100),
+                    share(records, variant),
+                ]
+
+    return table(
+        "Answers",
+        "Source and target answer the question in one language; base answers the mixed one. An answer is correct if it "
+        "contains a gold alias as whole words.",
+        [
+            *keys("run", "variant"),
+            N,
+            number("f1", "F1", ".1f"),
+            number("exact_match", "Exact", ".1f"),
+            number("correct", "Correct", ".1f"),
+            number("tokens", "Tokens", ".1f"),
+            number("cut_off", "Cut off %", ".1f"),
+            number("unlike_base", "Unlike base %", ".1f"),
+            number("other_language", "Other language %", ".1f"),
+        ],
+        (row for subject in subjects for row in rows(subject)),
+    )
+
+
+def cost(subjects: Sequence[Subject]) -> Table:
+    def row(subject: Subject) -> list[Cell]:
+        records = having(subject.mixed, "canvas")
+        pairs = [(record.answers[BASE].alone_ms, record.answers["canvas"].alone_ms) for record in records]
+        timed = np.array([pair for pair in pairs if None not in pair], dtype=float)
+        latency: list[Cell] = [None] * 6
+        if len(timed):
+            base, canvas = timed.mean(axis=0).tolist()
+            faster = 100 * float((timed[:, 1] < timed[:, 0]).mean())
+            latency = [base, canvas, canvas / base, faster, *np.percentile(timed, 95, axis=0).tolist()]
+        lengths = (mean(record.answers[name].tokens for record in records) for name in (BASE, "canvas"))
+        return [subject.label, len(records), mean(r.seconds for r in records), *lengths, len(timed), *latency]
+
+    return table(
+        "Cost (Table 19)",
+        "Seconds per row are for all of a row's variants, in batches. Latency is for the timed rows, asked one at a "
+        "time. The engine decodes base beside CANVAS, so the CANVAS latency includes that second row.",
+        [
+            *keys("run"),
+            N,
+            number("seconds_per_row", "s per row", ".3f"),
+            number("base_tokens", "Base tokens", ".1f"),
+            number("canvas_tokens", "CANVAS tokens", ".1f"),
+            number("timed", "Timed"),
+            number("base_ms", "Base ms", ",.0f"),
+            number("canvas_ms", "CANVAS ms", ",.0f"),
+            number("ratio", "Cost ×", ".2f"),
+            number("faster", "Faster %", ".1f"),
+            number("base_p95", "Base p95", ",.0f"),
+            number("canvas_p95", "CANVAS p95", ",.0f"),
+        ],
+        (row(subject) for subject in subjects if subject.mixed),
+    )

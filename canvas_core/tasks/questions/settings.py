@@ -1,0 +1,68 @@
+"""The settings of a study: everything but the model and the data that decides its rows."""
+
+from pydantic import Field, field_validator
+
+from canvas_core.errors import InputError
+from canvas_core.recommend import DEFAULT_RECOMMENDER
+from canvas_core.request import MAX_NEW_TOKENS, Checked, Request, Steering
+from canvas_core.tagging import language_code
+from canvas_core.tasks.questions.requests import RetrievalRequest, dialog_request
+from canvas_core.tasks.questions.rows import Row
+
+SWEEPS = ("span", "schedule", "tagger")
+
+
+class Study(Checked):
+    """Stored in every manifest, so a new field needs a default under which older runs are unchanged."""
+
+    source: str = "en"
+    languages: tuple[str, ...] = ()  # none for all
+    split: str | None = None
+    limit: int | None = Field(default=None, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    max_new_tokens: int = Field(default=64, ge=1, le=MAX_NEW_TOKENS)
+    steering: Steering = Steering()
+    rand: bool = True
+    recommend: bool = False
+    recommender: str = DEFAULT_RECOMMENDER
+    counterpart_answers: bool = True
+    timed: int | None = Field(default=None, ge=0)  # rows that are also timed alone; None for one in a hundred
+    sweeps: tuple[str, ...] = ()
+
+    @field_validator("source")
+    @classmethod
+    def _source(cls, code: str) -> str:
+        if (known := language_code(code)) == "und":
+            raise InputError('The source language cannot be "und". Name a language.')
+        return known
+
+    @field_validator("languages")
+    @classmethod
+    def _languages(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted(set(map(language_code, codes))))
+
+    @field_validator("split")
+    @classmethod
+    def _split(cls, name: str | None) -> str | None:
+        return name.lower() if name else None
+
+    @field_validator("sweeps")
+    @classmethod
+    def _sweeps(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if unknown := [name for name in names if name not in SWEEPS]:
+            raise InputError(f"There is no sweep over {unknown[0]!r}. Choose from: {', '.join(SWEEPS)}.")
+        return tuple(name for name in SWEEPS if name in names)
+
+    def request(self, row: Row) -> Request:
+        """What the page would ask for this row. Every setting that `Request` has too is passed on."""
+        settings = {name: value for name, value in self if name in Request.model_fields}
+        if row.dialog:
+            return dialog_request(row, row.dialog, settings)
+        return (RetrievalRequest if row.retrieved else Request)(
+            question=row.question,
+            target=row.language,
+            source_question=row.source_question,
+            target_question=row.target_question,
+            passage=row.passage,
+            **settings,
+        )

@@ -1,0 +1,41 @@
+"""Run folders that exist must go on opening and resuming."""
+
+import shutil
+
+import pytest
+
+from canvas_core import InputError, Lab
+from canvas_core.data_files import PRECOMPUTED
+from canvas_core.study import write_folder
+from canvas_core.study.read_folder import read_run
+from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.questions.format import MANIFEST
+from canvas_core.tasks.questions.running.preparing import as_begun
+from tests.needs import shared_file
+from tests.tasks.studies import finish
+
+FOLDERS = sorted(path.parent for path in PRECOMPUTED.glob(f"runs/*/{MANIFEST}"))
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tmp_path):
+    run = read_run(shutil.copytree(folder, tmp_path / "run"))
+    saved = run.manifest
+    name = shared_file("codemixqa/pairs_with_tgt.jsonl") if saved.data.name == "codemixqa" else saved.data.name
+    questions, _ = as_begun(load_questions(name, saved.settings.source), saved.settings.source, run.folder)
+    assert questions.used == saved.data
+    rows, written = select(questions, saved.settings), [record.id for record in run.records]
+    assert (len(rows), [row.id for row in rows[: len(written)]]) == (saved.rows, written)
+    today = saved.model_copy(update={"data": questions.used})
+    assert write_folder.begin(run.folder, today) == set(written)
+
+
+def test_the_hash_of_everyday_is_the_one_that_format_1_began_with():
+    assert load_questions("everyday").used.sha256.startswith("b4f2ba86625da7f962bddd4574e960dd")
+
+
+def test_a_resume_under_another_quantisation_is_refused(tiny_lab, tmp_path):
+    finish(tiny_lab, tmp_path, limit=1)
+    quantised = Lab(tiny_lab.network, tiny_lab.info.model_copy(update={"quantize": "nf4"}))
+    with pytest.raises(InputError, match="model quantize was None and is now nf4"):
+        finish(quantised, tmp_path, limit=1)

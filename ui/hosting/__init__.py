@@ -1,0 +1,1 @@
+"""The model behind the page: loading, the waiting line, switching and ZeroGPU."""

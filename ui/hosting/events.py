@@ -1,0 +1,32 @@
+"""How the page's own handlers are wired. None of them is a public route."""
+
+from typing import Any
+
+from gradio import Blocks
+from gradio.context import LocalContext
+
+from ui.hosting.admission import MOST_RUNNING, MOST_WAITING
+
+# Gradio's queue cannot refuse the model's events alone, so it lets through more than `Admission` ever holds.
+_MODEL_EVENTS = MOST_RUNNING + MOST_WAITING + 16
+# A request that waits holds a thread. Threads start only when needed, and Gradio's usual 40 stay free for the rest.
+THREADS = _MODEL_EVENTS + 40
+
+_PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+# Past the queue, so that typing and Stop answer while the model is busy.
+INSTANT: dict[str, Any] = _PRIVATE | {"queue": False}
+MODEL_QUEUE: dict[str, Any] = {"concurrency_limit": _MODEL_EVENTS, "concurrency_id": "model"}
+ON_MODEL: dict[str, Any] = _PRIVATE | MODEL_QUEUE
+
+
+def poll_calmly(page: Blocks) -> None:
+    """Gradio looks at its queue a thousand times a second, and on a CPU each look holds up all the model's threads."""
+    page._queue.sleep_when_free = 0.02
+    page._queue.progress_update_sleep_when_free = 0.25
+
+
+def visitor_left() -> bool:
+    """Whether the event being handled has lost its connection. Gradio itself looks only when a handler yields."""
+    page, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
+    event = page._queue.event_ids_to_events.get(event_id) if page and event_id else None
+    return event is not None and not event.alive

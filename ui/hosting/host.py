@@ -1,0 +1,150 @@
+"""The page's model, and the one way to reach it. It loads in the background while the page is already up."""
+
+import logging
+import threading
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+from canvas_core import InputError, ModelError, tag
+from canvas_core.progress import Progress
+from ui.hosting.admission import Admission
+from ui.hosting.events import visitor_left
+from ui.hosting.model_list import ModelList
+from ui.hosting.work import Runner, once, run_here
+from ui.hosting.zerogpu import ZeroGpu
+
+if TYPE_CHECKING:
+    from canvas_core.lab import Lab
+
+log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
+State = Literal["loading", "ready", "failed", "no-model"]
+
+NO_MODEL = "It was started with --no-model. Tags and saved results still work."
+_UNEXPLAINED = "The model could not be loaded. The server's log has the details."
+
+
+class ModelHost:
+    def __init__(
+        self, lab: "Lab | None" = None, admission: Admission | None = None, offer: ModelList | None = None
+    ) -> None:
+        self.lab = lab
+        self.admission = admission or Admission()
+        self.offer = offer or ModelList()
+        self.failure: str | None = None  # why there is no lab
+        self.switch_failure: str | None = None  # why the lab is still the one from before
+        self.progress = Progress("Starting")
+        self.settled = threading.Event()  # no load is under way
+        self._options: dict[str, Any] = {"dtype": "auto", "device": "auto", "quantize": "auto"}
+        self._run: Runner = run_here
+        self._switching = threading.Lock()
+        if lab is not None:
+            self.settled.set()
+
+    @classmethod
+    def without_model(cls) -> Self:
+        models = cls()
+        models.failure = NO_MODEL
+        models.settled.set()
+        return models
+
+    @property
+    def state(self) -> State:
+        if self._switching.locked() or not self.settled.is_set():
+            return "loading"
+        if self.lab is not None:
+            return "ready"
+        return "no-model" if self.failure == NO_MODEL else "failed"
+
+    def start(self, model: str | None, **options: Any) -> None:
+        """`options` are those of `Lab.load`."""
+        self._options |= options
+        load = partial(self._settle, partial(self._warm_lab, model))
+        threading.Thread(target=load, name="load-model", daemon=True).start()
+
+    def start_on(self, gpu: ZeroGpu, model: str | None, **options: Any) -> None:
+        """Returns only when the model is placed, as ZeroGPU needs."""
+        self._run = gpu.run
+        self._settle(partial(gpu.load, model, **options, on_progress=self._note))
+
+    def switch(self, model: str) -> None:
+        """Starts the change to a model on offer. Requests that came before it end on the model that they came for."""
+        if model not in self.offer.models:
+            raise InputError("That model is not on this server's list.")
+        if not self.settled.is_set() or not self._switching.acquire(blocking=False):
+            raise ModelError("A model is being loaded. Wait for it, then switch.")
+        self.progress, self.switch_failure = Progress(f"Looking for {model}"), None
+        threading.Thread(target=self._switch, args=(model,), name="switch-model", daemon=True).start()
+
+    def wait(self) -> "Lab":
+        while not self.settled.wait(0.25):
+            if visitor_left():
+                raise ModelError("The request was given up while the model loaded.")
+        if self.lab is None:
+            raise ModelError(f"There is no model. {self.failure}")
+        return self.lab
+
+    def stream(self, work: Callable[..., Iterator[_Item]], *args: Any) -> Generator[_Item, None, None]:
+        """`work(lab, *args)` on the model. It may run in another process: all that goes in and out must pickle."""
+        with self.admission.turn(visitor_left):
+            yield from self._run(self.wait(), work, args)
+
+    def call(self, work: Callable[..., _Item], *args: Any) -> _Item:
+        """Like `stream`, for work that gives one result."""
+        (result,) = self.stream(once, work, *args)
+        return result
+
+    def _settle(self, load: Callable[[], "Lab"]) -> None:
+        self.failure = _UNEXPLAINED
+        try:
+            # The word lists first, since typing needs them before any model.
+            tag("Hola, friend")
+            self.lab, self.failure = load(), None
+        except (InputError, ModelError) as error:
+            self.failure = str(error)
+            log.error("%s", error)
+        except Exception:
+            log.exception("The model could not be loaded.")
+        finally:
+            self.settled.set()
+
+    def _warm_lab(self, model: str | None) -> "Lab":
+        from canvas_core.lab import Lab
+
+        lab = Lab.load(model, **self._options, on_progress=self._note)
+        # Fills the caches that every question needs. What is optional waits for the first visitor who wants it.
+        lab.compare("Is 준비?", max_new_tokens=1)
+        return lab
+
+    def _switch(self, model: str) -> None:
+        from canvas_core.engine import hub
+
+        try:
+            # An unknown or gated model is found out while the old one still serves.
+            hub.locate(model)
+            self.progress = Progress(f"Finishing earlier requests before {model}")
+            with self.admission.turn_alone():
+                previous = self.lab.info.name if self.lab else None
+                self._replace(model)
+                if self.lab is None and previous:
+                    self.switch_failure = self.failure
+                    self._replace(previous)
+        except ModelError as error:
+            self.switch_failure = f"Cannot load {model}: {error}"
+            self.failure = None if self.lab else self.switch_failure
+            log.error("%s", self.switch_failure)
+        finally:
+            self._switching.release()
+
+    def _replace(self, model: str) -> None:
+        from canvas_core.engine.hardware import release_memory
+
+        self.settled.clear()
+        self.lab = None
+        release_memory()
+        self._settle(partial(self._warm_lab, model))
+
+    def _note(self, progress: Progress) -> None:
+        self.progress = progress

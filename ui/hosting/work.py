@@ -1,0 +1,56 @@
+"""Work for the model, as both this process and a ZeroGPU worker run it."""
+
+import itertools
+import logging
+import traceback
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from canvas_core import InputError, ModelError
+
+if TYPE_CHECKING:
+    from canvas_core.lab import Lab
+
+log = logging.getLogger(__name__)
+
+_REQUESTS_BETWEEN_RELEASES = 25
+_ENDED = itertools.count(1)
+
+Work = Callable[..., Iterator[Any]]  # takes a Lab first
+Runner = Callable[["Lab", Work, tuple[Any, ...]], Generator[Any, None, None]]
+
+
+def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:
+    """Whatever goes wrong ends this request alone, with an error that a visitor may read."""
+    from canvas_core.engine.accel.openmp import release_threads
+    from canvas_core.engine.hardware import is_out_of_memory, release_free_pages
+
+    try:
+        with closing(_items(work, lab, *args)) as items:
+            for item in items:
+                # The next item may be asked for on another thread.
+                release_threads(lab.network.device)
+                yield item
+    except (InputError, ModelError):
+        raise
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ModelError("There is not enough memory for this just now. Shorten it, or try again.") from error
+        # A message may quote the question. torch's, which an operator needs most, speak only of tensors.
+        said = f": {error}" if type(error).__module__ == "torch" or type(error) is RuntimeError else ""
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        log.error("A request failed.\n%s%s%s", stack, type(error).__name__, said)
+        raise ModelError("This request failed unexpectedly. The server's log says where.") from error
+    finally:
+        release_threads(lab.network.device)
+        if next(_ENDED) % _REQUESTS_BETWEEN_RELEASES == 0:
+            release_free_pages()
+
+
+def once(lab: "Lab", work: Callable[..., Any], *args: Any) -> Iterator[Any]:
+    yield work(lab, *args)
+
+
+def _items(work: Work, *args: Any) -> Generator[Any, None, None]:
+    yield from work(*args)

@@ -1,0 +1,101 @@
+"""ZeroGPU, where the server has no GPU: each request borrows one, in a worker that is forked for it."""
+
+import math
+import os
+import threading
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import gradio as gr
+
+from canvas_core import InputError, ModelError, Request
+from canvas_core.conversation.chat import Chat
+from canvas_core.tagging.lexicon import _LOADING
+from ui.hosting.work import Work, run_here
+
+if TYPE_CHECKING:
+    from canvas_core.lab import Lab
+
+
+# Estimates with room to spare, never measured on a Space. A new worker first runs the trial and works out μ.
+_SECONDS_TO_START = 6
+_SECONDS_PER_LAYER_AND_TOKEN = 0.0015
+# A restatement, then its answer.
+_DECODES_TO_RECOMMEND = 2
+
+
+def seconds_for(args: tuple[Any, ...], layers: int) -> float:
+    """How long work with these arguments may take. A visitor needs that much quota left, whatever it then uses."""
+    for given in args:
+        if isinstance(given, Request | Chat):
+            decodes = 1 + (_DECODES_TO_RECOMMEND if isinstance(given, Request) and given.recommend else 0)
+            return _SECONDS_TO_START + decodes * given.max_new_tokens * layers * _SECONDS_PER_LAYER_AND_TOKEN
+    return math.inf  # An upload's study runs for as long as it is let.
+
+
+def is_present() -> bool:
+    """As `spaces` reads it."""
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
+class ZeroGpu:
+    """Make it in the main thread before the page is built, and load before the page is launched.
+
+    `spaces` imitates CUDA in that thread alone, and at the launch it puts away what was placed there for its workers.
+    """
+
+    def __init__(self, most_seconds: int) -> None:
+        import spaces
+
+        # It could otherwise lend a GPU to every handler, and typing would spend the visitor's quota.
+        spaces.disable_gradio_auto_wrap()
+        # transformers reads weights in threads of its own.
+        os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
+        # A worker forked while a keystroke loads a word list would wait for that lock for ever.
+        os.register_at_fork(before=_LOADING.acquire, after_in_parent=_LOADING.release, after_in_child=_LOADING.release)
+        self._lab: Lab | None = None
+        self._tried = False
+        self._most_seconds = most_seconds
+        # One function for all work, so that a worker that is still warm can take any request.
+        self._borrow = spaces.GPU(duration=self._duration)(self._in_worker)
+
+    def load(self, model: str | None, **options: Any) -> "Lab":
+        from canvas_core.engine import loading
+        from canvas_core.lab import Lab
+
+        self._lab = Lab(*loading.load(model, **options, trial=False))
+        return self._lab
+
+    def run(self, _lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:
+        """The worker has its own copy of the lab, through the fork."""
+        items = self._borrow(work, args)
+        try:
+            for item in items:
+                if isinstance(item, InputError | ModelError):
+                    raise item
+                yield item
+        except gr.Error as refusal:
+            raise ModelError(f"ZeroGPU: {refusal.message!s}") from None
+        finally:
+            # Closing waits for the worker's step to end, and a closed tab gets here on the server's own thread.
+            threading.Thread(target=items.close, name="release-gpu", daemon=True).start()
+
+    def _duration(self, _work: Work, args: tuple[Any, ...]) -> int:
+        assert self._lab is not None
+        return math.ceil(min(seconds_for(args, self._lab.info.layers), self._most_seconds))
+
+    def _in_worker(self, work: Work, args: tuple[Any, ...]) -> Iterator[Any]:
+        assert self._lab is not None
+        try:
+            yield from run_here(self._lab, self._after_trial, (work, *args))
+        except (InputError, ModelError) as error:
+            # Of an error that is raised, `spaces` passes on only the name of the class.
+            yield (InputError if isinstance(error, InputError) else ModelError)(str(error))
+
+    def _after_trial(self, lab: "Lab", work: Work, *args: Any) -> Iterator[Any]:
+        from canvas_core.engine.accel.trial_run import speed_up
+
+        if not self._tried:
+            speed_up(lab.network)
+            self._tried = True
+        yield from work(lab, *args)

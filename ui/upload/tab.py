@@ -1,0 +1,164 @@
+"""The tab "Your own questions": upload a table, follow its study, stop it, and take it away."""
+
+import base64
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import gradio as gr
+
+from canvas_core import InputError, ModelError
+from canvas_core.tagging import languages
+from canvas_core.tasks.questions.data.faults import FAULTS
+from canvas_core.tasks.questions.report import cautions, overview
+from ui.hosting.events import INSTANT, ON_MODEL
+from ui.hosting.host import ModelHost
+from ui.markup.tables import listing
+from ui.markup.text import alert, caption, counted, escape, html
+from ui.results.blocks import section
+from ui.results.library import YOURS
+from ui.results.selection import chips
+from ui.results.uploads import ANSWER_TOKENS, MAX_ROWS, MAX_UPLOAD_BYTES, Upload, upload_of
+from ui.results.view import View
+
+_KEPT_HOURS = 6
+_PAGES = {"languages": "By language", "models": "By model", "questions": "Question by question"}
+_SAMPLE = (
+    "question,answer,source_question,target_question,condition\n"
+    "Who wrote 햄릿?,Shakespeare,Who wrote Hamlet?,누가 햄릿을 썼나요?,gf-src\n"
+    "누가 Hamlet을 썼나요?,Shakespeare,Who wrote Hamlet?,누가 햄릿을 썼나요?,gf-tgt\n"
+    "¿Cuál es la capital de Japan?,Tokyo,What is the capital of Japan?,¿Cuál es la capital de Japón?,gf-tgt\n"
+)
+_DOWNLOAD_CLICKS = """
+element.addEventListener("click", async ({target}) => {
+    const token = target.closest("[data-archive]")?.dataset.archive;
+    if (!token) return;
+    const packed = await server.archive(token);
+    if (packed) window.canvasResults.save("canvas-run.zip", packed);
+    else target.textContent = "This run is no longer kept";
+});
+"""
+
+
+def build(models: ModelHost) -> None:
+    state = gr.State(time_to_live=3600 * _KEPT_HOURS, delete_callback=lambda upload: upload and upload.discard())
+    html(_introduction())
+    with gr.Column(elem_classes="panel-card"):
+        with gr.Row(elem_id="own-row"):
+            choices = [(name, code) for code, name in languages().items()]
+            source = gr.Dropdown(choices, value="en", label="Language to answer in", scale=0, min_width=200)
+            file = gr.UploadButton("Upload a table and run it", variant="primary", scale=0, min_width=230)
+            stop = gr.Button("Stop", interactive=False, scale=0, min_width=80, elem_id="own-stop")
+            resume = gr.Button("Resume", interactive=False, scale=0, min_width=100, elem_id="own-resume")
+        refusal = html(elem_id="own-refusal")
+        progress = html(js_on_load=_DOWNLOAD_CLICKS, server_functions=[archive], elem_id="own-progress")
+    outputs = [state, refusal, progress, stop, resume]
+
+    def showing(upload: Upload, status: str) -> dict[Any, Any]:
+        running = status == "running"
+        waiting = " It starts when the model is ready." * (running and not models.settled.is_set())
+        return {
+            progress: _progress(upload, status, waiting),
+            stop: gr.update(interactive=running),
+            resume: gr.update(interactive=status == "stopped"),
+        }
+
+    def run(upload: Upload | None) -> Iterator[dict[Any, Any]]:
+        if upload is None:
+            yield {refusal: alert("That study is no longer kept. Upload its file again.")}
+            return
+        upload.stopped, failure = False, ""
+        yield {state: upload, refusal: ""} | showing(upload, "running")
+        try:
+            for _ in upload.steps(models):
+                yield showing(upload, "running")
+        except (InputError, ModelError) as error:
+            failure = alert(str(error).replace(str(upload.folder), "the server’s disk"))
+        # A newer upload has the page by now.
+        if not upload.discarded:
+            yield {refusal: failure} | showing(upload, "finished" if upload.finished else "stopped")
+
+    def start(given: dict[str, Any] | None, code: str | None, earlier: Upload | None) -> Iterator[dict[Any, Any]]:
+        try:
+            upload = _read(given, code or "en")
+        except InputError as error:
+            yield {refusal: alert(str(error))}
+            return
+        if earlier:
+            earlier.discard()
+        yield from run(upload)
+
+    def halt(upload: Upload | None) -> dict[Any, Any]:
+        if upload:
+            upload.stopped = True
+        return {stop: gr.update(interactive=False)}
+
+    # Not preprocessed, which would leave an empty temporary file behind each time.
+    file.upload(start, [file, source, state], outputs, preprocess=False, trigger_mode="multiple", **ON_MODEL)
+    resume.click(run, state, outputs, **ON_MODEL)
+    stop.click(halt, state, [stop], **INSTANT)
+
+
+def archive(token: object) -> str | None:
+    upload = upload_of(token)
+    return base64.b64encode(upload.archive()).decode() if upload else None
+
+
+def _read(given: dict[str, Any] | None, source: str) -> Upload:
+    """Gradio has checked that the path is in its upload folder. The file is not needed again."""
+    path = Path(given["path"]) if isinstance(given, dict) else None
+    if path is None or not path.is_file():
+        raise InputError("The file did not arrive. Upload it again.")
+    try:
+        return Upload(path, source)
+    finally:
+        with suppress(OSError):
+            path.unlink()
+            path.parent.rmdir()
+
+
+def _introduction() -> str:
+    sample = (
+        f'<a download="questions.csv" href="data:text/csv;charset=utf-8,{quote(chr(0xFEFF) + _SAMPLE)}">a sample</a>'
+    )
+    about = (
+        "Upload a CSV, TSV, XLSX or JSONL file with a <code>question</code> column, and this page’s model runs the "
+        "study on it. An <code>answer</code> column adds scores. <code>source_question</code> and "
+        f"<code>target_question</code> add the paper’s anchor bias. Start from {sample}."
+    )
+    limits = (
+        f"The page takes <b>{MAX_ROWS} rows</b> and {MAX_UPLOAD_BYTES / 1e6:g} MB, and answers in {ANSWER_TOKENS} "
+        "tokens. For more, run <code>canvas bench run --data FILE --out FOLDER</code> on your own machine. No other "
+        "visitor can see your questions. Reloading or closing this tab ends the study, so download it first; the "
+        f"server deletes it within {_KEPT_HOURS} hours."
+    )
+    return f'<div class="explainer">{section("Test it on your own questions", f"{about}</p><p>{limits}")}</div>'
+
+
+def _progress(upload: Upload, status: str, remark: str) -> str:
+    questions = upload.questions
+    total, name = len(questions.rows), escape(questions.name)
+    parts = [
+        f'<p class="caption" role="status"><b><bdi>{name}</bdi></b>: {upload.done} of {counted(total, "row")}, '
+        f"{status}.{remark}</p>",
+        f'<progress aria-label="Rows done" max="{total}" value="{upload.done}"></progress>',
+    ]
+    if questions.unused_columns:
+        parts.append(caption(f"Columns that are not used: {escape(', '.join(questions.unused_columns))}."))
+    for fault, count in Counter(fault for faults in questions.faults.values() for fault in faults).items():
+        parts.append(caption(escape("{}: {} ({}).".format(counted(count, "row"), *FAULTS[fault]))))
+    if run := upload.measured:
+        refused = [record for record in run.subject.run.records if "refused" in record.faults]
+        if refused:
+            first = f"The first is {refused[0].id}: {refused[0].skipped}"
+            parts.append(caption(escape(f"{counted(len(refused), 'row')} could not be run. {first}")))
+        if run.subject.answered:
+            if status == "finished":
+                parts += [caption(escape(str(row["caution"]))) for row in run.of(cautions.cautions).records()]
+            links = {label: View().link(page, run=YOURS) for page, label in _PAGES.items()}
+            parts += [listing(run.of(overview.answers)), chips(links, "See the charts")]
+        parts.append(f'<button type="button" class="action" data-archive="{upload.token}">Download the run</button>')
+    return f'<div class="explainer upload" data-upload="{upload.token}" data-status="{status}">{"".join(parts)}</div>'
