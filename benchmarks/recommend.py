@@ -9,7 +9,7 @@ from statistics import fmean
 import typer
 
 from canvas_core import Lab
-from canvas_core.recommend import DEFAULT_RECOMMENDER
+from canvas_core.request import DEFAULT_RECOMMENDER
 from canvas_core.tasks.questions.data.everyday import everyday_rows
 from canvas_core.tasks.questions.data.sets import balanced_sample
 

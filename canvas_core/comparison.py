@@ -11,9 +11,10 @@ from canvas_core.engine.edit import EditMethod
 from canvas_core.engine.mu import mu_of
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question
-from canvas_core.engine.profiling import Array, matched_anchors
+from canvas_core.engine.profiling import matched_anchors
 from canvas_core.engine.prompts import Prompt
 from canvas_core.measures import anchor_bias
+from canvas_core.measures.profile import Array
 from canvas_core.measures.routing import routing_similarity
 from canvas_core.measures.scores import exact_match, f1
 from canvas_core.methods.builtin.canvas import Canvas
@@ -128,7 +129,7 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         edits=edits,
         anchor_bias=bias,
         routing=_routing(outcome),
-        notes=_notes(prepared, outcome, bias),
+        notes=_notes(network, prepared, outcome, bias),
         **progress(network, prepared, outcome, seconds),
     )
 
@@ -233,14 +234,17 @@ def why_not_steered(prepared: Prepared) -> str:
     return "The question has no words in any language, so nothing was steered."
 
 
-def _notes(prepared: Prepared, outcome: Outcome, bias: AnchorBias | None) -> tuple[str, ...]:
+def _notes(network: Network, prepared: Prepared, outcome: Outcome, bias: AnchorBias | None) -> tuple[str, ...]:
     request = prepared.request
     notes = [prepared.tagging.note]
     if request.passage:
         notes.append("The model read the passage before the question. The passage is neither tagged nor steered.")
     if bool(request.source_question) != bool(request.target_question):
         notes.append("Matched anchor bias needs both counterparts, and only one was given.")
-    if outcome.variants[BASE].profile.experts is not None and not prepared.counterparts:
+    routed = outcome.variants[BASE].profile.experts is not None
+    if network.has_experts and not routed:
+        notes.append("This model routes tokens to experts, but its routers were not found, so routing is not shown.")
+    if routed and not prepared.counterparts:
         notes.append("This model routes tokens to experts. Give both counterparts to compare the routes.")
     if bias and bias.mu_language != request.source:
         notes.append(f"Normalised values use English questions: there is no set in {language_name(request.source)}.")

@@ -21,11 +21,10 @@ from canvas_core.methods import fitting
 from canvas_core.methods.choosing import Choice, Chooser, run_choosers
 from canvas_core.methods.finding import MethodLike, Methods, load_method, load_methods
 from canvas_core.methods.method import Method
+from canvas_core.methods.recommenders import check_recommender, recommender
 from canvas_core.methods.restating import restating_question
 from canvas_core.methods.translation import draft_of, translation_question
 from canvas_core.progress import OnProgress
-from canvas_core.recommend import check_recommender
-from canvas_core.recommend.driver import recommender
 from canvas_core.request import Request
 from canvas_core.result import Comparison, ModelInfo
 from canvas_core.tagging import language_name, tag

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from canvas_core import InputError, Request, Steering
-from canvas_core.recommend import check_recommender
+from canvas_core.methods.recommenders import check_recommender
 
 LINK_VERSION = 1
 _SHORT_NAMES = {"question": "q"}

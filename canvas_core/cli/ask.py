@@ -11,8 +11,7 @@ from rich.text import Text
 from canvas_core.cli import options
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab, printable
-from canvas_core.recommend import DEFAULT_RECOMMENDER
-from canvas_core.request import Request
+from canvas_core.request import DEFAULT_RECOMMENDER, Request
 from canvas_core.result import Answer, Comparison, Recommended, variant_label
 from canvas_core.tagging import language_name
 

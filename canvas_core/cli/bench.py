@@ -18,8 +18,8 @@ from canvas_core.cli.endpoint_options import endpoint_from, endpoint_option
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab
 from canvas_core.errors import InputError
-from canvas_core.recommend import DEFAULT_RECOMMENDER, check_recommender
-from canvas_core.request import Steering
+from canvas_core.methods.recommenders import check_recommender
+from canvas_core.request import DEFAULT_RECOMMENDER, Steering
 from canvas_core.tasks.questions.rows import TASKS
 from canvas_core.tasks.questions.settings import SWEEPS, Study
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from canvas_core.recommend import recommenders
+from canvas_core.methods.recommenders import RECOMMENDERS
 from canvas_core.request import Steering
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ Source = Annotated[str, typer.Option(help="The language to steer toward and answ
 MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]
 SystemPrompt = Annotated[str | None, typer.Option(help="In place of the paper's system prompt.")]
 Recommend = Annotated[bool, typer.Option("--recommend", help="Also give the recommended answer.")]
-Recommender = Annotated[str, typer.Option(help=f"How --recommend reaches it: {' or '.join(recommenders())}.")]
+Recommender = Annotated[str, typer.Option(help=f"How --recommend reaches it: {' or '.join(RECOMMENDERS)}.")]
 Methods = Annotated[
     list[str] | None,
     typer.Option(

@@ -8,8 +8,8 @@ from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Question, Variant
 from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError
+from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.request import Steering
-from canvas_core.steering.canvas import Canvas
 from canvas_core.tagging import Tagging, Word, project, tag
 
 

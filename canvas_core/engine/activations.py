@@ -94,8 +94,3 @@ def block_outputs(per_state: Tensor) -> Tensor:
 def hidden_states(per_state: Tensor) -> Tensor:
     """[L + 1, ...] to [L, ...] in the space where γ and anchor bias are measured: the last is after the final norm."""
     return torch.cat([per_state[:-2], per_state[-1:]])
-
-
-# For `steering.reading`.
-Reading = Activations
-layers = hidden_states

@@ -30,7 +30,8 @@ class Batch:
         self._graph: DecodeGraph | None = None  # while there is one, it holds the cache
         # A finished mask saves building one, and lets the heads that share keys attend in one call.
         self._gives_mask = network.takes_finished_mask and attends_to_all(self._cache)
-        grow_in_place(self._cache)
+        if network.optimize:
+            grow_in_place(self._cache)
 
     @torch.inference_mode()
     def step(self, tokens: list[int]) -> Tensor:

@@ -15,9 +15,10 @@ from canvas_core.engine.network import Network
 from canvas_core.engine.planning import plan_edit
 from canvas_core.engine.prefill import Prefill, clean_prefill, states_only_pass
 from canvas_core.engine.prefix_reuse import PrefixReuser
-from canvas_core.engine.profiling import Anchors, Array, Profile, in_context_anchors, profile, token_lean
+from canvas_core.engine.profiling import in_context_anchors, profile, token_lean
 from canvas_core.engine.prompts import Prompt
 from canvas_core.engine.steered import steered_prefill
+from canvas_core.measures.profile import Anchors, Array, Profile
 from canvas_core.tagging import Tag, Tagging
 
 BASE = "base"
@@ -159,9 +160,6 @@ def run_reusing_prefixes(
         _answered(outcome, {name: row.generation for name, row in rows.items()})
         for _, (outcome, rows) in sorted(started.items())
     ]
-
-
-run_reusing_prefixes = run_reusing_prefixes  # its former name
 
 
 def _decode_all(network: Network, waiting: list[Decoder]) -> None:

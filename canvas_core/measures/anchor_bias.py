@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from canvas_core.engine.profiling import Anchors, Array, Profile
+from canvas_core.measures.profile import Anchors, Array, Profile
 
 
 def cosine(a: Array, b: Array) -> Array:

@@ -10,11 +10,11 @@ import pytest
 from canvas_core import InputError, Request, tag
 from canvas_core.cli import main
 from canvas_core.engine.decoding import Generation
+from canvas_core.methods.builtin.restate import restate
+from canvas_core.methods.builtin.thorough import thorough
+from canvas_core.methods.choosing import Case
+from canvas_core.methods.judging import flaw
 from canvas_core.methods.restating import restating_question
-from canvas_core.recommend import methods
-from canvas_core.recommend.case import Case
-from canvas_core.recommend.judging import flaw
-from canvas_core.recommend.methods import restate, thorough
 
 QUESTION = "Germany의 수도는 어디인가요?"
 RESTATED = "What is the capital of Germany?"
@@ -36,7 +36,7 @@ def decide(tiny_lab, said):
         """The choice, and the text of each question that the method asked on the way."""
         network = tiny_lab.network
         answers = {"base": said(*base), "canvas": said(*canvas)}
-        plan = method.recommend(Case(network, Request(question=QUESTION), tag(QUESTION), answers))
+        plan = method(Case(network, Request(question=QUESTION), tag(QUESTION), answers))
         asked, reply, replies = [], None, iter(replies)
         try:
             while True:
@@ -123,19 +123,10 @@ def test_a_question_too_long_to_restate_still_gets_a_recommendation(tiny_lab):
     assert result.recommended.text in (result.base.text, result.canvas.text)
 
 
-def test_a_researchers_method_is_one_file(tiny_lab, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["shout", "canvas", "os:getcwd"])
+def test_a_request_can_name_only_a_listed_recommender(tiny_lab, name):
     with pytest.raises(InputError, match="restate, thorough"):
-        tiny_lab.compare(QUESTION, recommend=True, recommender="shout")
-    (tmp_path / "shout.py").write_text(
-        "from canvas_core.engine.pipeline import Question\n"
-        "from canvas_core.recommend.case import Choice\n"
-        "def recommend(case):\n"
-        "    outcome = yield Question(case.network.prompt('Shout.', case.request.question, 3), 3)\n"
-        "    return Choice(outcome.variants['base'].generation, 'shouted', 'Louder.')\n"
-    )
-    monkeypatch.setattr(methods, "__path__", [*methods.__path__, str(tmp_path)])
-    chosen = tiny_lab.compare(QUESTION, recommend=True, recommender="shout").recommended
-    assert chosen.token_ids == tiny_lab.compare(QUESTION, system_prompt="Shout.", max_new_tokens=3).base.token_ids
+        tiny_lab.compare(QUESTION, recommend=True, recommender=name)
 
 
 @pytest.mark.slow

@@ -5,8 +5,8 @@ from typing import Any
 import gradio as gr
 
 from canvas_core import Request, Steering
-from canvas_core.recommend import DEFAULT_RECOMMENDER, recommenders
-from canvas_core.request import MAX_NEW_TOKENS, default_system_prompt
+from canvas_core.methods.recommenders import RECOMMENDERS
+from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, default_system_prompt
 from canvas_core.tagging import Override, languages
 from ui.live.corrections import Corrections
 from ui.markup.text import html
@@ -102,7 +102,7 @@ class Form:
                 self.seed = gr.Number(0, precision=0, label="Rand’s seed", info="Picks the direction")
                 self.recommend = gr.Checkbox(True, label="Recommended answer", info="Our addition, not the paper’s")
                 self.recommender = gr.Dropdown(
-                    recommenders(), value=DEFAULT_RECOMMENDER, label="Its method", info="“thorough” takes longer"
+                    RECOMMENDERS, value=DEFAULT_RECOMMENDER, label="Its method", info="“thorough” takes longer"
                 )
             self.system_prompt = gr.Textbox(
                 label="System prompt",

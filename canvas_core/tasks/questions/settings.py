@@ -3,8 +3,7 @@
 from pydantic import Field, field_validator
 
 from canvas_core.errors import InputError
-from canvas_core.recommend import DEFAULT_RECOMMENDER
-from canvas_core.request import MAX_NEW_TOKENS, Checked, Request, Steering
+from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, Checked, Request, Steering
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.requests import RetrievalRequest, dialog_request
 from canvas_core.tasks.questions.rows import Row

@@ -3,21 +3,19 @@
 import logging
 import reprlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 
+from canvas_core.disk_cache import cached_arrays
 from canvas_core.engine.hub import locate
 from canvas_core.errors import InputError, ModelError
 from canvas_core.study.provenance import identity
-from canvas_core.tasks.questions.data.sets import QuestionSet, digest
+from canvas_core.tasks.questions.data.sets import QuestionSet
 from canvas_core.tasks.questions.format import RetrievalUsed
 from canvas_core.tasks.questions.requests import MAX_DIALOG_CHARS, MAX_TOP_K, PASSAGE_BREAK
 from canvas_core.tasks.questions.rows import TOPIC, Row
@@ -68,18 +66,13 @@ class Retriever:
     @cached_property
     def _index(self) -> tuple[_Vectors, NDArray[np.intp]]:
         """Kept in the user's cache, so that another run or a resumed one need not embed the corpus again."""
-        key = digest([self.corpus.sha256, self.name, self.revision])[:32]
-        path = platformdirs.user_cache_path("canvas-lab") / "passages" / f"{key}.npz"
-        if path.exists():
-            with np.load(path) as saved:
-                return saved["windows"], saved["starts"]
-        log.info("Embedding %s passages with %s.", f"{len(self.corpus.passages):,}", self.name)
-        windows, starts = self._embedded(list(self.corpus.passages.values()))
-        with suppress(OSError):  # without a cache it only takes longer next time
-            path.parent.mkdir(parents=True, exist_ok=True)
-            np.savez(draft := path.with_stem(uuid4().hex), windows=windows, starts=starts)
-            draft.replace(path)
-        return windows, starts
+
+        def embedded() -> dict[str, Any]:
+            log.info("Embedding %s passages with %s.", f"{len(self.corpus.passages):,}", self.name)
+            return dict(zip(("windows", "starts"), self._embedded(list(self.corpus.passages.values())), strict=True))
+
+        index = cached_arrays("passages", f"{self.corpus.sha256} {self.name} {self.revision}", embedded)
+        return index["windows"], index["starts"]
 
     def _embedded(self, texts: list[str]) -> tuple[_Vectors, NDArray[np.intp]]:
         """The unit vectors of all windows [windows, d], and where each text's begin."""

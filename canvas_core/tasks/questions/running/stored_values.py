@@ -7,9 +7,9 @@ import numpy as np
 
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Variant
-from canvas_core.engine.profiling import Array, Profile
 from canvas_core.measures.anchor_bias import cosine, normalised, upper_mean
 from canvas_core.measures.plane import Plane
+from canvas_core.measures.profile import Array, Profile
 from canvas_core.measures.routing import routing_similarity
 from canvas_core.result import Curves
 from canvas_core.tasks.questions.format import AnchorPosition, Matched, MeanRouting, Point, StoredAnswer

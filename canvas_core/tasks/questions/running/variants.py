@@ -9,11 +9,12 @@ import torch
 
 from canvas_core.comparison import Prepared
 from canvas_core.engine.activations import Activations, hidden_states
-from canvas_core.engine.edit import Edit
+from canvas_core.engine.edit import Edit, EditMethod
 from canvas_core.engine.pipeline import Outcome
-from canvas_core.engine.profiling import Array, in_context_anchors
+from canvas_core.engine.profiling import in_context_anchors
 from canvas_core.measures.anchor_bias import cosine
-from canvas_core.steering.canvas import Canvas, Method
+from canvas_core.measures.profile import Array
+from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.tagging import TAGGERS, Tag, project, tag
 
 SPANS = (10, 30, 50, 70, 90)  # Table 17
@@ -35,19 +36,19 @@ _REFERENCES = {"source-words": ("source_question",), "oracle": ("source_question
 class Retagged:
     """A method that sees another tagger's tags."""
 
-    method: Method
+    method: EditMethod
     tags: tuple[Tag, ...]
 
     def __call__(self, reading: Activations) -> Edit | None:
         return self.method(reading if self.tags == reading.tags else Activations(reading.states, self.tags))
 
 
-def methods_of(prepared: Prepared, sweeps: tuple[str, ...]) -> dict[str, Method]:
+def methods_of(prepared: Prepared, sweeps: tuple[str, ...]) -> dict[str, EditMethod]:
     """The request's own methods, then those of the sweeps."""
     return {**prepared.question.methods, **dict(_sweep_methods(prepared, sweeps))}
 
 
-def _sweep_methods(prepared: Prepared, sweeps: tuple[str, ...]) -> Iterator[tuple[str, Method]]:
+def _sweep_methods(prepared: Prepared, sweeps: tuple[str, ...]) -> Iterator[tuple[str, EditMethod]]:
     request = prepared.request
 
     def changed(**settings: Any) -> Canvas:
@@ -74,13 +75,13 @@ class Panel:
     It also keeps the in-context estimate, which an outcome with matched anchors does not hold.
     """
 
-    def __init__(self, methods: Mapping[str, Method]) -> None:
+    def __init__(self, methods: Mapping[str, EditMethod]) -> None:
         self._methods = methods
         self._edits: dict[str, Edit] = {}
         self._twins: dict[str, str] = {}
         self.estimate: Array | None = None  # raw, [L]
 
-    def methods(self) -> dict[str, Method]:
+    def methods(self) -> dict[str, EditMethod]:
         return {name: partial(self._plan, name) for name in self._methods}
 
     def completed(self, outcome: Outcome) -> Outcome:

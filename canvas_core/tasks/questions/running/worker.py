@@ -12,21 +12,22 @@ import numpy as np
 from canvas_core import comparison
 from canvas_core.engine import pipeline
 from canvas_core.engine.hardware import is_out_of_memory
-from canvas_core.engine.mu import Mu, study_mu
+from canvas_core.engine.mu import Mu
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Outcome, Question, Variant
-from canvas_core.engine.profiling import Anchors, Array
 from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError, ModelError
 from canvas_core.measures.plane import Plane
-from canvas_core.recommend.case import Choice
-from canvas_core.recommend.driver import choose
+from canvas_core.measures.profile import Anchors, Array
+from canvas_core.methods.choosing import Choice, run_choosers
+from canvas_core.methods.recommenders import recommender
 from canvas_core.tasks.questions.data.faults import FAULTS, usable_part
 from canvas_core.tasks.questions.data.sets import QuestionSet, balanced_sample
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, SOURCE, TARGET, Record
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.running import stored_values
 from canvas_core.tasks.questions.running.records import marked, record_of
+from canvas_core.tasks.questions.running.study_mu import study_mu
 from canvas_core.tasks.questions.running.variants import Panel, methods_of
 from canvas_core.tasks.questions.settings import Study
 
@@ -108,7 +109,9 @@ class Worker:
             return [None] * len(jobs)
         pairs = zip(jobs, outcomes, strict=True)
         cases = [comparison.case_of(self._network, job.prepared, outcome) for job, outcome in pairs]
-        return pipeline.finish(choose(self._network, cases, self.batch_size))
+        name = self._study.recommender
+        chosen = run_choosers(self._network, [(name, recommender(name), case) for case in cases], self.batch_size)
+        return pipeline.finish(chosen)
 
     def _plan(self, row: Row) -> _Job | Record:
         """The row made ready for the engine, or the record that says why it is not run."""

@@ -1,3 +1,0 @@
-from canvas_core.methods.builtin.thorough import thorough as recommend
-
-__all__ = ["recommend"]
