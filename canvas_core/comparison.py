@@ -139,7 +139,7 @@ def progress(network: Network, prepared: Prepared, outcome: Outcome, seconds: fl
     request = prepared.request
     generations = {name: variant.generation for name, variant in outcome.variants.items()}
     generations |= dict.fromkeys(prepared.choosers, Generation())
-    variants = {name: answer_of(network, generation, request.gold) for name, generation in generations.items()}
+    variants = {name: answer_of(network, generation, request) for name, generation in generations.items()}
     done = all(answer.finish for answer in variants.values()) and not request.recommend
     own_fields = {name: variants.get(name) for name in VARIANT_NAMES}
     return {**own_fields, "variants": variants, "done": done, "seconds": seconds}
@@ -155,7 +155,7 @@ def with_choices(network: Network, result: Comparison, choices: Mapping[str, Cho
     """`choices` are by the name of their variant, or RECOMMENDED."""
     chosen = {
         name: Recommended(
-            **dict(answer_of(network, choice.answer, result.request.gold)),
+            **dict(answer_of(network, choice.answer, result.request)),
             recommender=result.request.recommender if name == RECOMMENDED else name,
             origin=choice.origin,
             reason=choice.reason,
@@ -217,11 +217,11 @@ def _routing(outcome: Outcome) -> Routing | None:
     )
 
 
-def answer_of(network: Network, generation: Generation, gold: str | None) -> Answer:
+def answer_of(network: Network, generation: Generation, request: Request) -> Answer:
     text = generation.text(network)
     scores: dict[str, Any] = {}
-    if gold and generation.finish:
-        scores = {"f1": f1(text, gold), "exact_match": exact_match(text, gold)}
+    if (gold := request.gold) and generation.finish:
+        scores = {"f1": f1(text, gold, request.source), "exact_match": exact_match(text, gold, request.source)}
     return Answer(text=text, token_ids=generation.ids, logprobs=generation.logprobs, finish=generation.finish, **scores)
 
 

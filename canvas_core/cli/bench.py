@@ -217,11 +217,11 @@ def _run(
     questions = load_questions(flags["data"], study.source).for_tasks(_listed(flags["tasks"]))
     if flags["no_text"]:
         questions = replace(questions, stores_text=False, stores_answers=False)
-    folder, rows = Path(flags["out"]).expanduser(), select(questions, study)
+    folder = Path(flags["out"]).expanduser()
 
     def ready() -> "QuestionSet":
         completed = prepared(questions, study, folder, drafter, search)
-        _describe(completed, rows)
+        _describe(completed, select(completed, study))
         return completed
 
     if served:
@@ -239,9 +239,7 @@ def _run(
     from canvas_core.tasks.questions.running.runner import run_study
 
     with joined() as team:
-        completed = ready() if team.leads else questions
-        if drafter or search:
-            (completed,) = team.gather([completed] if team.leads else [])
+        (completed,) = team.gather([ready()] if team.leads else [])
         device = team.device(flags["device"])
         lab = load_lab(flags["model"], flags["dtype"], device, flags["quantize"], flags["optimize"])
         with closing(run_study(lab, completed, study, folder, flags["batch_size"], team)) as steps:

@@ -103,7 +103,7 @@ def run_command(
     """Reply to every conversation in every condition, into a run folder."""
     from canvas_core.study.write_folder import check_resumable, claimed
     from canvas_core.tasks.crossturn import judges
-    from canvas_core.tasks.crossturn.data import load_conversations, select
+    from canvas_core.tasks.crossturn.data import as_begun, load_conversations, select
     from canvas_core.tasks.crossturn.format import CROSSTURN
     from canvas_core.tasks.crossturn.runner import Answerer, run_crossturn
     from canvas_core.tasks.crossturn.served import ServedModel
@@ -115,7 +115,8 @@ def run_command(
     served.check_used(context.params, server, judging)
     if judge_fidelity and not judging:
         raise InputError("--judge-fidelity needs a judge. Give --judge and --judge-model.")
-    conversations, folder = load_conversations(data), out.expanduser()
+    folder = out.expanduser()
+    conversations = as_begun(load_conversations(data), folder)
     if judging and not judge_fidelity and not any(item.rubric for item in conversations.items.values()):
         raise InputError('No conversation has a "rubric" to judge by. Add some, or give --judge-fidelity.')
     plan = _plan(context.params, conversations)

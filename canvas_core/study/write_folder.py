@@ -45,8 +45,7 @@ def check_resumable(folder: Path, settings: Checked, data_sha256: str, kind: Kin
         return None
     saved = kind.read_manifest(folder)
     _refuse_changes(folder, _flat(saved.settings), _flat(settings))
-    if kind is STUDY:  # A cross-turn run may yet read its files verbatim, so `begin` checks its data.
-        _refuse_other_data(folder, saved, data_sha256)
+    _refuse_changes(folder, {"data hash": saved.data.sha256[:16]}, {"data hash": data_sha256[:16]})
     return saved
 
 
@@ -63,7 +62,6 @@ def begin(folder: Path, manifest: Any, kind: Kind = STUDY) -> set[str]:
     saved = check_resumable(folder, manifest.settings, manifest.data.sha256, kind)
     done: set[str] = set()
     if saved:
-        _refuse_other_data(folder, saved, manifest.data.sha256)
         before, now = ({f"model {name}": value for name, value in each.model} for each in (saved, manifest))
         if before.get("model template_date") is None:  # A run from before the date was fixed has none.
             now.pop("model template_date", None)
@@ -115,10 +113,6 @@ def _mend_last_line(path: Path, kind: Kind) -> None:
 def _flat(settings: Checked) -> dict[str, Any]:
     values = settings.model_dump(mode="json")
     return values.pop("steering", {}) | values
-
-
-def _refuse_other_data(folder: Path, saved: Any, sha256: str) -> None:
-    _refuse_changes(folder, {"data hash": saved.data.sha256[:16]}, {"data hash": sha256[:16]})
 
 
 def _refuse_changes(folder: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:

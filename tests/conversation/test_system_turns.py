@@ -64,5 +64,5 @@ def test_an_endpoint_is_sent_it(conversations, tmp_path):
     plan = Plan(conditions=["zh_to_en"], variants=["system"])
     with scripted(lambda _: completion("About an hour.")) as server:
         list(run_crossturn(ServedModel(Endpoint(server.url, "scripted"), plan), conversations, plan, tmp_path / "run"))
-    systems = [" ".join(m["content"] for m in body["messages"] if m["role"] == "system") for body in server.requests]
-    assert sorted(("你是厨师。" in text, SYSTEM_PROMPT in text) for text in systems) == [(True, False), (True, True)]
+    systems = [m["content"] for body in server.requests for m in body["messages"] if m["role"] == "system"]
+    assert sorted(systems) == ["你是厨师。", f"你是厨师。\n\n{SYSTEM_PROMPT}"]

@@ -130,7 +130,7 @@ def _verdict(result: Comparison, ended: bool) -> str:
     changed = result.base.text != result.canvas.text
     text = result.reason or ("Steering changed the marked words." if changed else "Steering left the answer as it was.")
     if gold := result.request.gold:
-        before, after = (is_correct(answer.text, [gold]) for answer in (result.base, result.canvas))
+        before, after = (is_correct(answer.text, [gold], result.source) for answer in (result.base, result.canvas))
         outcomes = {
             (True, True): "base and CANVAS both contain it",
             (False, False): "neither base nor CANVAS contains it",

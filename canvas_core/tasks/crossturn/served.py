@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from canvas_core.backends.endpoint import Endpoint
-from canvas_core.conversation.turns import WITH_STEERING, WITH_SYSTEM_PROMPT
+from canvas_core.conversation.turns import WITH_STEERING, WITH_SYSTEM_PROMPT, instruction, spoken
 from canvas_core.errors import InputError
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.data import SwitchRow
@@ -37,5 +37,6 @@ class ServedModel:
         return [refusals.get(index, answers) for index, answers in enumerate(found)]
 
     def _messages(self, row: SwitchRow, variant: str) -> list[dict[str, str]]:
-        system = [{"role": "system", "content": self._plan.system_prompt}] if variant in WITH_SYSTEM_PROMPT else []
-        return system + [{"role": turn.role, "content": turn.content} for turn in row.turns]
+        text = instruction(row.turns, self._plan.system_prompt if variant in WITH_SYSTEM_PROMPT else None)
+        system = [{"role": "system", "content": text}] if text else []
+        return system + [{"role": turn.role, "content": turn.content} for turn in spoken(row.turns)]
