@@ -34,7 +34,7 @@ def forms(network: Network, request: Request) -> Forms:
         variants = {key: each for key, each in outcome.variants.items() if key == BASE or each.edit}
         found[name] = Form(
             question=text,
-            answers={key: answer_of(network, each.generation, request.gold) for key, each in variants.items()},
+            answers={key: answer_of(network, each.generation, request) for key, each in variants.items()},
             paths={
                 key: projection_ratio(target, each.profile.span, source, target).tolist()
                 for key, each in variants.items()

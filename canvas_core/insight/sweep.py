@@ -36,7 +36,7 @@ def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Swee
 
     points = []
     for name, alpha in zip(methods, alphas, strict=True):
-        answer, curves = answer_of(network, outcome.variants[name].generation, request.gold), bias.details[name]
+        answer, curves = answer_of(network, outcome.variants[name].generation, request), bias.details[name]
         probability = math.exp(sum(answer.logprobs))
         points.append(
             SweepPoint(

@@ -14,7 +14,9 @@ def answers(sweep: Sweep, result: Comparison) -> str:
     for text, stretch in groupby(sweep.points, key=lambda point: point.answer.text):
         points = list(stretch)
         alphas = " to ".join(dict.fromkeys(f"{point.alpha:.1f}" for point in (points[0], points[-1])))
-        right = ' <b class="right">✓ has the gold answer</b>' if gold and is_correct(text, [gold]) else ""
+        right = (
+            ' <b class="right">✓ has the gold answer</b>' if gold and is_correct(text, [gold], result.source) else ""
+        )
         said = f'<bdi class="said" tabindex="0">{escape(text)}</bdi>'
         best = percent(max(point.probability for point in points))
         rows.append(f"<tr><td>{alphas}</td><td>{said}{right}</td><td>{best}</td></tr>")

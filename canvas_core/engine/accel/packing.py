@@ -99,9 +99,8 @@ def pack(model: nn.Module) -> Iterator[None]:
     # oneDNN keeps compiled code for each batch shape. At its own limit of 1,024, memory grows with every question.
     for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(limit, "32")
-    held = [*model.parameters(), *(each.stored for each in model.modules() if hasattr(each, "stored"))]
-    users = Counter(each.data_ptr() for each in held)
-    del held
+    holders = (each for each in model.modules() if isinstance(each, UnpackedLinear | WideningEmbedding))
+    users = Counter(each.data_ptr() for each in [*model.parameters(), *(holder.stored for holder in holders)])
     for parent, names in _groups(model):
         weight = getattr(parent, names[0]).stored
         too_large = users[weight.data_ptr()] > 1 and weight.numel() > LARGEST_COPY
@@ -162,9 +161,9 @@ def _checked(kind: type[CpuLinear], unpacked: Sequence[UnpackedLinear]) -> CpuLi
         packed = kind(weight, bias, first.weight.dtype)
         if _near(packed(inputs), torch.cat([each(inputs) for each in unpacked], dim=-1), packed.tolerance):
             return packed
-        _say_once(kind, "it gave other outputs")
+        _say_once(kind.__name__, "it gave other outputs")
     except _UNAVAILABLE as error:
-        _say_once(kind, str(error).partition("\n")[0])
+        _say_once(kind.__name__, str(error).partition("\n")[0])
     return None
 
 
@@ -185,5 +184,5 @@ def _near(outputs: Tensor, expected: Tensor, tolerance: float) -> bool:
 
 
 @cache
-def _say_once(kind: type[CpuLinear], reason: str) -> None:
-    log.warning("Some layers run unpacked, which is slower, because %s cannot be used: %s.", kind.__name__, reason)
+def _say_once(kind: str, reason: str) -> None:
+    log.warning("Some layers run unpacked, which is slower, because %s cannot be used: %s.", kind, reason)

@@ -22,7 +22,6 @@ from canvas_core.tasks.questions.rows import Row
 log = logging.getLogger(__name__)
 
 _BATCH = 64
-_REASONING_TOKENS = 4_000  # what a model thinks counts against the length of its answer
 
 
 def with_drafts(
@@ -86,7 +85,7 @@ class _Translator:
     def _asked(self, batch: Sequence[tuple[str, str]]) -> dict[str, str]:
         requests = (translation_request(*each) for each in batch)
         chats = [[{"role": "system", "content": role}, {"role": "user", "content": task}] for role, task in requests]
-        room = max(translation_tokens(text) for text, _ in batch) + _REASONING_TOKENS * self._endpoint.reasoning
+        room = max(translation_tokens(text) for text, _ in batch)
         drafts = {}
         for each, reply in zip(batch, self._endpoint.replies(chats, room), strict=True):
             whole = reply.finish == "stop" or "\n" in reply.text
