@@ -1,12 +1,13 @@
 """One look for every chart, and the colours that the rest of the page shares."""
 
 import html
+import zlib
 from typing import Any
 
 import plotly.graph_objects as go
 
 from canvas_core import Comparison
-from canvas_core.result import VARIANT_NAMES
+from canvas_core.result import variant_label
 
 # After Okabe and Ito's palette for colour-blind readers, and readable on light and dark. Lines also differ in dash.
 COLOURS = {
@@ -19,6 +20,22 @@ COLOURS = {
 }
 GRID = "rgba(128,138,153,0.18)"
 _DASHES = {"base": "dash", "rand": "dot", "target": "dash"}
+# For any other method. Never solid or evenly dashed, so that its line is not taken for CANVAS's or base's.
+_SPARE_COLOURS = ("#1f9fb5", "#a98307", "#c8553d", "#9b4fd0", "#6f8f2f", "#4f6fe8", "#d6457f")
+_SPARE_DASHES = ("dashdot", "longdash", "longdashdot", "dot")
+
+
+def colour_of(name: str) -> str:
+    """A variant's colour depends on its name alone, so it is the same in every chart and on every day."""
+    return COLOURS.get(name) or _spare(name, _SPARE_COLOURS)
+
+
+def dash_of(name: str) -> str:
+    return _DASHES.get(name, "solid") if name in COLOURS else _spare(name, _SPARE_DASHES)
+
+
+def _spare(name: str, choices: tuple[str, ...]) -> str:
+    return choices[zlib.crc32(name.encode()) % len(choices)]
 
 
 def colour_variables() -> str:
@@ -53,9 +70,9 @@ def layout(x_title: str, y_title: str, height: int) -> dict[str, Any]:
 
 def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any) -> go.Scatter:
     """A curve in the colour and dash of a variant or a language."""
-    style = {"color": COLOURS[role], "width": 2.5, "dash": _DASHES.get(role, "solid")}
+    style = {"color": colour_of(role), "width": 2.5, "dash": dash_of(role)}
     settings = {"mode": "lines", "yhoverformat": ".3f"} | more
-    return go.Scatter(x=x, y=list(y), name=name or VARIANT_NAMES[role], line=style, **settings)
+    return go.Scatter(x=x, y=list(y), name=name or plain(variant_label(role)), line=style, **settings)
 
 
 def shade_steered_layers(figure: go.Figure, result: Comparison) -> None:
