@@ -11,7 +11,7 @@ setup: .venv/installed
 	$(BIN)/python -m pip install -c constraints.txt -e '.[dev]'
 	touch $@
 
-# Flags go in ARGS: make run ARGS="--model HuggingFaceTB/SmolLM2-360M-Instruct"
+# Flags go in ARGS: make run ARGS="--model ibm-granite/granite-4.0-350m"
 run: setup
 	$(BIN)/canvas-app --open $(ARGS)
 
@@ -23,6 +23,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Records the versions in .venv, without the build label of torch and what only a CUDA build brings.
 pin:

@@ -1,10 +1,14 @@
 """CANVAS as the paper words it: one question, whole passes, `model.generate`. It shares no code with the engine."""
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
+from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn.functional import cosine_similarity
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -16,8 +20,8 @@ SYSTEM = (
 
 @dataclass
 class Generated:
-    ids: tuple
-    logprobs: list
+    ids: tuple[int, ...]
+    logprobs: list[float]
     text: str
 
 
@@ -26,17 +30,18 @@ class Steered:
     gamma: float
     alpha: float
     answer: Generated
-    edit: object  # a function that attaches the hooks again
+    edit: Callable[[], ExitStack]  # attaches the hooks again
 
 
 class Plain:
-    def __init__(self, name, dtype=torch.float32, device="cpu"):
-        self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(device).eval()
+    def __init__(self, name: str | Path, dtype: torch.dtype = torch.float32, device: str = "cpu") -> None:
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(name)
+        self.model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+        self.model.to(device).eval()
         decoder = self.model.get_decoder()
         self.blocks = decoder.layers if hasattr(decoder, "layers") else decoder.h
 
-    def encode(self, question):
+    def encode(self, question: str) -> tuple[Tensor, list[int]]:
         """The prompt's ids [1, tokens], and the positions of the question in it."""
         messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}]
         text = self.tokenizer.apply_chat_template(
@@ -49,7 +54,7 @@ class Plain:
         return torch.tensor([encoded["input_ids"]], device=self.model.device), span
 
     @torch.inference_mode()
-    def generate(self, question, max_new_tokens):
+    def generate(self, question: str, max_new_tokens: int) -> Generated:
         ids, _ = self.encode(question)
         output = self.model.generate(
             ids,
@@ -65,12 +70,12 @@ class Plain:
         return Generated(tuple(new), logprobs, self.tokenizer.decode(new, skip_special_tokens=True).strip())
 
     @torch.inference_mode()
-    def states(self, question):
+    def states(self, question: str) -> tuple[Tensor, Tensor]:
         """The question's hidden states and its blocks' own outputs, both float32 [L, span, d]."""
         ids, span = self.encode(question)
-        outputs = []
+        outputs: list[Tensor] = []
 
-        def keep(_module, _inputs, output):
+        def keep(_module: Any, _inputs: Any, output: Any) -> None:
             outputs.append(_hidden(output)[0, span].float())
 
         with ExitStack() as hooks:
@@ -79,7 +84,15 @@ class Plain:
             last = self.model.get_decoder()(input_ids=ids, use_cache=False).last_hidden_state[0, span].float()
         return torch.stack([*outputs[:-1], last]), torch.stack(outputs)
 
-    def canvas(self, question, tags, max_new_tokens, layers=None, alpha=None, turn=None):
+    def canvas(
+        self,
+        question: str,
+        tags: Sequence[str],
+        max_new_tokens: int,
+        layers: Sequence[int] | None = None,
+        alpha: float | None = None,
+        turn: Callable[[Tensor], Tensor] | None = None,
+    ) -> Steered:
         """`tags` has one entry per question token. `turn` may replace the canvases [len(layers), d]."""
         depth = len(self.blocks)
         layers = list(layers or range(7 * depth // 10, depth))
@@ -94,15 +107,15 @@ class Plain:
         _, span = self.encode(question)
         places = [span[i] for i in target]
 
-        def pull_toward(canvas):
-            def hook(_module, _inputs, output):
+        def pull_toward(canvas: Tensor) -> Callable[..., None]:
+            def hook(_module: Any, _inputs: Any, output: Any) -> None:
                 states = _hidden(output)
                 if states.shape[1] > 1:
                     states[0, places] = ((1 - alpha) * states[0, places].float() + alpha * canvas).to(states.dtype)
 
             return hook
 
-        def edit():
+        def edit() -> ExitStack:
             hooks = ExitStack()
             for layer, canvas in zip(layers, canvases, strict=True):
                 hooks.enter_context(self.blocks[layer].register_forward_hook(pull_toward(canvas)))
@@ -111,11 +124,11 @@ class Plain:
         with edit():
             return Steered(gamma, alpha, self.generate(question, max_new_tokens), edit)
 
-    def anchor_bias(self, hidden, source_question, target_question):
+    def anchor_bias(self, hidden: Tensor, source_question: str, target_question: str) -> Tensor:
         """Raw matched anchor bias [L] of a question's hidden states."""
         source, target = (self.states(text)[0].mean(1) for text in (source_question, target_question))
         return cosine_similarity(hidden.mean(1), source, dim=-1) - cosine_similarity(hidden.mean(1), target, dim=-1)
 
 
-def _hidden(output):
+def _hidden(output: Any) -> Tensor:
     return output[0] if isinstance(output, tuple) else output

@@ -41,7 +41,8 @@ def answered(model: str, rows: list[Row], tokens: int, out: Path) -> pd.DataFram
 
 
 def _records(lab: Lab, rows: list[Row], tokens: int) -> list[dict[str, Any]]:
-    pure = lab.compare_many(Request(question=each, max_new_tokens=tokens) for each in {r.source_question for r in rows})
+    sources = sorted({str(row.source_question) for row in rows})
+    pure = lab.compare_many(Request(question=each, max_new_tokens=tokens) for each in sources)
     english = {result.question: result.base.text for result in pure}
     mixed = lab.compare_many(Request(question=r.question, target=r.language, max_new_tokens=tokens) for r in rows)
     return [

@@ -1,5 +1,8 @@
 """Tiny random chat models of every supported family, made without a download."""
 
+from pathlib import Path
+from typing import Any
+
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import (
@@ -57,7 +60,7 @@ _GRANITE_4 = {
     "position_embedding_type": "rope",
     "mamba_n_heads": 4,
 }
-FAMILIES = {
+FAMILIES: dict[str, dict[str, Any]] = {
     "llama": _SMALL,
     "qwen2": _SMALL,
     "qwen3": _SMALL | {"head_dim": 12},
@@ -79,13 +82,13 @@ FAMILIES = {
 }
 # These families are published with a vision tower around the language model.
 _SIGLIP = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-_WRAPPERS = {
+_WRAPPERS: dict[str, dict[str, Any]] = {
     "gemma3": {"vision_config": _SIGLIP | {"image_size": 28, "patch_size": 14}, "mm_tokens_per_image": 4},
     "qwen3_5": {"vision_config": {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}},
 }
 
 
-def tiny_tokenizer(template=CHATML):
+def tiny_tokenizer(template: str | None = CHATML) -> PreTrainedTokenizerFast:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
@@ -101,11 +104,17 @@ def tiny_tokenizer(template=CHATML):
     )
 
 
-def save_tiny_model(folder, family="llama", template=CHATML, stored=torch.float32, **sizes):
+def save_tiny_model(
+    folder: Path,
+    family: str = "llama",
+    template: str | None = CHATML,
+    stored: torch.dtype = torch.float32,
+    **sizes: Any,
+) -> Path:
     tokenizer = tiny_tokenizer(template)
     tokens = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
     settings = FAMILIES.get(family, _SMALL) | tokens | sizes
-    kind = AutoModelForImageTextToText if family in _WRAPPERS else AutoModelForCausalLM
+    kind: Any = AutoModelForImageTextToText if family in _WRAPPERS else AutoModelForCausalLM
     if family in _WRAPPERS:
         settings = {"text_config": settings, "initializer_range": 0.2, "tie_word_embeddings": False} | _WRAPPERS[family]
     torch.manual_seed(0)

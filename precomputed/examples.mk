@@ -3,4 +3,4 @@ VENV_PYTHON ?= .venv/bin/python
 
 .PHONY: examples
 examples:
-	$(VENV_PYTHON) -m ui.examples HuggingFaceTB/SmolLM2-1.7B-Instruct
+	$(VENV_PYTHON) -m ui.examples

@@ -1,4 +1,4 @@
-"""The questions that run on one click. `python -m ui.examples MODEL` stores their results."""
+"""The questions that run on one click. `python -m ui.examples [MODEL]` stores their results."""
 
 import json
 import sys
@@ -8,6 +8,7 @@ from functools import cache
 
 from canvas_core import Comparison
 from canvas_core.data_files import ASSETS, PRECOMPUTED
+from canvas_core.engine.presets import PRESETS
 
 _STORED = PRECOMPUTED / "examples.jsonl"
 
@@ -44,10 +45,12 @@ def stored_results() -> dict[str, Comparison]:
     return {result.question: result for result in results}
 
 
-def _store(model: str) -> None:
+def _store(model: str = next(iter(PRESETS))) -> None:
     from canvas_core import Lab
 
-    lab = Lab.load(model, "bfloat16")
+    lab = Lab.load(model, "float32")
+    lab.network.finish_packing()
+    lab.compare(examples()[0].question, max_new_tokens=1, recommend=True)  # so that no stored time includes a start
     results = [lab.compare(**example.texts, recommend=True) for example in examples()]  # type: ignore[arg-type]
     _STORED.write_text("".join(result.model_dump_json() + "\n" for result in results), "utf-8")
 
