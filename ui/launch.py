@@ -29,7 +29,7 @@ def _hosting(text: str, variable: str, *names: str, **more: Any) -> Any:
 
 NoModel = Annotated[bool, _hosting("Load no model: tags and saved results only.", "NO_MODEL", "--no-model")]
 Runs = Annotated[list[Path] | None, _hosting("A run folder, or a folder of them, to show. Repeatable.", "RUNS")]
-Offered = Annotated[
+ListedModels = Annotated[
     list[str] | None, _hosting("A model for the picker, or the presets 'paper' or 'small'. Repeatable.", "OFFER")
 ]
 MaxRunning = Annotated[int, _hosting("Requests on the model at once.", "MAX_RUNNING", min=1, max=MOST_RUNNING)]
@@ -59,7 +59,7 @@ def logins_of(text: str) -> list[tuple[str, str]]:
 
 
 @contextmanager
-def _own_temporary_folder() -> Iterator[None]:
+def _gradio_temporary_folder() -> Iterator[None]:
     """For all of Gradio's files, since its own sweeps leave folders behind. Gradio reads its place on import."""
     if parent := os.environ.get("GRADIO_TEMP_DIR"):
         Path(parent).mkdir(parents=True, exist_ok=True)
@@ -80,7 +80,7 @@ def serve(
     browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
     no_model: NoModel = False,
     runs: Runs = None,
-    offer: Offered = None,
+    offer: ListedModels = None,
     max_running: MaxRunning = RUNNING,
     max_waiting: MaxWaiting = WAITING,
     gpu_seconds: GpuSeconds = 60,
@@ -90,14 +90,14 @@ def serve(
     loading = {"dtype": dtype, "device": device, "quantize": quantize, "optimize": optimize}
     # Secrets have no flags, which every user of the machine could read.
     logins, key = logins_of(os.environ.get("CANVAS_LOGIN", "")), os.environ.get("CANVAS_OPERATOR_KEY")
-    offered = ModelList.of(offer or (), model, key, public=bool(logins) or not is_loopback(address))
+    model_list = ModelList.of(offer or (), model, key, public=bool(logins) or not is_loopback(address))
     # Gradio keeps a record of each event, and sums them all up again after every one.
     os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "100")
     os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(10**9))
     # So that `docker stop` ends it as Ctrl-C does, with the temporary files removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    with _own_temporary_folder():
+    with _gradio_temporary_folder():
         # Imported here so that --help does not wait for Gradio.
         from ui import serving
         from ui.hosting import zerogpu
@@ -106,7 +106,7 @@ def serve(
 
         gpu = zerogpu.ZeroGpu(gpu_seconds) if zerogpu.is_present() else None
         admission = Admission(max_running, max_waiting)
-        models = ModelHost.without_model() if no_model else ModelHost(None, admission, None if gpu else offered)
+        models = ModelHost.without_model() if no_model else ModelHost(None, admission, None if gpu else model_list)
         page = build(models, runs or ())
         if gpu and not no_model:
             models.start_on(gpu, model, **loading)

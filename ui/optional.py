@@ -10,7 +10,7 @@ from typing import Any
 
 import gradio as gr
 
-from ui.markup.text import html
+from ui.components import html
 
 SHOWN, HIDDEN = "<i></i>", ""
 

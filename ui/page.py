@@ -9,14 +9,14 @@ import gradio as gr
 from canvas_core.data_files import ASSETS
 from canvas_core.figures.style import colour_variables
 from ui import picker, routes
+from ui.components import html
 from ui.conversation import tab as conversation
 from ui.hosting.events import INSTANT
 from ui.hosting.host import ModelHost
 from ui.live import tab as live
 from ui.markup import frame, how
-from ui.markup.text import html
 from ui.results import tab as results
-from ui.upload import tab
+from ui.upload import tab as upload
 
 _FILES = ASSETS / "page"
 # System fonts, so that the page asks no other host for anything.
@@ -51,7 +51,7 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
             with _tab("results", "Results"):
                 results.build(runs)
             with _tab("own", "Your own questions"):
-                tab.build(models)
+                upload.build(models)
             with _tab("how", "How it works"):
                 html(how.explainer())
         page.load(None, js="() => window.canvasResults.follow()", **INSTANT)

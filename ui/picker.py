@@ -5,11 +5,12 @@ from typing import Any
 import gradio as gr
 
 from canvas_core import InputError, ModelError
+from canvas_core.figures.markup.text import alert, caption
+from ui.components import html
 from ui.hosting.events import INSTANT
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import memory_needs
 from ui.markup import frame
-from ui.markup.text import alert, caption, html
 
 _SECONDS_WHILE_LOADING = 0.5
 _SECONDS_AT_REST = 5
@@ -24,13 +25,13 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
         loading = models.state == "loading"
         markup = frame.status(models)
         # Where the model can be switched, every open page has to hear of it.
-        active = loading or bool(models.offer.models)
+        active = loading or bool(models.model_list.models)
         timer = gr.Timer(_SECONDS_WHILE_LOADING if loading else _SECONDS_AT_REST, active=active)
         # Drawing it again would fold a remark that is being read.
         return gr.skip() if markup == shown else markup, timer
 
     refreshing = [page.load, clock.tick]
-    if models.offer.models:
+    if models.model_list.models:
         refreshing.append(_picker(models).then)
     for listen in refreshing:
         listen(poll, status, [status, clock], **INSTANT)
@@ -38,22 +39,22 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
 
 def _picker(models: ModelHost) -> Any:
     """Gives the event of a switch. The page sends a place in the list, never a name."""
-    offered = models.offer.models
+    listed = models.model_list.models
     with gr.Accordion("Change model", open=False, elem_id="picker"):
-        choices = [(_label(model), place) for place, model in enumerate(offered)]
+        choices = [(_label(model), place) for place, model in enumerate(listed)]
         choice = gr.Dropdown(choices, value=None, label="Model, and the memory it needs", filterable=False)
-        key = gr.Textbox(label="Operator key", type="password", visible=bool(models.offer.key))
+        key = gr.Textbox(label="Operator key", type="password", visible=bool(models.model_list.key))
         button = gr.Button("Switch", variant="primary", size="md", elem_id="switch")
         note = html(caption("It changes for every open page. A new model is downloaded first."), elem_id="switch-note")
 
     def switch(place: int | None, given_key: str | None, request: gr.Request) -> str:
         try:
-            models.offer.check(given_key, request.headers)
+            models.model_list.check(given_key, request.headers)
             if type(place) is not int:
                 raise InputError("Choose a model from the list.")
-            if (lab := models.lab) and lab.info.name == offered[place]:
+            if (lab := models.lab) and lab.info.name == listed[place]:
                 return caption("That model is in use already.")
-            models.switch(offered[place])
+            models.switch(listed[place])
         except (InputError, ModelError) as error:
             return alert(str(error))
         return caption("Requests under way end on the old model. The status above shows how the switch goes.")

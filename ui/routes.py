@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
-from ui.hosting.events import MODEL_QUEUE, visitor_left
+from ui.hosting.events import MODEL_QUEUE
+from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
 
 if TYPE_CHECKING:

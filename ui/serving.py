@@ -7,9 +7,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from ui.hosting.events import THREADS, poll_calmly
+from ui.hosting.events import THREADS
+from ui.hosting.gradio_internals import forget_plain_callers, poll_calmly
 from ui.hosting.host import ModelHost
-from ui.hosting.sessions import forget_plain_callers
 from ui.page import look
 from ui.results.uploads import MAX_UPLOAD_BYTES
 

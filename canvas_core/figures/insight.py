@@ -5,10 +5,10 @@ from typing import Any
 import plotly.graph_objects as go
 
 from canvas_core import Comparison
+from canvas_core.figures.markup.text import language_names
 from canvas_core.figures.style import COLOURS, chart, line, name_directions, plain, shade_steered_layers
 from canvas_core.insight.results import Forms, Sweep
 from canvas_core.result import VARIANT_NAMES
-from ui.markup.text import language_names
 
 _HOVER_CHARACTERS = 50
 

@@ -4,9 +4,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from canvas_core import Comparison
+from canvas_core.figures.markup.text import language_names
 from canvas_core.figures.style import COLOURS, chart, plain
 from canvas_core.result import VARIANT_NAMES
-from ui.markup.text import language_names
 
 _MOST_LABELS = 40
 _ROW_PIXELS = 20

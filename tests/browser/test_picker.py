@@ -11,7 +11,7 @@ from ui.hosting.model_list import ModelList
 
 def test_only_the_operator_switches_and_every_open_page_hears_of_it(visit, tiny_folder):
     first, second = str(tiny_folder()), str(tiny_folder("qwen2"))
-    models = ModelHost(Lab.load(first), offer=ModelList.of([second, "paper"], first, "sesame", public=True))
+    models = ModelHost(Lab.load(first), model_list=ModelList.of([second, "paper"], first, "sesame", public=True))
     with serving(models) as url:
         page, onlooker = visit(url), visit(url)
         open_fold(page, "Change model")
@@ -31,7 +31,7 @@ def test_only_the_operator_switches_and_every_open_page_hears_of_it(visit, tiny_
 
 
 def test_a_login_leads_to_the_page_and_a_public_page_has_no_picker(browser, tiny_lab):
-    models = ModelHost(tiny_lab, offer=ModelList.of([], None, None, public=True))
+    models = ModelHost(tiny_lab, model_list=ModelList.of([], None, None, public=True))
     with serving(models, logins=[("ann", "secret")]) as url, browser.new_page() as page:
         page.goto(f"{url}#v=1&q=Who+wrote+%EC%98%A4%EB%A7%8C%3F&max_new_tokens=2")
         page.get_by_label("username").fill("ann")

@@ -86,7 +86,7 @@ def test_an_upload_is_run_charted_and_downloaded_and_no_other_visitor_sees_it(vi
     with serving(ModelHost(tiny_lab)) as url:
         page = visit(f"{url}#page=own")
         upload("wrong.csv", [["title", "year"], ["Hamlet", "1601"]])
-        expect(page.locator("#own-refusal")).to_contain_text("question")
+        expect(page.locator("#upload-refusal")).to_contain_text("question")
         upload("mine.csv", [["Question", "Answer"], ["Who wrote 햄릿?", "Shakespeare"], [MARKUP, "007"]])
         expect(page.locator("[data-status=finished]")).to_contain_text("2 of 2 rows")
         with page.expect_download() as download:

@@ -96,7 +96,7 @@ def test_without_a_model_work_is_refused_in_words():
 def offering(tiny_folder):
     def host(*others):
         lab = Lab.load(tiny_folder())
-        return ModelHost(lab, offer=ModelList((lab.info.name, *map(str, others))))
+        return ModelHost(lab, model_list=ModelList((lab.info.name, *map(str, others))))
 
     return host
 
@@ -144,7 +144,7 @@ def test_a_failed_switch_keeps_the_old_model(offering, tmp_path):
 
 def test_only_a_model_on_the_list_can_be_loaded(tiny_lab, tiny_folder):
     with pytest.raises(InputError, match="not on this server's list"):
-        ModelHost(tiny_lab, offer=ModelList(("a/b",))).switch(str(tiny_folder()))
+        ModelHost(tiny_lab, model_list=ModelList(("a/b",))).switch(str(tiny_folder()))
 
 
 def test_the_list_is_every_preset_at_home_and_needs_a_key_in_public():

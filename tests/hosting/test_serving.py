@@ -20,7 +20,7 @@ from tests.browser.conftest import serving
 from tests.hosting.processes import eventually, health, running
 from ui import serving as server
 from ui.hosting.admission import Admission
-from ui.hosting.events import poll_calmly
+from ui.hosting.gradio_internals import poll_calmly
 from ui.hosting.host import ModelHost
 from ui.page import build
 

@@ -4,6 +4,7 @@ import pytest
 from huggingface_hub import try_to_load_from_cache
 
 from canvas_core import Lab, tag
+from canvas_core.figures.markup import answers, tokens
 from canvas_core.measures.scores import is_correct
 from canvas_core.progress import Progress
 from canvas_core.tagging import Tagging, Word
@@ -11,7 +12,7 @@ from tests.needs import require
 from ui.examples import examples
 from ui.hosting.host import ModelHost
 from ui.launch import default_host
-from ui.markup import answers, frame, tokens
+from ui.markup import frame
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The turns, which live in the browser, so that no error on the server can lose what was typed."""
 
 import json
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -9,11 +10,11 @@ import gradio as gr
 from canvas_core import InputError
 from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS
 from canvas_core.conversation.turns import Role, Turn
+from canvas_core.figures.markup.text import escape
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.tagging import language_name, languages
 from canvas_core.tasks.crossturn.data import EXAMPLES, load_conversations
-from ui.conversation import markup
-from ui.markup.text import html
+from ui.components import html
 
 _TITLES = {"lisbon": "A rainy weekend", "sky": "One sentence", "dinner": "A nut allergy", "running": "A sore knee"}
 _ROLES: tuple[Role, Role] = ("user", "assistant")
@@ -23,7 +24,7 @@ def add() -> gr.HTML:
     spoken = {code: language_name(code) for code in next(iter(_prepared().values()))}
     setup = {"prepared": _prepared(), "languages": languages(), "turns": MAX_TURNS, "characters": MAX_CHARACTERS}
     return html(
-        markup.editor(_TITLES, spoken),
+        _markup(_TITLES, spoken),
         js_on_load=f"window.canvasConversation.start(element, server, {json.dumps(setup)});",
         server_functions=[detect],
         elem_id="turns",
@@ -42,6 +43,33 @@ def turns_of(sent: str | None) -> list[Turn]:
         return [Turn(_ROLES[index % 2], *pair) for index, pair in enumerate(json.loads(sent or "[]"))]
     except (ValueError, TypeError, RecursionError):
         raise InputError("The page sent a conversation that cannot be read. Copy your text, and reload.") from None
+
+
+def _markup(prepared: Mapping[str, str], languages: Mapping[str, str]) -> str:
+    """The turns themselves are drawn by conversation.js."""
+
+    def select(name: str, label: str, chosen: str) -> str:
+        options = "".join(
+            f'<option value="{code}"{" selected" if code == chosen else ""}>{escape(language)}</option>'
+            for code, language in languages.items()
+        )
+        return f'<label>{label} <select data-side="{name}">{options}</select></label>'
+
+    buttons = "".join(
+        f'<button type="button" data-prepared="{escape(key)}">{escape(title)}</button>'
+        for key, title in prepared.items()
+    )
+    sides = select("context", "Context in", "es") + select("query", "query in", "en")
+    return (
+        f'<div class="prepared"><div class="examples"><span>Load</span>{buttons}</div>'
+        f'<div class="sides">{sides}</div></div>'
+        '<ol class="turns"></ol>'
+        '<div class="turn-tools"><div class="examples">'
+        '<button type="button" data-do="add">Write the reply myself</button>'
+        '<button type="button" data-do="clear">Start over</button>'
+        '<button type="button" data-do="undo" disabled>Undo</button>'
+        '</div><p class="hint" data-size></p></div>'
+    )
 
 
 @cache

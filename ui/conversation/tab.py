@@ -10,14 +10,16 @@ import gradio as gr
 from canvas_core import InputError, ModelError, Steering
 from canvas_core.conversation.chat import Chat, Replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT
+from canvas_core.figures import replies as figure
+from canvas_core.figures.markup import replies as markup
+from canvas_core.figures.markup.text import alert, heading
 from canvas_core.request import MAX_NEW_TOKENS
-from ui.conversation import editor, figure, markup
+from ui.components import html, plot
+from ui.conversation import editor
 from ui.hosting.events import INSTANT, ON_MODEL
 from ui.hosting.host import ModelHost
-from ui.live.panels import plot
-from ui.live.visit import Visit
-from ui.markup.text import alert, heading, html
 from ui.optional import HIDDEN, SHOWN, optional
+from ui.visit import Visit
 
 if TYPE_CHECKING:
     from canvas_core import Lab

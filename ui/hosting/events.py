@@ -2,9 +2,6 @@
 
 from typing import Any
 
-from gradio import Blocks
-from gradio.context import LocalContext
-
 from ui.hosting.admission import MOST_RUNNING, MOST_WAITING
 
 # Gradio's queue cannot refuse the model's events alone, so it lets through more than `Admission` ever holds.
@@ -17,16 +14,3 @@ _PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidde
 INSTANT: dict[str, Any] = _PRIVATE | {"queue": False}
 MODEL_QUEUE: dict[str, Any] = {"concurrency_limit": _MODEL_EVENTS, "concurrency_id": "model"}
 ON_MODEL: dict[str, Any] = _PRIVATE | MODEL_QUEUE
-
-
-def poll_calmly(page: Blocks) -> None:
-    """Gradio looks at its queue a thousand times a second, and on a CPU each look holds up all the model's threads."""
-    page._queue.sleep_when_free = 0.02
-    page._queue.progress_update_sleep_when_free = 0.25
-
-
-def visitor_left() -> bool:
-    """Whether the event being handled has lost its connection. Gradio itself looks only when a handler yields."""
-    page, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
-    event = page._queue.event_ids_to_events.get(event_id) if page and event_id else None
-    return event is not None and not event.alive

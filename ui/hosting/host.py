@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from canvas_core import InputError, ModelError, tag
 from canvas_core.progress import Progress
 from ui.hosting.admission import Admission
-from ui.hosting.events import visitor_left
+from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.model_list import ModelList
 from ui.hosting.work import Runner, once, run_here
 from ui.hosting.zerogpu import ZeroGpu
@@ -28,11 +28,11 @@ _UNEXPLAINED = "The model could not be loaded. The server's log has the details.
 
 class ModelHost:
     def __init__(
-        self, lab: "Lab | None" = None, admission: Admission | None = None, offer: ModelList | None = None
+        self, lab: "Lab | None" = None, admission: Admission | None = None, model_list: ModelList | None = None
     ) -> None:
         self.lab = lab
         self.admission = admission or Admission()
-        self.offer = offer or ModelList()
+        self.model_list = model_list or ModelList()
         self.failure: str | None = None  # why there is no lab
         self.switch_failure: str | None = None  # why the lab is still the one from before
         self.progress = Progress("Starting")
@@ -70,8 +70,8 @@ class ModelHost:
         self._settle(partial(gpu.load, model, **options, on_progress=self._note))
 
     def switch(self, model: str) -> None:
-        """Starts the change to a model on offer. Requests that came before it end on the model that they came for."""
-        if model not in self.offer.models:
+        """Starts the change to a listed model. Requests that came before it end on the model that they came for."""
+        if model not in self.model_list.models:
             raise InputError("That model is not on this server's list.")
         if not self.settled.is_set() or not self._switching.acquire(blocking=False):
             raise ModelError("A model is being loaded. Wait for it, then switch.")

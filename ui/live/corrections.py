@@ -33,9 +33,9 @@ class Corrections:
 def cycled(shown: Tagging, automatic: Tagging, start: int) -> Corrections:
     """The word at `start` moves to the next tag. Back at the tagger's own, it is no longer an override."""
     overrides = []
-    for word, own in zip(shown.words, automatic.words, strict=True):
+    for word, guessed in zip(shown.words, automatic.words, strict=True):
         tag = _NEXT_TAG[word.tag] if word.start == start else word.tag
-        if tag != own.tag:
+        if tag != guessed.tag:
             overrides.append(Override(word.start, word.end, tag))
     return Corrections(shown.text, tuple(overrides))
 

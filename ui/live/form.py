@@ -8,8 +8,8 @@ from canvas_core import Request, Steering
 from canvas_core.methods.recommenders import RECOMMENDERS
 from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, default_system_prompt
 from canvas_core.tagging import Override, languages
+from ui.components import html
 from ui.live.corrections import Corrections
-from ui.markup.text import html
 
 DETECT = "detect"
 Values = dict[Any, Any]  # by component, as Gradio passes and takes them

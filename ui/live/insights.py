@@ -7,15 +7,15 @@ import gradio as gr
 
 from canvas_core import Comparison, InputError, ModelError, Request
 from canvas_core.figures import insight as figures
+from canvas_core.figures.markup import forms, lens, sweep
+from canvas_core.figures.markup.text import alert, caption, heading
 from canvas_core.insight.results import Forms, Lens, Sweep
+from ui.components import html, plot
 from ui.hosting.events import ON_MODEL
 from ui.hosting.host import ModelHost
 from ui.live.form import Values
-from ui.live.panels import plot
-from ui.live.visit import Visit
-from ui.markup import forms, lens, sweep
-from ui.markup.text import alert, caption, heading, html
 from ui.optional import optional, shown_if
+from ui.visit import Visit
 
 if TYPE_CHECKING:
     from canvas_core import Lab

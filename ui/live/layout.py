@@ -5,14 +5,15 @@ from typing import Any
 import gradio as gr
 
 from canvas_core import Comparison
+from canvas_core.figures.markup import answers, tokens
+from ui.components import html
 from ui.examples import examples
 from ui.live.form import Form, Values
 from ui.live.insights import Insights
 from ui.live.panels import Panels
-from ui.live.visit import Visit
-from ui.markup import answers, frame, tokens
-from ui.markup.text import html
+from ui.markup import frame
 from ui.optional import optional
+from ui.visit import Visit
 
 # Passes the number on a clicked button to the server. The buttons are drawn anew each time, so the listener is outside.
 _BUTTON_CLICKS = """

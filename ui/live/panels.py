@@ -6,13 +6,10 @@ import gradio as gr
 
 from canvas_core import Comparison
 from canvas_core.figures import curves, lean, schedule
-from ui.markup import captions, tokens
-from ui.markup.text import heading, html
+from canvas_core.figures.markup import captions, tokens
+from canvas_core.figures.markup.text import heading
+from ui.components import html, plot
 from ui.optional import optional, shown_if
-
-
-def plot(elem_id: str) -> gr.Plot:
-    return gr.Plot(show_label=False, container=False, elem_id=elem_id, elem_classes="chart")
 
 
 class Panels:

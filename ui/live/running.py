@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import gradio as gr
 
 from canvas_core import Comparison, InputError, ModelError, Request
+from canvas_core.figures.markup import answers
+from canvas_core.figures.markup.text import alert
 from ui.hosting.host import ModelHost
 from ui.live.form import Values
 from ui.live.layout import Layout
-from ui.live.visit import Visit
-from ui.markup import answers
-from ui.markup.text import alert
+from ui.live.share import share
 from ui.optional import HIDDEN, SHOWN
+from ui.visit import Visit
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -79,7 +80,7 @@ def _updates(
                 if not result.done:
                     yield {view.answers: answers.cards(result)}
                 drawn = time.monotonic()
-    shared = answers.share(result, answered_after)
+    shared = share(result, answered_after)
     yield {view.answers: answers.cards(result, ended=True), view.share: shared, **_idle(view)}
 
 

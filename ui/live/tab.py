@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request, tag
+from canvas_core.figures.markup import tokens
+from canvas_core.figures.markup.text import alert, caption
 from canvas_core.tagging import Tagging
 from ui.examples import examples, stored_results
 from ui.hosting.events import INSTANT, ON_MODEL
@@ -16,9 +18,7 @@ from ui.live import running
 from ui.live.corrections import Corrections, cycled
 from ui.live.form import DETECT, Values
 from ui.live.layout import Layout
-from ui.live.visit import Visit
-from ui.markup import tokens
-from ui.markup.text import alert, caption
+from ui.visit import Visit
 
 if TYPE_CHECKING:
     from canvas_core.lab import Counterparts, Lab

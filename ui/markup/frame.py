@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.tagging import language_name
 from ui.examples import Example
 from ui.hosting.host import ModelHost
-from ui.markup.text import escape
 
 
 def title() -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from canvas_core import Request, Steering
+from canvas_core.figures.markup.text import escape
 from ui.links import fragment
-from ui.markup.text import escape
 
 _Point = tuple[float, float]
 # A sketch, not a measurement.

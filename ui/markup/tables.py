@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.study.table import Cell, Column, Table
-from ui.markup.text import escape
 
 
 def listing(table: Table) -> str:

@@ -26,7 +26,7 @@ A page is one module in `pages/` that defines `PAGE`. It is found by itself, and
 
 The frame around a chart names its source, model and n, and offers `table` as CSV. A chart without a figure shows its
 table. Titles, sources, filters, table cells and the labels that `charts` draws are escaped for you; captions and other
-markup are not, so put text from a run through `ui.markup.text.escape`. An `InputError` is shown after whatever the
+markup are not, so put text from a run through `escape`. An `InputError` is shown after whatever the
 page has yielded so far.
 
 `draw` runs on every filter change and for every download, so keep files and intervals in a `functools.cache`. Tests

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
+from canvas_core.figures.markup.text import signed
 from canvas_core.figures.style import COLOURS, steered_band
 from canvas_core.study.reported import reported
 from canvas_core.study.statistics import spearman
@@ -11,7 +12,6 @@ from canvas_core.study.table import Table
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest
 from canvas_core.tasks.questions.report import anchoring, movement
 from canvas_core.tasks.questions.report.labelled_runs import FRAMES, by_condition
-from ui.markup.text import signed
 from ui.results import charts, names, paper
 from ui.results.blocks import Chart, missing
 from ui.results.comparing import NO_ANCHORS

@@ -7,10 +7,10 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from canvas_core.figures.markup.text import signed
 from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.report import anchoring, gains, levels, open_questions, overview, significance
 from canvas_core.tasks.questions.report.effects import effects
-from ui.markup.text import signed
 from ui.results import paper
 from ui.results.library import Measured
 from ui.results.selection import FEWEST_QUESTIONS, Builder, Direction, Row, direction, stacked

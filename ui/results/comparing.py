@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.study.table import Table
 from canvas_core.tasks.questions.report import cautions, gains, levels, other_language, significance
 from ui.markup.tables import listing
-from ui.markup.text import escape
 from ui.results import charts
 from ui.results.blocks import Beside, Block, Chart, missing, section
 from ui.results.library import Measured

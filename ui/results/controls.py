@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import COLOURS
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Table
 from canvas_core.tasks.questions.report import anchoring, gains, levels, overview, routing
-from ui.markup.text import escape
 from ui.results import charts, comparing, paper
 from ui.results.blocks import Beside, Block, Chart, Source, missing, section
 from ui.results.library import Measured

@@ -5,11 +5,11 @@ from functools import cache
 from pathlib import Path
 
 from canvas_core.conversation.turns import PLAIN, STEERED
+from canvas_core.figures.markup.text import counted, escape
 from canvas_core.study.table import Table
 from canvas_core.tasks.crossturn.format import read_run
 from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.labelled_runs import Subject, subjects_of
-from ui.markup.text import counted, escape
 from ui.results.names import listed
 from ui.results.selection import FEWEST_QUESTIONS, Row, direction, with_interval
 

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from canvas_core.errors import InputError
+from canvas_core.figures.markup.text import alert, caption, escape
 from ui.markup.tables import listing
-from ui.markup.text import alert, caption, escape
 from ui.results import pages as package
 from ui.results.blocks import Beside, Block, Chart, Page
 from ui.results.library import Measured

@@ -3,10 +3,10 @@
 from functools import cache
 from typing import Any
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import COLOURS
 from canvas_core.study.reported import ReportedTable, reported
 from canvas_core.study.table import Table, keys, number, table
-from ui.markup.text import escape
 from ui.results import charts, names
 from ui.results.blocks import Chart, Source
 from ui.results.selection import F1, Row, grouped, named

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from canvas_core.errors import InputError
+from canvas_core.figures.markup.text import escape, signed
 from canvas_core.study.table import Table
 from canvas_core.tasks.questions.report.labelled_runs import Subject
-from ui.markup.text import escape, signed
 from ui.results import names
 from ui.results.blocks import Source
 from ui.results.library import Measured

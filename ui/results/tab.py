@@ -12,7 +12,7 @@ import gradio as gr
 from plotly.io.json import to_json_plotly
 
 from canvas_core.tasks.questions.report.export import table_csv
-from ui.markup.text import html
+from ui.components import html
 from ui.results import drawing
 from ui.results.library import Library
 from ui.results.uploads import upload_of

@@ -21,7 +21,7 @@ from canvas_core.tasks.questions.format import MANIFEST, RESULTS
 from canvas_core.tasks.questions.report.export import rows_csv
 from canvas_core.tasks.questions.settings import Study
 from ui.hosting.admission import Admission
-from ui.hosting.events import visitor_left
+from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
 from ui.results.library import YOURS, Measured
 

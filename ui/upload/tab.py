@@ -11,13 +11,14 @@ from urllib.parse import quote
 import gradio as gr
 
 from canvas_core import InputError, ModelError
+from canvas_core.figures.markup.text import alert, caption, counted, escape
 from canvas_core.tagging import languages
 from canvas_core.tasks.questions.data.faults import FAULTS
 from canvas_core.tasks.questions.report import cautions, overview
+from ui.components import html
 from ui.hosting.events import INSTANT, ON_MODEL
 from ui.hosting.host import ModelHost
 from ui.markup.tables import listing
-from ui.markup.text import alert, caption, counted, escape, html
 from ui.results.blocks import section
 from ui.results.library import YOURS
 from ui.results.selection import chips
@@ -47,14 +48,14 @@ def build(models: ModelHost) -> None:
     state = gr.State(time_to_live=3600 * _KEPT_HOURS, delete_callback=lambda upload: upload and upload.discard())
     html(_introduction())
     with gr.Column(elem_classes="panel-card"):
-        with gr.Row(elem_id="own-row"):
+        with gr.Row(elem_id="upload-row"):
             choices = [(name, code) for code, name in languages().items()]
             source = gr.Dropdown(choices, value="en", label="Language to answer in", scale=0, min_width=200)
             file = gr.UploadButton("Upload a table and run it", variant="primary", scale=0, min_width=230)
-            stop = gr.Button("Stop", interactive=False, scale=0, min_width=80, elem_id="own-stop")
-            resume = gr.Button("Resume", interactive=False, scale=0, min_width=100, elem_id="own-resume")
-        refusal = html(elem_id="own-refusal")
-        progress = html(js_on_load=_DOWNLOAD_CLICKS, server_functions=[archive], elem_id="own-progress")
+            stop = gr.Button("Stop", interactive=False, scale=0, min_width=80, elem_id="upload-stop")
+            resume = gr.Button("Resume", interactive=False, scale=0, min_width=100, elem_id="upload-resume")
+        refusal = html(elem_id="upload-refusal")
+        progress = html(js_on_load=_DOWNLOAD_CLICKS, server_functions=[archive], elem_id="upload-progress")
     outputs = [state, refusal, progress, stop, resume]
 
     def showing(upload: Upload, status: str) -> dict[Any, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
+from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import steered_band
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Table
@@ -15,7 +16,6 @@ from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.labelled_runs import Subject
 from canvas_core.tasks.questions.format import MANIFEST
 from ui.conversation.markup import NAMES
-from ui.markup.text import escape
 from ui.results import charts, crossturn_findings, names
 from ui.results import paper as printed
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.report import gains, levels
-from ui.markup.text import escape
 from ui.results import anchoring_charts, comparing, names, paper
 from ui.results.blocks import Beside, Block, Page, missing, section
 from ui.results.library import Measured

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.tasks.questions.report import anchoring, gains, levels
-from ui.markup.text import escape
 from ui.results import charts, comparing, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, missing, section
 from ui.results.library import Measured

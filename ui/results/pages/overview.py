@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.study.reported import reported
 from canvas_core.study.table import N, estimated, keys, table, text
 from canvas_core.tasks.questions.report import gains, open_questions, overview
-from ui.markup.text import counted, escape, signed
 from ui.results import comparing, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
 from ui.results.claims import Evidence, Finding, findings

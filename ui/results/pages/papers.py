@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import ReportedTable, reported_tables
 from canvas_core.study.table import Column, Table, keys, table
 from ui.markup.tables import listing
-from ui.markup.text import escape
 from ui.results import paper
 from ui.results.blocks import Block, Page, section
 from ui.results.selection import Row, named

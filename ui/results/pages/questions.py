@@ -6,13 +6,13 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from canvas_core.errors import InputError
+from canvas_core.figures.markup.text import counted, escape, signed
+from canvas_core.figures.markup.tokens import direction
 from canvas_core.study.table import Table, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
 from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, UNKNOWN, Subject
 from canvas_core.tasks.questions.rows import Row
 from ui import links
-from ui.markup.text import counted, escape, signed
-from ui.markup.tokens import direction
 from ui.results import anchoring_charts, names, texts
 from ui.results.blocks import Beside, Block, Chart, Page, missing
 from ui.results.comparing import ANSWERS

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from canvas_core.data_files import PRECOMPUTED
+from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.result import VARIANT_NAMES
 from canvas_core.study.read_folder import Run, read_run
 from canvas_core.study.reported import ReportedTable, reported
@@ -14,7 +15,6 @@ from canvas_core.tasks.questions.format import BASE, MANIFEST
 from canvas_core.tasks.questions.report import build_report, tasks
 from canvas_core.tasks.questions.report.labelled_runs import ALL
 from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC
-from ui.markup.text import counted, escape, signed
 from ui.results import charts
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
 from ui.results.view import View

@@ -3,8 +3,8 @@
 from statistics import fmean
 
 from canvas_core import Comparison
+from canvas_core.figures.markup.text import caption, heading, language_names, quoted, signed
 from canvas_core.result import AnchorBias
-from ui.markup.text import caption, heading, language_names, quoted, signed
 
 
 def schedule(result: Comparison) -> str:

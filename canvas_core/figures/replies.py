@@ -4,8 +4,8 @@ import plotly.graph_objects as go
 
 from canvas_core.conversation.chat import Replies
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
+from canvas_core.figures.markup.replies import NAMES, names_of
 from canvas_core.figures.style import chart, line, name_directions, steered_band
-from ui.conversation.markup import NAMES, names_of
 
 # Plain last, so that its dashes stay visible where the curves coincide.
 _LOOKS = {STEERED: "canvas", SYSTEM: "recommended", PLAIN: "base"}

@@ -1,10 +1,24 @@
-"""What Gradio remembers about whoever calls the server."""
+"""All that touches Gradio's private parts. Check this file whenever Gradio is upgraded."""
 
 from types import SimpleNamespace
 from typing import Any
 
 from gradio import Blocks
+from gradio.context import LocalContext
 from gradio.state_holder import SessionState, StateHolder
+
+
+def poll_calmly(page: Blocks) -> None:
+    """Gradio looks at its queue a thousand times a second, and on a CPU each look holds up all the model's threads."""
+    page._queue.sleep_when_free = 0.02
+    page._queue.progress_update_sleep_when_free = 0.25
+
+
+def visitor_left() -> bool:
+    """Whether the event being handled has lost its connection. Gradio itself looks only when a handler yields."""
+    page, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
+    event = page._queue.event_ids_to_events.get(event_id) if page and event_id else None
+    return event is not None and not event.alive
 
 
 def forget_plain_callers(page: Blocks) -> None:

@@ -1,9 +1,6 @@
 """The small pieces of HTML that every panel uses. Text from a user or a model goes through `escape`."""
 
-import html as _html
-from typing import Any
-
-import gradio as gr
+import html
 
 from canvas_core import Comparison
 from canvas_core.tagging import language_name
@@ -13,12 +10,7 @@ _TEMPLATE_SYNTAX = str.maketrans({"{": "&#123;", "}": "&#125;", "$": "&#36;", "`
 
 
 def escape(text: str) -> str:
-    return _html.escape(text).translate(_TEMPLATE_SYNTAX)
-
-
-def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.HTML:
-    """A component for our own markup, without Gradio's prose styles and click events."""
-    return gr.HTML(value, apply_default_css=False, js_on_load=js_on_load, **options)
+    return html.escape(text).translate(_TEMPLATE_SYNTAX)
 
 
 def heading(title: str, subtitle: str) -> str:

@@ -1,11 +1,11 @@
-"""The conversation tab's HTML. The turns themselves are drawn by conversation.js."""
+"""A conversation's next replies, side by side."""
 
 from collections.abc import Mapping
 
 from canvas_core.conversation.chat import ChatReply, Replies
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
+from canvas_core.figures.markup.text import caption, counted, escape, signed
 from canvas_core.tagging import language_name
-from ui.markup.text import caption, counted, escape, signed
 
 NAMES = {PLAIN: "Plain", SYSTEM: "System prompt", STEERED: "Steered"}
 _ABOUT = {PLAIN: "the model as it is", SYSTEM: "told to use the query’s language", STEERED: "our extension of CANVAS"}
@@ -14,31 +14,6 @@ _INTRODUCTIONS = {
     SYSTEM: "The same, with the cross-turn paper’s explicit instruction.",
     STEERED: "Earlier turns’ tokens in another language are pulled toward the latest message’s, in the top layers.",
 }
-
-
-def editor(prepared: Mapping[str, str], languages: Mapping[str, str]) -> str:
-    def select(name: str, label: str, chosen: str) -> str:
-        options = "".join(
-            f'<option value="{code}"{" selected" * (code == chosen)}>{escape(language)}</option>'
-            for code, language in languages.items()
-        )
-        return f'<label>{label} <select data-side="{name}">{options}</select></label>'
-
-    buttons = "".join(
-        f'<button type="button" data-prepared="{escape(key)}">{escape(title)}</button>'
-        for key, title in prepared.items()
-    )
-    sides = select("context", "Context in", "es") + select("query", "query in", "en")
-    return (
-        f'<div class="prepared"><div class="examples"><span>Load</span>{buttons}</div>'
-        f'<div class="sides">{sides}</div></div>'
-        '<ol class="turns"></ol>'
-        '<div class="turn-tools"><div class="examples">'
-        '<button type="button" data-do="add">Write the reply myself</button>'
-        '<button type="button" data-do="clear">Start over</button>'
-        '<button type="button" data-do="undo" disabled>Undo</button>'
-        '</div><p class="hint" data-size></p></div>'
-    )
 
 
 def introduction() -> str:

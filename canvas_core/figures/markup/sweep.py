@@ -3,9 +3,9 @@
 from itertools import groupby
 
 from canvas_core import Comparison
+from canvas_core.figures.markup.text import caption, counted, escape, percent
 from canvas_core.insight.results import Sweep
 from canvas_core.measures.scores import is_correct
-from ui.markup.text import caption, counted, escape, percent
 
 
 def answers(sweep: Sweep, result: Comparison) -> str:

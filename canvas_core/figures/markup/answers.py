@@ -1,16 +1,13 @@
-"""The answers side by side, and the ways to take a result away."""
+"""The answers side by side."""
 
-import base64
-import json
 from difflib import SequenceMatcher
 
 import regex
 
 from canvas_core import Comparison
+from canvas_core.figures.markup.text import counted, escape, language_names, quoted
 from canvas_core.measures.scores import is_correct
 from canvas_core.result import VARIANT_NAMES, Answer
-from ui.links import fragment
-from ui.markup.text import counted, escape, language_names, quoted
 
 # Words, or single characters where a script has no spaces.
 _UNITS = regex.compile(r"(?=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])\X|\w+|\X")
@@ -69,19 +66,6 @@ def marked(text: str, other: str) -> str:
             part = runs.pop()[1] + part
         runs += [(differs, part)] if part else []
     return "".join(f"<mark>{escape(part)}</mark>" if differs else escape(part) for differs, part in runs)
-
-
-def share(result: Comparison, answered_after: float | None = None) -> str:
-    """`answered_after` is when base and CANVAS were complete, in seconds."""
-    took = f"{answered_after or result.seconds:.1f} s"
-    if answered_after and result.seconds - answered_after >= 0.1:
-        took += f", then {result.seconds - answered_after:.1f} s for the recommended answer"
-    saved = base64.b64encode(json.dumps(result.to_dict(), ensure_ascii=False).encode()).decode()
-    return (
-        f'<p class="share"><span>{took}</span>'
-        f'<a class="share-link" href="{escape(fragment(result.request))}">Copy a link to this run</a>'
-        f'<a download="canvas-result.json" href="data:application/json;base64,{saved}">Download JSON</a></p>'
-    )
 
 
 def _row(*drawn: str) -> str:

@@ -3,10 +3,10 @@
 from statistics import fmean
 
 from canvas_core import Comparison
+from canvas_core.figures.markup.text import caption, escape, language_names
+from canvas_core.figures.markup.tokens import direction
 from canvas_core.insight.results import Form, Forms
 from canvas_core.result import VARIANT_NAMES
-from ui.markup.text import caption, escape, language_names
-from ui.markup.tokens import direction
 
 
 def cards(forms: Forms, result: Comparison) -> str:

@@ -1,10 +1,10 @@
 """The logit lens and the answers' token probabilities, base beside CANVAS."""
 
 from canvas_core import Comparison
+from canvas_core.figures.markup.text import caption, escape, language_names, percent, quoted
+from canvas_core.figures.markup.tokens import key
 from canvas_core.insight.results import Guess, Lens, ScoredToken
 from canvas_core.result import VARIANT_NAMES
-from ui.markup.text import caption, escape, language_names, percent, quoted
-from ui.markup.tokens import key
 
 
 def view(lens: Lens, result: Comparison) -> str:
