@@ -26,9 +26,9 @@ from canvas_core import Lab
 from canvas_core.comparison import prepare
 from canvas_core.engine.hardware import DTYPES
 from canvas_core.measures.scores import exact_match, f1, is_correct
-from canvas_core.study.read_folder import read_run
 from canvas_core.tasks.questions.data.everyday import everyday_rows
 from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.running.runner import run_study
 from canvas_core.tasks.questions.settings import Study

@@ -159,7 +159,7 @@ def report_command(
     csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
-    from canvas_core.study.read_folder import read_run
+    from canvas_core.tasks.questions.format import read_run
     from canvas_core.tasks.questions.report import build_report
     from canvas_core.tasks.questions.report.export import write_csv
 
@@ -260,7 +260,7 @@ def _describe(questions: "QuestionSet", rows: list["Row"]) -> None:
 
 
 def _conclude(folder: Path) -> None:
-    from canvas_core.study.read_folder import read_run
+    from canvas_core.tasks.questions.format import read_run
     from canvas_core.tasks.questions.report.cautions import cautions
     from canvas_core.tasks.questions.report.labelled_runs import subjects_of
 

@@ -30,7 +30,7 @@ def question(
     if tagging is None:
         return Question(prompt, max_new_tokens)
     methods = {STEERED: Canvas(steering)} if steering else {}
-    return Question(prompt, max_new_tokens, tuple(project(tagging, prompt.offsets)), methods)
+    return Question(prompt, max_new_tokens, tuple(project(tagging, prompt.offsets)), methods, tagging=tagging)
 
 
 def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
+from canvas_core.backends.provenance import Machine, ModelUsed
 from canvas_core.result import ModelInfo
-from canvas_core.tasks.questions.format import Machine, ModelUsed
 
 _PACKAGES = ("canvas-lab", "torch", "transformers", "accelerate", "lingua-language-detector", "wordfreq")
 _PIECE_BYTES, _PIECES = 1 << 16, 64

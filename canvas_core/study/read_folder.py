@@ -11,24 +11,27 @@ from pydantic import ValidationError
 
 from canvas_core.errors import InputError
 from canvas_core.request import explain
-from canvas_core.tasks.questions.format import BASE, FORMAT_VERSION, MANIFEST, RESULTS, Manifest, Record, Stored
+from canvas_core.study.format import FORMAT_VERSION, MANIFEST, RESULTS, BaseManifest, BaseRecord
 
-_Manifest = TypeVar("_Manifest", bound=Stored)
-_Record = TypeVar("_Record", bound=Stored)
+_Manifest = TypeVar("_Manifest", bound=BaseManifest)
+_Record = TypeVar("_Record", bound=BaseRecord)
 # A manifest's "kind" is the command that made the run. Those of `canvas bench` have none.
 _BENCH = "bench"
 
 
 @dataclass(frozen=True)
 class Kind(Generic[_Manifest, _Record]):
-    """One kind of run. Its manifest has `model`, `data`, `settings`, `rows` and `machines`, and its rows an `id`."""
+    """One kind of run, and how its folders are read."""
 
     name: str
-    format_version: int
     manifest: type[_Manifest]
     record: type[_Record]
     fits: Callable[[_Record, _Manifest], bool]
-    flaw: Callable[[_Manifest], str | None] = lambda _: None
+
+    def read(self, folder: str | os.PathLike[str]) -> tuple[Path, _Manifest, tuple[_Record, ...]]:
+        path = Path(folder).expanduser()
+        manifest = self.read_manifest(path)
+        return path, manifest, tuple(self.read_records(path, manifest))
 
     def read_manifest(self, folder: Path) -> _Manifest:
         path, saved = folder / MANIFEST, _saved_manifest(folder)
@@ -37,13 +40,13 @@ class Kind(Generic[_Manifest, _Record]):
                 f"{folder} holds a run of `canvas {name}`, not of `canvas {self.name}`. "
                 f"Open it with `canvas {name} report`."
             )
-        if (version := saved["format_version"]) > self.format_version:
+        if (version := saved["format_version"]) > FORMAT_VERSION:
             raise InputError(f"{folder} has format {version}, which a newer CANVAS Lab wrote. Upgrade to open it.")
         try:
             manifest = self.manifest.model_validate(saved)
         except ValidationError as error:
             raise InputError(f"{path} is damaged. {explain(error)}") from None
-        if flaw := self.flaw(manifest):
+        if flaw := manifest.flaw():
             raise InputError(f"{path} is damaged: {flaw}.")
         return manifest
 
@@ -52,7 +55,7 @@ class Kind(Generic[_Manifest, _Record]):
         seen: set[str] = set()
         for path in sorted(folder.glob(RESULTS)):
             for number, line in _lines(path):
-                record: Any = self.parse_line(line)
+                record = self.parse_line(line)
                 if record is None and not line.endswith(b"\n") and b"\r" not in line:
                     continue
                 if record is None or not self.fits(record, manifest):
@@ -72,28 +75,14 @@ class Kind(Generic[_Manifest, _Record]):
 
 
 @dataclass(frozen=True)
-class Run:
+class BaseRun(Generic[_Manifest, _Record]):
     folder: Path
-    manifest: Manifest
-    records: tuple[Record, ...]
+    manifest: _Manifest
+    records: tuple[_Record, ...]
 
     @property
     def finished(self) -> bool:
         return len(self.records) >= self.manifest.rows
-
-    def in_split(self, split: str) -> "Run":
-        kept = tuple(record for record in self.records if record.split == split.lower())
-        if not kept:
-            present = ", ".join(sorted({record.split for record in self.records if record.split})) or "none"
-            raise InputError(f"{self.folder} has no row in the split {split!r}. Its splits: {present}.")
-        rows = self.manifest.rows - (len(self.records) - len(kept))
-        return Run(self.folder, self.manifest.model_copy(update={"rows": rows}), kept)
-
-
-def read_run(folder: str | os.PathLike[str]) -> Run:
-    path = Path(folder).expanduser()
-    manifest = read_manifest(path)
-    return Run(path, manifest, tuple(read_records(path, manifest)))
 
 
 def _saved_manifest(folder: Path) -> dict[str, Any]:
@@ -111,25 +100,9 @@ def _saved_manifest(folder: Path) -> dict[str, Any]:
     return saved
 
 
-def _flaw(manifest: Manifest) -> str | None:
-    return None if len(manifest.mu) == manifest.model.layers else "mu does not have one value per layer"
-
-
-def _fits(record: Record, manifest: Manifest) -> bool:
-    if record.skipped:
-        return True
-    placed = not record.anchors or BASE in record.placements
-    curves = all(len(placement.raw) == manifest.model.layers for placement in record.placements.values())
-    return BASE in record.answers and placed and curves
-
-
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     try:
         with path.open("rb") as file:
             yield from ((number, line) for number, line in enumerate(file, start=1) if line.strip())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-STUDY = Kind(_BENCH, FORMAT_VERSION, Manifest, Record, _fits, _flaw)
-read_manifest, read_records = STUDY.read_manifest, STUDY.read_records

@@ -11,8 +11,9 @@ from filelock import FileLock, Timeout
 
 from canvas_core.errors import InputError
 from canvas_core.request import Checked
-from canvas_core.study.read_folder import STUDY, Kind
-from canvas_core.tasks.questions.format import MANIFEST, RESULTS, Stored
+from canvas_core.study.format import MANIFEST, RESULTS, Stored
+from canvas_core.study.read_folder import Kind
+from canvas_core.tasks.questions.format import STUDY
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 from canvas_core import InputError, ModelError
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.cli import app
-from canvas_core.study.read_folder import read_run
 from canvas_core.tasks.crossturn import format as crossturn
+from canvas_core.tasks.questions.format import read_run
 from tests.endpoints import completion, scripted
 
 ASKED = [[{"role": "user", "content": "Which planet is red?"}]]

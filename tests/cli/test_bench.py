@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from canvas_core.cli import app, bench
 from canvas_core.errors import InputError
-from canvas_core.study.read_folder import read_run
 from canvas_core.study.write_folder import claimed
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import TABLES
 from tests.tasks.studies import answers, finish
 

@@ -8,9 +8,9 @@ from pytest import approx
 from canvas_core import Lab, tag
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.measures.scores import RULES
-from canvas_core.study.read_folder import read_run
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.running.records import scores
 from tests.tasks.studies import finish
 from ui.examples import examples, stored_results

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from canvas_core import InputError
-from canvas_core.study.read_folder import read_run
+from canvas_core.tasks.questions.format import read_run
 from ui.hosting.host import ModelHost
 from ui.results import uploads
 from ui.results.uploads import MAX_ROWS, Upload, upload_of

@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from canvas_core.study.read_folder import read_run
 from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.running.runner import run_study
 from canvas_core.tasks.questions.settings import Study
 

@@ -7,9 +7,9 @@ import pytest
 from canvas_core import InputError, Lab
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.study import write_folder
-from canvas_core.study.read_folder import read_run
+from canvas_core.study.format import MANIFEST
 from canvas_core.tasks.questions.data.sets import load_questions, select
-from canvas_core.tasks.questions.format import MANIFEST
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.running.preparing import as_begun
 from tests.needs import shared_file
 from tests.tasks.studies import finish

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from canvas_core import InputError, ModelError
 from canvas_core.backends.endpoint import KEY_VARIABLE
 from canvas_core.cli import app, bench
-from canvas_core.study.read_folder import read_run
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.export import rows_csv
 from tests import endpoints

@@ -10,9 +10,17 @@ import pytest
 from pytest import approx
 
 from canvas_core.errors import InputError
-from canvas_core.study.read_folder import Run, read_run
 from canvas_core.study.table import Report
-from canvas_core.tasks.questions.format import AnchorPosition, Matched, MeanRouting, Record, StoredAnswer, Texts
+from canvas_core.tasks.questions.format import (
+    AnchorPosition,
+    Matched,
+    MeanRouting,
+    Record,
+    Run,
+    StoredAnswer,
+    Texts,
+    read_run,
+)
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.export import as_text, write_csv
 

@@ -8,8 +8,8 @@ from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab, Steering
 from canvas_core.errors import InputError
 from canvas_core.study import write_folder
-from canvas_core.study.read_folder import read_run
 from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.running.runner import run_study
 from tests.tasks.studies import answers, finish, small_study
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from benchmarks import xquad
 from canvas_core import InputError
 from canvas_core.cli import app, bench
-from canvas_core.study.read_folder import read_run
 from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.running.preparing import Search, prepared
 from canvas_core.tasks.questions.settings import Study

@@ -12,9 +12,9 @@ import regex
 
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
-from canvas_core.study.read_folder import Run, read_run
+from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.tagging import language_name
-from canvas_core.tasks.questions.format import MANIFEST, RESULTS
+from canvas_core.tasks.questions.format import Run, read_run
 from canvas_core.tasks.questions.report.labelled_runs import UNKNOWN, Records, Subject, by_language, groups
 
 log = logging.getLogger(__name__)

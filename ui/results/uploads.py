@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 from canvas_core import InputError, ModelError
 from canvas_core.files.workbook import check_workbook
-from canvas_core.study.read_folder import read_manifest, read_run
+from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.tasks.questions.data.sets import QuestionSet, load_questions
-from canvas_core.tasks.questions.format import MANIFEST, RESULTS
+from canvas_core.tasks.questions.format import read_manifest, read_run
 from canvas_core.tasks.questions.report.export import rows_csv
 from canvas_core.tasks.questions.settings import Study
 from ui.hosting.admission import Admission

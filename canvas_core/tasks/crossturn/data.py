@@ -11,11 +11,11 @@ from canvas_core.conversation.turns import Turn
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
 from canvas_core.study import write_folder
+from canvas_core.study.format import MANIFEST
 from canvas_core.tasks.crossturn import authors
 from canvas_core.tasks.crossturn.conditions import LAST, Condition, Plan, all_pairs, length_of
 from canvas_core.tasks.crossturn.files import Version, read_versions
 from canvas_core.tasks.crossturn.format import CROSSTURN
-from canvas_core.tasks.questions.format import MANIFEST
 
 EXAMPLES = "examples"
 

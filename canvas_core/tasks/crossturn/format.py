@@ -2,37 +2,28 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from canvas_core.conversation.turns import PLAIN, VARIANTS
 from canvas_core.result import Finish, PerLayer
-from canvas_core.study.read_folder import Kind
+from canvas_core.study.format import BaseManifest, BaseRecord, JudgeUsed, Stored
+from canvas_core.study.read_folder import BaseRun, Kind
 from canvas_core.tasks.crossturn.conditions import Condition, Plan
-from canvas_core.tasks.questions.format import DataUsed, Machine, ModelUsed, Stored
-
-FORMAT_VERSION = 1
 
 
-class ModelServed(Stored):
-    """A model behind an endpoint. Neither the address nor the key is kept."""
-
-    name: str
-    endpoint: Literal[True]
-    extra_fields: str | None = None  # the names and a digest of what was added to each request
+def _judge_in_settings(fields: dict[str, Any]) -> JudgeUsed | None:
+    """The first release named the judge only there."""
+    model = getattr(fields.get("settings"), "judge", None)
+    return JudgeUsed(model=model) if model else None
 
 
-class Manifest(Stored):
-    format_version: int = FORMAT_VERSION
+class Manifest(BaseManifest):
     kind: Literal["crossturn"] = "crossturn"
-    model: ModelUsed | ModelServed
-    data: DataUsed
     settings: Plan
+    judge: JudgeUsed | None = Field(default_factory=_judge_in_settings)
     conversations: int
-    rows: int  # how many the finished run has
-    machines: tuple[Machine, ...] = ()
 
 
 class Answer(Stored):
@@ -56,21 +47,18 @@ class Answer(Stored):
     alpha: float | None = None
     gamma: float | None = None
     lean: PerLayer | None = None
+    origin: str | None = None  # where the reply of a method that chooses came from
 
 
-class Record(Stored):
+class Record(BaseRecord):
     """One conversation in one condition: a line of results*.jsonl."""
 
-    id: str
     conversation: str
     context: str
     query: str
     turns: int = Field(ge=1)
     switch_at: int | None = None
-    faults: tuple[str, ...] = ()
-    skipped: str | None = None
     answers: dict[str, Answer] = Field(default_factory=dict)
-    seconds: float = 0
 
     @property
     def condition(self) -> Condition:
@@ -78,26 +66,19 @@ class Record(Stored):
 
 
 @dataclass(frozen=True)
-class Run:
-    folder: Path
-    manifest: Manifest
-    records: tuple[Record, ...]
-
-    @property
-    def finished(self) -> bool:
-        return len(self.records) >= self.manifest.rows
+class Run(BaseRun[Manifest, Record]):
+    pass
 
 
 def read_run(folder: str | os.PathLike[str]) -> Run:
-    path = Path(folder).expanduser()
-    manifest = CROSSTURN.read_manifest(path)
-    return Run(path, manifest, tuple(CROSSTURN.read_records(path, manifest)))
+    return Run(*CROSSTURN.read(folder))
 
 
 def _fits(record: Record, manifest: Manifest) -> bool:
     layers = getattr(manifest.model, "layers", 0)
     curves = all(len(answer.lean) == layers for answer in record.answers.values() if answer.lean is not None)
-    return bool(record.skipped) or (PLAIN in record.answers and set(record.answers) <= set(VARIANTS) and curves)
+    known = set(record.answers) <= {*VARIANTS, *manifest.methods}
+    return bool(record.skipped) or (PLAIN in record.answers and known and curves)
 
 
-CROSSTURN = Kind("crossturn", FORMAT_VERSION, Manifest, Record, _fits)
+CROSSTURN = Kind("crossturn", Manifest, Record, _fits)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from canvas_core.backends.provenance import Machine, ModelUsed
 from canvas_core.conversation.asking import question, reply_lean, tag_turns
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, SYSTEM_STEERED, WITH_STEERING
 from canvas_core.engine import pipeline
@@ -14,7 +15,6 @@ from canvas_core.study import provenance
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.data import SwitchRow
 from canvas_core.tasks.crossturn.format import Answer
-from canvas_core.tasks.questions.format import Machine, ModelUsed
 from canvas_core.tasks.questions.running.stored_values import rounded
 
 

@@ -6,15 +6,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
+from canvas_core.backends.provenance import Machine, ModelServed, ModelUsed
 from canvas_core.conversation.turns import PLAIN, spoken
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.study import write_folder
+from canvas_core.study.format import DataUsed
 from canvas_core.tasks.crossturn.conditions import ENGLISH, Plan
 from canvas_core.tasks.crossturn.data import Conversations, SwitchRow, as_begun, select
-from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, Manifest, ModelServed, Record
+from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, Manifest, Record
 from canvas_core.tasks.crossturn.judges import Judge
 from canvas_core.tasks.crossturn.measures import measured
-from canvas_core.tasks.questions.format import DataUsed, Machine, ModelUsed
 
 _NO_QUERY = "The last turn is not the user's, so there is no query to follow."
 

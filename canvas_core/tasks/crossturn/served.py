@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from canvas_core.backends.endpoint import Endpoint
+from canvas_core.backends.provenance import Machine, ModelServed
 from canvas_core.conversation.turns import WITH_STEERING, WITH_SYSTEM_PROMPT, instruction, spoken
 from canvas_core.errors import InputError
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.data import SwitchRow
-from canvas_core.tasks.crossturn.format import Answer, ModelServed
-from canvas_core.tasks.questions.format import Machine
+from canvas_core.tasks.crossturn.format import Answer
 
 
 class ServedModel:

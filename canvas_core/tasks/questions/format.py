@@ -1,84 +1,45 @@
-"""What a run folder stores (docs/formats.md). Fields may be added with defaults; none is renamed or removed."""
+"""What a run of `canvas bench` stores (docs/formats.md). Fields may be added with defaults; none is removed."""
 
+import os
+from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
 
+from canvas_core.backends.provenance import ModelUsed
+from canvas_core.errors import InputError
 from canvas_core.result import Finish, PerLayer
+from canvas_core.study.format import BaseManifest, BaseRecord, Stored
+from canvas_core.study.read_folder import BaseRun, Kind
 from canvas_core.tasks.questions.settings import Study
+from canvas_core.tasks.questions.sweeps import Swept, swept_variants
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
-RESULTS = "results*.jsonl"
 DRAFTS = "drafts.jsonl"
 
 BASE, SOURCE, TARGET = "base", "source", "target"
 RECOMMENDED = "recommended"
-# Every other name in `Record.answers` is compared with base. Those of a sweep are named "sweep:value".
+# Every other name in `Record.answers` is compared with base. `Manifest.swept` says which belong to a sweep.
 UNSTEERED = (SOURCE, TARGET, BASE)
 
 Point = tuple[float, float]
 
 
-class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class ModelUsed(Stored):
-    name: str  # a Hub id, or the last part of a folder's path
-    revision: str  # a Hub commit, or a fingerprint of the folder's files
-    dtype: str
-    layers: int
-    quantize: str | None = None
-    template_date: str | None = None  # what a chat template that asks for today's date is told
-    endpoint: bool = False  # it then has 0 layers and no μ, since nothing inside it can be seen
-
-
-class RetrievalUsed(Stored):
-    corpus: str
-    sha256: str  # of its passages
-    passages: int
-    embedder: str
-    revision: str
-    top_k: int
-    query: str
-
-
-class DataUsed(Stored):
-    name: str
-    sha256: str
-    rows: int  # before any were selected
-    stores_text: bool
-    stores_answers: bool = True
-    tasks: tuple[str, ...] = ()  # of a set of dialogs; none for all
-    retrieval: RetrievalUsed | None = None
-    drafter: str | None = None  # the model that wrote missing counterparts
-    rows_sha256: str | None = None  # the rows' own hash, where `sha256` also covers the four fields above
-
-
-class Machine(Stored):
-    device: str
-    hardware: str
-    system: str
-    processes: int
-    threads: int
-    batch_size: int
-    versions: dict[str, str]
-
-
-class Manifest(Stored):
-    format_version: int = FORMAT_VERSION
+class Manifest(BaseManifest):
     model: ModelUsed
-    data: DataUsed
     settings: Study
-    rows: int  # how many the finished run has
+    # By variant. The first release did not store it, and its sweeps had these same variants.
+    swept: dict[str, Swept] = Field(
+        default_factory=lambda fields: swept_variants(fields.get("settings", Study()).sweeps)
+    )
     first_layer: int
     last_layer: int
     mu: PerLayer
     mu_language: str
     mu_questions: int | None = None  # how many of the run's own questions gave μ; None if those of `everyday` did
     scoring: int = 1  # the oldest `scoring.RULES` that any of its rows was scored by
-    machines: tuple[Machine, ...]  # one more whenever the run is resumed on something else
+
+    def flaw(self) -> str | None:
+        return None if len(self.mu) == self.model.layers else "mu does not have one value per layer"
 
 
 class StoredAnswer(Stored):
@@ -91,10 +52,11 @@ class StoredAnswer(Stored):
     f1: float | None = None  # from 0 to 1; the three scores need a gold answer
     exact_match: bool | None = None
     correct: bool | None = None
+    judged: bool | None = None  # the judge's verdict; None without a judge, a gold answer or a clear YES or NO
     alpha: float | None = None  # None where nothing was steered
     gamma: float | None = None
     alone_ms: float | None = None  # its latency outside a batch, in the timed rows
-    origin: str | None = None  # where the recommended answer came from
+    origin: str | None = None  # where the answer of a method that chooses came from
     letter: str | None = None  # the option that it chose; None where there are none, or none could be read
     language: str | None = None  # the source, the target, or "und" for a third script; None if it has no words
     other_language: bool | None = None  # whether that is not the source; None in rows from before it was stored
@@ -150,24 +112,45 @@ class MultipleChoice(Stored):
     languages: tuple[str, ...]
 
 
-class Record(Stored):
-    """One line of results*.jsonl."""
-
-    id: str
+class Record(BaseRecord):
     group: str
     language: str | None = None
     condition: str | None = None
     split: str | None = None
     texts: Texts | None = None
-    faults: tuple[str, ...] = ()
-    skipped: str | None = None  # why the row was not run
     rho: float | None = None
-    answers: dict[str, StoredAnswer] = {}
+    answers: dict[str, StoredAnswer] = Field(default_factory=dict)
     anchors: Literal["matched", "in_context"] | None = None
-    placements: dict[str, AnchorPosition] = {}
+    placements: dict[str, AnchorPosition] = Field(default_factory=dict)
     matched: Matched | None = None
-    seconds: float = 0  # its share of its batches' time
     choice: MultipleChoice | None = None
     retrieved: tuple[str, ...] = ()  # the ids of the passages that it was given
     passage_rank: int | None = None  # where the search put the passage that the row names, from 1
     drafted: tuple[str, ...] = ()  # the counterparts that a model wrote
+
+
+@dataclass(frozen=True)
+class Run(BaseRun[Manifest, Record]):
+    def in_split(self, split: str) -> "Run":
+        kept = tuple(record for record in self.records if record.split == split.lower())
+        if not kept:
+            present = ", ".join(sorted({record.split for record in self.records if record.split})) or "none"
+            raise InputError(f"{self.folder} has no row in the split {split!r}. Its splits: {present}.")
+        rows = self.manifest.rows - (len(self.records) - len(kept))
+        return Run(self.folder, self.manifest.model_copy(update={"rows": rows}), kept)
+
+
+def _fits(record: Record, manifest: Manifest) -> bool:
+    if record.skipped:
+        return True
+    placed = not record.anchors or BASE in record.placements
+    curves = all(len(placement.raw) == manifest.model.layers for placement in record.placements.values())
+    return BASE in record.answers and placed and curves
+
+
+STUDY = Kind("bench", Manifest, Record, _fits)
+read_manifest, read_records = STUDY.read_manifest, STUDY.read_records
+
+
+def read_run(folder: str | os.PathLike[str]) -> Run:
+    return Run(*STUDY.read(folder))

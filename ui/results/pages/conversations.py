@@ -9,12 +9,12 @@ from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
 from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import steered_band
+from canvas_core.study.format import MANIFEST
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Table
 from canvas_core.tasks.crossturn.conditions import FAMILIES
 from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.labelled_runs import Subject
-from canvas_core.tasks.questions.format import MANIFEST
 from ui.conversation.markup import NAMES
 from ui.results import charts, crossturn_findings, names
 from ui.results import paper as printed

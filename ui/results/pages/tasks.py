@@ -7,11 +7,11 @@ from typing import Any
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.result import VARIANT_NAMES
-from canvas_core.study.read_folder import Run, read_run
+from canvas_core.study.format import MANIFEST
 from canvas_core.study.reported import ReportedTable, reported
 from canvas_core.study.table import Report, Table, keys, number, table
 from canvas_core.tagging import language_name
-from canvas_core.tasks.questions.format import BASE, MANIFEST
+from canvas_core.tasks.questions.format import BASE, Run, read_run
 from canvas_core.tasks.questions.report import build_report, tasks
 from canvas_core.tasks.questions.report.labelled_runs import ALL
 from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC

@@ -10,12 +10,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from canvas_core.errors import InputError
+from canvas_core.study.format import DataUsed, RetrievalUsed
 from canvas_core.tasks.dialogs.files import DIALOGS, holds_dialogs, read_dialog_file
 from canvas_core.tasks.questions.data import codemixqa
 from canvas_core.tasks.questions.data.everyday import everyday_rows, word_order_rows
 from canvas_core.tasks.questions.data.faults import find_faults
 from canvas_core.tasks.questions.data.files import read_question_file
-from canvas_core.tasks.questions.format import DataUsed, RetrievalUsed
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.settings import Study
 

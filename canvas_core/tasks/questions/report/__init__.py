@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from canvas_core.errors import InputError
-from canvas_core.study.read_folder import Run
 from canvas_core.study.table import Report, Table
+from canvas_core.tasks.questions.format import Run
 from canvas_core.tasks.questions.report import (
     anchoring,
     cautions,

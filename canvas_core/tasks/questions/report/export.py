@@ -8,8 +8,8 @@ from pathlib import Path
 import regex
 
 from canvas_core.errors import InputError
-from canvas_core.study.read_folder import Run
 from canvas_core.study.table import Cell, Report, Table
+from canvas_core.tasks.questions.format import Run
 from canvas_core.tasks.questions.report.labelled_runs import subjects_of
 
 _FORMULA = regex.compile(r"\s*[=+\-@＝＋－＠']|[\t\r\n]")

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from canvas_core.study.read_folder import Run
 from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
-from canvas_core.tasks.questions.format import BASE, UNSTEERED, Manifest, Record
+from canvas_core.tasks.questions.format import BASE, UNSTEERED, Manifest, Record, Run
 from canvas_core.tasks.questions.running.records import language_of
 
 ALL, UNKNOWN = "all", "unknown"

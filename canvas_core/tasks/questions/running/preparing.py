@@ -8,10 +8,10 @@ from typing import Any
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.errors import InputError
 from canvas_core.study import write_folder
-from canvas_core.study.read_folder import read_manifest
+from canvas_core.study.format import MANIFEST, DataUsed
 from canvas_core.tasks.questions.data.drafts import with_drafts
 from canvas_core.tasks.questions.data.sets import QuestionSet, read_verbatim, select
-from canvas_core.tasks.questions.format import MANIFEST, DataUsed
+from canvas_core.tasks.questions.format import read_manifest
 from canvas_core.tasks.questions.settings import Study
 from canvas_core.tasks.retrieval.corpus import EMBEDDER, Corpus, load_corpus
 

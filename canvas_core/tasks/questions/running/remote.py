@@ -7,13 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from canvas_core.backends import endpoint as served
+from canvas_core.backends.provenance import Machine, ModelUsed
 from canvas_core.errors import InputError
 from canvas_core.measures.scores import RULES
 from canvas_core.study import write_folder
 from canvas_core.tagging import tag
 from canvas_core.tasks.questions.data.faults import FAULTS, usable_part
 from canvas_core.tasks.questions.data.sets import QuestionSet, select
-from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Machine, Manifest, ModelUsed, Record, StoredAnswer
+from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Record, StoredAnswer
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.running import rescoring
 from canvas_core.tasks.questions.running.records import marked, record_of

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from canvas_core.errors import InputError
 from canvas_core.measures.scores import RULES
-from canvas_core.study.read_folder import STUDY, read_manifest, read_records
+from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.tasks.questions.data.sets import QuestionSet, load_questions
-from canvas_core.tasks.questions.format import MANIFEST, RESULTS, Record
+from canvas_core.tasks.questions.format import STUDY, Record, read_manifest, read_records
 from canvas_core.tasks.questions.rows import Dialog, Row
 from canvas_core.tasks.questions.running.preparing import as_begun
 from canvas_core.tasks.questions.running.records import language_of, scores

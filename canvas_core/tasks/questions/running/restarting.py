@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from canvas_core.errors import ModelError
-from canvas_core.tasks.questions.format import MANIFEST, RESULTS
+from canvas_core.study.format import MANIFEST, RESULTS
 
 
 @contextmanager

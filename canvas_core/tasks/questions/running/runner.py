@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from canvas_core.backends.provenance import Machine
 from canvas_core.engine.pipeline import BATCH_SIZE
 from canvas_core.errors import InputError
 from canvas_core.lab import Lab
 from canvas_core.measures.scores import RULES
 from canvas_core.study import provenance, write_folder
 from canvas_core.study.process_group import ProcessGroup
-from canvas_core.study.read_folder import read_manifest
 from canvas_core.tasks.questions.data.sets import QuestionSet, select
-from canvas_core.tasks.questions.format import Machine, Manifest
+from canvas_core.tasks.questions.format import Manifest, read_manifest
 from canvas_core.tasks.questions.running import rescoring
 from canvas_core.tasks.questions.running.worker import Worker
 from canvas_core.tasks.questions.settings import Study

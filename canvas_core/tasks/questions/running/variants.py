@@ -16,19 +16,8 @@ from canvas_core.measures.anchor_bias import cosine
 from canvas_core.measures.profile import Array
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.tagging import TAGGERS, Tag, project, tag
+from canvas_core.tasks.questions.sweeps import SCHEDULES, SPANS
 
-SPANS = (10, 30, 50, 70, 90)  # Table 17
-# Table 26: α at γ = 0, then its least and greatest value.
-SCHEDULES = (
-    *((0.40, 0.05, most) for most in (0.70, 0.75, 0.80)),
-    *((0.45, 0.05, most) for most in (0.75, 0.80)),
-    *((0.45, 0.10, most) for most in (0.80, 0.85)),
-    (0.50, 0.10, 0.75),
-    *((0.55, 0.10, most) for most in (0.80, 0.85, 0.90)),
-    *((0.55, 0.15, most) for most in (0.80, 0.85)),
-    *((0.60, 0.15, most) for most in (0.80, 0.85, 0.90)),
-    (0.65, 0.15, 0.90),
-)
 _REFERENCES = {"source-words": ("source_question",), "oracle": ("source_question", "target_question")}
 
 
