@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterator
 
 from canvas_core.engine.accel.openmp import ModelLock
-from canvas_core.engine.hardware import release_free_pages
 
 # Longer than any pause within one question.
 _IDLE_SECONDS = 1.0
@@ -32,9 +31,10 @@ class BackgroundPacking:
     def step(self) -> None:
         # Under the lock, since a pass that shared its cores with packing would be slowed severalfold.
         with self._lock:
-            if not self.done and next(self._steps, StopIteration) is StopIteration:
+            try:
+                next(self._steps)
+            except StopIteration:
                 self.done = True
-                release_free_pages()
 
 
 def _run(reference: "weakref.ref[BackgroundPacking]", lock: ModelLock) -> None:

@@ -19,6 +19,7 @@ from canvas_core.engine.accel.linears import (
     has_fbgemm,
     multiplies_in,
 )
+from canvas_core.engine.hardware import release_free_pages
 
 log = logging.getLogger(__name__)
 
@@ -148,6 +149,8 @@ def _replace(parent: nn.Module, names: Sequence[str], kind: type[CpuLinear]) -> 
     for name, each in zip(names, unpacked, strict=True):
         setattr(parent, name, FusedLinear(fusion, slice(start, start + each.out_features)) if names[1:] else packed)
         start += each.out_features
+    # Packing's scratch copies leave holes in the heap, which would come to more than the packed weights.
+    release_free_pages()
 
 
 @torch.inference_mode()
