@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.console import Console
 
 from canvas_core.backends.endpoint import CONCURRENCY, RETRIES, TIMEOUT_SECONDS, Endpoint
 from canvas_core.cli import endpoint_options, options
-from canvas_core.cli.bench_output import print_report, show_progress
+from canvas_core.cli.bench_output import show_progress, show_report, warn_of_unfinished
 from canvas_core.cli.endpoint_options import endpoint_from, endpoint_option
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab
@@ -159,23 +158,17 @@ def report_command(
     csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
+    from canvas_core.study.export import write_csv
     from canvas_core.tasks.questions.format import read_run
     from canvas_core.tasks.questions.report import build_report
-    from canvas_core.tasks.questions.report.export import write_csv
+    from canvas_core.tasks.questions.report.export import rows_table
 
     runs = [run.in_split(split) if split else run for run in map(read_run, folders)]
     report = build_report(runs, _listed(tables))
-    for run in runs:
-        if not run.finished:
-            log.warning("%s is not finished: it has %d of %d rows.", run.folder, len(run.records), run.manifest.rows)
-    if empty := [key for key in _listed(tables) if key not in report.tables]:
-        log.warning("These runs have no data for: %s.", ", ".join(empty))
+    warn_of_unfinished(runs)
     if csv:
-        write_csv(csv, report, runs)
-    if as_json:
-        typer.echo(report.model_dump_json())
-    else:
-        print_report(report, Console(highlight=False), details=bool(tables), several_runs=len(runs) > 1)
+        write_csv(csv, {"rows": rows_table(runs)})
+    show_report(report, _listed(tables), as_json=as_json, csv=csv, several_runs=len(runs) > 1)
 
 
 @bench_app.command("rescore")
@@ -262,10 +255,10 @@ def _describe(questions: "QuestionSet", rows: list["Row"]) -> None:
 def _conclude(folder: Path) -> None:
     from canvas_core.tasks.questions.format import read_run
     from canvas_core.tasks.questions.report.cautions import cautions
-    from canvas_core.tasks.questions.report.labelled_runs import subjects_of
+    from canvas_core.tasks.questions.report.labelled_runs import label_runs
 
     run = read_run(folder)
-    for row in cautions(subjects_of([run])).records():
+    for row in cautions(label_runs([run])).records():
         log.warning("%s", row["caution"])
     refused = [record for record in run.records if "refused" in record.faults]
     if refused:

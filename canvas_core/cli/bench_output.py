@@ -2,11 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import typer
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
@@ -18,6 +20,7 @@ from canvas_core.cli.terminal import printable
 
 if TYPE_CHECKING:
     from canvas_core.study import table as data
+    from canvas_core.study.read_folder import BaseRun
 
 log = logging.getLogger(__name__)
 _GAP = 2
@@ -60,7 +63,29 @@ def show_progress(steps: Iterator[tuple[int, int]], *, quiet: bool) -> None:
                 log.info("%s of %s rows, %s left.", f"{done:,}", f"{total:,}", left)
 
 
-def print_report(report: "data.Report", console: Console, *, details: bool, several_runs: bool) -> None:
+def show_report(
+    report: "data.Report", asked: Sequence[str], *, as_json: bool, csv: Path | None, several_runs: bool = True
+) -> None:
+    """What every report command does with its --tables, --json and --csv."""
+    from canvas_core.study.export import write_csv
+
+    if empty := [key for key in asked if key not in report.tables]:
+        log.warning("These runs have no data for: %s.", ", ".join(empty))
+    if csv:
+        write_csv(csv, report.tables)
+    if as_json:
+        typer.echo(report.model_dump_json())
+    else:
+        _print_report(report, Console(highlight=False), details=bool(asked), several_runs=several_runs)
+
+
+def warn_of_unfinished(runs: "Iterable[BaseRun[Any, Any]]") -> None:
+    for run in runs:
+        if not run.finished:
+            log.warning("%s is not finished: it has %d of %d rows.", run.folder, len(run.records), run.manifest.rows)
+
+
+def _print_report(report: "data.Report", console: Console, *, details: bool, several_runs: bool) -> None:
     for key, table in report.tables.items():
         if details or not table.detail:
             console.print(Text.assemble((table.title, "bold"), (f"  [{key}]", "dim")))

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.console import Console
 
 from canvas_core.backends.endpoint import CONCURRENCY, RETRIES, TIMEOUT_SECONDS
 from canvas_core.cli import endpoint_options as served
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed, print_report, show_progress
+from canvas_core.cli.bench_output import listed, show_progress, show_report, warn_of_unfinished
 from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, SYSTEM_PROMPT
@@ -22,7 +21,7 @@ from canvas_core.errors import InputError
 if TYPE_CHECKING:
     from canvas_core.tasks.crossturn.conditions import Plan
     from canvas_core.tasks.crossturn.data import Conversations
-    from canvas_core.tasks.crossturn.report.labelled_runs import Subject
+    from canvas_core.tasks.crossturn.report.replies import ModelReplies
 
 log = logging.getLogger(__name__)
 crossturn_app = typer.Typer(
@@ -148,13 +147,11 @@ def report_command(
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
     from canvas_core.tasks.crossturn.format import read_run
-    from canvas_core.tasks.crossturn.report.labelled_runs import subjects_of
+    from canvas_core.tasks.crossturn.report.replies import replies_by_model
 
     runs = [read_run(folder) for folder in folders]
-    for run in runs:
-        if not run.finished:
-            log.warning("%s is not finished: it has %d of %d rows.", run.folder, len(run.records), run.manifest.rows)
-    _print(subjects_of(runs), tables, as_json, csv)
+    warn_of_unfinished(runs)
+    _print(replies_by_model(runs), tables, as_json, csv)
 
 
 @crossturn_app.command("import")
@@ -208,21 +205,7 @@ def _conclude(folder: Path) -> None:
     log.info("Finished. See the tables with: canvas crossturn report %s", shlex.quote(str(folder)))
 
 
-def _print(subjects: list["Subject"], tables: str, as_json: bool, csv: Path | None) -> None:
+def _print(models: list["ModelReplies"], tables: str, as_json: bool, csv: Path | None) -> None:
     from canvas_core.tasks.crossturn.report import build_report
-    from canvas_core.tasks.questions.report.export import table_csv
 
-    report = build_report(subjects, listed(tables))
-    if empty := [key for key in listed(tables) if key not in report.tables]:
-        log.warning("There is no data for: %s.", ", ".join(empty))
-    if csv:
-        try:
-            csv.mkdir(parents=True, exist_ok=True)
-            for key, table in report.tables.items():
-                (csv / f"{key}.csv").write_bytes(table_csv(table))
-        except OSError as error:
-            raise InputError(f"Cannot write to {csv}: {error.strerror}. --csv takes a folder.") from None
-    if as_json:
-        typer.echo(report.model_dump_json())
-    else:
-        print_report(report, Console(highlight=False), details=bool(tables), several_runs=True)
+    show_report(build_report(models, listed(tables)), listed(tables), as_json=as_json, csv=csv)

@@ -191,7 +191,7 @@ def test_a_damaged_run_is_named_and_the_others_load(own_runs, tmp_path):
 def test_codemixqas_questions_show_only_once_its_file_is_given(shipped, monkeypatch, tmp_path):
     path = shared_file("codemixqa/pairs_with_tgt.jsonl")
     (run,) = (each for each in shipped if each.key == "codemixqa-135M")
-    record = run.subject.answered[0]
+    record = run.labelled.answered[0]
     (published,) = (row for row in map(json.loads, path.open("rb")) if row["uid"] == record.id)
     try:
         for given, question in ((tmp_path / "absent.jsonl", None), (path, published["question_cs"].strip())):

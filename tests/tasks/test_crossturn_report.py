@@ -13,8 +13,8 @@ from canvas_core.tasks.crossturn.importing import import_results
 from canvas_core.tasks.crossturn.judges import verdict
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, measured
 from canvas_core.tasks.crossturn.report import build_report
-from canvas_core.tasks.crossturn.report.labelled_runs import ScoredReply, Subject
 from canvas_core.tasks.crossturn.report.paper import behaviour
+from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 from tests.needs import shared_file
 from ui.results import drawing
 from ui.results.pages import conversations
@@ -88,7 +88,7 @@ def test_the_label_needs_both_directions_to_say_query_following():
     assert behaviour(None, 100) is behaviour(100, None) is None
 
 
-def subject(plain, steered):
+def model_with(plain, steered):
     """Each conversation in two languages. A verdict of None is an empty reply."""
     replies = [
         ScoredReply(f"c{index}", 3, Condition(code, "en"), -1, variant, 1, Answer(followed=said, empty=said is None))
@@ -96,11 +96,11 @@ def subject(plain, steered):
         for index, said in enumerate(verdicts)
         for code in ("de", "zh")
     ]
-    return Subject("m", replies)
+    return ModelReplies("m", replies)
 
 
 def test_a_change_is_paired_and_leaves_out_empty_replies():
-    report = build_report([subject([False] * 20 + [True] * 20 + [None], [True] * 10 + [False] * 10 + [True] * 21)])
+    report = build_report([model_with([False] * 20 + [True] * 20 + [None], [True] * 10 + [False] * 10 + [True] * 21)])
     row = only(report, "steering")
     assert (row["n"], row["plain"], row["change"]) == (80, 50, 25)
     # 10 of 40 conversations moved. Counting their 80 replies as independent would give 16 to 35.
@@ -109,7 +109,7 @@ def test_a_change_is_paired_and_leaves_out_empty_replies():
 
 
 def test_replies_that_all_agree_claim_no_certainty():
-    row = only(build_report([subject([True] * 10, [True] * 10)]), "steering")
+    row = only(build_report([model_with([True] * 10, [True] * 10)]), "steering")
     assert (row["plain_low"], row["change"], row["change_high"]) == pytest.approx((72.25, 0, 27.75), abs=0.01)
 
 

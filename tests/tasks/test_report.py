@@ -10,6 +10,7 @@ import pytest
 from pytest import approx
 
 from canvas_core.errors import InputError
+from canvas_core.study.export import as_text, write_csv
 from canvas_core.study.table import Report
 from canvas_core.tasks.questions.format import (
     AnchorPosition,
@@ -22,7 +23,7 @@ from canvas_core.tasks.questions.format import (
     read_run,
 )
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.report.export import as_text, write_csv
+from canvas_core.tasks.questions.report.export import rows_table
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "run-v1"
 
@@ -201,7 +202,7 @@ def test_csv_files_hold_the_tables_and_every_answer(tmp_path):
         record(1, answers=answers, condition="=x", texts=Texts(question="@q")),
         record("b", skipped="Empty.", answers={}),
     )
-    write_csv(tmp_path, build_report([run]), [run])
+    write_csv(tmp_path, build_report([run]).tables | {"rows": rows_table([run])})
 
     def read(name):
         with (tmp_path / name).open(encoding="utf-8-sig", newline="") as file:

@@ -91,7 +91,7 @@ def plane(run: Measured) -> Chart | str:
     data = run.of(movement.projection)
     if not data.rows:
         return missing("The plane needs each question in both pure languages, and these rows lack them.")
-    matched = [record for record in run.subject.mixed if record.matched]
+    matched = [record for record in run.labelled.mixed if record.matched]
     clouds = {
         names.condition(condition): [point for record in records if (point := movement.point_of(record, BASE))]
         for condition, records in by_condition(matched)

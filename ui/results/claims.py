@@ -192,7 +192,7 @@ def _claims() -> list[Claim]:
 
 
 def _matched(run: Measured) -> bool:
-    return run.plain and run.subject.anchors == "matched"
+    return run.plain and run.labelled.anchors == "matched"
 
 
 def _top_30(run: Measured) -> bool:
@@ -221,7 +221,7 @@ def _in_rows(
 
 
 def _bias_and_loss(runs: Sequence[Measured]) -> Iterator[Evidence]:
-    rows: list[Row] = significance.bias_and_loss([run.subject for run in runs if _matched(run)]).records()
+    rows: list[Row] = significance.bias_and_loss([run.labelled for run in runs if _matched(run)]).records()
     for row in rows:
         if row["spearman"] is not None:
             ends = (row["spearman"], row["spearman_low"], row["spearman_high"])

@@ -114,7 +114,7 @@ def cautioned(runs: Sequence[Measured]) -> Iterator[str]:
 
 def comparable(runs: Sequence[Measured]) -> list[Measured]:
     """Matched anchor bias and the in-context estimate are never drawn together."""
-    return [run for run in runs if run.subject.anchors == "matched"] or list(runs)
+    return [run for run in runs if run.labelled.anchors == "matched"] or list(runs)
 
 
 def bias_by_run(runs: Sequence[Measured], title: str, key: str = "bias-by-run") -> Chart | str:

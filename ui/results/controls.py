@@ -79,7 +79,7 @@ def experts(runs: Sequence[Measured]) -> Iterator[Block]:
             name: [{"line": f"{row['run']}\nto the {row['against']}", "value": row[column]} for row in rows]
             for name, column in (("GF-Src", "gf_src"), ("GF-Tgt", "gf_tgt"), ("All rows", "all"))
         }
-        counts = (len(routing.routed(run.subject)) for run in having)
+        counts = (len(routing.routed(run.labelled)) for run in having)
         ours = Chart("routing", title, source(having, counts), table, _cosines(series, axis))
     rows = named(reported("canvas", 4).select(measure="cosine"))
     series = grouped((row | {"line": f"{row['model']}\nto the {row['reference']}"} for row in rows), "condition")

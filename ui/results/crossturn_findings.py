@@ -9,11 +9,11 @@ from canvas_core.figures.markup.text import counted, escape
 from canvas_core.study.table import Table
 from canvas_core.tasks.crossturn.format import read_run
 from canvas_core.tasks.crossturn.report import ours, paper
-from canvas_core.tasks.crossturn.report.labelled_runs import Subject, subjects_of
+from canvas_core.tasks.crossturn.report.replies import ModelReplies, replies_by_model
 from ui.results.names import listed
 from ui.results.selection import FEWEST_QUESTIONS, Row, direction, with_interval
 
-Builder = Callable[[Sequence[Subject]], Table]
+Builder = Callable[[Sequence[ModelReplies]], Table]
 
 
 class Measured:
@@ -21,10 +21,10 @@ class Measured:
 
     def __init__(self, folder: Path) -> None:
         self.run = read_run(folder)
-        (self.subject,) = subjects_of([self.run])
+        (self.replies,) = replies_by_model([self.run])
         self.model = self.run.manifest.model.name.rpartition("/")[2].removesuffix("-Instruct")
         self.conversations = len({record.conversation for record in self.run.records})
-        self.table: Callable[[Builder], Table] = cache(lambda builder: builder([self.subject]))
+        self.table: Callable[[Builder], Table] = cache(lambda builder: builder([self.replies]))
 
     def rows(self, builder: Builder, **wanted: str) -> list[Row]:
         return [row for row in self.table(builder).records() if all(row[key] == wanted[key] for key in wanted)]

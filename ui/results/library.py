@@ -15,7 +15,7 @@ from canvas_core.errors import InputError
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.tagging import language_name
 from canvas_core.tasks.questions.format import Run, read_run
-from canvas_core.tasks.questions.report.labelled_runs import UNKNOWN, Records, Subject, by_language, groups
+from canvas_core.tasks.questions.report.labelled_runs import UNKNOWN, LabelledRun, Records, by_language, groups
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +35,15 @@ class Measured:
     def __init__(self, key: str, run: Run, whose: str = "", whole: "Measured | None" = None) -> None:
         self.key = key  # in addresses, and in the `run` column of its tables
         self.whose = whose  # what tells it from the runs that ship with the package
-        self.subject = Subject(key, run)
+        self.stored = run
+        self.labelled = LabelledRun(key, run)
         self.manifest = run.manifest
         self.whole = whole or self
         self._known: dict[Any, Any] = {}
 
-    def of(self, builder: Callable[[Sequence[Subject]], _Result]) -> _Result:
-        """One of the report's tables, or anything else that is computed from subjects."""
-        return self.remembered(builder, lambda: builder([self.subject]))
+    def of(self, builder: Callable[[Sequence[LabelledRun]], _Result]) -> _Result:
+        """One of the report's tables, or anything else that is computed from labelled runs."""
+        return self.remembered(builder, lambda: builder([self.labelled]))
 
     def remembered(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         if key not in self._known:
@@ -52,7 +53,7 @@ class Measured:
     @cached_property
     def tuned_on(self) -> bool:
         """Whether the recommended answer was tuned on some of these rows."""
-        return self.manifest.data.name in _TUNED_ON and any(record.split == "dev" for record in self.subject.answered)
+        return self.manifest.data.name in _TUNED_ON and any(record.split == "dev" for record in self.labelled.answered)
 
     @property
     def all_held_out(self) -> bool:
@@ -67,17 +68,17 @@ class Measured:
 
     @cached_property
     def placed(self) -> Records:
-        return self.subject.placed(self.subject.mixed)
+        return self.labelled.placed(self.labelled.mixed)
 
     @cached_property
     def questions(self) -> int:
         """The units that its intervals resample."""
-        return len(set(groups(self.subject.answered)))
+        return len(set(groups(self.labelled.answered)))
 
     @cached_property
     def languages(self) -> dict[str, int]:
         """Each with its number of source questions."""
-        return {code: len(set(groups(records))) for code, records in by_language(self.subject.answered)}
+        return {code: len(set(groups(records))) for code, records in by_language(self.labelled.answered)}
 
     @property
     def model(self) -> str:
@@ -103,14 +104,14 @@ class Measured:
 
     @property
     def progress(self) -> str:
-        run = self.whole.subject.run
+        run = self.whole.stored
         return f"{len(run.records):,}{'' if run.finished else f' of {self.manifest.rows:,}'} rows"
 
     def _part(self, wanted: Callable[[Any], bool]) -> "Measured":
-        run = self.subject.run
+        run = self.stored
         part = Measured(self.key, replace(run, records=tuple(filter(wanted, run.records))), self.whose, self.whole)
         # Else a language without counterparts would fall back on the estimate, and be drawn beside matched figures.
-        vars(part.subject)["anchors"] = self.subject.anchors
+        vars(part.labelled)["anchors"] = self.labelled.anchors
         return part
 
 

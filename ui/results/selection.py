@@ -6,13 +6,13 @@ from typing import Any, Literal, NamedTuple
 from canvas_core.errors import InputError
 from canvas_core.figures.markup.text import escape, signed
 from canvas_core.study.table import Table
-from canvas_core.tasks.questions.report.labelled_runs import Subject
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
 from ui.results import names
 from ui.results.blocks import Source
 from ui.results.library import Measured
 from ui.results.view import View
 
-Builder = Callable[[Sequence[Subject]], Table]
+Builder = Callable[[Sequence[LabelledRun]], Table]
 Row = dict[str, Any]
 Direction = Literal["above", "below", "unclear"]
 
@@ -51,7 +51,7 @@ def choose_score(view: View) -> Score:
 
 def choose_rows(view: View) -> list[Measured]:
     """The runs that have rows, by default without those that the recommended answer was tuned on."""
-    runs = [run for run in view.runs if run.subject.answered]
+    runs = [run for run in view.runs if run.labelled.answered]
     if any(run.tuned_on for run in runs) and view.choose("rows", "Rows", ROWS) == "held-out":
         return [run.held_out for run in runs]
     return runs
@@ -59,7 +59,7 @@ def choose_rows(view: View) -> list[Measured]:
 
 def choose_run(view: View) -> tuple[Measured, list[Measured]]:
     """One run, and all of them."""
-    key = view.choose("run", "Run", {run.key: run.label for run in view.runs if run.subject.answered})
+    key = view.choose("run", "Run", {run.key: run.label for run in view.runs if run.labelled.answered})
     if not (runs := choose_rows(view)):
         raise InputError("There is no run with any rows yet. Make some with `make precomputed`, or give --runs.")
     return next(run for run in runs if run.key == key), runs
@@ -99,14 +99,14 @@ def source(runs: Sequence[Measured], counts: Iterable[int]) -> Source:
         origin += ", held-out questions"
     n = " + ".join(f"{count:,}" for count in counts)
     n += " row" if n == "1" else " rows"
-    if unfinished := [f"{run.key} has {run.progress}" for run in runs if not run.whole.subject.run.finished]:
+    if unfinished := [f"{run.key} has {run.progress}" for run in runs if not run.whole.stored.finished]:
         n += f" (unfinished: {', '.join(unfinished)})"
     return Source("measured", origin, ", ".join(dict.fromkeys(run.model for run in runs)), n)
 
 
 def scored_source(runs: Sequence[Measured]) -> Source:
-    runs = [run for run in runs if run.subject.scored]
-    return source(runs, (len(run.subject.scored) for run in runs))
+    runs = [run for run in runs if run.labelled.scored]
+    return source(runs, (len(run.labelled.scored) for run in runs))
 
 
 def placed_source(runs: Sequence[Measured]) -> Source:
@@ -115,7 +115,7 @@ def placed_source(runs: Sequence[Measured]) -> Source:
 
 
 def bias_name(runs: Sequence[Measured]) -> str:
-    estimated = {run.subject.anchors != "matched" for run in runs if run.placed}
+    estimated = {run.labelled.anchors != "matched" for run in runs if run.placed}
     return "Anchor bias" if True not in estimated else "In-context estimate"
 
 

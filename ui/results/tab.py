@@ -11,7 +11,7 @@ from urllib.parse import quote
 import gradio as gr
 from plotly.io.json import to_json_plotly
 
-from canvas_core.tasks.questions.report.export import table_csv
+from canvas_core.study.export import table_csv
 from ui.components import html
 from ui.results import drawing
 from ui.results.library import Library

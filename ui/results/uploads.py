@@ -67,7 +67,7 @@ class Upload:
 
     @property
     def done(self) -> int:
-        return len(self.measured.subject.run.records) if self.measured else 0
+        return len(self.measured.stored.records) if self.measured else 0
 
     @property
     def finished(self) -> bool:
@@ -108,7 +108,7 @@ class Upload:
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in (*self.folder.glob(MANIFEST), *self.folder.glob(RESULTS)):
                 archive.write(path, f"canvas-run/{path.name}")
-            archive.writestr("canvas-run/rows.csv", rows_csv([self.measured.subject.run] if self.measured else []))
+            archive.writestr("canvas-run/rows.csv", rows_csv([self.measured.stored] if self.measured else []))
         return packed.getvalue()
 
 

@@ -152,11 +152,11 @@ def _progress(upload: Upload, status: str, remark: str) -> str:
     for fault, count in Counter(fault for faults in questions.faults.values() for fault in faults).items():
         parts.append(caption(escape("{}: {} ({}).".format(counted(count, "row"), *FAULTS[fault]))))
     if run := upload.measured:
-        refused = [record for record in run.subject.run.records if "refused" in record.faults]
+        refused = [record for record in run.stored.records if "refused" in record.faults]
         if refused:
             first = f"The first is {refused[0].id}: {refused[0].skipped}"
             parts.append(caption(escape(f"{counted(len(refused), 'row')} could not be run. {first}")))
-        if run.subject.answered:
+        if run.labelled.answered:
             if status == "finished":
                 parts += [caption(escape(str(row["caution"]))) for row in run.of(cautions.cautions).records()]
             links = {label: View().link(page, run=YOURS) for page, label in _PAGES.items()}

@@ -1,4 +1,4 @@
-"""The results that the paper's authors released, as subjects of a report."""
+"""The results that the paper's authors released, as a report takes them."""
 
 import logging
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from canvas_core.tasks.crossturn.authors import ID_CHARACTERS
 from canvas_core.tasks.crossturn.conditions import LAST, Condition
 from canvas_core.tasks.crossturn.files import as_object, read_versions
 from canvas_core.tasks.crossturn.format import Answer
-from canvas_core.tasks.crossturn.report.labelled_runs import ScoredReply, Subject
+from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class _Asked(NamedTuple):
     repeat: int
 
 
-def import_results(folder: Path) -> list[Subject]:
+def import_results(folder: Path) -> list[ModelReplies]:
     results = folder / "results" if (folder / "results").is_dir() else folder
     files = _latest_files(results)
     if not files:
@@ -57,7 +57,7 @@ def import_results(folder: Path) -> list[Subject]:
             verdicts.setdefault(asked, {}).setdefault(conversation, {}).update(_verdict(line, kind, path))
             if str(line.get("turn_count")).isdecimal():
                 turns.setdefault(conversation, max(1, int(line["turn_count"])))
-    subjects: dict[str, Subject] = {}
+    models: dict[str, ModelReplies] = {}
     for (model, condition, variant, repeat), found in sorted(verdicts.items()):
         if unknown := found.keys() - turns.keys():
             raise InputError(
@@ -65,11 +65,11 @@ def import_results(folder: Path) -> list[Subject]:
                 "beside the results folder."
             )
         at = LAST if condition.switches else None
-        subjects.setdefault(model, Subject(model, measured=False)).replies.extend(
+        models.setdefault(model, ModelReplies(model, measured=False)).replies.extend(
             ScoredReply(name, turns[name], condition, at, variant, repeat, Answer.model_validate(verdict))
             for name, verdict in found.items()
         )
-    return list(subjects.values())
+    return list(models.values())
 
 
 def _latest_files(results: Path) -> dict[tuple[_Asked, str], Path]:

@@ -7,6 +7,7 @@ from typing import Any
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
+from canvas_core.figures.markup.replies import NAMES
 from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import steered_band
 from canvas_core.study.format import MANIFEST
@@ -14,8 +15,7 @@ from canvas_core.study.reported import reported
 from canvas_core.study.table import Table
 from canvas_core.tasks.crossturn.conditions import FAMILIES
 from canvas_core.tasks.crossturn.report import ours, paper
-from canvas_core.tasks.crossturn.report.labelled_runs import Subject
-from ui.conversation.markup import NAMES
+from canvas_core.tasks.crossturn.report.replies import ModelReplies
 from ui.results import charts, crossturn_findings, names
 from ui.results import paper as printed
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
@@ -74,7 +74,7 @@ def _chosen_run(view: View) -> Measured | None:
             runs[path.parent.name] = _measured(path.parent)
         except InputError as error:
             view.notices.append(f"A run is left out. {error}".replace(str(path.parent), path.parent.name))
-    options = {key: f"{run.model}, {run.size}" for key, run in runs.items() if run.subject.replies}
+    options = {key: f"{run.model}, {run.size}" for key, run in runs.items() if run.replies.replies}
     return runs.get(view.choose("ours", "Our run", options))
 
 
@@ -201,9 +201,9 @@ def _ours(run: Measured, builder: Builder, key: str, title: str, figure: Any, ca
     return Chart(f"our-{key}", title, source, run.table(builder), figure, caption)
 
 
-def _outcomes(subjects: Sequence[Subject]) -> Table:
+def _outcomes(models: Sequence[ModelReplies]) -> Table:
     """Without the model's column, which would push the shares out of sight."""
-    whole = ours.outcomes(subjects)
+    whole = ours.outcomes(models)
     return whole.model_copy(update={"columns": whole.columns[1:], "rows": tuple(row[1:] for row in whole.rows)})
 
 

@@ -47,7 +47,7 @@ def _draw(view: View) -> Iterator[Block]:
 
 
 def _summary(run: Measured, score: Score) -> Iterator[str]:
-    if run.subject.scored and run.questions < FEWEST_QUESTIONS:
+    if run.labelled.scored and run.questions < FEWEST_QUESTIONS:
         yield f"With fewer than {FEWEST_QUESTIONS} source questions, the intervals are too narrow to conclude from."
         return
     for variant, subject in (("canvas", "CANVAS"), ("recommended", "The recommended answer")):

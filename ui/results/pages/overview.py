@@ -58,7 +58,7 @@ def _draw(view: View) -> Iterator[Block]:
     )
     yield _claims(ours)
     if view.runs:
-        counts = (len(run.subject.run.records) for run in view.runs)
+        counts = (len(run.stored.records) for run in view.runs)
         about = "An unfinished run is a random sample of whole questions, with the held-out ones first."
         yield Chart("runs", "The runs", source(view.runs, counts), stacked(view.runs, overview.runs), caption=about)
 
@@ -112,7 +112,7 @@ def _found(runs: Sequence[Measured]) -> Iterator[str]:
                 f"{subject} {tally(rows, value)}. For {escape(label)}, the change is "
                 f"{with_interval(rows[0], value)} points."
             )
-    for run in [run for run in plain if run.subject.anchors == "matched"][:1]:
+    for run in [run for run in plain if run.labelled.anchors == "matched"][:1]:
         effect: dict[str, list[Row]] = grouped(run.of(open_questions.frame_effect).records(), "measure")
         if effect:
             whole, equal = effect["anchor bias"][0], effect["anchor bias, equal ρ"][0]
@@ -136,7 +136,7 @@ def _claims(runs: tuple[Measured, ...]) -> Chart:
     )
     texts = [text(name, name.capitalize()) for name in ("statement", "measure", "verdict")]
     data = table("Claims", "", [*keys("claim", "run"), *texts, N, *estimated("value", "Value", "+.3f")], rows)
-    counts = (len(run.subject.answered) for run in runs)
+    counts = (len(run.labelled.answered) for run in runs)
     origin = source(runs, counts) if runs else Source("measured", "no run", "no model", "0 rows")
     return Chart(
         "claims", "Claim by claim", origin, data, markup=f'<ul class="claims">{"".join(map(_claim, found))}</ul>'

@@ -10,7 +10,7 @@ from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.figures.markup.tokens import direction
 from canvas_core.study.table import Table, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
-from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, UNKNOWN, Subject
+from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, UNKNOWN, LabelledRun
 from canvas_core.tasks.questions.rows import Row
 from ui import links
 from ui.results import anchoring_charts, names, texts
@@ -78,9 +78,9 @@ def _draw(view: View) -> Iterator[Block]:
         yield missing("No question matches these filters.")
 
 
-def _entries(subjects: Sequence[Subject]) -> list[_Entry]:
+def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
     entries = []
-    for record in subjects[0].answered:
+    for record in runs[0].answered:
         row = texts.row_of(record)
         asked = [row.question, row.source_question or "", *row.answers] if row else []
         said = [record.answers[name].text for name in ANSWERS if name in record.answers]
@@ -153,7 +153,7 @@ def _opened(view: View, run: Measured, entry: _Entry) -> Beside:
         for layer, raw in enumerate(placement.raw)
     )
     data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
-    title = bias_name([run]) if record.anchors == run.subject.anchors else "In-context estimate"
+    title = bias_name([run]) if record.anchors == run.labelled.anchors else "In-context estimate"
     figure = anchoring_charts.over_layers(grouped(named(data), "variant"), run.manifest, title)
     origin = source([run], [1])
     return Beside(

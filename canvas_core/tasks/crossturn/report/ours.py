@@ -10,9 +10,9 @@ from canvas_core.study.table import Cell, N, Table, estimated, keys, number, tab
 from canvas_core.tasks.crossturn.conditions import FAMILIES
 from canvas_core.tasks.crossturn.format import Answer
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, is_repetitive
-from canvas_core.tasks.crossturn.report.labelled_runs import ScoredReply, Subject
 from canvas_core.tasks.crossturn.report.paper import FIDELITY, SWITCHES, compared
 from canvas_core.tasks.crossturn.report.rates import change, followed, grouped, rate, share
+from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 
 _OUTCOMES: dict[Outcome, str] = {
     "followed": "Followed",
@@ -29,12 +29,12 @@ _FAULTS = {
 }
 
 
-def rows(subjects: Sequence[Subject]) -> Table:
-    def cells(subject: Subject) -> list[Cell]:
-        answers = [reply.answer for reply in subject.replies]
+def rows(models: Sequence[ModelReplies]) -> Table:
+    def cells(model: ModelReplies) -> list[Cell]:
+        answers = [reply.answer for reply in model.replies]
         counts = [len(answers), sum(a.empty for a in answers), sum(a.finish == "length" for a in answers)]
-        conversations = len({reply.conversation for reply in subject.replies})
-        return [subject.label, conversations, *counts, *(subject.faults[name] for name in _FAULTS)]
+        conversations = len({reply.conversation for reply in model.replies})
+        return [model.label, conversations, *counts, *(model.faults[name] for name in _FAULTS)]
 
     return table(
         "What was run",
@@ -47,11 +47,11 @@ def rows(subjects: Sequence[Subject]) -> Table:
             number("cut", "Cut at the limit"),
             *(number(name.replace("-", "_"), heading) for name, heading in _FAULTS.items()),
         ],
-        (cells(subject) for subject in subjects if subject.measured),
+        (cells(model) for model in models if model.measured),
     )
 
 
-def steering(subjects: Sequence[Subject]) -> Table:
+def steering(models: Sequence[ModelReplies]) -> Table:
     return table(
         "Steering across turns (our extension)",
         "Fidelity of the plain and the steered reply. The change is in points, over the n rows that have both.",
@@ -66,18 +66,18 @@ def steering(subjects: Sequence[Subject]) -> Table:
         ],
         (
             [
-                *(subject.label, FAMILIES[family], variant),
-                *compared(subject.of(family), replies, followed),
+                *(model.label, FAMILIES[family], variant),
+                *compared(model.of(family), replies, followed),
                 fmean(alphas) if (alphas := [r.answer.alpha for r in replies if r.answer.alpha is not None]) else None,
                 share(replies, lambda answer: answer.as_plain),
             ]
-            for subject, family, variant, replies in _switches(subjects)
+            for model, family, variant, replies in _switches(models)
             if variant in WITH_STEERING
         ),
     )
 
 
-def outcomes(subjects: Sequence[Subject]) -> Table:
+def outcomes(models: Sequence[ModelReplies]) -> Table:
     def shares(replies: Sequence[ScoredReply]) -> list[Cell]:
         counts = Counter(map(outcome_of, replies))
         return [len(replies), *(100 * counts[name] / len(replies) for name in _OUTCOMES)]
@@ -91,17 +91,17 @@ def outcomes(subjects: Sequence[Subject]) -> Table:
             *(number(name.replace("-", "_"), heading, ".1f") for name, heading in _OUTCOMES.items()),
         ],
         (
-            [subject.label, FAMILIES[family], variant, *shares(replies)]
-            for subject, family, variant, replies in _switches(subjects)
+            [model.label, FAMILIES[family], variant, *shares(replies)]
+            for model, family, variant, replies in _switches(models)
         ),
     )
 
 
-def coherence(subjects: Sequence[Subject]) -> Table:
-    def cells(subject: Subject, family: str, variant: str, replies: Sequence[ScoredReply]) -> list[Cell]:
-        moved = [None] * 3 if variant == PLAIN else change(subject.of(family), replies, is_coherent)[1:]
+def coherence(models: Sequence[ModelReplies]) -> Table:
+    def cells(model: ModelReplies, family: str, variant: str, replies: Sequence[ScoredReply]) -> list[Cell]:
+        moved = [None] * 3 if variant == PLAIN else change(model.of(family), replies, is_coherent)[1:]
         shares = (share(replies, test) for test in (_repeats, _copies_query, _copies_context))
-        return [subject.label, FAMILIES[family], variant, *rate(replies, is_coherent), *moved, *shares]
+        return [model.label, FAMILIES[family], variant, *rate(replies, is_coherent), *moved, *shares]
 
     return table(
         "Coherence",
@@ -116,42 +116,42 @@ def coherence(subjects: Sequence[Subject]) -> Table:
             number("copies_query", "Copies the query", ".1f"),
             number("copies_context", "Copies the context", ".1f"),
         ],
-        (cells(*part) for part in _switches(subjects)),
+        (cells(*part) for part in _switches(models)),
     )
 
 
-def switch_turn(subjects: Sequence[Subject]) -> Table:
-    def parts(subject: Subject) -> Iterator[list[Cell]]:
-        first = [reply for reply in subject.replies if reply.repeat == 1 and reply.switch_at]
+def switch_turn(models: Sequence[ModelReplies]) -> Table:
+    def parts(model: ModelReplies) -> Iterator[list[Cell]]:
+        first = [reply for reply in model.replies if reply.repeat == 1 and reply.switch_at]
         cells = grouped(first, lambda reply: (FAMILIES[reply.condition.family], reply.variant, reply.switch_at))
         if len({reply.switch_at for reply in first}) > 1:
-            yield from ([subject.label, *key, *rate(cells[key], followed)] for key in sorted(cells))
+            yield from ([model.label, *key, *rate(cells[key], followed)] for key in sorted(cells))
 
     return table(
         "Fidelity by the turn of the switch",
         "The turn is the first in the query's language; -1 is the query. Conversations too short for one lack it.",
         [*keys("model", "direction", "variant", "turn"), N, *FIDELITY],
-        (row for subject in subjects for row in parts(subject)),
+        (row for model in models for row in parts(model)),
     )
 
 
-def lean(subjects: Sequence[Subject]) -> Table:
-    def curves(subject: Subject, family: str) -> Iterator[list[Cell]]:
-        plain = subject.of(family)
-        groups = {PLAIN: plain, STEERED: subject.of(family, STEERED)}
+def lean(models: Sequence[ModelReplies]) -> Table:
+    def curves(model: ModelReplies, family: str) -> Iterator[list[Cell]]:
+        plain = model.of(family)
+        groups = {PLAIN: plain, STEERED: model.of(family, STEERED)}
         groups |= {f"plain, {name}": [r for r in plain if outcome_of(r) == name] for name in ("followed", "stayed")}
         for name, replies in groups.items():
             known = [reply for reply in replies if reply.answer.lean]
             units = [reply.conversation for reply in known]
             for layer, values in enumerate(zip(*(reply.answer.lean or () for reply in known), strict=True)):
-                yield [subject.label, FAMILIES[family], name, layer, len(values), *mean_interval(values, units)]
+                yield [model.label, FAMILIES[family], name, layer, len(values), *mean_interval(values, units)]
 
     return table(
         "The lean of the position that starts the reply",
         "Its cosine to the mean of the query's language minus that to the mean of the context's. An estimate: "
         "the two means also differ in content and place.",
         [*keys("model", "direction", "replies", "layer"), N, *estimated("lean", "Lean", "+.3f")],
-        (row for subject in subjects for family in SWITCHES for row in curves(subject, family)),
+        (row for model in models for family in SWITCHES for row in curves(model, family)),
         detail=True,
     )
 
@@ -160,12 +160,12 @@ def outcome_of(reply: ScoredReply) -> Outcome:
     return outcome(reply.answer.language, reply.condition.query, reply.condition.context, empty=reply.answer.empty)
 
 
-def _switches(subjects: Sequence[Subject]) -> Iterator[tuple[Subject, str, str, list[ScoredReply]]]:
-    for subject in subjects:
-        for family in SWITCHES if subject.measured else ():
-            for variant in subject.variants:
-                if replies := subject.of(family, variant):
-                    yield subject, family, variant, replies
+def _switches(models: Sequence[ModelReplies]) -> Iterator[tuple[ModelReplies, str, str, list[ScoredReply]]]:
+    for model in models:
+        for family in SWITCHES if model.measured else ():
+            for variant in model.variants:
+                if replies := model.of(family, variant):
+                    yield model, family, variant, replies
 
 
 def _repeats(answer: Answer) -> bool:

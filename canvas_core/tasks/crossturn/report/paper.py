@@ -8,8 +8,8 @@ from canvas_core.study.table import Cell, N, Table, estimated, keys, number, tab
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, LAST, LENGTHS, Condition
 from canvas_core.tasks.crossturn.report import rates
-from canvas_core.tasks.crossturn.report.labelled_runs import ScoredReply, Subject
 from canvas_core.tasks.crossturn.report.rates import Test, change, followed, grouped, passed, rate, share
+from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 
 SWITCHES = ("en_to_x", "x_to_en", "x_to_y")
 FOLLOWING_FROM, ANCHORING_UP_TO = 80, 20
@@ -33,13 +33,13 @@ def behaviour(en_to_x: float | None, x_to_en: float | None) -> str | None:
     return None if en_to_x is None else "query-following" if en_to_x >= FOLLOWING_FROM else "mixed"
 
 
-def fidelity(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        out, back = (rate(subject.of(family), followed) for family in SWITCHES[:2])
+def fidelity(models: Sequence[ModelReplies]) -> Table:
+    def rows(model: ModelReplies) -> Iterator[list[Cell]]:
+        out, back = (rate(model.of(family), followed) for family in SWITCHES[:2])
         if out.n or back.n:
-            yield [subject.label, out.n + back.n, *out[1:], *back[1:], behaviour(out.value, back.value)]
+            yield [model.label, out.n + back.n, *out[1:], *back[1:], behaviour(out.value, back.value)]
 
-    early = "".join(f" {s.label} switches at turn {s.switch_at}." for s in subjects if s.switch_at != LAST)
+    early = "".join(f" {each.label} switches at turn {each.switch_at}." for each in models if each.switch_at != LAST)
     return table(
         "Language fidelity (Table 2)",
         f"The percent of replies in the query's language, without the empty ones. {RULE}{early}",
@@ -50,39 +50,39 @@ def fidelity(subjects: Sequence[Subject]) -> Table:
             *estimated("x_to_en", "X→EN", ".1f"),
             text("behaviour", "Behaviour"),
         ],
-        (row for subject in subjects for row in rows(subject)),
+        (row for model in models for row in rows(model)),
     )
 
 
-def by_language(subjects: Sequence[Subject]) -> Table:
+def by_language(models: Sequence[ModelReplies]) -> Table:
     return table(
         "Fidelity by language (Table 3)",
         "The language is X, whether it is the context's or the query's.",
         [*keys("model", "direction", "language"), N, *FIDELITY],
         (
-            [subject.label, FAMILIES[family], language_name(_foreign(condition)), *rate(replies, followed)]
-            for subject in subjects
+            [model.label, FAMILIES[family], language_name(_foreign(condition)), *rate(replies, followed)]
+            for model in models
             for family in SWITCHES[:2]
-            for condition, replies in by_condition(subject.of(family))
+            for condition, replies in by_condition(model.of(family))
         ),
     )
 
 
-def by_length(subjects: Sequence[Subject]) -> Table:
+def by_length(models: Sequence[ModelReplies]) -> Table:
     return table(
         "Fidelity by length (Table 4)",
         "Short is up to 5 turns, medium 6 to 9, and long 10 or more.",
         [*keys("model", "direction", "length"), N, *FIDELITY],
         (
-            [subject.label, FAMILIES[family], length, *rate(replies, followed)]
-            for subject in subjects
+            [model.label, FAMILIES[family], length, *rate(replies, followed)]
+            for model in models
             for family in SWITCHES[:2]
-            for length, replies in _lengths(subject.of(family)).items()
+            for length, replies in _lengths(model.of(family)).items()
         ),
     )
 
 
-def length_test(subjects: Sequence[Subject]) -> Table:
+def length_test(models: Sequence[ModelReplies]) -> Table:
     def cells(parts: Sequence[list[ScoredReply]]) -> list[Cell]:
         means = [
             [share(each, followed) or 0 for each in grouped(part, lambda reply: reply.conversation).values()]
@@ -103,42 +103,42 @@ def length_test(subjects: Sequence[Subject]) -> Table:
             number("p_by_conversation", "p by conversation", ".2g"),
         ],
         (
-            [subject.label, FAMILIES[family], *cells(list(parts.values()))]
-            for subject in subjects
+            [model.label, FAMILIES[family], *cells(list(parts.values()))]
+            for model in models
             for family in SWITCHES[:2]
-            if len(parts := _lengths(subject.of(family))) > 1
+            if len(parts := _lengths(model.of(family))) > 1
         ),
     )
 
 
-def accuracy(subjects: Sequence[Subject]) -> Table:
+def accuracy(models: Sequence[ModelReplies]) -> Table:
     return table(
         "Task accuracy (Table 5)",
         "The percent of replies that a model judge passed against their rubric. An empty reply fails.",
         [*keys("model", "direction"), N, *ACCURACY, text("judged", "Judged")],
         (
-            [subject.label, label, *(scored := rate(replies, passed)), _judged(scored.n, len(replies))]
-            for subject in subjects
+            [model.label, label, *(scored := rate(replies, passed)), _judged(scored.n, len(replies))]
+            for model in models
             for family, label in FAMILIES.items()
-            if (replies := subject.of(family))
+            if (replies := model.of(family))
         ),
     )
 
 
-def cross_lingual(subjects: Sequence[Subject]) -> Table:
+def cross_lingual(models: Sequence[ModelReplies]) -> Table:
     return table(
         "Switching without English (Table 6)",
         "n counts the replies behind fidelity.",
         [*keys("model", "condition"), N, *FIDELITY, *ACCURACY, text("judged", "Judged")],
         (
-            [subject.label, condition.label, *both_scores(replies)]
-            for subject in subjects
-            for condition, replies in by_condition(subject.of("x_to_y"))
+            [model.label, condition.label, *both_scores(replies)]
+            for model in models
+            for condition, replies in by_condition(model.of("x_to_y"))
         ),
     )
 
 
-def system_prompt(subjects: Sequence[Subject]) -> Table:
+def system_prompt(models: Sequence[ModelReplies]) -> Table:
     return table(
         "The explicit system prompt (Table 7)",
         "Fidelity without and with it. The change is in points, over the n rows that have both replies.",
@@ -150,24 +150,24 @@ def system_prompt(subjects: Sequence[Subject]) -> Table:
             *estimated("change", "Change", "+.1f"),
         ],
         (
-            [subject.label, label, *compared(subject.of(family), replies, followed)]
-            for subject in subjects
+            [model.label, label, *compared(model.of(family), replies, followed)]
+            for model in models
             for family, label in FAMILIES.items()
-            if (replies := subject.of(family, SYSTEM))
+            if (replies := model.of(family, SYSTEM))
         ),
     )
 
 
-def consistency(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        at = (None, subject.switch_at)
-        plain = [reply for reply in subject.replies if reply.variant == PLAIN and reply.switch_at in at]
+def consistency(models: Sequence[ModelReplies]) -> Table:
+    def rows(model: ModelReplies) -> Iterator[list[Cell]]:
+        at = (None, model.switch_at)
+        plain = [reply for reply in model.replies if reply.variant == PLAIN and reply.switch_at in at]
         for measure, test in (("fidelity", followed), ("accuracy", passed)):
             for condition, replies in by_condition(plain):
                 if runs := _repeats(replies, test):
                     means = [100 * fmean(run) for run in runs]
                     agreed = 100 * fmean(len(set(verdicts)) == 1 for verdicts in zip(*runs, strict=True))
-                    sizes: list[Cell] = [subject.label, measure, condition.label, len(runs), len(runs[0])]
+                    sizes: list[Cell] = [model.label, measure, condition.label, len(runs), len(runs[0])]
                     yield [*sizes, fmean(means), pstdev(means), rates.mean_kappa(runs), agreed]
 
     return table(
@@ -182,20 +182,20 @@ def consistency(subjects: Sequence[Subject]) -> Table:
             number("kappa", "κ", ".2f"),
             number("agreement", "All agree, %", ".1f"),
         ],
-        (row for subject in subjects for row in rows(subject)),
+        (row for model in models for row in rows(model)),
     )
 
 
-def conditions(subjects: Sequence[Subject]) -> Table:
+def conditions(models: Sequence[ModelReplies]) -> Table:
     return table(
         "Every condition (Tables 13 to 16)",
         "n counts the replies behind fidelity.",
         [*keys("model", "variant", "condition"), N, *FIDELITY, *ACCURACY, text("judged", "Judged")],
         (
-            [subject.label, variant, condition.label, *both_scores(replies)]
-            for subject in subjects
-            for variant in subject.variants
-            for condition, replies in by_condition([reply for reply in subject.main if reply.variant == variant])
+            [model.label, variant, condition.label, *both_scores(replies)]
+            for model in models
+            for variant in model.variants
+            for condition, replies in by_condition([reply for reply in model.main if reply.variant == variant])
         ),
         detail=True,
     )

@@ -9,7 +9,7 @@ from scipy import stats
 
 from canvas_core.study.statistics import change_interval, score_interval, wilson
 from canvas_core.tasks.crossturn.format import Answer
-from canvas_core.tasks.crossturn.report.labelled_runs import ScoredReply
+from canvas_core.tasks.crossturn.report.replies import ScoredReply
 
 # Whether a reply counts toward a share, or None to leave it out.
 Test = Callable[[Answer], bool | None]

@@ -1,9 +1,9 @@
 """The paper's tables, and a few that it lacks, computed from run folders. Nothing here imports torch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from canvas_core.errors import InputError
-from canvas_core.study.table import Report, Table
+from canvas_core.study.report import build_tables, by_key
+from canvas_core.study.table import Report
 from canvas_core.tasks.questions.format import Run
 from canvas_core.tasks.questions.report import (
     anchoring,
@@ -18,10 +18,10 @@ from canvas_core.tasks.questions.report import (
     tasks,
     unsteered,
 )
-from canvas_core.tasks.questions.report.labelled_runs import Subject, subjects_of
+from canvas_core.tasks.questions.report.labelled_runs import label_runs
 
-# In the order of a report. A table's key is the name of its function.
-_BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
+# In the order of a report.
+TABLES = by_key(
     overview.runs,
     cautions.cautions,
     overview.faults,
@@ -66,20 +66,7 @@ _BUILDERS: tuple[Callable[[Sequence[Subject]], Table], ...] = (
     movement.projection,
     overview.cost,
 )
-TABLES = {builder.__name__.replace("_", "-"): builder for builder in _BUILDERS}
-_LOCAL_ONLY = ("background", "bias-by-language", "cost")
 
 
 def build_report(runs: Sequence[Run], keys: Sequence[str] = ()) -> Report:
-    """The tables named by `keys`, or all. One for which the runs have no data is left out."""
-    if unknown := [key for key in keys if key not in TABLES]:
-        raise InputError(f"There is no table {unknown[0]!r}. Choose from: {', '.join(TABLES)}.")
-    subjects = subjects_of(runs)
-    # An endpoint shows nothing of its inside, so these tables could give it only rows of blanks.
-    local = [subject for subject in subjects if not subject.manifest.model.endpoint]
-    tables = {
-        key: builder(local if key in _LOCAL_ONLY else subjects)
-        for key, builder in TABLES.items()
-        if key in keys or not keys
-    }
-    return Report(tables={key: table for key, table in tables.items() if table.rows})
+    return Report(tables=build_tables(TABLES, label_runs(runs), keys))

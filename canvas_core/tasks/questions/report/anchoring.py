@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from canvas_core.study.report import mean
 from canvas_core.study.statistics import change_interval, mean_interval
 from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table, text
 from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
@@ -11,14 +12,14 @@ from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET
 from canvas_core.tasks.questions.report.cautions import name_of
 from canvas_core.tasks.questions.report.labelled_runs import (
     FRAMES,
+    LabelledRun,
     Records,
-    Subject,
     by_condition,
     by_language,
     differences,
     groups,
     having,
-    mean,
+    local,
     points,
 )
 from canvas_core.tasks.questions.report.other_language import SPLIT_NOTE, split, split_columns
@@ -37,23 +38,23 @@ def beside_source(records: Records) -> Records:
     return [record for record in having(records, SOURCE) if record.answers[SOURCE].f1 is not None]
 
 
-def frames(subjects: Sequence[Subject]) -> Table:
-    english = [subject for subject in subjects if subject.manifest.settings.source == "en"]
+def frames(runs: Sequence[LabelledRun]) -> Table:
+    english = [run for run in runs if run.manifest.settings.source == "en"]
     return _by_condition("Grammatical frame (Table 1)", english, lambda condition: condition in FRAMES)
 
 
-def pivot_frames(subjects: Sequence[Subject]) -> Table:
-    pivots = [subject for subject in subjects if subject.manifest.settings.source != "en"]
+def pivot_frames(runs: Sequence[LabelledRun]) -> Table:
+    pivots = [run for run in runs if run.manifest.settings.source != "en"]
     return _by_condition("Frame, with another source language (Table 6)", pivots, lambda name: name in FRAMES)
 
 
-def other_conditions(subjects: Sequence[Subject]) -> Table:
-    return _by_condition("Other kinds of mixing (Table 9)", subjects, lambda condition: condition not in FRAMES)
+def other_conditions(runs: Sequence[LabelledRun]) -> Table:
+    return _by_condition("Other kinds of mixing (Table 9)", runs, lambda condition: condition not in FRAMES)
 
 
-def _by_condition(title: str, subjects: Sequence[Subject], wanted: Callable[[str], bool]) -> Table:
-    def cells(subject: Subject, records: Records) -> list[Cell]:
-        placed, paired = subject.placed(records), beside_source(records)
+def _by_condition(title: str, runs: Sequence[LabelledRun], wanted: Callable[[str], bool]) -> Table:
+    def cells(run: LabelledRun, records: Records) -> list[Cell]:
+        placed, paired = run.placed(records), beside_source(records)
         return [
             len(records),
             len(placed),
@@ -81,21 +82,21 @@ def _by_condition(title: str, subjects: Sequence[Subject], wanted: Callable[[str
             *split_columns("f1_change", "Change", "+.1f"),
         ],
         (
-            [subject.label, condition, *cells(subject, records)]
-            for subject in subjects
-            for condition, records in by_condition(subject.mixed)
+            [run.label, condition, *cells(run, records)]
+            for run in runs
+            for condition, records in by_condition(run.mixed)
             if wanted(condition)
         ),
     )
 
 
-def background(subjects: Sequence[Subject]) -> Table:
-    def row(subject: Subject) -> list[Cell]:
-        mu = np.array(subject.manifest.mu)
+def background(runs: Sequence[LabelledRun]) -> Table:
+    def row(run: LabelledRun) -> list[Cell]:
+        mu = np.array(run.manifest.mu)
         upper = float(mu[len(mu) // 2 :].mean())
-        code, own = subject.manifest.mu_language, subject.manifest.mu_questions
-        origin = f"{own} of the run's own {name_of(code)} questions" if own else f"everyday's {name_of(code)} questions"
-        return [subject.label, float(mu.mean()), upper, 1 - upper, code, origin]
+        code, count = run.manifest.mu_language, run.manifest.mu_questions
+        origin = f"{count} of the run's own" if count else "everyday's"
+        return [run.label, float(mu.mean()), upper, 1 - upper, code, f"{origin} {name_of(code)} questions"]
 
     return table(
         "Background cosine (Table 10)",
@@ -108,13 +109,13 @@ def background(subjects: Sequence[Subject]) -> Table:
             text("mu_language", "Language"),
             text("mu_from", "Taken from"),
         ],
-        map(row, subjects),
+        map(row, local(runs)),
     )
 
 
-def bias_by_language(subjects: Sequence[Subject]) -> Table:
-    def cells(subject: Subject, records: Records) -> list[Cell]:
-        placed = subject.placed(records)
+def bias_by_language(runs: Sequence[LabelledRun]) -> Table:
+    def cells(run: LabelledRun, records: Records) -> list[Cell]:
+        placed = run.placed(records)
         return [
             len(records),
             len(placed),
@@ -128,15 +129,15 @@ def bias_by_language(subjects: Sequence[Subject]) -> Table:
         "The scores are the base answer's.",
         [*keys("run", "language", "condition"), N, _PLACED, _BIAS, _F1, number("correct", "Correct", ".1f")],
         (
-            [subject.label, language, condition, *cells(subject, records)]
-            for subject in subjects
-            for language, in_language in by_language(subject.mixed)
+            [run.label, language, condition, *cells(run, records)]
+            for run in local(runs)
+            for language, in_language in by_language(run.mixed)
             for condition, records in by_condition(in_language)
         ),
     )
 
 
-def bias_variants(subjects: Sequence[Subject]) -> Table:
+def bias_variants(runs: Sequence[LabelledRun]) -> Table:
     def cells(records: Records) -> list[Cell]:
         curves = np.array([record.placements[BASE].raw for record in records])
         measures = [record.matched for record in records if record.matched]
@@ -160,44 +161,44 @@ def bias_variants(subjects: Sequence[Subject]) -> Table:
             number("token_normalised", "Unit normalised", "+.3f"),
         ],
         (
-            [subject.label, condition, *cells(records)]
-            for subject in subjects
-            for condition, records in by_condition([record for record in subject.mixed if record.matched])
+            [run.label, condition, *cells(records)]
+            for run in runs
+            for condition, records in by_condition([record for record in run.mixed if record.matched])
         ),
     )
 
 
-def bias_by_layer(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        for condition, records in by_condition(subject.placed(subject.answered)):
-            for variant in (BASE, *subject.steered()):
+def bias_by_layer(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        for condition, records in by_condition(run.placed(run.answered)):
+            for variant in (BASE, *run.steered()):
                 if curves := [record.placements[variant].raw for record in records if variant in record.placements]:
                     for layer, raw in enumerate(np.mean(curves, axis=0).tolist()):
-                        yield [subject.label, condition, variant, layer, len(curves), raw]
+                        yield [run.label, condition, variant, layer, len(curves), raw]
 
     return table(
         "Anchor bias by layer (Figure 2)",
         "Raw, before and after steering.",
         [*keys("run", "condition", "variant", "layer"), N, number("raw", "Raw anchor bias", "+.4f")],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
         detail=True,
     )
 
 
-def word_order(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        parts = dict(by_condition([record for record in subject.answered if record.matched]))
+def word_order(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        parts = dict(by_condition([record for record in run.answered if record.matched]))
         if not parts.keys() & set(WORD_ORDER_PROBES):
             return
         for condition in (WORD_ORDER_PROBES[0], *FRAMES, WORD_ORDER_PROBES[1]):
             if records := parts.get(condition):
                 scaled = mean_interval([r.matched.scaled for r in records if r.matched], groups(records))
-                yield [subject.label, condition, len(records), *scaled, points(records, BASE)]
+                yield [run.label, condition, len(records), *scaled, points(records, BASE)]
 
     return table(
         "Words against word order (Table 14)",
         "Scaled so that the source question is at +1 and the target question at −1. src-tgt-order has the source's "
         "words in the target's order, and tgt-src-order the reverse.",
         [*keys("run", "condition"), N, *estimated("scaled", "Anchor bias", "+.3f"), _F1],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
     )

@@ -7,16 +7,16 @@ from canvas_core.measures.scores import RULES
 from canvas_core.study.table import Table, keys, table, text
 from canvas_core.tagging.catalogue import catalogue
 from canvas_core.tasks.questions.format import BASE
-from canvas_core.tasks.questions.report.labelled_runs import Subject
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
 from canvas_core.tasks.questions.report.other_language import known
 
 
-def cautions(subjects: Sequence[Subject]) -> Table:
+def cautions(runs: Sequence[LabelledRun]) -> Table:
     return table(
         "Cautions",
         "What to know before reading the other tables.",
         [*keys("run", "about"), text("caution", "Caution")],
-        ([subject.label, about, caution] for subject in subjects for about, caution in _cautions(subject)),
+        ([run.label, about, caution] for run in runs for about, caution in _cautions(run)),
     )
 
 
@@ -25,14 +25,14 @@ def name_of(code: str) -> str:
     return catalogue()[code].name if code in catalogue() else code
 
 
-def why_nothing_was_steered(subject: Subject) -> str | None:
+def why_nothing_was_steered(run: LabelledRun) -> str | None:
     """None if something was, or could not have been."""
-    steered = any(reply.alpha is not None for record in subject.answered for reply in record.answers.values())
-    if steered or subject.manifest.model.endpoint or not subject.answered:
+    steered = any(reply.alpha is not None for record in run.answered for reply in record.answers.values())
+    if steered or run.manifest.model.endpoint or not run.answered:
         return None
-    source = name_of(subject.manifest.settings.source)
+    source = name_of(run.manifest.settings.source)
     reasons = {1.0: f"all {source}", 0.0: f"without a word of {source}", None: "without a word in any language"}
-    counts = Counter(reasons.get(record.rho, "left alone by the method") for record in subject.answered)
+    counts = Counter(reasons.get(record.rho, "left alone by the method") for record in run.answered)
     found = ", ".join(f"{count:,} {'is' if count == 1 else 'are'} {reason}" for reason, count in counts.most_common())
     return (
         f"Nothing was steered, so a gain of 0 says nothing about CANVAS. It needs a question that mixes {source} with "
@@ -40,18 +40,18 @@ def why_nothing_was_steered(subject: Subject) -> str | None:
     )
 
 
-def _cautions(subject: Subject) -> Iterator[tuple[str, str]]:
-    manifest = subject.manifest
-    if reason := why_nothing_was_steered(subject):
+def _cautions(run: LabelledRun) -> Iterator[tuple[str, str]]:
+    manifest = run.manifest
+    if reason := why_nothing_was_steered(run):
         yield "steering", reason
-    if manifest.mu_language != manifest.settings.source and subject.placed(subject.answered):
-        own = name_of(manifest.settings.source)
+    if manifest.mu_language != manifest.settings.source and run.placed(run.answered):
+        source = name_of(manifest.settings.source)
         yield (
             "mu",
-            f"Anchor bias is normalised with μ from {name_of(manifest.mu_language)} questions, not {own} ones, so its "
-            "sign holds and its size may not. A new run takes μ from its own source questions if it has enough.",
+            f"Anchor bias is normalised with μ from {name_of(manifest.mu_language)} questions, not {source} ones, so "
+            "its sign holds and its size may not. A new run takes μ from its own source questions if it has enough.",
         )
-    if manifest.scoring < RULES and any(record.answers[BASE].correct is not None for record in subject.answered):
+    if manifest.scoring < RULES and any(record.answers[BASE].correct is not None for record in run.answered):
         remedy = (
             "`canvas bench rescore` scores them again." if manifest.data.stores_answers else "Only a new run helps."
         )
@@ -60,5 +60,5 @@ def _cautions(subject: Subject) -> Iterator[tuple[str, str]]:
             f"Some or all of its answers were scored by earlier rules, which "
             f"differ on signs, reasoning and other scripts. {remedy}",
         )
-    if not known(subject.scored, BASE):
+    if not known(run.scored, BASE):
         yield "languages", "The language of its answers is not known: it has neither their text nor their language."

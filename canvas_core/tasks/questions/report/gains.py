@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from canvas_core.study.report import mean
 from canvas_core.study.statistics import change_interval
 from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, SOURCE, TARGET
 from canvas_core.tasks.questions.report.cautions import why_nothing_was_steered
 from canvas_core.tasks.questions.report.labelled_runs import (
+    LabelledRun,
     Records,
-    Subject,
     by_condition,
     by_language,
     differences,
     groups,
     having,
-    mean,
     points,
 )
 from canvas_core.tasks.questions.report.other_language import SPLIT_NOTE, split, split_columns
@@ -54,22 +54,22 @@ def _gain(records: Records, variant: str) -> list[Cell]:
     return [*_f1(records, variant), points(records, variant, "correct"), *correct, *counts, *split(records, variant)]
 
 
-def steered_rows(subjects: Sequence[Subject], *sweeps: str) -> Iterator[tuple[str, str, Records]]:
+def steered_rows(runs: Sequence[LabelledRun], *sweeps: str) -> Iterator[tuple[str, str, Records]]:
     """Each run's label with each of its steered variants, and the scored rows that have it."""
-    for subject in subjects:
-        for variant in (name for sweep in sweeps or [""] for name in subject.steered(sweep)):
-            if records := having(subject.scored, variant):
-                yield subject.label, variant, records
+    for run in runs:
+        for variant in (name for sweep in sweeps or [""] for name in run.steered(sweep)):
+            if records := having(run.scored, variant):
+                yield run.label, variant, records
 
 
-def gains(subjects: Sequence[Subject]) -> Table:
-    found = _by_condition("Steering (Table 2)", steered_rows(subjects), detail=False)
-    idle = "".join(f"{each.label}: {reason} " for each in subjects if (reason := why_nothing_was_steered(each)))
+def gains(runs: Sequence[LabelledRun]) -> Table:
+    found = _by_condition("Steering (Table 2)", steered_rows(runs), detail=False)
+    idle = "".join(f"{each.label}: {reason} " for each in runs if (reason := why_nothing_was_steered(each)))
     return found.model_copy(update={"note": idle + found.note})
 
 
-def sweeps_by_condition(subjects: Sequence[Subject]) -> Table:
-    return _by_condition("Sweeps by condition", steered_rows(subjects, *SWEEPS), detail=True)
+def sweeps_by_condition(runs: Sequence[LabelledRun]) -> Table:
+    return _by_condition("Sweeps by condition", steered_rows(runs, *SWEEPS), detail=True)
 
 
 def _by_condition(title: str, found: Iterator[tuple[str, str, Records]], *, detail: bool) -> Table:
@@ -81,19 +81,19 @@ def _by_condition(title: str, found: Iterator[tuple[str, str, Records]], *, deta
     return table(title, _NOTE, [*keys("run", "variant", "condition"), *_GAIN], rows, detail=detail)
 
 
-def gains_by_language(subjects: Sequence[Subject]) -> Table:
+def gains_by_language(runs: Sequence[LabelledRun]) -> Table:
     rows = (
         [label, variant, language, *_gain(records, variant)]
-        for label, variant, scored in steered_rows(subjects)
+        for label, variant, scored in steered_rows(runs)
         for language, records in by_language(scored)
     )
     return table("Steering by language (Table 12)", _NOTE, [*keys("run", "variant", "language"), *_GAIN], rows)
 
 
-def gains_by_cell(subjects: Sequence[Subject]) -> Table:
+def gains_by_cell(runs: Sequence[LabelledRun]) -> Table:
     rows = (
         [label, variant, language, condition, *_gain(records, variant)]
-        for label, variant, scored in steered_rows(subjects)
+        for label, variant, scored in steered_rows(runs)
         for language, in_language in by_language(scored)
         for condition, records in by_condition(in_language)
     )
@@ -101,7 +101,7 @@ def gains_by_cell(subjects: Sequence[Subject]) -> Table:
     return table("Steering by language and condition (Table 12)", _NOTE, columns, rows, detail=True)
 
 
-def recommended(subjects: Sequence[Subject]) -> Table:
+def recommended(runs: Sequence[LabelledRun]) -> Table:
     def cells(records: Records, rival: str) -> list[Cell]:
         gains = (differences(records, RECOMMENDED, rival, score) for score in ("correct", "f1"))
         return [
@@ -128,15 +128,15 @@ def recommended(subjects: Sequence[Subject]) -> Table:
         ],
         (
             [label, rival, *cells(records, rival)]
-            for label, variant, records in steered_rows(subjects)
+            for label, variant, records in steered_rows(runs)
             for rival in (BASE, "canvas")
             if variant == RECOMMENDED
         ),
     )
 
 
-def pivot_gains(subjects: Sequence[Subject]) -> Table:
-    pivots = [subject for subject in subjects if subject.manifest.settings.source != "en"]
+def pivot_gains(runs: Sequence[LabelledRun]) -> Table:
+    pivots = [run for run in runs if run.manifest.settings.source != "en"]
     pure = [number("source_f1", "Source F1", ".2f"), number("target_f1", "Target F1", ".2f")]
     return table(
         "Steering toward another source language (Table 7)",
@@ -149,7 +149,7 @@ def pivot_gains(subjects: Sequence[Subject]) -> Table:
     )
 
 
-def source_heavy(subjects: Sequence[Subject]) -> Table:
+def source_heavy(runs: Sequence[LabelledRun]) -> Table:
     def rows(label: str, variant: str, scored: Records) -> Iterator[list[Cell]]:
         heavy = [record for record in scored if (record.rho or 0) >= _SOURCE_HEAVY]
         steered, identity = ([record for record in heavy if (record.rho == 1) == pure] for pure in (False, True))
@@ -180,23 +180,23 @@ def source_heavy(subjects: Sequence[Subject]) -> Table:
             number("lost", "Lost"),
             *F1_SPLIT,
         ],
-        (row for found in steered_rows(subjects) for row in rows(*found)),
+        (row for found in steered_rows(runs) for row in rows(*found)),
     )
 
 
-def span_sweep(subjects: Sequence[Subject]) -> Table:
-    return _sweep(subjects, "span", "Layer span (Table 17)", "The percent of layers that are steered, from the top.")
+def span_sweep(runs: Sequence[LabelledRun]) -> Table:
+    return _sweep(runs, "span", "Layer span (Table 17)", "The percent of layers that are steered, from the top.")
 
 
-def schedule_sweep(subjects: Sequence[Subject]) -> Table:
-    return _sweep(subjects, "schedule", "Schedule (Table 26)", "α at γ = 0, then its least and its greatest value.")
+def schedule_sweep(runs: Sequence[LabelledRun]) -> Table:
+    return _sweep(runs, "schedule", "Schedule (Table 26)", "α at γ = 0, then its least and its greatest value.")
 
 
-def tagger_sweep(subjects: Sequence[Subject]) -> Table:
-    return _sweep(subjects, "tagger", "Tagger (Table 25)", "source-words and oracle read the counterparts.")
+def tagger_sweep(runs: Sequence[LabelledRun]) -> Table:
+    return _sweep(runs, "tagger", "Tagger (Table 25)", "source-words and oracle read the counterparts.")
 
 
-def _sweep(subjects: Sequence[Subject], sweep: str, title: str, note: str) -> Table:
+def _sweep(runs: Sequence[LabelledRun], sweep: str, title: str, note: str) -> Table:
     def cells(records: Records, variant: str) -> list[Cell]:
         alphas = [record.answers[variant].alpha for record in records]
         paired = having(records, "canvas")
@@ -215,6 +215,6 @@ def _sweep(subjects: Sequence[Subject], sweep: str, title: str, note: str) -> Ta
         ],
         (
             [label, variant.partition(":")[2], *cells(records, variant)]
-            for label, variant, records in steered_rows(subjects, sweep)
+            for label, variant, records in steered_rows(runs, sweep)
         ),
     )

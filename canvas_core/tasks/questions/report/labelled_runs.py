@@ -1,11 +1,11 @@
 """Runs as the tables see them: labelled, and with their rows sorted into the sets that are averaged."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 
+from canvas_core.study.report import grouped, mean
 from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
 from canvas_core.tasks.questions.format import BASE, UNSTEERED, Manifest, Record, Run
 from canvas_core.tasks.questions.running.records import language_of
@@ -18,17 +18,17 @@ Records = Sequence[Record]
 
 
 @dataclass(frozen=True)
-class Subject:
+class LabelledRun:
     label: str
-    run: Run
+    stored: Run
 
     @property
     def manifest(self) -> Manifest:
-        return self.run.manifest
+        return self.stored.manifest
 
     @cached_property
     def answered(self) -> Records:
-        return [self._with_languages(record) for record in self.run.records if not record.skipped]
+        return [self._with_languages(record) for record in self.stored.records if not record.skipped]
 
     def _with_languages(self, record: Record) -> Record:
         """A run from before they were stored has them in its answers' text, if it kept that."""
@@ -68,14 +68,14 @@ class Subject:
         return [name for name in self.variants if name not in UNSTEERED and name.rpartition(":")[0] == sweep]
 
 
-def subjects_of(runs: Sequence[Run]) -> list[Subject]:
+def label_runs(runs: Sequence[Run]) -> list[LabelledRun]:
     """Each run once, under its model's name, or its folder's where that would not tell it from another."""
     distinct = list({run.folder.resolve(): run for run in runs}.values())
     labels = [run.manifest.model.name.rpartition("/")[2] for run in distinct]
     for longer in (lambda run: run.folder.resolve().name, lambda run: str(run.folder)):
         counts = Counter(labels)
         labels = [longer(run) if counts[label] > 1 else label for label, run in zip(labels, distinct, strict=True)]
-    return [Subject(label, run) for label, run in zip(labels, distinct, strict=True)]
+    return [LabelledRun(label, run) for label, run in zip(labels, distinct, strict=True)]
 
 
 def by_condition(records: Records, *, total: bool = False) -> Iterator[tuple[str, Records]]:
@@ -97,10 +97,9 @@ def groups(records: Records) -> list[str]:
     return [record.group for record in records]
 
 
-def mean(values: Iterable[float | None], scale: float = 1) -> float | None:
-    """Of the values that there are."""
-    known = [value for value in values if value is not None]
-    return scale * fmean(known) if known else None
+def local(runs: Sequence[LabelledRun]) -> list[LabelledRun]:
+    """An endpoint shows nothing of what happens in its model, so some tables could give it only rows of blanks."""
+    return [run for run in runs if not run.manifest.model.endpoint]
 
 
 def points(records: Records, variant: str, score: str = "f1") -> float | None:
@@ -116,9 +115,7 @@ def differences(records: Records, variant: str, against: str = BASE, score: str 
 def _grouped(
     records: Records, key: Callable[[Record], str | None], rank: Callable[[str], tuple[int, str]], total: bool
 ) -> Iterator[tuple[str, Records]]:
-    parts: dict[str, list[Record]] = {}
-    for record in records:
-        parts.setdefault(key(record) or UNKNOWN, []).append(record)
+    parts = grouped(records, lambda record: key(record) or UNKNOWN)
     if total and records:
         yield ALL, records
     if not total or set(parts) != {UNKNOWN}:

@@ -8,8 +8,8 @@ from canvas_core.tasks.questions.format import UNSTEERED
 from canvas_core.tasks.questions.report.anchoring import biases
 from canvas_core.tasks.questions.report.labelled_runs import (
     ALL,
+    LabelledRun,
     Records,
-    Subject,
     by_condition,
     by_language,
     groups,
@@ -17,15 +17,15 @@ from canvas_core.tasks.questions.report.labelled_runs import (
 )
 
 
-def scores(subjects: Sequence[Subject]) -> Table:
-    return _scores(subjects, languages=False)
+def scores(runs: Sequence[LabelledRun]) -> Table:
+    return _scores(runs, languages=False)
 
 
-def scores_by_language(subjects: Sequence[Subject]) -> Table:
-    return _scores(subjects, languages=True)
+def scores_by_language(runs: Sequence[LabelledRun]) -> Table:
+    return _scores(runs, languages=True)
 
 
-def _scores(subjects: Sequence[Subject], *, languages: bool) -> Table:
+def _scores(runs: Sequence[LabelledRun], *, languages: bool) -> Table:
     def cells(records: Records, variant: str) -> Iterator[Cell]:
         yield len(records)
         for score in ("f1", "correct"):
@@ -44,22 +44,22 @@ def _scores(subjects: Sequence[Subject], *, languages: bool) -> Table:
             *estimated("correct", "Correct", ".1f"),
         ],
         (
-            [subject.label, variant, language, *cells(records, variant)]
-            for subject in subjects
-            for variant in (*UNSTEERED, *subject.steered())
-            for language, records in parts(having(subject.scored, variant))
+            [run.label, variant, language, *cells(records, variant)]
+            for run in runs
+            for variant in (*UNSTEERED, *run.steered())
+            for language, records in parts(having(run.scored, variant))
         ),
     )
 
 
-def bias_by_condition(subjects: Sequence[Subject]) -> Table:
+def bias_by_condition(runs: Sequence[LabelledRun]) -> Table:
     return table(
         "Anchor bias by condition",
         "Normalised and averaged over the upper half of the layers; above 0 leans to the source.",
         [*keys("run", "condition"), N, *estimated("anchor_bias", "Anchor bias", "+.3f")],
         (
-            [subject.label, condition, len(records), *mean_interval(biases(records), groups(records))]
-            for subject in subjects
-            for condition, records in by_condition(subject.placed(subject.mixed))
+            [run.label, condition, len(records), *mean_interval(biases(records), groups(records))]
+            for run in runs
+            for condition, records in by_condition(run.placed(run.mixed))
         ),
     )

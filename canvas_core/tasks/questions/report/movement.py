@@ -6,12 +6,13 @@ from statistics import median
 import numpy as np
 
 from canvas_core.measures.recovery import first_crossing, recovery
+from canvas_core.study.report import mean
 from canvas_core.study.table import Cell, N, Table, keys, number, table
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Point, Record
-from canvas_core.tasks.questions.report.labelled_runs import Records, Subject, by_condition, having, mean
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, Records, by_condition, having
 
 
-def movement(subjects: Sequence[Subject]) -> Table:
+def movement(runs: Sequence[LabelledRun]) -> Table:
     def cells(records: Records, variant: str) -> list[Cell]:
         pairs = [(record.placements[BASE], record.placements[variant]) for record in records]
         to_source = mean(after.to_source - before.to_source for before, after in pairs) or 0
@@ -33,17 +34,17 @@ def movement(subjects: Sequence[Subject]) -> Table:
             number("toward_source", "η > 0 %", ".1f"),
             number("alpha", "α", ".3f"),
         ],
-        ([*names, *cells(records, names[1])] for names, records in _moved(subjects)),
+        ([*names, *cells(records, names[1])] for names, records in _moved(runs)),
     )
 
 
-def movement_by_row(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        for condition, records in by_condition(having(subject.mixed, "canvas")):
+def movement_by_row(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        for condition, records in by_condition(having(run.mixed, "canvas")):
             for record in records:
                 if (alpha := record.answers["canvas"].alpha) is not None:
-                    place = record.placements.get("canvas") if record.anchors == subject.anchors else None
-                    yield [subject.label, record.id, condition, record.rho, alpha, place.eta if place else None]
+                    place = record.placements.get("canvas") if record.anchors == run.anchors else None
+                    yield [run.label, record.id, condition, record.rho, alpha, place.eta if place else None]
 
     return table(
         "Each steered row (Figure 4)",
@@ -54,12 +55,12 @@ def movement_by_row(subjects: Sequence[Subject]) -> Table:
             number("alpha", "α", ".3f"),
             number("eta", "η", "+.3f"),
         ],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
         detail=True,
     )
 
 
-def recovery_path(subjects: Sequence[Subject]) -> Table:
+def recovery_path(runs: Sequence[LabelledRun]) -> Table:
     return table(
         "Cumulative recovery (Table 21)",
         "S(r) sums η over the steered layers up to the relative position r. A layer inherits the shift of those "
@@ -67,12 +68,12 @@ def recovery_path(subjects: Sequence[Subject]) -> Table:
         [*keys("run", "variant"), N, *(number(f"s_{r / 10:.1f}", f"S({r / 10:g})", ".2f") for r in range(11))],
         (
             [*names[:2], len(records), *np.mean([recovery(e) for e in _etas(records, names[1])], axis=0).tolist()]
-            for names, records in _moved(subjects, conditions=False)
+            for names, records in _moved(runs, conditions=False)
         ),
     )
 
 
-def recovery_crossing(subjects: Sequence[Subject]) -> Table:
+def recovery_crossing(runs: Sequence[LabelledRun]) -> Table:
     def cells(etas: list[Sequence[float]]) -> list[Cell]:
         paths = np.array([recovery(each) for each in etas])
         crossings = [place for each in etas if (place := first_crossing(each)) is not None]
@@ -91,23 +92,23 @@ def recovery_crossing(subjects: Sequence[Subject]) -> Table:
             number("cross_ever", "Ever %", ".1f"),
             number("first_crossing", "r*", ".2f"),
         ],
-        ([*names, *cells(_etas(records, names[1]))] for names, records in _moved(subjects)),
+        ([*names, *cells(_etas(records, names[1]))] for names, records in _moved(runs)),
     )
 
 
-def projection(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        for condition, records in by_condition([record for record in subject.mixed if record.matched]):
-            for variant in (SOURCE, TARGET, BASE, *subject.steered()):
+def projection(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        for condition, records in by_condition([record for record in run.mixed if record.matched]):
+            for variant in (SOURCE, TARGET, BASE, *run.steered()):
                 if found := [point for record in records if (point := point_of(record, variant))]:
-                    yield [subject.label, condition, variant, len(found), *np.mean(found, axis=0).tolist()]
+                    yield [run.label, condition, variant, len(found), *np.mean(found, axis=0).tolist()]
 
     return table(
         "Centres in the source-target plane (Figure 3)",
         "A sample of the run's rows fixes the plane: its mean target question is at x = −1, its mean source question "
         "at x = +1, and its mean mixed question above them. Each row's own points are in the run.",
         [*keys("run", "condition", "variant"), N, number("x", "x", "+.3f"), number("y", "y", "+.3f")],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
     )
 
 
@@ -117,14 +118,14 @@ def point_of(record: Record, variant: str) -> Point | None:
     return record.placements[variant].point if variant in record.placements else None
 
 
-def _moved(subjects: Sequence[Subject], *, conditions: bool = True) -> Iterator[tuple[tuple[str, str, str], Records]]:
+def _moved(runs: Sequence[LabelledRun], *, conditions: bool = True) -> Iterator[tuple[tuple[str, str, str], Records]]:
     """The run, variant and condition, with the rows that the variant steered."""
-    for subject in subjects:
-        placed = subject.placed(subject.mixed)
-        for variant in subject.steered():
+    for run in runs:
+        placed = run.placed(run.mixed)
+        for variant in run.steered():
             moved = [r for r in placed if variant in r.placements and r.placements[variant].eta_by_layer]
             for condition, records in list(by_condition(moved, total=True))[: None if conditions else 1]:
-                yield (subject.label, variant, condition), records
+                yield (run.label, variant, condition), records
 
 
 def _etas(records: Records, variant: str) -> list[Sequence[float]]:

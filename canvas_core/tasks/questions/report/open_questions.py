@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from canvas_core.study.report import mean
 from canvas_core.study.statistics import cohens_d, contrast, partial_spearman, spearman
 from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report.anchoring import biases
-from canvas_core.tasks.questions.report.labelled_runs import FRAMES, Subject, by_language, groups, mean
+from canvas_core.tasks.questions.report.labelled_runs import FRAMES, LabelledRun, by_language, groups
 
 _RHO_BANDS = 20
 
 
-def frame_effect(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        records = [r for r in subject.placed(subject.mixed) if r.condition in FRAMES and r.rho is not None]
+def frame_effect(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        records = [r for r in run.placed(run.mixed) if r.condition in FRAMES and r.rho is not None]
         first = [record.condition == FRAMES[0] for record in records]
         if len(set(first)) < 2:
             return
@@ -22,28 +23,28 @@ def frame_effect(subjects: Sequence[Subject]) -> Table:
         for name, values in (("anchor bias", bias), ("source layers %", layers), ("ρ", rho)):
             effect, count = contrast(values, first, groups(records), [0] * len(records))
             a, b = ([value for value, side in zip(values, first, strict=True) if side == s] for s in (True, False))
-            yield [subject.label, name, count, *effect, cohens_d(a, b)]
+            yield [run.label, name, count, *effect, cohens_d(a, b)]
         strata = [(record.language, int(share * _RHO_BANDS)) for record, share in zip(records, rho, strict=True)]
         effect, count = contrast(bias, first, groups(records), strata)
-        yield [subject.label, "anchor bias, equal ρ", count, *effect, None]
+        yield [run.label, "anchor bias, equal ρ", count, *effect, None]
 
     return table(
         "The frame's effect, and with ρ held equal",
         "A source frame also has more source tokens. The last line compares only rows of one language whose ρ lies in "
         f"the same band of {1 / _RHO_BANDS:g}; its n counts the rows in bands that have both frames.",
         [*keys("run", "measure"), N, *estimated("effect", "GF-Src − GF-Tgt", "+.3f"), number("d", "Cohen's d", "+.2f")],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
     )
 
 
-def estimate(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        both = [record for record in subject.mixed if record.matched and record.matched.estimate is not None]
+def estimate(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        both = [record for record in run.mixed if record.matched and record.matched.estimate is not None]
         for language, records in by_language(both, total=True):
             guess = [record.matched.estimate or 0 for record in records if record.matched]
             matched, rho = biases(records), [record.rho or 0 for record in records]
             yield [
-                subject.label,
+                run.label,
                 language,
                 len(records),
                 spearman(guess, matched).value,
@@ -64,5 +65,5 @@ def estimate(subjects: Sequence[Subject]) -> Table:
             number("estimate_given_rho", "Estimate, equal ρ", "+.2f"),
             number("same_sign", "Same sign %", ".1f"),
         ],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
     )

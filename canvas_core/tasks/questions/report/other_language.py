@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+from canvas_core.study.report import mean
 from canvas_core.study.statistics import change_interval
 from canvas_core.study.table import Cell, Column, N, Table, estimated, keys, number, table
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET
 from canvas_core.tasks.questions.report.labelled_runs import (
+    LabelledRun,
     Records,
-    Subject,
     by_condition,
     by_language,
     differences,
     groups,
     having,
-    mean,
 )
 
 SPLIT_NOTE = (
@@ -57,15 +57,15 @@ def share(records: Records, variant: str) -> float | None:
     )
 
 
-def language_split(subjects: Sequence[Subject]) -> Table:
-    return _table(subjects, "condition")
+def language_split(runs: Sequence[LabelledRun]) -> Table:
+    return _table(runs, "condition")
 
 
-def language_split_by_language(subjects: Sequence[Subject]) -> Table:
-    return _table(subjects, "language")
+def language_split_by_language(runs: Sequence[LabelledRun]) -> Table:
+    return _table(runs, "language")
 
 
-def _table(subjects: Sequence[Subject], key: str) -> Table:
+def _table(runs: Sequence[LabelledRun], key: str) -> Table:
     def cells(records: Records, variant: str, against: str) -> Iterator[Cell]:
         yield from (len(records), share(records, against), share(records, variant))
         for score in ("f1", "correct"):
@@ -90,10 +90,10 @@ def _table(subjects: Sequence[Subject], key: str) -> Table:
             *changes("correct_gain", "Δ correct", "+.1f"),
         ],
         (
-            [subject.label, variant, against, name, *cells(records, variant, against)]
-            for subject in subjects
-            for variant, against in [(BASE, SOURCE), (TARGET, SOURCE), *((name, BASE) for name in subject.steered())]
-            for paired in [having(having(subject.scored, variant), against)]
+            [run.label, variant, against, name, *cells(records, variant, against)]
+            for run in runs
+            for variant, against in [(BASE, SOURCE), (TARGET, SOURCE), *((name, BASE) for name in run.steered())]
+            for paired in [having(having(run.scored, variant), against)]
             for name, records in (by_language(paired) if key == "language" else by_condition(paired, total=True))
         ),
         detail=key == "language",

@@ -5,30 +5,31 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from canvas_core.study.report import mean
 from canvas_core.study.table import Cell, N, Table, keys, number, table, text
 from canvas_core.tasks.questions.data.faults import FAULTS, Fault
 from canvas_core.tasks.questions.format import BASE, UNSTEERED
-from canvas_core.tasks.questions.report.labelled_runs import Subject, having, mean, points
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, having, local, points
 from canvas_core.tasks.questions.report.other_language import share
 
 
-def runs(subjects: Sequence[Subject]) -> Table:
-    def row(subject: Subject) -> list[Cell]:
-        manifest, written = subject.manifest, len(subject.run.records)
+def runs(runs: Sequence[LabelledRun]) -> Table:
+    def row(run: LabelledRun) -> list[Cell]:
+        manifest, written = run.manifest, len(run.stored.records)
         return [
-            subject.label,
+            run.label,
             manifest.model.name,
             manifest.model.dtype,
             f"{manifest.first_layer} to {manifest.last_layer} of {manifest.model.layers}",
             manifest.data.name,
             manifest.settings.source,
-            subject.anchors if subject.placed(subject.answered) else None,
+            run.anchors if run.placed(run.answered) else None,
             written,
-            written - len(subject.answered),
+            written - len(run.answered),
             max(0, manifest.rows - written),
         ]
 
-    unfinished = ", ".join(subject.label for subject in subjects if not subject.run.finished)
+    unfinished = ", ".join(run.label for run in runs if not run.stored.finished)
     return table(
         "Runs",
         (f"Not finished: {unfinished}. " if unfinished else "")
@@ -46,31 +47,31 @@ def runs(subjects: Sequence[Subject]) -> Table:
             number("not_run", "Not run"),
             number("left", "Left"),
         ],
-        map(row, subjects),
+        map(row, runs),
     )
 
 
-def faults(subjects: Sequence[Subject]) -> Table:
+def faults(runs: Sequence[LabelledRun]) -> Table:
     return table(
         "Faulty rows",
         "Each such row lists its faults in the run's results. Without its target question, a row has no target answer "
         "and no matched anchor bias.",
         [*keys("run", "fault"), N, text("meaning", "Meaning"), text("effect", "Effect")],
         (
-            [subject.label, fault, count, *FAULTS.get(fault, Fault("", ""))]
-            for subject in subjects
-            for fault, count in sorted(Counter(f for record in subject.run.records for f in record.faults).items())
+            [run.label, fault, count, *FAULTS.get(fault, Fault("", ""))]
+            for run in runs
+            for fault, count in sorted(Counter(f for record in run.stored.records for f in record.faults).items())
         ),
     )
 
 
-def answers(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        for variant in (*UNSTEERED, *subject.steered()):
-            if records := having(subject.scored or subject.mixed, variant):
+def answers(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        for variant in (*UNSTEERED, *run.steered()):
+            if records := having(run.scored or run.mixed, variant):
                 replies = [record.answers[variant] for record in records]
                 yield [
-                    subject.label,
+                    run.label,
                     variant,
                     len(records),
                     *(points(records, variant, score) for score in ("f1", "exact_match", "correct")),
@@ -95,13 +96,13 @@ def answers(subjects: Sequence[Subject]) -> Table:
             number("unlike_base", "Unlike base %", ".1f"),
             number("other_language", "Other language %", ".1f"),
         ],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
     )
 
 
-def cost(subjects: Sequence[Subject]) -> Table:
-    def row(subject: Subject) -> list[Cell]:
-        records = having(subject.mixed, "canvas")
+def cost(runs: Sequence[LabelledRun]) -> Table:
+    def row(run: LabelledRun) -> list[Cell]:
+        records = having(run.mixed, "canvas")
         pairs = [(record.answers[BASE].alone_ms, record.answers["canvas"].alone_ms) for record in records]
         timed = np.array([pair for pair in pairs if None not in pair], dtype=float)
         latency: list[Cell] = [None] * 6
@@ -110,7 +111,7 @@ def cost(subjects: Sequence[Subject]) -> Table:
             faster = 100 * float((timed[:, 1] < timed[:, 0]).mean())
             latency = [base, canvas, canvas / base, faster, *np.percentile(timed, 95, axis=0).tolist()]
         lengths = (mean(record.answers[name].tokens for record in records) for name in (BASE, "canvas"))
-        return [subject.label, len(records), mean(r.seconds for r in records), *lengths, len(timed), *latency]
+        return [run.label, len(records), mean(r.seconds for r in records), *lengths, len(timed), *latency]
 
     return table(
         "Cost (Table 19)",
@@ -130,5 +131,5 @@ def cost(subjects: Sequence[Subject]) -> Table:
             number("base_p95", "Base p95", ",.0f"),
             number("canvas_p95", "CANVAS p95", ",.0f"),
         ],
-        (row(subject) for subject in subjects if subject.mixed),
+        (row(run) for run in local(runs) if run.mixed),
     )

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
+from canvas_core.study.report import mean
 from canvas_core.study.statistics import cohens_d, spearman
 from canvas_core.study.table import Cell, N, Table, keys, number, table
 from canvas_core.tasks.questions.report.anchoring import biases
-from canvas_core.tasks.questions.report.labelled_runs import FRAMES, Records, Subject, mean
+from canvas_core.tasks.questions.report.labelled_runs import FRAMES, LabelledRun, Records
 
 _MEASURES = ("cosine", "jaccard")
 
 
-def routing(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject, records: Records) -> Iterator[list[Cell]]:
+def routing(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun, records: Records) -> Iterator[list[Cell]]:
         for measure in _MEASURES:
             for side in ("source", "target"):
                 a, b = (_scores([r for r in records if r.condition == frame], measure, side) for frame in FRAMES)
                 overall = mean(_scores(records, measure, side))
-                yield [subject.label, measure, side, len(records), overall, mean(a), mean(b), cohens_d(a, b)]
+                yield [run.label, measure, side, len(records), overall, mean(a), mean(b), cohens_d(a, b)]
 
     return table(
         "Expert routing (Table 4)",
@@ -29,11 +30,11 @@ def routing(subjects: Sequence[Subject]) -> Table:
             number("gf_tgt", "GF-Tgt", ".3f"),
             number("d", "Cohen's d", "+.2f"),
         ],
-        (row for subject in subjects if (records := routed(subject)) for row in rows(subject, records)),
+        (row for run in runs if (records := routed(run)) for row in rows(run, records)),
     )
 
 
-def routing_link(subjects: Sequence[Subject]) -> Table:
+def routing_link(runs: Sequence[LabelledRun]) -> Table:
     def cells(records: Records, measure: str) -> list[Cell]:
         return [len(records), *spearman(routing_bias(records, measure), biases(records))]
 
@@ -43,9 +44,9 @@ def routing_link(subjects: Sequence[Subject]) -> Table:
         "p treats rows as independent.",
         [*keys("run", "measure"), N, number("spearman", "Spearman", "+.3f"), number("p", "p", ".2g")],
         (
-            [subject.label, measure, *cells(records, measure)]
-            for subject in subjects
-            if (records := routed(subject))
+            [run.label, measure, *cells(records, measure)]
+            for run in runs
+            if (records := routed(run))
             for measure in _MEASURES
         ),
     )
@@ -56,8 +57,8 @@ def routing_bias(records: Records, measure: str) -> list[float]:
     return [source - target for source, target in pairs]
 
 
-def routed(subject: Subject) -> Records:
-    return [record for record in subject.mixed if record.matched and record.matched.routing]
+def routed(run: LabelledRun) -> Records:
+    return [record for record in run.mixed if record.matched and record.matched.routing]
 
 
 def _scores(records: Records, measure: str, side: str) -> list[float]:

@@ -9,15 +9,22 @@ from canvas_core.study.table import Cell, N, Table, estimated, keys, number, tab
 from canvas_core.tasks.questions.format import BASE, SOURCE
 from canvas_core.tasks.questions.report.anchoring import beside_source, biases
 from canvas_core.tasks.questions.report.gains import F1_GAIN, FIXED_AND_BROKEN, fixed_and_broken, steered_rows
-from canvas_core.tasks.questions.report.labelled_runs import ALL, Records, Subject, by_condition, differences, groups
+from canvas_core.tasks.questions.report.labelled_runs import (
+    ALL,
+    LabelledRun,
+    Records,
+    by_condition,
+    differences,
+    groups,
+)
 
 _TWO_SIDED = number("p_two_sided", "p, two-sided", ".2g")
 
 
-def significance(subjects: Sequence[Subject]) -> Table:
+def significance(runs: Sequence[LabelledRun]) -> Table:
     rows: list[list[Cell]] = []
     families: dict[tuple[str, bool], list[tuple[list[Cell], list[float]]]] = defaultdict(list)
-    for label, variant, scored in steered_rows(subjects):
+    for label, variant, scored in steered_rows(runs):
         for condition, records in by_condition(scored, total=True):
             changes, units = differences(records, variant), groups(records)
             tests = [statistics.wilcoxon_p(changes, units, two_sided=both) for both in (False, True)]
@@ -50,9 +57,9 @@ def significance(subjects: Sequence[Subject]) -> Table:
     )
 
 
-def across_models(subjects: Sequence[Subject]) -> Table:
-    def rows(name: str, cohort: Sequence[Subject]) -> Iterator[list[Cell]]:
-        models = {subject.label: subject.manifest.model.name for subject in cohort}
+def across_models(runs: Sequence[LabelledRun]) -> Table:
+    def rows(name: str, cohort: Sequence[LabelledRun]) -> Iterator[list[Cell]]:
+        models = {run.label: run.manifest.model.name for run in cohort}
         pooled: dict[tuple[str, str], dict[str, Records]] = defaultdict(dict)
         for label, variant, scored in steered_rows(cohort):
             for condition, records in by_condition(scored, total=True):
@@ -82,7 +89,7 @@ def across_models(subjects: Sequence[Subject]) -> Table:
             *FIXED_AND_BROKEN,
             _TWO_SIDED,
         ],
-        (row for name, cohort in _cohorts(subjects).items() for row in rows(name, cohort)),
+        (row for name, cohort in _cohorts(runs).items() for row in rows(name, cohort)),
     )
 
 
@@ -96,12 +103,12 @@ def _over_units(units: Sequence[Records], variant: str, *, interval: bool) -> li
     return [len(everything), *signs, *gain, *fixed_and_broken(everything, variant), either]
 
 
-def bias_and_loss(subjects: Sequence[Subject]) -> Table:
-    def rows(name: str, cohort: Sequence[Subject]) -> Iterator[list[Cell]]:
+def bias_and_loss(runs: Sequence[LabelledRun]) -> Table:
+    def rows(name: str, cohort: Sequence[LabelledRun]) -> Iterator[list[Cell]]:
         cells = {
-            (subject.manifest.model.name, condition): records
-            for subject in cohort
-            for condition, records in by_condition(subject.placed(beside_source(subject.mixed)))
+            (run.manifest.model.name, condition): records
+            for run in cohort
+            for condition, records in by_condition(run.placed(beside_source(run.mixed)))
         }
         bias = [fmean(biases(records)) for records in cells.values()]
         change = [fmean(differences(records, BASE, SOURCE)) for records in cells.values()]
@@ -113,17 +120,17 @@ def bias_and_loss(subjects: Sequence[Subject]) -> Table:
         "Anchor bias against the loss from mixing (H.13)",
         "Over model-by-condition cells: mean anchor bias against mixed F1 minus source F1.",
         [*keys("data"), number("cells", "Cells"), *estimated("spearman", "Spearman", "+.3f"), number("p", "p", ".2g")],
-        (row for name, cohort in _cohorts(subjects).items() for row in rows(name, cohort)),
+        (row for name, cohort in _cohorts(runs).items() for row in rows(name, cohort)),
     )
 
 
-def _cohorts(subjects: Sequence[Subject]) -> dict[str, list[Subject]]:
+def _cohorts(runs: Sequence[LabelledRun]) -> dict[str, list[LabelledRun]]:
     """The runs that asked the same data in the same way, under the data's name."""
-    found: dict[object, list[Subject]] = defaultdict(list)
-    for subject in subjects:
-        settings = subject.manifest.settings
-        found[subject.manifest.data.sha256, settings.source, settings.steering, settings.max_new_tokens].append(subject)
-    named: dict[str, list[Subject]] = {}
+    found: dict[object, list[LabelledRun]] = defaultdict(list)
+    for run in runs:
+        settings = run.manifest.settings
+        found[run.manifest.data.sha256, settings.source, settings.steering, settings.max_new_tokens].append(run)
+    named: dict[str, list[LabelledRun]] = {}
     for cohort in found.values():
         name = cohort[0].manifest.data.name
         named[f"{name} (as in {cohort[0].label})" if name in named else name] = cohort

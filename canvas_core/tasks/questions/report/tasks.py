@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from canvas_core.study.report import mean
 from canvas_core.study.statistics import change_interval, score_interval
 from canvas_core.study.table import Cell, Column, N, Table, estimated, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, MultipleChoice, Record
 from canvas_core.tasks.questions.report.gains import FIXED_AND_BROKEN, fixed_and_broken
 from canvas_core.tasks.questions.report.labelled_runs import (
     ALL,
+    LabelledRun,
     Records,
-    Subject,
     by_language,
     differences,
     groups,
     having,
-    mean,
     points,
 )
 from canvas_core.tasks.questions.rows import LETTERS, TASKS
@@ -35,44 +35,44 @@ _ACCURACY = [
 _NOTE = "A reply from which no option can be read is unparsed, and counts as wrong. Intervals resample dialogs."
 
 
-def dialogs(subjects: Sequence[Subject]) -> Table:
+def dialogs(runs: Sequence[LabelledRun]) -> Table:
     def mixes(records: Records) -> Iterator[tuple[str, Records]]:
         yield ALL, records
         yield BILINGUAL, [record for record in records if len(_choice(record).languages) == 2]
         yield TRILINGUAL, [record for record in records if len(_choice(record).languages) > 2]
 
     rows = (
-        [subject.label, task, mix, *row]
-        for subject in subjects
-        for task, in_task in _by_task(subject)
+        [run.label, task, mix, *row]
+        for run in runs
+        for task, in_task in _by_task(run)
         for mix, records in mixes(in_task)
-        for row in _accuracies(subject, records)
+        for row in _accuracies(run, records)
     )
     return table("Dialog tasks (Table 3)", _NOTE, [*keys("run", "task", "mix", "variant"), *_ACCURACY], rows)
 
 
-def dialogs_by_language(subjects: Sequence[Subject]) -> Table:
+def dialogs_by_language(runs: Sequence[LabelledRun]) -> Table:
     rows = (
-        [subject.label, task, "-".join(languages), *row]
-        for subject in subjects
-        for task, records in _by_task(subject)
+        [run.label, task, "-".join(languages), *row]
+        for run in runs
+        for task, records in _by_task(run)
         for languages in sorted({_choice(record).languages for record in records}, key=lambda each: (len(each), each))
-        for row in _accuracies(subject, [record for record in records if _choice(record).languages == languages])
+        for row in _accuracies(run, [record for record in records if _choice(record).languages == languages])
     )
     columns = [*keys("run", "task", "languages", "variant"), *_ACCURACY]
     return table("Dialog tasks by language (Table 3)", _NOTE, columns, rows, detail=True)
 
 
-def letters(subjects: Sequence[Subject]) -> Table:
-    found = [(subject, task, records) for subject in subjects for task, records in _by_task(subject)]
+def letters(runs: Sequence[LabelledRun]) -> Table:
+    found = [(run, task, records) for run in runs for task, records in _by_task(run)]
     used = LETTERS[: max((_choice(record).options for *_, records in found for record in records), default=0)]
 
-    def rows(subject: Subject, task: str, records: Records) -> Iterator[list[Cell]]:
+    def rows(run: LabelledRun, task: str, records: Records) -> Iterator[list[Cell]]:
         counts: dict[str, Counter[str | None]] = {RIGHT: Counter(_choice(record).right for record in records)}
-        for variant in subject.variants:
+        for variant in run.variants:
             counts[variant] = Counter(record.answers[variant].letter for record in having(records, variant))
         for name, count in counts.items():
-            yield [subject.label, task, name, *(count[letter] for letter in (*used, None))]
+            yield [run.label, task, name, *(count[letter] for letter in (*used, None))]
 
     return table(
         "Letters chosen",
@@ -83,19 +83,19 @@ def letters(subjects: Sequence[Subject]) -> Table:
     )
 
 
-def retrieval(subjects: Sequence[Subject]) -> Table:
-    def rows(subject: Subject) -> Iterator[list[Cell]]:
-        search = subject.manifest.data.retrieval
-        if not search and not any(other.manifest.data.retrieval and _alike(other, subject) for other in subjects):
+def retrieval(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
+        search = run.manifest.data.retrieval
+        if not search and not any(other.manifest.data.retrieval and _alike(other, run) for other in runs):
             return
-        plain = [other for other in subjects if search and not other.manifest.data.retrieval and _alike(other, subject)]
+        plain = [other for other in runs if search and not other.manifest.data.retrieval and _alike(other, run)]
         closed_book = {record.id: record for other in plain for record in other.answered}
-        for task, records in (*_by_task(subject), (SHORT_ANSWER, subject.scored)):
+        for task, records in (*_by_task(run), (SHORT_ANSWER, run.scored)):
             if records and (not search or records[0].retrieved):
                 how: list[Cell] = [search.query, search.top_k] if search else ["none", 0]
                 score = "f1" if task == SHORT_ANSWER else "correct"
                 metric = "F1" if task == SHORT_ANSWER else "accuracy"
-                yield [subject.label, task, *how, metric, *_with_passages(records, score, closed_book)]
+                yield [run.label, task, *how, metric, *_with_passages(records, score, closed_book)]
 
     return table(
         "Retrieval (Table 27)",
@@ -112,11 +112,11 @@ def retrieval(subjects: Sequence[Subject]) -> Table:
             *estimated("gain", "Δ", "+.1f"),
             *estimated("passage_gain", "Passages add", "+.1f"),
         ],
-        (row for subject in subjects for row in rows(subject)),
+        (row for run in runs for row in rows(run)),
     )
 
 
-def recall(subjects: Sequence[Subject]) -> Table:
+def recall(runs: Sequence[LabelledRun]) -> Table:
     def cells(records: Records) -> list[Cell]:
         return recall_cells([record.passage_rank or 0 for record in records], groups(records))
 
@@ -125,10 +125,10 @@ def recall(subjects: Sequence[Subject]) -> Table:
         "How often the passage that a row names is among the first K of the search, whatever K the run used.",
         [*keys("run", "language"), text("query", "Query"), number("passages", "Passages"), *RECALL_COLUMNS],
         (
-            [subject.label, language, search.query, search.passages, *cells(records)]
-            for subject in subjects
-            if (search := subject.manifest.data.retrieval)
-            for language, records in by_language([r for r in subject.run.records if r.passage_rank], total=True)
+            [run.label, language, search.query, search.passages, *cells(records)]
+            for run in runs
+            if (search := run.manifest.data.retrieval)
+            for language, records in by_language([r for r in run.stored.records if r.passage_rank], total=True)
         ),
     )
 
@@ -150,14 +150,14 @@ def _choice(record: Record) -> MultipleChoice:
     return record.choice
 
 
-def _by_task(subject: Subject) -> Iterator[tuple[str, Records]]:
+def _by_task(run: LabelledRun) -> Iterator[tuple[str, Records]]:
     for task in TASKS:
-        if records := [record for record in subject.answered if record.choice and record.condition == task]:
+        if records := [record for record in run.answered if record.choice and record.condition == task]:
             yield task, records
 
 
-def _accuracies(subject: Subject, asked: Records) -> Iterator[list[Cell]]:
-    for variant in subject.variants:
+def _accuracies(run: LabelledRun, asked: Records) -> Iterator[list[Cell]]:
+    for variant in run.variants:
         if not (records := having(asked, variant)):
             continue
         replies, units = [record.answers[variant] for record in records], groups(records)
@@ -175,11 +175,11 @@ def _accuracies(subject: Subject, asked: Records) -> Iterator[list[Cell]]:
         ]
 
 
-def _alike(one: Subject, other: Subject) -> bool:
+def _alike(one: LabelledRun, other: LabelledRun) -> bool:
     """Whether two runs put the same questions to the same model in the same way, passages aside."""
 
-    def key(subject: Subject) -> tuple[object, ...]:
-        manifest, settings = subject.manifest, subject.manifest.settings
+    def key(run: LabelledRun) -> tuple[object, ...]:
+        manifest, settings = run.manifest, run.manifest.settings
         data = manifest.data.rows_sha256 or manifest.data.sha256
         return manifest.model, data, settings.source, settings.max_new_tokens
 

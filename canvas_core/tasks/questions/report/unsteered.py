@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from canvas_core.study.statistics import change_interval
 from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, UNSTEERED
-from canvas_core.tasks.questions.report.labelled_runs import Subject, differences, groups, having, points
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, differences, groups, having, points
 from canvas_core.tasks.questions.report.other_language import SPLIT_NOTE, split, split_columns
 
 
-def unsteered(subjects: Sequence[Subject]) -> Table:
-    def row(subject: Subject) -> list[Cell]:
-        paired = having(subject.scored, SOURCE)
+def unsteered(runs: Sequence[LabelledRun]) -> Table:
+    def row(run: LabelledRun) -> list[Cell]:
+        paired = having(run.scored, SOURCE)
         changes = (
             change_interval(differences(records, variant, SOURCE), groups(records))
             for variant, records in ((BASE, paired), (TARGET, having(paired, TARGET)))
         )
         return [
-            subject.label,
-            len(subject.mixed),
-            *(points(subject.scored, variant) for variant in (SOURCE, BASE, TARGET)),
+            run.label,
+            len(run.mixed),
+            *(points(run.scored, variant) for variant in (SOURCE, BASE, TARGET)),
             *(cell for change in changes for cell in change),
-            sum(not r.answers[name].text for name in UNSTEERED for r in having(subject.mixed, name)),
+            sum(not r.answers[name].text for name in UNSTEERED for r in having(run.mixed, name)),
             *split(paired, BASE, SOURCE),
             *split(having(paired, TARGET), TARGET, SOURCE),
         ]
@@ -42,23 +42,19 @@ def unsteered(subjects: Sequence[Subject]) -> Table:
             *split_columns("mixed_change", "Mixed", "+.2f"),
             *split_columns("target_change", "Target", "+.2f"),
         ],
-        (
-            row(each)
-            for each in subjects
-            if each.mixed and (each.manifest.model.endpoint or having(each.scored, SOURCE))
-        ),
+        (row(each) for each in runs if each.mixed and (each.manifest.model.endpoint or having(each.scored, SOURCE))),
     )
 
 
-def drafts(subjects: Sequence[Subject]) -> Table:
+def drafts(runs: Sequence[LabelledRun]) -> Table:
     return table(
         "Drafted counterparts",
         "A model wrote these and nobody checked them. Source and target answers and matched anchor bias rest on them.",
         [*keys("run"), text("drafter", "Drafted by"), N, number("source", "Source"), number("target", "Target")],
         (
-            [subject.label, subject.manifest.data.drafter, len(subject.run.records)]
-            + [sum(name in record.drafted for record in subject.run.records) for name in (SOURCE, TARGET)]
-            for subject in subjects
-            if subject.manifest.data.drafter
+            [run.label, run.manifest.data.drafter, len(run.stored.records)]
+            + [sum(name in record.drafted for record in run.stored.records) for name in (SOURCE, TARGET)]
+            for run in runs
+            if run.manifest.data.drafter
         ),
     )

@@ -33,7 +33,7 @@ class ScoredReply(NamedTuple):
 
 
 @dataclass
-class Subject:
+class ModelReplies:
     label: str
     replies: list[ScoredReply] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)
@@ -60,7 +60,7 @@ class Subject:
         return [reply for reply in self.main if (reply.condition.family, reply.variant) == (family, variant)]
 
 
-def subjects_of(runs: Sequence[Run]) -> list[Subject]:
+def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
     if twice := [path for path, count in Counter(run.folder.resolve() for run in runs).items() if count > 1]:
         raise InputError(f"{twice[0]} is given twice. Consistency needs separate runs.")
     alike: dict[Any, list[Run]] = {}
@@ -69,24 +69,24 @@ def subjects_of(runs: Sequence[Run]) -> list[Subject]:
         how = manifest.settings.model_dump_json(exclude=_SELECTION)
         alike.setdefault((manifest.model, manifest.data.sha256, how), []).append(run)
     names = Counter(group[0].manifest.model.name for group in alike.values())
-    subjects: list[Subject] = []
+    models: list[ModelReplies] = []
     for group in alike.values():
         name = group[0].manifest.model.name
         label = name if names[name] == 1 else f"{name} ({group[0].folder.resolve().name})"
-        while any(subject.label == label for subject in subjects):
+        while any(model.label == label for model in models):
             label += "+"
-        subjects.append(_subject(label, group))
-    return subjects
+        models.append(_pooled(label, group))
+    return models
 
 
-def _subject(label: str, runs: Sequence[Run]) -> Subject:
-    subject = Subject(label)
+def _pooled(label: str, runs: Sequence[Run]) -> ModelReplies:
+    model = ModelReplies(label)
     asked: Counter[tuple[str, str]] = Counter()
     for record in {record.id: record for run in reversed(runs) for record in run.records}.values():
-        subject.faults.update(record.faults)
+        model.faults.update(record.faults)
     for record in (record for run in runs for record in run.records):
         for variant, answer in record.answers.items():
             asked[record.id, variant] += 1
             about = (record.conversation, record.turns, record.condition, record.switch_at)
-            subject.replies.append(ScoredReply(*about, variant, asked[record.id, variant], answer))
-    return subject
+            model.replies.append(ScoredReply(*about, variant, asked[record.id, variant], answer))
+    return model

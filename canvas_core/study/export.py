@@ -1,0 +1,41 @@
+"""Tables as CSV that a spreadsheet opens without running or converting any text."""
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+import regex
+
+from canvas_core.errors import InputError
+from canvas_core.study.table import Cell, Table
+
+_FORMULA = regex.compile(r"\s*[=+\-@＝＋－＠']|[\t\r\n]")
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# Digits with nothing around them but signs, an exponent, a month or a time of day.
+_NUMBER_OR_DATE = regex.compile(rf"true|false|(?=.*\d)(?:\P{{L}}|(?:{_MONTHS})[a-z]*+|[ap]m|[et])++", regex.IGNORECASE)
+
+
+def as_text(cell: Cell) -> Cell:
+    """An apostrophe goes before text that would be read as a formula, a number or a date."""
+    risky = isinstance(cell, str) and (_FORMULA.match(cell) or _NUMBER_OR_DATE.fullmatch(cell.strip()))
+    return f"'{cell}" if risky else cell
+
+
+def table_csv(table: Table) -> bytes:
+    text = io.StringIO()
+    # Text is always quoted, so that a spreadsheet which splits at semicolons cannot find a formula inside it.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(column.name for column in table.columns)
+    writer.writerows(map(as_text, row) for row in table.rows)
+    # Excel reads UTF-8 only after a byte-order mark.
+    return text.getvalue().encode("utf-8-sig")
+
+
+def write_csv(folder: Path, tables: Mapping[str, Table]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for key, table in tables.items():
+            (folder / f"{key}.csv").write_bytes(table_csv(table))
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. --csv takes a folder.") from None
