@@ -200,7 +200,7 @@ def test_threads_and_batches_give_the_answers_of_single_calls(tiny_lab):
 
 
 def test_the_fast_path_does_only_the_work_it_needs(tiny_lab, monkeypatch):
-    # A GPU's recordings call no hook.
+    # A GPU's graphs call no hook.
     monkeypatch.setattr(tiny_lab.network, "decode_graphs", [])
     monkeypatch.setattr(tiny_lab.network, "prefill_graphs", [])
     tiny_lab.compare(QUESTION, max_new_tokens=1)

@@ -16,7 +16,7 @@ from canvas_core.conversation.asking import question as conversation
 from canvas_core.conversation.asking import tag_turns
 from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
-from canvas_core.engine.accel.trial_run import record_prefills, record_steps
+from canvas_core.engine.accel.trial_run import capture_prefills, capture_steps
 from canvas_core.request import Steering
 from tests.engine.test_decode_graph import operations_again
 
@@ -133,13 +133,13 @@ def endless(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("speed_ups", ["recorded", "usual", "no shortcuts"])
+@pytest.mark.parametrize("speed_ups", ["captured", "usual", "no shortcuts"])
 def test_edits_follow_their_rows_through_a_shared_decode(endless, speed_ups):
     lab = Lab.load(endless)
     plain = Plain(endless, device=lab.info.device)
-    if speed_ups == "recorded" and lab.network.device.type != "cuda":
-        record_steps(lab.network, operations_again)
-        record_prefills(lab.network, operations_again)
+    if speed_ups == "captured" and lab.network.device.type != "cuda":
+        capture_steps(lab.network, operations_again)
+        capture_prefills(lab.network, operations_again)
         assert lab.network.decode_graphs and lab.network.prefill_graphs
     lab.network.shortcuts = speed_ups != "no shortcuts"
     # The first is decoding before the others join, and goes on after they have left.

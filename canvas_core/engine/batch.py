@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -13,10 +12,7 @@ from canvas_core.engine.cache import attends_to_all, grow_in_place, join, keep_r
 from canvas_core.engine.edit import PlacedChange, apply_changes
 from canvas_core.engine.hooks import editing
 from canvas_core.engine.network import Network
-from canvas_core.engine.prefill import Prefill
-
-if TYPE_CHECKING:
-    from canvas_core.engine.accel.decode_graph import DecodeGraph
+from canvas_core.engine.passes import CapturedStep, Prefill
 
 
 class Batch:
@@ -27,7 +23,7 @@ class Batch:
         self._cache = prefill.cache
         self._mask = layout.ids.new_ones((rows, length)).bool() if layout.mask is None else layout.mask.bool()
         self._positions = layout.positions[:, -1:]
-        self._graph: DecodeGraph | None = None  # while there is one, it holds the cache
+        self._graph: CapturedStep | None = None  # while there is one, it holds the cache
         # A finished mask saves building one, and lets the heads that share keys attend in one call.
         self._gives_mask = network.takes_finished_mask and attends_to_all(self._cache)
         if network.optimize:
@@ -41,7 +37,7 @@ class Batch:
 
     @torch.inference_mode()
     def edited_step(self, tokens: list[int], changes: Sequence[PlacedChange]) -> Tensor:
-        """Like `step`, but never a recorded one, which would run no Python."""
+        """Like `step`, but never a captured one, which would run no Python."""
         self._leave_graph()
         edited = {layer: self._network.layers[layer] for each in changes for layer in each.layers}
         return self._forward(tokens, [editing(edited, partial(apply_changes, changes))])

@@ -1,4 +1,4 @@
-"""Copying, sharing, joining and growing the key-value cache."""
+"""Copying, reusing, joining and growing the key-value cache."""
 
 import copy
 from typing import Any

@@ -11,7 +11,7 @@ from torch import Tensor
 from canvas_core.engine.batch import Batch
 from canvas_core.engine.edit import Edit, PlacedChange
 from canvas_core.engine.network import Network
-from canvas_core.engine.prefill import Prefill
+from canvas_core.engine.passes import Prefill
 from canvas_core.errors import ModelError
 from canvas_core.result import Finish
 

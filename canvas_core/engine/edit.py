@@ -24,7 +24,7 @@ class Edit:
     before: Change | None = None  # all that precedes the question: the system prompt, earlier turns and a passage
     after: Change | None = None  # all between the question and the answer. Its last token gives the answer's first
     generated: Change | None = None  # each token of the answer, as the model reads it back
-    # h ← keep·h + add is a faster `apply`: one operation serves a whole batch, and a GPU can replay it.
+    # h ← keep·h + add is a faster `apply`: one operation serves a whole batch, and a CUDA graph can hold it.
     keep: float = 1.0
     add: Tensor | None = None  # [len(layers), d]
     # Only reported: the strength, and the alignment that it was chosen from.

@@ -16,10 +16,10 @@ class GrowableLayer(DynamicLayer):
     keys: Tensor
     values: Tensor
 
-    def __init__(self, layer: DynamicLayer) -> None:
+    def __init__(self, layer: Any) -> None:
         super().__init__()
-        vars(self).update(vars(layer))
-        self.hold([self.keys, self.values])
+        self.is_initialized = layer.is_initialized
+        self.hold([layer.keys, layer.values])
 
     def hold(self, states: Sequence[Tensor]) -> None:
         """They may belong to others too, so they are copied before anything is written."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import torch
 
+from canvas_core.engine.accel.cpu_features import cpu_has_fast_bfloat16
 from canvas_core.errors import InputError
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -65,12 +66,6 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     if device.type == "mps":
         return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
     return torch.bfloat16 if cpu_has_fast_bfloat16() else torch.float32
-
-
-def cpu_has_fast_bfloat16() -> bool:
-    """Without these instructions bfloat16 is emulated, and no faster than float32."""
-    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")  # private, so a release may lack them
-    return any(getattr(torch.cpu, name, bool)() for name in checks)
 
 
 def usable_devices(device: torch.device) -> list[torch.device]:

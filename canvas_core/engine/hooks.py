@@ -1,4 +1,4 @@
-"""Reading and changing a forward pass. Every hook lives only inside a `with`."""
+"""Hooks that save or change what a forward pass computes. Each lives only inside a `with`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 @contextmanager
-def recording(modules: Mapping[int, nn.Module], into: dict[int, Tensor]) -> Iterator[None]:
+def saving_outputs(modules: Mapping[int, nn.Module], into: dict[int, Tensor]) -> Iterator[None]:
     """Keeps each module's output under its key. Enter it after `editing` to see the edits."""
 
     def keep(key: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
@@ -20,7 +20,7 @@ def recording(modules: Mapping[int, nn.Module], into: dict[int, Tensor]) -> Iter
 
 
 @contextmanager
-def recording_experts(layers: Sequence[nn.Module], into: dict[int, tuple[Tensor, int]]) -> Iterator[None]:
+def saving_expert_choices(layers: Sequence[nn.Module], into: dict[int, tuple[Tensor, int]]) -> Iterator[None]:
     """Keeps each mixture-of-experts layer's choices [rows * tokens, top k] and its number of experts.
 
     Routers differ in their names and outputs. Their choice is read where all of them hand it over: to the experts.
@@ -58,16 +58,14 @@ def skipping(layers: Sequence[nn.Module], output: Tensor) -> Iterator[None]:
     The model's own forward still builds masks, positions and logits, so no architecture needs its own code.
     """
     # accelerate keeps its device placement in an instance-level `forward`, which must come back.
-    own = [vars(layer).get("forward") for layer in layers]
-    try:
+    with ExitStack() as restored:
         for layer in layers:
-            vars(layer)["forward"] = lambda *_args, **_kwargs: output
+            if "forward" in layer.__dict__:
+                restored.callback(setattr, layer, "forward", layer.forward)
+            else:
+                restored.callback(delattr, layer, "forward")
+            layer.forward = lambda *_args, **_kwargs: output
         yield
-    finally:
-        for layer, forward in zip(layers, own, strict=True):
-            vars(layer).pop("forward", None)
-            if forward is not None:
-                vars(layer)["forward"] = forward
 
 
 @contextmanager

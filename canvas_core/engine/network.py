@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,13 +12,9 @@ from transformers import Cache, DynamicCache
 
 from canvas_core.engine.accel.background_packing import BackgroundPacking
 from canvas_core.engine.accel.openmp import ModelLock
+from canvas_core.engine.passes import CapturedPrefill, CapturedStep, SharedDecode
 from canvas_core.engine.prompts import Around, ChatFormat, Examples, Prompt
 from canvas_core.errors import InputError, ModelError
-
-if TYPE_CHECKING:
-    from canvas_core.engine.accel.decode_graph import DecodeGraph
-    from canvas_core.engine.accel.prefill_graph import PrefillGraph
-    from canvas_core.engine.continuous_batching import ContinuousBatch
 
 _LAYER_LISTS = ("layers", "h", "blocks")
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
@@ -37,9 +33,9 @@ class Network:
     shortcuts: bool = True
     # The same for the speed-ups of a decode step.
     takes_finished_mask: bool = False
-    decode_graphs: list["DecodeGraph"] = field(default_factory=list)
-    prefill_graphs: list["PrefillGraph"] = field(default_factory=list)
-    shared: "ContinuousBatch | None" = None
+    decode_graphs: list[CapturedStep] = field(default_factory=list)
+    prefill_graphs: list[CapturedPrefill] = field(default_factory=list)
+    shared: SharedDecode | None = None
     packing: BackgroundPacking | None = None
     prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
 

@@ -12,8 +12,9 @@ from canvas_core.engine.continuous_batching import SharedStepFailed
 from canvas_core.engine.decoding import Decoder, DecodeRow, Generation, Limit
 from canvas_core.engine.edit import Edit, EditMethod
 from canvas_core.engine.network import Network
+from canvas_core.engine.passes import Prefill
 from canvas_core.engine.planning import plan_edit
-from canvas_core.engine.prefill import Prefill, clean_prefill, states_only_pass
+from canvas_core.engine.prefill import clean_prefill, states_only_pass
 from canvas_core.engine.prefix_reuse import PrefixReuser
 from canvas_core.engine.profiling import in_context_anchors, profile, token_lean
 from canvas_core.engine.prompts import Prompt
@@ -29,7 +30,7 @@ _BATCH_TOKENS = 12_000
 _LENGTH_SPREAD = 1.5
 # Every row of a shared decode is as long as its longest, so longer ones go alone.
 _LONGEST_SHARED = 768
-# One question's counterparts. Recorded passes take one prompt, and two of them are quicker than an ordinary one.
+# One question's counterparts. Captured passes take one prompt, and two of them are quicker than an ordinary one.
 _MOST_READ_SINGLY = 2
 
 _Result = TypeVar("_Result")
@@ -67,7 +68,7 @@ def stream(
 ) -> Generator[list[Outcome], None, None]:
     """Runs one batch. The first item has every measurement and no answer; each later one has a token more.
 
-    With `share`, it is decoded together with whatever other callers are sharing at the time.
+    With `share`, it is decoded together with the questions that other callers have under way.
     """
     longest = max(len(question.prompt.ids) + question.max_new_tokens for question in questions)
     if share and network.shared and longest <= _LONGEST_SHARED:

@@ -8,7 +8,8 @@ from transformers.cache_utils import DynamicLayer
 
 from canvas_core.engine.cache import states_of
 from canvas_core.engine.network import Network
-from canvas_core.engine.prefill import Layout, Prefill, clean_pass
+from canvas_core.engine.passes import Layout, Prefill
+from canvas_core.engine.prefill import clean_pass
 from canvas_core.engine.prompts import Prompt
 
 

@@ -11,7 +11,8 @@ from canvas_core.engine.cache import after_prefix, is_joinable, join, select_row
 from canvas_core.engine.edit import BatchEdit, Edit
 from canvas_core.engine.hooks import editing, skipping
 from canvas_core.engine.network import Network
-from canvas_core.engine.prefill import Prefill, on_one_device, recording_from
+from canvas_core.engine.passes import Prefill
+from canvas_core.engine.prefill import on_one_device, saving_outputs_from
 
 
 def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
@@ -54,7 +55,7 @@ def _upper_pass(network: Network, clean: Prefill, rows: list[int], edits: Sequen
     edit = BatchEdit(edits, layout.spans, layout.ids.shape[1], layout.padding)
     first = edit.layers.start
     outputs: dict[int, Tensor] = {}
-    hooks = [*steering_hooks(network, edit, clean.outputs[first][rows]), recording_from(network, first, outputs)]
+    hooks = [*steering_hooks(network, edit, clean.outputs[first][rows]), saving_outputs_from(network, first, outputs)]
     cache = after_prefix(network, layout.prefix, len(rows))
     logits = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=True, hooks=hooks)
     return Prefill(layout, cache, logits, on_one_device(network, outputs), {})

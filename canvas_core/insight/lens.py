@@ -12,8 +12,9 @@ from canvas_core.comparison import Prepared
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.decoding import Decoder, DecodeRow, Generation, Limit
 from canvas_core.engine.network import Network
+from canvas_core.engine.passes import Prefill
 from canvas_core.engine.pipeline import BASE
-from canvas_core.engine.prefill import Prefill, clean_prefill
+from canvas_core.engine.prefill import clean_prefill
 from canvas_core.engine.readout import likeliest_tokens
 from canvas_core.engine.steered import steered_prefill
 from canvas_core.errors import InputError

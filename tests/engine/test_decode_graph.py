@@ -1,4 +1,4 @@
-"""Recorded decode steps. Without a GPU, a recorder that repeats the same operations stands in for a CUDA graph."""
+"""Captured decode steps. Without a GPU, a function that repeats the same operations stands in for a CUDA graph."""
 
 import logging
 import warnings
@@ -16,7 +16,7 @@ from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab
 from canvas_core.engine import hardware
 from canvas_core.engine.accel import decode_graph, trial_run
-from canvas_core.engine.accel.trial_run import record_steps
+from canvas_core.engine.accel.trial_run import capture_steps
 from canvas_core.engine.presets import WORKING_BYTES
 from tests.engine.test_continuous_batching import QUESTIONS, staggered, talkative
 
@@ -48,63 +48,63 @@ def operations_again(step):
     return again
 
 
-def recorded(folder):
+def captured(folder):
     lab = talkative(folder)
     if lab.network.device.type != "cuda":
-        record_steps(lab.network, operations_again)
+        capture_steps(lab.network, operations_again)
     return lab
 
 
 @pytest.mark.parametrize("family", ["llama", "qwen3_5"])
-def test_replayed_steps_equal_ordinary_ones(tiny_folder, family, monkeypatch):
+def test_captured_steps_equal_ordinary_ones(tiny_folder, family, monkeypatch):
     ordinary = talkative(tiny_folder(family))
     ordinary.network.decode_graphs = []
     expected = staggered(ordinary, QUESTIONS)
     # So that the longest question outgrows the buffers on its way.
     longest = ordinary.network.chat.prompt(expected[1].request.instruction, QUESTIONS[1])
     monkeypatch.setattr(decode_graph, "_COLUMNS", len(longest.ids) + 7)
-    lab, replayed, step = recorded(tiny_folder(family)), [], decode_graph.DecodeGraph.step
+    lab, launched, step = captured(tiny_folder(family)), [], decode_graph.DecodeGraph.step
     monkeypatch.setattr(
-        decode_graph.DecodeGraph, "step", lambda own, *args: replayed.append(len(own._ids)) or step(own, *args)
+        decode_graph.DecodeGraph, "step", lambda own, *args: launched.append(len(own._ids)) or step(own, *args)
     )
 
     for result, wanted in zip(staggered(lab, QUESTIONS), expected, strict=True):
         for name, answer in wanted.answers.items():
             assert result.answers[name].token_ids == answer.token_ids
             assert result.answers[name].logprobs == approx(answer.logprobs, abs=2e-3)
-    assert set(replayed) == {2, 4, 8}
+    assert set(launched) == {2, 4, 8}
 
 
-def test_a_step_that_asks_the_host_is_never_recorded(tiny_folder, caplog):
+def test_a_step_that_asks_the_host_is_never_captured(tiny_folder, caplog):
     lab = Lab.load(tiny_folder())
     lab.network.layers[3].register_forward_hook(lambda _module, _inputs, output: output if output.sum() else None)
     with caplog.at_level(logging.INFO):
-        record_steps(lab.network, lambda step: pytest.fail("It was recorded."))
+        capture_steps(lab.network, lambda step: pytest.fail("It was captured."))
     assert lab.network.decode_graphs == []
     assert "waits for the host" in caplog.text
 
 
-def test_a_recording_that_gives_other_logits_is_not_used(tiny_folder):
+def test_a_graph_that_gives_other_logits_is_not_used(tiny_folder):
     def stuck(step):
         logits = step()
         return lambda: logits
 
     lab = Lab.load(tiny_folder())
-    record_steps(lab.network, stuck)
+    capture_steps(lab.network, stuck)
     assert lab.network.decode_graphs == []
 
 
-def test_only_the_steps_that_there_is_memory_for_are_recorded(tiny_folder, monkeypatch):
+def test_only_the_steps_that_there_is_memory_for_are_captured(tiny_folder, monkeypatch):
     lab = Lab.load(tiny_folder())
     config = lab.network.module.config
     row_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * 4 * decode_graph._COLUMNS
     monkeypatch.setattr(hardware, "free_bytes", lambda _: WORKING_BYTES + 7 * row_bytes)
-    record_steps(lab.network, operations_again)
+    capture_steps(lab.network, operations_again)
     assert [len(each._ids) for each in lab.network.decode_graphs] == [2, 4]
 
 
-def test_a_gpu_records_steps_in_one_pool_prefills_only_if_asked_and_nothing_in_int8(tiny_folder, monkeypatch):
-    def recorders(**options):
+def test_a_gpu_captures_steps_in_one_pool_prefills_only_if_asked_and_nothing_in_int8(tiny_folder, monkeypatch):
+    def captures(**options):
         network, seen = Lab.load(tiny_folder(), device="cpu", optimize=False, **options).network, []
         network.shortcuts = True
         with monkeypatch.context() as patch:
@@ -116,11 +116,11 @@ def test_a_gpu_records_steps_in_one_pool_prefills_only_if_asked_and_nothing_in_i
         return len(network.decode_graphs), len(network.prefill_graphs), len(set(seen))
 
     monkeypatch.delenv("CANVAS_RECORD_PREFILLS", raising=False)
-    assert recorders() == (4, 0, 1)
+    assert captures() == (4, 0, 1)
     monkeypatch.setenv("CANVAS_RECORD_PREFILLS", "1")
-    assert recorders() == (4, 3, 1)
-    monkeypatch.setattr(trial_run, "record_steps", lambda *_: pytest.fail("It was tried."))
-    assert recorders(quantize="int8") == (0, 0, 0)
+    assert captures() == (4, 3, 1)
+    monkeypatch.setattr(trial_run, "capture_steps", lambda *_: pytest.fail("It was tried."))
+    assert captures(quantize="int8") == (0, 0, 0)
 
 
 def calls_that_would_wait(work):

@@ -25,7 +25,7 @@ def threads():
     return set(Path("/proc/self/task").iterdir())
 
 
-def new_team():
+def new_workers():
     before = threads()
     # For this thread alone, and however few cores there are.
     ctypes.CDLL("libgomp.so.1").omp_set_num_threads(max(2, torch.get_num_threads()))
@@ -36,7 +36,7 @@ def new_team():
 
 
 def test_a_server_thread_keeps_no_workers_between_two_items(lab):
-    stream = ModelHost(lab).stream(lambda _: (new_team() for _ in range(2)))
+    stream = ModelHost(lab).stream(lambda _: (new_workers() for _ in range(2)))
     with ThreadPoolExecutor(1) as pool:
         workers = pool.submit(next, stream).result()
         eventually(lambda: not workers & threads())
@@ -46,7 +46,7 @@ def test_a_thread_that_waits_for_the_model_keeps_no_workers(lab):
     workers, entered = set(), threading.Event()
 
     def ask():
-        workers.update(new_team())
+        workers.update(new_workers())
         with lab.network.lock:
             entered.set()
 

@@ -1,4 +1,4 @@
-"""Recording a forward pass on buffers that never move, so that a GPU can replay it without Python."""
+"""Capturing a forward pass as a CUDA graph, on buffers that never move, so that a GPU can run it without Python."""
 
 import copy
 from collections.abc import Callable
@@ -14,26 +14,26 @@ from canvas_core.engine.cache import select_rows, states_of
 from canvas_core.engine.presets import WORKING_BYTES
 
 Pass = Callable[[], Tensor]
-Recorder = Callable[[Pass], Pass]
+Capture = Callable[[Pass], Pass]
 
 
-class NoRoomToRecord(Exception):
-    """The smaller recordings that were made before it are still good."""
+class NoRoomToCapture(Exception):
+    """The smaller graphs that were made before it are still good."""
 
 
-def recorded(run: Pass, record: Recorder) -> Pass:
+def captured(run: Pass, capture: Capture) -> Pass:
     from canvas_core.engine.accel.host_waits import NeverAskingTheHost
 
-    # A recording that fails can leave the device unusable, so what would fail it is ruled out first.
+    # A capture that fails can leave the device unusable, so what would fail it is ruled out first.
     with NeverAskingTheHost():
         run()
-    return record(run)
+    return capture(run)
 
 
 def cuda_graph(run: Pass, pool: Any = None) -> Pass:
     """Graphs with one `pool` share their working memory, so they must never run at once."""
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    # Kernels that set themselves up on first use must do so on the recording's stream, and before it starts.
+    # Kernels that set themselves up on first use must do so on the capture's stream, and before it starts.
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         run()
@@ -41,11 +41,11 @@ def cuda_graph(run: Pass, pool: Any = None) -> Pass:
     with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
         logits = run()
 
-    def replay() -> Tensor:
+    def launch() -> Tensor:
         graph.replay()
         return logits.clone()  # Another graph of the pool may write there next.
 
-    return replay
+    return launch
 
 
 def fixed_cache(like: Cache, rows: int, columns: int, written: Tensor) -> Cache:
@@ -56,7 +56,7 @@ def fixed_cache(like: Cache, rows: int, columns: int, written: Tensor) -> Cache:
         for states in states_of(layer)
     )
     if rows * row_bytes + WORKING_BYTES > hardware.free_bytes(written.device):
-        raise NoRoomToRecord(f"its {rows * row_bytes / 1e9:.1f} GB of buffers would leave the model too little memory")
+        raise NoRoomToCapture(f"its {rows * row_bytes / 1e9:.1f} GB of buffers would leave the model too little memory")
     cache = copy.deepcopy(like)
     select_rows(cache.layers, [0] * rows, written.device)
     cache.layers = [

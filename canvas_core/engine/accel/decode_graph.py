@@ -1,4 +1,4 @@
-"""A decode step as a recording."""
+"""A decode step as a graph."""
 
 import weakref
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import Cache
 from transformers.cache_utils import DynamicLayer
 
-from canvas_core.engine.accel.cuda_graphs import Recorder, fixed_cache, recorded
+from canvas_core.engine.accel.cuda_graphs import Capture, captured, fixed_cache
 from canvas_core.engine.cache import set_states, states_of
 from canvas_core.engine.network import Network
 
@@ -21,7 +21,7 @@ class DecodeGraph:
     """One batch at a time borrows the buffers. Rows and columns that it does not fill are masked."""
 
     @torch.inference_mode()
-    def __init__(self, network: Network, like: Cache, rows: int, record: Recorder) -> None:
+    def __init__(self, network: Network, like: Cache, rows: int, capture: Capture) -> None:
         """`like` is any cache after a prefill, for the shapes of its states."""
         self._lock = network.lock
         self._ids, self._positions = torch.zeros((2, rows, 1), dtype=torch.long, device=network.device)
@@ -35,7 +35,7 @@ class DecodeGraph:
             assert logits is not None
             return logits
 
-        self._step = recorded(step, record)
+        self._step = captured(step, capture)
 
     def fits(self, rows: int, length: int) -> bool:
         return rows <= len(self._ids) and length < _COLUMNS

@@ -1,7 +1,7 @@
 """Keeps threads that share a model on the CPU from slowing each other.
 
-GNU OpenMP gives every thread that calls torch a team of workers, and keeps it. Once all teams together outnumber the
-cores, workers sleep between operations and must be woken for each. So a thread gives up its team before it waits.
+GNU OpenMP gives every thread that calls torch a pool of workers, and keeps it. Once all workers together outnumber the
+cores, they sleep between operations and must be woken for each. So a thread ends its workers before it waits.
 """
 
 import ctypes
@@ -24,7 +24,7 @@ def release_threads(device: torch.device) -> None:
 
 
 class ModelLock:
-    """A re-entrant lock that is never waited for with a team."""
+    """A re-entrant lock for which a thread waits only after it has ended its workers."""
 
     def __init__(self, device: torch.device) -> None:
         self._device, self._lock = device, threading.RLock()

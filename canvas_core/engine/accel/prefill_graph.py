@@ -1,4 +1,4 @@
-"""One question's clean and steered pass as recordings. On a GPU, starting the kernels is most of their cost."""
+"""One question's clean and steered pass as graphs. On a GPU, starting the kernels is most of their cost."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import DynamicLayer
 
-from canvas_core.engine.accel.cuda_graphs import Recorder, fixed_cache, recorded
+from canvas_core.engine.accel.cuda_graphs import Capture, captured, fixed_cache
 from canvas_core.engine.cache import states_of, with_states
 from canvas_core.engine.edit import BatchEdit, Edit
 from canvas_core.engine.network import Network
-from canvas_core.engine.prefill import Layout, Prefill, recording_from
+from canvas_core.engine.passes import Layout, Prefill
+from canvas_core.engine.prefill import saving_outputs_from
 from canvas_core.engine.steered import steering_hooks
 
 # Whole prompts, with their instructions. Longer ones take ordinary passes.
@@ -24,7 +25,7 @@ class PrefillGraph:
     """A prompt is padded on the left, which neither attention nor a recurrent layer notices, and read whole."""
 
     @torch.inference_mode()
-    def __init__(self, network: Network, like: Prefill, edit: Edit, width: int, record: Recorder) -> None:
+    def __init__(self, network: Network, like: Prefill, edit: Edit, width: int, capture: Capture) -> None:
         """`like` is the clean pass over any one prompt, and `edit` any edit to it at the layers to steer."""
         self.width = width
         self._network, self._like = network, like.cache
@@ -35,9 +36,9 @@ class PrefillGraph:
         self._cache = fixed_cache(like.cache, 1, width, self._columns)
         self._edit = BatchEdit([edit], [slice(0, width if edit.tokens is None else len(edit.tokens))], width)
         first = min(edit.layers)
-        self._clean = recorded(partial(self._forward, 0, []), record)
-        self._steered = recorded(
-            lambda: self._forward(first, steering_hooks(network, self._edit, self._states[first])), record
+        self._clean = captured(partial(self._forward, 0, []), capture)
+        self._steered = captured(
+            lambda: self._forward(first, steering_hooks(network, self._edit, self._states[first])), capture
         )
 
     def takes(self, edit: Edit) -> bool:
@@ -79,7 +80,7 @@ class PrefillGraph:
         # Given a plain mask, transformers would ask the GPU whether any of it is padding.
         mask = {"full_attention": visible, "linear_attention": real} if recurrent else visible
         outputs: dict[int, Tensor] = {}
-        hooks = [*hooks, recording_from(self._network, first, outputs)]
+        hooks = [*hooks, saving_outputs_from(self._network, first, outputs)]
         logits = self._network.forward(self._ids, positions.clamp(min=0), mask, self._cache, logits=True, hooks=hooks)
         assert logits is not None
         self._states[first:] = torch.stack(list(outputs.values()))

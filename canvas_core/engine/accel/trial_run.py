@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from canvas_core.engine.accel.background_packing import BackgroundPacking
-from canvas_core.engine.accel.cuda_graphs import NoRoomToRecord, Recorder, cuda_graph
+from canvas_core.engine.accel.cuda_graphs import Capture, NoRoomToCapture, cuda_graph
 from canvas_core.engine.accel.decode_graph import ROWS, DecodeGraph
 from canvas_core.engine.accel.packing import pack, unpacked_weights, unwrap
 from canvas_core.engine.accel.prefill_graph import WIDTHS, PrefillGraph
@@ -21,7 +21,8 @@ from canvas_core.engine.cache import attends_to_all, is_joinable
 from canvas_core.engine.continuous_batching import ContinuousBatch
 from canvas_core.engine.edit import Edit
 from canvas_core.engine.network import Network
-from canvas_core.engine.prefill import Prefill, clean_prefill
+from canvas_core.engine.passes import Prefill
+from canvas_core.engine.prefill import clean_prefill
 from canvas_core.engine.prompts import Prompt
 from canvas_core.engine.steered import steered_prefill
 from canvas_core.errors import ModelError
@@ -35,7 +36,7 @@ _INCOMPATIBLE = (RuntimeError, ValueError, TypeError, LookupError, AttributeErro
 # Weights that take about as long to pack as the trial takes to run.
 _MOST_PACKED_AT_ONCE = 150e6
 
-_Recording = TypeVar("_Recording")
+_Graph = TypeVar("_Graph")
 
 
 def speed_up(network: Network) -> None:
@@ -72,22 +73,22 @@ def speed_up(network: Network) -> None:
 
 
 @torch.inference_mode()
-def record_steps(network: Network, record: Recorder) -> None:
-    """Gives the network recorded decode steps, if each of them does what an ordinary one does."""
+def capture_steps(network: Network, capture: Capture) -> None:
+    """Gives the network captured decode steps, if each of them does what an ordinary one does."""
     trial = _trial(network)
     expected = _logits_after_steps(network, trial)
 
     def checked(rows: int) -> DecodeGraph:
-        network.decode_graphs = [DecodeGraph(network, trial.cache, rows, record)]
+        network.decode_graphs = [DecodeGraph(network, trial.cache, rows, capture)]
         if not _alike(_logits_after_steps(network, trial), expected):
-            raise ValueError("a replay gave other logits")
+            raise ValueError("a graph gave other logits")
         return network.decode_graphs[0]
 
-    network.decode_graphs = _recordings(checked, ROWS, "Decoding takes ordinary steps")
+    network.decode_graphs = _graphs(checked, ROWS, "Decoding takes ordinary steps")
 
 
 @torch.inference_mode()
-def record_prefills(network: Network, record: Recorder) -> None:
+def capture_prefills(network: Network, capture: Capture) -> None:
     """The same for the clean and the steered pass over one question, at the layers that are steered by default."""
     network.prefill_graphs = []
     trial = _trial(network)
@@ -96,26 +97,26 @@ def record_prefills(network: Network, record: Recorder) -> None:
     def checked(width: int) -> PrefillGraph:
         if trial.experts:
             raise ValueError("it would not note the choice of experts")
-        network.prefill_graphs = [PrefillGraph(network, trial, _trial_edit(network, trial, 0.5), width, record)]
+        network.prefill_graphs = [PrefillGraph(network, trial, _trial_edit(network, trial, 0.5), width, capture)]
         if not all(map(_alike, _steered_and_continued(network), expected)):
-            raise ValueError("a replay gave other results")
+            raise ValueError("a graph gave other results")
         return network.prefill_graphs[0]
 
-    network.prefill_graphs = _recordings(checked, WIDTHS, "Prompts take ordinary passes")
+    network.prefill_graphs = _graphs(checked, WIDTHS, "Prompts take ordinary passes")
 
 
-def _recordings(checked: Callable[[int], _Recording], sizes: Sequence[int], otherwise: str) -> list[_Recording]:
+def _graphs(checked: Callable[[int], _Graph], sizes: Sequence[int], otherwise: str) -> list[_Graph]:
     """As many sizes as there is memory for, and none if one of them fails."""
-    recordings = []
+    graphs = []
     try:
         for size in sizes:
-            recordings.append(checked(size))
-    except NoRoomToRecord as error:
+            graphs.append(checked(size))
+    except NoRoomToCapture as error:
         log.info("%s from a size of %d on, because %s.", otherwise, size, error)
     except _INCOMPATIBLE as error:
-        log.info("%s, because one cannot be recorded: %s", otherwise, error)
+        log.info("%s, because one cannot be captured: %s", otherwise, error)
         return []
-    return recordings
+    return graphs
 
 
 @torch.inference_mode()
@@ -133,20 +134,20 @@ def _speed_up_steps(network: Network) -> None:
         network.takes_finished_mask = _alike(_logits_after_steps(network, trial, steps=1), expected)
     except _INCOMPATIBLE:
         network.takes_finished_mask = False
-    if network.takes_finished_mask and _can_record(network):
+    if network.takes_finished_mask and _can_capture(network):
         with torch.cuda.device(network.device):
-            record = partial(cuda_graph, pool=torch.cuda.graph_pool_handle())
-            record_steps(network, record)
+            capture = partial(cuda_graph, pool=torch.cuda.graph_pool_handle())
+            capture_steps(network, capture)
             # They have never passed the equality tests on a GPU.
             if network.decode_graphs and os.environ.get("CANVAS_RECORD_PREFILLS"):
-                record_prefills(network, record)
+                capture_prefills(network, capture)
 
 
-def _can_record(network: Network) -> bool:
+def _can_capture(network: Network) -> bool:
     # bitsandbytes' int8 asks the host for outliers only when there are some, so a trial run cannot rule that out.
     if any(type(module).__name__ == "Linear8bitLt" for module in network.module.modules()):
         return False
-    # ZeroGPU runs each call in a new process, which would lose the recording.
+    # ZeroGPU runs each call in a new process, which would lose the graphs.
     return _is_on_one_gpu(network) and not os.environ.get("SPACES_ZERO_GPU") and not os.environ.get("CANVAS_NO_GRAPHS")
 
 
