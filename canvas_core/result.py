@@ -6,6 +6,7 @@ import regex
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from canvas_core.errors import InputError
+from canvas_core.notebook import Plotted
 from canvas_core.request import Request, explain
 from canvas_core.tagging import Tag
 
@@ -143,7 +144,7 @@ class Routing(Frozen):
     jaccard_to_target: PerLayer
 
 
-class Comparison(Frozen):
+class Comparison(Plotted, Frozen):
     format_version: int = FORMAT_VERSION
     model: ModelInfo
     request: Request

@@ -17,6 +17,7 @@ from canvas_core.cli import options
 from canvas_core.cli.terminal import run_app
 from canvas_core.errors import InputError
 from ui.hosting.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
+from ui.hosting.methods import MethodList
 from ui.hosting.model_list import ModelList
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -31,6 +32,9 @@ NoModel = Annotated[bool, _hosting("Load no model: tags and saved results only."
 Runs = Annotated[list[Path] | None, _hosting("A run folder, or a folder of them, to show. Repeatable.", "RUNS")]
 ListedModels = Annotated[
     list[str] | None, _hosting("A model for the picker, or the presets 'paper' or 'small'. Repeatable.", "OFFER")
+]
+Methods = Annotated[
+    list[str] | None, _hosting("One more method to show, named as for `canvas ask`. Repeatable.", "METHOD", "--method")
 ]
 MaxRunning = Annotated[int, _hosting("Requests on the model at once.", "MAX_RUNNING", min=1, max=MOST_RUNNING)]
 MaxWaiting = Annotated[int, _hosting("Requests in line behind them.", "MAX_WAITING", min=0, max=MOST_WAITING)]
@@ -81,6 +85,7 @@ def serve(
     no_model: NoModel = False,
     runs: Runs = None,
     offer: ListedModels = None,
+    methods: Methods = None,
     max_running: MaxRunning = RUNNING,
     max_waiting: MaxWaiting = WAITING,
     gpu_seconds: GpuSeconds = 60,
@@ -105,8 +110,13 @@ def serve(
         from ui.page import build
 
         gpu = zerogpu.ZeroGpu(gpu_seconds) if zerogpu.is_present() else None
-        admission = Admission(max_running, max_waiting)
-        models = ModelHost.without_model() if no_model else ModelHost(None, admission, None if gpu else model_list)
+        if no_model:
+            models = ModelHost.without_model()
+        else:
+            admission, method_list = Admission(max_running, max_waiting), MethodList(tuple(methods or ()))
+            # A bad one stops the start. It imports torch, so it comes after `spaces`, and before any worker is forked.
+            method_list.load()
+            models = ModelHost(None, admission, None if gpu else model_list, method_list)
         page = build(models, runs or ())
         if gpu and not no_model:
             models.start_on(gpu, model, **loading)

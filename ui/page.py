@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from canvas_core.data_files import ASSETS
-from canvas_core.figures.style import colour_variables
+from canvas_core.figures.style import page_variables
 from ui import picker, routes
 from ui.components import html
 from ui.conversation import tab as conversation
@@ -64,7 +64,7 @@ def look() -> dict[str, Any]:
     """The arguments of Gradio's `launch` that decide how the page looks."""
     return {
         "theme": _THEME,
-        "css": colour_variables() + _joined("*.css"),
+        "css": page_variables() + _joined("*.css"),
         "head": f"<script>{_joined('*.js')}</script>",
         "favicon_path": _FILES / "icon.svg",
     }

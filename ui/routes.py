@@ -10,6 +10,7 @@ from canvas_core import InputError, ModelError, Request, tag
 from ui.hosting.events import MODEL_QUEUE
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
+from ui.hosting.methods import MethodList, comparing
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -22,7 +23,7 @@ def register(models: ModelHost) -> None:
     # One argument each, because over plain HTTP Gradio does not fill in defaults.
     def compare(question: str | dict) -> dict:
         """The base and the CANVAS answer with its measurements, for a question or an object of Request's fields."""
-        with _public_call(), closing(models.stream(_compare, _request(question))) as steps:
+        with _public_call(), closing(models.stream(_compare, _request(question), models.methods)) as steps:
             for step in steps:
                 if visitor_left():
                     raise ModelError("The request was given up.")
@@ -40,11 +41,12 @@ def register(models: ModelHost) -> None:
     gr.api(tag_words, api_name="tag", concurrency_limit=_TAGGING_AT_ONCE)
 
 
-def _compare(lab: "Lab", request: Request) -> Iterator[dict | None]:
+def _compare(lab: "Lab", request: Request, methods: MethodList) -> Iterator[dict | None]:
     """None after each step, where a client that has left can be noticed, and then the result."""
-    with closing(lab.stream(**dict(request))) as results:
-        for result in results:
-            yield result.to_dict() if result.done else None
+    with closing(comparing(lab, request, methods)) as results:
+        for result, failures in results:
+            errors = {"method_errors": failures} if failures else {}
+            yield result.to_dict() | errors if result.done else None
 
 
 def _request(given: Any) -> Request:

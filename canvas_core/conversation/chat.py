@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Turn, check_turns, spoken
 from canvas_core.errors import InputError
 from canvas_core.measures.reply_language import reply_language
+from canvas_core.notebook import Plotted
 from canvas_core.request import MAX_NEW_TOKENS, Checked, Steering, check_text
 from canvas_core.result import Finish, Frozen, PerLayer
 from canvas_core.tagging import language_code
@@ -50,7 +51,7 @@ class ChatReply(Frozen):
     lean: PerLayer | None
 
 
-class Replies(Frozen):
+class Replies(Plotted, Frozen):
     query: str | None
     context: str | None  # None without a switch
     alpha: float | None  # None if nothing was steered

@@ -1,1 +1,1 @@
-"""Pure functions from results to charts."""
+"""Pure functions from results to charts and HTML, which the page and notebooks share."""

@@ -1,5 +1,6 @@
 """Curves over the model's layers."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import plotly.graph_objects as go
@@ -7,13 +8,14 @@ import plotly.graph_objects as go
 from canvas_core import Comparison
 from canvas_core.figures.markup.text import language_names
 from canvas_core.figures.style import chart, line, name_directions, shade_steered_layers
+from canvas_core.result import VARIANT_NAMES, AnchorBias
 
 
 def anchor_bias(result: Comparison) -> go.Figure:
     bias = result.anchor_bias
     assert bias is not None
     figure = chart("Layer", "Raw anchor bias" if bias.kind == "matched" else "In-context estimate")
-    raw = {name: getattr(bias, name) for name in _variants(result)}
+    raw = {name: _raw(bias, name) for name in _variants(result)}
     for name, values in raw.items():
         hover = "%{y:.3f} (normalised %{customdata:.2f})"
         figure.add_trace(line(name, values, customdata=bias.details[name].normalised, hovertemplate=hover))
@@ -44,7 +46,15 @@ def routing(result: Comparison, measure: Literal["cosine", "jaccard"]) -> go.Fig
 
 def _variants(result: Comparison) -> list[str]:
     """Base last, so that its dashes stay visible where the curves coincide."""
-    return [*(name for name in ("rand", "canvas") if result.steered and name in result.answers), "base"]
+    return [*reversed(result.edits), "base"]
+
+
+def _raw(bias: AnchorBias, variant: str) -> Sequence[float]:
+    """Only the paper's variants have theirs stored."""
+    if variant in VARIANT_NAMES:
+        return getattr(bias, variant)
+    curves = bias.details[variant]
+    return [source - target for source, target in zip(curves.to_source, curves.to_target, strict=True)]
 
 
 def _by_layer(figure: go.Figure, result: Comparison) -> go.Figure:

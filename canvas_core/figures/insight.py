@@ -8,7 +8,7 @@ from canvas_core import Comparison
 from canvas_core.figures.markup.text import language_names
 from canvas_core.figures.style import COLOURS, chart, line, name_directions, plain, shade_steered_layers
 from canvas_core.insight.results import Forms, Sweep
-from canvas_core.result import VARIANT_NAMES
+from canvas_core.result import variant_label
 
 _HOVER_CHARACTERS = 50
 
@@ -18,7 +18,7 @@ def sweep_probability(sweep: Sweep) -> go.Figure:
     return figure.update_yaxes(type="log", exponentformat="power", nticks=6)
 
 
-def sweep_bias(sweep: Sweep, result: Comparison) -> go.Figure:
+def sweep_bias(sweep: Sweep, result: Comparison | None = None) -> go.Figure:
     values = [point.anchor_bias for point in sweep.points]
     title = "Anchor bias" if sweep.kind == "matched" else "In-context estimate"
     figure = _over_alpha(sweep, f"{title}, upper half", values)
@@ -27,7 +27,7 @@ def sweep_bias(sweep: Sweep, result: Comparison) -> go.Figure:
     return figure.update_yaxes(range=[-reach, reach])
 
 
-def paths(forms: Forms, result: Comparison) -> go.Figure:
+def paths(forms: Forms, result: Comparison | None = None) -> go.Figure:
     figure = chart("Layer", "Place between the pure forms", height=340)
     for side, level, name in zip(("source", "target"), (1, 0), language_names(result), strict=True):
         colour = {"color": COLOURS[side]}
@@ -40,7 +40,7 @@ def paths(forms: Forms, result: Comparison) -> go.Figure:
         ("other frame", forms.other_frame, "lines+markers"),
     ):
         for variant, path in form.paths.items() if form else ():
-            figure.add_trace(line(variant, path, f"{VARIANT_NAMES[variant]}, {label}", mode=mode))
+            figure.add_trace(line(variant, path, f"{plain(variant_label(variant))}, {label}", mode=mode))
             drawn += path
     shade_steered_layers(figure, result)
     margin = 0.12 * (max(drawn) - min(drawn))

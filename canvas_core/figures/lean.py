@@ -4,9 +4,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from canvas_core import Comparison
-from canvas_core.figures.markup.text import language_names
-from canvas_core.figures.style import COLOURS, chart, plain
-from canvas_core.result import VARIANT_NAMES
+from canvas_core.figures.markup.text import language_names, stretches
+from canvas_core.figures.style import COLOURS, chart, colour_of, plain
+from canvas_core.result import variant_label
 
 _MOST_LABELS = 40
 _ROW_PIXELS = 20
@@ -16,10 +16,10 @@ def figure(result: Comparison, variant: str) -> go.Figure:
     """One row per piece of the question: the tokens of a split character are averaged."""
     assert result.anchor_bias is not None
     pieces = result.pieces()
-    leans = {name: np.array(result.anchor_bias.details[name].token_lean) for name in ("base", "canvas")}
+    leans = {name: np.array(result.anchor_bias.details[name].token_lean) for name in ("base", "canvas", variant)}
     rows = [leans[variant][:, piece.tokens].mean(axis=1).round(3).tolist() for piece in pieces]
-    # One scale for both maps, which a few extreme cells must not wash out.
-    reach = max(0.01, float(np.quantile(np.abs(list(leans.values())), 0.97)))
+    # One scale for all maps, which neither a few extreme cells nor a wild method must wash out.
+    reach = max(0.01, float(np.quantile(np.abs([leans["base"], leans["canvas"]]), 0.97)))
     labels = [plain(piece.text.strip() or "␣") for piece in pieces]
     source, target = language_names(result)
 
@@ -47,12 +47,12 @@ def figure(result: Comparison, variant: str) -> go.Figure:
             "ticktext": [target, source],
         },
     )
-    if result.steered and variant == "canvas":
-        box = {"x0": result.first_layer - 0.5, "x1": result.last_layer + 0.5, "y0": -0.5, "y1": len(pieces) - 0.5}
-        drawn.add_shape(type="rect", line={"color": COLOURS["canvas"], "width": 3}, **box)
+    for first, last in stretches(result.edits[variant].layers if variant in result.edits else ()):
+        box = {"x0": first - 0.5, "x1": last + 0.5, "y0": -0.5, "y1": len(pieces) - 0.5}
+        drawn.add_shape(type="rect", line={"color": colour_of(variant), "width": 3}, **box)
     ticks = list(range(0, len(pieces), -(-len(pieces) // _MOST_LABELS)))
     drawn.update_yaxes(autorange="reversed", showgrid=False, tickvals=ticks, ticktext=[labels[tick] for tick in ticks])
-    title = {"text": f"<b>{VARIANT_NAMES[variant]}</b>", "font": {"color": COLOURS[variant], "size": 14}}
+    title = {"text": f"<b>{plain(variant_label(variant))}</b>", "font": {"color": colour_of(variant), "size": 14}}
     place = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "yanchor": "bottom", "yshift": 6, "showarrow": False}
     drawn.add_annotation(**title, **place)
     return drawn.update_layout(

@@ -18,6 +18,15 @@ COLOURS = {
     "rand": "#c46aa0",
     "recommended": "#7a63d2",
 }
+_THEME = {  # light, dark
+    "ink": ("#172033", "#e8ecf3"),
+    "soft": ("#566175", "#a3aec0"),
+    "line": ("#dfe3ea", "#2b3648"),
+    "card": ("#ffffff", "#151d2c"),
+    "paper": ("#f7f7f4", "#0c121d"),
+    "bad": ("#b42318", "#ff9c92"),
+}
+_SERIF = '"Iowan Old Style", "Palatino Linotype", Palatino, Georgia, "Noto Serif", serif'
 GRID = "rgba(128,138,153,0.18)"
 _DASHES = {"base": "dash", "rand": "dot", "target": "dash"}
 # For any other method. Never solid or evenly dashed, so that its line is not taken for CANVAS's or base's.
@@ -38,8 +47,19 @@ def _spare(name: str, choices: tuple[str, ...]) -> str:
     return choices[zlib.crc32(name.encode()) % len(choices)]
 
 
-def colour_variables() -> str:
-    return ":root {" + "".join(f"--{name}: {colour};" for name, colour in COLOURS.items()) + "}"
+def page_variables() -> str:
+    light, dark = (_declared({name: pair[side] for name, pair in _THEME.items()}) for side in (0, 1))
+    return f":root {{{_declared(COLOURS)}}} body {{--serif: {_SERIF};{light}}} body.dark {{{dark}}}"
+
+
+def notebook_variables() -> str:
+    """Declarations that follow the element's `color-scheme`."""
+    themed = {name: f"light-dark({light}, {dark})" for name, (light, dark) in _THEME.items()}
+    return _declared(COLOURS | themed | {"serif": _SERIF})
+
+
+def _declared(values: dict[str, str]) -> str:
+    return "".join(f"--{name}: {value};" for name, value in values.items())
 
 
 def plain(text: str) -> str:
@@ -75,8 +95,8 @@ def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any)
     return go.Scatter(x=x, y=list(y), name=name or plain(variant_label(role)), line=style, **settings)
 
 
-def shade_steered_layers(figure: go.Figure, result: Comparison) -> None:
-    if result.steered:
+def shade_steered_layers(figure: go.Figure, result: Comparison | None) -> None:
+    if result and result.steered:
         band, label = steered_band(result.first_layer, result.last_layer)
         figure.add_shape(**band)
         figure.add_annotation(**label)

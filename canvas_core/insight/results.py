@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from canvas_core.notebook import Displayed, Plotted
 from canvas_core.result import Answer, Frozen, PerLayer
 from canvas_core.tagging import Tag
 
@@ -14,7 +15,7 @@ class SweepPoint(Frozen):
     eta: float
 
 
-class Sweep(Frozen):
+class Sweep(Plotted, Frozen):
     kind: Literal["matched", "in_context"]
     canvas_alpha: float  # what the request's own settings choose
     points: tuple[SweepPoint, ...]
@@ -38,7 +39,7 @@ class Guess(Frozen):
     tag: Tag
 
 
-class Lens(Frozen):
+class Lens(Displayed, Frozen):
     """Each mapping has "base" and "canvas"."""
 
     guesses: dict[str, tuple[tuple[Guess, ...], ...]]  # [layer][question token, then the answer position]
@@ -54,7 +55,7 @@ class Form(Frozen):
     paths: dict[str, PerLayer]  # on the axis from the target form (0) to the source form (1)
 
 
-class Forms(Frozen):
+class Forms(Plotted, Frozen):
     source: Form
     mixed: Form
     other_frame: Form | None

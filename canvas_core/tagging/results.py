@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
+from canvas_core.notebook import Displayed
+
 Tag = Literal["source", "target", "other"]
 
 DOUBTFUL_BELOW = 0.9
@@ -30,8 +32,8 @@ class Word:
         return self.confidence < DOUBTFUL_BELOW
 
 
-@dataclass(frozen=True, slots=True)
-class Tagging:
+@dataclass(frozen=True, slots=True, repr=False)
+class Tagging(Displayed):
     """`words` are in order, do not overlap, and cover every character that is not white space."""
 
     text: str

@@ -49,8 +49,8 @@ def visit(browser):
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
-        own = (url.partition("#")[0], "data:", "blob:")
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        allowed = (url.partition("#")[0], "data:", "blob:")
+        page.on("request", lambda request: request.url.startswith(allowed) or faults.append(request.url))
         page.goto(url)
         expect(page.locator("#status .status")).to_be_visible()
         return page

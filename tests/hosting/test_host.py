@@ -93,7 +93,7 @@ def test_without_a_model_work_is_refused_in_words():
 
 
 @pytest.fixture
-def offering(tiny_folder):
+def listing(tiny_folder):
     def host(*others):
         lab = Lab.load(tiny_folder())
         return ModelHost(lab, model_list=ModelList((lab.info.name, *map(str, others))))
@@ -101,9 +101,9 @@ def offering(tiny_folder):
     return host
 
 
-def test_a_switch_lets_earlier_requests_end_on_the_old_model_and_frees_it_first(offering, tiny_folder, monkeypatch):
+def test_a_switch_lets_earlier_requests_end_on_the_old_model_and_frees_it_first(listing, tiny_folder, monkeypatch):
     other = str(tiny_folder("qwen2"))
-    models = offering(other)
+    models = listing(other)
     expected, old = list(answers(models.lab))[-1], weakref.ref(models.lab.network.module)
     load, old_at_load = Lab.load, []
     monkeypatch.setattr(Lab, "load", lambda *args, **options: old_at_load.append(old()) or load(*args, **options))
@@ -128,12 +128,12 @@ def test_a_switch_lets_earlier_requests_end_on_the_old_model_and_frees_it_first(
     eventually(lambda: models.state == "ready")
 
 
-def test_a_failed_switch_keeps_the_old_model(offering, tmp_path):
+def test_a_failed_switch_keeps_the_old_model(listing, tmp_path):
     empty, broken = tmp_path / "empty", tmp_path / "broken"
     for folder in (empty, broken):
         folder.mkdir()
     (broken / "config.json").write_text('{"model_type": "t5"}')
-    models = offering(empty, broken)
+    models = listing(empty, broken)
     first = models.lab
     for folder, cause, untouched in [(empty, "no config.json", True), (broken, "not a causal", False)]:
         models.switch(str(folder))

@@ -13,6 +13,8 @@ from gradio_client.exceptions import AppError
 
 from canvas_core import Comparison, Request
 from tests.hosting.processes import ROOT, eventually, health, running
+from tests.ui.outside_methods import FILE
+from ui.hosting.methods import MethodList
 from ui.hosting.zerogpu import seconds_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU's package reads /proc")
@@ -52,6 +54,7 @@ def space(gpus, tiny_folder, tmp_path_factory):
         "SPACES_ZERO_DEVICE_API_URL": f"http://127.0.0.1:{gpus.server_port}",
         "CANVAS_MODEL": str(tiny_folder()),
         "CANVAS_GPU_SECONDS": "20",
+        "CANVAS_METHOD": f"{FILE}:halve {FILE}:too_deep",
         "PYTHONPATH": str(ROOT),
     }
     command = [sys.executable, ROOT / "tests/hosting/zerogpu_space.py", "--dtype", "float32"]
@@ -97,6 +100,19 @@ def test_a_request_asks_for_the_time_that_its_work_needs_up_to_the_operators_lim
     ask(QUESTION, max_new_tokens=64, recommend=True)
     ask(QUESTION, max_new_tokens=400, recommend=True)
     assert [call["durationSeconds"] for call in calls_to(gpus, "/schedule")] == ["7", "9", "20"]
+
+
+def test_the_operators_methods_run_in_the_worker(ask, tiny_lab):
+    result = ask(QUESTION)
+    expected = tiny_lab.compare(QUESTION, max_new_tokens=3, methods=f"{FILE}:halve")
+    assert tuple(result["variants"]["halve"]["token_ids"]) == expected.variants["halve"].token_ids
+    assert "layer 500" in result["method_errors"]["too_deep"]
+
+
+def test_only_a_method_that_asks_further_questions_needs_more_time():
+    plain, recommending = Request(question=QUESTION), Request(question=QUESTION, recommend=True)
+    assert seconds_for((plain, MethodList((f"{FILE}:halve",))), 40) == seconds_for((plain,), 40)
+    assert seconds_for((plain, MethodList((f"{FILE}:polite",))), 40) == seconds_for((recommending,), 40)
 
 
 def test_an_anonymous_visitor_can_spend_three_quarters_of_a_days_quota_on_the_default_model():

@@ -111,7 +111,7 @@ def _updates(view: _Layout, models: ModelHost, chat: Chat, visit: Visit, number:
             if time.monotonic() - drawn > _SECONDS_PER_FRAME:
                 yield {view.replies: markup.cards(result)}
                 drawn = time.monotonic()
-    yield {view.replies: markup.cards(result, ended=True), view.stop: gr.update(interactive=False)}
+    yield {view.replies: markup.cards(result, ended=True, buttons=True), view.stop: gr.update(interactive=False)}
 
 
 def _replies(lab: "Lab", chat: Chat) -> Iterator[Replies]:

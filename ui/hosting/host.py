@@ -10,6 +10,7 @@ from canvas_core import InputError, ModelError, tag
 from canvas_core.progress import Progress
 from ui.hosting.admission import Admission
 from ui.hosting.gradio_internals import visitor_left
+from ui.hosting.methods import MethodList
 from ui.hosting.model_list import ModelList
 from ui.hosting.work import Runner, once, run_here
 from ui.hosting.zerogpu import ZeroGpu
@@ -28,11 +29,16 @@ _UNEXPLAINED = "The model could not be loaded. The server's log has the details.
 
 class ModelHost:
     def __init__(
-        self, lab: "Lab | None" = None, admission: Admission | None = None, model_list: ModelList | None = None
+        self,
+        lab: "Lab | None" = None,
+        admission: Admission | None = None,
+        model_list: ModelList | None = None,
+        methods: MethodList | None = None,
     ) -> None:
         self.lab = lab
         self.admission = admission or Admission()
         self.model_list = model_list or ModelList()
+        self.methods = methods or MethodList()
         self.failure: str | None = None  # why there is no lab
         self.switch_failure: str | None = None  # why the lab is still the one from before
         self.progress = Progress("Starting")

@@ -11,6 +11,7 @@ import gradio as gr
 from canvas_core import InputError, ModelError, Request
 from canvas_core.conversation.chat import Chat
 from canvas_core.tagging.lexicon import _LOADING
+from ui.hosting.methods import MethodList
 from ui.hosting.work import Work, run_here
 
 if TYPE_CHECKING:
@@ -20,15 +21,18 @@ if TYPE_CHECKING:
 # Estimates with room to spare, never measured on a Space. A new worker first runs the trial and works out μ.
 _SECONDS_TO_START = 6
 _SECONDS_PER_LAYER_AND_TOKEN = 0.0015
-# A restatement, then its answer.
-_DECODES_TO_RECOMMEND = 2
+# As for the recommended answer: a restatement, then its answer. An edit is only one more row of the first decode.
+_DECODES_TO_CHOOSE = 2
 
 
 def seconds_for(args: tuple[Any, ...], layers: int) -> float:
     """How long work with these arguments may take. A visitor needs that much quota left, whatever it then uses."""
+    choosers = sum(len(given.choosers) for given in args if isinstance(given, MethodList))
     for given in args:
         if isinstance(given, Request | Chat):
-            decodes = 1 + (_DECODES_TO_RECOMMEND if isinstance(given, Request) and given.recommend else 0)
+            if isinstance(given, Request) and given.recommend:
+                choosers += 1
+            decodes = 1 + choosers * _DECODES_TO_CHOOSE
             return _SECONDS_TO_START + decodes * given.max_new_tokens * layers * _SECONDS_PER_LAYER_AND_TOKEN
     return math.inf  # An upload's study runs for as long as it is let.
 

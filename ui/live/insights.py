@@ -92,4 +92,4 @@ def _lens(seen: Lens, result: Comparison) -> tuple[Any, ...]:
 
 
 def _forms(matched: Forms, result: Comparison) -> tuple[Any, ...]:
-    return forms.cards(matched, result), figures.paths(matched, result)
+    return forms.cards(matched, result) + forms.paths_caption(matched, result), figures.paths(matched, result)

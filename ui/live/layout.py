@@ -8,6 +8,7 @@ from canvas_core import Comparison
 from canvas_core.figures.markup import answers, tokens
 from ui.components import html
 from ui.examples import examples
+from ui.hosting.methods import MethodList
 from ui.live.form import Form, Values
 from ui.live.insights import Insights
 from ui.live.panels import Panels
@@ -34,7 +35,7 @@ window.addEventListener("hashchange", () => {
 
 
 class Layout:
-    def __init__(self) -> None:
+    def __init__(self, methods: MethodList) -> None:
         self.visit = gr.State(Visit())
         self.link = gr.Textbox(visible="hidden")
         self.form = Form()
@@ -46,13 +47,13 @@ class Layout:
                 self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="stop")
             self.words = html(tokens.no_words(), elem_id="words", js_on_load=_BUTTON_CLICKS)
         self.examples = html(frame.example_buttons(examples()), elem_id="examples", js_on_load=_BUTTON_CLICKS)
-        self.answers = html(answers.introduction(), elem_id="answers")
+        self.answers = html(answers.introduction(methods.names), elem_id="answers")
         self.share = html(elem_id="share", js_on_load=_FOLLOWED_LINKS)
         with gr.Column(elem_id="folds"):
             self.form.add_counterparts()
             self.form.add_settings()
         with optional(gr.Column, elem_id="results") as self.results:
-            self.panels = Panels()
+            self.panels = Panels([name for name in methods.names if name not in methods.choosers])
             self.insights = Insights()
 
     @property

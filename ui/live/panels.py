@@ -1,5 +1,6 @@
 """The panels that explain a result, and what fills them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
@@ -13,7 +14,8 @@ from ui.optional import optional, shown_if
 
 
 class Panels:
-    def __init__(self) -> None:
+    def __init__(self, methods: Sequence[str]) -> None:
+        """`methods` are the operator's that edit. Each gets a map of its tokens' lean."""
         with gr.Column(elem_classes="panel-card"):
             html(heading("What the model reads", "Its own tokens, each with the language of its letters"))
             self.tokens = html(elem_id="tokens")
@@ -33,8 +35,12 @@ class Panels:
             self.similarity_caption = html(elem_id="similarity-caption")
         with optional(gr.Column, "panel-card") as self.lean_card:
             html(heading("Token by token, layer by layer", "Which language each token's state leans toward"))
-            with gr.Row(elem_classes="chart-row"):
+            with gr.Row(elem_classes="chart-grid"):
                 self.base_lean, self.canvas_lean = plot("base-lean"), plot("canvas-lean")
+                self.method_cards, self.method_leans = {}, {}
+                for number, name in enumerate(methods):
+                    with optional(gr.Column, min_width=0) as self.method_cards[name]:
+                        self.method_leans[name] = plot(f"method-lean-{number}")
             self.lean_caption = html(elem_id="lean-caption")
         with optional(gr.Column, "panel-card") as self.routing_card:
             html(heading("Expert routing", "Whose experts the mixed question is sent to"))
@@ -44,7 +50,15 @@ class Panels:
 
     @property
     def components(self) -> set[Any]:
-        return set(vars(self).values())
+        return {
+            *(self.tokens, self.charts, self.schedule_card, self.schedule, self.schedule_caption),
+            *(self.bias_heading, self.bias, self.bias_caption),
+            *(self.similarity_card, self.to_source, self.to_target, self.similarity_caption),
+            *(self.lean_card, self.base_lean, self.canvas_lean, self.lean_caption),
+            *(self.routing_card, self.routing_cosine, self.routing_overlap, self.routing_caption),
+            *self.method_cards.values(),
+            *self.method_leans.values(),
+        }
 
     def showing(self, result: Comparison) -> dict[Any, Any]:
         """A panel with nothing to show is hidden, so that it never keeps the last question's chart."""
@@ -56,6 +70,7 @@ class Panels:
             self.lean_card: measured,
             self.routing_card: result.routing is not None,
         }
+        shown |= {card: name in result.edits for name, card in self.method_cards.items()}
         updates: dict[Any, Any] = {card: shown_if(visible) for card, visible in shown.items()}
         updates[self.tokens] = tokens.model_tokens(result)
         if result.steered:
@@ -72,6 +87,8 @@ class Panels:
                 self.canvas_lean: lean.figure(result, "canvas"),
                 self.lean_caption: captions.lean(result),
             }
+            for name in self.method_leans.keys() & result.edits.keys():
+                updates[self.method_leans[name]] = lean.figure(result, name)
         if result.routing:
             updates |= {
                 self.routing_cosine: curves.routing(result, "cosine"),

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import gradio as gr
 
@@ -11,14 +10,12 @@ from canvas_core import Comparison, InputError, ModelError, Request
 from canvas_core.figures.markup import answers
 from canvas_core.figures.markup.text import alert
 from ui.hosting.host import ModelHost
+from ui.hosting.methods import comparing
 from ui.live.form import Values
 from ui.live.layout import Layout
 from ui.live.share import share
 from ui.optional import HIDDEN, SHOWN
 from ui.visit import Visit
-
-if TYPE_CHECKING:
-    from canvas_core import Lab
 
 # A GPU makes tokens faster than a browser can draw them.
 _SECONDS_PER_FRAME = 0.08
@@ -65,27 +62,23 @@ def _updates(
             return
         yield {view.answers: answers.waiting("Waiting for the model. The question runs as soon as it is ready.")}
 
-    with closing(models.stream(_results, request)) as results:
-        result = next(results)
+    with closing(models.stream(comparing, request, models.methods)) as results:
+        result, failures = next(results)
         if visit.latest_run == number:
             visit.result = result
-        yield {view.results: SHOWN, view.answers: answers.cards(result), **view.explaining(result)}
+        yield {view.results: SHOWN, view.answers: answers.cards(result, failures=failures), **view.explaining(result)}
         drawn, answered_after = 0.0, None
         while not (result.done or stopped() or visit.latest_run != number):
-            result = next(results)
+            result, failures = next(results)
             # The answers' last frame is never left out: the recommended answer may be seconds away.
-            complete = all(answer.finish for answer in result.answers.values())
+            complete = answers.is_decoded(result)
             if answered_after is None and (complete or time.monotonic() - drawn > _SECONDS_PER_FRAME):
                 answered_after = result.seconds if complete else None
                 if not result.done:
-                    yield {view.answers: answers.cards(result)}
+                    yield {view.answers: answers.cards(result, failures=failures)}
                 drawn = time.monotonic()
     shared = share(result, answered_after)
-    yield {view.answers: answers.cards(result, ended=True), view.share: shared, **_idle(view)}
-
-
-def _results(lab: "Lab", request: Request) -> Iterator[Comparison]:
-    return lab.stream(**dict(request))
+    yield {view.answers: answers.cards(result, ended=True, failures=failures), view.share: shared, **_idle(view)}
 
 
 def _idle(view: Layout) -> Values:

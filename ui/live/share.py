@@ -12,7 +12,8 @@ def share(result: Comparison, answered_after: float | None = None) -> str:
     """`answered_after` is when base and CANVAS were complete, in seconds."""
     took = f"{answered_after or result.seconds:.1f} s"
     if answered_after and result.seconds - answered_after >= 0.1:
-        took += f", then {result.seconds - answered_after:.1f} s for the recommended answer"
+        chosen = "the recommended answer" if result.recommended else "the methods that choose"
+        took += f", then {result.seconds - answered_after:.1f} s for {chosen}"
     saved = base64.b64encode(json.dumps(result.to_dict(), ensure_ascii=False).encode()).decode()
     return (
         f'<p class="share"><span>{took}</span>'

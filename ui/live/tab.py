@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def build(page: gr.Blocks, models: ModelHost) -> None:
-    view = Layout()
+    view = Layout(models.methods)
     form, on = view.form, _Handlers(view, models)
     inputs = form.components | {view.visit}
     outputs = form.components | view.run_outputs | {view.words}
@@ -63,7 +63,7 @@ class _Handlers:
         if not (values[self.view.form.question] or "").strip():
             return tokens.no_words()
         try:
-            return tokens.words(_tagging(self.view.form.tagging_request(values)))
+            return tokens.words(_tagging(self.view.form.tagging_request(values)), clickable=True)
         except InputError as error:
             return alert(str(error))
 

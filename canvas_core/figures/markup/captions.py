@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from canvas_core import Comparison
-from canvas_core.figures.markup.text import caption, heading, language_names, quoted, signed
+from canvas_core.figures.markup.text import caption, heading, label, language_names, quoted, signed
 from canvas_core.result import AnchorBias
 
 
@@ -19,7 +19,7 @@ def schedule(result: Comparison) -> str:
     else:
         formula = f"α = <b>{result.alpha:.3f}</b>, fixed in the settings"
     disagrees = (result.gamma > 0) != (_bias(result).details["base"].upper_mean > 0)
-    aside = " Unlike anchor bias, γ depends on how long the vectors are, so the two can disagree." * disagrees
+    aside = " Unlike anchor bias, γ depends on how long the vectors are, so the two can disagree." if disagrees else ""
     return f'<p class="formula">{formula}</p>' + caption(
         f"<b>ρ = {result.rho:.2f}</b>: {result.rho:.0%} of the tokens that have a language are {source}. "
         f"<b>γ = {gamma}</b>: along the line from its {target} tokens to its {source} ones, the question points toward "
@@ -49,6 +49,12 @@ def anchor_bias(result: Comparison) -> str:
             f"<b>η = {signed(canvas.eta)}</b>: it moved the question {abs(canvas.eta):.0%} of the distance between "
             f"the two anchors, toward {source if canvas.eta >= 0 else target}."
         )
+    for name in result.methods:
+        if (curves := bias.details.get(name)) and curves.eta is not None:
+            text += (
+                f" With <bdi>{label(name)}</bdi> the mean is <b>{signed(curves.upper_mean)}</b>, and "
+                f"η = {signed(curves.eta)} over its layers."
+            )
     if bias.kind == "matched":
         texts = (result.request.source_question, result.request.target_question)
         anchors = f"The anchors are {' and '.join(quoted(text or '') for text in texts)}."

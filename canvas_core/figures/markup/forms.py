@@ -3,13 +3,12 @@
 from statistics import fmean
 
 from canvas_core import Comparison
-from canvas_core.figures.markup.text import caption, escape, language_names
+from canvas_core.figures.markup.text import caption, escape, label, language_names
 from canvas_core.figures.markup.tokens import direction
 from canvas_core.insight.results import Form, Forms
-from canvas_core.result import VARIANT_NAMES
 
 
-def cards(forms: Forms, result: Comparison) -> str:
+def cards(forms: Forms, result: Comparison | None = None) -> str:
     source, target = language_names(result)
     shown = [
         (f"All {source}", "source", forms.source),
@@ -17,7 +16,13 @@ def cards(forms: Forms, result: Comparison) -> str:
         ("The other frame", "other", forms.other_frame),
         (f"All {target}", "target", forms.target),
     ]
-    drawn = "".join(_card(*each) for each in shown)
+    # Only the page has a place to type a missing form.
+    drawn = "".join(_card(title, tag, form) for title, tag, form in shown if form or result)
+    return f'<div class="forms">{drawn}</div>'
+
+
+def paths_caption(forms: Forms, result: Comparison) -> str:
+    source, target = language_names(result)
     window = slice(result.first_layer, result.last_layer + 1)
     places = {name: fmean(path[window]) for name, path in forms.mixed.paths.items()}
     text = (
@@ -25,7 +30,7 @@ def cards(forms: Forms, result: Comparison) -> str:
         f"{result.first_layer} to {result.last_layer} your question stands at <b>{places['base']:.2f}</b>"
     )
     text += f", and CANVAS moves it to <b>{places['canvas']:.2f}</b>." if "canvas" in places else "."
-    return f'<div class="forms">{drawn}</div>{caption(text)}'
+    return caption(text)
 
 
 def _card(title: str, tag: str, form: Form | None) -> str:
@@ -33,8 +38,7 @@ def _card(title: str, tag: str, form: Form | None) -> str:
         body = '<p class="hint">Mix the question the other way round under “Counterparts”, and run it again.</p>'
     else:
         body = f'<p class="asked" dir="{direction(form.question)}">{escape(form.question)}</p>' + "".join(
-            f'<div class="side {name}"><h4>{VARIANT_NAMES[name]}</h4>'
-            f'<p class="said" dir="auto">{escape(answer.text)}</p></div>'
+            f'<div class="side {name}"><h4>{label(name)}</h4><p class="said" dir="auto">{escape(answer.text)}</p></div>'
             for name, answer in form.answers.items()
         )
     return f'<section class="wording {tag}"><h3>{title}</h3>{body}</section>'

@@ -1,13 +1,12 @@
 """The logit lens and the answers' token probabilities, base beside CANVAS."""
 
 from canvas_core import Comparison
-from canvas_core.figures.markup.text import caption, escape, language_names, percent, quoted
+from canvas_core.figures.markup.text import caption, escape, label, language_names, percent, quoted
 from canvas_core.figures.markup.tokens import key
 from canvas_core.insight.results import Guess, Lens, ScoredToken
-from canvas_core.result import VARIANT_NAMES
 
 
-def view(lens: Lens, result: Comparison) -> str:
+def view(lens: Lens, result: Comparison | None = None) -> str:
     source, target = language_names(result)
     keys = key("source", source) + key("target", target) + key("other", "neither")
     about = caption(
@@ -24,23 +23,27 @@ def view(lens: Lens, result: Comparison) -> str:
 
 
 def _section(variant: str, body: str) -> str:
-    return f'<section class="side {variant}"><h4>{VARIANT_NAMES[variant]}</h4>{body}</section>'
+    return f'<section class="side {variant}"><h4>{label(variant)}</h4>{body}</section>'
 
 
-def _table(guesses: tuple[tuple[Guess, ...], ...], result: Comparison) -> str:
-    labels = [
-        f"<bdi>{_visible(piece.text)}</bdi>" + (f" <small>{part}/{len(piece.tokens)}</small>" * (len(piece.tokens) > 1))
-        for piece in result.pieces()
-        for part in range(1, len(piece.tokens) + 1)
-    ]
-    steered = range(result.first_layer, result.last_layer + 1) if result.steered else ()
-    head = "".join(f'<th class="{"steered" * (layer in steered)}">{layer}</th>' for layer in range(len(guesses)))
+def _table(guesses: tuple[tuple[Guess, ...], ...], result: Comparison | None) -> str:
+    titles = _token_titles(result) if result else [f"token {place}" for place in range(1, len(guesses[0]))]
+    steered = range(result.first_layer, result.last_layer + 1) if result and result.steered else ()
+    head = "".join(f'<th class="{"steered" if layer in steered else ""}">{layer}</th>' for layer in range(len(guesses)))
     rows = "".join(
-        f'<tr><th scope="row">{label}</th>{"".join(_cell(layer[place]) for layer in guesses)}</tr>'
-        for place, label in enumerate([*labels, "<b>answer</b>"])
+        f'<tr><th scope="row">{title}</th>{"".join(_cell(layer[place]) for layer in guesses)}</tr>'
+        for place, title in enumerate([*titles, "<b>answer</b>"])
     )
     table = f"<table><thead><tr><th>layer</th>{head}</tr></thead><tbody>{rows}</tbody></table>"
     return f'<div class="lens-scroll" tabindex="0">{table}</div>'
+
+
+def _token_titles(result: Comparison) -> list[str]:
+    titles = []
+    for piece in result.pieces():
+        text, count = f"<bdi>{_visible(piece.text)}</bdi>", len(piece.tokens)
+        titles += [f"{text} <small>{part}/{count}</small>" for part in range(1, count + 1)] if count > 1 else [text]
+    return titles
 
 
 def _cell(guess: Guess) -> str:
@@ -51,7 +54,7 @@ def _cell(guess: Guess) -> str:
 
 def _answer(tokens: tuple[ScoredToken, ...], parts_at: int | None) -> str:
     chips = "".join(
-        f'<span class="scored{" parting" * (place == parts_at)}" style="--sure:{token.probability:.2f}">'
+        f'<span class="scored{" parting" if place == parts_at else ""}" style="--sure:{token.probability:.2f}">'
         f"<bdi>{_visible(_spoken(tokens, place))}</bdi><small>{percent(token.probability)}</small></span>"
         for place, token in enumerate(tokens)
     )

@@ -24,10 +24,13 @@ def waiting(message: str) -> str:
     return _row(dict.fromkeys(NAMES, f'<p class="placeholder">{message}</p>'), _ABOUT)
 
 
-def cards(result: Replies, ended: bool = False) -> str:
-    """`ended` marks the last drawing of a run, also of one that was stopped."""
+def cards(result: Replies, ended: bool = False, buttons: bool = False) -> str:
+    """`ended` marks the last drawing of a run, also of one that was stopped. `buttons` need the page's script."""
     steered = "not steered" if result.alpha is None else f"our extension of CANVAS, α = {result.alpha:.2f}"
-    bodies = {name: _text(reply, ended) + _footer(name, reply, result, ended) for name, reply in result.replies.items()}
+    bodies = {
+        name: _text(reply, ended) + _footer(name, reply, result, ended, buttons)
+        for name, reply in result.replies.items()
+    }
     state = "done" if result.done else "stopped" if ended else "running"
     return (
         f'<div data-replies="{state}">{_row(bodies, _ABOUT | {STEERED: steered})}'
@@ -70,7 +73,7 @@ def _text(reply: ChatReply, ended: bool) -> str:
     return f'<p class="answer-text{writing}" dir="auto">{escape(reply.text)}</p>'
 
 
-def _footer(name: str, reply: ChatReply, result: Replies, ended: bool) -> str:
+def _footer(name: str, reply: ChatReply, result: Replies, ended: bool, buttons: bool) -> str:
     parts = []
     if reply.outcome and reply.text:
         parts.append(f'<b class="outcome {reply.outcome}">{_outcome(reply, result)}</b>')
@@ -78,7 +81,7 @@ def _footer(name: str, reply: ChatReply, result: Replies, ended: bool) -> str:
         parts.append(f"<span>cut at {counted(reply.tokens, 'token')}</span>")
     if ended and not reply.finish:
         parts.append("<span>stopped</span>")
-    if ended and reply.text:
+    if buttons and reply.text:
         label = f"Go on with this: {NAMES[name].lower()}"
         parts.append(f'<button type="button" class="go-on" aria-label="{label}">Go on with this</button>')
     return f"<footer>{''.join(parts)}</footer>"

@@ -8,15 +8,14 @@ from canvas_core.insight.results import Sweep
 from canvas_core.measures.scores import is_correct
 
 
-def answers(sweep: Sweep, result: Comparison) -> str:
+def answers(sweep: Sweep, result: Comparison | None = None) -> str:
     """One row for each stretch of α over which the answer stays the same."""
-    rows, gold = [], result.request.gold
+    rows = []
     for text, stretch in groupby(sweep.points, key=lambda point: point.answer.text):
         points = list(stretch)
         alphas = " to ".join(dict.fromkeys(f"{point.alpha:.1f}" for point in (points[0], points[-1])))
-        right = (
-            ' <b class="right">✓ has the gold answer</b>' if gold and is_correct(text, [gold], result.source) else ""
-        )
+        correct = result and result.request.gold and is_correct(text, [result.request.gold], result.source)
+        right = ' <b class="right">✓ has the gold answer</b>' if correct else ""
         said = f'<bdi class="said" tabindex="0">{escape(text)}</bdi>'
         best = percent(max(point.probability for point in points))
         rows.append(f"<tr><td>{alphas}</td><td>{said}{right}</td><td>{best}</td></tr>")

@@ -1,8 +1,10 @@
 """The small pieces of HTML that every panel uses. Text from a user or a model goes through `escape`."""
 
 import html
+from collections.abc import Iterable
 
 from canvas_core import Comparison
+from canvas_core.result import variant_label
 from canvas_core.tagging import language_name
 
 # Gradio renders HTML through JavaScript and Handlebars templates.
@@ -43,7 +45,20 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def language_names(result: Comparison) -> tuple[str, str]:
+def label(variant: str) -> str:
+    return escape(variant_label(variant))
+
+
+def stretches(layers: Iterable[int]) -> list[tuple[int, int]]:
+    """The first and the last of each run of neighbouring layers."""
+    given = set(layers)
+    firsts, lasts = (sorted(layer for layer in given if layer + side not in given) for side in (-1, 1))
+    return list(zip(firsts, lasts, strict=True))
+
+
+def language_names(result: Comparison | None) -> tuple[str, str]:
     """Source and target. A question in one language can still have a target, through its settings."""
+    if result is None:
+        return "source", "target"
     target = result.target or result.request.target
     return language_name(result.source), "the other language" if target in (None, "und") else language_name(target)

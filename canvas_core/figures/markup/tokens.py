@@ -12,7 +12,7 @@ def no_words() -> str:
     return '<p class="hint">Each word’s language appears here as you type.</p>'
 
 
-def words(tagging: Tagging) -> str:
+def words(tagging: Tagging, clickable: bool = False) -> str:
     names = {
         "source": language_name(tagging.source),
         "target": language_name(tagging.target) if tagging.target else "the other language",
@@ -20,29 +20,29 @@ def words(tagging: Tagging) -> str:
     }
     parts, place = [], 0
     for word in tagging.words:
-        parts += [escape(tagging.text[place : word.start]), _word(word, names[word.tag])]
+        parts += [escape(tagging.text[place : word.start]), _word(word, names[word.tag], clickable)]
         place = word.end
     keys = [key(tag, names[tag]) for tag in ("source", "target") if any(word.tag == tag for word in tagging.words)]
     if any(word.doubtful for word in tagging.words):
         keys.append('<span class="key"><i class="unsure">?</i> unsure</span>')
+    if clickable:
+        keys.append('<span class="hint">Click a word to change its tag</span>')
     note = f'<p class="hint note">{escape(tagging.note)}</p>' if tagging.note else ""
     return (
         f'<div class="tagged"><p class="words" dir="{direction(tagging.text)}">{"".join(parts)}</p>'
-        f'<p class="keys">{"".join(keys)}<span class="hint">Click a word to change its tag</span></p></div>{note}'
+        f'<p class="keys">{"".join(keys)}</p></div>{note}'
     )
 
 
-def _word(word: Word, language: str) -> str:
+def _word(word: Word, language: str, clickable: bool) -> str:
     if word.tag == "other" and not word.overridden and not any(character.isalpha() for character in word.text):
         return f'<span class="word plain">{escape(word.text)}</span>'
     certainty = "set by you" if word.overridden else f"{word.confidence:.0%} sure"
-    classes = f"word {word.tag}{' doubtful' * word.doubtful}{' overridden' * word.overridden}"
-    text = escape(word.text)
+    marks = [mark for mark, applies in (("doubtful", word.doubtful), ("overridden", word.overridden)) if applies]
+    text, about = escape(word.text), f"{language}, {certainty}"
+    button = f' role="button" tabindex="0" data-number="{word.start}" aria-label="{text}: {about}"' if clickable else ""
     # A span inside the line, so that the browser orders right-to-left words as it would in plain text.
-    return (
-        f'<span role="button" tabindex="0" class="{classes}" data-number="{word.start}" '
-        f'title="{language}, {certainty}" aria-label="{text}: {language}, {certainty}">{text}</span>'
-    )
+    return f'<span class="{" ".join(["word", word.tag, *marks])}" title="{about}"{button}>{text}</span>'
 
 
 def model_tokens(result: Comparison) -> str:
