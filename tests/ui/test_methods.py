@@ -12,7 +12,7 @@ from tests.hosting.processes import ROOT
 from tests.ui.outside_methods import FILE
 from ui.hosting.methods import MethodList, comparing
 
-REQUEST = Request(question="Who wrote 오만과 편견?", max_new_tokens=4, recommend=True)
+REQUEST = Request(question="Please tell me: Who wrote 오만과 편견?", max_new_tokens=4, recommend=True)
 
 
 def listed(*names):
