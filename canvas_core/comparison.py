@@ -13,6 +13,7 @@ from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question
 from canvas_core.engine.profiling import matched_anchors
 from canvas_core.engine.prompts import Prompt
+from canvas_core.engine.sampling import sampling_for
 from canvas_core.measures import anchor_bias
 from canvas_core.measures.profile import Array
 from canvas_core.measures.routing import routing_similarity
@@ -81,7 +82,8 @@ def prepare(network: Network, request: Request, methods: Mapping[str, Method] | 
             prompt_for(network, request, request.source_question, 0, "The source-language counterpart"),
             prompt_for(network, request, request.target_question, 0, "The target-language counterpart"),
         )
-    question = Question(prompt, request.max_new_tokens, tags, editing, tagging=tagging)
+    sampling = sampling_for(request.question, request.temperature, request.top_p, request.seed)
+    question = Question(prompt, request.max_new_tokens, tags, editing, tagging=tagging, sampling=sampling)
     return Prepared(request, tagging, tags, control, question, counterparts, others)
 
 
@@ -148,7 +150,7 @@ def progress(network: Network, prepared: Prepared, outcome: Outcome, seconds: fl
 def case_of(network: Network, prepared: Prepared, outcome: Outcome) -> Case:
     offered = (BASE, "canvas", *prepared.methods)
     answers = {name: variant.generation for name, variant in outcome.variants.items() if name in offered}
-    return Case(network, prepared.request, prepared.tagging, answers)
+    return Case(network, prepared.request, prepared.tagging, answers, prepared.question.sampling)
 
 
 def with_choices(network: Network, result: Comparison, choices: Mapping[str, Choice], seconds: float) -> Comparison:
@@ -239,6 +241,8 @@ def _notes(network: Network, prepared: Prepared, outcome: Outcome, bias: AnchorB
     notes = [prepared.tagging.note]
     if request.passage:
         notes.append("The model read the passage before the question. The passage is neither tagged nor steered.")
+    if request.top_p < 1 and not request.temperature:
+        notes.append("The answers are greedy, so top_p has no effect. Set a temperature above 0 to sample.")
     if bool(request.source_question) != bool(request.target_question):
         notes.append("Matched anchor bias needs both counterparts, and only one was given.")
     routed = outcome.variants[BASE].profile.experts is not None

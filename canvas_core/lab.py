@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from canvas_core.comparison import RECOMMENDED, Prepared, anchored, case_of, prepare, progress, report, with_choices
 from canvas_core.engine import loading, pipeline
+from canvas_core.engine.borrowing import borrow
 from canvas_core.engine.hardware import is_out_of_memory
 from canvas_core.engine.network import Network
 from canvas_core.errors import InputError, ModelError
@@ -30,6 +31,7 @@ from canvas_core.result import Comparison, ModelInfo
 from canvas_core.tagging import language_name, tag
 
 _Result = TypeVar("_Result")
+_TWO_WAYS = "For a model that is loaded already, use Lab.from_model(model, tokenizer). For a name, Lab.load(name)."
 
 
 class Counterparts(NamedTuple):
@@ -38,9 +40,11 @@ class Counterparts(NamedTuple):
 
 
 class Lab:
-    """Safe to share between threads. Make one with `Lab.load`."""
+    """Safe to share between threads. Make one with `Lab.load` or `Lab.from_model`."""
 
-    def __init__(self, network: Network, info: ModelInfo) -> None:
+    def __init__(self, network: Network, info: ModelInfo | None = None) -> None:
+        if not isinstance(network, Network) or info is None:
+            raise InputError(_TWO_WAYS)
         self.network = network  # for the engine's other callers; not part of the public API
         self.info = info
 
@@ -53,16 +57,54 @@ class Lab:
         device: str = "auto",
         quantize: str = "auto",
         optimize: bool = True,
+        revision: str | None = None,
+        adapter: str | os.PathLike[str] | None = None,
+        template: str | None = None,
         on_progress: OnProgress | None = None,
     ) -> Self:
         """Loads a Hub id or a folder; with neither, $CANVAS_MODEL or else the first preset that fits and downloads.
 
         `dtype` is float32, bfloat16, float16, or auto for what suits the hardware. `quantize` is nf4, int8, none, or
         auto, which quantises only a named model that does not fit in 16 bits. Without `optimize`, plain transformers
-        runs the model, with none of the speed-ups.
+        runs the model, with none of the speed-ups. `revision` is a branch, a tag or a commit on the Hub. `adapter` is
+        a peft adapter's Hub id or folder. `template`, such as "Q: {question}\\nA:", replaces the chat template.
         """
-        name = os.fspath(model) if model else os.environ.get("CANVAS_MODEL")
-        return cls(*loading.load(name, dtype, device, on_progress or (lambda _: None), quantize, optimize=optimize))
+        if not isinstance(model, str | os.PathLike | None):
+            raise InputError(_TWO_WAYS)
+        if not isinstance(adapter, str | os.PathLike | None):
+            raise InputError(f"The adapter must be a Hub id or a folder. {_TWO_WAYS}")
+        loaded = loading.load(
+            os.fspath(model) if model else os.environ.get("CANVAS_MODEL"),
+            dtype,
+            device,
+            on_progress or (lambda _: None),
+            quantize,
+            optimize=optimize,
+            revision=revision,
+            adapter=os.fspath(adapter) if adapter else None,
+            template=template,
+        )
+        return cls(*loaded)
+
+    @classmethod
+    def from_model(
+        cls, model: Any, tokenizer: Any, *, template: str | None = None, revision: str | None = None
+    ) -> Self:
+        """Works on a transformers or peft model that is loaded already, and leaves it as it is.
+
+        `revision` is only recorded: it says which commit the weights are, since a loaded model does not know.
+        """
+        return cls(*borrow(model, tokenizer, template, revision))
+
+    @property
+    def model(self) -> Any:
+        """The transformers model, for `steer`. One that `load` has packed for a CPU cannot be trained or saved."""
+        self.network.finish_packing()
+        return self.network.module if self.network.owner is None else self.network.owner
+
+    @property
+    def tokenizer(self) -> Any:
+        return self.network.chat.tokenizer
 
     def compare(
         self,

@@ -14,6 +14,9 @@ MAX_PASSAGE_CHARS = 8_000
 MAX_NEW_TOKENS = 512
 
 _Share = Annotated[float, Field(ge=0, le=1)]
+Temperature = Annotated[float, Field(ge=0, le=100)]  # 0 is greedy
+TopP = Annotated[float, Field(gt=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 _TEXT_NAMES = {
     "question": "The question",
     "source_question": "The source-language counterpart",
@@ -126,12 +129,14 @@ class Request(Checked):
     rand: bool = False
     recommend: bool = False
     recommender: str = DEFAULT_RECOMMENDER
-    seed: int = Field(default=0, ge=0, lt=2**31)
+    seed: Seed = 0  # for Rand's direction, and for sampling
     system_prompt: str | None = None
     gold: str | None = None
     tagger: str = "default"
     overrides: tuple[tuple[int, int, Tag], ...] = Field(default=(), max_length=MAX_TEXT_CHARS)
     passage: str | None = None  # read before the question, and neither tagged nor steered
+    temperature: Temperature = 0.0
+    top_p: TopP = 1.0
 
     @field_validator(*_TEXT_NAMES, mode="before")
     @classmethod

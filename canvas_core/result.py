@@ -27,6 +27,11 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class AdapterInfo(Frozen):
+    name: str
+    sha256: str  # of its weights and their scale, so it is the same wherever the adapter came from
+
+
 class ModelInfo(Frozen):
     name: str
     revision: str | None
@@ -39,6 +44,8 @@ class ModelInfo(Frozen):
     quantize_reason: str | None = None  # if nobody asked for it
     unused_gpu: str | None = None  # why a GPU that is there could not be used
     template_date: str | None = None  # what a chat template that asks for today's date is told
+    adapter: AdapterInfo | None = None
+    template: str | None = None  # a plain one, in place of the tokenizer's chat template
 
     def summary(self) -> str:
         precision = f"{self.quantize} weights, {self.dtype}" if self.quantize else self.dtype
@@ -46,7 +53,8 @@ class ModelInfo(Frozen):
         return f"{self.layers} layers, {precision} on {place}"
 
     def describe(self) -> str:
-        return f"{self.name} ({self.summary()})"
+        adapter = f" with the adapter {self.adapter.name}" if self.adapter else ""
+        return f"{self.name}{adapter} ({self.summary()})"
 
 
 class FitInfo(Frozen):
@@ -57,6 +65,8 @@ class FitInfo(Frozen):
     data: str | None
     data_sha256: str  # of the rows that were used
     rows: int
+    adapter: AdapterInfo | None = None
+    template: str | None = None
 
 
 class MethodInfo(Frozen):

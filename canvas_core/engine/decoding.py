@@ -1,17 +1,17 @@
-"""Greedy decoding of a prefilled batch: the only decode loop."""
+"""Decoding a prefilled batch: the only decode loop."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from canvas_core.engine.batch import Batch
 from canvas_core.engine.edit import Edit, PlacedChange
 from canvas_core.engine.network import Network
 from canvas_core.engine.passes import Prefill
+from canvas_core.engine.sampling import Sampling, next_tokens
 from canvas_core.errors import ModelError
 from canvas_core.result import Finish
 
@@ -26,7 +26,9 @@ class Generation:
     finish: Finish | None = None
 
     def text(self, network: Network) -> str:
-        return network.chat.text(self.ids[:-1] if self.finish == "stop" else self.ids)
+        # The token that ends a base model's line may hold the answer's last characters too.
+        stopped = self.finish == "stop" and self.ids[-1] in network.stop_ids
+        return network.chat.text(self.ids[:-1] if stopped else self.ids)
 
 
 class Limit(NamedTuple):
@@ -38,6 +40,7 @@ class Limit(NamedTuple):
 class DecodeRow:
     limit: Limit
     edit: Edit | None = None  # it goes with the row, to whichever batch and place that moves
+    sampling: Sampling | None = None  # None is greedy
     generation: Generation = Generation()
     abandoned: bool = False
 
@@ -72,7 +75,12 @@ class Decoder:
             if self.running <= (1 - _DROP_WHEN_FINISHED) * len(self.rows):
                 self._drop_finished()
             logits = self._step()
-        for row, token, logprob in zip(self.rows, *_likeliest(logits), strict=True):
+        sampled = {
+            place: (row.sampling, len(row.generation.ids))
+            for place, row in enumerate(self.rows)
+            if row.sampling and row.running
+        }
+        for row, token, logprob in zip(self.rows, *next_tokens(logits, sampled), strict=True):
             if row.running:
                 row.generation = self._extended(row.generation, token, logprob, row.limit)
 
@@ -104,14 +112,8 @@ class Decoder:
         if math.isnan(logprob):
             raise ModelError("The model's numbers overflowed (NaN logits). Load it as bfloat16 or float32.")
         longer = Generation((*generation.ids, token), (*generation.logprobs, logprob))
-        if token in self._network.stop_ids:
+        if token in self._network.stop_ids or self._network.chat.ends_answer(longer.ids):
             return replace(longer, finish="stop")
         if len(longer.ids) >= limit.tokens or (limit.enough and limit.enough(longer)):
             return replace(longer, finish="length")
         return longer
-
-
-@torch.inference_mode()
-def _likeliest(logits: Tensor) -> tuple[list[int], list[float]]:
-    best, tokens = logits.float().log_softmax(dim=-1).max(dim=-1)
-    return tokens.tolist(), best.tolist()

@@ -2,17 +2,20 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import (
+    EntryNotFoundError,
     GatedRepoError,
     HfHubHTTPError,
     HFValidationError,
     LocalEntryNotFoundError,
     RemoteEntryNotFoundError,
     RepositoryNotFoundError,
+    RevisionNotFoundError,
 )
 from tqdm import tqdm
 
@@ -20,16 +23,31 @@ from canvas_core.errors import ModelError
 from canvas_core.progress import OnProgress, Progress
 
 _NO_CONFIG = "it is unsupported: it has no config.json, so it is not a transformers model."
+_ADAPTER_CONFIG = "adapter_config.json"
 
 
-def locate(name: str) -> str | None:
-    """Checks that the model is there. Returns its commit on the Hub, or None for a folder."""
-    if Path(name).is_dir():
-        if not (Path(name) / "config.json").is_file():
+class Located(NamedTuple):
+    commit: str | None  # None for a folder
+    is_adapter: bool
+
+
+def locate(name: str, revision: str | None = None) -> Located:
+    """Checks that the model or adapter is there. `revision` is a branch, a tag or a commit on the Hub."""
+    if (folder := Path(name)).is_dir():
+        if revision:
+            raise ModelError("it is a folder, and only a model on the Hub has revisions. Leave the revision out.")
+        is_adapter = (folder / _ADAPTER_CONFIG).is_file() and any(folder.glob("adapter_model.*"))
+        if not (is_adapter or (folder / "config.json").is_file()):
             raise ModelError(_NO_CONFIG)
-        return None
+        return Located(None, is_adapter)
+    fetch = partial(hf_hub_download, name, revision=revision, tqdm_class=reporting_bar(lambda *_: None))
     try:
-        return Path(hf_hub_download(name, "config.json", tqdm_class=reporting_bar(lambda *_: None))).parent.name
+        try:
+            return Located(Path(fetch("config.json")).parent.name, is_adapter=False)
+        except EntryNotFoundError:
+            return Located(Path(fetch(_ADAPTER_CONFIG)).parent.name, is_adapter=True)
+    except RevisionNotFoundError:
+        raise ModelError(f"it has no revision {revision!r}. Give one of its branches, tags or commits.") from None
     except GatedRepoError:
         raise ModelError(
             f"it is gated. Accept its licence at huggingface.co/{name}, then set HF_TOKEN or run `hf auth login`."
@@ -66,6 +84,12 @@ def download_weights(name: str, revision: str, on_progress: OnProgress) -> Path:
     # Repositories also hold ONNX exports and second copies of the weights.
     wanted = ["model*.safetensors*", "generation_config.json"]
     return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=reporting_bar(report)))
+
+
+def download_adapter(name: str, commit: str) -> Path:
+    wanted = [_ADAPTER_CONFIG, "adapter_model.safetensors", "tokenizer*", "chat_template.jinja"]
+    quiet = reporting_bar(lambda _: None)
+    return Path(snapshot_download(name, revision=commit, allow_patterns=wanted, tqdm_class=quiet))
 
 
 def reporting_bar(report: Callable[[Any], None]) -> Any:

@@ -4,7 +4,7 @@ import copy
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,27 @@ from safetensors import SafetensorError
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils.logging import set_tqdm_hook
 
-from canvas_core.engine import hardware, hub, quantizing
+from canvas_core.engine import adapters, hardware, hub, quantizing
 from canvas_core.engine.accel import checkpoint, packing
 from canvas_core.engine.accel.trial_run import speed_up
 from canvas_core.engine.network import Network
 from canvas_core.engine.placement import Placement, Wish, place
 from canvas_core.engine.presets import PRESETS, Size
 from canvas_core.engine.prompts import ChatFormat
-from canvas_core.errors import ModelError
+from canvas_core.engine.templates import check_template
+from canvas_core.errors import InputError, ModelError
 from canvas_core.progress import OnProgress, Progress
 from canvas_core.result import ModelInfo
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    revision: str | None
+    adapter: str | None
+    template: str | None
 
 
 def load(
@@ -38,20 +47,29 @@ def load(
     *,
     optimize: bool = True,
     trial: bool = True,
+    revision: str | None = None,
+    adapter: str | None = None,
+    template: str | None = None,
 ) -> tuple[Network, ModelInfo]:
     """The named model or, with no name, the first preset that fits and downloads.
 
     Without `trial` the model is never run, and the caller owes it a `speed_up` where it can run.
     """
     quantizing.check_choice(quantize)
+    check_template(template)
+    if adapter and not name:
+        name, adapter = adapter, None  # It names its own base model.
+    if revision and not name:
+        raise InputError(f"The revision {revision!r} needs a model. Name one.")
     # The next preset is the fallback for one that does not fit.
     wish = Wish.of(dtype, device, "none" if quantize == "auto" and not name else quantize)
     failures: list[str] = []
     if unused_gpu := device == "auto" and hardware.unusable_gpu():
         log.warning("%s", unused_gpu)
-    for candidate in [str(Path(name).expanduser()) if name.startswith("~") else name] if name else PRESETS:
+    for candidate in [_expanded(name)] if name else PRESETS:
+        source = _Source(candidate, revision, adapter and _expanded(adapter), template)
         try:
-            network, info = _load_one(candidate, wish, on_progress, optimize, trial)
+            network, info = _load_one(source, wish, on_progress, optimize, trial)
         except ModelError as error:
             failures.append(f"Cannot load {candidate}: {error}")
             if not name:
@@ -62,19 +80,48 @@ def load(
     raise ModelError("\n".join(failures))
 
 
-def _load_one(name: str, wish: Wish, on_progress: OnProgress, optimize: bool, trial: bool) -> tuple[Network, ModelInfo]:
-    on_progress(Progress(f"Looking for {name}"))
+def _expanded(name: str) -> str:
+    return str(Path(name).expanduser()) if name.startswith("~") else name
+
+
+def _resolve(source: _Source) -> tuple[str, str | None, adapters.Adapter | None]:
+    """The base model's name and commit, and its adapter. An adapter that is given as the model names its base."""
+    commit, is_adapter = hub.locate(source.name, source.revision)
+    if not is_adapter:
+        return source.name, commit, adapters.find(source.adapter) if source.adapter else None
+    if source.adapter:
+        raise ModelError("it is an adapter itself, and takes no other. Name its base model instead.")
+    adapter = adapters.find(source.name, commit)
+    advice = "Name the base model, and give this as the adapter."
+    if not (base := adapter.config.base_model_name_or_path):
+        raise ModelError(f"it is an adapter that does not say what it was made for. {advice}")
+    try:
+        return base, hub.locate(base, adapter.config.revision).commit, adapter
+    except ModelError as error:
+        raise ModelError(f"it is an adapter for {base}, and {error} {advice}") from None
+
+
+def _load_one(
+    source: _Source, wish: Wish, on_progress: OnProgress, optimize: bool, trial: bool
+) -> tuple[Network, ModelInfo]:
+    on_progress(Progress(f"Looking for {source.name}"))
     with _explained():
-        revision = hub.locate(name)
+        name, revision, adapter = _resolve(source)
         origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
         # Everything that can rule the model out comes before its weights are downloaded.
         config = AutoConfig.from_pretrained(name, **origin)
         if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or getattr(config, "is_encoder_decoder", False):
             raise ModelError(f"it is unsupported: {config.model_type} is not a causal language model.")
-        chat = ChatFormat(AutoTokenizer.from_pretrained(name, **origin))
+        if adapter and adapter.has_tokenizer:
+            tokenizer = AutoTokenizer.from_pretrained(adapter.folder, config=config, trust_remote_code=False)
+        else:
+            tokenizer = AutoTokenizer.from_pretrained(name, **origin)
+        chat = ChatFormat(tokenizer, source.template)
         with torch.device("meta"):
             skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(config))
-        packs = optimize and wish.device.type == "cpu" and not _stored_quantisation(config)
+        on_cpu = optimize and wish.device.type == "cpu"
+        # An adapter is merged into weights of the full precision, so those cannot stay as they are stored.
+        packs = on_cpu and not stored_quantisation(config) and not adapter
         placement = _placement(config, _size_on_cpu(skeleton, config) if packs else quantizing.size_of(skeleton), wish)
         if placement.reason:
             log.warning("%s", placement.reason)
@@ -96,8 +143,11 @@ def _load_one(name: str, wish: Wish, on_progress: OnProgress, optimize: bool, tr
         # What no GPU has room for, transformers would read from the disk at every step.
         if "disk" in getattr(module, "hf_device_map", {}).values():
             raise ModelError("there is not enough memory: its layers do not divide among the GPUs. Try --quantize.")
+        quantize = placement.quantize or stored_quantisation(config)
+        # Merging into quantised weights would round most of the adapter away.
+        adapted = adapters.apply(module, adapter, merge=not quantize) if adapter else None
         network = Network(module.eval().requires_grad_(False), chat, optimize)
-        if optimize and wish.device.type == "cpu":
+        if on_cpu and not (adapter and quantize):
             packing.wrap(module, placement.dtype)
         for share in packing.quantize(module) if own_int8 else ():
             on_progress(Progress(f"Quantising {name}", share))
@@ -111,9 +161,11 @@ def _load_one(name: str, wish: Wish, on_progress: OnProgress, optimize: bool, tr
         device_count=len(placement.room),
         dtype=str(placement.dtype).removeprefix("torch."),
         layers=network.depth,
-        quantize=placement.quantize or _stored_quantisation(config),
+        quantize=quantize,
         quantize_reason=placement.reason,
         template_date=chat.date,
+        adapter=adapted,
+        template=source.template,
     )
     if revision:
         network.identity = f"{info.model_dump_json(exclude={'quantize_reason'})} {own_int8} {transformers.__version__}"
@@ -132,7 +184,7 @@ def _size_on_cpu(skeleton: Any, config: Any) -> Size:
 def _placement(config: Any, size: Size, wish: Wish) -> Placement:
     free = {device: hardware.free_bytes(device) for device in hardware.usable_devices(wish.device)}
     # Such a checkpoint is smaller than its parameter count says, and cannot be quantised again.
-    if stored := _stored_quantisation(config):
+    if stored := stored_quantisation(config):
         if wish.quantize in quantizing.SCHEMES and wish.quantize != stored:
             raise ModelError(f"it is stored as {stored}, and cannot become {wish.quantize}. Leave out --quantize.")
         if stored in (*quantizing.SCHEMES, "fp4"):
@@ -141,10 +193,11 @@ def _placement(config: Any, size: Size, wish: Wish) -> Placement:
     return place(size, wish, free)
 
 
-def _stored_quantisation(config: Any) -> str | None:
+def stored_quantisation(config: Any) -> str | None:
     stored = getattr(config, "quantization_config", None)
     if not stored:
         return None
+    stored = stored if isinstance(stored, dict) else stored.to_dict()
     if stored.get("load_in_4bit"):
         return stored.get("bnb_4bit_quant_type", "fp4")
     return "int8" if stored.get("load_in_8bit") else stored.get("quant_method", "quantised")

@@ -1,9 +1,10 @@
 """A loaded model, and the one place where it is called."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,8 @@ _LAYER_LISTS = ("layers", "h", "blocks")
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
 # Not cuDNN's, which plans anew for every length: about 150 ms for each question on an H100.
 _CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# Several networks may borrow one model.
+_LOCKS: WeakKeyDictionary[nn.Module, ModelLock] = WeakKeyDictionary()
 
 
 @dataclass(eq=False)
@@ -27,6 +30,7 @@ class Network:
     module: Any  # a transformers causal language model
     chat: ChatFormat
     optimize: bool = True  # False leaves every speed-up out
+    owner: Any = None  # the user's own model, if `module` is that one or is inside it
     # All that decides its states, under which they may be kept on disk. None for a folder, whose files can change.
     identity: str | None = None
     # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
@@ -45,7 +49,7 @@ class Network:
         self.depth = len(self.layers)
         self.device: torch.device = self.module.device
         # Hooks belong to the modules, which all threads share: one forward pass at a time.
-        self.lock = ModelLock(self.device)
+        self.lock = _LOCKS.setdefault(self.module, ModelLock(self.device))
         config = self.module.config.get_text_config(decoder=True)
         self.context: int | None = getattr(config, "max_position_embeddings", None)
         self.has_experts = any(getattr(config, name, None) not in (None, 0, 1) for name in _EXPERT_COUNTS)
@@ -97,6 +101,8 @@ class Network:
         with self.lock, torch.inference_mode(), ExitStack() as attached:
             if self.device.type == "cuda" and self.optimize:
                 attached.enter_context(sdpa_kernel(_CUDA_ATTENTION))
+            if self.owner is not None:
+                attached.enter_context(_evaluating(self.module))
             for hook in hooks:
                 attached.enter_context(hook)
             if logits:
@@ -106,6 +112,19 @@ class Network:
                 return self.module(**inputs, use_cache=True, logits_to_keep=last).logits[:, -1]
             self.decoder(**inputs, use_cache=True)
             return None
+
+
+@contextmanager
+def _evaluating(model: nn.Module) -> Iterator[None]:
+    """No dropout meanwhile. Afterwards each module has its own mode again, which `train()` would not give it."""
+    training = [module for module in model.modules() if module.training]
+    try:
+        for module in training:
+            module.training = False
+        yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 def _find_layers(decoder: nn.Module) -> list[nn.Module]:

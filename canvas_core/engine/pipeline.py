@@ -18,6 +18,7 @@ from canvas_core.engine.prefill import clean_prefill, states_only_pass
 from canvas_core.engine.prefix_reuse import PrefixReuser
 from canvas_core.engine.profiling import in_context_anchors, profile, token_lean
 from canvas_core.engine.prompts import Prompt
+from canvas_core.engine.sampling import Sampling
 from canvas_core.engine.steered import steered_prefill
 from canvas_core.measures.profile import Anchors, Array, Profile
 from canvas_core.tagging import Tag, Tagging
@@ -47,6 +48,7 @@ class Question:
     anchors: Anchors | None = None  # from its counterparts; without them, its own tokens stand in
     enough: Callable[[Generation], bool] | None = None  # ends an answer early
     tagging: Tagging | None = None  # tells its methods the text and the languages
+    sampling: Sampling | None = None  # None is greedy
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,7 +237,8 @@ def _start(
                 variants[name] = _variant(edits[row], Activations(states, seen[index].tags), anchors)
         outcomes.append(Outcome(anchors, variants))
     limits = [Limit(questions[index].max_new_tokens, questions[index].enough) for index in origins]
-    return outcomes, rows, Decoder(network, last, list(map(DecodeRow, limits, edits)))
+    samplings = [questions[index].sampling for index in origins]
+    return outcomes, rows, Decoder(network, last, list(map(DecodeRow, limits, edits, samplings)))
 
 
 def _activations(prefill: Prefill, row: int, question: Question) -> Activations:

@@ -1,27 +1,15 @@
 """Chat prompts as token ids, with the question's place in them known by construction."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
 from tokenizers import Encoding, Tokenizer
 
+from canvas_core.engine.templates import QUESTION, SYSTEM, TEMPLATE_DATE, chat_layout, plain_layout
 from canvas_core.errors import InputError, ModelError
-from canvas_core.measures.reasoning import without_reasoning
-
-# For a template that asks for today's date, which would make the same run differ from day to day.
-TEMPLATE_DATE = datetime(2026, 1, 1)
-# transformers passes a template only plain data, so its clock is replaced in the template's own language.
-_FIXED_CLOCK = (
-    "{% macro strftime_now(format) %}{{ format"
-    + "".join(f".replace('%{code}', '{TEMPLATE_DATE.strftime('%' + code)}')" for code in "aAbBdHIjmMpSwyY")
-    + ".replace('%-d', '1').replace('%-m', '1').replace('%e', ' 1').replace('%F', '2026-01-01') }}{% endmacro %}\n"
-)
-# Stand-ins that show where a template puts each text.
-_SYSTEM, _QUESTION = "\ue000system\ue000", "\ue000question\ue000"
 
 # Earlier turns that show the task, as (user, assistant). They are our own text, never a user's.
 Examples = tuple[tuple[str, str], ...]
@@ -43,20 +31,19 @@ class _Token(NamedTuple):
 
 
 class ChatFormat:
-    """A tokenizer and its chat template."""
+    """A tokenizer and its chat template, or a plain `template` in its place."""
 
-    def __init__(self, tokenizer: Any) -> None:
-        if not getattr(tokenizer, "chat_template", None):
-            raise ModelError("it is unsupported: its tokenizer has no chat template. Use its chat or instruct version.")
+    def __init__(self, tokenizer: Any, template: str | None = None) -> None:
+        source = template or getattr(tokenizer, "chat_template", None)
+        if not source:
+            raise ModelError(
+                "it is unsupported: its tokenizer has no chat template. Use its chat or instruct version, "
+                'or give a template such as "Q: {question}\\nA:".'
+            )
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise ModelError("it is unsupported: its tokenizer gives no character offsets (it needs a tokenizer.json).")
-        self.tokenizer = tokenizer
-        self.date = f"{TEMPLATE_DATE:%Y-%m-%d}" if "strftime_now" in str(tokenizer.chat_template) else None
-        self._layouts: dict[Examples, str] = {(): _render(tokenizer, _QUESTION)}
-        self._trims = _render(tokenizer, f" {_QUESTION} ") == self._layouts[()]
-        if _QUESTION not in self._layouts[()].partition(_SYSTEM)[2]:
-            raise ModelError("it is unsupported: its chat template leaves out the user's message.")
-
+        self.tokenizer, self.template = tokenizer, template
+        self.date = f"{TEMPLATE_DATE:%Y-%m-%d}" if "strftime_now" in str(source) else None
         # Our own copy, so that truncation or padding saved with the tokenizer can never apply.
         self._encoder = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
         self._encoder.no_truncation()
@@ -68,20 +55,32 @@ class ChatFormat:
         self.control_ids = {
             token_id
             for token_id, token in self._encoder.get_added_tokens_decoder().items()
-            if token.special or (token.content.strip() and token.content in str(tokenizer.chat_template))
+            if token.special or (token.content.strip() and token.content in str(source))
         }
+
+        self._start: list[_Token] = []  # a chat template writes its own
+        self._layout = partial(chat_layout, tokenizer)
+        if template:
+            word = self._encoder.encode("a")
+            start = word.ids[: word.special_tokens_mask.index(0)]
+            self._start = [_Token(each, 0, 0) for each in start]
+            self._layout = partial(plain_layout, template.removeprefix(self.spelling(start)))
+        self._layouts: dict[Examples, str] = {(): self._render(QUESTION)}
+        self._trims = self._render(f" {QUESTION} ") == self._layouts[()]
+        if QUESTION not in self._layouts[()].partition(SYSTEM)[2]:
+            raise ModelError("it is unsupported: its chat template leaves out the user's message.")
 
     def prompt(self, system: str, question: str, examples: Examples = (), around: Around = ("", "")) -> Prompt:
         """The ids of `apply_chat_template`, except that control tokens typed in any of the texts stay text."""
         if examples not in self._layouts:
-            self._layouts[examples] = _render(self.tokenizer, _QUESTION, examples)
-        opening, _, rest = self._layouts[examples].partition(_SYSTEM)
-        between, _, closing = rest.partition(_QUESTION)
+            self._layouts[examples] = self._render(QUESTION, examples)
+        opening, _, rest = self._layouts[examples].partition(SYSTEM)
+        between, _, closing = rest.partition(QUESTION)
         shown = question.strip() if self._trims else question
         lead, trail = around
         head = opening + system + between + lead
         text = head + shown + trail + closing
-        tokens = _tokens(self._encoder.encode(text, add_special_tokens=False))
+        tokens = self._encode(text)
         start, end = len(head), len(head) + len(shown)
         tokens = self._as_text(tokens, text, len(opening), len(opening) + len(system))
         tokens = self._as_text(tokens, text, start - len(lead), end + len(trail))
@@ -103,10 +102,10 @@ class ChatFormat:
         marks = [f"\ue000{index}\ue000" for index in range(len(turns))]
         marked = [(role, mark) for (role, _), mark in zip(turns, marks, strict=True)]
         try:
-            rest = _layout(self.tokenizer, marked, with_system=system is not None)
+            rest = self._layout(marked, with_system=system is not None)
         except TemplateError as error:
             raise InputError(f"The model's chat template does not take these turns ({error}).") from None
-        contents = [] if system is None else [(_SYSTEM, system)]
+        contents = [] if system is None else [(SYSTEM, system)]
         contents += [(mark, content) for mark, (_, content) in zip(marks, turns, strict=True)]
         text, places = "", []
         for mark, content in contents:
@@ -117,7 +116,7 @@ class ChatFormat:
             places.append((len(text) + len(before), len(shown), content.index(shown)))
             text += before + shown
         text += rest
-        tokens = _tokens(self._encoder.encode(text, add_special_tokens=False))
+        tokens = self._encode(text)
         for start, length, _ in places:
             tokens = self._as_text(tokens, text, start, start + length)
 
@@ -132,11 +131,23 @@ class ChatFormat:
 
     def text(self, ids: Iterable[int]) -> str:
         """Generated ids as an answer. A character whose last bytes have not come yet is left out."""
-        return self._encoder.decode(list(ids), skip_special_tokens=True).rstrip("\ufffd").strip()
+        text = self._encoder.decode(list(ids), skip_special_tokens=True).rstrip("\ufffd").strip()
+        return text.partition("\n")[0].rstrip() if self.template else text
+
+    def ends_answer(self, ids: Sequence[int]) -> bool:
+        """A base model has no token to end its turn and would go on to the next question, so its answer is one line."""
+        return bool(self.template) and "\n" in self._encoder.decode(list(ids), skip_special_tokens=True).lstrip()
 
     def spelling(self, ids: Iterable[int]) -> str:
         """Ids exactly as they are written, with U+FFFD for part of a character."""
         return self._encoder.decode(list(ids), skip_special_tokens=False)
+
+    def _render(self, question: str, examples: Examples = ()) -> str:
+        turns = [turn for asked, said in examples for turn in (("user", asked), ("assistant", said))]
+        return self._layout([*turns, ("user", question)], with_system=True)
+
+    def _encode(self, text: str) -> list[_Token]:
+        return self._start + _tokens(self._encoder.encode(text, add_special_tokens=False))
 
     def _as_text(self, tokens: list[_Token], text: str, start: int, end: int) -> list[_Token]:
         typed = _overlapping(tokens, start, end)
@@ -165,40 +176,3 @@ def _tokens(encoding: Encoding, shift: int = 0) -> list[_Token]:
 def _overlapping(tokens: list[_Token], start: int, end: int) -> range:
     inside = [index for index, token in enumerate(tokens) if token.start < end and token.end > start]
     return range(inside[0], inside[-1] + 1) if inside else range(0)
-
-
-def _render(tokenizer: Any, question: str, examples: Examples = ()) -> str:
-    turns = [turn for asked, said in examples for turn in (("user", asked), ("assistant", said))]
-    return _layout(tokenizer, [*turns, ("user", question)], with_system=True)
-
-
-def _layout(tokenizer: Any, turns: list[tuple[str, str]], *, with_system: bool) -> str:
-    """The template's text, with a stand-in for the system prompt if there is one."""
-
-    template = _FIXED_CLOCK + tokenizer.get_chat_template()
-
-    def apply(messages: list[tuple[str, str]]) -> str:
-        chat = [{"role": role, "content": content} for role, content in messages]
-        text = tokenizer.apply_chat_template(
-            chat, chat_template=template, tokenize=False, add_generation_prompt=True, enable_thinking=False
-        )
-        return _with_reasoning_closed(text)
-
-    if not with_system:
-        return apply(turns)
-    try:
-        layout = apply([("system", _SYSTEM), *turns])
-    except TemplateError:
-        layout = ""
-    # Gemma 2 and older Mistral templates have no system role, so the instruction opens the user's first turn.
-    return layout if _SYSTEM in layout else apply([(turns[0][0], f"{_SYSTEM}\n\n{turns[0][1]}"), *turns[1:]])
-
-
-def _with_reasoning_closed(layout: str) -> str:
-    """Some templates open the reasoning whatever they are told, and the answer would then be its first words."""
-    ending = layout.rpartition("\ue000")[2]
-    if without_reasoning(ending + _QUESTION).endswith(_QUESTION):
-        return layout
-    if opened := re.search(r"([<\[◁])([\w:]+[>\]▷])\s*\Z", ending):
-        return f"{layout.rstrip()}\n\n{opened[1]}/{opened[2]}\n\n"
-    raise ModelError("it is unsupported: its chat template always starts with reasoning, which cannot be closed.")

@@ -1,6 +1,7 @@
 """One question in its pure and mixed wordings, placed between the two languages (Figures 1 and 3)."""
 
 from collections import deque
+from dataclasses import replace
 
 from canvas_core.comparison import answer_of, prepare, prompt_for
 from canvas_core.engine import pipeline
@@ -27,6 +28,8 @@ def forms(network: Network, request: Request) -> Forms:
         # Overrides are places in the first wording.
         questions.append(prepare(network, plain.but(question=request.other_frame, overrides=())).question)
 
+    # Every wording gets the mixed question's draws.
+    questions = [replace(each, sampling=questions[2].sampling) for each in questions]
     outcomes = deque(pipeline.stream(network, questions), maxlen=1)[0]
     source, target = (outcome.variants[BASE].profile.span for outcome in outcomes[:2])
     found: dict[str, Form] = {}

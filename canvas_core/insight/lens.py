@@ -50,7 +50,8 @@ def lens(network: Network, prepared: Prepared) -> Lens:
         name: (*shared, *(guesses(_shown(last, row, layer)) for layer in upper)) for name, row in rows.items()
     }
 
-    generations = deque(Decoder(network, last, [DecodeRow(Limit(limit)) for _ in last.layout.ids]), maxlen=1)[0]
+    decoded = [DecodeRow(Limit(limit), sampling=prepared.question.sampling) for _ in last.layout.ids]
+    generations = deque(Decoder(network, last, decoded), maxlen=1)[0]
     base, canvas = (generations[row].ids for row in rows.values())
     return Lens(
         guesses=by_variant,

@@ -14,6 +14,7 @@ from canvas_core.engine.method_errors import blaming
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question
 from canvas_core.engine.prompts import Examples
+from canvas_core.engine.sampling import Sampling
 from canvas_core.errors import InputError
 from canvas_core.request import Request
 from canvas_core.tagging import Tagging
@@ -25,6 +26,7 @@ class Case:
     request: Request
     tagging: Tagging
     answers: Mapping[str, Generation]  # "base", "canvas", and those of the other edits that were asked for by name
+    sampling: Sampling | None = None
 
     def ask(
         self, text: str, *, system_prompt: str | None = None, examples: Examples = ()
@@ -33,7 +35,7 @@ class Case:
         request, limit = self.request, self.request.max_new_tokens
         system = system_prompt or request.instruction
         prompt = self.network.prompt(system, text, limit, examples=examples, around=request.around)
-        return (yield Question(prompt, limit)).variants[BASE].generation
+        return (yield Question(prompt, limit, sampling=self.sampling)).variants[BASE].generation
 
     def text(self, answer: Generation) -> str:
         return answer.text(self.network)

@@ -93,6 +93,8 @@ def fit(method: Method, data: TrainingSet, model: ModelInfo, data_name: str | No
         data=data_name,
         data_sha256=hashlib.sha256(rows.encode()).hexdigest(),
         rows=len(data),
+        adapter=model.adapter,
+        template=model.template,
     )
     stored = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
     return method.with_weights(stored, fitted)

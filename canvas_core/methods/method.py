@@ -109,10 +109,10 @@ class Method:
         for name, parameter in _settings_of(self.function).items():
             if parameter.default is parameter.empty and name not in self.settings:
                 raise InputError(f"The method {self.name!r} needs a value for its setting {name!r}.")
-        if self.fit and model and (self.fit.model, self.fit.revision) != (model_name(model), model.revision):
+        if self.fit and model and _identity(self.fit.model, self.fit) != _identity(model_name(model), model):
             raise InputError(
-                f"The method {self.name!r} was fitted for {_version(self.fit.model, self.fit.revision)}, not for "
-                f"{_version(model.name, model.revision)}. Use that model, or fit it again for this one."
+                f"The method {self.name!r} was fitted for {_version(self.fit.model, self.fit)}, not for "
+                f"{_version(model.name, model)}. Use that model, or fit it again for this one."
             )
 
     def __call__(self, subject: Any) -> Any:
@@ -183,5 +183,12 @@ def _sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _version(name: str, revision: str | None) -> str:
-    return f"{name} (revision {revision[:12]})" if revision else name
+def _identity(name: str, model: ModelInfo | FitInfo) -> tuple[str | None, ...]:
+    return name, model.revision, model.adapter.sha256 if model.adapter else None, model.template
+
+
+def _version(name: str, model: ModelInfo | FitInfo) -> str:
+    details = [f"revision {model.revision[:12]}"] if model.revision else []
+    details += [f"adapter {model.adapter.name}, {model.adapter.sha256[:12]}"] if model.adapter else []
+    details += [f"template {model.template!r}"] if model.template else []
+    return f"{name} ({'; '.join(details)})" if details else name

@@ -88,7 +88,7 @@ def test_a_connection_that_drops_during_the_download_is_named(folder, monkeypatc
     def drop(*_):
         raise httpx.ReadError("Connection reset by peer")
 
-    monkeypatch.setattr(loading.hub, "locate", lambda _: "main")
+    monkeypatch.setattr(loading.hub, "locate", lambda *_: ("main", False))
     monkeypatch.setattr(loading.hub, "download_weights", drop)
     with pytest.raises(ModelError, match=r"cannot be downloaded.*Connection reset"):
         Lab.load(folder)
