@@ -30,7 +30,7 @@ _SERIF = '"Iowan Old Style", "Palatino Linotype", Palatino, Georgia, "Noto Serif
 GRID = "rgba(128,138,153,0.18)"
 _DASHES = {"base": "dash", "rand": "dot", "target": "dash"}
 # For any other method. Never solid or evenly dashed, so that its line is not taken for CANVAS's or base's.
-_SPARE_COLOURS = ("#1f9fb5", "#a98307", "#c8553d", "#9b4fd0", "#6f8f2f", "#4f6fe8", "#d6457f")
+_SPARE_COLOURS = ("#c8553d", "#9a7560", "#a98307", "#9b4fd0", "#6f8f2f", "#1f9fb5", "#d6457f")
 _SPARE_DASHES = ("dashdot", "longdash", "longdashdot", "dot")
 
 

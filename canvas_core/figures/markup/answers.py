@@ -152,7 +152,7 @@ def _verdict(result: Comparison, ended: bool) -> str:
     if not (result.base.finish and result.canvas.finish):
         return "Stopped before the answers were complete." if ended else ""
     changed = result.base.text != result.canvas.text
-    text = result.reason or ("Steering changed the marked words." if changed else "Steering left the answer as it was.")
+    text = result.reason or ("CANVAS changed the marked words." if changed else "CANVAS left the answer as it was.")
     if gold := result.request.gold:
         before, after = (is_correct(answer.text, [gold], result.source) for answer in (result.base, result.canvas))
         outcomes = {

@@ -74,7 +74,7 @@ def similarity(result: Comparison) -> str:
     if not result.steered:
         return caption(f"{layers}, the cosine is {to_source:.2f} to {source} and {to_target:.2f} to {target}.")
     return caption(
-        f"{layers}, steering takes the cosine to {source} from <b>{to_source:.2f}</b> to "
+        f"{layers}, CANVAS takes the cosine to {source} from <b>{to_source:.2f}</b> to "
         f"<b>{fmean(canvas.to_source[window]):.2f}</b>, and to {target} from <b>{to_target:.2f}</b> to "
         f"<b>{fmean(canvas.to_target[window]):.2f}</b>. The top layer is measured after the model’s final norm, "
         "which is why the curves can jump there."
@@ -91,7 +91,7 @@ def lean(result: Comparison) -> str:
             for name in ("base", "canvas")
         )
         text += (
-            f" The outline holds the steered layers. At its end, <b>{after} of {len(targets)}</b> steered tokens lean "
+            f" An outline holds the steered layers. After CANVAS’s, <b>{after} of {len(targets)}</b> steered tokens lean "
             f"toward {source}, against {before} without steering."
         )
     return caption(text)

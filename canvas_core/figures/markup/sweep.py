@@ -13,7 +13,7 @@ def answers(sweep: Sweep, result: Comparison | None = None) -> str:
     rows = []
     for text, stretch in groupby(sweep.points, key=lambda point: point.answer.text):
         points = list(stretch)
-        alphas = " to ".join(dict.fromkeys(f"{point.alpha:.1f}" for point in (points[0], points[-1])))
+        alphas = " to ".join(dict.fromkeys(str(round(point.alpha, 3)) for point in (points[0], points[-1])))
         correct = result and result.request.gold and is_correct(text, [result.request.gold], result.source)
         right = ' <b class="right">✓ has the gold answer</b>' if correct else ""
         said = f'<bdi class="said" tabindex="0">{escape(text)}</bdi>'
@@ -26,6 +26,6 @@ def answers(sweep: Sweep, result: Comparison | None = None) -> str:
         f"<tbody>{''.join(rows)}</tbody></table>"
     ) + caption(
         f"The sweep gives {counted(distinct, 'answer')}, and α = 0 is the base model. The model is surest at "
-        f"<b>α = {surest.alpha:.1f}</b>, where its whole answer has a probability of {percent(surest.probability)}. "
+        f"<b>α = {round(surest.alpha, 3)}</b>, where its whole answer has a probability of {percent(surest.probability)}. "
         "A row shows the highest in its range. A longer answer has a lower probability for its length alone."
     )
