@@ -87,8 +87,6 @@ def free_bytes(device: torch.device) -> int:
 
 def release_memory() -> None:
     """Hands back what a dropped model held, so that the next one finds it free."""
-    # The dashboards freeze all that is alive when they are ready, which may include that model.
-    gc.unfreeze()
     gc.collect()
     torch.cuda.empty_cache()
     if torch.backends.mps.is_available():

@@ -85,6 +85,11 @@ class BaseRun(Generic[_Manifest, _Record]):
         return len(self.records) >= self.manifest.rows
 
 
+def kind_of(folder: Path) -> str:
+    """The name of its `Kind`."""
+    return _saved_manifest(folder).get("kind", _BENCH)
+
+
 def _saved_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     try:

@@ -1,8 +1,12 @@
-"""The statistics of H.13. Rows that share a source question are not independent, so that question is the unit."""
+"""The statistics of every report. Rows of one source question or conversation are not independent: they are a group.
+
+The bootstrap is our own because scipy's is far slower on groups; `benchmarks.statistics` compares the two.
+"""
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,8 +51,14 @@ def change_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Esti
     return _bounded(values, groups, least=-100)
 
 
-def wilson(count: int, total: int) -> tuple[float, float]:
-    """The interval of a share, out of 100."""
+def share_interval(verdicts: Sequence[bool], groups: Sequence[Hashable]) -> Estimate:
+    """Out of 100. With one verdict in each group they are independent, and Wilson's interval needs no resampling."""
+    if verdicts and len(set(groups)) == len(verdicts):
+        return Estimate(100 * sum(verdicts) / len(verdicts), *_wilson(sum(verdicts), len(verdicts)))
+    return score_interval([100.0 * verdict for verdict in verdicts], groups)
+
+
+def _wilson(count: int, total: int) -> tuple[float, float]:
     interval = stats.binomtest(count, total).proportion_ci(method="wilson")
     return 100 * float(interval.low), 100 * float(interval.high)
 
@@ -58,7 +68,7 @@ def _bounded(values: Sequence[float], groups: Sequence[Hashable], least: float) 
     if value is None or low is not None or (units := len(set(groups))) < 2:
         return estimate
     # Every group came out alike. As many as Wilson's interval allows might yet have gone to either end.
-    unseen = wilson(0, units)[1] / 100
+    unseen = _wilson(0, units)[1] / 100
     return Estimate(value, value - unseen * (value - least), value + unseen * (100 - value))
 
 
@@ -111,6 +121,32 @@ def sign_test_p(values: Sequence[float], *, two_sided: bool = False) -> float:
     if two_sided:
         return float(stats.binomtest(above, moved).pvalue) if moved else 1.0
     return float(stats.binomtest(above, len(values), alternative="greater").pvalue)
+
+
+def chi_square(groups: Iterable[Sequence[bool]]) -> tuple[float | None, float | None]:
+    """χ² and p that the share is the same in every group. Undefined unless groups and outcomes both vary."""
+    counts = [(sum(group), len(group) - sum(group)) for group in groups if group]
+    if len(counts) < 2 or 0 in map(sum, zip(*counts, strict=True)):
+        return None, None
+    result = stats.chi2_contingency(counts, correction=False)
+    return float(result.statistic), float(result.pvalue)
+
+
+def kruskal_p(groups: Iterable[Sequence[float]]) -> float | None:
+    filled = [group for group in groups if group]
+    varies = len({value for group in filled for value in group}) > 1
+    return float(stats.kruskal(*filled).pvalue) if len(filled) > 1 and varies else None
+
+
+def mean_kappa(runs: Sequence[Sequence[bool]]) -> float | None:
+    """Cohen's κ, averaged over the pairs of runs. Undefined if two runs give one and the same verdict throughout."""
+    # It is slow to import, and only repeated runs need it.
+    from sklearn.metrics import cohen_kappa_score
+
+    pairs = list(combinations(runs, 2))
+    if any(len({*a, *b}) == 1 for a, b in pairs):
+        return None
+    return float(np.mean([cohen_kappa_score(a, b) for a, b in pairs]))
 
 
 def hedges_dz(differences: Sequence[float]) -> float | None:

@@ -1,6 +1,6 @@
 """A report as plain data, for a terminal, a file or a chart to draw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
@@ -10,6 +10,7 @@ from canvas_core.result import Frozen
 FORMAT_VERSION = 1
 
 Cell = str | int | float | None
+TableRow = dict[str, Any]  # cells by their columns' names
 # Keys say what a row is about. A low and a high column are the 95% interval of the value before them.
 Role = Literal["key", "text", "value", "low", "high"]
 
@@ -34,9 +35,21 @@ class Table(Frozen):
             raise ValueError(f"A row of {self.title!r} does not have one cell per column.")
         return self
 
-    def records(self) -> list[dict[str, Cell]]:
+    def records(self) -> list[TableRow]:
         """Each row by its columns' names, as `pandas.DataFrame` takes it."""
         return [{column.name: cell for column, cell in zip(self.columns, row, strict=True)} for row in self.rows]
+
+    def where(self, **wanted: str | Collection[str]) -> Self:
+        """With only the rows that have the given value, or one of the given values, in each named column."""
+        places = {column.name: at for at, column in enumerate(self.columns)}
+        allowed = {places[name]: [each] if isinstance(each, str) else each for name, each in wanted.items()}
+        rows = (row for row in self.rows if all(row[at] in values for at, values in allowed.items()))
+        return self.model_copy(update={"rows": tuple(rows)})
+
+    def without(self, *names: str) -> Self:
+        kept = [at for at, column in enumerate(self.columns) if column.name not in names]
+        rows = tuple(tuple(row[at] for at in kept) for row in self.rows)
+        return self.model_copy(update={"columns": tuple(self.columns[at] for at in kept), "rows": rows})
 
 
 class Report(Frozen):
@@ -45,11 +58,21 @@ class Report(Frozen):
 
 
 def table(
-    title: str, note: str, columns: Sequence[Column], rows: Iterable[Sequence[Any]], *, detail: bool = False
+    title: str,
+    note: str,
+    columns: Sequence[Column],
+    rows: Iterable[Sequence[Any]],
+    *,
+    detail: bool = False,
+    optional: Sequence[Column] = (),
 ) -> Table:
+    """The `optional` ones among the columns are left out if they are all blank."""
     # Adding 0 turns −0.0 into 0.0.
     cells = tuple(tuple(float(f"{cell:.8g}") + 0 if isinstance(cell, float) else cell for cell in row) for row in rows)
-    return Table(title=title, note=note, columns=tuple(columns), rows=cells, detail=detail)
+    whole = Table(title=title, note=note, columns=tuple(columns), rows=cells, detail=detail)
+    if optional and all(row[at] is None for at in map(columns.index, optional) for row in cells):
+        return whole.without(*(column.name for column in optional))
+    return whole
 
 
 def keys(*names: str) -> list[Column]:

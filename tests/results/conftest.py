@@ -5,10 +5,10 @@ from ui.results.library import Library
 
 
 @pytest.fixture(scope="session")
-def own_runs(tmp_path_factory, tiny_folder):
+def added_runs(tmp_path_factory, tiny_folder):
     return make_runs(tmp_path_factory.mktemp("runs"), tiny_folder)
 
 
 @pytest.fixture(scope="session")
-def every_kind(own_runs, tmp_path_factory):
-    return Library([own_runs], shipped=tmp_path_factory.mktemp("none")).runs()
+def every_kind(added_runs):
+    return Library([added_runs], shipped=()).runs()

@@ -178,11 +178,11 @@ def test_an_address_that_names_nothing_says_so(shipped):
     assert "has no row “nope”" in body(shipped, page="questions", row="nope", at="9" * 30)
 
 
-def test_a_damaged_run_is_named_and_the_others_load(own_runs, tmp_path):
+def test_a_damaged_run_is_named_and_the_others_load(added_runs, tmp_path):
     for name in ("good", "torn"):
-        shutil.copytree(own_runs / "pivot", tmp_path / "runs" / name)
+        shutil.copytree(added_runs / "pivot", tmp_path / "runs" / name)
     (tmp_path / "runs" / "torn" / "manifest.json").write_text("{")
-    library = Library([tmp_path / "runs", tmp_path / "absent"], shipped=tmp_path / "none")
+    library = Library([tmp_path / "runs", tmp_path / "absent"], shipped=())
     assert [run.key for run in library.runs()] == ["good"]
     assert ["absent" in library.damaged[0], "torn" in library.damaged[1]] == [True, True]
     assert str(tmp_path) not in "".join(library.damaged)

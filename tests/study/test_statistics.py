@@ -115,3 +115,17 @@ def test_questions_that_all_agree_give_no_interval_of_zero_width():
     assert statistics.change_interval(A, range(60)) == statistics.mean_interval(A, range(60))
     assert statistics.mean_interval([0.1] * 20, range(20)) == (approx(0.1), None, None)
     assert statistics.contrast([0] * 4, [True, False] * 2, "aabb", "xxxx")[0] == (0, None, None)
+
+
+def test_a_share_has_wilsons_interval_only_with_one_verdict_in_each_group():
+    verdicts = [True] * 5 + [False] * 15
+    assert statistics.share_interval(verdicts, range(20)) == approx((25, 11.19, 46.87), abs=0.01)
+    twice = statistics.share_interval(verdicts * 2, [*range(20)] * 2)
+    assert twice == statistics.score_interval([100 * each for each in verdicts], range(20))
+    assert statistics.share_interval([], []) == (None, None, None)
+
+
+def test_kappa_is_the_mean_over_pairs_of_runs():
+    a, b = [True, True, False, False], [True, False, False, False]
+    assert statistics.mean_kappa([a, b, a]) == approx((0.5 + 1 + 0.5) / 3)
+    assert statistics.mean_kappa([[True] * 4, [True] * 4, a]) is None

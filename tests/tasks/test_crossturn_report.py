@@ -8,16 +8,16 @@ from canvas_core.conversation.turns import Turn
 from canvas_core.study.reported import reported
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, Condition
-from canvas_core.tasks.crossturn.format import Answer
+from canvas_core.tasks.crossturn.format import Answer, read_run
 from canvas_core.tasks.crossturn.importing import import_results
 from canvas_core.tasks.crossturn.judges import verdict
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, measured
 from canvas_core.tasks.crossturn.report import build_report
 from canvas_core.tasks.crossturn.report.paper import behaviour
-from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
+from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply, replies_by_model
 from tests.needs import shared_file
 from ui.results import drawing
-from ui.results.pages import conversations
+from ui.results.library import Library
 from ui.results.view import View
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "crossturn-v1"
@@ -147,25 +147,24 @@ def test_a_judges_verdict_is_its_last_word(said, expected):
     assert verdict(said) is expected
 
 
-def dashboard(monkeypatch, folder):
-    monkeypatch.setattr(conversations, "SHIPPED", folder)
-    page = drawing.drawn(View("#page=conversations"))
+def dashboard(folder):
+    page = drawing.drawn(View("#page=conversations", Library(shipped=[folder]).runs()))
     return regex.sub("<[^>]*>", "", page["body"]), page["figures"]
 
 
-def test_the_dashboard_without_our_run_says_so_and_shows_the_papers_models(monkeypatch, tmp_path):
-    text, figures = dashboard(monkeypatch, tmp_path)
+def test_the_dashboard_without_our_run_says_so_and_shows_the_papers_models(tmp_path):
+    text, figures = dashboard(tmp_path)
     assert "Our own run is not in this copy" in text and "Measured here" not in text
     assert {trace["name"]: trace["x"] for trace in figures["reported-by-direction"]["data"]}["X→EN"][2] == 7.7
 
 
 @pytest.mark.parametrize("lines", [1, 4, None])
-def test_the_dashboard_is_computed_from_the_rows_that_there_are(monkeypatch, tmp_path, lines):
+def test_the_dashboard_is_computed_from_the_rows_that_there_are(tmp_path, lines):
     results = shutil.copytree(SAMPLE, tmp_path / "run") / "results-0001.jsonl"
     results.write_bytes(b"".join(results.read_bytes().splitlines(keepends=True)[:lines]))
-    text, figures = dashboard(monkeypatch, tmp_path)
+    text, figures = dashboard(tmp_path)
     assert ("Our run is unfinished" in text) == (lines is not None)
     assert ("no change is called clear" in text) == ("our-lean-x_to_en" in figures) == (lines != 1)
     if lines is None:
-        ours = conversations.Measured(SAMPLE).rows(conversations.paper.fidelity)[0]
+        ours = only(build_report(replies_by_model([read_run(SAMPLE)])), "fidelity")
         assert f"{ours['x_to_en']:.1f}% ({ours['x_to_en_low']:.1f} to" in text

@@ -1,25 +1,28 @@
 import json
+import shutil
 
 import pytest
 
 from canvas_core.tasks.questions.data.sets import load_questions
 from canvas_core.tasks.retrieval.corpus import load_corpus
 from ui.results.drawing import blocks_of, charts_in
-from ui.results.library import Measured
+from ui.results.library import Library
 from ui.results.pages import tasks
+from ui.results.runs import SHIPPED_TASKS
 from ui.results.view import View
 
 
-def charts(fragment="", runs=()):
+def charts(fragment="", added=()):
+    runs = Library(added, shipped=[SHIPPED_TASKS]).runs()
     return {chart.key: chart for chart in charts_in(blocks_of(tasks.PAGE, View(fragment, runs)))}
 
 
 def lines(name):
-    return [json.loads(line) for line in (tasks.FOLDER / name / "results-0001.jsonl").read_bytes().splitlines()]
+    return [json.loads(line) for line in (SHIPPED_TASKS / name / "results-0001.jsonl").read_bytes().splitlines()]
 
 
 def test_the_shipped_runs_are_finished_and_on_todays_dialogs():
-    runs = tasks._runs()
+    runs = {run.key: run.stored for run in Library(shipped=[SHIPPED_TASKS]).runs()}
     assert len(runs) == 5 and all(run.finished for run in runs.values())
     assert runs["dialogs"].manifest.data == load_questions("dialogs").used
     assert runs["dialogs-by-dialog"].manifest.data.retrieval.sha256 == load_corpus("dialogs").sha256
@@ -47,6 +50,11 @@ def test_reported_and_measured_figures_are_apart():
     assert len(drawn["table-3"].figure["data"][1]["x"]) == 16
 
 
-def test_a_researchers_own_dialog_run_gets_its_tables():
-    own = Measured("mine", tasks._runs()["dialogs-by-dialog"], whose="mine")
-    assert {"own-0-dialogs", "own-0-retrieval", "own-0-recall"} <= set(charts(runs=[own]))
+def test_added_dialog_and_retrieval_runs_are_charted(tmp_path):
+    for name in ("dialogs", "dialogs-by-dialog", "xquad-retrieved"):
+        shutil.copytree(SHIPPED_TASKS / name, tmp_path / name)
+    drawn = charts("#dialogs=dialogs-by-dialog", [tmp_path])
+    assert "dialogs-by-dialog" in drawn["dialogs"].source.origin and drawn["dialogs"].title == "Accuracy: knowledge"
+    (searched,) = drawn["added-retrieval"].data().where(run="dialogs-by-dialog").records()
+    assert searched["passage_gain"] is not None
+    assert {"added-recall", "gain-by-run"} <= drawn.keys()

@@ -11,7 +11,7 @@ A page is one module in `pages/` that defines `PAGE`. It is found by itself, and
             title="F1 by language",
             source=Source("measured", "precomputed/example", model=model, n="1,920 rows"),
             table=scores,
-            figure=charts.intervals({"CANVAS": scores.records()}, "language", "f1", "F1"),
+            figure=charts.intervals({looks.variant("canvas"): scores.records()}, "language", "f1", "F1"),
             caption="What the numbers mean here.",
         )
 
@@ -22,6 +22,7 @@ A page is one module in `pages/` that defines `PAGE`. It is found by itself, and
 | `blocks` | `Page`, `Chart`, `Source`, `Beside`, and `section` and `missing` for text. A `str` is markup |
 | `view` | `View`: `choose` and `search` add a filter and give its value; `link` gives the address of another view |
 | `charts` | `intervals`, `heat_map`, `lines`, `scatter` and `histogram`. A `go.Figure` will do too, but is slower |
+| `looks` | The name, colour and dash of a `variant`, a cross-turn `reply` or a `condition`, to key a series by |
 | `canvas_core.study.table` | `table`, `keys`, `number` and `estimated` make a `Table` |
 
 The frame around a chart names its source, model and n, and offers `table` as CSV. A chart without a figure shows its

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from canvas_core.study.table import Table
-
-if TYPE_CHECKING:
-    from ui.results.view import View
+from ui.results.view import View
 
 
 @dataclass(frozen=True)
@@ -49,12 +47,13 @@ class Page:
     key: str
     title: str
     order: int  # its place among the pages: the overview is 10, and the paper's tables are 90
-    draw: Callable[["View"], Iterable[Block]]
+    draw: Callable[[View], Iterable[Block]]
 
 
 def section(title: str, markup: str = "") -> str:
     """A heading, with a paragraph under it. Both are markup."""
-    return f'<header class="section"><h2>{title}</h2>{f"<p>{markup}</p>" * bool(markup)}</header>'
+    paragraph = f"<p>{markup}</p>" if markup else ""
+    return f'<header class="section"><h2>{title}</h2>{paragraph}</header>'
 
 
 def missing(markup: str) -> str:

@@ -1,70 +1,50 @@
 """The dashboards' kinds of chart, from a table's `records()`.
 
-They are plain dicts, since Plotly's checked objects would take most of a redraw. A series that is named after a variant
-or a frame has that one's colour, and series also differ in marker or dash.
+They are plain dicts, since Plotly's checked objects would take most of a redraw. A series is keyed by its `Look`, or by
+a plain name if any colour will do. Series also differ in marker or dash.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from canvas_core.figures.style import COLOURS, layout, plain
+from canvas_core.figures.style import COLOURS, layout, plain, steered_band
+from ui.results.looks import Look
 
 Figure = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
+_Name = TypeVar("_Name", bound=Look | str)
 
-_OWN_COLOURS = {
-    "Base": "base",
-    "CANVAS": "canvas",
-    "Rand": "rand",
-    "Recommended": "recommended",
-    "Source": "source",
-    "Target": "target",
-    "GF-Src": "source",
-    "GF-Tgt": "target",
-}
-_SPARE_COLOURS = ("#1f9fb5", "#a98307", "#b5654a", "#6f8f2f", "#5f7fa8", "#d0566b")
-_SYMBOLS = {
-    "Base": "circle-open",
-    "CANVAS": "circle",
-    "Rand": "x",
-    "Recommended": "diamond",
-    "Source": "triangle-up",
-    "Target": "square",
-}
-_SPARE_SYMBOLS = ("circle", "square", "triangle-up", "diamond", "cross", "star")
-_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _ZERO = {"zeroline": True, "zerolinecolor": COLOURS["base"], "zerolinewidth": 1}
 # Each further point slows the browser, and adds nothing that can be seen.
 MOST_POINTS = 600
 _MOST_LABEL_CHARS = 30
 
 
-def intervals(series: Mapping[str, Rows], label: str, value: str, title: str, digits: int = 1) -> Figure:
+def intervals(series: Mapping[_Name, Rows], label: str, value: str, title: str, digits: int = 1) -> Figure:
     """One line per `label`, with each series' `value`. `VALUE_low` and `VALUE_high` give it an interval."""
     labels = list(dict.fromkeys(row[label] for rows in series.values() for row in rows))
     data = []
-    for index, (name, rows, colour, symbol) in enumerate(_styled(series)):
-        known = [row for row in rows if row[value] is not None]
-        ends = [(row.get(f"{value}_low"), row[value], row.get(f"{value}_high")) for row in known]
+    for index, (look, rows) in enumerate(_styled(series)):
+        known = [row for row in rows if row.get(value) is not None]
+        above, below = ([_reach(row, value, end) for row in known] for end in ("high", "low"))
         shift = (index - (len(series) - 1) / 2) * 0.72 / max(3, len(series))
         data.append(
             {
-                "name": name,
+                "name": look.label,
                 "mode": "markers",
                 "cliponaxis": False,
                 "x": [row[value] for row in known],
                 "y": [labels.index(row[label]) + shift for row in known],
-                "marker": {"color": colour, "symbol": symbol, "size": 8, "line": {"width": 1.5 * ("open" in symbol)}},
-                "error_x": {
-                    "array": [None if high is None else high - at for _, at, high in ends],
-                    "arrayminus": [None if low is None else at - low for low, at, _ in ends],
-                    "color": colour,
-                    "thickness": 1.5,
-                    "width": 0,
+                "marker": {
+                    "color": look.colour,
+                    "symbol": look.symbol,
+                    "size": 8,
+                    "line": {"width": 1.5 if "open" in look.symbol else 0},
                 },
+                "error_x": _error_bars(above, below, look),
                 "text": [_described(row, label, value, digits) for row in known],
                 "hovertemplate": "%{text}<extra>%{fullData.name}</extra>",
             }
@@ -94,13 +74,13 @@ def heat_map(
 ) -> Figure:
     """`colours` are for below and above `middle`. A star marks a cell whose interval leaves `middle` out."""
     lines, columns = (list(dict.fromkeys(row[name] for row in rows)) for name in (down, across))
-    cells = {(row[down], row[across]): row for row in rows if row[value] is not None}
+    cells = {(row[down], row[across]): row for row in rows if row.get(value) is not None}
     grid = [[cells.get((line, column)) for column in columns] for line in lines]
 
     def text(row: Mapping[str, Any]) -> str:
         low, high = row.get(f"{value}_low"), row.get(f"{value}_high")
         clear = low is not None and high is not None and not low <= middle <= high
-        return format(row[value], specification).replace("-", "−") + "*" * clear
+        return format(row[value], specification).replace("-", "−") + ("*" if clear else "")
 
     # The scale reaches past the data, so that the darkest cell's text is still legible.
     reach = 1.3 * max([1e-9, *(abs(row[value] - middle) for row in cells.values())])
@@ -131,22 +111,22 @@ def heat_map(
     return drawn
 
 
-def lines(series: Mapping[str, Rows], x: str, y: str, x_title: str, y_title: str, *, markers: bool = False) -> Figure:
+def lines(series: Mapping[_Name, Rows], x: str, y: str, x_title: str, y_title: str, *, markers: bool = False) -> Figure:
     """Where rows have `Y_low` and `Y_high`, each point gets its interval."""
     data = []
-    for index, (name, rows, colour, symbol) in enumerate(_styled(series)):
+    for look, rows in _styled(series):
         trace = {
-            "name": name,
+            "name": look.label,
             "mode": "lines+markers" if markers else "lines",
             "x": [plain(row[x]) if isinstance(row[x], str) else row[x] for row in rows],
             "y": [row[y] for row in rows],
-            "line": {"color": colour, "width": 2.5, "dash": _DASHES[index % len(_DASHES)]},
-            "marker": {"symbol": symbol, "size": 7},
+            "line": {"color": look.colour, "width": 2.5, "dash": look.dash},
+            "marker": {"symbol": look.symbol, "size": 7},
             "yhoverformat": ".3f",
         }
         if rows and all(row.get(f"{y}_low") is not None for row in rows):
-            above, below = ([abs(row[f"{y}_{end}"] - row[y]) for row in rows] for end in ("high", "low"))
-            trace["error_y"] = {"array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 0}
+            above, below = ([_reach(row, y, end) for row in rows] for end in ("high", "low"))
+            trace["error_y"] = _error_bars(above, below, look)
         data.append(trace)
     drawn = _figure(data, x_title, y_title)
     drawn["layout"]["hovermode"] = "x unified"
@@ -154,25 +134,25 @@ def lines(series: Mapping[str, Rows], x: str, y: str, x_title: str, y_title: str
     return drawn
 
 
-def scatter(series: Mapping[str, Sequence[tuple[float, float]]], x_title: str, y_title: str) -> Figure:
+def scatter(series: Mapping[_Name, Sequence[tuple[float, float]]], x_title: str, y_title: str) -> Figure:
     """Of more than MOST_POINTS points, a seeded sample is drawn."""
     share = min(1, MOST_POINTS / max(1, sum(map(len, series.values()))))
     sampled = {name: Random(0).sample(points, int(share * len(points))) for name, points in series.items()}
     data = [
         {
-            "name": name,
+            "name": look.label,
             "mode": "markers",
             "x": [x for x, _ in points],
             "y": [y for _, y in points],
-            "marker": {"color": colour, "symbol": symbol, "size": 5, "opacity": 0.5},
+            "marker": {"color": look.colour, "symbol": look.symbol, "size": 5, "opacity": 0.5},
             "hoverinfo": "x+y+name",
         }
-        for name, points, colour, symbol in _styled(sampled)
+        for look, points in _styled(sampled)
     ]
     return _figure(data, x_title, y_title, 320)
 
 
-def histogram(series: Mapping[str, Sequence[float]], x_title: str, bins: int = 24) -> Figure:
+def histogram(series: Mapping[_Name, Sequence[float]], x_title: str, bins: int = 24) -> Figure:
     """Outlines on shared bins, each as a share of its own series."""
     edges = np.histogram_bin_edges([value for values in series.values() for value in values], bins)
     shares = {name: 100 * np.histogram(values, edges)[0] / max(1, len(values)) for name, values in series.items()}
@@ -190,6 +170,21 @@ def histogram(series: Mapping[str, Sequence[float]], x_title: str, bins: int = 2
     return drawn
 
 
+def mark_value(figure: Figure, x: float) -> Figure:
+    """Adds a dotted line down an `intervals` chart."""
+    line = {"color": COLOURS["base"], "width": 1, "dash": "dot"}
+    figure["layout"]["shapes"].append(
+        {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
+    )
+    return figure
+
+
+def mark_steered_layers(figure: Figure, first: int, last: int, height: int) -> Figure:
+    band, label = steered_band(first, last)
+    figure["layout"] |= {"shapes": [band], "annotations": [label], "height": height}
+    return figure
+
+
 def _figure(data: list[dict[str, Any]], x_title: str, y_title: str, height: int = 300) -> Figure:
     more = {"hovermode": "closest", "showlegend": data[:1] != [] and "name" in data[0], "template": {}}
     drawn: dict[str, Any] = layout(plain(x_title), plain(y_title), height) | more
@@ -199,14 +194,19 @@ def _figure(data: list[dict[str, Any]], x_title: str, y_title: str, height: int 
     return {"data": data, "layout": drawn}
 
 
-def _styled(series: Mapping[str, Any]) -> Iterator[tuple[str, Any, str, str]]:
-    """Names such as "GF-Src, Base" and "GF-Src, CANVAS" share the colour of their first part."""
-    families = list(dict.fromkeys(name.partition(",")[0] for name in series))
-    for index, (name, rows) in enumerate(series.items()):
-        family = name.partition(",")[0]
-        spare = _SPARE_COLOURS[families.index(family) % len(_SPARE_COLOURS)]
-        colour = COLOURS[_OWN_COLOURS[family]] if family in _OWN_COLOURS else spare
-        yield plain(name), rows, colour, _SYMBOLS.get(name, _SPARE_SYMBOLS[index % len(_SPARE_SYMBOLS)])
+def _reach(row: Mapping[str, Any], value: str, end: str) -> float | None:
+    """From a value to the low or the high end of its interval."""
+    return None if (at := row.get(f"{value}_{end}")) is None else abs(at - row[value])
+
+
+def _error_bars(above: list[Any], below: list[Any], look: Look) -> dict[str, Any]:
+    return {"array": above, "arrayminus": below, "color": look.colour, "thickness": 1.5, "width": 0}
+
+
+def _styled(series: Mapping[_Name, Any]) -> Iterator[tuple[Look, Any]]:
+    for place, (name, rows) in enumerate(series.items()):
+        look = name if isinstance(name, Look) else Look(str(name))
+        yield look._replace(label=plain(look.label)).completed(place), rows
 
 
 def _categories(labels: Iterable[Any]) -> dict[str, Any]:

@@ -8,12 +8,14 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from canvas_core.figures.markup.text import signed
+from canvas_core.study.report import Builder
 from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.report import anchoring, gains, levels, open_questions, overview, significance
 from canvas_core.tasks.questions.report.effects import effects
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
 from ui.results import paper
-from ui.results.library import Measured
-from ui.results.selection import FEWEST_QUESTIONS, Builder, Direction, Row, direction, stacked
+from ui.results.runs import QuestionRun
+from ui.results.selection import FEWEST_QUESTIONS, Direction, direction
 
 
 class Evidence(NamedTuple):
@@ -26,7 +28,7 @@ class Evidence(NamedTuple):
     units: int  # what was resampled, or timed
 
 
-Finder = Callable[[Sequence[Measured]], Iterator[Evidence]]
+Finder = Callable[[Sequence[QuestionRun]], Iterator[Evidence]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Finding(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def findings(runs: tuple[Measured, ...]) -> list[Finding]:
+def findings(runs: tuple[QuestionRun, ...]) -> list[Finding]:
     return [Finding(claim, tuple(claim.find(runs))) for claim in _claims()]
 
 
@@ -191,27 +193,26 @@ def _claims() -> list[Claim]:
     ]
 
 
-def _matched(run: Measured) -> bool:
+def _matched(run: QuestionRun) -> bool:
     return run.plain and run.labelled.anchors == "matched"
 
 
-def _top_30(run: Measured) -> bool:
+def _top_30(run: QuestionRun) -> bool:
     return run.manifest.first_layer == 70 * run.manifest.model.layers // 100
 
 
 def _in_rows(
-    builder: Builder,
+    builder: Builder[LabelledRun],
     value: str,
-    runs: Sequence[Measured],
+    runs: Sequence[QuestionRun],
     *,
-    only: Callable[[Measured], bool] = lambda run: run.plain,
+    only: Callable[[QuestionRun], bool] = lambda run: run.plain,
     taken_from: float | None = None,
     **wanted: str,
 ) -> Iterator[Evidence]:
     """With `taken_from`, the claim is about that number minus the table's."""
     for run in filter(only, runs):
-        rows: list[Row] = stacked([run], builder, **wanted).records()
-        for row in rows:
+        for row in run.rows(builder, **wanted):
             ends: list[Any] = [row[value], row[f"{value}_low"], row[f"{value}_high"]]
             if taken_from is not None:
                 ends = [None if end is None else taken_from - end for end in (ends[0], ends[2], ends[1])]
@@ -220,8 +221,8 @@ def _in_rows(
                 yield Evidence(run.label, row["n"], ends[0], ends[1], ends[2], side, run.questions)
 
 
-def _bias_and_loss(runs: Sequence[Measured]) -> Iterator[Evidence]:
-    rows: list[Row] = significance.bias_and_loss([run.labelled for run in runs if _matched(run)]).records()
+def _bias_and_loss(runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
+    rows = significance.bias_and_loss([run.labelled for run in runs if _matched(run)]).records()
     for row in rows:
         if row["spearman"] is not None:
             ends = (row["spearman"], row["spearman_low"], row["spearman_high"])
@@ -230,10 +231,9 @@ def _bias_and_loss(runs: Sequence[Measured]) -> Iterator[Evidence]:
             yield Evidence(f"Cells of {row['data']}", row["cells"], *ends, side, row["cells"])
 
 
-def _cost(slowest: float, runs: Sequence[Measured]) -> Iterator[Evidence]:
+def _cost(slowest: float, runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
     for run in (run for run in runs if run.plain):
-        rows: list[Row] = run.of(overview.cost).records()
-        for row in (row for row in rows if row["timed"]):
+        for row in (row for row in run.rows(overview.cost) if row["timed"]):
             side: Direction = "above" if row["ratio"] <= slowest else "below"
             side = side if row["timed"] >= FEWEST_QUESTIONS else "unclear"
             yield Evidence(run.label, row["timed"], row["ratio"] - 1, None, None, side, row["timed"])

@@ -6,22 +6,20 @@ from canvas_core.figures.markup.text import escape
 from canvas_core.study.table import Table
 from canvas_core.tasks.questions.report import cautions, gains, levels, other_language, significance
 from ui.markup.tables import listing
-from ui.results import charts
+from ui.results import charts, names
 from ui.results.blocks import Beside, Block, Chart, missing, section
-from ui.results.library import Measured
+from ui.results.runs import QuestionRun
 from ui.results.selection import (
     NO_GOLD,
     Score,
     bias_name,
-    grouped,
     named,
     placed_source,
     scored_source,
+    series_by,
     stacked,
 )
 
-ANSWERS = ("base", "canvas", "recommended")
-GAINS = ("canvas", "rand", "recommended")
 INTERVALS = "Lines are 95% intervals."
 NO_ANCHORS = "These rows have no anchor bias: none of them mixes two languages."
 NO_LANGUAGES = "The language of these answers is not known: the run has neither their text nor their language."
@@ -32,34 +30,39 @@ SPLIT_EXPLAINED = (
 STARS = "A star marks a 95% interval that leaves out 0. One in twenty does so by chance, and more on few questions."
 
 
-def scores(table: Table, down: str, runs: Sequence[Measured], score: Score, title: str, about: str = "") -> Chart | str:
+def scores(
+    table: Table, down: str, runs: Sequence[QuestionRun], score: Score, title: str, about: str = ""
+) -> Chart | str:
     if not table.rows:
         return missing(NO_GOLD)
-    figure = charts.intervals(grouped(named(table, runs), "variant"), down, score.name, score.axis)
+    figure = charts.intervals(series_by("variant", table, runs), down, score.name, score.axis)
     return Chart(f"scores-by-{down}", title, scored_source(runs), table, figure, f"{INTERVALS} {about or table.note}")
 
 
-def changes(table: Table, down: str, runs: Sequence[Measured], score: Score, title: str, key: str = "") -> Chart | str:
+def changes(
+    table: Table, down: str, runs: Sequence[QuestionRun], score: Score, title: str, key: str = ""
+) -> Chart | str:
     if not table.rows:
         return missing(NO_GOLD)
-    figure = charts.intervals(grouped(named(table, runs), "variant"), down, score.gain, score.gain_axis)
+    figure = charts.intervals(series_by("variant", table, runs), down, score.gain, score.gain_axis)
     about = f"{INTERVALS} One that crosses 0 shows no clear effect. Rand steers as hard, in a random direction."
     return Chart(key or f"gain-by-{down}", title, scored_source(runs), table, figure, about)
 
 
-def gain_by_run(runs: Sequence[Measured], score: Score, title: str, key: str = "") -> Chart | str:
-    return changes(stacked(runs, gains.gains, condition="all", variant=GAINS), "run", runs, score, title, key)
+def gain_by_run(runs: Sequence[QuestionRun], score: Score, title: str, key: str = "") -> Chart | str:
+    return changes(stacked(runs, gains.gains, condition="all"), "run", runs, score, title, key)
 
 
-def gain_map(table: Table, down: str, runs: Sequence[Measured], score: Score, title: str) -> Chart | str:
+def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str) -> Chart | str:
+    table, runs = table.where(variant=method), [run for run in runs if method in run.labelled.variants]
     if not table.rows:
         return missing(NO_GOLD)
     figure = charts.heat_map(named(table, runs), down, "condition", score.gain, score.gain_axis)
-    return Chart("gain-map", title, scored_source(runs), table, figure, STARS)
+    return Chart("gain-map", f"What {names.variant(method)} gains", scored_source(runs), table, figure, STARS)
 
 
 def by_answer_language(
-    table: Table, down: str, runs: Sequence[Measured], score: Score, title: str, key: str
+    table: Table, down: str, runs: Sequence[QuestionRun], score: Score, title: str, key: str
 ) -> Chart | str:
     """`table` has rows of a language split."""
     rows = [row for row in named(table, runs) if row[f"{score.gain}_rest"] is not None]
@@ -75,9 +78,9 @@ def by_answer_language(
     return Chart(key, title, origin, table, figure, f"{INTERVALS} The two parts add up to the change.")
 
 
-def language_split(runs: Sequence[Measured], down: str, score: Score, **wanted: str) -> Iterator[Block]:
-    """The loss from mixing and the gain from CANVAS, each in its two parts."""
-    builder = other_language.language_split_by_language
+def language_split(runs: Sequence[QuestionRun], down: str, score: Score, method: str, **wanted: str) -> Iterator[Block]:
+    """The loss from mixing and the gain from a method, each in its two parts."""
+    score, builder = score.without_judge, other_language.language_split_by_language
     if down == "run" and not wanted:
         builder, wanted = other_language.language_split, {"condition": "all"}
     yield section("A wrong fact, or another language?", SPLIT_EXPLAINED)
@@ -86,41 +89,39 @@ def language_split(runs: Sequence[Measured], down: str, score: Score, **wanted: 
             by_answer_language(stacked(runs, builder, variant=variant, **wanted), down, runs, score, title, key)
             for variant, title, key in (
                 ("base", "What mixing changes", "mixing-split"),
-                ("canvas", "What CANVAS changes", "canvas-split"),
+                (method, f"What {names.variant(method)} changes", "canvas-split"),
             )
         )
     )
 
 
-def tests(run: Measured) -> Chart | str:
+def tests(run: QuestionRun) -> Chart | str:
     """Of one run, so that its corrections are those of that run's own report."""
     table = run.of(significance.significance)
     if not table.rows:
         return missing(NO_GOLD)
-    shown = [at for at, column in enumerate(table.columns) if column.name != "run"]
-    rows = [[row[column.name] for column in table.columns] for row in named(table)]
-    short = {"columns": [table.columns[at] for at in shown], "rows": [[row[at] for at in shown] for row in rows]}
-    markup = listing(table.model_copy(update=short))
+    rows = [tuple(row.values()) for row in named(table)]
+    markup = listing(table.model_copy(update={"rows": rows}).without("run"))
     return Chart(
         "significance", "Is the change more than chance?", scored_source([run]), table, None, table.note, markup
     )
 
 
-def cautioned(runs: Sequence[Measured]) -> Iterator[str]:
+def cautioned(runs: Sequence[QuestionRun]) -> Iterator[str]:
     for run in runs:
-        for row in run.whole.of(cautions.cautions).records():
-            yield missing(f"<b>{escape(run.label)}.</b> {escape(str(row['caution']))}")
+        for row in run.whole.rows(cautions.cautions):
+            yield missing(f"<b>{escape(run.label)}.</b> {escape(row['caution'])}")
 
 
-def comparable(runs: Sequence[Measured]) -> list[Measured]:
+def comparable(runs: Sequence[QuestionRun]) -> list[QuestionRun]:
     """Matched anchor bias and the in-context estimate are never drawn together."""
     return [run for run in runs if run.labelled.anchors == "matched"] or list(runs)
 
 
-def bias_by_run(runs: Sequence[Measured], title: str, key: str = "bias-by-run") -> Chart | str:
+def bias_by_run(runs: Sequence[QuestionRun], title: str, key: str = "bias-by-run") -> Chart | str:
     runs = comparable(runs)
     table = stacked(runs, levels.bias_by_condition)
     if not table.rows:
         return missing(NO_ANCHORS)
-    figure = charts.intervals(grouped(named(table, runs), "condition"), "run", "anchor_bias", bias_name(runs), digits=3)
+    figure = charts.intervals(series_by("condition", table, runs), "run", "anchor_bias", bias_name(runs), digits=3)
     return Chart(key, title, placed_source(runs), table, figure, f"{INTERVALS} Above 0 leans to the source language.")

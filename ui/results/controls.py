@@ -4,19 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from canvas_core.figures.markup.text import escape
-from canvas_core.figures.style import COLOURS
 from canvas_core.study.reported import reported
-from canvas_core.study.table import Table
+from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.questions.report import anchoring, gains, levels, overview, routing
-from ui.results import charts, comparing, paper
+from ui.results import charts, comparing, looks, names, paper
 from ui.results.blocks import Beside, Block, Chart, Source, missing, section
-from ui.results.library import Measured
-from ui.results.selection import F1, Row, Score, grouped, named, scored_source, source, stacked
+from ui.results.runs import QuestionRun
+from ui.results.selection import F1, Score, by_column, named, scored_source, series_by, source, stacked
 
 _SETTINGS = {"span": "Layers steered, %", "schedule": "α at γ = 0 / least / greatest", "tagger": "Tagger"}
 
 
-def sweeps(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
+def sweeps(runs: Sequence[QuestionRun], score: Score) -> Iterator[Block]:
     yield section("Other settings", "Each sweep changes one thing in the paper’s settings.")
     for sweep, builder, title, number in (
         ("span", gains.span_sweep, "How many layers to steer", 17),
@@ -31,7 +30,7 @@ def sweeps(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
             about = f"{comparing.INTERVALS} The change is from base."
             ours = Chart(f"{sweep}-sweep", title, scored_source(having), table, figure, about)
         rows = [
-            row | {sweep: row["variant"].partition(":")[2] or row["variant"].capitalize()}
+            row | {sweep: names.variant(row["variant"].removeprefix(f"{sweep}:"))}
             for row in reported("canvas", number).select(kind="mean", measure="f1")
         ]
         figure = charts.intervals({"Mean of the models": rows}, sweep, "value", F1.axis, digits=2)
@@ -39,7 +38,7 @@ def sweeps(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
         yield Beside(ours, paper.chart(number, f"reported-{sweep}", title, figure))
 
 
-def pivot(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
+def pivot(runs: Sequence[QuestionRun], score: Score) -> Iterator[Block]:
     yield section("Another source language", "The paper repeats its study with Spanish in the place of English.")
     pivots = [run for run in runs if run.manifest.settings.source != "en" and not run.manifest.settings.sweeps]
     untested, title = _untested("canvas bench run --data everyday --source es"), "What steering gains"
@@ -47,13 +46,13 @@ def pivot(runs: Sequence[Measured], score: Score) -> Iterator[Block]:
     if isinstance(ours, Chart):
         ours = replace(ours, caption=f"{ours.caption} {_starting_points(pivots, score)}")
     rows = reported("canvas", 7).select(measure="f1_gain", kind="cell")
-    figure = charts.intervals({"CANVAS": rows}, "model", "value", F1.gain_axis, digits=2)
+    figure = charts.intervals({paper.CANVAS_LOOK: rows}, "model", "value", F1.gain_axis, digits=2)
     yield Beside(ours, paper.chart(7, "reported-pivot", title, figure))
     if pivots:
         yield Beside(comparing.bias_by_run(pivots, "Our runs", key="pivot-bias"), paper.bias_by_model(6))
 
 
-def word_order(runs: Sequence[Measured]) -> Iterator[Block]:
+def word_order(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     yield section("Words against word order", "In English and Korean, with the pure questions at +1 and −1.")
     ours: Chart | str = _untested("canvas bench run --data word-order")
     title, axis = "Anchor bias by form", "Anchor bias, scaled"
@@ -62,11 +61,11 @@ def word_order(runs: Sequence[Measured]) -> Iterator[Block]:
         figure = charts.intervals(_by_run(table, having), "condition", "scaled", axis, digits=3)
         ours = Chart("word-order", title, _counted(table, having, "n"), table, figure, comparing.INTERVALS)
     rows = named(reported("canvas", 14).select(variant="base", kind="cell"))
-    figure = charts.intervals(grouped(rows, "model"), "condition", "value", axis, digits=3)
+    figure = charts.intervals(by_column(rows, "model"), "condition", "value", axis, digits=3)
     yield Beside(ours, paper.chart(14, "reported-word-order", title, figure))
 
 
-def experts(runs: Sequence[Measured]) -> Iterator[Block]:
+def experts(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     yield section(
         "Expert routing", "In a mixture of experts: does a question use the experts of its grammar’s language?"
     )
@@ -76,37 +75,39 @@ def experts(runs: Sequence[Measured]) -> Iterator[Block]:
         table = stacked(having, routing.routing)
         rows = [row for row in named(table, having) if row["measure"] == "cosine"]
         series = {
-            name: [{"line": f"{row['run']}\nto the {row['against']}", "value": row[column]} for row in rows]
-            for name, column in (("GF-Src", "gf_src"), ("GF-Tgt", "gf_tgt"), ("All rows", "all"))
+            looks.condition(name): [
+                {"line": f"{row['run']}\nto the {row['against']}", "value": row[column]} for row in rows
+            ]
+            for name, column in (("gf-src", "gf_src"), ("gf-tgt", "gf_tgt"), ("all", "all"))
         }
         counts = (len(routing.routed(run.labelled)) for run in having)
         ours = Chart("routing", title, source(having, counts), table, _cosines(series, axis))
-    rows = named(reported("canvas", 4).select(measure="cosine"))
-    series = grouped((row | {"line": f"{row['model']}\nto the {row['reference']}"} for row in rows), "condition")
+    rows = reported("canvas", 4).select(measure="cosine")
+    series = series_by("condition", (row | {"line": f"{row['model']}\nto the {row['reference']}"} for row in rows))
     yield Beside(ours, paper.chart(4, "reported-routing", title, _cosines(series, axis)))
 
 
-def cost(runs: Sequence[Measured]) -> Iterator[Block]:
+def cost(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     yield section("Cost", "The time to a CANVAS answer over the time to the base answer. At 1, steering is free.")
     ours: Chart | str = _untested("canvas bench run --timed 20")
     title, axis = "Time per answer", "CANVAS ÷ base"
-    if timed := [run for run in runs if any(row["timed"] for row in run.of(overview.cost).records())]:
+    if timed := [run for run in runs if any(row["timed"] for row in run.rows(overview.cost))]:
         table = stacked(timed, overview.cost)
         rows = [row | {"n": row["timed"]} for row in named(table, timed)]
         about = (
             "On the few rows that were also asked alone. Ours is an upper bound, as base is decoded beside CANVAS. The "
             "shipped runs were timed on one thread of a busy CPU, so their milliseconds in the CSV mean little."
         )
-        figure = _ratios(charts.intervals({"CANVAS": rows}, "run", "ratio", axis, digits=2))
+        figure = charts.mark_value(charts.intervals({paper.CANVAS_LOOK: rows}, "run", "ratio", axis, digits=2), 1)
         ours = Chart("cost", title, _counted(table, timed, "timed"), table, figure, about)
     rows = reported("canvas", 19).select(measure="latency_ratio", kind="cell")
-    figure = _ratios(charts.intervals({"CANVAS": rows}, "model", "value", axis, digits=2))
+    figure = charts.mark_value(charts.intervals({paper.CANVAS_LOOK: rows}, "model", "value", axis, digits=2), 1)
     yield Beside(ours, paper.chart(19, "reported-cost", title, figure))
 
 
-def _starting_points(runs: Sequence[Measured], score: Score) -> str:
+def _starting_points(runs: Sequence[QuestionRun], score: Score) -> str:
     """A model that cannot answer in the language shows no gain either, which says nothing of the method."""
-    by_run = grouped(stacked(runs, levels.scores, variant="base").records(), "run")
+    by_run = by_column(stacked(runs, levels.scores, variant="base").records(), "run")
     starts = (f"{escape(run.model)} scores {row[score.name]:.1f}" for run in runs for row in by_run.get(run.key, ()))
     return f"Before steering, out of 100: {'; '.join(starts)}."
 
@@ -115,24 +116,16 @@ def _untested(command: str) -> str:
     return missing(f"Not tested here. Make a run with <code>{command}</code>, and give it to <code>--runs</code>.")
 
 
-def _by_run(table: Table, runs: Sequence[Measured]) -> dict[str, list[Row]]:
-    rows = grouped(named(table), "run")
+def _by_run(table: Table, runs: Sequence[QuestionRun]) -> dict[str, list[TableRow]]:
+    rows = by_column(named(table), "run")
     return {run.label: rows[run.key] for run in runs}
 
 
-def _counted(table: Table, runs: Sequence[Measured], column: str) -> Source:
+def _counted(table: Table, runs: Sequence[QuestionRun], column: str) -> Source:
     return source(runs, (sum(row[column] for row in rows) for rows in _by_run(table, runs).values()))
 
 
-def _cosines(series: dict[str, list[Row]], axis: str) -> charts.Figure:
+def _cosines(series: dict[looks.Look, list[TableRow]], axis: str) -> charts.Figure:
     figure = charts.intervals(series, "line", "value", axis, digits=3)
     figure["layout"]["xaxis"]["rangemode"] = "normal"
-    return figure
-
-
-def _ratios(figure: charts.Figure) -> charts.Figure:
-    line = {"color": COLOURS["base"], "width": 1, "dash": "dot"}
-    figure["layout"]["shapes"].append(
-        {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "line": line}
-    )
     return figure

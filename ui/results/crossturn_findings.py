@@ -1,42 +1,17 @@
 """What a cross-turn run shows, in sentences that are computed from whatever rows it has."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
+from collections.abc import Sequence
 
 from canvas_core.conversation.turns import PLAIN, STEERED
 from canvas_core.figures.markup.text import counted, escape
-from canvas_core.study.table import Table
-from canvas_core.tasks.crossturn.format import read_run
+from canvas_core.study.table import TableRow
 from canvas_core.tasks.crossturn.report import ours, paper
-from canvas_core.tasks.crossturn.report.replies import ModelReplies, replies_by_model
 from ui.results.names import listed
-from ui.results.selection import FEWEST_QUESTIONS, Row, direction, with_interval
-
-Builder = Callable[[Sequence[ModelReplies]], Table]
-
-
-class Measured:
-    """A run folder, with each of its tables computed once."""
-
-    def __init__(self, folder: Path) -> None:
-        self.run = read_run(folder)
-        (self.replies,) = replies_by_model([self.run])
-        self.model = self.run.manifest.model.name.rpartition("/")[2].removesuffix("-Instruct")
-        self.conversations = len({record.conversation for record in self.run.records})
-        self.table: Callable[[Builder], Table] = cache(lambda builder: builder([self.replies]))
-
-    def rows(self, builder: Builder, **wanted: str) -> list[Row]:
-        return [row for row in self.table(builder).records() if all(row[key] == wanted[key] for key in wanted)]
-
-    @property
-    def size(self) -> str:
-        if self.run.finished:
-            return counted(self.conversations, "conversation")
-        return f"{self.conversations:,} of {counted(self.run.manifest.conversations, 'conversation')} (unfinished)"
+from ui.results.runs import CrossturnRun
+from ui.results.selection import FEWEST_QUESTIONS, direction, with_interval
 
 
-def behaviour(run: Measured) -> str:
+def behaviour(run: CrossturnRun) -> str:
     for row in run.rows(paper.fidelity):
         shares = [
             f"{_share(row, key)} of {label} replies"
@@ -49,38 +24,45 @@ def behaviour(run: Measured) -> str:
     return ""
 
 
-def steering(run: Measured) -> str:
-    rows = run.rows(ours.steering, variant=STEERED)
-    same = [f"{row['as_plain']:.0f}% in {row['direction']}" for row in rows if row["as_plain"] is not None]
-    unchanged = f" The steered reply is the plain one, letter for letter, for {listed(same)}." if same else ""
-    return _changes(run, rows, "Steering", "fidelity") + unchanged
-
-
-def system_prompt(run: Measured) -> str:
-    return _changes(run, run.rows(paper.system_prompt), "The system prompt", "fidelity")
-
-
-def coherence(run: Measured) -> str:
-    steered = run.rows(ours.coherence, variant=STEERED)
-    shares = [
-        f"{_share(row, 'coherent')} of steered and {plain['coherent']:.1f}% of plain replies in {row['direction']}"
-        for row in steered
-        for plain in run.rows(ours.coherence, variant=PLAIN, direction=row["direction"])
-    ]
-    changes = _changes(run, steered, "Steering", "coherence")
-    return f"{changes} The coherent share is {'; '.join(shares)}." if shares else ""
-
-
-def copying(run: Measured) -> str:
-    said = ["A reply that only copies the query counts as following it."]
-    for variant in (PLAIN, STEERED):
-        if rows := run.rows(ours.coherence, variant=variant):
-            shares = [f"{row['copies_query']:.0f}% in {row['direction']}" for row in rows]
-            said.append(f"Of {variant} replies, {listed(shares)} do that.")
+def steering(run: CrossturnRun) -> str:
+    said = []
+    for method in run.labelled.methods:
+        rows = run.rows(ours.steering, variant=method)
+        said.append(_changes(run, rows, _doing(method), "fidelity"))
+        if same := [f"{row['as_plain']:.0f}% in {row['direction']}" for row in rows if row["as_plain"] is not None]:
+            said.append(f"The {escape(method)} reply is the plain one, letter for letter, for {listed(same)}.")
     return " ".join(said)
 
 
-def lean(run: Measured, heading: str) -> str:
+def system_prompt(run: CrossturnRun) -> str:
+    return _changes(run, run.rows(paper.system_prompt), "The system prompt", "fidelity")
+
+
+def coherence(run: CrossturnRun) -> str:
+    said = []
+    for method in run.labelled.methods:
+        rows = run.rows(ours.coherence, variant=method)
+        shares = [
+            f"{_share(row, 'coherent')} of {escape(method)} and {plain['coherent']:.1f}% of plain replies in "
+            f"{row['direction']}"
+            for row in rows
+            for plain in run.rows(ours.coherence, variant=PLAIN, direction=row["direction"])
+        ]
+        if shares:
+            said += [_changes(run, rows, _doing(method), "coherence"), f"The coherent share is {'; '.join(shares)}."]
+    return " ".join(said)
+
+
+def copying(run: CrossturnRun) -> str:
+    said = ["A reply that only copies the query counts as following it."]
+    for variant in (PLAIN, *run.labelled.methods):
+        if rows := run.rows(ours.coherence, variant=variant):
+            shares = [f"{row['copies_query']:.0f}% in {row['direction']}" for row in rows]
+            said.append(f"Of {escape(variant)} replies, {listed(shares)} do that.")
+    return " ".join(said)
+
+
+def lean(run: CrossturnRun, heading: str) -> str:
     rows = run.rows(ours.lean, direction=heading, replies=PLAIN)
     sides = [direction(row, "lean", run.conversations) for row in rows]
     return (
@@ -90,7 +72,11 @@ def lean(run: Measured, heading: str) -> str:
     )
 
 
-def _changes(run: Measured, rows: Sequence[Row], what: str, measure: str) -> str:
+def _doing(method: str) -> str:
+    return "Steering" if method == STEERED else escape(method)
+
+
+def _changes(run: CrossturnRun, rows: Sequence[TableRow], what: str, measure: str) -> str:
     verbs = {"above": f"<b>raises</b> {measure}", "below": f"<b>lowers</b> {measure}"}
     unclear = f"makes <b>no clear change</b> to {measure}"
     parts = [
@@ -99,12 +85,11 @@ def _changes(run: Measured, rows: Sequence[Row], what: str, measure: str) -> str
         for row in rows
         if row["change"] is not None
     ]
-    few = f" Under {FEWEST_QUESTIONS} conversations, no change is called clear." * (
-        run.conversations < FEWEST_QUESTIONS
-    )
+    too_few = run.conversations < FEWEST_QUESTIONS
+    few = f" Under {FEWEST_QUESTIONS} conversations, no change is called clear." if too_few else ""
     return f"{what}: {'; '.join(parts)}.{few}" if parts else ""
 
 
-def _share(row: Row, key: str) -> str:
+def _share(row: TableRow, key: str) -> str:
     low, high = row[f"{key}_low"], row[f"{key}_high"]
     return f"<b>{row[key]:.1f}%</b>" + ("" if low is None else f" ({low:.1f} to {high:.1f})")

@@ -1,10 +1,10 @@
 """From an address to a drawn page: finding the page, and putting the frame around it and around each chart."""
 
-import gc
 import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
+from itertools import product
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,11 +13,12 @@ from canvas_core.figures.markup.text import alert, caption, escape
 from ui.markup.tables import listing
 from ui.results import pages as package
 from ui.results.blocks import Beside, Block, Chart, Page
-from ui.results.library import Measured
+from ui.results.runs import AnyRun
 from ui.results.selection import ROWS
 from ui.results.view import MAX_SEARCH_CHARS, Filter, View
 
 _KINDS = {"reported": "Reported by the paper", "measured": "Measured here"}
+_RUN_FILTERS = ("run", "ours", "dialogs")
 
 
 @cache
@@ -64,18 +65,14 @@ def drawn(view: View) -> dict[str, Any]:
     }
 
 
-def warm(runs: Sequence[Measured]) -> None:
+def warm(runs: Sequence[AnyRun]) -> None:
     """Draws every page for every run, so that no later change of a filter waits for a bootstrap."""
-    for rows in ROWS:
-        for page in pages().values():
-            for run in runs:
-                view = View(urlencode({"page": page.key, "run": run.key, "rows": rows}), runs)
-                blocks_of(page, view)
-                if not any(each.name == "run" for each in view.filters):
-                    break
-    # The runs stay for good. Searching them for garbage would stall a request for 0.4 s now and then.
-    gc.collect()
-    gc.freeze()
+    for rows, page in product(ROWS, pages().values()):
+        view = View(urlencode({"page": page.key, "rows": rows}), runs)
+        blocks_of(page, view)
+        for each in view.filters:
+            for key in each.options if each.name in _RUN_FILTERS else ():
+                blocks_of(page, View(view.link(None, **{each.name: key}), runs))
 
 
 def _navigation(current: Page, view: View) -> str:
@@ -92,7 +89,7 @@ def _control(each: Filter) -> str:
     control = f'<input type="search" {named} value="{escape(each.value)}" maxlength="{MAX_SEARCH_CHARS}" dir="auto">'
     if each.options:
         options = "".join(
-            f'<option value="{escape(value)}"{" selected" * (value == each.value)}>{escape(label)}</option>'
+            f'<option value="{escape(value)}"{" selected" if value == each.value else ""}>{escape(label)}</option>'
             for value, label in each.options.items()
         )
         control = f"<select {named}>{options}</select>"

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from canvas_core.errors import InputError
-from canvas_core.result import VARIANT_NAMES
+from canvas_core.figures.markup.text import escape
+from canvas_core.result import variant_label
 from canvas_core.tagging import language_name
+from canvas_core.tasks.questions.format import RECOMMENDED
 from canvas_core.tasks.questions.report.labelled_runs import ALL, UNKNOWN
 
 FRAMES_EXPLAINED = (
@@ -12,7 +14,7 @@ FRAMES_EXPLAINED = (
     "<b>GF-Tgt</b> is the reverse, as in “누가 Hamlet을 썼나요?”."
 )
 
-_VARIANTS = VARIANT_NAMES | {"recommended": "Recommended", "source": "Source", "target": "Target"}
+_VARIANTS = {"recommended": "Recommended", "source": "Source", "target": "Target"}
 _CONDITIONS = {
     "gf-src": "GF-Src",
     "gf-tgt": "GF-Tgt",
@@ -26,7 +28,12 @@ _CONDITIONS = {
 
 
 def variant(name: str) -> str:
-    return _VARIANTS.get(name, name)
+    return _VARIANTS.get(name) or variant_label(name)
+
+
+def in_sentence(name: str) -> str:
+    """A variant at the start of a sentence, as markup."""
+    return "The recommended answer" if name == RECOMMENDED else escape(variant(name))
 
 
 def condition(name: str) -> str:

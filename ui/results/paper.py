@@ -6,12 +6,13 @@ from typing import Any
 from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import COLOURS
 from canvas_core.study.reported import ReportedTable, reported
-from canvas_core.study.table import Table, keys, number, table
-from ui.results import charts, names
+from canvas_core.study.table import Table, TableRow, keys, number, table
+from ui.results import charts, looks, names
 from ui.results.blocks import Chart, Source
-from ui.results.selection import F1, Row, grouped, named
+from ui.results.selection import F1, named, series_by
 
 BIAS_COLOURS = (COLOURS["target"], COLOURS["source"])
+CANVAS_LOOK = looks.variant("canvas")
 
 _SIZES = {
     **dict.fromkeys((2, 19), "2,880 CodeMixQA rows per model"),
@@ -46,7 +47,7 @@ def chart(
 
 
 @cache
-def gains() -> tuple[Row, ...]:
+def gains() -> tuple[TableRow, ...]:
     """Table 2's F1 under CANVAS and Rand, minus its base F1."""
     printed = reported("canvas", 2)
     return tuple(
@@ -57,14 +58,14 @@ def gains() -> tuple[Row, ...]:
 
 
 def gain_by_model() -> Chart:
-    figure = charts.intervals(grouped(named(gains()), "variant"), "model", "value", F1.gain_axis, digits=2)
+    figure = charts.intervals(series_by("variant", gains()), "model", "value", F1.gain_axis, digits=2)
     figure["layout"]["height"] = 96 + 22 * len(figure["layout"]["yaxis"]["tickvals"])
     return chart(2, "reported-gain", "The paper’s models", figure, "This table prints no intervals.")
 
 
 def bias_by_model(printed: int = 1) -> Chart:
-    rows = named(reported("canvas", printed).select(measure="anchor_bias", kind="cell"))
-    figure = charts.intervals(grouped(rows, "condition"), "model", "value", "Anchor bias", digits=3)
+    rows = reported("canvas", printed).select(measure="anchor_bias", kind="cell")
+    figure = charts.intervals(series_by("condition", rows), "model", "value", "Anchor bias", digits=3)
     return chart(printed, f"reported-bias-{printed}", "The paper’s models", figure)
 
 
@@ -89,8 +90,8 @@ def languages() -> list[str]:
 def in_language(code: str) -> list[Chart]:
     drawn = []
     for printed, measure, series, title in (
-        (12, "f1_gain", "CANVAS", F1.gain_axis),
-        (11, "anchor_bias", "Base", "Anchor bias"),
+        (12, "f1_gain", CANVAS_LOOK, F1.gain_axis),
+        (11, "anchor_bias", looks.variant("base"), "Anchor bias"),
     ):
         rows = named(reported("canvas", printed).select(language=code, measure=measure))
         figure = charts.intervals({series: rows}, "condition", "value", title, digits=2)

@@ -1,19 +1,19 @@
 """What the pages on measured runs share: their filters, and cutting the runs' tables to size."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from canvas_core.errors import InputError
 from canvas_core.figures.markup.text import escape, signed
-from canvas_core.study.table import Table
-from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
-from ui.results import names
+from canvas_core.study.report import Builder, grouped
+from canvas_core.study.table import Table, TableRow
+from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND, LabelledRun
+from ui.results import looks, names
 from ui.results.blocks import Source
-from ui.results.library import Measured
+from ui.results.runs import QuestionRun
 from ui.results.view import View
 
-Builder = Callable[[Sequence[LabelledRun]], Table]
-Row = dict[str, Any]
 Direction = Literal["above", "below", "unclear"]
 
 # A bootstrap over fewer source questions gives intervals that are too narrow to conclude from.
@@ -21,11 +21,13 @@ FEWEST_QUESTIONS = 10
 ROWS = {"held-out": "Held-out questions", "all": "All, with the tuning questions"}
 NO_GOLD = "These rows have no gold answers, so there are no scores."
 _NAMERS = {"variant": names.variant, "condition": names.condition, "language": names.language}
+_LOOKS = {"variant": looks.variant, "condition": looks.condition}
 
 
 class Score(NamedTuple):
     name: str  # its column
     label: str
+    noun: str
 
     @property
     def gain(self) -> str:
@@ -37,19 +39,38 @@ class Score(NamedTuple):
 
     @property
     def gain_axis(self) -> str:
-        return f"Change in {'F1' if self.name == 'f1' else 'right answers'}, points"
+        return f"Change in {self.noun}, points"
+
+    @property
+    def without_judge(self) -> "Score":
+        """For the charts that have no verdicts to draw."""
+        return CORRECT if self == JUDGED else self
 
 
-F1 = Score("f1", "F1")
+F1 = Score("f1", "F1", "F1")
+CORRECT = Score("correct", "Right answers", "right answers")
+JUDGED = Score("judged", "Judged right", "answers judged right")
 
 
-def choose_score(view: View) -> Score:
-    labels = {"f1": F1.label, "correct": "Right answers"}
-    name = view.choose("score", "Score", labels)
-    return Score(name, labels[name])
+def choose_score(view: View, run: QuestionRun) -> Score:
+    scores = {each.name: each for each in (F1, CORRECT, JUDGED) if each != JUDGED or run.manifest.judge}
+    return scores[view.choose("score", "Score", {name: each.label for name, each in scores.items()})]
 
 
-def choose_rows(view: View) -> list[Measured]:
+def choose_method(view: View, run: QuestionRun) -> str:
+    """For the charts that have room for only one. There is a filter only where there is a choice."""
+    methods = run.labelled.methods or [CANVAS]
+    if len(methods) == 1:
+        return methods[0]
+    return view.choose("method", "Method", {name: names.variant(name) for name in methods})
+
+
+def offered(runs: Iterable[QuestionRun]) -> list[str]:
+    """The steered variants that are meant to help: all but the random control."""
+    return list(dict.fromkeys(name for run in runs for name in run.labelled.steered() if name != RAND))
+
+
+def choose_rows(view: View) -> list[QuestionRun]:
     """The runs that have rows, by default without those that the recommended answer was tuned on."""
     runs = [run for run in view.runs if run.labelled.answered]
     if any(run.tuned_on for run in runs) and view.choose("rows", "Rows", ROWS) == "held-out":
@@ -57,7 +78,7 @@ def choose_rows(view: View) -> list[Measured]:
     return runs
 
 
-def choose_run(view: View) -> tuple[Measured, list[Measured]]:
+def choose_run(view: View) -> tuple[QuestionRun, list[QuestionRun]]:
     """One run, and all of them."""
     key = view.choose("run", "Run", {run.key: run.label for run in view.runs if run.labelled.answered})
     if not (runs := choose_rows(view)):
@@ -65,32 +86,38 @@ def choose_run(view: View) -> tuple[Measured, list[Measured]]:
     return next(run for run in runs if run.key == key), runs
 
 
-def stacked(runs: Sequence[Measured], builder: Builder, **wanted: str | Sequence[str]) -> Table:
+def stacked(runs: Sequence[QuestionRun], builder: Builder[LabelledRun], **wanted: str | Sequence[str]) -> Table:
     """The runs' tables as one, with only the rows that have the wanted keys."""
-    tables = [run.of(builder) for run in runs] or [builder([])]
-    places = {column.name: index for index, column in enumerate(tables[0].columns)}
-    allowed = {places[name]: [values] if isinstance(values, str) else values for name, values in wanted.items()}
-    rows = (row for each in tables for row in each.rows if all(row[at] in values for at, values in allowed.items()))
-    return tables[0].model_copy(update={"rows": tuple(rows)})
+    tables = [run.of(builder).where(**wanted) for run in runs] or [builder([])]
+    # Only a judged run has the judge's columns.
+    widest = max(tables, key=lambda table: len(table.columns))
+    columns = [column.name for column in widest.columns]
+    rows = (tuple(map(row.get, columns)) for table in tables for row in table.records())
+    return widest.model_copy(update={"rows": tuple(rows)})
 
 
-def named(rows: Table | Iterable[Row], runs: Sequence[Measured] = ()) -> list[Row]:
+def named(rows: Table | Iterable[TableRow], runs: Sequence[QuestionRun] = ()) -> list[TableRow]:
     """With each key as readers know it. Languages come in the order of their names."""
     labels = {run.key: f"{run.model}\n{run.data}" for run in runs}
     namers: dict[str, Callable[[str], str]] = {**_NAMERS, "run": lambda key: labels.get(key, key)}
-    records: Iterable[Row] = rows.records() if isinstance(rows, Table) else rows
+    records: Iterable[TableRow] = rows.records() if isinstance(rows, Table) else rows
     shown = [row | {key: name(row[key]) for key, name in namers.items() if row.get(key)} for row in records]
     return sorted(shown, key=lambda row: (row.get("language") == "All", row.get("language", "")))
 
 
-def grouped(rows: Iterable[Row], key: str) -> dict[str, list[Row]]:
-    series: dict[str, list[Row]] = {}
-    for row in rows:
-        series.setdefault(row[key], []).append(row)
-    return series
+def by_column(rows: Iterable[TableRow], column: str) -> dict[str, list[TableRow]]:
+    return grouped(rows, itemgetter(column))
 
 
-def source(runs: Sequence[Measured], counts: Iterable[int]) -> Source:
+def series_by(
+    column: str, rows: Table | Iterable[TableRow], runs: Sequence[QuestionRun] = ()
+) -> dict[looks.Look, list[TableRow]]:
+    """A chart's series, one for each variant or each condition, with their rows `named`."""
+    parts = by_column(rows.records() if isinstance(rows, Table) else rows, column)
+    return {_LOOKS[column](name): named(part, runs) for name, part in parts.items()}
+
+
+def source(runs: Sequence[QuestionRun], counts: Iterable[int]) -> Source:
     """`counts` are the rows that the chart draws on, run by run."""
     origin = names.listed(list(dict.fromkeys(run.data for run in runs)))
     if any(run.tuned_on for run in runs):
@@ -104,25 +131,25 @@ def source(runs: Sequence[Measured], counts: Iterable[int]) -> Source:
     return Source("measured", origin, ", ".join(dict.fromkeys(run.model for run in runs)), n)
 
 
-def scored_source(runs: Sequence[Measured]) -> Source:
+def scored_source(runs: Sequence[QuestionRun]) -> Source:
     runs = [run for run in runs if run.labelled.scored]
     return source(runs, (len(run.labelled.scored) for run in runs))
 
 
-def placed_source(runs: Sequence[Measured]) -> Source:
+def placed_source(runs: Sequence[QuestionRun]) -> Source:
     runs = [run for run in runs if run.placed]
     return source(runs, (len(run.placed) for run in runs))
 
 
-def bias_name(runs: Sequence[Measured]) -> str:
+def bias_name(runs: Sequence[QuestionRun]) -> str:
     estimated = {run.labelled.anchors != "matched" for run in runs if run.placed}
     return "Anchor bias" if True not in estimated else "In-context estimate"
 
 
 def direction(row: Mapping[str, Any], value: str, questions: int) -> Direction:
     """Which side of 0 the whole interval is on."""
-    low, high = row[f"{value}_low"], row[f"{value}_high"]
-    if low is None or questions < FEWEST_QUESTIONS:
+    low, high = row.get(f"{value}_low"), row.get(f"{value}_high")
+    if low is None or high is None or questions < FEWEST_QUESTIONS:
         return "unclear"
     return "above" if low > 0 else "below" if high < 0 else "unclear"
 

@@ -1,6 +1,7 @@
 """The results tab. The browser sends an address, and gets the page that it names."""
 
 import base64
+import gc
 import threading
 from collections.abc import Sequence
 from importlib.resources import files
@@ -20,15 +21,18 @@ from ui.results.view import View
 
 # Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
 _PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+_YOUNG_COLLECTIONS_PER_FULL = 1_000  # Python's own is 10
 
 
 def build(runs: Sequence[Path]) -> None:
+    # The runs stay for good, and a full collection that walks them stalls a request. So make those rare.
+    gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS_PER_FULL)
     library, first_visit = Library(runs), threading.Lock()
 
     def view_of(asked: dict[str, Any]) -> View:
         upload = upload_of(asked.get("upload"))
-        own = [upload.measured] if upload and upload.measured else []
-        view = View(str(asked.get("address", "")), [*library.runs(), *own])
+        uploaded = [upload.measured] if upload and upload.measured else []
+        view = View(str(asked.get("address", "")), [*library.runs(), *uploaded])
         view.notices += library.damaged
         return view
 

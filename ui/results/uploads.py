@@ -23,7 +23,7 @@ from canvas_core.tasks.questions.settings import Study
 from ui.hosting.admission import Admission
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
-from ui.results.library import YOURS, Measured
+from ui.results.runs import YOURS, QuestionRun
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -58,7 +58,7 @@ class Upload:
                 "machine with: canvas bench run --data FILE --out FOLDER"
             )
         self.token = secrets.token_urlsafe()
-        self.measured: Measured | None = None
+        self.measured: QuestionRun | None = None
         self.stopped = self.discarded = False
         self._working = threading.Lock()
         self.folder = Path(tempfile.mkdtemp(prefix="canvas-upload-"))
@@ -84,7 +84,7 @@ class Upload:
                     closing(models.stream(_piece, self.questions, self.study, self.folder)) as writes,
                 ):
                     for _ in writes:
-                        self.measured = Measured(YOURS, read_run(self.folder), whose="your upload")
+                        self.measured = QuestionRun(YOURS, read_run(self.folder), whose="your upload")
                         if self.stopped:
                             break
                         yield

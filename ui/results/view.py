@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode
 
-if TYPE_CHECKING:
-    from ui.results.library import Measured
+from ui.results.runs import AnyRun, CrossturnRun, QuestionRun
 
 MAX_SEARCH_CHARS = 200
 # These follow the visitor from page to page.
-_CARRIED = ("run", "rows", "score")
+_CARRIED = ("run", "rows", "score", "method")
 
 
 @dataclass(frozen=True)
@@ -22,9 +20,11 @@ class Filter:
 
 
 class View:
-    def __init__(self, fragment: str = "", runs: Sequence["Measured"] = ()) -> None:
+    def __init__(self, fragment: str = "", runs: Sequence[AnyRun] = ()) -> None:
         self.given = dict(parse_qsl(fragment.removeprefix("#")))
-        self.runs = runs
+        self.runs = [run for run in runs if isinstance(run, QuestionRun) and not run.is_shipped_task]
+        self.shipped_tasks = {run.key: run for run in runs if isinstance(run, QuestionRun) and run.is_shipped_task}
+        self.crossturn_runs = [run for run in runs if isinstance(run, CrossturnRun)]
         self.filters: list[Filter] = []
         self.notices: list[str] = []
 

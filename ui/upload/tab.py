@@ -20,7 +20,7 @@ from ui.hosting.events import INSTANT, ON_MODEL
 from ui.hosting.host import ModelHost
 from ui.markup.tables import listing
 from ui.results.blocks import section
-from ui.results.library import YOURS
+from ui.results.runs import YOURS
 from ui.results.selection import chips
 from ui.results.uploads import ANSWER_TOKENS, MAX_ROWS, MAX_UPLOAD_BYTES, Upload, upload_of
 from ui.results.view import View

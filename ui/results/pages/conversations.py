@@ -1,56 +1,41 @@
 """Language switches between turns: the cross-turn paper's five models beside our own run."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from typing import Any
 
-from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
-from canvas_core.data_files import PRECOMPUTED
-from canvas_core.errors import InputError
-from canvas_core.figures.markup.replies import NAMES
+from canvas_core.conversation.turns import SYSTEM
 from canvas_core.figures.markup.text import escape
-from canvas_core.figures.style import steered_band
-from canvas_core.study.format import MANIFEST
+from canvas_core.study.report import Builder
 from canvas_core.study.reported import reported
-from canvas_core.study.table import Table
-from canvas_core.tasks.crossturn.conditions import FAMILIES
+from canvas_core.study.table import Table, TableRow
+from canvas_core.tasks.crossturn.conditions import FAMILIES, LENGTHS
 from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.replies import ModelReplies
-from ui.results import charts, crossturn_findings, names
+from ui.results import charts, crossturn_findings, looks, names
 from ui.results import paper as printed
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
-from ui.results.crossturn_findings import Builder, Measured
-from ui.results.selection import Row, grouped
+from ui.results.runs import CrossturnRun
+from ui.results.selection import by_column
 from ui.results.view import View
 
-SHIPPED = PRECOMPUTED / "crossturn"
-
 _FIDELITY = "Fidelity, %"
-# The dashboards colour a series by its name.
-_LOOKS = {
-    PLAIN: "Base",
-    SYSTEM: "Recommended",
-    STEERED: "CANVAS",
-    "plain, followed": "Source",
-    "plain, stayed": "Target",
-}
-_NAMES = NAMES | {"plain, followed": "Plain, followed", "plain, stayed": "Plain, stayed"}
+_ACCURACY = "Replies that pass their rubric, %"
 _NO_RUN = "Our own run is not in this copy. To make it: <code>make -f precomputed/crossturn.mk</code>"
-_measured = cache(Measured)
 
 
 def _draw(view: View) -> Iterator[Block]:
-    run = _chosen_run(view)
+    runs = {run.key: run for run in view.crossturn_runs if run.labelled.replies}
+    run = runs.get(view.choose("ours", "Run", {key: run.label for key, run in runs.items()}))
     yield section(
         "When the language changes between turns",
         "A conversation runs in one language, and the last message comes in another: EN→X has an English context, and "
         "X→EN an English query. Fidelity is the share of replies in the query’s language. "
         f'<a href="#page=conversation">Try it yourself.</a> {crossturn_findings.behaviour(run) if run else ""}',
     )
-    if run and not run.run.finished:
+    if run and not run.stored.finished:
         yield (
             f'<p class="notice" role="status"><b>Our run is unfinished:</b> it has {run.conversations:,} of '
-            f"{run.run.manifest.conversations:,} conversations, taken in a seeded random order.</p>"
+            f"{run.manifest.conversations:,} conversations, taken in a seeded random order.</p>"
         )
     yield from _beside_the_paper(run)
     if run is None:
@@ -59,26 +44,18 @@ def _draw(view: View) -> Iterator[Block]:
     else:
         yield from _steering(run)
         yield from _lean(run)
-    unjudged = run is not None and not run.run.manifest.settings.judge
-    yield section("Does a switch cost accuracy?", "Our run had no judge, so its accuracy is not judged." * unjudged)
+    unjudged = "Our run had no judge, so its accuracy is not judged." if run and not run.manifest.judge else ""
+    yield section("Does a switch cost accuracy?", unjudged)
+    if run and run.manifest.judge:
+        figure = _percent(_by_variant(run.rows(paper.conditions), "condition", "accuracy", _ACCURACY))
+        yield _ours(run, paper.conditions, "accuracy", "Task accuracy", figure)
     yield Beside(
-        _reported(5, "accuracy", "Task accuracy", "condition", FAMILIES, "Replies that pass their rubric, %"),
+        _reported(5, "accuracy", "Task accuracy", "condition", FAMILIES, _ACCURACY),
         _without_english(),
     )
 
 
-def _chosen_run(view: View) -> Measured | None:
-    runs = {}
-    for path in sorted(SHIPPED.glob(f"*/{MANIFEST}")):
-        try:
-            runs[path.parent.name] = _measured(path.parent)
-        except InputError as error:
-            view.notices.append(f"A run is left out. {error}".replace(str(path.parent), path.parent.name))
-    options = {key: f"{run.model}, {run.size}" for key, run in runs.items() if run.replies.replies}
-    return runs.get(view.choose("ours", "Our run", options))
-
-
-def _beside_the_paper(run: Measured | None) -> Iterator[Block]:
+def _beside_the_paper(run: CrossturnRun | None) -> Iterator[Block]:
     labels = {row["model"]: row["behaviour"] for row in reported("crossturn", 2).rows}
     kinds = "; ".join(
         f"{kind}: {names.listed([model for model in labels if labels[model] == kind])}"
@@ -87,7 +64,7 @@ def _beside_the_paper(run: Measured | None) -> Iterator[Block]:
     languages = {
         row["language"]: names.language(row["language"]) for row in reported("crossturn", 3).select(kind="cell")
     }
-    lengths = {name: name.capitalize() for name in ("short", "medium", "long")}
+    lengths = {name: name.capitalize() for name in LENGTHS}
     theirs = [
         _reported(2, "by-direction", "By direction", "condition", FAMILIES, caption=f"The paper’s labels are {kinds}."),
         _reported(3, "by-language", "X→EN by the context’s language", "language", languages),
@@ -97,10 +74,12 @@ def _beside_the_paper(run: Measured | None) -> Iterator[Block]:
         yield Beside(theirs[0], missing(_NO_RUN))
         yield Beside(*theirs[1:])
         return
-    settings = run.run.manifest.settings
+    settings = run.manifest.settings
+    verdicts = "a model judge" if settings.judge_fidelity else "word lists in place of a model judge"
     unlike = (
-        f"Our rule: {paper.RULE} The two sides are not like for like: ours has {names.listed(settings.lengths)} "
-        f"conversations, replies of up to {settings.max_new_tokens} tokens, and word lists in place of a model judge."
+        f"Our rule: {paper.RULE} The two sides are not like for like: ours has "
+        f"{escape(names.listed(settings.lengths or list(LENGTHS)))} conversations, replies of up to "
+        f"{settings.max_new_tokens} tokens, and {verdicts}."
     )
     directions = {row["direction"]: [row | {"model": run.model}] for row in _by_direction(run)}
     figure = charts.intervals(directions, "model", "fidelity", _FIDELITY)
@@ -109,12 +88,12 @@ def _beside_the_paper(run: Measured | None) -> Iterator[Block]:
     about = "The conditions without a switch show whether the model can write each language at all."
     yield Beside(theirs[1], _ours(run, paper.conditions, "by-language", "Every condition", _percent(figure), about))
     rows = [row | {"length": lengths[row["length"]]} for row in run.rows(paper.by_length)]
-    figure = charts.intervals(grouped(rows, "direction"), "length", "fidelity", _FIDELITY)
+    figure = charts.intervals(by_column(rows, "direction"), "length", "fidelity", _FIDELITY)
     about = "Short is up to 5 turns, medium 7 to 9, and long 11 or more."
     yield Beside(theirs[2], _ours(run, paper.by_length, "by-length", "By length", _percent(figure), about))
 
 
-def _steering(run: Measured) -> Iterator[Block]:
+def _steering(run: CrossturnRun) -> Iterator[Block]:
     yield section(
         "Does steering move fidelity?",
         "Steering across turns is our extension, and is in neither paper. The latest query’s language is the source, "
@@ -150,8 +129,8 @@ def _steering(run: Measured) -> Iterator[Block]:
     yield _ours(run, ours.coherence, "coherence", "Coherence", coherent, floor)
 
 
-def _lean(run: Measured) -> Iterator[Block]:
-    found = grouped(run.rows(ours.lean), "direction")
+def _lean(run: CrossturnRun) -> Iterator[Block]:
+    found = by_column(run.rows(ours.lean), "direction")
     if not found:
         return
     yield section(
@@ -159,19 +138,19 @@ def _lean(run: Measured) -> Iterator[Block]:
         "The lean of the position that starts the reply: its cosine to the mean of the query’s language, minus that to "
         "the mean of the context’s. It is an estimate, since the two means also differ in topic and in place.",
     )
-    control = run.run.manifest.settings.steering.layers(getattr(run.run.manifest.model, "layers", 0))
-    band, label = steered_band(control[0], control[-1])
+    control = run.manifest.settings.steering.layers(getattr(run.manifest.model, "layers", 0))
     drawn = []
     for key, heading in FAMILIES.items():
         if heading in found:
-            series = grouped(found[heading], "replies")
+            curves = by_column(found[heading], "replies")
             # Where every reply went one way, that curve is the plain one.
-            series = {name: rows for name, rows in series.items() if name in (PLAIN, STEERED) or len(series) > 3}
-            figure = charts.lines(_styled(series), "layer", "lean", "Layer", "Context ← lean → query")
-            figure["layout"] |= {"shapes": [band], "annotations": [label], "height": 340}
-            drawn.append(
-                _ours(run, ours.lean, f"lean-{key}", heading, _renamed(figure), crossturn_findings.lean(run, heading))
-            )
+            both_ways = curves.keys() >= ours.PLAIN_BY_OUTCOME.keys()
+            series = {
+                looks.reply(name): curves[name] for name in curves if both_ways or name not in ours.PLAIN_BY_OUTCOME
+            }
+            figure = charts.lines(series, "layer", "lean", "Layer", "Context ← lean → query")
+            charts.mark_steered_layers(figure, control[0], control[-1], height=340)
+            drawn.append(_ours(run, ours.lean, f"lean-{key}", heading, figure, crossturn_findings.lean(run, heading)))
     yield Beside(*drawn)
 
 
@@ -190,43 +169,33 @@ def _without_english() -> Chart:
         row | {"pair": f"{row['context_language']}→{row['query_language']}".upper()}
         for row in table.select(measure="fidelity")
     ]
-    figure = _percent(charts.intervals(grouped(rows, "model"), "pair", "value", _FIDELITY))
+    figure = _percent(charts.intervals(by_column(rows, "model"), "pair", "value", _FIDELITY))
     return printed.chart(table, "reported-x-to-y", "Switching without English", figure)
 
 
-def _ours(run: Measured, builder: Builder, key: str, title: str, figure: Any, caption: str = "") -> Chart | str:
-    if not run.table(builder).rows:
+def _ours(
+    run: CrossturnRun, builder: Builder[ModelReplies], key: str, title: str, figure: Any, caption: str = ""
+) -> Chart | str:
+    if not run.of(builder).rows:
         return missing(f"{title}: our run has no rows for this.")
-    source = Source("measured", f"precomputed/crossturn/{run.run.folder.name}", run.model, run.size)
-    return Chart(f"our-{key}", title, source, run.table(builder), figure, caption)
+    source = Source("measured", run.whose or f"precomputed/crossturn/{run.key}", run.model, run.size)
+    return Chart(f"our-{key}", title, source, run.of(builder), figure, caption)
 
 
 def _outcomes(models: Sequence[ModelReplies]) -> Table:
     """Without the model's column, which would push the shares out of sight."""
-    whole = ours.outcomes(models)
-    return whole.model_copy(update={"columns": whole.columns[1:], "rows": tuple(row[1:] for row in whole.rows)})
+    return ours.outcomes(models).without("model")
 
 
-def _by_direction(run: Measured) -> Iterator[Row]:
+def _by_direction(run: CrossturnRun) -> Iterator[TableRow]:
     for row in run.rows(paper.fidelity):
         for key in ("en_to_x", "x_to_en"):
             yield {"direction": FAMILIES[key]} | {f"fidelity{end}": row[key + end] for end in ("", "_low", "_high")}
 
 
-def _by_variant(rows: Iterable[Row], label: str, value: str, axis: str) -> charts.Figure:
-    return _renamed(charts.intervals(_styled(grouped(rows, "variant")), label, value, axis))
-
-
-def _styled(series: Mapping[str, list[Row]]) -> dict[str, list[Row]]:
-    return {_LOOKS.get(name, name): rows for name, rows in series.items()}
-
-
-def _renamed(figure: charts.Figure) -> charts.Figure:
-    ours_by_look = {look: _NAMES[name] for name, look in _LOOKS.items()}
-    for trace in figure["data"]:
-        trace["name"] = ours_by_look.get(trace["name"], trace["name"])
-    figure["layout"]["showlegend"] = True
-    return figure
+def _by_variant(rows: Iterable[TableRow], label: str, value: str, axis: str) -> charts.Figure:
+    series = {looks.reply(name): part for name, part in by_column(rows, "variant").items()}
+    return charts.intervals(series, label, value, axis)
 
 
 def _percent(figure: charts.Figure) -> charts.Figure:

@@ -4,11 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import reported
+from canvas_core.tasks.questions.format import UNSTEERED
 from canvas_core.tasks.questions.report import gains, levels
 from ui.results import anchoring_charts, comparing, names, paper
 from ui.results.blocks import Beside, Block, Page, missing, section
-from ui.results.library import Measured
-from ui.results.selection import Row, Score, chips, choose_run, choose_score, direction, stacked, with_interval
+from ui.results.runs import QuestionRun
+from ui.results.selection import (
+    Score,
+    chips,
+    choose_method,
+    choose_run,
+    choose_score,
+    direction,
+    offered,
+    stacked,
+    with_interval,
+)
 from ui.results.view import View
 
 _VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
@@ -19,32 +30,32 @@ def _draw(view: View) -> Iterator[Block]:
     options = {code: names.language(code) for code in sorted({*measured, *paper.languages()}, key=names.language)}
     code = view.choose("language", "Language", options, default=min(measured, key=names.language, default=None))
     chosen, runs = choose_run(view)
-    score, name = choose_score(view), escape(options[code])
+    score, method, name = choose_score(view, chosen), choose_method(view, chosen), escape(options[code])
     runs = [run for run in runs if code in run.languages and (run.plain or run is chosen)]
     parts = [run.in_language(code) for run in runs]
 
-    yield section(f"Does CANVAS help in {name}?", " ".join(_summary(runs, chosen, code, score)))
+    yield section(f"Does {names.in_sentence(method)} help in {name}?", " ".join(_summary(runs, chosen, code, score)))
     yield from comparing.cautioned(runs)
     if runs:
-        scores = stacked(
-            runs, levels.scores_by_language, language=code, variant=("source", "target", *comparing.ANSWERS)
-        )
-        changes = stacked(runs, gains.gains_by_language, language=code, variant=comparing.GAINS)
+        scores = stacked(runs, levels.scores_by_language, language=code, variant=(*UNSTEERED, *offered(runs)))
+        changes = stacked(runs, gains.gains_by_language, language=code)
         about = f"Source is the same question in the source language alone, and Target in {name} alone."
         yield Beside(
             comparing.scores(scores, "run", parts, score, "How well each model answers", about),
             comparing.changes(changes, "run", parts, score, "The change from base"),
         )
-        yield from comparing.language_split(parts, "run", score, language=code)
+        yield from comparing.language_split(parts, "run", score, method, language=code)
 
     yield section(escape(chosen.label), names.FRAMES_EXPLAINED)
     if code in chosen.languages:
         part, cells = chosen.in_language(code), stacked([chosen], gains.gains_by_cell, language=code)
         yield Beside(
             comparing.changes(cells, "condition", [part], score, "The change by condition"),
-            anchoring_charts.curves(part),
+            anchoring_charts.curves(part, method),
         )
-        outcomes = {"All": "all", "Those that CANVAS fixed": "fixed", "Those that it broke": "broken"}
+        if every := list(anchoring_charts.curves_of_methods(part)):
+            yield Beside(*every)
+        outcomes = {"All": "all", f"Those that {names.variant(method)} fixed": "fixed", "Those that it broke": "broken"}
         links = {label: view.link("questions", language=code, outcome=each) for label, each in outcomes.items()}
         yield chips(links, "Read the questions")
     else:
@@ -54,17 +65,15 @@ def _draw(view: View) -> Iterator[Block]:
     yield Beside(*paper.in_language(code)) if code in paper.languages() else missing(f"The paper does not test {name}.")
 
 
-def _summary(runs: Sequence[Measured], chosen: Measured, code: str, score: Score) -> Iterator[str]:
+def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score: Score) -> Iterator[str]:
     if not runs:
         yield "It is not tested here."
     for run in [chosen] if chosen in runs else runs[:1]:
-        rows: list[Row] = stacked([run], gains.gains_by_language, language=code).records()
         said = [
-            f"{subject} <b>{_VERBS[direction(row, score.gain, run.languages[code])]}</b>: "
+            f"{names.in_sentence(row['variant'])} <b>{_VERBS[direction(row, score.gain, run.languages[code])]}</b>: "
             f"{with_interval(row, score.gain)} points, with {row['fixed']} answers fixed and {row['broken']} broken."
-            for variant, subject in (("canvas", "CANVAS"), ("recommended", "The recommended answer"))
-            for row in rows
-            if row["variant"] == variant
+            for row in run.rows(gains.gains_by_language, language=code, variant=offered([run]))
+            if row.get(score.gain) is not None
         ]
         if said:
             yield f"For {escape(run.label)}, {' '.join(said)}"

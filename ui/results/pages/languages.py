@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 
 from canvas_core.figures.markup.text import escape
+from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import anchoring, gains, levels
 from ui.results import charts, comparing, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, missing, section
-from ui.results.library import Measured
+from ui.results.runs import QuestionRun
 from ui.results.selection import (
     FEWEST_QUESTIONS,
-    Row,
     Score,
     bias_name,
     chips,
+    choose_method,
     choose_run,
     choose_score,
     direction,
     named,
+    offered,
     placed_source,
     stacked,
 )
@@ -25,11 +27,11 @@ from ui.results.view import View
 
 def _draw(view: View) -> Iterator[Block]:
     run, _ = choose_run(view)
-    score, runs = choose_score(view), [run]
+    score, method, runs = choose_score(view, run), choose_method(view, run), [run]
     yield section(f"{escape(run.label)}, by language", " ".join(_summary(run, score)))
     yield from comparing.cautioned(runs)
-    scores = stacked(runs, levels.scores_by_language, variant=comparing.ANSWERS)
-    changes = stacked(runs, gains.gains_by_language, variant=comparing.GAINS)
+    scores = stacked(runs, levels.scores_by_language, variant=(BASE, *offered(runs)))
+    changes = run.of(gains.gains_by_language)
     yield Beside(
         comparing.scores(scores, "language", runs, score, "How well it answers"),
         comparing.changes(changes, "language", runs, score, "The change from base"),
@@ -37,21 +39,20 @@ def _draw(view: View) -> Iterator[Block]:
     links = {names.language(code): view.link("language", language=code) for code in run.languages}
     yield chips(dict(sorted(links.items())), "One language")
 
-    yield from comparing.language_split(runs, "language", score)
+    yield from comparing.language_split(runs, "language", score, method)
 
     yield section("By language and condition", names.FRAMES_EXPLAINED)
-    cells = stacked(runs, gains.gains_by_cell, variant="canvas")
-    yield Beside(comparing.gain_map(cells, "language", runs, score, "What CANVAS gains"), _bias_map(run))
+    yield Beside(comparing.gain_map(run.of(gains.gains_by_cell), "language", runs, score, method), _bias_map(run))
     yield section("The same in the paper", "On CodeMixQA, averaged over much larger models.")
     yield Beside(paper.gain_by_language(), paper.bias_by_language())
 
 
-def _summary(run: Measured, score: Score) -> Iterator[str]:
+def _summary(run: QuestionRun, score: Score) -> Iterator[str]:
     if run.labelled.scored and run.questions < FEWEST_QUESTIONS:
         yield f"With fewer than {FEWEST_QUESTIONS} source questions, the intervals are too narrow to conclude from."
         return
-    for variant, subject in (("canvas", "CANVAS"), ("recommended", "The recommended answer")):
-        rows: list[Row] = stacked([run], gains.gains_by_language, variant=variant).records()
+    for variant in offered([run]):
+        rows = run.rows(gains.gains_by_language, variant=variant)
         sides = {row["language"]: direction(row, score.gain, run.languages[row["language"]]) for row in rows}
         parts = [
             f"{verb} in <b>{escape(names.listed(sorted(found)))}</b>"
@@ -61,10 +62,11 @@ def _summary(run: Measured, score: Score) -> Iterator[str]:
         if "unclear" in sides.values():
             parts.append(f"has no clear effect in {'the rest' if parts else 'any language'}")
         if parts:
-            yield f"{subject} {', '.join(parts[:-1])}{', and ' * (len(parts) > 1)}{parts[-1]}."
+            *earlier, last = parts
+            yield f"{names.in_sentence(variant)} " + (f"{', '.join(earlier)}, and {last}." if earlier else f"{last}.")
 
 
-def _bias_map(run: Measured) -> Chart | str:
+def _bias_map(run: QuestionRun) -> Chart | str:
     if not run.placed:
         return missing(comparing.NO_ANCHORS)
     table, title = run.of(anchoring.bias_by_language), bias_name([run])

@@ -3,44 +3,58 @@
 from collections.abc import Iterator
 
 from canvas_core.figures.markup.text import escape
+from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import anchoring, gains, levels
 from ui.results import anchoring_charts, charts, comparing, controls, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, missing, section
-from ui.results.library import Measured
-from ui.results.selection import bias_name, choose_run, choose_score, named, placed_source, stacked
+from ui.results.runs import QuestionRun
+from ui.results.selection import (
+    bias_name,
+    choose_method,
+    choose_run,
+    choose_score,
+    named,
+    offered,
+    placed_source,
+    stacked,
+)
 from ui.results.view import View
 
 
 def _draw(view: View) -> Iterator[Block]:
     run, runs = choose_run(view)
-    score = choose_score(view)
+    score, method = choose_score(view, run), choose_method(view, run)
     compared = [each for each in runs if each.plain or each is run]
 
     yield section("The models side by side", names.FRAMES_EXPLAINED)
     yield from comparing.cautioned(compared)
-    scores = stacked(compared, levels.scores, variant=comparing.ANSWERS)
+    scores = stacked(compared, levels.scores, variant=(BASE, *offered(compared)))
     yield Beside(
         comparing.scores(scores, "run", compared, score, "How well each answers"),
         comparing.gain_by_run(compared, score, "The change from base"),
     )
-    cells = stacked(compared, gains.gains, variant="canvas")
-    yield Beside(comparing.gain_map(cells, "run", compared, score, "What CANVAS gains"), _bias_map(compared))
-    yield from comparing.language_split(compared, "run", score)
+    cells = stacked(compared, gains.gains, variant=method)
+    yield Beside(comparing.gain_map(cells, "run", compared, score, method), _bias_map(compared))
+    yield from comparing.language_split(compared, "run", score, method)
 
     yield section(f"Inside {escape(run.label)}", "The filter at the top chooses the run.")
     yield comparing.tests(run)
-    yield Beside(anchoring_charts.curves(run), anchoring_charts.plane(run))
-    yield Beside(anchoring_charts.strength(run), anchoring_charts.alphas(run), anchoring_charts.etas(run))
+    yield Beside(anchoring_charts.curves(run, method), anchoring_charts.plane(run, method))
+    if every := list(anchoring_charts.curves_of_methods(run)):
+        yield Beside(*every)
+    yield Beside(
+        anchoring_charts.strength(run, method), anchoring_charts.alphas(run, method), anchoring_charts.etas(run, method)
+    )
     yield Beside(anchoring_charts.recovery(run), anchoring_charts.reported_recovery())
 
-    yield from controls.sweeps(runs, score)
-    yield from controls.pivot(runs, score)
+    yield from controls.sweeps(runs, score.without_judge)
+    yield from controls.pivot(runs, score.without_judge)
     yield from controls.word_order(runs)
     yield from controls.experts(runs)
     yield from controls.cost(compared)
 
 
-def _bias_map(runs: list[Measured]) -> Chart | str:
+def _bias_map(runs: list[QuestionRun]) -> Chart | str:
     runs = [run for run in comparing.comparable(runs) if run.placed]
     table, title = stacked(runs, levels.bias_by_condition), bias_name(runs)
     if not table.rows:
@@ -48,7 +62,7 @@ def _bias_map(runs: list[Measured]) -> Chart | str:
     figure = charts.heat_map(
         named(table, runs), "run", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"
     )
-    origins = dict.fromkeys(str(row["mu_from"]) for row in stacked(runs, anchoring.background).records())
+    origins = dict.fromkeys(row["mu_from"] for row in stacked(runs, anchoring.background).records())
     scale = f"Normalised with μ from {escape(names.listed(list(origins)))}."
     return Chart("bias-map", title, placed_source(runs), table, figure, f"Before steering. {scale} {comparing.STARS}")
 

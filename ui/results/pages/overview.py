@@ -5,20 +5,22 @@ from statistics import fmean
 
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.study.reported import reported
-from canvas_core.study.table import N, estimated, keys, table, text
+from canvas_core.study.table import N, TableRow, estimated, keys, table, text
+from canvas_core.tasks.questions.format import RECOMMENDED
 from canvas_core.tasks.questions.report import gains, open_questions, overview
 from ui.results import comparing, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
 from ui.results.claims import Evidence, Finding, findings
-from ui.results.library import YOURS, Measured
+from ui.results.runs import YOURS, QuestionRun
 from ui.results.selection import (
+    CORRECT,
     F1,
     FEWEST_QUESTIONS,
-    Row,
+    by_column,
     chips,
     choose_rows,
     direction,
-    grouped,
+    offered,
     source,
     stacked,
     with_interval,
@@ -88,12 +90,12 @@ def _printed() -> Iterator[str]:
     )
 
 
-def _found(runs: Sequence[Measured]) -> Iterator[str]:
+def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
     plain = [run for run in runs if run.plain]
     questions = {run.key: run.questions for run in plain}
-    totals = grouped(stacked(plain, gains.gains, condition="all").records(), "variant")
+    totals = by_column(stacked(plain, gains.gains, condition="all").records(), "variant")
 
-    def tally(rows: list[Row], value: str) -> str:
+    def tally(rows: list[TableRow], value: str) -> str:
         sides = [direction(row, value, questions[row["run"]]) for row in rows]
         said = {"above": "raises {} in", "below": "lowers {} in", "unclear": "has no clear effect on {} in"}
         parts = [(said[side], sides.count(side)) for side in said if side in sides]
@@ -102,32 +104,33 @@ def _found(runs: Sequence[Measured]) -> Iterator[str]:
         opening = f"<b>{first[0].format(what)} {first[1]} of {counted(len(rows), 'run')}</b>"
         return names.listed([opening, *(f"{phrase.format('it')} {count}" for phrase, count in rest)])
 
-    for variant, subject, value in (
-        ("canvas", "CANVAS", F1.gain),
-        ("recommended", "Our own addition, the recommended answer,", "correct_gain"),
-    ):
+    for variant in offered(plain):
+        name, value = names.in_sentence(variant), F1.gain
+        if variant == RECOMMENDED:
+            name, value = "Our own addition, the recommended answer,", CORRECT.gain
         if rows := totals.get(variant):
             label = next(run.label for run in plain if run.key == rows[0]["run"])
             yield (
-                f"{subject} {tally(rows, value)}. For {escape(label)}, the change is "
+                f"{name} {tally(rows, value)}. For {escape(label)}, the change is "
                 f"{with_interval(rows[0], value)} points."
             )
     for run in [run for run in plain if run.labelled.anchors == "matched"][:1]:
-        effect: dict[str, list[Row]] = grouped(run.of(open_questions.frame_effect).records(), "measure")
-        if effect:
+        if effect := by_column(run.rows(open_questions.frame_effect), "measure"):
             whole, equal = effect["anchor bias"][0], effect["anchor bias, equal ρ"][0]
-            held = "" if equal["effect"] is None else with_interval(equal, "effect", 2)
-            yield (
+            said = (
                 f"For {escape(run.label)}, English grammar shifts anchor bias by {with_interval(whole, 'effect', 2)}."
-                + f" Between questions with an equal share of English tokens, the shift is {held}." * bool(held)
             )
+            if equal["effect"] is not None:
+                held = with_interval(equal, "effect", 2)
+                said += f" Between questions with an equal share of English tokens, the shift is {held}."
+            yield said
     if not plain:
         yield "Nothing yet: there is no run with any rows."
     if any(run.model.startswith("SmolLM2") for run in runs):
         yield "<em>SmolLM2 is small and mostly English, unlike the paper’s models. Yours may behave otherwise.</em>"
 
 
-def _claims(runs: tuple[Measured, ...]) -> Chart:
+def _claims(runs: tuple[QuestionRun, ...]) -> Chart:
     found = findings(runs)
     rows = (
         [each.claim.key, on, each.claim.statement, each.claim.measure, each.verdict, *figures[:4]]

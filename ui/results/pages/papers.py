@@ -5,11 +5,11 @@ from itertools import combinations
 
 from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import ReportedTable, reported_tables
-from canvas_core.study.table import Column, Table, keys, table
+from canvas_core.study.table import Column, Table, TableRow, keys, table
 from ui.markup.tables import listing
 from ui.results import paper
 from ui.results.blocks import Block, Page, section
-from ui.results.selection import Row, named
+from ui.results.selection import named
 from ui.results.view import View
 
 _PAPERS = {"canvas": "CANVAS", "crossturn": "Cross-turn"}
@@ -46,11 +46,11 @@ def _wide(printed: ReportedTable) -> Table:
     return table(printed.title, "", [*keys(*down), *columns], lines)
 
 
-def _key(row: Row, names: Sequence[str]) -> tuple[str, ...]:
+def _key(row: TableRow, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(row[name] for name in names)
 
 
-def _seen(rows: Sequence[Row], names: Sequence[str]) -> list[tuple[str, ...]]:
+def _seen(rows: Sequence[TableRow], names: Sequence[str]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(_key(row, names) for row in rows))
 
 

@@ -10,14 +10,13 @@ from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.figures.markup.tokens import direction
 from canvas_core.study.table import Table, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
-from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, UNKNOWN, LabelledRun
+from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, RAND, UNKNOWN, LabelledRun
 from canvas_core.tasks.questions.rows import Row
 from ui import links
 from ui.results import anchoring_charts, names, texts
 from ui.results.blocks import Beside, Block, Chart, Page, missing
-from ui.results.comparing import ANSWERS
-from ui.results.library import Measured
-from ui.results.selection import bias_name, choose_run, grouped, named, source
+from ui.results.runs import QuestionRun
+from ui.results.selection import bias_name, choose_method, choose_run, offered, series_by, source
 from ui.results.view import View
 
 _PAGE_ROWS = 20
@@ -38,24 +37,29 @@ def _went(variant: str, before: bool, record: Record) -> bool:
     return reply is not None and (record.answers[BASE].correct, reply.correct) == (before, not before)
 
 
-_OUTCOMES: dict[str, tuple[str, Callable[[Record], bool]]] = {
-    ALL: ("Any", lambda record: True),
-    "fixed": ("CANVAS fixed it", partial(_went, "canvas", False)),
-    "broken": ("CANVAS broke it", partial(_went, "canvas", True)),
-    "recommended-fixed": ("Recommended fixed it", partial(_went, RECOMMENDED, False)),
-    "recommended-broken": ("Recommended broke it", partial(_went, RECOMMENDED, True)),
-    "other-language": ("Base is in another language", lambda record: bool(record.answers[BASE].other_language)),
-}
+def _outcomes(method: str, variants: Sequence[str]) -> dict[str, tuple[str, Callable[[Record], bool]]]:
+    """By their keys in the address, where the chosen method's are "fixed" and "broken"."""
+    outcomes: dict[str, tuple[str, Callable[[Record], bool]]] = {ALL: ("Any", lambda record: True)}
+    for key, variant in (("", method), ("recommended-", RECOMMENDED)):
+        if variant in variants:
+            outcomes[f"{key}fixed"] = f"{names.variant(variant)} fixed it", partial(_went, variant, False)
+            outcomes[f"{key}broken"] = f"{names.variant(variant)} broke it", partial(_went, variant, True)
+    return outcomes | {"other-language": ("Base is in another language", _in_another_language)}
+
+
+def _in_another_language(record: Record) -> bool:
+    return bool(record.answers[BASE].other_language)
 
 
 def _draw(view: View) -> Iterator[Block]:
     run, _ = choose_run(view)
-    entries = run.of(_entries)
+    entries, shown = run.of(_entries), [BASE, *offered([run])]
+    outcomes = _outcomes(choose_method(view, run), shown)
     languages = {code: names.language(code) for code in sorted(run.languages, key=names.language)}
     conditions = sorted({entry.record.condition or UNKNOWN for entry in entries})
     language = view.choose("language", "Language", {ALL: "All"} | languages)
     condition = view.choose("condition", "Condition", {name: names.condition(name) for name in (ALL, *conditions)})
-    _, wanted = _OUTCOMES[view.choose("outcome", "Outcome", {name: label for name, (label, _) in _OUTCOMES.items()})]
+    _, wanted = outcomes[view.choose("outcome", "Outcome", {name: label for name, (label, _) in outcomes.items()})]
     words = _folded(view.search("search", "Search")).split()
     found = [
         entry
@@ -73,17 +77,18 @@ def _draw(view: View) -> Iterator[Block]:
         yield _opened(view, run, opened) if opened else missing(f"This run has no row “{escape(key[:80])}”.")
     if found:
         title = f"{len(found):,} of {counted(len(entries), 'question')}"
-        yield Chart("questions", title, source([run], [len(found)]), partial(_table, found), markup=_list(view, found))
+        data, markup = partial(_table, found, shown), _list(view, found, shown)
+        yield Chart("questions", title, source([run], [len(found)]), data, markup=markup)
     else:
         yield missing("No question matches these filters.")
 
 
 def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
-    entries = []
+    entries, variants = [], [BASE, *(name for name in runs[0].steered() if name != RAND)]
     for record in runs[0].answered:
         row = texts.row_of(record)
         asked = [row.question, row.source_question or "", *row.answers] if row else []
-        said = [record.answers[name].text for name in ANSWERS if name in record.answers]
+        said = [record.answers[name].text for name in variants if name in record.answers]
         entries.append(_Entry(record, row, _folded("\n".join([record.id, *asked, *said]))))
     return entries
 
@@ -92,14 +97,14 @@ def _folded(words: str) -> str:
     return normalize("NFKC", words).casefold()
 
 
-def _list(view: View, found: Sequence[_Entry]) -> str:
+def _list(view: View, found: Sequence[_Entry], variants: Sequence[str]) -> str:
     pages = -(-len(found) // _PAGE_ROWS)
     given = view.given.get("at", "")
     at = min(max(1, int(given) if given.isdecimal() and len(given) < 9 else 1), pages)
     lines = []
     for record, row, _ in found[(at - 1) * _PAGE_ROWS : at * _PAGE_ROWS]:
         gold = f" · gold: <bdi>{escape(row.answers[0])}</bdi>" if row and row.answers else ""
-        answers = "".join(_answer(record, name) for name in ANSWERS if name in record.answers)
+        answers = "".join(_answer(record, name) for name in variants if name in record.answers)
         lines.append(
             f'<li aria-current="{str(record.id == view.given.get("row")).lower()}"><div>'
             f'<a href="{escape(view.link(row=record.id))}">{_question(record, row)}</a>'
@@ -127,19 +132,22 @@ def _about(record: Record) -> str:
 def _answer(record: Record, variant: str) -> str:
     reply = record.answers[variant]
     mark = {None: "", True: '<i class="above">✓ right</i>', False: '<i class="below">✗ wrong</i>'}[reply.correct]
-    mark += " · in another language" * bool(reply.other_language)
-    said = escape(reply.text) + "…" * (reply.finish == "length")
+    if reply.judged is not None:
+        mark += f" · judged {'right' if reply.judged else 'wrong'}"
+    if reply.other_language:
+        mark += " · in another language"
+    said = escape(reply.text) + ("…" if reply.finish == "length" else "")
     return f'<div class="reply"><small>{escape(names.variant(variant))} {mark}</small><bdi>{said}</bdi></div>'
 
 
-def _opened(view: View, run: Measured, entry: _Entry) -> Beside:
+def _opened(view: View, run: QuestionRun, entry: _Entry) -> Beside:
     record, row, _ = entry
     facts = [_about(record)]
     if (steered := record.answers.get("canvas")) and steered.alpha is not None:
         facts.append(f"ρ = {record.rho or 0:.2f}, γ = {signed(steered.gamma or 0, 3)}, α = {steered.alpha:.2f}")
     if row and row.answers:
         facts.append(f"gold: <bdi>{escape(row.answers[0])}</bdi>")
-    answers = "".join(_answer(record, name) for name in record.answers if ":" not in name)
+    answers = "".join(_answer(record, name) for name in record.answers if name not in run.manifest.swept)
     card = (
         f'<section class="framed opened" data-reveal><header><h3>{_question(record, row)}</h3>'
         f'<a href="{escape(view.link(row=None))}">Close</a></header><p class="hint">{" · ".join(facts)}</p>'
@@ -154,14 +162,14 @@ def _opened(view: View, run: Measured, entry: _Entry) -> Beside:
     )
     data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
     title = bias_name([run]) if record.anchors == run.labelled.anchors else "In-context estimate"
-    figure = anchoring_charts.over_layers(grouped(named(data), "variant"), run.manifest, title)
+    figure = anchoring_charts.over_layers(series_by("variant", data), run.manifest, title)
     origin = source([run], [1])
     return Beside(
         card, Chart("curves", "Layer by layer", origin, data, figure, "Above 0 leans to the source language.")
     )
 
 
-def _live_link(run: Measured, row: Row | None) -> str:
+def _live_link(run: QuestionRun, row: Row | None) -> str:
     if row is None:
         return ""
     try:
@@ -171,14 +179,14 @@ def _live_link(run: Measured, row: Row | None) -> str:
     return f'<a class="action" href="{escape(links.fragment(request))}">Ask it on the live page →</a>'
 
 
-def _table(found: Sequence[_Entry]) -> Table:
+def _table(found: Sequence[_Entry], variants: Sequence[str]) -> Table:
     def cells(record: Record, row: Row | None) -> Iterator[str | int | None]:
         yield from (record.id, record.language, record.condition)
         yield from (row.question, " | ".join(row.answers)) if row else (None, None)
-        for reply in map(record.answers.get, ANSWERS):
+        for reply in map(record.answers.get, variants):
             yield from (reply.text, None if reply.correct is None else int(reply.correct)) if reply else (None, None)
 
-    answers = [column for name in ANSWERS for column in (text(name, name), number(f"{name}_correct", "Correct"))]
+    answers = [column for name in variants for column in (text(name, name), number(f"{name}_correct", "Correct"))]
     columns = [*keys("id", "language", "condition"), text("question", "Question"), text("gold", "Gold"), *answers]
     return table("Questions", "", columns, (list(cells(record, row)) for record, row, _ in found))
 

@@ -1,106 +1,92 @@
 """Dialogs and retrieval: the runs of `precomputed/tasks.mk` beside the paper's Tables 3 and 27."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any
+from dataclasses import replace
+from functools import cache, lru_cache
 
-from canvas_core.data_files import PRECOMPUTED
 from canvas_core.figures.markup.text import counted, escape, signed
-from canvas_core.result import VARIANT_NAMES
-from canvas_core.study.format import MANIFEST
+from canvas_core.study.report import Builder
 from canvas_core.study.reported import ReportedTable, reported
-from canvas_core.study.table import Report, Table, keys, number, table
+from canvas_core.study.table import Report, Table, TableRow
 from canvas_core.tagging import language_name
-from canvas_core.tasks.questions.format import BASE, Run, read_run
-from canvas_core.tasks.questions.report import build_report, tasks
-from canvas_core.tasks.questions.report.labelled_runs import ALL
+from canvas_core.tasks.questions.format import BASE
+from canvas_core.tasks.questions.report import tasks
+from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LabelledRun
 from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC
-from ui.results import charts
+from ui.results import charts, comparing, looks, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
+from ui.results.runs import SHIPPED_TASKS, YOURS, QuestionRun
+from ui.results.selection import F1, by_column, series_by
+from ui.results.selection import source as source_of
 from ui.results.view import View
-
-FOLDER = PRECOMPUTED / "tasks"
 
 _TASKS = {QA: "What was said", KNOWLEDGE: "Knowledge", TOPIC: "Topic"}
 _PAPER_TASKS = {"qa": "CodeMixQA, F1", "dialog-qa": "PingPong questions", "topic": "PingPong topics"}
 _QUERIES = {"question": "by question", "dialog": "by question and dialog", "question+dialog": "by question and dialog"}
-_PAIR = (BASE, "canvas")
+_PAIR = (BASE, CANVAS)
 _OUR_DIALOGS = "Our model-written dialogs"
-
-_Row = dict[str, Any]
-
-
-@cache
-def _runs() -> dict[str, Run]:
-    return {path.parent.name: read_run(path.parent) for path in sorted(FOLDER.glob(f"*/{MANIFEST}"))}
-
-
-@cache
-def _table(key: str, *names: str) -> Table | None:
-    """A table of the report on these runs, as far as they are there."""
-    return build_report([_runs()[name] for name in names if name in _runs()], [key]).tables.get(key)
 
 
 def _draw(view: View) -> Iterator[Block]:
-    task = view.choose("task", "Dialog task", _TASKS)
     yield section(
         "Does steering help with a whole dialog?",
         "Three people chat in two or three languages, and the model picks one of five options. The paper’s dialogs and "
         "models are not ours, so compare the changes and not the levels.",
     )
-    yield from _dialogs(task)
+    runs = {"": view.shipped_tasks["dialogs"]} if "dialogs" in view.shipped_tasks else {}
+    runs |= {run.key: run for run in view.runs if run.whose and run.of(tasks.dialogs).rows}
+    if runs:
+        labels = {key: run.label for key, run in runs.items()}
+        yield from _dialogs(view, runs[view.choose("dialogs", "Run", labels) if len(runs) > 1 else next(iter(runs))])
+    else:
+        yield Beside(missing("The dialog run is not in this copy."), _reported_dialogs())
     yield section(
         "Does it still help when the model is given a passage?",
         "The best passage of a search stands before the question, and is not steered.",
     )
-    yield Beside(_retrieval(), _reported_retrieval())
-    yield Beside(_xquad_recall(), _dialog_recall())
-    yield from _own_runs(view)
+    yield Beside(_retrieval(view), _reported_retrieval())
+    yield Beside(_xquad_recall(), _dialog_recall(view))
+    yield from _added_retrieval(view)
 
 
-def _dialogs(task: str) -> Iterator[Block]:
-    scores, by_language, letters = (_table(key, "dialogs") for key in ("dialogs", "dialogs-by-language", "letters"))
-    if not (scores and by_language and letters):
-        yield Beside(missing("The dialog run is not in this copy."), _reported_dialogs())
-        return
-    rows: list[_Row] = [row for row in scores.records() if row["task"] == task]
-    rows += [row for row in by_language.records() if row["task"] == task]
-    base, canvas = (next(row for row in rows if row["variant"] == name) for name in _PAIR)
-    series = {
-        VARIANT_NAMES[name]: [
-            row | {"label": row["mix"].capitalize() if "mix" in row else row["languages"]}
-            for row in rows
-            if row["variant"] == name
-        ]
-        for name in _PAIR
-    }
-    figure = charts.intervals(series, "label", "accuracy", "Accuracy, %. The dotted line is chance")
-    line = {"dash": "dot", "width": 1.5, "color": "rgba(128,138,153,0.9)"}
-    at_chance = {"x0": base["chance"], "x1": base["chance"], "yref": "paper", "y0": 0, "y1": 1}
-    figure["layout"]["shapes"].append({"type": "line", "line": line} | at_chance)
-    source = _source(_OUR_DIALOGS, counted(base["n"], "dialog"), "dialogs")
-    caption = (
-        f"Base is right on {base['accuracy']:.1f}%, where chance is {base['chance']:.0f}%. CANVAS {_change(canvas)} "
-        f"It fixes {counted(canvas['fixed'], 'answer')} and breaks {canvas['broken']}. No option could be read from "
-        f"{base['unparsed']} base and {canvas['unparsed']} CANVAS replies. One setting has too few dialogs to rank."
-    )
-    title = f"Accuracy: {_TASKS[task].lower()}"
-    yield Beside(Chart("dialogs", title, source, _both(scores, by_language), figure, caption), _reported_dialogs())
-    chosen = letters.model_copy(update={"rows": tuple(row for row in letters.rows if row[1] == task)})
-    yield Chart("letters", "Which letters the model picks", source, _without(chosen, 2), caption=escape(letters.note))
+@lru_cache(maxsize=8)
+def _together(builder: Builder[LabelledRun], *runs: QuestionRun) -> Table:
+    """One table of several runs, since what a passage adds is found by comparing them."""
+    return builder([run.labelled for run in runs])
 
 
-def _both(scores: Table, by_language: Table) -> Table:
-    """One download with every line of the chart. The two have the same columns."""
-    return scores.model_copy(update={"rows": scores.rows + by_language.rows})
+def _shipped(view: View, *keys: str) -> list[QuestionRun]:
+    return [view.shipped_tasks[key] for key in keys if key in view.shipped_tasks]
 
 
-def _without(whole: Table, first_columns: int) -> Table:
-    kept = {"columns": whole.columns[first_columns:], "rows": tuple(row[first_columns:] for row in whole.rows)}
-    return whole.model_copy(update=kept)
+def _dialogs(view: View, run: QuestionRun) -> Iterator[Block]:
+    scores, by_language, letters = (run.of(each) for each in (tasks.dialogs, tasks.dialogs_by_language, tasks.letters))
+    task = view.choose("task", "Dialog task", {name: _TASKS[name] for name in by_column(scores.records(), "task")})
+    rows = [row | {"label": row["mix"].capitalize()} for row in scores.where(task=task).records()]
+    rows += [row | {"label": row["languages"]} for row in by_language.where(task=task).records()]
+    figure = charts.intervals(series_by("variant", rows), "label", "accuracy", "Accuracy, %. The dotted line is chance")
+    totals = {row["variant"]: row for row in rows if row.get("mix") == ALL}
+    base = totals.pop(BASE)
+    said = [
+        f"Base is right on {base['accuracy']:.1f}%, where chance is {base['chance']:.0f}%. No option could be read "
+        f"from {base['unparsed']} of its replies.",
+        *(
+            f"{names.in_sentence(variant)} {_change(row)} It fixes {counted(row['fixed'], 'answer')}, breaks "
+            f"{row['broken']}, and has {row['unparsed']} unread."
+            for variant, row in totals.items()
+        ),
+        "One setting has too few dialogs to rank.",
+    ]
+    source = Source("measured", run.data if run.whose else _OUR_DIALOGS, run.model, counted(base["n"], "dialog"))
+    # One download with every line of the chart. The two tables have the same columns.
+    data = scores.model_copy(update={"rows": scores.rows + by_language.rows})
+    title, figure = f"Accuracy: {_TASKS[task].lower()}", charts.mark_value(figure, base["chance"])
+    yield Beside(Chart("dialogs", title, source, data, figure, " ".join(said)), _reported_dialogs())
+    chosen = letters.where(task=task).without("run", "task")
+    yield Chart("letters", "Which letters the model picks", source, chosen, caption=escape(letters.note))
 
 
-def _change(row: _Row, name: str = "gain") -> str:
+def _change(row: TableRow, name: str = "gain") -> str:
     value, low, high = (row[name + end] for end in ("", "_low", "_high"))
     if low is None or low == high == 0:
         return f"changes that by {signed(value, 1)} points."
@@ -108,15 +94,11 @@ def _change(row: _Row, name: str = "gain") -> str:
     return f"changes that by {signed(value, 1)} points ({signed(low, 1)} to {signed(high, 1)}), {verdict}."
 
 
-def _source(data: str, n: str, run: str) -> Source:
-    return Source("measured", data, _runs()[run].manifest.model.name.rpartition("/")[2].removesuffix("-Instruct"), n)
-
-
-def _retrieval() -> Chart | str:
-    found = _table("retrieval", "xquad", "xquad-retrieved", "dialogs", "dialogs-by-question", "dialogs-by-dialog")
-    if not found:
+def _retrieval(view: View) -> Chart | str:
+    runs = _shipped(view, "xquad", "xquad-retrieved", "dialogs", "dialogs-by-question", "dialogs-by-dialog")
+    if not (found := _together(tasks.retrieval, *runs)).rows:
         return missing("The retrieval runs are not in this copy.")
-    rows: list[_Row] = [row for row in found.records() if row["task"] in (tasks.SHORT_ANSWER, KNOWLEDGE)]
+    rows = found.where(task=(tasks.SHORT_ANSWER, KNOWLEDGE)).records()
     sentences = []
     for row in rows:
         data = "Knowledge questions" if row["task"] == KNOWLEDGE else "Spliced XQuAD, F1"
@@ -126,20 +108,20 @@ def _retrieval() -> Chart | str:
                 f"<b>{data}, {_QUERIES[row['query']]}:</b> the passage moves base by {signed(row['passage_gain'], 1)} "
                 f"points to {row['base']:.1f}, and CANVAS {_change(row)}"
             )
-    series = {VARIANT_NAMES[name]: [row | {"score": row[name]} for row in rows] for name in _PAIR}
+    series = {looks.variant(name): [row | {"score": row[name]} for row in rows] for name in _PAIR}
     n = " and ".join(dict.fromkeys(f"{row['n']:,}" for row in rows)) + " questions"
-    source = _source("XQuAD and our model-written dialogs", n, next(iter(_runs())))
+    source = Source("measured", "XQuAD and our model-written dialogs", runs[0].model, n)
     figure = charts.intervals(series, "label", "score", "F1, or accuracy in %")
     return Chart("retrieval", "With and without a passage", source, found, figure, " ".join(sentences))
 
 
 @cache
 def _xquad_recall() -> Chart | str:
-    path = FOLDER / "xquad-recall.json"
+    path = SHIPPED_TASKS / "xquad-recall.json"
     if not path.exists():
         return missing("The search on XQuAD is not in this copy.")
     found = Report.model_validate_json(path.read_bytes()).tables["recall"]
-    rows: list[_Row] = found.records()
+    rows = found.records()
     labelled = [row | {"label": language_name(row["language"])} for row in rows]
     series = {kind.capitalize(): [row for row in labelled if row["question"] == kind] for kind in ("pure", "mixed")}
     return Chart(
@@ -153,11 +135,11 @@ def _xquad_recall() -> Chart | str:
     )
 
 
-def _dialog_recall() -> Chart | str:
-    found = _table("recall", "dialogs-by-question", "dialogs-by-dialog")
-    if not found:
+def _dialog_recall(view: View) -> Chart | str:
+    found = _together(tasks.recall, *_shipped(view, "dialogs-by-question", "dialogs-by-dialog"))
+    if not found.rows:
         return missing("The search on the dialogs is not in this copy.")
-    rows: list[_Row] = [row for row in found.records() if row["language"] == ALL]
+    rows = found.where(language=ALL).records()
     labelled = [row | {"label": _QUERIES[row["query"]].capitalize()} for row in rows]
     return Chart(
         "dialog-recall",
@@ -171,15 +153,16 @@ def _dialog_recall() -> Chart | str:
 
 
 def _reported_dialogs() -> Chart:
-    paper = reported("canvas", 3)
+    printed = reported("canvas", 3)
     bilingual, trilingual = (
-        signed(paper.value(model=ALL, mix=mix, measure="accuracy_gain")) for mix in (tasks.BILINGUAL, tasks.TRILINGUAL)
+        signed(printed.value(model=ALL, mix=mix, measure="accuracy_gain"))
+        for mix in (tasks.BILINGUAL, tasks.TRILINGUAL)
     )
-    models = {row["model"] for row in paper.select(kind="cell")}
+    models = {row["model"] for row in printed.select(kind="cell")}
     return _from_paper(
-        paper,
-        lambda row: f"{row['model']}, {row['language']}{'-id' * (row['mix'] == tasks.TRILINGUAL)}-en",
-        Source("reported", paper.citation, counted(len(models), "model"), "not given per setting"),
+        printed,
+        lambda row: f"{row['model']}, {row['language']}{'-id' if row['mix'] == tasks.TRILINGUAL else ''}-en",
+        Source("reported", printed.citation, counted(len(models), "model"), "not given per setting"),
         "Accuracy, %",
         f"The paper’s mean gain is {bilingual} points on PingPong’s bilingual dialogs and {trilingual} on its "
         "trilingual ones. It gives no intervals.",
@@ -187,38 +170,39 @@ def _reported_dialogs() -> Chart:
 
 
 def _reported_retrieval() -> Chart:
-    paper = reported("canvas", 27)
-    sizes = [row["value"] for row in paper.select(measure="n")]
-    gains = [row["value"] for row in paper.rows if row["measure"].endswith("_gain")]
+    printed = reported("canvas", 27)
+    sizes = [row["value"] for row in printed.select(measure="n")]
+    gains = [row["value"] for row in printed.rows if row["measure"].endswith("_gain")]
     return _from_paper(
-        paper,
+        printed,
         lambda row: f"{_PAPER_TASKS[row['task']]}\n{_QUERIES.get(row['query'], 'no passage')}",
-        Source("reported", paper.citation, paper.rows[0]["model"], f"{min(sizes):,.0f} to {max(sizes):,.0f} items"),
+        Source("reported", printed.citation, printed.rows[0]["model"], f"{min(sizes):,.0f} to {max(sizes):,.0f} items"),
         "F1, or accuracy in %",
         f"The paper’s gains run from {signed(min(gains))} to {signed(max(gains))} points. It gives no intervals.",
     )
 
 
-def _from_paper(paper: ReportedTable, label: Callable[[_Row], str], source: Source, axis: str, caption: str) -> Chart:
-    cells = [row | {"label": label(row)} for row in paper.select(kind="cell") if row["measure"] in ("accuracy", "f1")]
-    series = {VARIANT_NAMES[name]: [row for row in cells if row["variant"] == name] for name in _PAIR}
-    columns = [
-        *keys(*(name for name in paper.columns if name not in ("value", "printed"))),
-        number("value", "Value", ""),
-    ]
-    data = table(paper.title, paper.description, columns, ([row[each.name] for each in columns] for row in paper.rows))
+def _from_paper(
+    printed: ReportedTable, label: Callable[[TableRow], str], source: Source, axis: str, caption: str
+) -> Chart:
+    cells = printed.select(kind="cell")
+    rows = [row | {"label": label(row)} for row in cells if row["measure"] in ("accuracy", "f1")]
+    series = {looks.variant(name): [row for row in rows if row["variant"] == name] for name in _PAIR}
     figure = charts.intervals(series, "label", "value", axis, digits=2)
-    notes = [escape(note) for note in paper.notes]
-    return Chart(f"table-{paper.number}", paper.title, source, data, figure, " ".join([caption, *notes]))
+    return replace(paper.chart(printed, f"table-{printed.number}", printed.title, figure, caption), source=source)
 
 
-def _own_runs(view: View) -> Iterator[Block]:
-    for index, run in enumerate(run for run in view.runs if run.whose):
-        for builder in (tasks.dialogs, tasks.retrieval, tasks.recall):
-            if (found := run.of(builder)).rows:
-                source = Source("measured", run.data, run.model, run.progress)
-                title = f"{found.title}: {run.whose}"
-                yield Chart(f"own-{index}-{builder.__name__}", title, source, found, caption=escape(found.note))
+def _added_retrieval(view: View) -> Iterator[Block]:
+    """The runs of --runs. An upload has no passages."""
+    added = [run for run in view.runs if run.whose and run.key != YOURS]
+    if searching := [run for run in added if run.manifest.data.retrieval]:
+        yield section("Your runs with passages")
+        origin = source_of(searching, (len(run.stored.records) for run in searching))
+        for builder in (tasks.retrieval, tasks.recall):
+            if (found := _together(builder, *added)).rows:
+                yield Chart(f"added-{builder.__name__}", found.title, origin, found, caption=escape(found.note))
+        if scored := [run for run in searching if run.labelled.scored]:
+            yield comparing.gain_by_run(scored, F1, "What each method gains")
 
 
 PAGE = Page(key="tasks", title="Dialogs and retrieval", order=70, draw=_draw)

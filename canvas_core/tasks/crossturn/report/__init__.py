@@ -12,6 +12,7 @@ from canvas_core.tasks.crossturn.report.replies import ModelReplies
 # In the order of a report.
 TABLES = by_key(
     ours.rows,
+    ours.methods,
     paper.fidelity,
     paper.by_language,
     paper.by_length,

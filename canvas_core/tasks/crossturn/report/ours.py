@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
-from canvas_core.conversation.turns import PLAIN, STEERED, WITH_STEERING, Outcome, outcome
+from canvas_core.conversation.turns import PLAIN, SYSTEM, Outcome, outcome
+from canvas_core.study.report import grouped, mean, methods_table
 from canvas_core.study.statistics import mean_interval
 from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table
 from canvas_core.tasks.crossturn.conditions import FAMILIES
 from canvas_core.tasks.crossturn.format import Answer
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, is_repetitive
 from canvas_core.tasks.crossturn.report.paper import FIDELITY, SWITCHES, compared
-from canvas_core.tasks.crossturn.report.rates import change, followed, grouped, rate, share
+from canvas_core.tasks.crossturn.report.rates import change, followed, rate, share
 from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 
+PLAIN_BY_OUTCOME = {"plain, followed": "followed", "plain, stayed": "stayed"}
 _OUTCOMES: dict[Outcome, str] = {
     "followed": "Followed",
     "stayed": "Stayed",
@@ -51,6 +52,10 @@ def rows(models: Sequence[ModelReplies]) -> Table:
     )
 
 
+def methods(models: Sequence[ModelReplies]) -> Table:
+    return methods_table("model", {model.label: model.described for model in models})
+
+
 def steering(models: Sequence[ModelReplies]) -> Table:
     return table(
         "Steering across turns (our extension)",
@@ -68,11 +73,11 @@ def steering(models: Sequence[ModelReplies]) -> Table:
             [
                 *(model.label, FAMILIES[family], variant),
                 *compared(model.of(family), replies, followed),
-                fmean(alphas) if (alphas := [r.answer.alpha for r in replies if r.answer.alpha is not None]) else None,
+                mean(reply.answer.alpha for reply in replies),
                 share(replies, lambda answer: answer.as_plain),
             ]
             for model, family, variant, replies in _switches(models)
-            if variant in WITH_STEERING
+            if variant not in (PLAIN, SYSTEM)
         ),
     )
 
@@ -137,9 +142,9 @@ def switch_turn(models: Sequence[ModelReplies]) -> Table:
 
 def lean(models: Sequence[ModelReplies]) -> Table:
     def curves(model: ModelReplies, family: str) -> Iterator[list[Cell]]:
-        plain = model.of(family)
-        groups = {PLAIN: plain, STEERED: model.of(family, STEERED)}
-        groups |= {f"plain, {name}": [r for r in plain if outcome_of(r) == name] for name in ("followed", "stayed")}
+        groups = {name: model.of(family, name) for name in (PLAIN, *model.methods)}
+        for name, went in PLAIN_BY_OUTCOME.items():
+            groups[name] = [reply for reply in groups[PLAIN] if outcome_of(reply) == went]
         for name, replies in groups.items():
             known = [reply for reply in replies if reply.answer.lean]
             units = [reply.conversation for reply in known]

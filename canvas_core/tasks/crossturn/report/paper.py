@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, pstdev
 
 from canvas_core.conversation.turns import PLAIN, SYSTEM
+from canvas_core.study.report import grouped
+from canvas_core.study.statistics import chi_square, kruskal_p, mean_kappa
 from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table, text
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, LAST, LENGTHS, Condition
-from canvas_core.tasks.crossturn.report import rates
-from canvas_core.tasks.crossturn.report.rates import Test, change, followed, grouped, passed, rate, share
+from canvas_core.tasks.crossturn.report.rates import Test, change, followed, passed, rate, share
 from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 
 SWITCHES = ("en_to_x", "x_to_en", "x_to_y")
@@ -89,7 +90,7 @@ def length_test(models: Sequence[ModelReplies]) -> Table:
             for part in parts
         ]
         verdicts = [[bool(reply.answer.followed) for reply in part] for part in parts]
-        return [sum(map(len, parts)), *rates.chi_square(verdicts), rates.kruskal_p(means)]
+        return [sum(map(len, parts)), *chi_square(verdicts), kruskal_p(means)]
 
     return table(
         "Does length matter? (Table 4)",
@@ -168,7 +169,7 @@ def consistency(models: Sequence[ModelReplies]) -> Table:
                     means = [100 * fmean(run) for run in runs]
                     agreed = 100 * fmean(len(set(verdicts)) == 1 for verdicts in zip(*runs, strict=True))
                     sizes: list[Cell] = [model.label, measure, condition.label, len(runs), len(runs[0])]
-                    yield [*sizes, fmean(means), pstdev(means), rates.mean_kappa(runs), agreed]
+                    yield [*sizes, fmean(means), pstdev(means), mean_kappa(runs), agreed]
 
     return table(
         "Run-to-run consistency (Tables 11 and 12)",

@@ -1,12 +1,14 @@
 """What a report is about: one model's replies, from run folders or from the authors' results."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from canvas_core.conversation.turns import PLAIN, VARIANTS
+from canvas_core.conversation.turns import PLAIN, STEERED, VARIANTS
 from canvas_core.errors import InputError
+from canvas_core.result import MethodInfo
+from canvas_core.study.report import grouped
 from canvas_core.tasks.crossturn.conditions import LAST, Condition, length_of
 from canvas_core.tasks.crossturn.format import Answer, Run
 
@@ -39,6 +41,7 @@ class ModelReplies:
     faults: Counter[str] = field(default_factory=Counter)
     # The authors released verdicts, without the replies and so without our measures on them.
     measured: bool = True
+    described: Mapping[str, MethodInfo] = field(default_factory=dict)  # the methods that were asked for by name
 
     @property
     def switch_at(self) -> int:
@@ -53,8 +56,13 @@ class ModelReplies:
 
     @property
     def variants(self) -> list[str]:
-        found = {reply.variant for reply in self.replies}
-        return [name for name in VARIANTS if name in found]
+        found = dict.fromkeys(reply.variant for reply in self.replies)
+        return [name for name in dict.fromkeys([*VARIANTS, *found]) if name in found]
+
+    @property
+    def methods(self) -> list[str]:
+        """Our steering, and any method that was added."""
+        return [name for name in self.variants if name == STEERED or name not in VARIANTS]
 
     def of(self, family: str, variant: str = PLAIN) -> list[ScoredReply]:
         return [reply for reply in self.main if (reply.condition.family, reply.variant) == (family, variant)]
@@ -63,11 +71,7 @@ class ModelReplies:
 def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
     if twice := [path for path, count in Counter(run.folder.resolve() for run in runs).items() if count > 1]:
         raise InputError(f"{twice[0]} is given twice. Consistency needs separate runs.")
-    alike: dict[Any, list[Run]] = {}
-    for run in runs:
-        manifest = run.manifest
-        how = manifest.settings.model_dump_json(exclude=_SELECTION)
-        alike.setdefault((manifest.model, manifest.data.sha256, how), []).append(run)
+    alike = grouped(runs, _measurement)
     names = Counter(group[0].manifest.model.name for group in alike.values())
     models: list[ModelReplies] = []
     for group in alike.values():
@@ -79,8 +83,14 @@ def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
     return models
 
 
+def _measurement(run: Run) -> str:
+    """Equal for runs that are pooled. Two methods of one name are not repeats of each other."""
+    how = run.manifest.settings.model_dump_json(exclude=_SELECTION)
+    return how + run.manifest.model_dump_json(include={"model": True, "methods": True, "data": {"sha256"}})
+
+
 def _pooled(label: str, runs: Sequence[Run]) -> ModelReplies:
-    model = ModelReplies(label)
+    model = ModelReplies(label, described=runs[0].manifest.methods)
     asked: Counter[tuple[str, str]] = Counter()
     for record in {record.id: record for run in reversed(runs) for record in run.records}.values():
         model.faults.update(record.faults)

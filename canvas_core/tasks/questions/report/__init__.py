@@ -23,6 +23,7 @@ from canvas_core.tasks.questions.report.labelled_runs import label_runs
 # In the order of a report.
 TABLES = by_key(
     overview.runs,
+    overview.methods,
     cautions.cautions,
     overview.faults,
     unsteered.drafts,

@@ -27,15 +27,17 @@ def name_of(code: str) -> str:
 
 def why_nothing_was_steered(run: LabelledRun) -> str | None:
     """None if something was, or could not have been."""
-    steered = any(reply.alpha is not None for record in run.answered for reply in record.answers.values())
+    replies = (reply for row in run.answered for name, reply in row.answers.items() if name not in run.manifest.methods)
+    steered = any(reply.alpha is not None for reply in replies)
     if steered or run.manifest.model.endpoint or not run.answered:
         return None
     source = name_of(run.manifest.settings.source)
     reasons = {1.0: f"all {source}", 0.0: f"without a word of {source}", None: "without a word in any language"}
     counts = Counter(reasons.get(record.rho, "left alone by the method") for record in run.answered)
     found = ", ".join(f"{count:,} {'is' if count == 1 else 'are'} {reason}" for reason, count in counts.most_common())
+    opening = "CANVAS steered nothing" if run.manifest.methods else "Nothing was steered"
     return (
-        f"Nothing was steered, so a gain of 0 says nothing about CANVAS. It needs a question that mixes {source} with "
+        f"{opening}, so a gain of 0 says nothing about CANVAS. It needs a question that mixes {source} with "
         f"another language, and of these questions {found}. Check the question column and the source language."
     )
 

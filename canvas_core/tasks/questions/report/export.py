@@ -9,7 +9,8 @@ from canvas_core.tasks.questions.report.labelled_runs import label_runs
 
 _SCORES = ("f1", "exact_match", "correct", "tokens", "alpha", "gamma")
 _ROW_HEADINGS = ("run", "id", "language", "condition", "faults", "skipped", "question", "gold", "rho")
-_ANSWER_HEADINGS = ("variant", "answer", *_SCORES, "anchors", "anchor_bias", "eta", "answer_language", "other_language")
+_BIAS_HEADINGS = ("anchors", "anchor_bias", "eta")
+_ANSWER_HEADINGS = ("variant", "answer", *_SCORES, *_BIAS_HEADINGS, "answer_language", "other_language", "judged")
 
 
 def rows_table(runs: Sequence[Run]) -> Table:
@@ -35,4 +36,4 @@ def _answers(runs: Sequence[Run]) -> Iterator[list[Cell]]:
                 place = record.placements.get(variant)
                 bias: list[Cell] = [record.anchors, place.upper_mean, place.eta] if place else [None] * 3
                 scores = (getattr(reply, name) for name in _SCORES)
-                yield [*shared, variant, reply.text, *scores, *bias, reply.language, reply.other_language]
+                yield [*shared, variant, reply.text, *scores, *bias, reply.language, reply.other_language, reply.judged]

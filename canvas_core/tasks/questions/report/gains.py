@@ -8,6 +8,7 @@ from canvas_core.study.table import Cell, N, Table, estimated, keys, number, tab
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, SOURCE, TARGET
 from canvas_core.tasks.questions.report.cautions import why_nothing_was_steered
 from canvas_core.tasks.questions.report.labelled_runs import (
+    CANVAS,
     LabelledRun,
     Records,
     by_condition,
@@ -15,6 +16,7 @@ from canvas_core.tasks.questions.report.labelled_runs import (
     differences,
     groups,
     having,
+    judged,
     points,
 )
 from canvas_core.tasks.questions.report.other_language import SPLIT_NOTE, split, split_columns
@@ -24,10 +26,12 @@ FIXED_AND_BROKEN = [number("fixed", "Fixed"), number("broken", "Broken")]
 F1_GAIN = estimated("f1_gain", "ΔF1", "+.2f")
 _F1 = [N, number("base_f1", "Base F1", ".2f"), number("f1", "F1", ".2f"), *F1_GAIN]
 F1_SPLIT = split_columns("f1_gain", "ΔF1", "+.2f")
+_JUDGED = [number("judged", "Judged correct", ".1f"), *estimated("judged_gain", "Δ judged", "+.1f")]
 _GAIN = [
     *_F1,
     number("correct", "Correct", ".1f"),
     *estimated("correct_gain", "Δ correct", "+.1f"),
+    *_JUDGED,
     *FIXED_AND_BROKEN,
     *F1_SPLIT,
 ]
@@ -49,15 +53,16 @@ def _f1(records: Records, variant: str) -> list[Cell]:
 
 
 def _gain(records: Records, variant: str) -> list[Cell]:
-    correct = change_interval(differences(records, variant, score="correct"), groups(records))
-    counts = fixed_and_broken(records, variant)
-    return [*_f1(records, variant), points(records, variant, "correct"), *correct, *counts, *split(records, variant)]
+    cells = _f1(records, variant)
+    for score, rows in (("correct", records), ("judged", judged(records, variant, BASE))):
+        cells += [points(rows, variant, score), *change_interval(differences(rows, variant, score=score), groups(rows))]
+    return [*cells, *fixed_and_broken(records, variant), *split(records, variant)]
 
 
 def steered_rows(runs: Sequence[LabelledRun], *sweeps: str) -> Iterator[tuple[str, str, Records]]:
     """Each run's label with each of its steered variants, and the scored rows that have it."""
     for run in runs:
-        for variant in (name for sweep in sweeps or [""] for name in run.steered(sweep)):
+        for variant in (name for sweep in sweeps or [None] for name in run.steered(sweep)):
             if records := having(run.scored, variant):
                 yield run.label, variant, records
 
@@ -78,7 +83,7 @@ def _by_condition(title: str, found: Iterator[tuple[str, str, Records]], *, deta
         for label, variant, scored in found
         for condition, records in by_condition(scored, total=True)
     )
-    return table(title, _NOTE, [*keys("run", "variant", "condition"), *_GAIN], rows, detail=detail)
+    return table(title, _NOTE, [*keys("run", "variant", "condition"), *_GAIN], rows, detail=detail, optional=_JUDGED)
 
 
 def gains_by_language(runs: Sequence[LabelledRun]) -> Table:
@@ -87,7 +92,8 @@ def gains_by_language(runs: Sequence[LabelledRun]) -> Table:
         for label, variant, scored in steered_rows(runs)
         for language, records in by_language(scored)
     )
-    return table("Steering by language (Table 12)", _NOTE, [*keys("run", "variant", "language"), *_GAIN], rows)
+    columns = [*keys("run", "variant", "language"), *_GAIN]
+    return table("Steering by language (Table 12)", _NOTE, columns, rows, optional=_JUDGED)
 
 
 def gains_by_cell(runs: Sequence[LabelledRun]) -> Table:
@@ -98,7 +104,7 @@ def gains_by_cell(runs: Sequence[LabelledRun]) -> Table:
         for condition, records in by_condition(in_language)
     )
     columns = [*keys("run", "variant", "language", "condition"), *_GAIN]
-    return table("Steering by language and condition (Table 12)", _NOTE, columns, rows, detail=True)
+    return table("Steering by language and condition (Table 12)", _NOTE, columns, rows, detail=True, optional=_JUDGED)
 
 
 def recommended(runs: Sequence[LabelledRun]) -> Table:
@@ -127,10 +133,10 @@ def recommended(runs: Sequence[LabelledRun]) -> Table:
             *F1_SPLIT,
         ],
         (
-            [label, rival, *cells(records, rival)]
-            for label, variant, records in steered_rows(runs)
-            for rival in (BASE, "canvas")
-            if variant == RECOMMENDED
+            [run.label, rival, *cells(records, rival)]
+            for run in runs
+            for rival in (BASE, *run.methods)
+            if (records := having(having(run.scored, RECOMMENDED), rival))
         ),
     )
 
@@ -146,6 +152,7 @@ def pivot_gains(runs: Sequence[LabelledRun]) -> Table:
             [label, variant, *_gain(records, variant), points(records, SOURCE), points(records, TARGET)]
             for label, variant, records in steered_rows(pivots)
         ),
+        optional=_JUDGED,
     )
 
 
@@ -199,8 +206,8 @@ def tagger_sweep(runs: Sequence[LabelledRun]) -> Table:
 def _sweep(runs: Sequence[LabelledRun], sweep: str, title: str, note: str) -> Table:
     def cells(records: Records, variant: str) -> list[Cell]:
         alphas = [record.answers[variant].alpha for record in records]
-        paired = having(records, "canvas")
-        over_canvas = change_interval(differences(paired, variant, "canvas"), groups(paired))
+        paired = having(records, CANVAS)
+        over_canvas = change_interval(differences(paired, variant, CANVAS), groups(paired))
         return [*_gain(records, variant), *over_canvas, mean(alphas), mean((a is None for a in alphas), 100)]
 
     return table(
@@ -214,7 +221,9 @@ def _sweep(runs: Sequence[LabelledRun], sweep: str, title: str, note: str) -> Ta
             number("not_steered", "Not steered %", ".1f"),
         ],
         (
-            [label, variant.partition(":")[2], *cells(records, variant)]
-            for label, variant, records in steered_rows(runs, sweep)
+            [label, run.manifest.swept[variant].value, *cells(records, variant)]
+            for run in runs
+            for label, variant, records in steered_rows([run], sweep)
         ),
+        optional=_JUDGED,
     )

@@ -7,10 +7,11 @@ from functools import cached_property
 
 from canvas_core.study.report import grouped, mean
 from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
-from canvas_core.tasks.questions.format import BASE, UNSTEERED, Manifest, Record, Run
+from canvas_core.tasks.questions.format import BASE, RECOMMENDED, UNSTEERED, Manifest, Record, Run
 from canvas_core.tasks.questions.running.records import language_of
 
 ALL, UNKNOWN = "all", "unknown"
+CANVAS, RAND = "canvas", "rand"
 FRAMES = ("gf-src", "gf-tgt")
 _CONDITION_ORDER = (*FRAMES, "random", "selective")
 
@@ -21,6 +22,7 @@ Records = Sequence[Record]
 class LabelledRun:
     label: str
     stored: Run
+    whole: "LabelledRun | None" = None  # if these are only some of its rows
 
     @property
     def manifest(self) -> Manifest:
@@ -52,7 +54,9 @@ class LabelledRun:
 
     @cached_property
     def anchors(self) -> str:
-        """The two kinds of anchor bias are never averaged together: matched if any row has it."""
+        """The two kinds of anchor bias are never averaged together: matched if any row of the whole run has it."""
+        if self.whole:
+            return self.whole.anchors
         return "matched" if any(record.anchors == "matched" for record in self.answered) else "in_context"
 
     def placed(self, records: Records) -> Records:
@@ -63,9 +67,15 @@ class LabelledRun:
         """Every variant that any row has."""
         return list(dict.fromkeys(name for record in self.answered for name in record.answers))
 
-    def steered(self, sweep: str = "") -> list[str]:
+    def steered(self, sweep: str | None = None) -> list[str]:
         """The steered variants of one sweep or, by default, of none."""
-        return [name for name in self.variants if name not in UNSTEERED and name.rpartition(":")[0] == sweep]
+        sweeps = {name: swept.sweep for name, swept in self.manifest.swept.items()}
+        return [name for name in self.variants if name not in UNSTEERED and sweeps.get(name) == sweep]
+
+    @property
+    def methods(self) -> list[str]:
+        """CANVAS, and any method that was added."""
+        return [name for name in self.steered() if name not in (RAND, RECOMMENDED)]
 
 
 def label_runs(runs: Sequence[Run]) -> list[LabelledRun]:
@@ -91,6 +101,11 @@ def by_language(records: Records, *, total: bool = False) -> Iterator[tuple[str,
 
 def having(records: Records, variant: str) -> Records:
     return [record for record in records if variant in record.answers]
+
+
+def judged(records: Records, *variants: str) -> Records:
+    """The rows in which the judge gave each of these a verdict."""
+    return [record for record in records if all(record.answers[name].judged is not None for name in variants)]
 
 
 def groups(records: Records) -> list[str]:

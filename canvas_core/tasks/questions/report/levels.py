@@ -14,7 +14,10 @@ from canvas_core.tasks.questions.report.labelled_runs import (
     by_language,
     groups,
     having,
+    judged,
 )
+
+_JUDGED = estimated("judged", "Judged correct", ".1f")
 
 
 def scores(runs: Sequence[LabelledRun]) -> Table:
@@ -28,8 +31,8 @@ def scores_by_language(runs: Sequence[LabelledRun]) -> Table:
 def _scores(runs: Sequence[LabelledRun], *, languages: bool) -> Table:
     def cells(records: Records, variant: str) -> Iterator[Cell]:
         yield len(records)
-        for score in ("f1", "correct"):
-            yield from score_interval([100.0 * getattr(r.answers[variant], score) for r in records], groups(records))
+        for score, rows in (("f1", records), ("correct", records), ("judged", judged(records, variant))):
+            yield from score_interval([100.0 * getattr(r.answers[variant], score) for r in rows], groups(rows))
 
     def parts(records: Records) -> Iterable[tuple[str, Records]]:
         return by_language(records) if languages or not records else [(ALL, records)]
@@ -42,6 +45,7 @@ def _scores(runs: Sequence[LabelledRun], *, languages: bool) -> Table:
             N,
             *estimated("f1", "F1", ".1f"),
             *estimated("correct", "Correct", ".1f"),
+            *_JUDGED,
         ],
         (
             [run.label, variant, language, *cells(records, variant)]
@@ -49,6 +53,7 @@ def _scores(runs: Sequence[LabelledRun], *, languages: bool) -> Table:
             for variant in (*UNSTEERED, *run.steered())
             for language, records in parts(having(run.scored, variant))
         ),
+        optional=_JUDGED,
     )
 
 

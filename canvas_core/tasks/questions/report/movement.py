@@ -40,17 +40,19 @@ def movement(runs: Sequence[LabelledRun]) -> Table:
 
 def movement_by_row(runs: Sequence[LabelledRun]) -> Table:
     def rows(run: LabelledRun) -> Iterator[list[Cell]]:
-        for condition, records in by_condition(having(run.mixed, "canvas")):
-            for record in records:
-                if (alpha := record.answers["canvas"].alpha) is not None:
-                    place = record.placements.get("canvas") if record.anchors == run.anchors else None
-                    yield [run.label, record.id, condition, record.rho, alpha, place.eta if place else None]
+        for variant in run.methods:
+            for condition, records in by_condition(having(run.mixed, variant)):
+                for record in records:
+                    place = record.placements.get(variant) if record.anchors == run.anchors else None
+                    alpha, eta = record.answers[variant].alpha, place.eta if place else None
+                    if alpha is not None or eta is not None:
+                        yield [run.label, variant, record.id, condition, record.rho, alpha, eta]
 
     return table(
         "Each steered row (Figure 4)",
         "",
         [
-            *keys("run", "id", "condition"),
+            *keys("run", "variant", "id", "condition"),
             number("rho", "ρ", ".3f"),
             number("alpha", "α", ".3f"),
             number("eta", "η", "+.3f"),

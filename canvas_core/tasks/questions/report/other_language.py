@@ -58,14 +58,14 @@ def share(records: Records, variant: str) -> float | None:
 
 
 def language_split(runs: Sequence[LabelledRun]) -> Table:
-    return _table(runs, "condition")
+    return _table(runs, "condition", "Answered in another language")
 
 
 def language_split_by_language(runs: Sequence[LabelledRun]) -> Table:
-    return _table(runs, "language")
+    return _table(runs, "language", "Answered in another language, by language")
 
 
-def _table(runs: Sequence[LabelledRun], key: str) -> Table:
+def _table(runs: Sequence[LabelledRun], key: str, title: str) -> Table:
     def cells(records: Records, variant: str, against: str) -> Iterator[Cell]:
         yield from (len(records), share(records, against), share(records, variant))
         for score in ("f1", "correct"):
@@ -78,7 +78,7 @@ def _table(runs: Sequence[LabelledRun], key: str) -> Table:
         return [number(name, heading, format), *(column for half in halves for column in half)]
 
     return table(
-        "Answered in another language" + ", by language" * (key == "language"),
+        title,
         "A right answer in another language is scored like a wrong fact. Δ is the variant minus the other answer. "
         f"{SPLIT_NOTE} Such an answer may be wrong too, so that part is the most that a translation could undo.",
         [

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from canvas_core.study.report import mean
+from canvas_core.study.report import mean, methods_table
 from canvas_core.study.table import Cell, N, Table, keys, number, table, text
 from canvas_core.tasks.questions.data.faults import FAULTS, Fault
 from canvas_core.tasks.questions.format import BASE, UNSTEERED
-from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, having, local, points
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, having, judged, local, points
 from canvas_core.tasks.questions.report.other_language import share
+
+_JUDGED = [number("judged", "Judged correct", ".1f"), number("n_judged", "n judged")]
 
 
 def runs(runs: Sequence[LabelledRun]) -> Table:
@@ -51,6 +53,10 @@ def runs(runs: Sequence[LabelledRun]) -> Table:
     )
 
 
+def methods(runs: Sequence[LabelledRun]) -> Table:
+    return methods_table("run", {run.label: run.manifest.methods for run in runs})
+
+
 def faults(runs: Sequence[LabelledRun]) -> Table:
     return table(
         "Faulty rows",
@@ -74,7 +80,8 @@ def answers(runs: Sequence[LabelledRun]) -> Table:
                     run.label,
                     variant,
                     len(records),
-                    *(points(records, variant, score) for score in ("f1", "exact_match", "correct")),
+                    *(points(records, variant, score) for score in ("f1", "exact_match", "correct", "judged")),
+                    len(judged(records, variant)) or None,
                     mean(reply.tokens for reply in replies),
                     mean((reply.finish == "length" for reply in replies), 100),
                     mean((r.answers[variant].text != r.answers[BASE].text for r in records), 100),
@@ -91,12 +98,14 @@ def answers(runs: Sequence[LabelledRun]) -> Table:
             number("f1", "F1", ".1f"),
             number("exact_match", "Exact", ".1f"),
             number("correct", "Correct", ".1f"),
+            *_JUDGED,
             number("tokens", "Tokens", ".1f"),
             number("cut_off", "Cut off %", ".1f"),
             number("unlike_base", "Unlike base %", ".1f"),
             number("other_language", "Other language %", ".1f"),
         ],
         (row for run in runs for row in rows(run)),
+        optional=_JUDGED,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from canvas_core.study import statistics
+from canvas_core.study.report import grouped
 from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table
 from canvas_core.tasks.questions.format import BASE, SOURCE
 from canvas_core.tasks.questions.report.anchoring import beside_source, biases
@@ -66,7 +67,7 @@ def across_models(runs: Sequence[LabelledRun]) -> Table:
                 # A model that was run twice is still one model, and its rows count once.
                 known = pooled[variant, condition].get(models[label], ())
                 pooled[variant, condition][models[label]] = list({r.id: r for r in (*records, *known)}.values())
-        for variant in dict.fromkeys(variant for variant, _ in pooled):
+        for variant in dict.fromkeys(variant for variant, _ in pooled if _is_one_method(variant, cohort)):
             cells: list[Records] = []
             for (each, condition), by_model in pooled.items():
                 if each == variant and len(by_model) > 1:
@@ -91,6 +92,13 @@ def across_models(runs: Sequence[LabelledRun]) -> Table:
         ],
         (row for name, cohort in _cohorts(runs).items() for row in rows(name, cohort)),
     )
+
+
+def _is_one_method(variant: str, runs: Sequence[LabelledRun]) -> bool:
+    """A name may stand for other code or settings in another run. A fitted method's hash differs for each model."""
+    infos = [run.manifest.methods[variant] for run in runs if variant in run.manifest.methods]
+    versions = [(info.settings, None if info.fit else info.sha256) for info in infos]
+    return all(version == versions[0] for version in versions)
 
 
 def _over_units(units: Sequence[Records], variant: str, *, interval: bool) -> list[Cell]:
@@ -126,12 +134,13 @@ def bias_and_loss(runs: Sequence[LabelledRun]) -> Table:
 
 def _cohorts(runs: Sequence[LabelledRun]) -> dict[str, list[LabelledRun]]:
     """The runs that asked the same data in the same way, under the data's name."""
-    found: dict[object, list[LabelledRun]] = defaultdict(list)
-    for run in runs:
+
+    def asked(run: LabelledRun) -> tuple[object, ...]:
         settings = run.manifest.settings
-        found[run.manifest.data.sha256, settings.source, settings.steering, settings.max_new_tokens].append(run)
+        return run.manifest.data.sha256, settings.source, settings.steering, settings.max_new_tokens
+
     named: dict[str, list[LabelledRun]] = {}
-    for cohort in found.values():
+    for cohort in grouped(runs, asked).values():
         name = cohort[0].manifest.data.name
         named[f"{name} (as in {cohort[0].label})" if name in named else name] = cohort
     return named
