@@ -6,13 +6,21 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, overload
+
+import torch
+from transformers import BatchEncoding
 
 from canvas_core.comparison import RECOMMENDED, Prepared, anchored, case_of, prepare, progress, report, with_choices
+from canvas_core.conversation.chat import Chat, Message, Replies, chat_of
+from canvas_core.conversation.replying import stream_replies
 from canvas_core.engine import loading, pipeline
+from canvas_core.engine.activations import Activations
 from canvas_core.engine.borrowing import borrow
 from canvas_core.engine.hardware import is_out_of_memory
 from canvas_core.engine.network import Network
+from canvas_core.engine.planning import plan_edit
+from canvas_core.engine.user_passes import steering
 from canvas_core.errors import InputError, ModelError
 from canvas_core.insight.forms import forms
 from canvas_core.insight.lens import lens
@@ -168,7 +176,7 @@ class Lab:
         if batch_size < 1:
             raise InputError(f"The batch size must be at least 1, not {batch_size}.")
         started, network = time.perf_counter(), self.network
-        checked = [request if isinstance(request, Request) else Request(question=request) for request in requests]
+        checked = _requests(requests, {})
         loaded = self._methods(methods)
         prepared = [self._prepare(request, loaded) for request in checked]
         with _memory_explained():
@@ -177,6 +185,52 @@ class Lab:
             seconds = (time.perf_counter() - started) / max(1, len(pairs))
             results = [report(network, self.info, *pair, seconds) for pair in pairs]
         return [with_choices(network, *pair, seconds) for pair in zip(results, choices, strict=True)]
+
+    def chat(self, messages: Iterable[Message] | Chat, **options: Any) -> Replies:
+        """The next reply three ways: plain, told to follow the user's language, and steered.
+
+        Each message is a dict with `role` and `content`. `options` are the other fields of `Chat`.
+        """
+        return deque(self.stream_chat(messages, **options), maxlen=1)[0]
+
+    def stream_chat(self, messages: Iterable[Message] | Chat, **options: Any) -> Generator[Replies, None, None]:
+        """Like `chat`, as it goes: first the measurements, then a result for each step. Bad input raises here."""
+        return _with_memory_explained(stream_replies(self.network, chat_of(messages, **options)))
+
+    @contextmanager
+    def steer(
+        self, questions: Request | str | Iterable[Request | str], method: MethodLike = "canvas", **options: Any
+    ) -> Iterator[BatchEncoding]:
+        """Yields the model's inputs. Inside the block, your own `generate` or forward call on them is steered.
+
+        `options` are as for `compare`. Other inputs raise an InputError, and other threads' calls on this Lab wait.
+        """
+        if sampled := sorted(options.keys() & {"temperature", "top_p"}):
+            raise InputError(f"steer does not generate. Give {sampled[0]} to the model's own generate.")
+        ((name, loaded),) = self._methods([method]).items()
+        if loaded.chooses:
+            raise InputError(f"The method {name!r} chooses among answers and edits nothing. Use it with compare.")
+        asked = [self._prepare(request, {name: loaded}).question for request in _requests(questions, options)]
+        if not asked:
+            raise InputError("There is no question to steer. Give one, or a list.")
+        # Not in inference mode, so that gradients can flow through the edit later.
+        with _memory_explained(), torch.no_grad():
+            seen = zip(asked, pipeline.activations(self.network, asked), strict=True)
+            edits = [plan_edit(name, question.methods[name], states) for question, states in seen]
+            del seen
+        with steering(self.network, [question.prompt for question in asked], edits) as inputs:
+            yield inputs
+
+    @overload
+    def activations(self, questions: Request | str, **options: Any) -> Activations: ...
+    @overload
+    def activations(self, questions: list[str] | list[Request], **options: Any) -> list[Activations]: ...
+    def activations(self, questions: Any, **options: Any) -> Any:
+        """A question's states by layer and token, with its tags; for a list, a list. Nothing is generated."""
+        asked = [self._prepare(request.but(max_new_tokens=1)).question for request in _requests(questions, options)]
+        with _memory_explained():
+            seen = [each.copied() for each in pipeline.activations(self.network, asked)]
+        return seen[0] if isinstance(questions, Request | str) else seen
 
     def fit(
         self,
@@ -266,6 +320,18 @@ class Lab:
         if request.recommend:
             check_recommender(request.recommender)
         return prepare(self.network, request.composed(), methods)
+
+
+def _requests(questions: Request | str | Iterable[Request | str], options: dict[str, Any]) -> list[Request]:
+    several = isinstance(questions, Iterable) and not isinstance(questions, Request | str)
+    listed: Any = questions if several else [questions]
+    requests = [each if isinstance(each, Request) else Request(question=each) for each in listed]
+    return [request.but(**options) for request in requests] if options else requests
+
+
+def _with_memory_explained(items: Generator[_Result, None, None]) -> Generator[_Result, None, None]:
+    with _memory_explained():
+        yield from items
 
 
 def _repeating(result: Comparison, work: pipeline.Steps[_Result]) -> Generator[Comparison, None, _Result]:

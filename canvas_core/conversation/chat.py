@@ -1,21 +1,25 @@
 """A live conversation: what is asked for, and its next replies side by side."""
 
 from collections import Counter
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Turn, check_turns, spoken
+from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Role, Turn, check_turns, spoken
 from canvas_core.errors import InputError
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.notebook import Plotted
-from canvas_core.request import MAX_NEW_TOKENS, Checked, Steering, check_text
+from canvas_core.request import MAX_NEW_TOKENS, Checked, Seed, Steering, Temperature, TopP, check_text
 from canvas_core.result import Finish, Frozen, PerLayer
 from canvas_core.tagging import language_code
 
 # Each reply reads the whole conversation three times, on a model that other visitors share.
 MAX_TURNS = 21
 MAX_CHARACTERS = 6_000
+
+Message = Mapping[str, Any] | Turn
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
 
 
 class Chat(Checked):
@@ -25,6 +29,9 @@ class Chat(Checked):
     max_new_tokens: int = Field(default=64, ge=1, le=MAX_NEW_TOKENS)
     system_prompt: str = SYSTEM_PROMPT
     steering: Steering = Steering()
+    temperature: Temperature = 0.0
+    top_p: TopP = 1.0
+    seed: Seed = 0
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -63,6 +70,31 @@ class Replies(Plotted, Frozen):
     @property
     def done(self) -> bool:
         return all(reply.finish for reply in self.replies.values())
+
+
+def chat_of(messages: Iterable[Message] | Chat, **options: Any) -> Chat:
+    """From messages as OpenAI's API and transformers take them. `options` are the other fields of `Chat`."""
+    if isinstance(messages, Chat):
+        return messages.but(**options)
+    if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
+        raise InputError('The messages must be a list, such as [{"role": "user", "content": "Hello"}].')
+    turns = [_turn(number, message) for number, message in enumerate(messages, start=1)]
+    if not turns or turns[-1].role != "user":
+        raise InputError("There is no message to reply to. End the list with one of the user's.")
+    return Chat(turns=turns, **options)
+
+
+def _turn(number: int, message: Message) -> Turn:
+    if isinstance(message, Turn):
+        return message
+    if not isinstance(message, Mapping) or str(message.get("role")) not in _ROLES:
+        raise InputError(f"Message {number} must be a dict whose role is one of: {', '.join(_ROLES)}.")
+    content = message.get("content")
+    if isinstance(content, list) and all(isinstance(p, Mapping) and isinstance(p.get("text"), str) for p in content):
+        content = "\n".join(part["text"] for part in content)
+    if not isinstance(content, str):
+        raise InputError(f"The content of message {number} must be text, or a list of text parts.")
+    return Turn(_ROLES[message["role"]], content, message.get("language"))
 
 
 def context_language(turns: list[Turn]) -> str | None:

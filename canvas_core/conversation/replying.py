@@ -1,20 +1,22 @@
 """A live conversation's next reply three ways, as rows of one decode."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 
 from canvas_core.conversation.asking import question, reply_lean, tag_turns
 from canvas_core.conversation.chat import Chat, ChatReply, Replies, context_language
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, outcome
 from canvas_core.engine import pipeline
-from canvas_core.lab import Lab
+from canvas_core.engine.network import Network
+from canvas_core.engine.sampling import sampling_for
 from canvas_core.measures.reply_language import reply_language
 
 
-def stream_replies(lab: Lab, chat: Chat) -> Iterator[Replies]:
-    """The first item has the measurements and no text, and each later one a token more."""
-    network, turns = lab.network, chat.with_languages()
+def stream_replies(network: Network, chat: Chat) -> Generator[Replies, None, None]:
+    """The first item has the measurements and no text, and each later one a token more. Bad input raises at once."""
+    turns = chat.with_languages()
     control = chat.steering.layers(network.depth)
     query, context = turns[-1].language, context_language(turns)
     tagging = tag_turns(turns, query) if query and context else None
@@ -22,6 +24,8 @@ def stream_replies(lab: Lab, chat: Chat) -> Iterator[Replies]:
         question(network, turns, None, chat.max_new_tokens, tagging, chat.steering),
         question(network, turns, chat.system_prompt.strip(), chat.max_new_tokens, tagging),
     ]
+    sampling = sampling_for("".join(turn.content for turn in turns), chat.temperature, chat.top_p, chat.seed)
+    questions = [replace(each, sampling=sampling) for each in questions]
     spoken = {turn.language for turn in turns if turn.language}
 
     @cache
@@ -42,17 +46,20 @@ def stream_replies(lab: Lab, chat: Chat) -> Iterator[Replies]:
             lean=reply_lean(variant),
         )
 
-    with closing(pipeline.stream(network, questions)) as steps:
-        for without, prompted in steps:
-            plain = without.variants[pipeline.BASE]
-            steered = without.variants.get(STEERED, plain)
-            variants = {PLAIN: plain, SYSTEM: prompted.variants[pipeline.BASE], STEERED: steered}
-            yield Replies(
-                query=query,
-                context=context,
-                alpha=steered.edit.alpha if steered.edit else None,
-                steered_tokens=(questions[0].tags or ()).count("target") if steered.edit else 0,
-                first_layer=control[0],
-                last_layer=control[-1],
-                replies={name: reply(variant) for name, variant in variants.items()},
-            )
+    def steps() -> Generator[Replies, None, None]:
+        with closing(pipeline.stream(network, questions)) as outcomes:
+            for without, prompted in outcomes:
+                plain = without.variants[pipeline.BASE]
+                steered = without.variants.get(STEERED, plain)
+                variants = {PLAIN: plain, SYSTEM: prompted.variants[pipeline.BASE], STEERED: steered}
+                yield Replies(
+                    query=query,
+                    context=context,
+                    alpha=steered.edit.alpha if steered.edit else None,
+                    steered_tokens=(questions[0].tags or ()).count("target") if steered.edit else 0,
+                    first_layer=control[0],
+                    last_layer=control[-1],
+                    replies={name: reply(variant) for name, variant in variants.items()},
+                )
+
+    return steps()

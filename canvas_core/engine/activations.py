@@ -1,7 +1,7 @@
 """What one forward pass saw of one question: the input of every steering method."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,13 +17,14 @@ _MOST_STACKED = 2**22
 @dataclass(frozen=True, eq=False)
 class Activations:
     # L + 1 tensors [tokens, d]: the output of each of the L blocks, then the last one again after the final norm.
-    states: Sequence[Tensor]
+    states: Sequence[Tensor] = field(repr=False)
     tags: tuple[Tag, ...]  # one for each token
     source: str = "und"  # ISO 639 codes
     target: str | None = None
     text: str = ""
-    offsets: tuple[tuple[int, int], ...] = ()  # each token's characters in `text`
-    after: Sequence[Tensor] = ()  # like `states`, for the tokens between the question and the answer
+    offsets: tuple[tuple[int, int], ...] = field(default=(), repr=False)  # each token's characters in `text`
+    # Like `states`, for the tokens between the question and the answer.
+    after: Sequence[Tensor] = field(default=(), repr=False)
 
     @property
     def device(self) -> torch.device:
@@ -32,6 +33,11 @@ class Activations:
     @property
     def depth(self) -> int:
         return len(self.states) - 1
+
+    @property
+    def tokens(self) -> tuple[str, ...]:
+        """Each token's text. The tokens that spell one character all show the whole of it."""
+        return tuple(self.text[start:end] for start, end in self.offsets)
 
     @property
     def is_mixed(self) -> bool:
@@ -67,6 +73,10 @@ class Activations:
     def copy_on_read(self) -> Self:
         """For code that is not ours: each state comes as a float32 copy, so changing it spoils no other variant."""
         return replace(self, states=_Copies(self.states), after=_Copies(self.after))
+
+    def copied(self) -> Self:
+        """With float32 tensors of its own, in plain lists."""
+        return replace(self, states=list(_Copies(self.states)), after=list(_Copies(self.after)))
 
     def _means(self, groups: Tensor) -> Tensor:
         weights = groups.float() / groups.sum(dim=1, keepdim=True).clamp(min=1)

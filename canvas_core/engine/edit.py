@@ -63,14 +63,21 @@ class BatchEdit:
     """One edit, or none, for each row of a batch of prompts whose questions stand at `spans`."""
 
     def __init__(
-        self, edits: Sequence[Edit | None], spans: Sequence[slice], width: int, padding: Sequence[int] = ()
+        self,
+        edits: Sequence[Edit | None],
+        spans: Sequence[slice],
+        width: int,
+        padding: Sequence[int] = (),
+        ends: Sequence[int] = (),
     ) -> None:
-        """`padding` is each row's number of empty columns at its start."""
+        """Each row has `padding` empty columns at its start. From its column in `ends` on, it holds an answer."""
         active = [(row, edit) for row, edit in enumerate(edits) if edit is not None]
         edited = [layer for _, edit in active for layer in edit.layers]
         self.layers = range(min(edited), max(edited) + 1)
         self._changes = [
-            placed for row, edit in active for placed in _placed(edit, row, spans[row], padding[row] if padding else 0)
+            placed
+            for row, edit in active
+            for placed in _placed(edit, row, spans[row], padding[row] if padding else 0, ends[row] if ends else width)
         ]
         self._linear: tuple[Tensor, ...] = ()
         if linear := [(row, edit, edit.add) for row, edit in active if edit.add is not None]:
@@ -99,11 +106,12 @@ class BatchEdit:
         return apply_changes(self._changes, layer, hidden)
 
 
-def _placed(edit: Edit, row: int, span: slice, padding: int) -> list[PlacedChange]:
+def _placed(edit: Edit, row: int, span: slice, padding: int, end: int) -> list[PlacedChange]:
     parts: list[tuple[Change | None, Tensor | slice]] = []
     if edit.apply:
         parts.append((edit.apply, span if edit.tokens is None else edit.tokens.nonzero()[:, 0] + span.start))
-    parts += [(edit.before, slice(padding, span.start)), (edit.after, slice(span.stop, None))]
+    parts += [(edit.before, slice(padding, span.start)), (edit.after, slice(span.stop, end))]
+    parts.append((edit.generated, slice(end, None)))
     return [PlacedChange(change, edit.layers, row, columns) for change, columns in parts if change]
 
 

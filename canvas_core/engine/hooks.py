@@ -41,13 +41,15 @@ def saving_expert_choices(layers: Sequence[nn.Module], into: dict[int, tuple[Ten
 
 
 @contextmanager
-def editing(layers: Mapping[int, nn.Module], edit: Callable[[int, Tensor], Tensor]) -> Iterator[None]:
-    """Replaces each layer's output with `edit(layer, output)`."""
+def editing(
+    layers: Mapping[int, nn.Module], edit: Callable[[int, Tensor], Tensor], *, first: bool = False
+) -> Iterator[None]:
+    """Replaces each layer's output with `edit(layer, output)`, after its other hooks or `first`."""
 
     def replace(layer: int, _module: nn.Module, _inputs: Any, output: Any) -> Any:
         return edit(layer, output) if isinstance(output, Tensor) else (edit(layer, output[0]), *output[1:])
 
-    with _hooked(layers, replace):
+    with _hooked(layers, replace, first=first):
         yield
 
 
@@ -69,8 +71,10 @@ def skipping(layers: Sequence[nn.Module], output: Tensor) -> Iterator[None]:
 
 
 @contextmanager
-def _hooked(modules: Mapping[int, nn.Module], hook: Callable[[int, nn.Module, Any, Any], Any]) -> Iterator[None]:
+def _hooked(
+    modules: Mapping[int, nn.Module], hook: Callable[[int, nn.Module, Any, Any], Any], *, first: bool = False
+) -> Iterator[None]:
     with ExitStack() as handles:
         for key, module in modules.items():
-            handles.enter_context(module.register_forward_hook(partial(hook, key)))
+            handles.enter_context(module.register_forward_hook(partial(hook, key), prepend=first))
         yield

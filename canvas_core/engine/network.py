@@ -1,5 +1,6 @@
 """A loaded model, and the one place where it is called."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -76,6 +77,10 @@ class Network:
             )
         return prompt
 
+    def check_not_steering(self) -> None:
+        if self.lock.steering_thread == threading.get_ident():
+            raise InputError("The model is being steered, so a Lab cannot use it. Make this call outside `with steer`.")
+
     def finish_packing(self) -> None:
         if self.packing:
             self.packing.finish()
@@ -97,6 +102,7 @@ class Network:
 
         Returns the last position's logits [rows, vocabulary] if asked for.
         """
+        self.check_not_steering()
         inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, "cache": cache}
         with self.lock, torch.inference_mode(), ExitStack() as attached:
             if self.device.type == "cuda" and self.optimize:

@@ -102,11 +102,14 @@ def _stream(
     decoding = decode(decoder)
     del decoder  # Its cache can go as soon as a shared decode has absorbed it.
     yield outcomes
+    network.check_not_steering()
     for generations in decoding:
         yield [
             _answered(outcome, {name: generations[place] for name, place in row.items()})
             for outcome, row in zip(outcomes, rows, strict=True)
         ]
+        # A stream that goes on inside a `steer` block could wait for a shared step that waits for the block.
+        network.check_not_steering()
 
 
 def _answered(outcome: Outcome, generations: Mapping[str, Generation]) -> Outcome:
@@ -196,9 +199,13 @@ def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATC
 
 @torch.inference_mode()
 def activations(network: Network, questions: Sequence[Question]) -> list[Activations]:
-    """What a method would be given for each question, from one batch. Nothing is generated."""
-    clean = clean_prefill(network, [question.prompt for question in questions], 0)
-    return [_activations(clean, index, question) for index, question in enumerate(questions)]
+    """What a method would be given for each question. Nothing is generated."""
+    lengths = [len(question.prompt.ids) for question in questions]
+    found: dict[int, Activations] = {}
+    for batch in _batches(lengths, lengths, BATCH_SIZE):
+        clean = clean_prefill(network, [questions[index].prompt for index in batch], 0)
+        found |= {index: _activations(clean, row, questions[index]) for row, index in enumerate(batch)}
+    return [found[index] for index in range(len(questions))]
 
 
 @torch.inference_mode()

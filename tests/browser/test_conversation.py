@@ -2,7 +2,6 @@ import pytest
 from playwright.sync_api import expect
 
 from canvas_core.conversation.chat import MAX_CHARACTERS, Chat
-from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import Turn
 from tests.browser.actions import open_fold, traces
 from tests.browser.conftest import serving
@@ -36,7 +35,7 @@ def test_a_prepared_conversation_gets_three_replies_and_goes_on_with_the_chosen_
 
     said = contents(page)
     turns = tuple(map(Turn, ("user", "assistant", "user"), said))
-    *_, expected = stream_replies(tiny_lab, Chat(turns=turns, max_new_tokens=TOKENS))
+    *_, expected = tiny_lab.stream_chat(Chat(turns=turns, max_new_tokens=TOKENS))
     for name, reply in expected.replies.items():
         assert page.locator(f".reply-{name} .answer-text").text_content() == reply.text
         expect(page.locator(f".reply-{name} .outcome.{reply.outcome}")).to_be_visible()

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 from canvas_core import InputError, ModelError
 from canvas_core.cli import app, crossturn
 from canvas_core.conversation.chat import Chat
-from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT
 from canvas_core.tasks.crossturn.conditions import Condition
 from canvas_core.tasks.crossturn.data import load_conversations
@@ -65,7 +64,7 @@ def test_a_run_gives_the_replies_of_the_conversation_tab(whole, tiny_lab):
     assert len(records) == 12 and set(records["sky/baseline_en"].answers) == {"plain"}
     for name in ("zh_to_en", "en_to_zh", "en_to_es"):
         turns = load_conversations("examples").items["dinner"].turns(Condition.named(name))
-        live = list(stream_replies(tiny_lab, Chat(turns=turns, max_new_tokens=5)))[-1]
+        live = list(tiny_lab.stream_chat(Chat(turns=turns, max_new_tokens=5)))[-1]
         stored = records[f"dinner/{name}"].answers
         assert {key: each.text for key, each in stored.items()} == {
             key: each.text for key, each in live.replies.items()

@@ -9,7 +9,6 @@ from benchmarks.tiny_models import CHATML, tiny_tokenizer
 from canvas_core import InputError, Lab, Steering
 from canvas_core.conversation.asking import question, tag_turns
 from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat
-from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
 from canvas_core.engine.prompts import ChatFormat
 
@@ -43,7 +42,7 @@ class PlainChat(Plain):
 
 
 def last(lab, turns=TURNS, **settings):
-    return list(stream_replies(lab, Chat(turns=turns, max_new_tokens=6, **settings)))[-1]
+    return list(lab.stream_chat(Chat(turns=turns, max_new_tokens=6, **settings)))[-1]
 
 
 @pytest.mark.parametrize("template", [CHATML, TRIMMING])

@@ -4,7 +4,6 @@ import pytest
 
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.conversation.chat import Chat
-from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.data import load_conversations, select
@@ -56,7 +55,7 @@ def test_a_local_model_reads_it_before_the_studys_own_instruction(conversations,
         messages = [{"role": "system", "content": system}, *said]
         ids = tiny_lab.network.chat.tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
         assert record.answers[name].prompt_tokens == len(ids)
-    *_, live = stream_replies(tiny_lab, Chat(turns=row.turns, max_new_tokens=3))
+    *_, live = tiny_lab.stream_chat(Chat(turns=row.turns, max_new_tokens=3))
     assert record.answers["steered"].lean == pytest.approx(live.replies["steered"].lean, abs=5e-4)
 
 

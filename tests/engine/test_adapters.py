@@ -5,6 +5,7 @@ import sys
 import peft
 import pytest
 import torch
+from huggingface_hub import constants
 from pytest import approx
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -42,6 +43,27 @@ def test_every_way_to_give_an_adapter_is_the_same_model(tiny_folder, tiny_lab, l
     for other in (tiny_lab, Lab.from_model(with_lora(tiny_folder(), seed=1), own.tokenizer)):
         with pytest.raises(InputError, match=r"fitted for .*adapter default"):
             other.compare(QUESTION, methods=[method])
+
+
+def test_revisions_and_adapters_on_the_hub_are_recorded_and_kept_apart(tiny_folder, lora, tmp_path, monkeypatch):
+    def cached(name, branch, commit, folder):
+        repository = tmp_path / f"models--lab--{name}"
+        (repository / "refs").mkdir(parents=True, exist_ok=True)
+        (repository / "refs" / branch).write_text(commit * 40)
+        return shutil.copytree(folder, repository / "snapshots" / (commit * 40))
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    cached("base", "main", "a", tiny_folder())
+    cached("base", "early", "b", save_tiny_model(tmp_path / "early", num_hidden_layers=4))
+    config = cached("lora", "main", "c", lora) / "adapter_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": "lab/base"}))
+
+    choices = [{}, {"revision": "early"}, {"adapter": "lab/lora"}, {"template": "{question}"}]
+    labs = [Lab.load("lab/base", **options) for options in choices]
+    assert [(lab.info.revision, lab.info.layers) for lab in labs[:2]] == [("a" * 40, 8), ("b" * 40, 4)]
+    assert len({lab.network.identity for lab in labs}) == 4
+    assert Lab.load("lab/lora").info == labs[2].info
 
 
 def test_quantised_weights_keep_the_adapter_apart(tiny_folder, lora):

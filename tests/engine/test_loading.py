@@ -24,7 +24,7 @@ import json, sys
 from canvas_core import Lab, ModelError
 for name in sys.argv[1:]:
     try:
-        Lab.load(name)
+        Lab.load(name, revision="v9" if name == "lab/young" else None)
     except ModelError as error:
         print(json.dumps(str(error)))
 """
@@ -32,9 +32,12 @@ for name in sys.argv[1:]:
 
 class RefusingHub(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        status, code = {"gated": (403, "GatedRepo"), "missing": (404, "RepoNotFound"), "blocked": (403, "Other")}[
-            self.path.split("/")[2]
-        ]
+        status, code = {
+            "gated": (403, "GatedRepo"),
+            "missing": (404, "RepoNotFound"),
+            "blocked": (403, "Other"),
+            "young": (404, "RevisionNotFound"),
+        }[self.path.split("/")[2]]
         self.send_response(status)
         self.send_header("X-Error-Code", code)
         self.send_header("Content-Length", "0")
@@ -49,14 +52,15 @@ def test_the_hubs_refusals_are_told_apart(tmp_path):
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         # The Hub's address is read once at import, hence the separate process.
         env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
-        names = ["lab/gated", "lab/missing", "lab/blocked", "/no/such/folder"]
+        names = ["lab/gated", "lab/missing", "lab/blocked", "/no/such/folder", "lab/young"]
         done = subprocess.run([sys.executable, "-c", LOAD_EACH, *names], env=env, capture_output=True, check=True)
         hub.shutdown()
-    gated, missing, blocked, folder = map(json.loads, done.stdout.splitlines())
+    gated, missing, blocked, folder, young = map(json.loads, done.stdout.splitlines())
     assert gated.startswith("Cannot load lab/gated: it is gated")
     assert "it is unknown" in missing
     assert "HTTP 403" in blocked
     assert "it is unknown" in folder
+    assert "no revision 'v9'" in young
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from pytest import approx
 
 from canvas_core import InputError, tag
 from canvas_core.conversation.chat import Chat
-from canvas_core.conversation.replying import stream_replies
 from canvas_core.conversation.turns import Turn
 from canvas_core.figures.markup.text import stretches
 from canvas_core.figures.style import COLOURS, colour_of, dash_of
@@ -28,7 +27,7 @@ def results(tiny_lab):
         "Sweep": tiny_lab.sweep(QUESTION, [0, 1], **OPTIONS),
         "Lens": tiny_lab.lens(QUESTION, **OPTIONS),
         "Forms": tiny_lab.forms(QUESTION, **OPTIONS),
-        "Replies": list(stream_replies(tiny_lab, Chat(turns=turns, max_new_tokens=3)))[-1],
+        "Replies": list(tiny_lab.stream_chat(Chat(turns=turns, max_new_tokens=3)))[-1],
         "Tagging": tag(QUESTION),
     }
 

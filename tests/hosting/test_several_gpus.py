@@ -6,7 +6,7 @@ from accelerate import dispatch_model
 from transformers import AutoModelForCausalLM
 
 from canvas_core import Lab, Request, Steering
-from canvas_core.engine.accel import trial_run
+from canvas_core.engine.accel import packing, trial_run
 from canvas_core.engine.network import Network
 from tests.hosting.cards import Cards
 
@@ -46,7 +46,9 @@ def test_the_imitation_refuses_what_cuda_refuses():
 
 
 @pytest.mark.parametrize("family", ["llama", "mixtral", "qwen3_5_text"])
-def test_a_model_over_three_devices_gives_what_it_gives_on_one(tiny_folder, family):
+def test_a_model_over_three_devices_gives_what_it_gives_on_one(tiny_folder, family, monkeypatch):
+    # Not packed, which rounds differently, so that only the devices differ.
+    monkeypatch.setattr(packing, "wrap", lambda *_: None)
     whole = Lab.load(tiny_folder(family), device="cpu")
     lab = spread(tiny_folder(family), whole)
     assert lab.network.shortcuts
@@ -70,3 +72,13 @@ def test_a_model_over_three_devices_gives_what_it_gives_on_one(tiny_folder, fami
         assert result.anchor_bias.canvas == pytest.approx(wanted.anchor_bias.canvas, abs=1e-5)
     assert one.routing == expected.routing
     assert lens.guesses == expected_lens.guesses
+
+
+def test_a_users_own_model_over_three_devices_is_steered(tiny_folder):
+    whole = Lab.load(tiny_folder(), device="cpu")
+    model, expected = spread(tiny_folder(), whole).model, whole.compare(QUESTION, **OPTIONS).canvas.token_ids
+    with Cards():
+        lab = Lab.from_model(model, whole.tokenizer)
+        assert lab.compare(QUESTION, **OPTIONS).canvas.token_ids == expected
+        with lab.steer(QUESTION, **OPTIONS) as inputs:
+            assert int(model(**inputs).logits[0, -1].argmax()) == expected[0]

@@ -115,6 +115,4 @@ def _updates(view: _Layout, models: ModelHost, chat: Chat, visit: Visit, number:
 
 
 def _replies(lab: "Lab", chat: Chat) -> Iterator[Replies]:
-    from canvas_core.conversation.replying import stream_replies
-
-    return stream_replies(lab, chat)
+    return lab.stream_chat(chat)

@@ -30,6 +30,7 @@ class ModelLock:
         self._device, self._lock = device, threading.RLock()
         self._users: list[int] = []  # the threads that hold it or wait for it
         self.released_at = time.monotonic()
+        self.steering_thread: int | None = None  # it holds the lock for a user's own passes
 
     def __enter__(self) -> None:
         self._users.append(threading.get_ident())
