@@ -26,6 +26,7 @@ def answers(sweep: Sweep, result: Comparison | None = None) -> str:
         f"<tbody>{''.join(rows)}</tbody></table>"
     ) + caption(
         f"The sweep gives {counted(distinct, 'answer')}, and α = 0 is the base model. The model is surest at "
-        f"<b>α = {round(surest.alpha, 3)}</b>, where its whole answer has a probability of {percent(surest.probability)}. "
-        "A row shows the highest in its range. A longer answer has a lower probability for its length alone."
+        f"<b>α = {round(surest.alpha, 3)}</b>, where its whole answer has a probability of "
+        f"{percent(surest.probability)}. A row shows the highest in its range. A longer answer has a lower probability "
+        "for its length alone."
     )
