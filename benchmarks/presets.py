@@ -14,7 +14,8 @@ import typer
 from canvas_core import Lab, Request
 from canvas_core.engine.presets import PRESETS
 from canvas_core.measures.scores import is_correct
-from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.settings import Study
 

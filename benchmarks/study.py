@@ -23,14 +23,17 @@ from torch.nn.functional import cosine_similarity, normalize
 from benchmarks.plain import Plain
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab
+from canvas_core.backends.local import LocalBackend
 from canvas_core.comparison import prepare
 from canvas_core.engine.hardware import DTYPES
 from canvas_core.measures.scores import exact_match, f1, is_correct
+from canvas_core.study.runner import run_task
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.preparing import task_for
 from canvas_core.tasks.questions.data.everyday import everyday_rows
-from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.rows import Row
-from canvas_core.tasks.questions.running.runner import run_study
 from canvas_core.tasks.questions.settings import Study
 
 LEAST_SPEED_UP = 5.0
@@ -94,7 +97,7 @@ def speed(
 
     with TemporaryDirectory() as folder:
         started = time.perf_counter()
-        deque(run_study(lab, questions, study, Path(folder)), maxlen=0)
+        deque(run_task(task_for(questions, study), LocalBackend(lab), Path(folder)), maxlen=0)
         fast_time = time.perf_counter() - started
         records = read_run(folder).records
 

@@ -9,6 +9,7 @@ from canvas_core.result import Comparison
 from canvas_core.tagging import tag
 
 if TYPE_CHECKING:
+    from canvas_core.backends.endpoint import Endpoint
     from canvas_core.engine.activations import Activations
     from canvas_core.engine.edit import Edit
     from canvas_core.lab import Lab
@@ -17,13 +18,17 @@ if TYPE_CHECKING:
     from canvas_core.methods.finding import load_method
     from canvas_core.methods.method import fitted_by
     from canvas_core.methods.weights_file import save_method
+    from canvas_core.tasks.custom import CustomTask
+    from canvas_core.tasks.studies import open_run, run_crossturn, run_study
 
 __all__ = [
     "Activations",
     "Case",
     "Choice",
     "Comparison",
+    "CustomTask",
     "Edit",
+    "Endpoint",
     "InputError",
     "Lab",
     "MethodError",
@@ -32,7 +37,10 @@ __all__ = [
     "Steering",
     "fitted_by",
     "load_method",
+    "open_run",
     "reply_language",
+    "run_crossturn",
+    "run_study",
     "save_method",
     "tag",
 ]
@@ -47,6 +55,11 @@ _LOADED_ON_USE = {
     "load_method": "canvas_core.methods.finding",
     "reply_language": "canvas_core.measures.reply_language",
     "save_method": "canvas_core.methods.weights_file",
+    "CustomTask": "canvas_core.tasks.custom",
+    "Endpoint": "canvas_core.backends.endpoint",
+    "open_run": "canvas_core.tasks.studies",
+    "run_crossturn": "canvas_core.tasks.studies",
+    "run_study": "canvas_core.tasks.studies",
 }
 
 

@@ -11,3 +11,18 @@ class ModelError(RuntimeError):
 
 class MethodError(InputError):
     """A method raised an error, or gave something that cannot be used."""
+
+
+def out_of_memory(for_what: str, advice: str) -> ModelError:
+    return ModelError(f"There is not enough memory {for_what}. {advice}.")
+
+
+def check_whole_characters(text: str, name: str) -> str:
+    """JSON and browsers can both deliver half of a character, which nothing can encode."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{name} holds half of a character (a lone surrogate) at position {error.start}. Remove it."
+        ) from None
+    return text

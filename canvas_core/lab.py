@@ -21,7 +21,7 @@ from canvas_core.engine.hardware import is_out_of_memory
 from canvas_core.engine.network import Network
 from canvas_core.engine.planning import plan_edit
 from canvas_core.engine.user_passes import steering
-from canvas_core.errors import InputError, ModelError
+from canvas_core.errors import InputError, out_of_memory
 from canvas_core.insight.forms import forms
 from canvas_core.insight.lens import lens
 from canvas_core.insight.results import Forms, Lens, Sweep
@@ -351,6 +351,4 @@ def _memory_explained() -> Iterator[None]:
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
-        raise ModelError(
-            "There is not enough memory for this. Shorten the question, or use a smaller model."
-        ) from error
+        raise out_of_memory("for this", "Shorten the question, or use a smaller model") from error

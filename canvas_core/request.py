@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from canvas_core.errors import InputError
+from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.tagging import Tag, language_code, language_name
 
 DEFAULT_RECOMMENDER = "restate"
@@ -39,9 +39,7 @@ def default_system_prompt(source: str) -> str:
 def check_text(text: str, name: str, limit: int = MAX_TEXT_CHARS) -> str:
     if len(text) > limit:
         raise InputError(f"{name} has {len(text):,} characters; the limit is {limit:,}. Shorten it.")
-    if any("\ud800" <= character <= "\udfff" for character in text):
-        raise InputError(f"{name} holds half of a character (a lone surrogate). Type or paste it again.")
-    return text
+    return check_whole_characters(text, name)
 
 
 def composed(text: str) -> str:

@@ -8,6 +8,7 @@ import threading
 import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -73,12 +74,9 @@ def _gradio_temporary_folder() -> Iterator[None]:
 
 
 @app.command(epilog="CANVAS_LOGIN=name:password asks for a login. CANVAS_OPERATOR_KEY guards the model picker.")
+@options.with_flag_groups
 def serve(
-    model: options.Model = None,
-    dtype: options.Dtype = "auto",
-    device: options.Device = "auto",
-    quantize: options.Quantize = "auto",
-    optimize: options.Optimize = True,
+    flags: options.ModelFlags,
     host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1, or 0.0.0.0 as a container or Space.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")] = None,
     browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
@@ -92,7 +90,11 @@ def serve(
 ) -> None:
     """Serve the CANVAS Lab page."""
     address = host or default_host()
-    loading = {"dtype": dtype, "device": device, "quantize": quantize, "optimize": optimize}
+    loading = asdict(flags)
+    model = loading.pop("model")
+    one_model = flags.revision or flags.adapter or flags.template
+    if one_model and offer:
+        raise InputError("--revision, --adapter and --template belong to one model. Leave out --offer.")
     # Secrets have no flags, which every user of the machine could read.
     logins, key = logins_of(os.environ.get("CANVAS_LOGIN", "")), os.environ.get("CANVAS_OPERATOR_KEY")
     model_list = ModelList.of(offer or (), model, key, public=bool(logins) or not is_loopback(address))
@@ -116,7 +118,7 @@ def serve(
             admission, method_list = Admission(max_running, max_waiting), MethodList(tuple(methods or ()))
             # A bad one stops the start. It imports torch, so it comes after `spaces`, and before any worker is forked.
             method_list.load()
-            models = ModelHost(None, admission, None if gpu else model_list, method_list)
+            models = ModelHost(None, admission, None if gpu or one_model else model_list, method_list)
         page = build(models, runs or ())
         if gpu and not no_model:
             models.start_on(gpu, model, **loading)

@@ -3,15 +3,17 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+import platform
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import regex
 from pydantic import BaseModel, Field, ValidationError
 
+from canvas_core.backends.provenance import Machine, ModelUsed, versions
 from canvas_core.errors import InputError, ModelError
 from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.result import Finish
@@ -40,6 +42,11 @@ _ADVICE = {
 }
 
 Conversation = Sequence[Mapping[str, str]]  # messages with a "role" and a "content"
+_Result = TypeVar("_Result")
+
+
+def system_and_user(system: str, user: str) -> Conversation:
+    return [{"role": "system", "content": system}, {"role": "user", "content": user}]
 
 
 @dataclass(frozen=True)
@@ -131,6 +138,9 @@ class Endpoint:
         self.extra_fields = _described(self._extra_body)
         self.empty_replies = self.unfinished_thoughts = 0
         self._has_answered = False
+        # As a backend of the runner, it has no methods, and its batch is the requests that are in flight.
+        self.methods: dict[str, Any] = {}
+        self.batch_size = concurrency
 
         import openai  # takes a second, which other commands should not wait for
 
@@ -143,6 +153,29 @@ class Endpoint:
             max_retries=retries,
             http_client=openai.DefaultHttpxClient(follow_redirects=False),
         )
+
+    @property
+    def used(self) -> ModelUsed:
+        """It has no URL, which may be private and may change before a run is resumed."""
+        revision = ", ".join(filter(None, ["endpoint", "reasoning" if self.reasoning else "", self.extra_fields]))
+        return ModelUsed(name=self.model, revision=revision, dtype="unknown", layers=0, endpoint=True)
+
+    def machine(self, processes: int) -> Machine:
+        return Machine(
+            device="endpoint",
+            hardware="unknown",
+            system=platform.system(),
+            processes=processes,
+            threads=self.concurrency,
+            batch_size=1,
+            versions=versions(["openai"]),
+        )
+
+    def warm_up(self, rows: int, *, timed: bool) -> None:
+        """That is the server's business, and so is its memory."""
+
+    def within_memory(self, work: Callable[[], _Result]) -> _Result:
+        return work()
 
     def replies(self, conversations: Sequence[Conversation], max_tokens: int) -> list[Completion]:
         """One reply per conversation, in order. Raises ModelError if the server stays unusable after the retries."""

@@ -1,7 +1,10 @@
 """The `canvas` command. Each command's file parses and prints; torch loads only when a model is needed."""
 
+from typing import Annotated
+
 import typer
 
+from canvas_core.backends.provenance import package_version
 from canvas_core.cli.ask import ask_command
 from canvas_core.cli.bench import bench_app
 from canvas_core.cli.crossturn import crossturn_app
@@ -20,6 +23,19 @@ app.command("tag")(tag_command)
 app.command("fit")(fit_command)
 app.add_typer(bench_app, name="bench")
 app.add_typer(crossturn_app, name="crossturn")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"canvas-lab {package_version('canvas-lab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_flags(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -9,7 +9,6 @@ from rich.table import Table
 from rich.text import Text
 
 from canvas_core.cli import options
-from canvas_core.cli.options import PAPER
 from canvas_core.cli.terminal import load_lab, printable
 from canvas_core.request import DEFAULT_RECOMMENDER, Request
 from canvas_core.result import Answer, Comparison, Recommended, variant_label
@@ -18,6 +17,7 @@ from canvas_core.tagging import language_name
 _TAG_STYLES = {"source": "blue", "target": "dark_orange underline", "other": "dim"}
 
 
+@options.with_flag_groups
 def ask_command(
     context: typer.Context,
     question: Annotated[str, typer.Argument(help="A question that mixes two languages.")],
@@ -34,28 +34,20 @@ def ask_command(
     recommend: options.Recommend = False,
     recommender: options.Recommender = DEFAULT_RECOMMENDER,
     seed: options.Seed = 0,
+    temperature: Annotated[float, typer.Option(help="Above 0, sample, with the same draws for every variant.")] = 0.0,
+    top_p: Annotated[float, typer.Option(help="Sample only from the likeliest tokens, up to this probability.")] = 1.0,
     tagger: Annotated[str, typer.Option(help="A tagger's name, as for `canvas tag`.")] = "default",
-    as_json: Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")] = False,
-    alpha: options.Alpha = None,
-    alpha_base: options.AlphaBase = PAPER.alpha_base,
-    slope: options.Slope = PAPER.slope,
-    alpha_min: options.AlphaMin = PAPER.alpha_min,
-    alpha_max: options.AlphaMax = PAPER.alpha_max,
-    span: options.Span = PAPER.span,
-    first_layer: options.FirstLayer = None,
-    last_layer: options.LastLayer = None,
-    model: options.Model = None,
-    dtype: options.Dtype = "auto",
-    device: options.Device = "auto",
-    quantize: options.Quantize = "auto",
-    optimize: options.Optimize = True,
+    as_json: options.AsJson = False,
+    *,
+    steering: options.SteeringFlags,
+    model: options.ModelFlags,
 ) -> None:
     """Answer a code-switched question with and without CANVAS, and with any method of your own."""
     # Checked first, so that a typing slip does not wait for a model to load.
     flags = {name: value for name, value in context.params.items() if name in Request.model_fields}
-    request = Request(**flags, steering=options.steering_from(context.params))
+    request = Request(**flags, steering=steering.checked())
     methods = options.methods_from(method)
-    result = load_lab(model, dtype, device, quantize, optimize).compare(**dict(request), methods=methods)
+    result = load_lab(model).compare(**dict(request), methods=methods)
     if as_json:
         typer.echo(json.dumps(result.to_dict(), ensure_ascii=False))
     else:

@@ -1,19 +1,23 @@
-"""Flags for an OpenAI-compatible endpoint, the same in every command.
-
-A command declares `endpoint: EndpointUrl = None`, `endpoint_model: EndpointModel = None`, `timeout: Timeout =
-TIMEOUT_SECONDS`, `retries: Retries = RETRIES`, `concurrency: Concurrency = CONCURRENCY`, `reasoning: Reasoning =
-False`, `thinking_tokens: ThinkingTokens = None` and `extra_body: ExtraBody = None`, and calls
-`endpoint_from(context.params)`.
-"""
+"""Flags for OpenAI-compatible servers, the same in every command."""
 
 import json
 import logging
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import typer
 
-from canvas_core.backends.endpoint import KEY_VARIABLE, THINKING_ADVICE, THINKING_TOKENS, Endpoint
+from canvas_core.backends.endpoint import (
+    CONCURRENCY,
+    KEY_VARIABLE,
+    RETRIES,
+    THINKING_ADVICE,
+    THINKING_TOKENS,
+    TIMEOUT_SECONDS,
+    Endpoint,
+)
 from canvas_core.errors import InputError
+from canvas_core.study import judge as judging
 
 log = logging.getLogger(__name__)
 
@@ -22,45 +26,74 @@ def endpoint_option(text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Endpoint")
 
 
-EndpointUrl = Annotated[
-    str | None,
-    endpoint_option(f"An OpenAI-compatible server in place of a local model. Its key is read from {KEY_VARIABLE}."),
-]
-EndpointModel = Annotated[str | None, endpoint_option("The model to ask for at --endpoint.")]
-Timeout = Annotated[float, endpoint_option("Seconds of silence after which a request is given up.")]
-Retries = Annotated[int, endpoint_option("Further tries after a time-out, a lost connection, HTTP 429 or 5xx.")]
-Concurrency = Annotated[int, endpoint_option("The most requests at once.")]
-Reasoning = Annotated[
-    bool, endpoint_option("For hosted reasoning models: send max_completion_tokens, and no temperature.", "--reasoning")
-]
-ThinkingTokens = Annotated[
-    int | None,
-    endpoint_option(
-        f"Tokens to think in, on top of the answer's. Default: {THINKING_TOKENS:,} with --reasoning, else 0."
-    ),
-]
-ExtraBody = Annotated[
-    str | None, endpoint_option('More fields for every request, as JSON, such as {"reasoning_effort": "none"}.')
-]
+def judge_option(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Judge")
 
 
-def endpoint_from(flags: dict[str, Any], role: str = "endpoint", key_variable: str = KEY_VARIABLE) -> Endpoint | None:
-    """The endpoint among a command's parsed flags: the URL in `role`, and the model in `role`_model."""
-    url, model, flag = flags[role], flags[f"{role}_model"], f"--{role.replace('_', '-')}"
-    own = flags.get(f"{role}_extra_body")
-    if url is None and model is None and own is None:
-        return None
-    if url is None or model is None:
-        raise InputError(f"{flag} and {flag}-model go together: the server's URL, and the model to ask for.")
-    limits = {name: flags[name] for name in ("timeout", "retries", "concurrency", "reasoning", "thinking_tokens")}
-    body = _fields(flags["extra_body"], "--extra-body") if own is None else _fields(own, f"{flag}-extra-body")
-    return Endpoint(url, model, key_variable=key_variable, extra_body=body, **limits)
+@dataclass(frozen=True)
+class RequestFlags:
+    """How every server of a command is asked."""
+
+    timeout: Annotated[float, endpoint_option("Seconds of silence after which a request is given up.")] = (
+        TIMEOUT_SECONDS
+    )
+    retries: Annotated[int, endpoint_option("Further tries after a time-out, a lost connection, HTTP 429 or 5xx.")] = (
+        RETRIES
+    )
+    concurrency: Annotated[int, endpoint_option("The most requests at once.")] = CONCURRENCY
+    reasoning: Annotated[
+        bool,
+        endpoint_option("For hosted reasoning models: send max_completion_tokens, and no temperature.", "--reasoning"),
+    ] = False
+    thinking_tokens: Annotated[
+        int | None,
+        endpoint_option(
+            f"Tokens to think in, on top of the answer's. Default: {THINKING_TOKENS:,} with --reasoning, else 0."
+        ),
+    ] = None
+    extra_body: Annotated[
+        str | None, endpoint_option('More fields for every request, as JSON, such as {"reasoning_effort": "none"}.')
+    ] = None
+
+    def connect(
+        self, flag: str, key_variable: str, url: str | None, model: str | None, own_body: str | None = None
+    ) -> Endpoint | None:
+        """The server that `flag` names, if it was given."""
+        if url is None and model is None and own_body is None:
+            return None
+        if url is None or model is None:
+            raise InputError(f"{flag} and {flag}-model go together: the server's URL, and the model to ask for.")
+        body = _fields(self.extra_body, "--extra-body") if own_body is None else _fields(own_body, f"{flag}-extra-body")
+        return Endpoint(url, model, key_variable=key_variable, **asdict(self) | {"extra_body": body})
+
+    def check_used(self, *endpoints: Endpoint | None) -> None:
+        for flag, value in (("--thinking-tokens", self.thinking_tokens), ("--extra-body", self.extra_body)):
+            if value is not None and not any(endpoints):
+                raise InputError(f"{flag} needs --endpoint. A local model is asked not to think.")
 
 
-def check_used(flags: dict[str, Any], *endpoints: Endpoint | None) -> None:
-    for name in ("thinking_tokens", "extra_body"):
-        if flags[name] is not None and not any(endpoints):
-            raise InputError(f"--{name.replace('_', '-')} needs --endpoint. A local model is asked not to think.")
+@dataclass(frozen=True)
+class EndpointFlags:
+    endpoint: Annotated[
+        str | None,
+        endpoint_option(f"An OpenAI-compatible server in place of a local model. Its key is read from {KEY_VARIABLE}."),
+    ] = None
+    endpoint_model: Annotated[str | None, endpoint_option("The model to ask for at --endpoint.")] = None
+
+    def connect(self, requests: RequestFlags) -> Endpoint | None:
+        return requests.connect("--endpoint", KEY_VARIABLE, self.endpoint, self.endpoint_model)
+
+
+@dataclass(frozen=True)
+class JudgeFlags:
+    judge: Annotated[str | None, judge_option(f"An OpenAI-compatible server. Its key is {judging.KEY_VARIABLE}.")] = (
+        None
+    )
+    judge_model: Annotated[str | None, judge_option("The model that says whether each answer is right.")] = None
+    judge_extra_body: Annotated[str | None, judge_option("In place of --extra-body, for the judge.")] = None
+
+    def connect(self, requests: RequestFlags) -> Endpoint | None:
+        return requests.connect("--judge", judging.KEY_VARIABLE, self.judge, self.judge_model, self.judge_extra_body)
 
 
 def warn_of_cut_offs(*endpoints: Endpoint | None) -> None:

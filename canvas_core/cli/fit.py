@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from canvas_core.cli import options
+from canvas_core.cli.bench_output import listed
 from canvas_core.cli.terminal import load_lab, printable
 from canvas_core.request import Request
 from canvas_core.tasks.questions.settings import Study
@@ -16,22 +17,18 @@ from canvas_core.tasks.questions.settings import Study
 log = logging.getLogger(__name__)
 
 
+@options.with_flag_groups
 def fit_command(
     method: Annotated[str, typer.Option(help="A method with a fit step, such as direction or mine.py:shift.")],
     data: Annotated[str, typer.Option(help="everyday, codemixqa, or a question file with both counterparts.")],
     out: Annotated[Path, typer.Option(help="The new .safetensors file. Give it to --method afterwards.")],
     split: Annotated[str | None, typer.Option(help="Only this split. Default: dev, if the data has one.")] = None,
-    languages: Annotated[
-        str, typer.Option(help="Only these target languages, such as ko,hi.", show_default=False)
-    ] = "",
-    limit: Annotated[int | None, typer.Option(help="A seeded sample, balanced over language and condition.")] = None,
+    languages: options.Languages = "",
+    limit: options.Limit = None,
     source: options.Source = "en",
     seed: options.Seed = 0,
-    model: options.Model = None,
-    dtype: options.Dtype = "auto",
-    device: options.Device = "auto",
-    quantize: options.Quantize = "auto",
-    optimize: options.Optimize = True,
+    *,
+    model: options.ModelFlags,
 ) -> None:
     """Fit a method on questions that have both counterparts, and store its weights."""
     from canvas_core.methods.finding import load_method
@@ -40,12 +37,13 @@ def fit_command(
 
     # All is checked first, so that a typing slip does not wait for a model to load.
     loaded = load_method(method)
-    codes = tuple(code.strip() for code in languages.split(",") if code.strip())
-    name, requests = _requests(data, Study(source=source, languages=codes, split=split, limit=limit, seed=seed))
+    name, requests = _requests(
+        data, Study(source=source, languages=listed(languages), split=split, limit=limit, seed=seed)
+    )
     check_fittable(loaded, requests)
     check_new_file(out.expanduser())
 
-    lab, console = load_lab(model, dtype, device, quantize, optimize), Console(stderr=True)
+    lab, console = load_lab(model), Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Fitting", total=1)
         fitted = lab.fit(
@@ -57,8 +55,9 @@ def fit_command(
 
 
 def _requests(data: str, study: Study) -> tuple[str, list[Request]]:
+    from canvas_core.tasks.loading import load_questions
     from canvas_core.tasks.questions.data.faults import usable_part
-    from canvas_core.tasks.questions.data.sets import load_questions, select
+    from canvas_core.tasks.questions.data.sets import select
 
     questions = load_questions(data, study.source)
     if not study.split and any(row.split == "dev" for row in questions.rows):

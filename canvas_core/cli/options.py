@@ -1,5 +1,10 @@
 """Flags that mean the same in every command."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,7 +15,27 @@ from canvas_core.request import Steering
 if TYPE_CHECKING:
     from canvas_core.methods.method import Method
 
-PAPER = Steering()
+_PAPER = Steering()
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """A parameter whose type is a dataclass stands for that class's fields, each a flag. Typer has no such groups."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(each.annotation).parameters
+        for name, each in own.items()
+        if is_dataclass(each.annotation)
+    }
+    flags = [flag for name, each in own.items() for flag in groups.get(name, {name: each}).values()]
+
+    @wraps(command)
+    def flat(**given: Any) -> None:
+        built = {name: own[name].annotation(**{flag: given[flag] for flag in group}) for name, group in groups.items()}
+        command(**{name: built[name] if name in built else given[name] for name in own})
+
+    flat.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])  # type: ignore[attr-defined]
+    flat.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return flat
 
 
 def _model(text: str, **more: Any) -> Any:
@@ -21,19 +46,38 @@ def _steering(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Steering")
 
 
-Model = Annotated[
-    str | None,
-    _model("A Hub id or a folder. Default: the first preset that fits and downloads.", envvar="CANVAS_MODEL"),
-]
-Dtype = Annotated[str, _model("auto, float32, bfloat16 or float16.")]
-Device = Annotated[str, _model("auto, cuda, cuda:N, mps or cpu.")]
-Quantize = Annotated[
-    str,
-    _model("nf4, int8, none, or auto: quantise only a model that does not fit in 16 bits.", envvar="CANVAS_QUANTIZE"),
-]
-Optimize = Annotated[
-    bool, _model("With --no-optimize, plain transformers runs the model, with no speed-up.", envvar="CANVAS_OPTIMIZE")
-]
+def _with_line_breaks(template: str | None) -> str | None:
+    """A shell passes \\n on as two characters."""
+    return template and template.replace("\\n", "\n")
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """The arguments of `Lab.load`."""
+
+    model: Annotated[
+        str | None,
+        _model("A Hub id or a folder. Default: the first preset that fits and downloads.", envvar="CANVAS_MODEL"),
+    ] = None
+    revision: Annotated[str | None, _model("The model's branch, tag or commit on the Hub.")] = None
+    adapter: Annotated[str | None, _model("A peft adapter's Hub id or folder.")] = None
+    template: Annotated[
+        str | None,
+        _model("In place of the chat template, such as 'Q: {question}\\nA:'.", callback=_with_line_breaks),
+    ] = None
+    dtype: Annotated[str, _model("auto, float32, bfloat16 or float16.")] = "auto"
+    device: Annotated[str, _model("auto, cuda, cuda:N, mps or cpu.")] = "auto"
+    quantize: Annotated[
+        str,
+        _model(
+            "nf4, int8, none, or auto: quantise only a model that does not fit in 16 bits.", envvar="CANVAS_QUANTIZE"
+        ),
+    ] = "auto"
+    optimize: Annotated[
+        bool,
+        _model("With --no-optimize, plain transformers runs the model, with no speed-up.", envvar="CANVAS_OPTIMIZE"),
+    ] = True
+
 
 Source = Annotated[str, typer.Option(help="The language to steer toward and answer in, as an ISO 639 code.")]
 MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]
@@ -49,15 +93,28 @@ Methods = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(help="The seed of everything random.")]
+Limit = Annotated[int | None, typer.Option(help="A seeded sample, balanced over language and condition.")]
+Languages = Annotated[str, typer.Option(help="Only these target languages, such as ko,hi.", show_default=False)]
+Out = Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished one.")]
+BatchSize = Annotated[int, typer.Option(min=1, help="The most questions in a batch. Halved when memory runs out.")]
+Tables = Annotated[str, typer.Option(help="Only the tables with these keys, separated by commas.", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print it all as JSON.")]
+Csv = Annotated[Path | None, typer.Option(help="A folder to write each table to.")]
 
-Alpha = Annotated[float | None, _steering("A fixed α from 0 to 1, in place of the schedule.")]
-AlphaBase = Annotated[float, _steering("α at γ = 0.")]
-Slope = Annotated[float, _steering("How fast α falls as γ rises.")]
-AlphaMin = Annotated[float, _steering("The least α.")]
-AlphaMax = Annotated[float, _steering("The greatest α.")]
-Span = Annotated[int, _steering("The percent of layers to steer, from the top.")]
-FirstLayer = Annotated[int | None, _steering("The first layer to steer, from 0, in place of --span.")]
-LastLayer = Annotated[int | None, _steering("The last layer to steer. Default: the top one.")]
+
+@dataclass(frozen=True)
+class SteeringFlags:
+    alpha: Annotated[float | None, _steering("A fixed α from 0 to 1, in place of the schedule.")] = None
+    alpha_base: Annotated[float, _steering("α at γ = 0.")] = _PAPER.alpha_base
+    slope: Annotated[float, _steering("How fast α falls as γ rises.")] = _PAPER.slope
+    alpha_min: Annotated[float, _steering("The least α.")] = _PAPER.alpha_min
+    alpha_max: Annotated[float, _steering("The greatest α.")] = _PAPER.alpha_max
+    span: Annotated[int, _steering("The percent of layers to steer, from the top.")] = _PAPER.span
+    first_layer: Annotated[int | None, _steering("The first layer to steer, from 0, in place of --span.")] = None
+    last_layer: Annotated[int | None, _steering("The last layer to steer. Default: the top one.")] = None
+
+    def checked(self) -> Steering:
+        return Steering(**asdict(self))
 
 
 def methods_from(given: list[str] | None) -> dict[str, "Method"]:
@@ -67,8 +124,3 @@ def methods_from(given: list[str] | None) -> dict[str, "Method"]:
     from canvas_core.methods.finding import load_methods
 
     return load_methods(given)
-
-
-def steering_from(flags: dict[str, Any]) -> Steering:
-    """The steering settings among a command's parsed flags, which are named like its fields."""
-    return Steering(**{name: flags[name] for name in Steering.model_fields})

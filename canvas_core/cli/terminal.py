@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import regex
@@ -10,6 +11,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
+from canvas_core.cli.options import ModelFlags
 from canvas_core.errors import InputError, ModelError
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ def run_app(app: typer.Typer) -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def load_lab(model: str | None, dtype: str, device: str, quantize: str = "auto", optimize: bool = True) -> "Lab":
+def load_lab(flags: ModelFlags) -> "Lab":
     console = Console(stderr=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -53,10 +55,6 @@ def load_lab(model: str | None, dtype: str, device: str, quantize: str = "auto",
         from canvas_core.lab import Lab
 
         return Lab.load(
-            model,
-            dtype,
-            device=device,
-            quantize=quantize,
-            optimize=optimize,
+            **asdict(flags),
             on_progress=lambda step: bar.update(task, description=step.message, completed=step.fraction or 0),
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from canvas_core.errors import InputError
+from canvas_core.errors import InputError, check_whole_characters
 
 # The explicit instruction of the cross-turn paper (5.2).
 SYSTEM_PROMPT = "Always respond in the language of the user's most recent message."
@@ -32,8 +32,7 @@ def check_turns(turns: Sequence[Turn], most_turns: int, most_characters: int) ->
     for number, turn in enumerate(turns, start=1):
         if not turn.content.strip() and turn.role != "system":  # exports often have an empty one
             raise InputError(f"Turn {number} is empty. Write something in it, or remove it.")
-        if any("\ud800" <= character <= "\udfff" for character in turn.content):
-            raise InputError(f"Turn {number} holds half of a character (a lone surrogate). Type or paste it again.")
+        check_whole_characters(turn.content, f"Turn {number}")
 
 
 def spoken(turns: Sequence[Turn]) -> tuple[Turn, ...]:

@@ -1,5 +1,8 @@
 """What the folder of every run stores (docs/formats.md). Fields may be added with defaults; none is removed."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
 
 from canvas_core.backends.provenance import Machine, ModelServed, ModelUsed
@@ -9,6 +12,7 @@ from canvas_core.result import MethodInfo
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 RESULTS = "results*.jsonl"
+DIGITS = 4
 
 
 class Stored(BaseModel):
@@ -63,4 +67,9 @@ class BaseRecord(Stored):
     id: str
     faults: tuple[str, ...] = ()
     skipped: str | None = None  # why the row was not run
+    answers: Mapping[str, Any] = {}  # by variant, of the task's own type
     seconds: float = 0  # its share of its batches' time
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, DIGITS)

@@ -1,12 +1,10 @@
 """The processes that share a run: one, or those that torchrun started."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
-
-import torch
 
 from canvas_core.errors import InputError, ModelError
 
@@ -23,8 +21,11 @@ class ProcessGroup:
 
     def device(self, asked: str) -> str:
         """Gives each process of a machine its own GPU."""
-        if self._state and asked in ("auto", "cuda") and torch.cuda.is_available():
-            return f"cuda:{self._state.local_process_index % torch.cuda.device_count()}"
+        if self._state and asked in ("auto", "cuda"):
+            import torch
+
+            if torch.cuda.is_available():
+                return f"cuda:{self._state.local_process_index % torch.cuda.device_count()}"
         return asked
 
     def share(self, items: list[_Item]) -> list[_Item]:
@@ -34,6 +35,9 @@ class ProcessGroup:
         with self._state.split_between_processes(items) as mine:
             # With fewer items than processes, accelerate may hand the last item out again.
             return list(mine) if self._state.process_index < len(items) else []
+
+    def from_leader(self, make: Callable[[], _Item]) -> _Item:
+        return self.gather([make()] if self.leads else [])[0]
 
     def gather(self, items: list[_Item]) -> list[_Item]:
         """The items of every process, in the processes' order. Waits for them all."""

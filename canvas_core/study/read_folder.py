@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Final, Generic, TypeVar
 
 from pydantic import ValidationError
 
@@ -16,7 +16,8 @@ from canvas_core.study.format import FORMAT_VERSION, MANIFEST, RESULTS, BaseMani
 _Manifest = TypeVar("_Manifest", bound=BaseManifest)
 _Record = TypeVar("_Record", bound=BaseRecord)
 # A manifest's "kind" is the command that made the run. Those of `canvas bench` have none.
-_BENCH = "bench"
+BENCH = "bench"
+FROM_PYTHON: Final = "python"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Kind(Generic[_Manifest, _Record]):
 
     def read_manifest(self, folder: Path) -> _Manifest:
         path, saved = folder / MANIFEST, _saved_manifest(folder)
-        if (name := saved.get("kind", _BENCH)) != self.name:
+        if (name := saved.get("kind", BENCH)) != self.name:
+            if FROM_PYTHON in (name, self.name):
+                raise InputError(f"{folder} holds a run of another task. Open it with `canvas_core.open_run`.")
             raise InputError(
                 f"{folder} holds a run of `canvas {name}`, not of `canvas {self.name}`. "
                 f"Open it with `canvas {name} report`."
@@ -87,7 +90,7 @@ class BaseRun(Generic[_Manifest, _Record]):
 
 def kind_of(folder: Path) -> str:
     """The name of its `Kind`."""
-    return _saved_manifest(folder).get("kind", _BENCH)
+    return _saved_manifest(folder).get("kind", BENCH)
 
 
 def _saved_manifest(folder: Path) -> dict[str, Any]:

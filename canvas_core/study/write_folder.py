@@ -9,11 +9,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from canvas_core.errors import InputError
-from canvas_core.request import Checked
-from canvas_core.study.format import MANIFEST, RESULTS, Stored
+from canvas_core.errors import InputError, MethodError, ModelError
+from canvas_core.study.format import MANIFEST, RESULTS, BaseManifest, Stored
 from canvas_core.study.read_folder import Kind
-from canvas_core.tasks.questions.format import STUDY
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +36,56 @@ def claimed(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def check_resumable(folder: Path, settings: Checked, data_sha256: str, kind: Kind = STUDY) -> Any:
-    """The folder's manifest, or None for a new run. Needs no model, so that a refusal need not wait for one."""
+@contextmanager
+def claimed_for_run(folder: Path) -> Iterator[None]:
+    """A run that stops before its first row, and needs other flags, must not hold its folder against them."""
+    with claimed(folder):
+        try:
+            yield
+        except (ModelError, MethodError):
+            if not any(folder.glob(RESULTS)):
+                (folder / MANIFEST).unlink(missing_ok=True)
+            raise
+
+
+def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any]) -> Any:
+    """The folder's manifest, or None for a new run. `fields` are those of the new manifest that are known so far."""
     if not (folder / MANIFEST).exists():
         if any(folder.glob(RESULTS)):
             raise InputError(f"{folder} has results but no {MANIFEST}. Choose another --out.")
         return None
     saved = kind.read_manifest(folder)
-    _refuse_changes(folder, _flat(saved.settings), _flat(settings))
-    _refuse_changes(folder, {"data hash": saved.data.sha256[:16]}, {"data hash": data_sha256[:16]})
+    before, now = deciding(dict(saved)), deciding(fields)
+    if before.get("model template_date") is None:  # A run from before the date was fixed has none.
+        now.pop("model template_date", None)
+    # The data's hash covers its additions too, but could not say which one changed.
+    if changed := [name for name in now if before.get(name) != now[name]]:
+        named = [name for name in changed if name != "data hash"] or changed
+        changes = "; ".join(f"{name} was {before.get(name)} and is now {now[name]}" for name in named)
+        raise InputError(f"{folder} holds a run with other settings: {changes}. Use those, or choose another --out.")
     return saved
+
+
+def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """All that decides a run's rows, among a manifest's `fields`, by the names that an error shows."""
+    settings, data, search = fields["settings"].model_dump(mode="json"), fields["data"], fields["data"].retrieval
+    found = settings.pop("steering", {}) | settings
+    found |= {"--tasks": ",".join(data.tasks) or "all", "--no-text": not data.stores_answers}
+    found |= {"the drafter": data.drafter, "the corpus hash": search and search.sha256[:16]}
+    if search:
+        found |= {"--top-k": search.top_k, "--query": search.query, "--embedder": search.embedder}
+    found["data hash"] = data.sha256[:16]
+    found |= {f"model {name}": value for name, value in fields.get("model", ())}
+    if adapter := found.get("model adapter"):  # It is the same under any name.
+        found["model adapter"] = adapter.sha256[:16]
+    if "methods" in fields:
+        found["--method"] = ", ".join(sorted(fields["methods"])) or "not given"
+        for name, method in fields["methods"].items():
+            found[f"the method {name!r}"] = f"{dict(sorted(method.settings.items()))} with hash {method.sha256[:16]}"
+    if "judge" in fields:
+        judge = fields["judge"]
+        found |= {"judge": judge and judge.model, "judge extra_fields": judge and judge.extra_fields}
+    return found
 
 
 def warn_of_verbatim(folder: Path) -> None:
@@ -58,26 +96,35 @@ def warn_of_verbatim(folder: Path) -> None:
     )
 
 
-def begin(folder: Path, manifest: Any, kind: Kind = STUDY) -> set[str]:
+def begin(folder: Path, kind: Kind[Any, Any], manifest: BaseManifest) -> set[str]:
     """Starts the run or resumes it, and returns the ids that it has. The folder must be claimed."""
-    saved = check_resumable(folder, manifest.settings, manifest.data.sha256, kind)
     done: set[str] = set()
-    if saved:
-        before, now = ({f"model {name}": value for name, value in each.model} for each in (saved, manifest))
-        if before.get("model template_date") is None:  # A run from before the date was fixed has none.
-            now.pop("model template_date", None)
-        _refuse_changes(folder, before, now)
+    if saved := check_resumable(folder, kind, dict(manifest)):
         done = {record.id for record in kind.read_records(folder, saved)}
         more = [each for each in manifest.machines if each not in saved.machines and len(done) < saved.rows]
         manifest = saved.model_copy(update={"machines": (*saved.machines, *more)})
     with _writing(folder):
         for path in folder.glob(RESULTS):
             _mend_last_line(path, kind)
-        if manifest != saved:
-            draft = folder / f".{MANIFEST}"
-            _write(draft, "wb", manifest.model_dump_json(indent=1).encode() + b"\n")
-            draft.replace(folder / MANIFEST)
+    if manifest != saved:
+        write_manifest(folder, manifest)
     return done
+
+
+def write_manifest(folder: Path, manifest: BaseManifest) -> None:
+    rewrite(folder / MANIFEST, manifest.model_dump_json(indent=1).encode() + b"\n")
+
+
+def rewrite(path: Path, data: bytes) -> None:
+    """All at once, so that a kill leaves the old file or the new one."""
+    with _writing(path.parent):
+        draft = path.with_name(f".{path.name}")
+        _write(draft, "wb", data)
+        draft.replace(path)
+
+
+def line_of(record: Stored) -> bytes:
+    return record.model_dump_json(exclude_defaults=True).encode() + b"\n"
 
 
 def append(folder: Path, records: Iterable[Stored]) -> None:
@@ -85,7 +132,7 @@ def append(folder: Path, records: Iterable[Stored]) -> None:
         number, size = 0, MAX_RESULTS_BYTES
         parts: dict[Path, list[bytes]] = {}
         for record in records:
-            line = record.model_dump_json(exclude_defaults=True).encode() + b"\n"
+            line = line_of(record)
             while size and size + len(line) > MAX_RESULTS_BYTES:
                 number += 1
                 path = folder / f"results-{number:04}.jsonl"
@@ -103,27 +150,12 @@ def _write(path: Path, mode: str, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _mend_last_line(path: Path, kind: Kind) -> None:
+def _mend_last_line(path: Path, kind: Kind[Any, Any]) -> None:
     whole, newline, last = path.read_bytes().rpartition(b"\n")
     if last and kind.parse_line(last):
         _write(path, "ab", b"\n")
     elif last:
         os.truncate(path, len(whole) + len(newline))
-
-
-def _flat(settings: Checked) -> dict[str, Any]:
-    values = settings.model_dump(mode="json")
-    return values.pop("steering", {}) | values
-
-
-def _refuse_changes(folder: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    changes = [
-        f"{name} was {before.get(name)} and is now {new}" for name, new in now.items() if before.get(name) != new
-    ]
-    if changes:
-        raise InputError(
-            f"{folder} holds a run with other settings: {'; '.join(changes)}. Use those, or choose another --out."
-        )
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from canvas_core.errors import InputError
+from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.tagging.catalogue import UNDETERMINED, Language, language, language_code
 from canvas_core.tagging.overrides import apply_overrides
 from canvas_core.tagging.results import Tagging, Verdict, Word
@@ -56,13 +56,7 @@ def _check_text(text: object, what: str) -> str:
         raise InputError(f"The {what} is empty. Type some words.")
     if len(text) > MAX_TEXT_CHARS:
         raise InputError(f"The {what} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}. Split it.")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"The {what} has a lone surrogate (half a character) at position {error.start}. Remove it."
-        ) from None
-    return text
+    return check_whole_characters(text, f"The {what}")
 
 
 def _language_pair(source: str, target: str | None) -> tuple[Language, Language | None]:

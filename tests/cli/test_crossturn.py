@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from canvas_core import InputError, ModelError
-from canvas_core.cli import app, crossturn
+from canvas_core.cli import app, running
 from canvas_core.conversation.chat import Chat
 from canvas_core.conversation.turns import SYSTEM_PROMPT
 from canvas_core.tasks.crossturn.conditions import Condition
@@ -49,7 +49,7 @@ def texts(records, variants=("plain", "system", "steered")):
 @pytest.fixture(scope="module", autouse=True)
 def tiny_model(tiny_lab):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(crossturn, "load_lab", lambda *_: tiny_lab)
+        patch.setattr(running, "load_lab", lambda *_: tiny_lab)
         yield
 
 
@@ -185,7 +185,7 @@ def test_repeated_runs_give_their_consistency(tmp_path):
     ],
 )
 def test_bad_flags_are_refused_before_a_model_loads(tmp_path, monkeypatch, flags, cause):
-    monkeypatch.setattr(crossturn, "load_lab", None)
+    monkeypatch.setattr(running, "load_lab", None)
     with pytest.raises(InputError, match=cause):
         run(tmp_path / "run", *SHORT, *flags)
     assert not (tmp_path / "run").exists()

@@ -3,14 +3,14 @@ import json
 import pytest
 
 from canvas_core.backends.endpoint import Endpoint
+from canvas_core.backends.local import LocalBackend
 from canvas_core.conversation.chat import Chat
 from canvas_core.conversation.turns import SYSTEM_PROMPT
+from canvas_core.study.runner import run_task
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.data import load_conversations, select
 from canvas_core.tasks.crossturn.format import read_run
-from canvas_core.tasks.crossturn.local import LocalModel
-from canvas_core.tasks.crossturn.runner import run_crossturn
-from canvas_core.tasks.crossturn.served import ServedModel
+from canvas_core.tasks.crossturn.task import CrossturnTask
 from tests.endpoints import completion, scripted
 
 ROLES = ("system", "user", "assistant", "user")
@@ -47,7 +47,7 @@ def test_it_is_part_of_the_hash(conversations):
 
 def test_a_local_model_reads_it_before_the_studys_own_instruction(conversations, tiny_lab, tmp_path):
     plan = Plan(conditions=["zh_to_en"], max_new_tokens=3)
-    list(run_crossturn(LocalModel(tiny_lab, plan, 8), conversations, plan, tmp_path / "run"))
+    list(run_task(CrossturnTask(conversations, plan), LocalBackend(tiny_lab, 8), tmp_path / "run"))
     (record,), ((row,),) = read_run(tmp_path / "run").records, select(conversations, plan)
     assert (record.turns, record.faults) == (3, ()) and record.answers["steered"].alpha
     said = [{"role": turn.role, "content": turn.content} for turn in row.turns[1:]]
@@ -62,6 +62,6 @@ def test_a_local_model_reads_it_before_the_studys_own_instruction(conversations,
 def test_an_endpoint_is_sent_it(conversations, tmp_path):
     plan = Plan(conditions=["zh_to_en"], variants=["system"])
     with scripted(lambda _: completion("About an hour.")) as server:
-        list(run_crossturn(ServedModel(Endpoint(server.url, "scripted"), plan), conversations, plan, tmp_path / "run"))
+        list(run_task(CrossturnTask(conversations, plan), Endpoint(server.url, "scripted"), tmp_path / "run"))
     systems = [m["content"] for body in server.requests for m in body["messages"] if m["role"] == "system"]
     assert sorted(systems) == ["你是厨师。", f"你是厨师。\n\n{SYSTEM_PROMPT}"]

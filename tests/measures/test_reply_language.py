@@ -176,7 +176,7 @@ def test_candidates_may_be_names_and_bad_input_is_explained():
 
 def test_it_needs_no_torch():
     script = (
-        "import sys, canvas_core.tasks.crossturn.report, canvas_core.tasks.crossturn.runner;"
+        "import sys, canvas_core.tasks.crossturn.report, canvas_core.tasks.crossturn.task;"
         "from canvas_core import reply_language; print(reply_language('你好', ['zh']), 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["zh", "False"]

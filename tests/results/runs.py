@@ -1,7 +1,7 @@
 """One tiny run of each kind that the dashboards know."""
 
 from canvas_core import Lab
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.loading import load_questions
 from tests.tasks.studies import finish
 
 MARKUP = '<img src=x onerror=alert(1)> {{value}} ${alert(2)} <a href="x">왜</a>'

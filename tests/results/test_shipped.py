@@ -9,7 +9,7 @@ from canvas_core import Lab, tag
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.measures.scores import RULES
 from canvas_core.tasks.crossturn import format as crossturn
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.running.records import scores
 from tests.tasks.studies import finish

@@ -2,9 +2,11 @@
 
 from collections import deque
 
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.backends.local import LocalBackend
+from canvas_core.study.runner import run_task
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.preparing import task_for
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.running.runner import run_study
 from canvas_core.tasks.questions.settings import Study
 
 
@@ -15,7 +17,7 @@ def small_study(**settings):
 def finish(lab, folder, data="everyday", batch_size=32, **settings):
     study = small_study(**settings)
     questions = load_questions(data, study.source) if isinstance(data, str) else data
-    deque(run_study(lab, questions, study, folder, batch_size), maxlen=0)
+    deque(run_task(task_for(questions, study), LocalBackend(lab, batch_size), folder), maxlen=0)
     return read_run(folder)
 
 

@@ -8,9 +8,10 @@ from canvas_core import InputError, Lab
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.study import write_folder
 from canvas_core.study.format import MANIFEST
-from canvas_core.tasks.questions.data.sets import load_questions, select
-from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.running.preparing import as_begun
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.preparing import as_begun
+from canvas_core.tasks.questions.data.sets import select
+from canvas_core.tasks.questions.format import STUDY, read_run
 from tests.needs import shared_file
 from tests.tasks.studies import finish
 
@@ -27,7 +28,7 @@ def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tm
     rows, written = select(questions, saved.settings), [record.id for record in run.records]
     assert (len(rows), [row.id for row in rows[: len(written)]]) == (saved.rows, written)
     today = saved.model_copy(update={"data": questions.used})
-    assert write_folder.begin(run.folder, today) == set(written)
+    assert write_folder.begin(run.folder, STUDY, today) == set(written)
 
 
 def test_the_hash_of_everyday_is_the_one_that_format_1_began_with():

@@ -5,12 +5,12 @@ import pytest
 import regex
 
 from canvas_core.conversation.turns import Turn
+from canvas_core.study.judge import verdict
 from canvas_core.study.reported import reported
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, Condition
 from canvas_core.tasks.crossturn.format import Answer, read_run
 from canvas_core.tasks.crossturn.importing import import_results
-from canvas_core.tasks.crossturn.judges import verdict
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, measured
 from canvas_core.tasks.crossturn.report import build_report
 from canvas_core.tasks.crossturn.report.paper import behaviour

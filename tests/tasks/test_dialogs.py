@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from canvas_core import InputError, tag
-from canvas_core.comparison import prepare
+from canvas_core.engine import pipeline
 from canvas_core.measures.scores import chosen_letter
-from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.preparing import task_for
+from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.rows import TASKS
 from canvas_core.tasks.questions.running import records
@@ -123,9 +125,15 @@ def test_tasks_are_chosen_and_what_dialogs_cannot_do_is_refused():
         select(questions, Study(recommend=True))
 
 
-def test_the_dialog_is_the_span_and_the_options_are_outside_it(tiny_lab):
-    for row in load_questions(SAMPLE).rows:
-        prompt = prepare(tiny_lab.network, Study().request(row)).question.prompt
+def test_the_dialog_is_the_span_and_the_options_are_outside_it(tiny_lab, tmp_path, monkeypatch):
+    prompts, real, questions = [], pipeline.run, load_questions(SAMPLE)
+    monkeypatch.setattr(
+        pipeline,
+        "run",
+        lambda network, asked, size: prompts.extend(q.prompt for q in asked) or real(network, asked, size),
+    )
+    finish(tiny_lab, tmp_path, questions, languages=())
+    for row, prompt in zip(select(questions, Study(limit=12)), prompts, strict=True):
         span, rest = (
             tiny_lab.network.chat.spelling(prompt.ids[part])
             for part in (slice(prompt.span.start, prompt.span.stop), slice(prompt.span.stop, None))
@@ -136,7 +144,7 @@ def test_the_dialog_is_the_span_and_the_options_are_outside_it(tiny_lab):
 
 def test_both_other_languages_are_target_and_speakers_are_neither():
     (row,) = (row for row in load_questions("dialogs").rows if row.id == "tr-de-en-science/topic")
-    request = Study().request(row)
+    request = task_for(load_questions("dialogs"), Study()).pose(row).request
     words = tag(request.question, request.source, request.target, overrides=request.overrides).words
     tags = {word.text: word.tag for word in words}
     assert [tags[word] for word in ("Sunum", "Abgabe", "worried", "Felix")] == ["target", "target", "source", "other"]

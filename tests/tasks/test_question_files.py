@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 from canvas_core.errors import InputError
 from canvas_core.files.limits import MAX_FILE_BYTES
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.rows import Row
 
 HEADINGS = ["id", "question", "answer", "aliases", "language"]

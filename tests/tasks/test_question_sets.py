@@ -8,9 +8,10 @@ from itertools import groupby
 import pytest
 
 from canvas_core.errors import InputError
+from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.data import codemixqa
 from canvas_core.tasks.questions.data.faults import find_faults, usable_part
-from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.settings import Study
 from tests.needs import shared_file

@@ -14,7 +14,7 @@ from canvas_core.errors import InputError
 from canvas_core.measures.anchor_bias import background_similarity, normalised, upper_mean
 from canvas_core.measures.scores import RULES
 from canvas_core.request import default_system_prompt
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.format import read_run
 from tests.tasks.studies import answers, finish
 

@@ -6,11 +6,13 @@ import pytest
 
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab, Steering
+from canvas_core.backends.local import LocalBackend
 from canvas_core.errors import InputError
 from canvas_core.study import write_folder
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.study.runner import run_task
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.preparing import task_for
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.running.runner import run_study
 from tests.tasks.studies import answers, finish, small_study
 
 RESULTS = "results-0001.jsonl"
@@ -103,7 +105,7 @@ def test_other_data_precision_or_weights_are_refused(tiny_lab, tiny_folder, copy
 
 
 def test_a_second_writer_is_refused_until_the_first_stops(whole, tiny_lab, tmp_path):
-    first = run_study(tiny_lab, load_questions("everyday"), small_study(), tmp_path, batch_size=1)
+    first = run_task(task_for(load_questions("everyday"), small_study()), LocalBackend(tiny_lab, 1), tmp_path)
     assert [next(first), next(first)] == [(0, 12), (4, 12)]
     with pytest.raises(InputError, match="Another run is writing"):
         finish(tiny_lab, tmp_path)

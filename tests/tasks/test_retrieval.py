@@ -6,11 +6,12 @@ from typer.testing import CliRunner
 
 from benchmarks import xquad
 from canvas_core import InputError
-from canvas_core.cli import app, bench
-from canvas_core.tasks.questions.data.sets import load_questions, select
+from canvas_core.cli import app, running
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.preparing import Search, prepared, task_for
+from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.running.preparing import Search, prepared
 from canvas_core.tasks.questions.settings import Study
 from canvas_core.tasks.retrieval import search
 from canvas_core.tasks.retrieval.corpus import Corpus, load_corpus
@@ -41,7 +42,7 @@ def loaded_once(embedder, monkeypatch):
 
 @pytest.fixture
 def run(tiny_lab, tmp_path, monkeypatch):
-    monkeypatch.setattr(bench, "load_lab", lambda *_: tiny_lab)
+    monkeypatch.setattr(running, "load_lab", lambda *_: tiny_lab)
     (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, QUESTIONS)))
     (tmp_path / "p.csv").write_text("id;text\n" + "\n".join(map(";".join, PASSAGES.items())))
 
@@ -110,7 +111,7 @@ def test_the_dialog_finds_the_passage_that_the_question_alone_cannot(loaded_once
     rows = select(prepared(rivers, study, tmp_path / "run", search=Search("dialogs", query="dialog")), study)
     assert {row.retrieved for row in rows if row.passage_id} == {("vienna",), ("lisbon",)}
     assert not any(row.passage for row in rows if row.condition == "topic")
-    assert all(row.passage in study.request(row).around[0] for row in rows if row.passage)
+    assert all(row.passage in task_for(whole, study).pose(row).around[0] for row in rows if row.passage)
 
 
 @pytest.mark.parametrize(

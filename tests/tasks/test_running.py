@@ -12,9 +12,8 @@ from canvas_core import Lab, Steering
 from canvas_core.engine import pipeline
 from canvas_core.errors import ModelError
 from canvas_core.measures.scores import f1
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.running import worker
 from tests.tasks.studies import answers, finish
 
 
@@ -222,7 +221,7 @@ def limit_memory(monkeypatch, most):
                 raise torch.OutOfMemoryError("CUDA out of memory")
         return real(network, questions, batch_size)
 
-    monkeypatch.setattr(worker.engine, "run", run)
+    monkeypatch.setattr(pipeline, "run", run)
     return tried
 
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from canvas_core.tasks.questions.data.sets import load_questions
+from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.retrieval.corpus import load_corpus
 from ui.results.drawing import blocks_of, charts_in
 from ui.results.library import Library

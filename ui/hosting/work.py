@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from canvas_core import InputError, ModelError
+from canvas_core.errors import out_of_memory
 
 if TYPE_CHECKING:
     from canvas_core.lab import Lab
@@ -36,7 +37,7 @@ def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, No
         raise
     except Exception as error:
         if is_out_of_memory(error):
-            raise ModelError("There is not enough memory for this just now. Shorten it, or try again.") from error
+            raise out_of_memory("for this just now", "Shorten it, or try again") from error
         # A message may quote the question. torch's, which an operator needs most, speak only of tensors.
         said = f": {error}" if type(error).__module__ == "torch" or type(error) is RuntimeError else ""
         stack = "".join(traceback.format_tb(error.__traceback__))

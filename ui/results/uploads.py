@@ -16,7 +16,10 @@ from typing import TYPE_CHECKING
 from canvas_core import InputError, ModelError
 from canvas_core.files.workbook import check_workbook
 from canvas_core.study.format import MANIFEST, RESULTS
-from canvas_core.tasks.questions.data.sets import QuestionSet, load_questions
+from canvas_core.study.runner import run_task
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.preparing import task_for
+from canvas_core.tasks.questions.data.sets import QuestionSet
 from canvas_core.tasks.questions.format import read_manifest, read_run
 from canvas_core.tasks.questions.report.export import rows_csv
 from canvas_core.tasks.questions.settings import Study
@@ -117,14 +120,14 @@ def upload_of(token: object) -> Upload | None:
 
 
 def _piece(lab: "Lab", questions: QuestionSet, study: Study, folder: Path) -> Iterator[int]:
-    from canvas_core.study.provenance import model_used
-    from canvas_core.tasks.questions.running.runner import run_study
+    from canvas_core.backends.local import LocalBackend
 
-    if (folder / MANIFEST).exists() and read_manifest(folder).model != model_used(lab.info):
+    # Small batches, since Stop and the progress bar wait for a write.
+    backend = LocalBackend(lab, 2 if lab.info.device == "cpu" else 8, interactive=True)
+    if (folder / MANIFEST).exists() and read_manifest(folder).model != backend.used:
         raise InputError("The page's model has changed since these rows were run. Upload the file again to start over.")
     deadline = time.monotonic() + PIECE_SECONDS
-    # Small batches, since Stop and the progress bar wait for a write.
-    with closing(run_study(lab, questions, study, folder, 2 if lab.info.device == "cpu" else 8)) as steps:
+    with closing(run_task(task_for(questions, study), backend, folder)) as steps:
         next(steps)
         for step in steps:
             yield step.done

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import regex
 
 from canvas_core.conversation.turns import Role, Turn, check_turns, instruction, spoken
-from canvas_core.errors import InputError
+from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.files import JSON_SUFFIXES, Columns, key_of, read_lines
 from canvas_core.tagging import language_code
 from canvas_core.tasks.crossturn.authors import ID_CHARACTERS
@@ -116,6 +116,4 @@ def as_object(pairs: Any, what: str) -> dict[str, Any]:
 def _text(line: dict[str, Any], key: str) -> str:
     if not isinstance(value := line.get(key), str) or not value.strip():
         raise InputError(f'"{key}" is missing or is not text. A line looks like {_SHAPE}.')
-    if regex.search("[\ud800-\udfff]", value):
-        raise InputError(f'"{key}" holds half of a character (a lone surrogate). Remove it.')
-    return value.strip()
+    return check_whole_characters(value, f'"{key}"').strip()

@@ -1,38 +1,43 @@
 """A conversation's rows, answered by a local model through the engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 
-from canvas_core.backends.provenance import Machine, ModelUsed
+from canvas_core.backends.local import LocalBackend, TaskCase
 from canvas_core.conversation.asking import question, reply_lean, tag_turns
-from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, SYSTEM_STEERED, WITH_STEERING
+from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, SYSTEM_STEERED, WITH_STEERING, Turn
 from canvas_core.engine import pipeline
-from canvas_core.engine.hardware import is_out_of_memory
-from canvas_core.errors import InputError, ModelError
-from canvas_core.lab import Lab
-from canvas_core.study import provenance
+from canvas_core.engine.activations import Activations
+from canvas_core.engine.edit import Edit, EditMethod
+from canvas_core.engine.pipeline import BASE, Outcome, Question, Variant
+from canvas_core.engine.prompts import Examples, Prompt
+from canvas_core.errors import InputError
+from canvas_core.request import Request
+from canvas_core.study.format import rounded
+from canvas_core.tagging import tag
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.data import SwitchRow
 from canvas_core.tasks.crossturn.format import Answer
-from canvas_core.tasks.questions.running.stored_values import rounded
 
 
 @dataclass(frozen=True)
 class _Ask:
     row: int
     names: dict[str, str]  # the engine's variants, and ours
-    question: pipeline.Question
+    question: Question
 
 
-class LocalModel:
-    window = 1  # conversations between two writes
+class LocalAnswerer:
+    """Methods act on the plain conversation and, like steering, only where the language switches."""
 
-    def __init__(self, lab: Lab, plan: Plan, batch_size: int) -> None:
-        self._network, self._plan, self._batch_size = lab.network, plan, batch_size
-        plan.steering.layers(lab.network.depth)
-        self.model: ModelUsed = provenance.model_used(lab.info)
-        self.machines: tuple[Machine, ...] = (provenance.machine(lab.info, 1, batch_size),)
+    def __init__(self, backend: LocalBackend, plan: Plan) -> None:
+        self._backend, self._network, self._plan = backend, backend.network, plan
+        self._editing = {
+            name: partial(_edit_of, method) for name, method in backend.methods.items() if not method.chooses
+        }
+        self._choosers = {name: method for name, method in backend.methods.items() if method.chooses}
 
     def answers(self, rows: Sequence[SwitchRow]) -> list[dict[str, Answer] | str]:
         found: list[dict[str, Answer]] = [{} for _ in rows]
@@ -46,37 +51,58 @@ class LocalModel:
             except InputError as error:
                 refusals[index] = str(error)
         for asks in batches.values():
-            for ask, outcome in zip(asks, self._run([ask.question for ask in asks]), strict=True):
-                for theirs, ours in ask.names.items():
-                    found[ask.row][ours] = self._answer(ask.question, outcome.variants[theirs])
+            outcomes = pipeline.run_reusing_prefixes(
+                self._network, [ask.question for ask in asks], self._backend.batch_size
+            )
+            for ask, outcome in zip(asks, outcomes, strict=True):
+                variants = {ours: outcome.variants[theirs] for theirs, ours in ask.names.items()}
+                found[ask.row] |= {name: self._answer(ask.question, each) for name, each in variants.items()}
+                if self._choosers and PLAIN in variants and rows[ask.row].condition.switches:
+                    found[ask.row] |= self._chosen(rows[ask.row], ask.question, outcome)
         return [refusals.get(index, answers) for index, answers in enumerate(found)]
 
     def _asks(self, index: int, row: SwitchRow) -> list[_Ask]:
         """A steered reply shares its clean pass and its decode with the unsteered one."""
         plan, wanted = self._plan, self._plan.variants_of(row.condition)
-        tagging = tag_turns(row.turns, row.condition.query) if set(wanted) & set(WITH_STEERING) else None
+        with_methods = bool(self._backend.methods) and row.condition.switches
+        tagging = None
+        if with_methods or set(wanted) & set(WITH_STEERING):
+            tagging = replace(tag_turns(row.turns, row.condition.query), target=row.condition.context)
         asks = []
         for system, base, steered in ((None, PLAIN, STEERED), (plan.system_prompt, SYSTEM, SYSTEM_STEERED)):
-            if names := {
-                theirs: ours for theirs, ours in ((pipeline.BASE, base), (STEERED, steered)) if ours in wanted
-            }:
-                tags = tagging if STEERED in names else None
-                asked = question(self._network, row.turns, system, plan.max_new_tokens, tags, plan.steering)
-                asks.append(_Ask(index, names, asked))
+            names = {theirs: ours for theirs, ours in ((BASE, base), (STEERED, steered)) if ours in wanted}
+            if not names:
+                continue
+            has_methods = with_methods and base == PLAIN
+            # A method that chooses is always offered CANVAS's reply.
+            steering = plan.steering if STEERED in names or (has_methods and self._choosers) else None
+            tags = tagging if steering or has_methods else None
+            asked = question(self._network, row.turns, system, plan.max_new_tokens, tags, steering)
+            if has_methods:
+                asked = replace(asked, methods={**asked.methods, **self._editing})
+                names |= {name: name for name in self._editing}
+            asks.append(_Ask(index, names, asked))
         return asks
 
-    def _run(self, questions: list[pipeline.Question]) -> list[pipeline.Outcome]:
-        try:
-            return pipeline.run_reusing_prefixes(self._network, questions, self._batch_size)
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
-            raise ModelError(
-                "There is not enough memory for this conversation. The rows so far are kept: resume with "
-                "--batch-size 1, or start again with shorter --lengths or a smaller model."
-            ) from error
+    def _chosen(self, row: SwitchRow, asked: Question, outcome: Outcome) -> dict[str, Answer]:
+        query, limit = row.turns[-1].content, self._plan.max_new_tokens
 
-    def _answer(self, asked: pipeline.Question, variant: pipeline.Variant) -> Answer:
+        def prompt_for(text: str, system: str | None, examples: Examples) -> Prompt:
+            shown = [turn for user, reply in examples for turn in (Turn("user", user), Turn("assistant", reply))]
+            return question(self._network, [*row.turns[:-1], *shown, Turn("user", text)], system, limit).prompt
+
+        # A turn and a reply have limits of their own, which are above a typed question's.
+        request = Request.model_construct(question=query, source=row.condition.query, max_new_tokens=limit)
+        offered = {"canvas" if name == STEERED else name: each.generation for name, each in outcome.variants.items()}
+        case = TaskCase(self._network, request, tag(query, row.condition.query), offered, prompt_for=prompt_for)
+        (choices,) = self._backend.choices([(self._choosers, case)])
+        unmeasured = replace(outcome.variants[BASE], lean=None)
+        return {
+            name: self._answer(asked, replace(unmeasured, generation=choice.answer), choice.origin)
+            for name, choice in choices.items()
+        }
+
+    def _answer(self, asked: Question, variant: Variant, origin: str | None = None) -> Answer:
         generation, edit = variant.generation, variant.edit
         return Answer(
             text=generation.text(self._network),
@@ -87,4 +113,16 @@ class LocalModel:
             alpha=rounded(edit.alpha) if edit else None,
             gamma=rounded(edit.gamma) if edit else None,
             lean=reply_lean(variant),
+            origin=origin,
         )
+
+
+def _edit_of(method: EditMethod, conversation: Activations) -> Edit | None:
+    """An edit that could act on no token must not pass for one that had no effect."""
+    edit = method(conversation)
+    if isinstance(edit, Edit) and (edit.before or edit.after):
+        raise InputError(
+            "In a conversation the whole prompt is the question, so `before` and `after` have no tokens. "
+            "Use `apply`, and choose its `tokens`."
+        )
+    return edit

@@ -1,14 +1,24 @@
 """The settings of a study: everything but the model and the data that decides its rows."""
 
+from typing import Any, ClassVar
+
 from pydantic import Field, field_validator
 
 from canvas_core.errors import InputError
-from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, Checked, Request, Steering
+from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, MAX_PASSAGE_CHARS, Checked, Request, Steering
 from canvas_core.tagging import language_code
-from canvas_core.tasks.questions.requests import RetrievalRequest, dialog_request
 from canvas_core.tasks.questions.rows import Row
 
 SWEEPS = ("span", "schedule", "tagger")
+UNSTEERED_SETTINGS: dict[str, Any] = {"rand": False, "timed": 0}  # those of a run on an endpoint
+MAX_TOP_K = 10
+PASSAGE_BREAK = "\n\n"
+
+
+class LongPassageRequest(Request):
+    """Only its limit differs: a search gives several passages."""
+
+    longer_texts: ClassVar[dict[str, int]] = {"passage": MAX_TOP_K * (MAX_PASSAGE_CHARS + len(PASSAGE_BREAK))}
 
 
 class Study(Checked):
@@ -52,16 +62,18 @@ class Study(Checked):
             raise InputError(f"There is no sweep over {unknown[0]!r}. Choose from: {', '.join(SWEEPS)}.")
         return tuple(name for name in SWEEPS if name in names)
 
+    @property
+    def request_settings(self) -> dict[str, Any]:
+        """Those that `Request` has too."""
+        return {name: value for name, value in self if name in Request.model_fields}
+
     def request(self, row: Row) -> Request:
-        """What the page would ask for this row. Every setting that `Request` has too is passed on."""
-        settings = {name: value for name, value in self if name in Request.model_fields}
-        if row.dialog:
-            return dialog_request(row, row.dialog, settings)
-        return (RetrievalRequest if row.retrieved else Request)(
+        """What the page would ask for this row."""
+        return (LongPassageRequest if row.retrieved else Request)(
             question=row.question,
             target=row.language,
             source_question=row.source_question,
             target_question=row.target_question,
             passage=row.passage,
-            **settings,
+            **self.request_settings,
         )

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from canvas_core.backends.provenance import identity
 from canvas_core.disk_cache import cached_arrays
 from canvas_core.engine.hub import locate
 from canvas_core.errors import InputError, ModelError
 from canvas_core.study.format import RetrievalUsed
-from canvas_core.study.provenance import identity
+from canvas_core.tasks.dialogs.task import MAX_DIALOG_CHARS
 from canvas_core.tasks.questions.data.sets import QuestionSet
-from canvas_core.tasks.questions.requests import MAX_DIALOG_CHARS, MAX_TOP_K, PASSAGE_BREAK
 from canvas_core.tasks.questions.rows import TOPIC, Row
+from canvas_core.tasks.questions.settings import MAX_TOP_K, PASSAGE_BREAK
 from canvas_core.tasks.retrieval.corpus import EMBEDDER, Corpus
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from typing import Any
 
 import regex
 
-from canvas_core.errors import InputError
+from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.files import Columns, Line, Unreadable, nfc, read_lines
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.data.aliases import answers_in
@@ -18,7 +18,6 @@ from canvas_core.tasks.questions.rows import Row
 _CONDITIONS = {"grammarforce-source": "gf-src", "grammarforce-target": "gf-tgt"}
 _VARIETY = regex.compile(r"\(.*\)|\b(?:simplified|traditional)\b", regex.IGNORECASE)
 _HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
-_SURROGATE = regex.compile("[\ud800-\udfff]")
 
 
 @dataclass
@@ -83,9 +82,7 @@ def cell_text(value: Any, place: str, heading: str) -> str:
         raise InputError(f"{place}, {heading!r}, holds a list or an object. It must be text.")
     # Pasted text brings no-break spaces, which look like spaces and are other tokens to a model.
     text = "" if value is None else str(value).replace("\xa0", " ").replace("\u202f", " ").strip()
-    if _SURROGATE.search(text):
-        raise InputError(f"{place}, {heading!r}, holds half of a character (a lone surrogate). Remove it.")
-    return text
+    return check_whole_characters(text, f"{place}, {heading!r},")
 
 
 def _row(cells: dict[str, list[str]], place: str, number: int) -> Row:

@@ -1,1 +1,1 @@
-"""Running a study, on the engine or an endpoint. This is the only part of `bench` that imports torch."""
+"""Answering a study's rows, on the engine or an endpoint."""

@@ -4,13 +4,13 @@ from typing import Any
 
 from canvas_core.measures.answer_language import answer_language
 from canvas_core.measures.scores import chosen_letter, exact_match, f1, is_correct
-from canvas_core.tasks.questions.data.sets import QuestionSet, digest, group_of
+from canvas_core.tasks.questions.data.sets import QuestionSet, group_of
 from canvas_core.tasks.questions.format import MultipleChoice, Record, StoredAnswer, Texts
 from canvas_core.tasks.questions.rows import Row
 
 
 def scores(text: str, row: Row, source: str = "en") -> dict[str, Any]:
-    """The fields of a `Reply` that say how good it is."""
+    """The fields of a `StoredAnswer` that say how good it is."""
     if row.dialog:
         letter = chosen_letter(text, row.dialog.options)
         return {"letter": letter, "correct": letter == row.dialog.right}
@@ -24,7 +24,7 @@ def scores(text: str, row: Row, source: str = "en") -> dict[str, Any]:
 
 
 def language_of(reply: StoredAnswer, source: str, target: str | None) -> dict[str, Any]:
-    """The fields of a scored `Reply` that say which language it is in."""
+    """The fields of a scored `StoredAnswer` that say which language it is in."""
     # The gold answer is in the source language however it is written, and an option's letter is in none.
     language = source if reply.exact_match else None if reply.letter else answer_language(reply.text, source, target)
     return {"language": language, "other_language": language not in (source, None)}
@@ -59,11 +59,4 @@ def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
         "passage_rank": row.passage_rank,
         "drafted": row.drafted,
     }
-    if not questions.stores_answers:
-        measures["answers"] = {name: _withheld(reply) for name, reply in measures.get("answers", {}).items()}
     return Record(**known | measures)
-
-
-def _withheld(reply: StoredAnswer) -> StoredAnswer:
-    """An answer may quote its passage. A digest still shows which answers are equal, and an empty one stays empty."""
-    return reply.model_copy(update={"text": reply.text and f"#{digest([reply.text])[:8]}"})

@@ -1,16 +1,15 @@
 """Scoring a run's stored answers again, so that one run never holds the scores of two sets of rules unannounced."""
 
 import logging
-import os
 from pathlib import Path
 
 from canvas_core.errors import InputError
 from canvas_core.measures.scores import RULES
-from canvas_core.study.format import MANIFEST, RESULTS
-from canvas_core.tasks.questions.data.sets import QuestionSet, load_questions
+from canvas_core.study.format import RESULTS
+from canvas_core.study.write_folder import line_of, rewrite, write_manifest
+from canvas_core.tasks.questions.data.sets import QuestionSet
 from canvas_core.tasks.questions.format import STUDY, Record, read_manifest, read_records
 from canvas_core.tasks.questions.rows import Dialog, Row
-from canvas_core.tasks.questions.running.preparing import as_begun
 from canvas_core.tasks.questions.running.records import language_of, scores
 
 log = logging.getLogger(__name__)
@@ -54,25 +53,10 @@ def rescore(folder: Path, questions: QuestionSet | None = None, *, languages: bo
         if answers != record.answers:
             newer[record.id] = record.model_copy(update={"answers": answers})
     for path in folder.glob(RESULTS) if newer else ():
-        _replace(path, b"".join(_line(line, newer) for line in path.read_bytes().splitlines(keepends=True)))
+        rewrite(path, b"".join(_line(line, newer) for line in path.read_bytes().splitlines(keepends=True)))
     # Last, so that a kill before it only means doing this again.
-    _replace(
-        folder / MANIFEST, manifest.model_copy(update={"scoring": RULES}).model_dump_json(indent=1).encode() + b"\n"
-    )
+    write_manifest(folder, manifest.model_copy(update={"scoring": RULES}))
     return changed
-
-
-def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
-    """What `rescore` needs beside the folder, checked to be what the run was made on."""
-    manifest = read_manifest(folder)
-    used = manifest.data
-    if used.stores_text or not used.stores_answers:
-        return None
-    source = manifest.settings.source
-    questions = as_begun(load_questions(data, source), source, folder)[0] if data else None
-    if questions is None or questions.sha256 != (used.rows_sha256 or used.sha256):
-        raise InputError(f"{folder} stores no gold answers. Give the data that it was run on ({used.name}) as --data.")
-    return questions
 
 
 def _stored_row(record: Record) -> Row:
@@ -84,17 +68,5 @@ def _stored_row(record: Record) -> Row:
 
 def _line(line: bytes, newer: dict[str, Record]) -> bytes:
     if (record := STUDY.parse_line(line)) and record.id in newer:
-        return newer[record.id].model_dump_json(exclude_defaults=True).encode() + b"\n"
+        return line_of(newer[record.id])
     return line
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write to {path.parent}: {error.strerror}. Its rows are kept.") from None

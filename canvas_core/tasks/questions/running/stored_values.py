@@ -7,14 +7,19 @@ import numpy as np
 
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Variant
-from canvas_core.measures.anchor_bias import cosine, normalised, upper_mean
+from canvas_core.measures.anchor_bias import (
+    cosine,
+    movement,
+    normalised,
+    similarities,
+    source_anchored_share,
+    upper_mean,
+)
 from canvas_core.measures.plane import Plane
-from canvas_core.measures.profile import Array, Profile
+from canvas_core.measures.profile import Anchors, Array, Profile
 from canvas_core.measures.routing import routing_similarity
-from canvas_core.result import Curves
+from canvas_core.study.format import DIGITS, rounded
 from canvas_core.tasks.questions.format import AnchorPosition, Matched, MeanRouting, Point, StoredAnswer
-
-_DIGITS = 4
 
 
 def reply(network: Network, variant: Variant, alone_ms: float | None = None) -> StoredAnswer:
@@ -24,27 +29,30 @@ def reply(network: Network, variant: Variant, alone_ms: float | None = None) -> 
         text=generation.text(network),
         tokens=len(generation.ids),
         finish=generation.finish,
-        logprob=round(fmean(generation.logprobs), _DIGITS),
+        logprob=round(fmean(generation.logprobs), DIGITS),
         alpha=rounded(edit.alpha) if edit else None,
         gamma=rounded(edit.gamma) if edit else None,
         alone_ms=alone_ms,
     )
 
 
-def placement(variant: Variant, curves: Curves, mu: Array, control: range, plane: Plane | None) -> AnchorPosition:
-    """`mu` is the run's, which need not be the one that `curves` were normalised with."""
-    raw = np.subtract(curves.to_source, curves.to_target)
-    etas = None
-    if variant.edit and curves.eta_by_layer:
-        etas = _all_rounded(curves.eta_by_layer[layer] for layer in variant.edit.layers)
+def placement(
+    variant: Variant, base: Profile, anchors: Anchors, mu: Array, control: range, plane: Plane | None
+) -> AnchorPosition:
+    to_source, to_target = similarities(variant.profile, anchors)
+    raw = to_source - to_target
+    eta, etas = None, None
+    if variant.edit:
+        by_layer, eta = movement(base, variant.profile, anchors, variant.edit.layers)
+        etas = _all_rounded(by_layer[layer] for layer in variant.edit.layers)
     return AnchorPosition(
         # One more digit, because normalising divides these by as little as 0.01.
-        raw=_all_rounded(raw, _DIGITS + 1),
-        upper_mean=round(upper_mean(normalised(raw, mu)), _DIGITS),
-        source_anchored_share=round(curves.source_anchored_share, _DIGITS),
-        to_source=round(fmean(curves.to_source[layer] for layer in control), _DIGITS),
-        to_target=round(fmean(curves.to_target[layer] for layer in control), _DIGITS),
-        eta=rounded(curves.eta),
+        raw=_all_rounded(raw, DIGITS + 1),
+        upper_mean=round(upper_mean(normalised(raw, mu)), DIGITS),
+        source_anchored_share=round(source_anchored_share(raw), DIGITS),
+        to_source=round(fmean(to_source[layer] for layer in control), DIGITS),
+        to_target=round(fmean(to_target[layer] for layer in control), DIGITS),
+        eta=rounded(eta),
         eta_by_layer=etas,
         point=_point(variant.profile, control, plane),
     )
@@ -54,17 +62,18 @@ def matched(
     mixed: Profile,
     source: Profile,
     target: Profile,
-    estimate: Array | None,
+    in_context: Anchors | None,
     mu: Array,
     control: range,
     plane: Plane | None,
 ) -> Matched:
     by_token = cosine(mixed.unit_span, source.unit_span) - cosine(mixed.unit_span, target.unit_span)
     raw = cosine(mixed.span, source.span) - cosine(mixed.span, target.span)
+    estimate = np.subtract(*similarities(mixed, in_context)) if in_context else None
     return Matched(
-        token_raw=round(upper_mean(by_token), _DIGITS + 1),
-        token_normalised=round(upper_mean(normalised(by_token, mu)), _DIGITS),
-        scaled=round(upper_mean(normalised(raw, cosine(source.span, target.span))), _DIGITS),
+        token_raw=round(upper_mean(by_token), DIGITS + 1),
+        token_normalised=round(upper_mean(normalised(by_token, mu)), DIGITS),
+        scaled=round(upper_mean(normalised(raw, cosine(source.span, target.span))), DIGITS),
         estimate=None if estimate is None else rounded(upper_mean(normalised(estimate, mu))),
         source_point=_point(source, control, plane),
         target_point=_point(target, control, plane),
@@ -75,10 +84,6 @@ def matched(
 def over_control_layers(profile: Profile, control: range) -> Array:
     """The question as one vector [d] (H.11)."""
     return profile.span[control.start : control.stop].mean(axis=0)
-
-
-def rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, _DIGITS)
 
 
 def _routing(mixed: Profile, source: Profile, target: Profile) -> MeanRouting | None:
@@ -98,5 +103,5 @@ def _point(profile: Profile, control: range, plane: Plane | None) -> Point | Non
     return round(x, 3), round(y, 3)
 
 
-def _all_rounded(values: Iterable[float], digits: int = _DIGITS) -> tuple[float, ...]:
+def _all_rounded(values: Iterable[float], digits: int = DIGITS) -> tuple[float, ...]:
     return tuple(round(float(value), digits) for value in values)

@@ -1,18 +1,20 @@
-"""What a run adds to its rows before any is answered: drafted counterparts and retrieved passages."""
+"""From a set to its task, with what a run first adds to the rows: drafted counterparts and retrieved passages."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.errors import InputError
 from canvas_core.study import write_folder
-from canvas_core.study.format import MANIFEST, DataUsed
+from canvas_core.study.format import MANIFEST
+from canvas_core.tasks.dialogs.task import DialogTask
+from canvas_core.tasks.loading import load_questions, read_verbatim
 from canvas_core.tasks.questions.data.drafts import with_drafts
-from canvas_core.tasks.questions.data.sets import QuestionSet, read_verbatim, select
-from canvas_core.tasks.questions.format import read_manifest
+from canvas_core.tasks.questions.data.sets import QuestionSet, select
+from canvas_core.tasks.questions.format import STUDY, read_manifest
 from canvas_core.tasks.questions.settings import Study
+from canvas_core.tasks.questions.task import QuestionTask
 from canvas_core.tasks.retrieval.corpus import EMBEDDER, Corpus, load_corpus
 
 
@@ -23,6 +25,10 @@ class Search:
     query: str = "question"
     embedder: str = EMBEDDER
     device: str = "auto"
+
+
+def task_for(questions: QuestionSet, study: Study) -> QuestionTask:
+    return (DialogTask if any(row.dialog for row in questions.rows) else QuestionTask)(questions, study)
 
 
 def prepared(
@@ -36,16 +42,12 @@ def prepared(
             raise InputError("A dialog has no counterparts to draft. Leave out --draft-endpoint.")
         questions = replace(questions, drafter=drafter.model)
     if search and corpus:
-        from canvas_core.tasks.retrieval import (
-            search as retrieval,  # imports torch, which a run on an endpoint may do without
-        )
+        from canvas_core.tasks.retrieval import search as retrieval  # imports torch
 
         retriever = retrieval.Retriever(corpus, search.embedder, search.device)
         questions = replace(questions, retrieval=retrieval.plan_retrieval(retriever, rows, search.top_k, search.query))
     with write_folder.claimed(folder):
-        if (folder / MANIFEST).exists():
-            _refuse_other_additions(folder, read_manifest(folder).data, questions.used)
-        write_folder.check_resumable(folder, study, questions.used.sha256)
+        write_folder.check_resumable(folder, STUDY, {"settings": study, "data": questions.used})
         if search:
             questions = retrieval.with_passages(questions, rows, retriever)
         if drafter:
@@ -75,23 +77,14 @@ def as_begun(
     return questions, corpus
 
 
-def _refuse_other_additions(folder: Path, saved: DataUsed, now: DataUsed) -> None:
-    """The data hash covers these too, but could not say which one changed."""
-    before, after = _additions(saved), _additions(now)
-    if name := next((name for name in before | after if before.get(name) != after.get(name)), None):
-        raise InputError(
-            f"{folder} holds a run with other settings: {name} was {before.get(name)} and is now {after.get(name)}. "
-            "Use those, or choose another --out."
-        )
-
-
-def _additions(data: DataUsed) -> dict[str, Any]:
-    found = {
-        "--tasks": ",".join(data.tasks) or "all",
-        "--no-text": not data.stores_answers,
-        "the drafter": data.drafter,
-    }
-    if search := data.retrieval:
-        found["the corpus hash"] = search.sha256[:16]
-        found |= {"--top-k": search.top_k, "--query": search.query, "--embedder": search.embedder}
-    return found
+def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
+    """What rescoring needs beside the folder, checked to be what the run was made on."""
+    manifest = read_manifest(folder)
+    used = manifest.data
+    if used.stores_text or not used.stores_answers:
+        return None
+    source = manifest.settings.source
+    questions = as_begun(load_questions(data, source), source, folder)[0] if data else None
+    if questions is None or questions.sha256 != (used.rows_sha256 or used.sha256):
+        raise InputError(f"{folder} stores no gold answers. Give the data that it was run on ({used.name}) as --data.")
+    return questions

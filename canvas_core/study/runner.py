@@ -1,0 +1,121 @@
+"""The one runner: a task on a backend, to a finished run folder, from wherever it was left."""
+
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from canvas_core.backends.endpoint import Endpoint
+from canvas_core.errors import InputError, MethodError
+from canvas_core.study import write_folder
+from canvas_core.study.format import BaseManifest, BaseRecord, JudgeUsed
+from canvas_core.study.judge import verdicts
+from canvas_core.study.process_group import ProcessGroup
+from canvas_core.study.task import Answerer, Backend, Task
+
+if TYPE_CHECKING:
+    from canvas_core.methods.method import Method
+
+
+class Step(NamedTuple):
+    done: int
+    total: int
+
+
+def run_task(
+    task: Task[Any],
+    backend: Backend,
+    folder: Path,
+    judge: Endpoint | None = None,
+    processes: ProcessGroup | None = None,
+) -> Generator[Step, None, None]:
+    """Yields once at the start and after each write. Closing it stops the run, and calling it again resumes."""
+    processes = processes or ProcessGroup()
+    total = sum(map(len, task.groups))
+    shared = _asked_for(task, backend.methods, judge)
+    shared |= {"model": backend.used, "rows": total, "machines": (backend.machine(processes.size),)}
+    manifest = task.manifest(backend, shared)
+    with write_folder.claimed_for_run(folder) if processes.leads else nullcontext():
+        manifest = _agreed(processes.gather([manifest]))
+        manifest, done = processes.from_leader(lambda: _begin(task, folder, manifest))
+        left = [rest for group in task.groups if (rest := [sample for sample in group if sample.id not in done])]
+        finished = total - sum(map(len, left))
+        yield Step(finished, total)
+        backend.warm_up(total - finished, timed=task.times_rows)
+        answer = task.answerer(backend, manifest)
+        while left:
+            window = min(processes.gather([task.window(backend)])) * processes.size
+            mine, errors = _answered(answer, backend, processes.share(left[:window]))
+            records = processes.gather(_judged(task, mine, judge))
+            if processes.leads:
+                write_folder.append(folder, records)
+            if errors := processes.gather(errors):
+                raise errors[0]
+            del left[:window]
+            finished += len(records)
+            yield Step(finished, total)
+
+
+def check_folder(task: Task[Any], folder: Path, methods: Mapping[str, "Method"], judge: Endpoint | None) -> None:
+    """Refuses a folder that holds another run, without waiting for a model to load."""
+    with write_folder.claimed(folder):
+        write_folder.check_resumable(folder, task.kind, _asked_for(task, methods, judge))
+
+
+def _asked_for(task: Task[Any], methods: Mapping[str, "Method"], judge: Endpoint | None) -> dict[str, Any]:
+    return {
+        "settings": task.settings,
+        "data": task.data,
+        "methods": {name: method.info for name, method in methods.items()},
+        "judge": judge and JudgeUsed(model=judge.model, extra_fields=judge.extra_fields or None),
+    }
+
+
+def _agreed(manifests: list[BaseManifest]) -> BaseManifest:
+    """The leader's manifest with every process's machine."""
+    first, *others = (write_folder.deciding(dict(each)) for each in manifests)
+    if any(other != first for other in others):
+        raise InputError("The processes differ in model, data, methods or settings. Give each the same command.")
+    every = [machine for each in manifests for machine in each.machines]
+    machines = tuple(machine for place, machine in enumerate(every) if machine not in every[:place])
+    return manifests[0].model_copy(update={"machines": machines})
+
+
+def _begin(task: Task[Any], folder: Path, manifest: BaseManifest) -> tuple[BaseManifest, set[str]]:
+    done = write_folder.begin(folder, task.kind, manifest)
+    task.before_resuming(folder, len(done))
+    return task.kind.read_manifest(folder), done
+
+
+def _answered(
+    answer: Answerer[Any], backend: Backend, groups: Sequence[Sequence[Any]]
+) -> tuple[list[tuple[Any, BaseRecord]], list[MethodError]]:
+    """Samples with their records. If a method fails, those before the group that it fails on, and its error."""
+    samples = [sample for group in groups for sample in group]
+    try:
+        return list(zip(samples, backend.within_memory(lambda: answer(samples)) if samples else [], strict=True)), []
+    except MethodError as error:
+        if len(groups) == 1:
+            return [], [error]
+    half = len(groups) // 2
+    first, errors = _answered(answer, backend, groups[:half])
+    second, errors = ([], errors) if errors else _answered(answer, backend, groups[half:])
+    return first + second, errors
+
+
+def _judged(task: Task[Any], answered: list[tuple[Any, BaseRecord]], judge: Endpoint | None) -> list[BaseRecord]:
+    """The records as they are written."""
+    checks = [
+        {name: task.checks(sample, answer) if judge else {} for name, answer in record.answers.items()}
+        for sample, record in answered
+    ]
+    asked = (check for row in checks for fields in row.values() for check in fields.values())
+    passed = verdicts(judge, asked) if judge else {}
+    records = []
+    for (_, record), row in zip(answered, checks, strict=True):
+        answers = {
+            name: task.stored(answer.model_copy(update={field: passed[check] for field, check in row[name].items()}))
+            for name, answer in record.answers.items()
+        }
+        records.append(record.model_copy(update={"answers": answers}))
+    return records

@@ -1,0 +1,62 @@
+"""What a task supplies to the runner: its samples, how a backend answers them, and what is stored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
+
+from canvas_core.backends.endpoint import Endpoint
+from canvas_core.request import Checked
+from canvas_core.study.format import BaseManifest, BaseRecord, DataUsed
+from canvas_core.study.judge import Check
+from canvas_core.study.read_folder import Kind
+
+if TYPE_CHECKING:
+    from canvas_core.backends.local import LocalBackend
+
+Backend: TypeAlias = "LocalBackend | Endpoint"
+# Batches between two writes. More would sort better by length, and lose more to a kill.
+_WINDOW_BATCHES = 4
+
+
+class Sample(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+_Sample = TypeVar("_Sample", bound=Sample)
+# One record for each sample, in order. It is called again, with the same samples, after memory has run out.
+Answerer: TypeAlias = Callable[[Sequence[_Sample]], Sequence[BaseRecord]]
+
+
+class Task(ABC, Generic[_Sample]):
+    """It holds no model and no connection, so one process can build it and send it to the others."""
+
+    kind: ClassVar[Kind[Any, Any]]
+    settings: Checked
+    data: DataUsed
+    groups: Sequence[Sequence[_Sample]]  # in the order of the run; a group's samples are answered together
+    times_rows = False  # whether it reports latencies, which need the model at its final speed
+
+    @abstractmethod
+    def answerer(self, backend: Backend, manifest: Any) -> Answerer[_Sample]:
+        """`manifest` is the one that the run began with."""
+
+    def manifest(self, backend: Backend, shared: dict[str, Any]) -> BaseManifest:
+        """`shared` has the fields of every manifest. A backend that the task cannot use is refused here."""
+        return self.kind.manifest(**shared)
+
+    def window(self, backend: Backend) -> int:
+        """How many groups one process answers between two writes."""
+        return _WINDOW_BATCHES * backend.batch_size
+
+    def before_resuming(self, folder: Path, done: int) -> None:
+        """A chance to bring the rows that are there up to date."""
+
+    def checks(self, sample: _Sample, answer: Any) -> dict[str, Check]:
+        """What a judge is asked about an answer, by the field that gets the verdict."""
+        return {}
+
+    def stored(self, answer: Any) -> Any:
+        """The answer as it is written, once it has been judged."""
+        return answer

@@ -1,0 +1,132 @@
+"""The cross-turn task: each conversation in each condition, and the language that its reply comes in."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from canvas_core.backends.endpoint import Endpoint
+from canvas_core.backends.provenance import ModelServed
+from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, VARIANTS, WITH_STEERING, spoken
+from canvas_core.errors import InputError
+from canvas_core.measures.reply_language import reply_language
+from canvas_core.study.format import DataUsed
+from canvas_core.study.judge import Check, language_check, rubric_check
+from canvas_core.study.task import Answerer, Backend, Task
+from canvas_core.tasks.crossturn.conditions import ENGLISH, Plan, choose
+from canvas_core.tasks.crossturn.data import Conversations, SwitchRow, select
+from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, Manifest, Record
+from canvas_core.tasks.crossturn.measures import measured
+from canvas_core.tasks.crossturn.served import served_answers
+
+# A few sentences show a reply's language. A judge needs all of it, and a reasoning model thinks first.
+_REPLY_TOKENS, _JUDGED_REPLY_TOKENS, _REASONING_REPLY_TOKENS = 64, 1024, 8192
+_NO_QUERY = "The last turn is not the user's, so there is no query to follow."
+
+_Said = dict[str, Answer] | str  # a row's replies by variant, or why the model cannot take it
+
+
+def plan_for(conversations: Conversations, endpoint: Endpoint | None, judge: Endpoint | None, **settings: Any) -> Plan:
+    """`settings` are the fields of `Plan`. One that is missing or None gets what suits the data and the backend."""
+    available = conversations.conditions
+    tokens = _JUDGED_REPLY_TOKENS if judge else _REPLY_TOKENS
+    chosen: dict[str, Any] = {
+        "conditions": ["main" if any(each.family in ("en_to_x", "x_to_en", "en") for each in available) else "all"],
+        "variants": (PLAIN, SYSTEM) if endpoint else (PLAIN, SYSTEM, STEERED),
+        "max_new_tokens": _REASONING_REPLY_TOKENS if endpoint and endpoint.reasoning else tokens,
+        "keep_replies": not conversations.by_authors,
+    } | {name: value for name, value in settings.items() if value is not None}
+    chosen["conditions"] = [each.name for each in choose(chosen["conditions"], available)]
+    plan = Plan(**chosen, judge=judge and judge.model)
+    if plan.judge_fidelity and not judge:
+        raise InputError("--judge-fidelity needs a judge. Give --judge and --judge-model.")
+    if judge and not plan.judge_fidelity and not any(item.rubric for item in conversations.items.values()):
+        raise InputError('No conversation has a "rubric" to judge by. Add some, or give --judge-fidelity.')
+    if endpoint and set(plan.variants) & set(WITH_STEERING):
+        raise InputError("An endpoint cannot be steered. Give --variants plain,system, or use a local --model.")
+    return plan
+
+
+class CrossturnTask(Task[SwitchRow]):
+    kind = CROSSTURN
+    settings: Plan
+
+    def __init__(self, conversations: Conversations, plan: Plan) -> None:
+        self.settings, self.groups = plan, select(conversations, plan)
+        self.data = DataUsed(
+            name=conversations.name,
+            sha256=conversations.sha256,
+            rows=len(conversations.items),
+            stores_text=plan.keep_replies,
+        )
+        # English too, since a model may fall back on it whatever the conversation is in.
+        self._candidates = {ENGLISH}.union(*conversations.conditions)
+
+    def manifest(self, backend: Backend, shared: dict[str, Any]) -> Manifest:
+        if isinstance(backend, Endpoint):
+            served = ModelServed(name=backend.model, endpoint=True, extra_fields=backend.extra_fields or None)
+            shared = shared | {"model": served}
+        else:
+            self.settings.steering.layers(backend.network.depth)
+        if taken := [name for name in backend.methods if name in VARIANTS]:
+            raise InputError(f"The name {taken[0]!r} is taken. Give the method another: end it in `,name=other`.")
+        return Manifest(**shared, conversations=len(self.groups))
+
+    def answerer(self, backend: Backend, manifest: Manifest) -> Answerer[SwitchRow]:
+        if isinstance(backend, Endpoint):
+            return partial(self._records, partial(served_answers, backend, self.settings))
+        from canvas_core.tasks.crossturn.local import LocalAnswerer  # imports torch
+
+        return partial(self._records, LocalAnswerer(backend, self.settings).answers)
+
+    def window(self, backend: Backend) -> int:
+        """One conversation or, on an endpoint, enough of them to keep every connection busy."""
+        return -(-backend.concurrency // len(self.settings.conditions)) if isinstance(backend, Endpoint) else 1
+
+    def checks(self, sample: SwitchRow, answer: Answer) -> dict[str, Check]:
+        conversation, checks = sample.conversation, {}
+        if conversation.rubric:
+            checks["passed"] = rubric_check(answer.text or "", conversation.rubric, conversation.passes_on_yes)
+        if self.settings.judge_fidelity and not answer.empty:
+            checks["followed"] = language_check(answer.text or "", sample.condition.query)
+        return checks
+
+    def stored(self, answer: Answer) -> Answer:
+        return answer if self.settings.keep_replies else answer.model_copy(update={"text": None})
+
+    def _records(self, answers: Callable[[list[SwitchRow]], list[_Said]], rows: Sequence[SwitchRow]) -> list[Record]:
+        started = time.perf_counter()
+        asked = [row for row in rows if row.turns[-1].role == "user"]
+        said = dict(zip((row.id for row in asked), answers(asked), strict=True))
+        seconds = round((time.perf_counter() - started) / len(rows), 3)
+        return [self._record(row, said.get(row.id), seconds) for row in rows]
+
+    def _record(self, row: SwitchRow, said: _Said | None, seconds: float) -> Record:
+        query = row.condition.query
+        faults = {
+            "no-query": said is None,
+            "refused": isinstance(said, str),
+            "role-order": any(a.role == b.role for a, b in pairwise(row.turns)),
+            "query-language": reply_language(row.turns[-1].content, self._candidates) not in (query, None),
+        }
+        return Record(
+            id=row.id,
+            conversation=row.conversation.id,
+            context=row.condition.context,
+            query=query,
+            turns=len(spoken(row.turns)),
+            switch_at=row.switch_at,
+            faults=tuple(name for name, found in faults.items() if found),
+            skipped=_NO_QUERY if said is None else said if isinstance(said, str) else None,
+            answers=self._measured(row, said) if isinstance(said, dict) else {},
+            seconds=seconds,
+        )
+
+    def _measured(self, row: SwitchRow, said: dict[str, Answer]) -> dict[str, Answer]:
+        answers = {}
+        for name in dict.fromkeys([*self.settings.variants_of(row.condition), *said]):
+            as_plain = None if name == PLAIN else said[name].text == said[PLAIN].text
+            answer = measured(said[name], row.turns, row.condition.query, self._candidates)
+            answers[name] = answer.model_copy(update={"as_plain": as_plain})
+        return answers

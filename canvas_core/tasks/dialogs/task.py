@@ -1,0 +1,72 @@
+"""The dialog task: a multiple-choice question about a dialog, answered with a letter."""
+
+from typing import ClassVar
+
+from canvas_core.request import Request
+from canvas_core.study.judge import Check, rubric_check
+from canvas_core.tagging import Override, Tag, tag
+from canvas_core.tasks.questions.format import StoredAnswer
+from canvas_core.tasks.questions.rows import LETTERS, TOPIC, Dialog, Row
+from canvas_core.tasks.questions.running.planning import Posed
+from canvas_core.tasks.questions.settings import LongPassageRequest
+from canvas_core.tasks.questions.task import QuestionTask
+
+MAX_DIALOG_CHARS = 20_000
+
+_SYSTEM_PROMPT = "You are a multiple-choice QA system. Return only the letter of the correct option. No explanation."
+_RUBRIC = "Does the response choose option {right}, and no other, by its letter or its words in any language?{options}"
+
+
+class _LongRequest(LongPassageRequest):
+    """Only its limits differ: a dialog is longer than a question, and has more words to tag."""
+
+    longer_texts: ClassVar[dict[str, int]] = LongPassageRequest.longer_texts | {"question": MAX_DIALOG_CHARS}
+
+    overrides: tuple[tuple[int, int, Tag], ...] = ()
+
+
+class DialogTask(QuestionTask):
+    def pose(self, row: Row) -> Posed:
+        """The span is the dialog and what is asked about it. Steering the options would blur their letters."""
+        dialog = row.dialog
+        assert dialog
+        # The topic question is our instruction and not the task's input, so it stays outside the span.
+        asked = f"\n\n{row.question}"
+        in_span, after_span = ("", asked) if row.condition == TOPIC else (asked, "")
+        request = _LongRequest(
+            question=dialog.transcript + in_span,
+            system_prompt=_SYSTEM_PROMPT,
+            target=row.language,
+            passage=row.passage,
+            **self.settings.request_settings,
+        )
+        passage = f"Passage: {request.passage}\n\n" if request.passage else ""
+        return Posed(
+            request.but(overrides=[*_third_languages(request, dialog), *_speakers(dialog)]),
+            (f"{passage}Dialog:\n", f"{after_span}{_options(dialog)}\nAnswer with the letter only."),
+        )
+
+    def checks(self, sample: Row, answer: StoredAnswer) -> dict[str, Check]:
+        assert sample.dialog
+        rubric = _RUBRIC.format(right=sample.dialog.right, options=_options(sample.dialog))
+        return {"judged": rubric_check(answer.text, rubric)}
+
+
+def _options(dialog: Dialog) -> str:
+    return "".join(f"\n{letter}. {option}" for letter, option in zip(LETTERS, dialog.options, strict=False))
+
+
+def _third_languages(request: Request, dialog: Dialog) -> list[Override]:
+    """The tagger sets the source against one language at a time. A word is target if it is so against any."""
+    others = [code for code in dialog.languages if code not in (request.source, request.target)]
+    words = (word for code in others for word in tag(request.question, request.source, code).words)
+    return [Override(word.start, word.end, "target") for word in words if word.tag == "target"]
+
+
+def _speakers(dialog: Dialog) -> list[Override]:
+    """The name that opens a turn is in no language."""
+    labels, start = [], 0
+    for speaker, text in dialog.turns:
+        labels.append(Override(start, start + len(speaker) + 1, "other"))
+        start += len(f"{speaker}: {text}\n")
+    return labels

@@ -1,0 +1,189 @@
+"""A study's rows, answered and measured by a local model through the engine."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from canvas_core import comparison
+from canvas_core.backends.local import LocalBackend, TaskCase
+from canvas_core.engine import pipeline
+from canvas_core.engine.pipeline import Outcome, Question, Variant
+from canvas_core.engine.prompts import Examples, Prompt
+from canvas_core.measures.plane import Plane
+from canvas_core.measures.profile import Anchors
+from canvas_core.methods.choosing import Choice, Chooser
+from canvas_core.methods.recommenders import recommender
+from canvas_core.study.format import rounded
+from canvas_core.tagging import project
+from canvas_core.tasks.questions.data.sets import balanced_sample
+from canvas_core.tasks.questions.format import BASE, RECOMMENDED, SOURCE, TARGET, Manifest, Record, StoredAnswer
+from canvas_core.tasks.questions.rows import Row
+from canvas_core.tasks.questions.running import stored_values
+from canvas_core.tasks.questions.running.planning import Planner, Posed
+from canvas_core.tasks.questions.running.records import marked, record_of
+from canvas_core.tasks.questions.running.variants import sweep_edits
+
+# The rows whose means fix the plane, before the first row is placed on it.
+_PLANE_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    row: Row
+    posed: Posed
+    prepared: comparison.Prepared
+    counterparts: dict[str, Prompt]  # under SOURCE and TARGET, as far as the row has them
+
+
+class LocalAnswerer:
+    def __init__(
+        self, backend: LocalBackend, planner: Planner, manifest: Manifest, rows: Sequence[Row], timed: Collection[str]
+    ) -> None:
+        """`rows` are all of the study's, so that every process and every resumption has the same plane."""
+        self._backend, self._network, self._planner, self._study = backend, backend.network, planner, planner.study
+        self._rows, self._timed, self._swept = rows, timed, manifest.swept
+        self._mu = np.array(manifest.mu)  # A resumed run keeps its μ, wherever that came from.
+        self._control = range(manifest.first_layer, manifest.last_layer + 1)
+        self._known: dict[Prompt, Variant] = {}
+
+    def records(self, rows: Sequence[Row]) -> list[Record]:
+        plane = self._plane
+        started = time.perf_counter()
+        planned = [self._planner.plan(row, self._job) for row in rows]
+        jobs = [each for each in planned if isinstance(each, _Job)]
+        self._run_counterparts([prompt for job in jobs for prompt in job.counterparts.values()])
+        outcomes = self._outcomes(jobs)
+        choices = self._backend.choices([self._case(*pair) for pair in zip(jobs, outcomes, strict=True)])
+        seconds = round((time.perf_counter() - started) / max(1, len(jobs)), 4)
+        records = (
+            record_of(
+                self._planner.questions,
+                job.row,
+                seconds=seconds,
+                **self._answers(job, outcome, chosen),
+                **self._positions(job, outcome, plane),
+            )
+            for job, outcome, chosen in zip(jobs, outcomes, choices, strict=True)
+        )
+        return [next(records) if isinstance(each, _Job) else each for each in planned]
+
+    def _job(self, row: Row, posed: Posed) -> _Job:
+        request = posed.request
+        room = request.max_new_tokens if self._study.counterpart_answers else 0
+        counterparts = {
+            name: comparison.prompt_for(self._network, request, text, room, f"The {name}-language counterpart")
+            for name, text in posed.counterparts.items()
+        }
+        prepared = comparison.prepare(self._network, request, self._backend.methods)
+        if posed.around != request.around:
+            prompt = self._prompt(posed, request.question)
+            tags = tuple(project(prepared.tagging, prompt.offsets))
+            prepared = replace(prepared, tags=tags, question=replace(prepared.question, prompt=prompt, tags=tags))
+        return _Job(row, posed, prepared, counterparts)
+
+    def _prompt(self, posed: Posed, text: str, system: str | None = None, examples: Examples = ()) -> Prompt:
+        system, room = system or posed.request.instruction, posed.request.max_new_tokens
+        return self._network.prompt(system, text, room, examples=examples, around=posed.around)
+
+    def _outcomes(self, jobs: list[_Job]) -> list[Outcome]:
+        """Their anchors are the in-context ones."""
+        questions = [job.prepared.question for job in jobs]
+        sweeps = [sweep_edits(self._network, job.prepared, self._swept) for job in jobs]
+        asked = [
+            replace(question, methods={**question.methods, **sweep.methods})
+            for question, sweep in zip(questions, sweeps, strict=True)
+        ]
+        outcomes = []
+        for outcome, sweep in zip(pipeline.run(self._network, asked, self._backend.batch_size), sweeps, strict=True):
+            unswept = {name: each for name, each in outcome.variants.items() if name not in self._swept}
+            outcomes.append(Outcome(outcome.anchors, unswept | sweep.variants(outcome.variants)))
+        return outcomes
+
+    def _case(self, job: _Job, outcome: Outcome) -> tuple[dict[str, Chooser], TaskCase]:
+        choosers = dict[str, Chooser](job.prepared.choosers)
+        if self._study.recommend:
+            choosers[RECOMMENDED] = recommender(self._study.recommender)
+        case = comparison.case_of(self._network, job.prepared, outcome)
+        return choosers, TaskCase(**vars(case), prompt_for=partial(self._prompt, job.posed))
+
+    def _run_counterparts(self, prompts: list[Prompt]) -> None:
+        """Runs each one once. Rows that share one stand together, so only the last window's need to be kept."""
+        self._known = {prompt: self._known[prompt] for prompt in prompts if prompt in self._known}
+        new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._known]
+        if self._study.counterpart_answers:
+            asked = [Question(prompt, self._study.max_new_tokens) for prompt in new]
+            # A batch of mixed questions has three rows for each, so three times as many of these fit.
+            met = [
+                outcome.variants[BASE]
+                for outcome in pipeline.run(self._network, asked, 3 * self._backend.batch_size - 2)
+            ]
+        else:
+            met = [
+                Variant(None, profile, None)
+                for profile in pipeline.profiles(self._network, new, self._backend.batch_size)
+            ]
+        self._known.update(zip(new, met, strict=True))
+
+    @cached_property
+    def _plane(self) -> Plane | None:
+        usable = map(self._planner.usable, self._rows)
+        paired = (row for row in usable if row and row.source_question and row.target_question)
+        planned = (self._planner.plan(row, self._job) for row in balanced_sample(paired, _PLANE_ROWS, self._study.seed))
+        jobs = [job for job in planned if isinstance(job, _Job)]
+        if not jobs:
+            return None
+        prompts = [prompt for job in jobs for prompt in (*job.counterparts.values(), job.prepared.question.prompt)]
+        profiles = pipeline.profiles(self._network, prompts, self._backend.batch_size)
+        vectors = np.stack([stored_values.over_control_layers(profile, self._control) for profile in profiles])
+        return Plane.through(source=vectors[0::3], target=vectors[1::3], mixed=vectors[2::3])
+
+    def _answers(self, job: _Job, outcome: Outcome, choices: dict[str, Choice]) -> dict[str, Any]:
+        """Each variant gets an answer in the record, and from there a place in every report."""
+        pure = {name: self._known[prompt] for name, prompt in job.counterparts.items()}
+        answered = (pure if self._study.counterpart_answers else {}) | outcome.variants
+        alone = self._time_alone(job.prepared.question) if job.row.id in self._timed else {}
+        replies: dict[str, StoredAnswer] = {
+            name: stored_values.reply(self._network, each, alone.get(name)) for name, each in answered.items()
+        }
+        for name, choice in choices.items():
+            chosen = stored_values.reply(self._network, replace(answered[BASE], generation=choice.answer))
+            replies[name] = chosen.model_copy(update={"origin": choice.origin})
+        in_source, in_target = (job.prepared.tags.count(tag) for tag in ("source", "target"))
+        language = job.row.language or job.prepared.tagging.target
+        return {
+            "language": language,
+            "rho": rounded(in_source / (in_source + in_target)) if in_source + in_target else None,
+            "answers": {name: marked(reply, job.row, self._study.source, language) for name, reply in replies.items()},
+        }
+
+    def _positions(self, job: _Job, outcome: Outcome, plane: Plane | None) -> dict[str, Any]:
+        anchors, base, scale = outcome.anchors, outcome.variants[BASE].profile, (self._mu, self._control)
+        found: dict[str, Any] = {}
+        if len(job.counterparts) == 2:
+            source, target = (self._known[job.counterparts[name]].profile for name in (SOURCE, TARGET))
+            found["matched"] = stored_values.matched(base, source, target, anchors, *scale, plane)
+            anchors = Anchors(source.span, target.span, matched=True)
+        if anchors:
+            found["anchors"] = "matched" if anchors.matched else "in_context"
+            # A sweep's variants are compared by their answers; their curves would make rows ten times as long.
+            found["placements"] = {
+                name: stored_values.placement(variant, base, anchors, *scale, plane if anchors.matched else None)
+                for name, variant in outcome.variants.items()
+                if name not in self._swept
+            }
+        return found
+
+    def _time_alone(self, question: Question) -> dict[str, float]:
+        """Milliseconds until the base answer, and until the CANVAS answer, for a question asked by itself."""
+        times = {}
+        for name, methods in ((BASE, {}), ("canvas", {"canvas": question.methods["canvas"]})):
+            started = time.perf_counter()
+            for (outcome,) in pipeline.stream(self._network, [replace(question, methods=methods)]):
+                if outcome.variants[name].generation.finish:
+                    break
+            times[name] = round(1000 * (time.perf_counter() - started), 1)
+        return times

@@ -1,0 +1,181 @@
+"""Studies from Python: run one, open a run folder, and get its rows and tables as DataFrames."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from canvas_core.backends.endpoint import Endpoint
+from canvas_core.errors import InputError
+from canvas_core.methods.recommenders import check_recommender
+from canvas_core.progress import OnProgress, Progress
+from canvas_core.study.read_folder import BENCH, FROM_PYTHON, BaseRun, kind_of
+from canvas_core.study.runner import run_task
+from canvas_core.study.task import Backend, Task
+from canvas_core.tasks import custom, preparing
+from canvas_core.tasks.crossturn import data as conversation_data
+from canvas_core.tasks.crossturn import format as crossturn_format
+from canvas_core.tasks.crossturn import report as crossturn_report
+from canvas_core.tasks.crossturn.report.replies import replies_by_model
+from canvas_core.tasks.crossturn.task import CrossturnTask, plan_for
+from canvas_core.tasks.loading import load_questions
+from canvas_core.tasks.questions import format as question_format
+from canvas_core.tasks.questions import report as question_report
+from canvas_core.tasks.questions.data.sets import QuestionSet
+from canvas_core.tasks.questions.settings import UNSTEERED_SETTINGS, Study
+
+if TYPE_CHECKING:
+    from canvas_core.lab import Lab
+    from canvas_core.methods.finding import Methods
+
+Place = str | os.PathLike[str]
+Rows = pd.DataFrame | Iterable[Mapping[str, Any]]
+
+
+@dataclass(frozen=True, repr=False)
+class StudyRun:
+    """A run folder of any task, finished or not. Make one with `open_run`."""
+
+    run: BaseRun[Any, Any]
+
+    def __repr__(self) -> str:
+        return f"<StudyRun {self.run.folder}: {len(self.run.records):,} of {self.manifest.rows:,} rows>"
+
+    @property
+    def manifest(self) -> Any:
+        return self.run.manifest
+
+    @property
+    def finished(self) -> bool:
+        return self.run.finished
+
+    def rows(self) -> pd.DataFrame:
+        """One line for each row and variant, with the fields that the folder stores."""
+        lines = [line for record in self.run.records for line in _lines(record.model_dump())]
+        return pd.json_normalize(lines).dropna(axis="columns", how="all")
+
+    def tables(self, *keys: str) -> dict[str, pd.DataFrame]:
+        """The report's tables by key: those named, or all that the run has data for."""
+        if isinstance(self.run, question_format.Run):
+            tables = question_report.build_report([self.run], keys).tables
+        elif isinstance(self.run, crossturn_format.Run):
+            tables = crossturn_report.build_report(replies_by_model([self.run]), keys).tables
+        else:
+            return {"scores": self._mean_scores()} if not keys or "scores" in keys else {}
+        return {key: pd.DataFrame(table.records()) for key, table in tables.items()}
+
+    def table(self, key: str) -> pd.DataFrame:
+        if (table := self.tables(key).get(key)) is None:
+            raise InputError(f"This run has no table {key!r}. It has: {', '.join(self.tables())}.")
+        return table
+
+    def _mean_scores(self) -> pd.DataFrame:
+        answers = [(name, answer) for record in self.run.records for name, answer in record.answers.items()]
+        scores = pd.DataFrame([{"judged": each.judged, **each.scores} for _, each in answers], dtype=float)
+        variants = scores.dropna(axis="columns", how="all").groupby(
+            pd.Series([name for name, _ in answers]), sort=False
+        )
+        return variants.mean().assign(n=variants.size()).rename_axis("variant").reset_index()
+
+
+def open_run(folder: Place) -> StudyRun:
+    """Needs no model."""
+    kind = kind_of(Path(folder).expanduser())
+    if kind == FROM_PYTHON:
+        return StudyRun(BaseRun(*custom.CUSTOM.read(folder)))
+    return StudyRun(question_format.read_run(folder) if kind == BENCH else crossturn_format.read_run(folder))
+
+
+def run_study(
+    data: Place | Rows | custom.CustomTask,
+    model: "Lab | Endpoint",
+    out: Place,
+    *,
+    methods: "Methods | None" = None,
+    judge: Endpoint | None = None,
+    batch_size: int = 32,
+    on_progress: OnProgress | None = None,
+    **settings: Any,
+) -> StudyRun:
+    """Like `canvas bench run`, or for a task of your own. The same call resumes an unfinished run."""
+    backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
+    if isinstance(data, custom.CustomTask):
+        if settings:
+            raise InputError(f"A task of your own takes no {next(iter(settings))!r}. Set it in the task's requests.")
+        return _finish(custom.CustomTaskRunner(data), backend, folder, judge, on_progress)
+    if isinstance(model, Endpoint):
+        if steered := [name for name in ("steering", "recommend", "sweeps", *UNSTEERED_SETTINGS) if settings.get(name)]:
+            raise InputError(f"{steered[0]!r} needs a local model: an endpoint only answers.")
+        settings |= UNSTEERED_SETTINGS
+    study = Study(**settings)
+    check_recommender(study.recommender)
+    questions = preparing.prepared(_questions(data, study.source), study, folder)
+    return _finish(preparing.task_for(questions, study), backend, folder, judge, on_progress)
+
+
+def run_crossturn(
+    data: Place,
+    model: "Lab | Endpoint",
+    out: Place,
+    *,
+    methods: "Methods | None" = None,
+    judge: Endpoint | None = None,
+    batch_size: int = 8,
+    on_progress: OnProgress | None = None,
+    **settings: Any,
+) -> StudyRun:
+    """Like `canvas crossturn run`."""
+    backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
+    conversations = conversation_data.as_begun(conversation_data.load_conversations(os.fspath(data)), folder)
+    plan = plan_for(conversations, model if isinstance(model, Endpoint) else None, judge, **settings)
+    return _finish(CrossturnTask(conversations, plan), backend, folder, judge, on_progress)
+
+
+def _backend(model: "Lab | Endpoint", batch_size: int, methods: "Methods | None") -> Backend:
+    if isinstance(model, Endpoint):
+        if methods:
+            raise InputError("A method needs a local model: an endpoint only answers.")
+        return model
+    from canvas_core.backends.local import LocalBackend
+    from canvas_core.lab import Lab
+    from canvas_core.methods.finding import load_methods
+
+    if not isinstance(model, Lab):
+        raise InputError(f"A study runs on a Lab or an Endpoint, not a {type(model).__name__}. See `Lab.load`.")
+    return LocalBackend(model, batch_size, None if methods is None else load_methods(methods))
+
+
+def _questions(data: Place | Rows, source: str) -> QuestionSet:
+    """Rows go through a file, so that they are checked and hashed exactly as a file's are."""
+    if isinstance(data, str | os.PathLike):
+        return load_questions(data, source)
+    rows: Sequence[Any] = data.to_dict("records") if isinstance(data, pd.DataFrame) else list(data)
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise InputError('Each row must be a dict, such as {"question": "Who wrote 햄릿?"}.')
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.jsonl")
+        pd.DataFrame(rows, dtype=object).to_json(path, orient="records", lines=True, date_format="iso")
+        return replace(load_questions(path, source), path=None)
+
+
+def _finish(
+    task: Task[Any], backend: Backend, folder: Path, judge: Endpoint | None, on_progress: OnProgress | None
+) -> StudyRun:
+    with closing(run_task(task, backend, folder, judge)) as steps:
+        for done, total in steps:
+            if on_progress:
+                on_progress(Progress(f"{done:,} of {total:,} rows", done / total))
+    return open_run(folder)
+
+
+def _lines(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    answers, placements = row.pop("answers"), row.pop("placements", {})
+    for variant, answer in answers.items() or [(None, {})]:
+        # A question and its answer both have a language.
+        own = {f"answer_{name}" if name in row else name: value for name, value in answer.items()}
+        yield row | {"variant": variant, **own, "placement": placements.get(variant)}

@@ -1,0 +1,29 @@
+import json
+from pathlib import Path
+
+import pytest
+import regex
+import typer
+from typer.testing import CliRunner
+
+from canvas_core.cli import app
+
+PROMISED = json.loads((Path(__file__).parents[1] / "samples" / "flags-v1.json").read_bytes())
+
+
+def defaults_of(name):
+    command = typer.main.get_command(app)
+    for word in name.split():
+        command = command.commands[word]
+    return {"/".join(flag.opts + flag.secondary_opts): flag.default for flag in command.params}
+
+
+@pytest.mark.parametrize("name", PROMISED)
+def test_every_promised_flag_is_there_with_its_default(name):
+    today = defaults_of(name)
+    assert {flag: today.get(flag, "missing") for flag in PROMISED[name]} == PROMISED[name]
+
+
+def test_version():
+    result = CliRunner().invoke(app, ["--version"])
+    assert result.exit_code == 0 and regex.fullmatch(r"canvas-lab \S+\n", result.stdout)
