@@ -31,6 +31,7 @@ class _Row(NamedTuple):
 def steering(network: Network, prompts: Sequence[Prompt], edits: Sequence[Edit | None]) -> Iterator[BatchEncoding]:
     """Every pass over the model is checked and edited meanwhile, on whichever thread. The engine's own must wait."""
     passes = _Passes(prompts, edits)
+    network.finish_packing()  # Another thread that asked for the model in the block would wait for it for ever.
     with network.lock, ExitStack() as attached:
         network.lock.steering_thread = threading.get_ident()
         attached.callback(setattr, network.lock, "steering_thread", None)
