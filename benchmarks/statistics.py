@@ -39,7 +39,7 @@ def with_pandas(records: Records) -> dict[Any, list[Any]]:
 
 
 def compare(what: str, ours: Callable[[], object], library: str, theirs: Callable[[], object]) -> None:
-    fast, slow = (1000 * min(repeat(call, timer=process_time, number=5, repeat=5)) / 5 for call in (ours, theirs))
+    fast, slow = (1000 * min(repeat(call, timer=process_time, number=1, repeat=5)) for call in (ours, theirs))
     print(f"{what}: ours {fast:.2f} ms, {library} {slow:.2f} ms, {slow / fast:.1f} times as long")
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from canvas_core.study.report import grouped, mean
 from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, UNSTEERED, Manifest, Record, Run
-from canvas_core.tasks.questions.running.records import language_of
+from canvas_core.tasks.questions.languages import language_of
 
 ALL, UNKNOWN = "all", "unknown"
 CANVAS, RAND = "canvas", "rand"

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from canvas_core.measures.answer_language import answer_language
 from canvas_core.measures.scores import chosen_letter, exact_match, f1, is_correct
 from canvas_core.tasks.questions.data.sets import QuestionSet, group_of
 from canvas_core.tasks.questions.format import MultipleChoice, Record, StoredAnswer, Texts
+from canvas_core.tasks.questions.languages import language_of
 from canvas_core.tasks.questions.rows import Row
 
 
@@ -21,13 +21,6 @@ def scores(text: str, row: Row, source: str = "en") -> dict[str, Any]:
         "exact_match": any(exact_match(text, alias, source) for alias in row.answers),
         "correct": is_correct(text, row.answers, source),
     }
-
-
-def language_of(reply: StoredAnswer, source: str, target: str | None) -> dict[str, Any]:
-    """The fields of a scored `StoredAnswer` that say which language it is in."""
-    # The gold answer is in the source language however it is written, and an option's letter is in none.
-    language = source if reply.exact_match else None if reply.letter else answer_language(reply.text, source, target)
-    return {"language": language, "other_language": language not in (source, None)}
 
 
 def marked(reply: StoredAnswer, row: Row, source: str, target: str | None) -> StoredAnswer:

@@ -9,8 +9,9 @@ from canvas_core.study.format import RESULTS
 from canvas_core.study.write_folder import line_of, rewrite, write_manifest
 from canvas_core.tasks.questions.data.sets import QuestionSet
 from canvas_core.tasks.questions.format import STUDY, Record, read_manifest, read_records
+from canvas_core.tasks.questions.languages import language_of
 from canvas_core.tasks.questions.rows import Dialog, Row
-from canvas_core.tasks.questions.running.records import language_of, scores
+from canvas_core.tasks.questions.running.records import scores
 
 log = logging.getLogger(__name__)
 
