@@ -94,7 +94,7 @@ def test_the_stream_has_its_measurements_before_any_answer(tiny_lab):
         ({"steering": {"first_layer": 8}}, "layers 0 to 7"),
         ({"steering": {"first_layer": 5, "last_layer": 2}}, "above the last"),
         ({"overrides": [(0, 99, "target")]}, "override"),
-        ({"temperature": 1}, "temperature"),
+        ({"top_k": 1}, "top_k"),
     ],
 )
 def test_bad_input_names_its_cause_before_anything_runs(tiny_lab, options, cause):
