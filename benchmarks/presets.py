@@ -20,13 +20,14 @@ from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.settings import Study
 
 MODELS = (*PRESETS, f"{next(iter(PRESETS))}:int8", "HuggingFaceTB/SmolLM3-3B")
+ROWS = 200
 MOST_ALPHA_CHANGE, MOST_POINTS = 0.02, 2.0
 _ANSWERS = ["english", "mixed", "canvas"]
 _ROWS_AT_ONCE = 50
 
 
 def answered(model: str, rows: list[Row], tokens: int, out: Path) -> pd.DataFrame:
-    path = out / f"{model.replace('/', '--').replace(':', '-')}-{len(rows)}-{tokens}.jsonl"
+    path = out / f"{model.replace('/', '--').replace(':', '-')}-{ROWS}-{tokens}.jsonl"
     done = [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
     if len(done) < len(rows):
         name, _, quantize = model.partition(":")
@@ -35,7 +36,7 @@ def answered(model: str, rows: list[Row], tokens: int, out: Path) -> pd.DataFram
         for start in range(len(done), len(rows), _ROWS_AT_ONCE):
             done += _records(lab, rows[start : start + _ROWS_AT_ONCE], tokens)
             path.write_text("".join(json.dumps(record) + "\n" for record in done), "utf-8")
-    table = pd.DataFrame(done)
+    table = pd.DataFrame(done[: len(rows)])
     for column in _ANSWERS:
         table[column] = [100 * is_correct(text, row.answers) for text, row in zip(table[column], rows, strict=True)]
     return table
@@ -54,12 +55,12 @@ def _records(lab: Lab, rows: list[Row], tokens: int) -> list[dict[str, Any]]:
 
 def main(
     models: Annotated[list[str] | None, typer.Argument()] = None,
-    rows: int = 200,
+    first: Annotated[int, typer.Option(max=ROWS, help="Only the first rows of the sample.")] = ROWS,
     tokens: int = 16,
     out: Path = Path("runs/presets"),
 ) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    sample = select(load_questions("everyday"), Study(split="dev", limit=rows))
+    sample = select(load_questions("everyday"), Study(split="dev", limit=ROWS))[:first]
     tables = {model: answered(model, sample, tokens, out) for model in models or MODELS}
     print(f"Percent correct on {len(sample)} dev rows, {tokens} new tokens")
     print(pd.DataFrame({model: table[_ANSWERS].mean() for model, table in tables.items()}).T.round(1).to_string())

@@ -17,6 +17,7 @@ from transformers.utils.logging import set_tqdm_hook
 
 from canvas_core.engine import adapters, hardware, hub, quantizing
 from canvas_core.engine.accel import checkpoint, packing
+from canvas_core.engine.accel.background_packing import start_packing
 from canvas_core.engine.accel.trial_run import speed_up
 from canvas_core.engine.network import Network
 from canvas_core.engine.placement import Placement, Wish, place
@@ -149,11 +150,14 @@ def _load_one(
         network = Network(module.eval().requires_grad_(False), chat, optimize)
         if on_cpu and not (adapter and quantize):
             packing.wrap(module, placement.dtype)
-        for share in packing.quantize(module) if own_int8 else ():
-            on_progress(Progress(f"Quantising {name}", share))
         if trial:
             on_progress(Progress(f"Warming up {name}"))
             speed_up(network)
+        # After the trial, which could not tell int8's rounding from a fault.
+        for share in packing.quantize(module) if own_int8 else ():
+            on_progress(Progress(f"Quantising {name}", share))
+        if on_cpu:
+            network.packing = start_packing(module, network.lock)
     info = ModelInfo(
         name=name,
         revision=revision,

@@ -49,7 +49,7 @@ def without_fast_bfloat16(monkeypatch):
 @pytest.fixture
 def unpacked(monkeypatch):
     """Tiny models wait for `finish_packing`, as a large one waits for an idle moment."""
-    monkeypatch.setattr(trial_run, "_MOST_PACKED_AT_ONCE", 0)
+    monkeypatch.setattr(background_packing, "_MOST_PACKED_AT_ONCE", 0)
     monkeypatch.setattr(background_packing.BackgroundPacking, "start", lambda _: None)
 
 
@@ -202,7 +202,7 @@ def test_the_fit_check_counts_weights_as_they_are_held(published, monkeypatch):
 
 @needs_x86
 def test_a_large_model_is_packed_once_it_is_idle_and_never_during_a_pass(published, monkeypatch):
-    monkeypatch.setattr(trial_run, "_MOST_PACKED_AT_ONCE", 0)
+    monkeypatch.setattr(background_packing, "_MOST_PACKED_AT_ONCE", 0)
     monkeypatch.setattr(background_packing, "_IDLE_SECONDS", 3600)
     monkeypatch.setattr(background_packing, "_FIRST_ANSWERS_SECONDS", 3600)
     lab = Lab.load(published, device="cpu")
@@ -216,7 +216,7 @@ def test_a_large_model_is_packed_once_it_is_idle_and_never_during_a_pass(publish
 
 
 def test_a_model_that_is_dropped_before_it_is_packed_is_freed(published, monkeypatch):
-    monkeypatch.setattr(trial_run, "_MOST_PACKED_AT_ONCE", 0)
+    monkeypatch.setattr(background_packing, "_MOST_PACKED_AT_ONCE", 0)
     monkeypatch.setattr(background_packing, "_IDLE_SECONDS", 3600)
     others = set(threading.enumerate())
     module = weakref.ref(Lab.load(published, device="cpu").network.module)
@@ -234,3 +234,21 @@ def test_int8_bears_huge_inputs_and_no_row_depends_on_its_batch():
     assert float(((layer(inputs) - expected).norm(dim=-1) / expected.norm(dim=-1)).max()) < 0.04
     torch.testing.assert_close(layer(inputs[1, 1:]), layer(inputs)[1, 1:])
     torch.testing.assert_close(layer(torch.zeros(1, 512))[0], bias)
+
+
+@needs_x86
+def test_int8_sums_do_not_overflow_when_every_integer_is_the_largest():
+    weight, inputs = torch.zeros(8, 256), torch.zeros(1, 256)
+    weight[:, ::128] = inputs[:, ::128] = 1  # The rotation spreads each of these evenly.
+    assert Int8Linear(weight, None, torch.float32)(inputs).tolist() == [approx([2] * 8, rel=1e-4)]
+
+
+@needs_x86
+def test_int8s_rounding_is_not_taken_for_an_architecture_without_shortcuts(published, monkeypatch):
+    forward = Int8Linear.forward
+    noisy = lambda layer, rows: forward(layer, rows) * (1 + 0.02 * torch.randn(layer.out_features))  # noqa: E731
+    monkeypatch.setattr(Int8Linear, "forward", noisy)
+    monkeypatch.setattr(trial_run, "_TOLERANCE", 1e-3)
+    lab = Lab.load(published, device="cpu", quantize="int8")
+    assert Int8Linear in kinds_in(lab)
+    assert lab.network.shortcuts

@@ -5,8 +5,13 @@ import time
 import weakref
 from collections.abc import Iterator
 
-from canvas_core.engine.accel.openmp import ModelLock
+from torch import nn
 
+from canvas_core.engine.accel.openmp import ModelLock
+from canvas_core.engine.accel.packing import pack, unpacked_weights
+
+# Weights that take a second or two.
+_MOST_PACKED_AT_ONCE = 150e6
 # Longer than any pause within one question.
 _IDLE_SECONDS = 1.0
 # A model that is never left idle gives up a turn now and then, once its first answers are out.
@@ -35,6 +40,15 @@ class BackgroundPacking:
                 next(self._steps)
             except StopIteration:
                 self.done = True
+
+
+def start_packing(model: nn.Module, lock: ModelLock) -> BackgroundPacking:
+    packing = BackgroundPacking(pack(model), lock)
+    if unpacked_weights(model) > _MOST_PACKED_AT_ONCE:
+        packing.start()
+    else:
+        packing.finish()
+    return packing
 
 
 def _run(reference: "weakref.ref[BackgroundPacking]", lock: ModelLock) -> None:

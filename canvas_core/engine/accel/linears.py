@@ -16,6 +16,8 @@ _WIDENED_AT_ONCE = 2**20
 # Packing needs a float32 copy, so an output layer is done in parts.
 _PACKED_AT_ONCE = 3 * 2**24
 _ROTATED_TOGETHER = 128
+# Integers from −90 to 90. AVX2 adds pairs of products in 16 bits, with inputs from 0 up, and 2 · 180 · 90 just fits.
+_LARGEST_INTEGER = 90
 
 
 class CpuLinear(nn.Module):
@@ -81,10 +83,10 @@ class Float16Linear(CpuLinear):
 
 
 class Int8Linear(CpuLinear):
-    """Weights in 8 bits and inputs in 7, each row with its own scale, so that no token depends on its batch.
+    """Weights and inputs as 8-bit integers, each row with its own scale, so that no token depends on its batch.
 
     A few huge values in a state would leave the others no precision. So inputs and weights are both turned by one
-    rotation, which spreads those values out and cancels in the product. An eighth bit would overflow AVX2's sums.
+    rotation, which spreads those values out and cancels in the product.
     """
 
     tolerance = 0.05
@@ -93,7 +95,7 @@ class Int8Linear(CpuLinear):
         super().__init__(weight, bias, dtype)
         self._rotation = _hadamard(math.gcd(self.in_features, _ROTATED_TOGETHER))
         rotated = self._rotated(weight)
-        scales = _largest(rotated)[:, 0].double() / 127
+        scales = _largest(rotated)[:, 0].double() / _LARGEST_INTEGER
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of torch's plans for this function
             integers = torch.quantize_per_channel(rotated, scales, torch.zeros(len(scales)).long(), 0, torch.qint8)
         self._packed = torch.ops.quantized.linear_prepack(integers, None)
@@ -102,7 +104,8 @@ class Int8Linear(CpuLinear):
         rotated = self._rotated(inputs)
         scales = _largest(rotated)
         product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
-        return self._finished(product(rotated.div_(scales), 1 / 63, 64, self._packed).mul_(scales))
+        outputs = product(rotated.div_(scales), 1 / _LARGEST_INTEGER, _LARGEST_INTEGER, self._packed)
+        return self._finished(outputs.mul_(scales))
 
     def _rotated(self, rows: Tensor) -> Tensor:
         return (rows.float().reshape(-1, len(self._rotation)) @ self._rotation).view(rows.shape)

@@ -20,6 +20,7 @@ from canvas_core.engine.accel.linears import (
     multiplies_in,
 )
 from canvas_core.engine.hardware import release_free_pages
+from canvas_core.errors import ModelError
 
 log = logging.getLogger(__name__)
 
@@ -117,6 +118,8 @@ def quantize(model: Any) -> Iterator[float]:
     experts = {each for module in model.modules() if isinstance(module, SplitExperts) for each in module.children()}
     head = model.get_output_embeddings()
     groups = [(at, names) for at, names in _groups(model) if at not in experts and getattr(at, names[0]) is not head]
+    if not groups:
+        raise ModelError("its layers cannot be swapped for our int8 ones. Add --no-optimize to use bitsandbytes.")
     for done, (parent, names) in enumerate(groups, 1):
         _replace(parent, names, Int8Linear)
         yield done / len(groups)

@@ -11,10 +11,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from canvas_core.engine.accel.background_packing import BackgroundPacking
 from canvas_core.engine.accel.cuda_graphs import Capture, NoRoomToCapture, cuda_graph
 from canvas_core.engine.accel.decode_graph import ROWS, DecodeGraph
-from canvas_core.engine.accel.packing import pack, unpacked_weights, unwrap
+from canvas_core.engine.accel.packing import unwrap
 from canvas_core.engine.accel.prefill_graph import WIDTHS, PrefillGraph
 from canvas_core.engine.batch import Batch
 from canvas_core.engine.cache import attends_to_all, is_joinable
@@ -23,7 +22,6 @@ from canvas_core.engine.edit import Edit
 from canvas_core.engine.network import Network
 from canvas_core.engine.passes import Prefill
 from canvas_core.engine.prefill import clean_prefill
-from canvas_core.engine.prompts import Prompt
 from canvas_core.engine.steered import steered_prefill
 from canvas_core.errors import ModelError
 from canvas_core.request import Steering
@@ -33,8 +31,6 @@ log = logging.getLogger(__name__)
 # Far above half precision's rounding, and far below what a wrong cache does.
 _TOLERANCE = 0.15
 _INCOMPATIBLE = (RuntimeError, ValueError, TypeError, LookupError, AttributeError, ImportError)
-# Weights that take about as long to pack as the trial takes to run.
-_MOST_PACKED_AT_ONCE = 150e6
 
 _Graph = TypeVar("_Graph")
 
@@ -64,12 +60,6 @@ def speed_up(network: Network) -> None:
     else:
         log.warning("This architecture cannot resume from a middle layer, so steering reruns all layers.")
     network.prefixes.clear()
-
-    network.packing = BackgroundPacking(pack(network.module), network.lock)
-    if unpacked_weights(network.module) > _MOST_PACKED_AT_ONCE:
-        network.packing.start()
-    else:
-        network.packing.finish()
 
 
 @torch.inference_mode()
@@ -160,10 +150,7 @@ def _alike(fast: Tensor, plain: Tensor) -> bool:
 
 
 def _trial(network: Network) -> Prefill:
-    """Of the template, only the ends of what stands around the question: on a CPU each token delays the start."""
-    whole = network.chat.prompt("Be brief.", "Is this right?")
-    ids = (whole.ids[0], *whole.ids[whole.span.start - 1 : whole.span.stop], whole.ids[-1])
-    return clean_prefill(network, [Prompt(ids, range(2, len(ids) - 1), whole.offsets)], answer_tokens=0)
+    return clean_prefill(network, [network.chat.prompt("Be brief.", "Is this right?")], answer_tokens=0)
 
 
 def _logits_after_steps(network: Network, trial: Prefill, steps: int = 3) -> Tensor:
