@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from ui.hosting.events import THREADS
-from ui.hosting.gradio_internals import forget_plain_callers, poll_calmly
+from ui.hosting.gradio_internals import forget_plain_callers, poll_calmly, update_only_what_changed
 from ui.hosting.host import ModelHost
 from ui.page import look
 from ui.results.uploads import MAX_UPLOAD_BYTES
@@ -32,6 +32,7 @@ def launch(
     # An uploaded file is deleted when it is read. This is for those that never are.
     page.delete_cache = (_SECONDS_BETWEEN_SWEEPS, _SECONDS_A_FILE_IS_KEPT)
     poll_calmly(page)
+    update_only_what_changed(page)
     page.launch(
         server_name=host,
         server_port=port,

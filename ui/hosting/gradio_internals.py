@@ -1,9 +1,10 @@
 """All that touches Gradio's private parts. Check this file whenever Gradio is upgraded."""
 
+import copy
 from types import SimpleNamespace
 from typing import Any
 
-from gradio import Blocks
+from gradio import Blocks, skip
 from gradio.context import LocalContext
 from gradio.state_holder import SessionState, StateHolder
 
@@ -12,6 +13,21 @@ def poll_calmly(page: Blocks) -> None:
     """Gradio looks at its queue a thousand times a second, and on a CPU each look holds up all the model's threads."""
     page._queue.sleep_when_free = 0.02
     page._queue.progress_update_sleep_when_free = 0.25
+
+
+def update_only_what_changed(page: Blocks) -> None:
+    """Gradio builds every output of an event anew at each yield, also those left out: 0.1 s for each token drawn."""
+    postprocess = page.postprocess_data
+
+    async def postprocess_changed(block_fn: Any, predictions: Any, state: SessionState | None) -> list[Any]:
+        if not (isinstance(predictions, dict) and predictions and predictions.keys() < set(block_fn.outputs)):
+            return await postprocess(block_fn, predictions, state)
+        narrowed = copy.copy(block_fn)
+        narrowed.outputs = list(predictions)
+        changed = dict(zip(predictions, await postprocess(narrowed, predictions, state), strict=True))
+        return [changed.get(output, None if output.stateful else skip()) for output in block_fn.outputs]
+
+    page.postprocess_data = postprocess_changed  # type: ignore[method-assign]
 
 
 def visitor_left() -> bool:
