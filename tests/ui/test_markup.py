@@ -1,15 +1,13 @@
-import os
 
 import pytest
-from huggingface_hub import try_to_load_from_cache
 
-from canvas_core import Lab, tag
+from canvas_core import tag
+from canvas_core.engine.presets import PRESETS
 from canvas_core.figures.markup import answers, tokens
 from canvas_core.measures.scores import is_correct
 from canvas_core.progress import Progress
 from canvas_core.tagging import Tagging, Word
-from tests.needs import require
-from ui.examples import examples
+from ui.examples import examples, stored_results
 from ui.hosting.host import ModelHost
 from ui.launch import default_host
 from ui.markup import frame
@@ -72,15 +70,12 @@ def test_examples_cover_eight_languages_and_both_frames_and_are_detected():
         assert any(word.tag == "source" for word in tagging.words)
 
 
-@pytest.mark.slow
-def test_the_examples_that_claim_an_effect_have_it():
+def test_the_examples_are_stored_for_the_default_model_and_have_the_effects_that_they_claim():
+    assert {result.model.name for result in stored_results().values()} == {next(iter(PRESETS))}
     claims = [example for example in examples() if example.effect]
     assert {example.effect for example in claims} == {"fix", "break"}
-    (model,) = {example.seen_on for example in claims}
-    at_hand = os.environ.get("CI") or isinstance(try_to_load_from_cache(model, "model.safetensors"), str)
-    require(at_hand, f"it needs {model}, which is large: run the page once to download it")
-    lab = Lab.load(model, "auto")
     for example in claims:
-        result = lab.compare(example.question, max_new_tokens=16)
+        result = stored_results()[example.question]
         right = [is_correct(answer.text, [example.gold]) for answer in (result.base, result.canvas)]
         assert right == ([False, True] if example.effect == "fix" else [True, False])
+        assert result.model.name == example.seen_on
