@@ -11,7 +11,7 @@ from ui.hosting.events import THREADS
 from ui.hosting.gradio_internals import forget_plain_callers, poll_calmly, update_only_what_changed
 from ui.hosting.host import ModelHost
 from ui.page import look
-from ui.results.uploads import MAX_UPLOAD_BYTES
+from ui.uploads import MAX_UPLOAD_BYTES
 
 _HTTP_STATUS = {"ready": 200, "no-model": 200, "loading": 503, "failed": 500}
 _SECONDS_BETWEEN_SWEEPS = 300

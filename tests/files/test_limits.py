@@ -5,7 +5,7 @@ from openpyxl import Workbook
 
 from canvas_core import InputError
 from canvas_core.files import Columns, limits, nfc, read_lines
-from ui.results.uploads import Upload
+from ui.uploads import Upload
 
 QUESTIONS = Columns("question")
 

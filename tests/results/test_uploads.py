@@ -5,9 +5,9 @@ import pytest
 
 from canvas_core import InputError
 from canvas_core.tasks.questions.format import read_run
+from ui import uploads
 from ui.hosting.host import ModelHost
-from ui.results import uploads
-from ui.results.uploads import MAX_ROWS, Upload, upload_of
+from ui.uploads import MAX_ROWS, Upload, upload_of
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,10 @@ from canvas_core import Lab, Request, save_method
 from canvas_core.figures.markup import answers
 from tests.hosting.processes import ROOT
 from tests.ui.outside_methods import FILE
+from ui import uploads
+from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList, comparing
+from ui.upload.tab import _progress
 
 REQUEST = Request(question="Please tell me: Who wrote 오만과 편견?", max_new_tokens=4, recommend=True)
 
@@ -52,6 +55,19 @@ def test_the_answers_are_shown_whole_while_a_method_still_chooses(tiny_lab):
     shown = answers.cards(first)
     assert shown.count("Checking the answers…") == 2
     assert "<h2>idle</h2><span>not steered" in shown
+
+
+def test_an_uploads_study_runs_the_methods_that_work(tiny_lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(uploads, "ANSWER_TOKENS", 2)
+    table = tmp_path / "mine.csv"
+    table.write_text("question,answer\n" + "".join(f"Who wrote 햄릿 {n}?,He did\n" for n in range(3)), "utf-8")
+    upload = uploads.Upload(table)
+    list(upload.steps(ModelHost(tiny_lab, methods=listed("halve", "too_deep"))))
+    assert upload.finished
+    assert list(upload.run.manifest.methods) == ["halve"]
+    assert all("halve" in record.answers for record in upload.run.records)
+    shown = _progress(upload, "finished", "")
+    assert "It edits layer 500" in shown and "halve" in shown
 
 
 def start(*flags):

@@ -16,7 +16,6 @@ from canvas_core.tasks.crossturn.report.replies import ModelReplies, replies_by_
 from canvas_core.tasks.questions.format import Record, Run
 from canvas_core.tasks.questions.report.labelled_runs import UNKNOWN, LabelledRun, Records, by_language, groups
 
-YOURS = "yours"  # the key of a visitor's upload
 SHIPPED_TASKS = PRECOMPUTED / "tasks"
 _DATA_NAMES = {"everyday": "everyday", "codemixqa": "CodeMixQA", "word-order": "word order"}
 # The recommended answer was tuned on the dev split of these.

@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from canvas_core.errors import InputError
-from canvas_core.figures.markup.text import escape, signed
+from canvas_core.figures.markup.text import signed
 from canvas_core.study.report import Builder, grouped
 from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND, LabelledRun
@@ -158,9 +158,3 @@ def with_interval(row: Mapping[str, Any], value: str, digits: int = 1) -> str:
     ends = [row[f"{value}_{end}"] for end in ("low", "high")]
     interval = "" if None in ends else f" ({' to '.join(signed(end, digits) for end in ends)})"
     return f"<b>{signed(row[value], digits)}</b>{interval}"
-
-
-def chips(links: Mapping[str, str], lead: str) -> str:
-    """`links` are addresses by label."""
-    drawn = "".join(f'<a href="{escape(address)}">{escape(label)}</a>' for label, address in links.items())
-    return f'<p class="chips"><span>{lead}</span>{drawn}</p>'

@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+from weakref import WeakKeyDictionary
 
 import gradio as gr
 from plotly.io.json import to_json_plotly
@@ -16,12 +17,14 @@ from canvas_core.study.export import table_csv
 from ui.components import html
 from ui.results import drawing
 from ui.results.library import Library
-from ui.results.uploads import upload_of
+from ui.results.runs import QuestionRun
 from ui.results.view import View
+from ui.uploads import YOURS, Upload, upload_of
 
 # Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
 _PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 _YOUNG_COLLECTIONS_PER_FULL = 1_000  # Python's own is 10
+_UPLOADED: WeakKeyDictionary[Upload, QuestionRun] = WeakKeyDictionary()
 
 
 def build(runs: Sequence[Path]) -> None:
@@ -31,7 +34,7 @@ def build(runs: Sequence[Path]) -> None:
 
     def view_of(asked: dict[str, Any]) -> View:
         upload = upload_of(asked.get("upload"))
-        uploaded = [upload.measured] if upload and upload.measured else []
+        uploaded = _measured(upload) if upload else []
         view = View(str(asked.get("address", "")), [*library.runs(), *uploaded])
         view.notices += library.damaged
         return view
@@ -58,3 +61,12 @@ def build(runs: Sequence[Path]) -> None:
         server_functions=[draw, download],
         elem_id="dashboard",
     )
+
+
+def _measured(upload: Upload) -> list[QuestionRun]:
+    """Its rows so far. Their tables are kept until more rows come."""
+    if (run := upload.run) is None:
+        return []
+    if upload not in _UPLOADED or _UPLOADED[upload].stored is not run:
+        _UPLOADED[upload] = QuestionRun(YOURS, run, whose="your upload")
+    return [_UPLOADED[upload]]

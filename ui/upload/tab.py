@@ -15,15 +15,13 @@ from canvas_core.figures.markup.text import alert, caption, counted, escape
 from canvas_core.tagging import languages
 from canvas_core.tasks.questions.data.faults import FAULTS
 from canvas_core.tasks.questions.report import cautions, overview
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
 from ui.components import html
 from ui.hosting.events import INSTANT, ON_MODEL
 from ui.hosting.host import ModelHost
+from ui.markup.chips import chips
 from ui.markup.tables import listing
-from ui.results.blocks import section
-from ui.results.runs import YOURS
-from ui.results.selection import chips
-from ui.results.uploads import ANSWER_TOKENS, MAX_ROWS, MAX_UPLOAD_BYTES, Upload, upload_of
-from ui.results.view import View
+from ui.uploads import ANSWER_TOKENS, MAX_ROWS, MAX_UPLOAD_BYTES, YOURS, Upload, upload_of
 
 _KEPT_HOURS = 6
 _PAGES = {"languages": "By language", "models": "By model", "questions": "Question by question"}
@@ -60,7 +58,7 @@ def build(models: ModelHost) -> None:
 
     def showing(upload: Upload, status: str) -> dict[Any, Any]:
         running = status == "running"
-        waiting = " It starts when the model is ready." * (running and not models.settled.is_set())
+        waiting = " It starts when the model is ready." if running and not models.settled.is_set() else ""
         return {
             progress: _progress(upload, status, waiting),
             stop: gr.update(interactive=running),
@@ -136,7 +134,8 @@ def _introduction() -> str:
         "visitor can see your questions. Reloading or closing this tab ends the study, so download it first; the "
         f"server deletes it within {_KEPT_HOURS} hours."
     )
-    return f'<div class="explainer">{section("Test it on your own questions", f"{about}</p><p>{limits}")}</div>'
+    header = f'<header class="section"><h2>Test it on your own questions</h2><p>{about}</p><p>{limits}</p></header>'
+    return f'<div class="explainer">{header}</div>'
 
 
 def _progress(upload: Upload, status: str, remark: str) -> str:
@@ -151,15 +150,17 @@ def _progress(upload: Upload, status: str, remark: str) -> str:
         parts.append(caption(f"Columns that are not used: {escape(', '.join(questions.unused_columns))}."))
     for fault, count in Counter(fault for faults in questions.faults.values() for fault in faults).items():
         parts.append(caption(escape("{}: {} ({}).".format(counted(count, "row"), *FAULTS[fault]))))
-    if run := upload.measured:
-        refused = [record for record in run.stored.records if "refused" in record.faults]
+    parts += [caption(escape(f"{error} The study runs without it.")) for error in upload.failures.values()]
+    if run := upload.run:
+        refused = [record for record in run.records if "refused" in record.faults]
         if refused:
             first = f"The first is {refused[0].id}: {refused[0].skipped}"
             parts.append(caption(escape(f"{counted(len(refused), 'row')} could not be run. {first}")))
-        if run.labelled.answered:
+        labelled = LabelledRun(YOURS, run)
+        if labelled.answered:
             if status == "finished":
-                parts += [caption(escape(str(row["caution"]))) for row in run.of(cautions.cautions).records()]
-            links = {label: View().link(page, run=YOURS) for page, label in _PAGES.items()}
-            parts += [listing(run.of(overview.answers)), chips(links, "See the charts")]
+                parts += [caption(escape(str(row["caution"]))) for row in cautions.cautions([labelled]).records()]
+            links = {label: f"#page={page}&run={YOURS}" for page, label in _PAGES.items()}
+            parts += [listing(overview.answers([labelled])), chips(links, "See the charts")]
         parts.append(f'<button type="button" class="action" data-archive="{upload.token}">Download the run</button>')
     return f'<div class="explainer upload" data-upload="{upload.token}" data-status="{status}">{"".join(parts)}</div>'

@@ -6,12 +6,12 @@ from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.format import UNSTEERED
 from canvas_core.tasks.questions.report import gains, levels
+from ui.markup.chips import chips
 from ui.results import anchoring_charts, comparing, names, paper
 from ui.results.blocks import Beside, Block, Page, missing, section
 from ui.results.runs import QuestionRun
 from ui.results.selection import (
     Score,
-    chips,
     choose_method,
     choose_run,
     choose_score,

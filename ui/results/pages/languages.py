@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from canvas_core.figures.markup.text import escape
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import anchoring, gains, levels
+from ui.markup.chips import chips
 from ui.results import charts, comparing, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, missing, section
 from ui.results.runs import QuestionRun
@@ -12,7 +13,6 @@ from ui.results.selection import (
     FEWEST_QUESTIONS,
     Score,
     bias_name,
-    chips,
     choose_method,
     choose_run,
     choose_score,

@@ -8,16 +8,16 @@ from canvas_core.study.reported import reported
 from canvas_core.study.table import N, TableRow, estimated, keys, table, text
 from canvas_core.tasks.questions.format import RECOMMENDED
 from canvas_core.tasks.questions.report import gains, open_questions, overview
+from ui.markup.chips import chips
 from ui.results import comparing, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
 from ui.results.claims import Evidence, Finding, findings
-from ui.results.runs import YOURS, QuestionRun
+from ui.results.runs import QuestionRun
 from ui.results.selection import (
     CORRECT,
     F1,
     FEWEST_QUESTIONS,
     by_column,
-    chips,
     choose_rows,
     direction,
     offered,
@@ -26,6 +26,7 @@ from ui.results.selection import (
     with_interval,
 )
 from ui.results.view import View
+from ui.uploads import YOURS
 
 _SIDES = {"above": ("▲", "as claimed"), "below": ("▼", "against the claim"), "unclear": ("○", "no clear effect")}
 

@@ -15,10 +15,11 @@ from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, Labell
 from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC
 from ui.results import charts, comparing, looks, names, paper
 from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
-from ui.results.runs import SHIPPED_TASKS, YOURS, QuestionRun
+from ui.results.runs import SHIPPED_TASKS, QuestionRun
 from ui.results.selection import F1, by_column, series_by
 from ui.results.selection import source as source_of
 from ui.results.view import View
+from ui.uploads import YOURS
 
 _TASKS = {QA: "What was said", KNOWLEDGE: "Knowledge", TOPIC: "Topic"}
 _PAPER_TASKS = {"qa": "CodeMixQA, F1", "dialog-qa": "PingPong questions", "topic": "PingPong topics"}

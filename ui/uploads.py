@@ -13,24 +13,25 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from canvas_core import InputError, ModelError
+from canvas_core import InputError, MethodError, ModelError
 from canvas_core.files.workbook import check_workbook
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.study.runner import run_task
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.preparing import task_for
 from canvas_core.tasks.questions.data.sets import QuestionSet
-from canvas_core.tasks.questions.format import read_manifest, read_run
+from canvas_core.tasks.questions.format import Run, read_manifest, read_run
 from canvas_core.tasks.questions.report.export import rows_csv
 from canvas_core.tasks.questions.settings import Study
 from ui.hosting.admission import Admission
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
-from ui.results.runs import YOURS, QuestionRun
+from ui.hosting.methods import Failures, MethodList, culprit
 
 if TYPE_CHECKING:
     from canvas_core import Lab
 
+YOURS = "yours"  # the key of an upload's run in the results' addresses
 MAX_UPLOAD_BYTES = 2_000_000
 MAX_ROWS = 200
 # Of a workbook, counting empty ones: every visitor waits while they are read.
@@ -61,7 +62,8 @@ class Upload:
                 "machine with: canvas bench run --data FILE --out FOLDER"
             )
         self.token = secrets.token_urlsafe()
-        self.measured: QuestionRun | None = None
+        self.run: Run | None = None
+        self.failures: Failures = {}  # the methods that it runs without
         self.stopped = self.discarded = False
         self._working = threading.Lock()
         self.folder = Path(tempfile.mkdtemp(prefix="canvas-upload-"))
@@ -70,7 +72,7 @@ class Upload:
 
     @property
     def done(self) -> int:
-        return len(self.measured.stored.records) if self.measured else 0
+        return len(self.run.records) if self.run else 0
 
     @property
     def finished(self) -> bool:
@@ -80,14 +82,16 @@ class Upload:
         """Runs or resumes the study, and yields whenever more rows are written."""
         if self.discarded or not self._working.acquire(blocking=False):
             return
+        task = (self.questions, self.study, self.folder)
         try:
             while not (self.finished or self.stopped):
                 with (
                     _TURNS.turn(lambda: self.stopped or visitor_left()),
-                    closing(models.stream(_piece, self.questions, self.study, self.folder)) as writes,
+                    closing(models.stream(_piece, *task, models.methods, self.failures)) as writes,
                 ):
-                    for _ in writes:
-                        self.measured = QuestionRun(YOURS, read_run(self.folder), whose="your upload")
+                    for failures in writes:
+                        self.failures = failures
+                        self.run = read_run(self.folder) if (self.folder / MANIFEST).exists() else None
                         if self.stopped:
                             break
                         yield
@@ -111,7 +115,7 @@ class Upload:
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in (*self.folder.glob(MANIFEST), *self.folder.glob(RESULTS)):
                 archive.write(path, f"canvas-run/{path.name}")
-            archive.writestr("canvas-run/rows.csv", rows_csv([self.measured.stored] if self.measured else []))
+            archive.writestr("canvas-run/rows.csv", rows_csv([self.run] if self.run else []))
         return packed.getvalue()
 
 
@@ -119,17 +123,30 @@ def upload_of(token: object) -> Upload | None:
     return _BY_TOKEN.get(token) if isinstance(token, str) else None
 
 
-def _piece(lab: "Lab", questions: QuestionSet, study: Study, folder: Path) -> Iterator[int]:
+def _piece(
+    lab: "Lab", questions: QuestionSet, study: Study, folder: Path, methods: MethodList, failed: Failures
+) -> Iterator[Failures]:
+    """After each write, the methods that are left out."""
     from canvas_core.backends.local import LocalBackend
 
+    fitting, unfit = methods.for_model(lab)
+    failed = unfit | failed
+    usable = {name: method for name, method in fitting.items() if name not in failed}
     # Small batches, since Stop and the progress bar wait for a write.
-    backend = LocalBackend(lab, 2 if lab.info.device == "cpu" else 8, interactive=True)
+    backend = LocalBackend(lab, 2 if lab.info.device == "cpu" else 8, usable, interactive=True)
     if (folder / MANIFEST).exists() and read_manifest(folder).model != backend.used:
         raise InputError("The page's model has changed since these rows were run. Upload the file again to start over.")
     deadline = time.monotonic() + PIECE_SECONDS
-    with closing(run_task(task_for(questions, study), backend, folder)) as steps:
-        next(steps)
-        for step in steps:
-            yield step.done
-            if time.monotonic() > deadline:
-                return
+    try:
+        with closing(run_task(task_for(questions, study), backend, folder)) as steps:
+            next(steps)
+            for _ in steps:
+                yield failed
+                if time.monotonic() > deadline:
+                    return
+    except MethodError as error:
+        failed = failed | {culprit(error, usable): str(error)}
+        # A run has the same methods in every row, and a visitor cannot mend this one: start again without it.
+        for name in (MANIFEST, RESULTS):
+            (folder / name).unlink(missing_ok=True)
+        yield failed
