@@ -21,7 +21,7 @@ from ui.results.selection import bias_name, by_column, series_by, source
 
 _NOT_STEERED = "No row was steered."
 _NO_VALUE = "{} has no {} in any row."
-_UP_IS_SOURCE = "Above 0 leans to the source language."
+_CURVES_EXPLAINED = "Above 0 leans to the source language. The band marks the layers that CANVAS steers."
 _SAMPLED = f"At most {charts.MOST_POINTS} points are drawn; the CSV has all."
 _MOST_CONDITIONS = 4
 
@@ -53,7 +53,7 @@ def curves(run: QuestionRun, method: str) -> Chart | str:
             series[Look(f"{look.label}, {names.variant(variant)}", look.colour, dash=dash_of(variant))] = curve
         drawn += by_variant[BASE][0]["n"]
     figure = over_layers(series, run.manifest, bias_name([run]))
-    about = f"{_UP_IS_SOURCE} Each condition has one colour, before steering (Base) and after."
+    about = f"{_CURVES_EXPLAINED} Each condition has one colour, before steering (Base) and after."
     return Chart("curves", "Layer by layer", source([run], [drawn]), data, figure, about)
 
 
@@ -65,7 +65,7 @@ def curves_of_methods(run: QuestionRun) -> Iterator[Chart]:
         figure = over_layers(series_by("variant", rows), run.manifest, bias_name([run]))
         data, title = run.of(anchoring.bias_by_layer).where(condition=condition), names.condition(condition)
         yield Chart(
-            f"methods-{place}", f"Every method, {title}", source([run], [rows[0]["n"]]), data, figure, _UP_IS_SOURCE
+            f"methods-{place}", f"Every method, {title}", source([run], [rows[0]["n"]]), data, figure, _CURVES_EXPLAINED
         )
 
 

@@ -1,6 +1,7 @@
 """How a chart names and draws a series. A variant has the same colour and dash in every chart."""
 
 from typing import NamedTuple
+from zlib import crc32
 
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.figures.markup.replies import NAMES
@@ -18,7 +19,7 @@ _SYMBOLS = {
     "source": "triangle-up",
     "target": "square",
 }
-# No built-in variant has one of these. They go by place, since two names may be given one colour.
+# For added methods. No built-in variant has one of these.
 _METHOD_SYMBOLS = ("star", "triangle-down", "cross", "pentagon", "hourglass", "bowtie")
 _FRAME_COLOURS = {"gf-src": COLOURS["source"], "gf-tgt": COLOURS["target"]}
 
@@ -28,11 +29,10 @@ class Look(NamedTuple):
     colour: str = ""
     symbol: str = ""
     dash: str = ""
-    symbols: tuple[str, ...] = _SPARE_SYMBOLS  # to choose from, if it has none
 
     def completed(self, place: int) -> "Look":
         """What it leaves open is decided by the series' place in its chart."""
-        colour, symbol, dash = (each[place % len(each)] for each in (_SPARE_COLOURS, self.symbols, _SPARE_DASHES))
+        colour, symbol, dash = (each[place % len(each)] for each in (_SPARE_COLOURS, _SPARE_SYMBOLS, _SPARE_DASHES))
         return Look(self.label, self.colour or colour, self.symbol or symbol, self.dash or dash)
 
 
@@ -46,7 +46,8 @@ _REPLIES = {
 
 
 def variant(name: str) -> Look:
-    return Look(names.variant(name), colour_of(name), _SYMBOLS.get(name, ""), dash_of(name), _METHOD_SYMBOLS)
+    symbol = _SYMBOLS.get(name) or _METHOD_SYMBOLS[crc32(name.encode()) % len(_METHOD_SYMBOLS)]
+    return Look(names.variant(name), colour_of(name), symbol, dash_of(name))
 
 
 def reply(name: str) -> Look:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.figures.markup.text import escape
+from canvas_core.figures.markup.text import counted, escape
 from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.format import UNSTEERED
 from canvas_core.tasks.questions.report import gains, levels
@@ -71,7 +71,8 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
     for run in [chosen] if chosen in runs else runs[:1]:
         said = [
             f"{names.in_sentence(row['variant'])} <b>{_VERBS[direction(row, score.gain, run.languages[code])]}</b>: "
-            f"{with_interval(row, score.gain)} points, with {row['fixed']} answers fixed and {row['broken']} broken."
+            f"{with_interval(row, score.gain)} points, with {counted(row['fixed'], 'answer')} fixed and "
+            f"{row['broken']} broken."
             for row in run.rows(gains.gains_by_language, language=code, variant=offered([run]))
             if row.get(score.gain) is not None
         ]
