@@ -81,7 +81,7 @@ def chat_of(messages: Iterable[Message] | Chat, **options: Any) -> Chat:
     turns = [_turn(number, message) for number, message in enumerate(messages, start=1)]
     if not turns or turns[-1].role != "user":
         raise InputError("There is no message to reply to. End the list with one of the user's.")
-    return Chat(turns=turns, **options)
+    return Chat(turns=tuple(turns), **options)
 
 
 def _turn(number: int, message: Message) -> Turn:

@@ -20,7 +20,7 @@ from canvas_core.engine.cache import attends_to_all, is_joinable
 from canvas_core.engine.continuous_batching import ContinuousBatch
 from canvas_core.engine.edit import Edit
 from canvas_core.engine.network import Network
-from canvas_core.engine.passes import Prefill
+from canvas_core.engine.passes import CapturedPrefill, CapturedStep, Prefill
 from canvas_core.engine.prefill import clean_prefill
 from canvas_core.engine.steered import steered_prefill
 from canvas_core.errors import ModelError
@@ -68,7 +68,7 @@ def capture_steps(network: Network, capture: Capture) -> None:
     trial = _trial(network)
     expected = _logits_after_steps(network, trial)
 
-    def checked(rows: int) -> DecodeGraph:
+    def checked(rows: int) -> CapturedStep:
         network.decode_graphs = [DecodeGraph(network, trial.cache, rows, capture)]
         if not _alike(_logits_after_steps(network, trial), expected):
             raise ValueError("a graph gave other logits")
@@ -84,7 +84,7 @@ def capture_prefills(network: Network, capture: Capture) -> None:
     trial = _trial(network)
     expected = _steered_and_continued(network)
 
-    def checked(width: int) -> PrefillGraph:
+    def checked(width: int) -> CapturedPrefill:
         if trial.experts:
             raise ValueError("it would not note the choice of experts")
         network.prefill_graphs = [PrefillGraph(network, trial, _trial_edit(network, trial, 0.5), width, capture)]

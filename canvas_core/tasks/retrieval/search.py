@@ -37,7 +37,7 @@ class Retriever:
     def __init__(self, corpus: Corpus, embedder: str = EMBEDDER, device: str = "auto") -> None:
         self.corpus, self._embedder, self._device = corpus, embedder, device
         try:
-            self._commit = locate(embedder)
+            self._commit = locate(embedder).commit
         except ModelError as error:
             raise ModelError(f"Cannot load the embedder {embedder}: {error}") from None
         self.name, self.revision = identity(embedder, self._commit)
