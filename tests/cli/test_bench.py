@@ -1,7 +1,5 @@
 import json
-import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,11 +15,11 @@ from canvas_core.errors import InputError
 from canvas_core.study.write_folder import claimed
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import TABLES
+from tests.cli.commands import CANVAS, in_two_processes
 from tests.tasks.studies import answers, finish
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests" / "samples" / "run-v1"
-CANVAS = [sys.executable, "-c", "from canvas_core.cli import main; main()"]
 ROWS = 43
 
 
@@ -60,16 +58,7 @@ def test_two_processes_finish_what_one_began_and_one_finishes_theirs(flags, whol
 
     # Two full rounds of 16 rows are left, and then one row for two processes.
     keep(ROWS - 33)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    torchrun = ["torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", port]
-    done = subprocess.run(
-        [sys.executable, "-m", *torchrun, "--no-python", *CANVAS, "bench", "run", *flags, "--batch-size", "2"],
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+    done = in_two_processes("bench", "run", *flags, "--batch-size", "2")
     assert regex.findall(rf"(\d+) of {ROWS} rows,", done.stderr) == ["26", "42", "43"]
     assert answers(read_run(tmp_path)) == answers(whole)
     assert [machine.processes for machine in read_run(tmp_path).manifest.machines] == [1, 2]

@@ -13,6 +13,7 @@ from canvas_core.tasks.crossturn.conditions import Condition
 from canvas_core.tasks.crossturn.data import load_conversations
 from canvas_core.tasks.crossturn.format import read_run
 from tests import endpoints
+from tests.cli.commands import in_two_processes
 from tests.endpoints import completion, scripted
 from tests.needs import shared_file
 
@@ -80,6 +81,14 @@ def test_a_run_that_was_cut_off_is_reported_and_resumed(whole, tmp_path):
     assert texts(run(results.parent, *SOME)) == texts(whole[1])
     with pytest.raises(InputError, match=r"alpha was None and is now 0\.5"):
         run(results.parent, *SOME, "--alpha", "0.5")
+
+
+def test_two_processes_give_the_replies_of_one(whole, tiny_folder, tmp_path):
+    model = ["--model", tiny_folder(), "--dtype", "float32", "--device", "cpu"]
+    in_two_processes("crossturn", "run", "--out", tmp_path, *SOME, *model)
+    shared = read_run(tmp_path)
+    assert texts({record.id: record for record in shared.records}) == texts(whole[1])
+    assert [machine.processes for machine in shared.manifest.machines] == [2]
 
 
 def test_every_variant_at_any_turn(tmp_path):
