@@ -100,7 +100,7 @@ def anchored(network: Network, prepared: Sequence[Prepared]) -> list[Question]:
 
 
 def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outcome, seconds: float) -> Comparison:
-    request, tags, prompt = prepared.request, prepared.tags, prepared.question.prompt
+    request, tags = prepared.request, prepared.tags
     edits = {
         name: EditInfo(layers=tuple(each.edit.layers), alpha=each.edit.alpha, gamma=each.edit.gamma)
         for name, each in outcome.variants.items()
@@ -108,10 +108,6 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
     }
     edit = edits.get("canvas")  # The result's own `steered`, `gamma` and `alpha` are the paper's.
     in_source, in_target = tags.count("source"), tags.count("target")
-    tokens = tuple(
-        Token(id=prompt.ids[index], text=request.question[start:end], start=start, end=end, tag=token_tag)
-        for index, (start, end), token_tag in zip(prompt.span, prompt.offsets, tags, strict=True)
-    )
     bias = measure(network, request.source, outcome)
     return Comparison(
         model=model,
@@ -119,7 +115,7 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         question=request.question,
         source=request.source,
         target=prepared.tagging.target,
-        tokens=tokens,
+        tokens=tokens_of(prepared),
         rho=in_source / (in_source + in_target) if in_source + in_target else None,
         steered=edit is not None,
         reason=None if edit else why_not_steered(prepared),
@@ -133,6 +129,14 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         routing=_routing(outcome),
         notes=_notes(network, prepared, outcome, bias),
         **progress(network, prepared, outcome, seconds),
+    )
+
+
+def tokens_of(prepared: Prepared) -> tuple[Token, ...]:
+    request, tags, prompt = prepared.request, prepared.tags, prepared.question.prompt
+    return tuple(
+        Token(id=prompt.ids[index], text=request.question[start:end], start=start, end=end, tag=token_tag)
+        for index, (start, end), token_tag in zip(prompt.span, prompt.offsets, tags, strict=True)
     )
 
 

@@ -104,6 +104,24 @@ class Piece(NamedTuple):
     tokens: range  # indices into `Comparison.tokens`
 
 
+def pieces_of(question: str, tokens: tuple[Token, ...]) -> list[Piece]:
+    """The question cut at each token boundary that is also a boundary between characters as readers see them."""
+    boundaries = {match.start() for match in regex.finditer(r"\X", question)}
+    firsts = [
+        index
+        for index, token in enumerate(tokens)
+        if index == 0 or (token.start >= tokens[index - 1].end and token.start in boundaries)
+    ]
+    # Some tokenizers leave the space before a word out of its offsets.
+    cuts = [0, *(tokens[first - 1].end for first in firsts[1:]), len(question)]
+    pieces = []
+    for first, stop, start, end in zip(firsts, [*firsts[1:], len(tokens)], cuts, cuts[1:], strict=False):
+        tags = {token.tag for token in tokens[first:stop]}
+        tag: Tag = "target" if "target" in tags else "source" if "source" in tags else "other"
+        pieces.append(Piece(question[start:end], tag, range(first, stop)))
+    return pieces
+
+
 class Answer(Frozen):
     text: str
     token_ids: tuple[int, ...]
@@ -201,21 +219,7 @@ class Comparison(Plotted, Frozen):
         return dict(self.variants)
 
     def pieces(self) -> list[Piece]:
-        """The question cut at each token boundary that is also a boundary between characters as readers see them."""
-        boundaries = {match.start() for match in regex.finditer(r"\X", self.question)}
-        firsts = [
-            index
-            for index, token in enumerate(self.tokens)
-            if index == 0 or (token.start >= self.tokens[index - 1].end and token.start in boundaries)
-        ]
-        # Some tokenizers leave the space before a word out of its offsets.
-        cuts = [0, *(self.tokens[first - 1].end for first in firsts[1:]), len(self.question)]
-        pieces = []
-        for first, stop, start, end in zip(firsts, [*firsts[1:], len(self.tokens)], cuts, cuts[1:], strict=False):
-            tags = {token.tag for token in self.tokens[first:stop]}
-            tag: Tag = "target" if "target" in tags else "source" if "source" in tags else "other"
-            pieces.append(Piece(self.question[start:end], tag, range(first, stop)))
-        return pieces
+        return pieces_of(self.question, self.tokens)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

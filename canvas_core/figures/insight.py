@@ -4,7 +4,6 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import language_names
 from canvas_core.figures.style import COLOURS, chart, line, name_directions, plain, shade_steered_layers
 from canvas_core.insight.results import Forms, Sweep
@@ -18,18 +17,18 @@ def sweep_probability(sweep: Sweep) -> go.Figure:
     return figure.update_yaxes(type="log", exponentformat="power", nticks=6)
 
 
-def sweep_bias(sweep: Sweep, result: Comparison | None = None) -> go.Figure:
+def sweep_bias(sweep: Sweep) -> go.Figure:
     values = [point.anchor_bias for point in sweep.points]
     title = "Anchor bias" if sweep.kind == "matched" else "In-context estimate"
     figure = _over_alpha(sweep, f"{title}, upper half", values)
-    name_directions(figure, *language_names(result))
+    name_directions(figure, *language_names(sweep.asked))
     reach = 1.35 * max(0.01, *map(abs, values))
     return figure.update_yaxes(range=[-reach, reach])
 
 
-def paths(forms: Forms, result: Comparison | None = None) -> go.Figure:
+def paths(forms: Forms) -> go.Figure:
     figure = chart("Layer", "Place between the pure forms", height=340)
-    for side, level, name in zip(("source", "target"), (1, 0), language_names(result), strict=True):
+    for side, level, name in zip(("source", "target"), (1, 0), language_names(forms.asked), strict=True):
         colour = {"color": COLOURS[side]}
         figure.add_shape(type="line", xref="paper", x0=0, x1=1, y0=level, y1=level, line=colour)
         place = {"xref": "paper", "x": 0.01, "xanchor": "left", "y": level, "yanchor": "bottom" if level else "top"}
@@ -42,7 +41,7 @@ def paths(forms: Forms, result: Comparison | None = None) -> go.Figure:
         for variant, path in form.paths.items() if form else ():
             figure.add_trace(line(variant, path, f"{plain(variant_label(variant))}, {label}", mode=mode))
             drawn += path
-    shade_steered_layers(figure, result)
+    shade_steered_layers(figure, forms.asked)
     margin = 0.12 * (max(drawn) - min(drawn))
     return figure.update_layout(showlegend=True, yaxis_range=[min(drawn) - margin, max(drawn) + margin])
 

@@ -7,6 +7,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from canvas_core import Comparison
+from canvas_core.insight.results import Asked
 from canvas_core.result import variant_label
 
 # After Okabe and Ito's palette for colour-blind readers, and readable on light and dark. Lines also differ in dash.
@@ -95,8 +96,8 @@ def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any)
     return go.Scatter(x=x, y=list(y), name=name or plain(variant_label(role)), line=style, **settings)
 
 
-def shade_steered_layers(figure: go.Figure, result: Comparison | None) -> None:
-    if result and result.steered:
+def shade_steered_layers(figure: go.Figure, result: Comparison | Asked) -> None:
+    if result.steered:
         band, label = steered_band(result.first_layer, result.last_layer)
         figure.add_shape(**band)
         figure.add_annotation(**label)

@@ -4,7 +4,7 @@ from reprlib import Repr
 from typing import Any
 
 from canvas_core.conversation.chat import Replies
-from canvas_core.insight.results import Forms, Lens, Sweep
+from canvas_core.insight.results import Form, Forms, Lens, Sweep
 from canvas_core.result import Comparison
 from canvas_core.tagging import Tagging
 
@@ -32,7 +32,7 @@ def _fields(result: Result) -> list[tuple[str, Any]]:
             spoken = [(name, "".join(token.text for token in tokens)) for name, tokens in result.answers.items()]
             return [("layers", len(result.guesses["base"])), *spoken, ("parts_at", result.parts_at)]
         case Forms():
-            return [(name, form.answers["base"].text) for name, form in result if form]
+            return [(name, form.answers["base"].text) for name, form in result if isinstance(form, Form)]
         case Replies():
             texts = [(name, reply.text) for name, reply in result.replies.items()]
             return [("query", result.query), ("context", result.context), *texts]

@@ -8,6 +8,7 @@ from canvas_core.engine import pipeline
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Question
 from canvas_core.errors import InputError
+from canvas_core.insight.asked import asked
 from canvas_core.insight.results import Form, Forms
 from canvas_core.measures.anchor_bias import projection_ratio
 from canvas_core.request import Request
@@ -22,7 +23,8 @@ def forms(network: Network, request: Request) -> Forms:
     texts = {"source": request.source_question, "target": request.target_question}
     questions = [Question(prompt_for(network, request, text, limit, "A counterpart"), limit) for text in texts.values()]
     texts["mixed"] = request.question
-    questions.append(prepare(network, plain).question)
+    mixed = prepare(network, plain)
+    questions.append(mixed.question)
     if request.other_frame:
         texts["other_frame"] = request.other_frame
         # Overrides are places in the first wording.
@@ -44,5 +46,9 @@ def forms(network: Network, request: Request) -> Forms:
             },
         )
     return Forms(
-        source=found["source"], mixed=found["mixed"], other_frame=found.get("other_frame"), target=found["target"]
+        source=found["source"],
+        mixed=found["mixed"],
+        other_frame=found.get("other_frame"),
+        target=found["target"],
+        asked=asked(mixed),
     )

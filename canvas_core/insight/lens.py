@@ -18,6 +18,7 @@ from canvas_core.engine.prefill import clean_prefill
 from canvas_core.engine.readout import likeliest_tokens
 from canvas_core.engine.steered import steered_prefill
 from canvas_core.errors import InputError
+from canvas_core.insight.asked import asked
 from canvas_core.insight.results import Guess, Lens, ScoredToken
 from canvas_core.tagging import Tag, tag
 
@@ -57,6 +58,7 @@ def lens(network: Network, prepared: Prepared) -> Lens:
         guesses=by_variant,
         answers={name: _scored(network, generations[row]) for name, row in rows.items()},
         parts_at=next((place for place, (a, b) in enumerate(zip(base, canvas, strict=False)) if a != b), None),
+        asked=asked(prepared),
     )
 
 

@@ -3,8 +3,20 @@
 from typing import Literal
 
 from canvas_core.notebook import Displayed, Plotted
-from canvas_core.result import Answer, Frozen, PerLayer
+from canvas_core.request import Request
+from canvas_core.result import Answer, Frozen, PerLayer, Token
 from canvas_core.tagging import Tag
+
+
+class Asked(Frozen):
+    """The question that a view is of, so that the view can be drawn alone. The fields are as in `Comparison`."""
+
+    request: Request
+    target: str | None
+    tokens: tuple[Token, ...]
+    steered: bool
+    first_layer: int
+    last_layer: int
 
 
 class SweepPoint(Frozen):
@@ -19,6 +31,7 @@ class Sweep(Plotted, Frozen):
     kind: Literal["matched", "in_context"]
     canvas_alpha: float  # what the request's own settings choose
     points: tuple[SweepPoint, ...]
+    asked: Asked
 
 
 class ScoredToken(Frozen):
@@ -45,6 +58,7 @@ class Lens(Displayed, Frozen):
     guesses: dict[str, tuple[tuple[Guess, ...], ...]]  # [layer][question token, then the answer position]
     answers: dict[str, tuple[ScoredToken, ...]]
     parts_at: int | None  # the first token at which the answers differ
+    asked: Asked
 
 
 class Form(Frozen):
@@ -60,3 +74,4 @@ class Forms(Plotted, Frozen):
     mixed: Form
     other_frame: Form | None
     target: Form
+    asked: Asked

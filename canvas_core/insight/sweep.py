@@ -8,6 +8,7 @@ from canvas_core.comparison import Prepared, anchored, answer_of, measure, why_n
 from canvas_core.engine import pipeline
 from canvas_core.engine.network import Network
 from canvas_core.errors import InputError
+from canvas_core.insight.asked import asked
 from canvas_core.insight.results import Sweep, SweepPoint
 from canvas_core.methods.builtin.canvas import Canvas
 
@@ -45,4 +46,6 @@ def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Swee
         )
     edit = outcome.variants["alpha 0"].edit
     assert edit is not None and edit.gamma is not None
-    return Sweep(kind=bias.kind, canvas_alpha=request.steering.strength(edit.gamma), points=tuple(points))
+    return Sweep(
+        kind=bias.kind, canvas_alpha=request.steering.strength(edit.gamma), points=tuple(points), asked=asked(prepared)
+    )

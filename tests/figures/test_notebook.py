@@ -64,6 +64,12 @@ def test_the_other_results_plot_their_own_numbers(results):
     assert replies.plot().data[-1].y == replies.replies["plain"].lean
 
 
+def test_a_view_names_its_own_tokens_and_languages(results):
+    assert '<th scope="row"><bdi>오</bdi>' in results["Lens"]._repr_html_()
+    assert "All Korean" in results["Forms"]._repr_html_()
+    assert "toward Korean" in results["Sweep"].plot("anchor_bias").layout.annotations[-1].text
+
+
 def test_a_chart_that_is_not_there_is_explained(results, tiny_lab):
     with pytest.raises(InputError, match="It has: probability, anchor_bias"):
         results["Sweep"].plot("pie")

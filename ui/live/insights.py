@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from canvas_core import Lab
 
 # From what the model gave for the question on the page: the view's HTML, then its charts.
-Draw = Callable[[Any, Comparison], tuple[Any, ...]]
+Draw = Callable[[Any], tuple[Any, ...]]
 
 
 class Insight:
@@ -48,7 +48,7 @@ class Insight:
                 return
             yield self.showing(caption("The model is working…"))
             try:
-                shown = self.showing(*self._draw(models.call(_computed, self._name, result.request), result))
+                shown = self.showing(*self._draw(models.call(_computed, self._name, result.request)))
             except (InputError, ModelError) as error:
                 shown = self.showing(alert(str(error)))
             # Another question may have been run in the meantime.
@@ -83,13 +83,13 @@ def _computed(lab: "Lab", method: str, request: Request) -> Sweep | Lens | Forms
     return getattr(lab, method)(**dict(request))
 
 
-def _sweep(swept: Sweep, result: Comparison) -> tuple[Any, ...]:
-    return sweep.answers(swept, result), figures.sweep_probability(swept), figures.sweep_bias(swept, result)
+def _sweep(swept: Sweep) -> tuple[Any, ...]:
+    return sweep.answers(swept), figures.sweep_probability(swept), figures.sweep_bias(swept)
 
 
-def _lens(seen: Lens, result: Comparison) -> tuple[Any, ...]:
-    return (lens.view(seen, result),)
+def _lens(seen: Lens) -> tuple[Any, ...]:
+    return (lens.view(seen),)
 
 
-def _forms(matched: Forms, result: Comparison) -> tuple[Any, ...]:
-    return forms.cards(matched, result) + forms.paths_caption(matched, result), figures.paths(matched, result)
+def _forms(matched: Forms) -> tuple[Any, ...]:
+    return forms.cards(matched, hints=True) + forms.paths_caption(matched), figures.paths(matched)

@@ -2,14 +2,13 @@
 
 from statistics import fmean
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import caption, escape, label, language_names
 from canvas_core.figures.markup.tokens import direction
 from canvas_core.insight.results import Form, Forms
 
 
-def cards(forms: Forms, result: Comparison | None = None) -> str:
-    source, target = language_names(result)
+def cards(forms: Forms, hints: bool = False) -> str:
+    source, target = language_names(forms.asked)
     shown = [
         (f"All {source}", "source", forms.source),
         ("Your question", "other", forms.mixed),
@@ -17,17 +16,17 @@ def cards(forms: Forms, result: Comparison | None = None) -> str:
         (f"All {target}", "target", forms.target),
     ]
     # Only the page has a place to type a missing form.
-    drawn = "".join(_card(title, tag, form) for title, tag, form in shown if form or result)
+    drawn = "".join(_card(title, tag, form) for title, tag, form in shown if form or hints)
     return f'<div class="forms">{drawn}</div>'
 
 
-def paths_caption(forms: Forms, result: Comparison) -> str:
-    source, target = language_names(result)
-    window = slice(result.first_layer, result.last_layer + 1)
+def paths_caption(forms: Forms) -> str:
+    source, target = language_names(forms.asked)
+    window = slice(forms.asked.first_layer, forms.asked.last_layer + 1)
     places = {name: fmean(path[window]) for name, path in forms.mixed.paths.items()}
     text = (
         f"Below, each layer’s axis runs from the form in {target} (0) to the one in {source} (1). Over layers "
-        f"{result.first_layer} to {result.last_layer} your question stands at <b>{places['base']:.2f}</b>"
+        f"{forms.asked.first_layer} to {forms.asked.last_layer} your question stands at <b>{places['base']:.2f}</b>"
     )
     text += f", and CANVAS moves it to <b>{places['canvas']:.2f}</b>." if "canvas" in places else "."
     return caption(text)

@@ -1,19 +1,19 @@
 """The logit lens and the answers' token probabilities, base beside CANVAS."""
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import caption, escape, label, language_names, percent, quoted
 from canvas_core.figures.markup.tokens import key
-from canvas_core.insight.results import Guess, Lens, ScoredToken
+from canvas_core.insight.results import Asked, Guess, Lens, ScoredToken
+from canvas_core.result import pieces_of
 
 
-def view(lens: Lens, result: Comparison | None = None) -> str:
-    source, target = language_names(result)
+def view(lens: Lens) -> str:
+    source, target = language_names(lens.asked)
     keys = key("source", source) + key("target", target) + key("other", "neither")
     about = caption(
         "Each cell is the likeliest <em>next</em> token, and is stronger the likelier it is. The last row is where the "
         "answer starts. ◌ is part of a character. Scroll left for the lower layers."
     )
-    tables = "".join(_section(name, _table(guesses, result)) for name, guesses in lens.guesses.items())
+    tables = "".join(_section(name, _table(guesses, lens.asked)) for name, guesses in lens.guesses.items())
     answers = "".join(_section(name, _answer(tokens, lens.parts_at)) for name, tokens in lens.answers.items())
     return (
         f'<div class="pair">{tables}</div><p class="keys">{keys}</p>{about}'
@@ -26,21 +26,20 @@ def _section(variant: str, body: str) -> str:
     return f'<section class="side {variant}"><h4>{label(variant)}</h4>{body}</section>'
 
 
-def _table(guesses: tuple[tuple[Guess, ...], ...], result: Comparison | None) -> str:
-    titles = _token_titles(result) if result else [f"token {place}" for place in range(1, len(guesses[0]))]
-    steered = range(result.first_layer, result.last_layer + 1) if result and result.steered else ()
+def _table(guesses: tuple[tuple[Guess, ...], ...], asked: Asked) -> str:
+    steered = range(asked.first_layer, asked.last_layer + 1) if asked.steered else ()
     head = "".join(f'<th class="{"steered" if layer in steered else ""}">{layer}</th>' for layer in range(len(guesses)))
     rows = "".join(
         f'<tr><th scope="row">{title}</th>{"".join(_cell(layer[place]) for layer in guesses)}</tr>'
-        for place, title in enumerate([*titles, "<b>answer</b>"])
+        for place, title in enumerate([*_token_titles(asked), "<b>answer</b>"])
     )
     table = f"<table><thead><tr><th>layer</th>{head}</tr></thead><tbody>{rows}</tbody></table>"
     return f'<div class="lens-scroll" tabindex="0">{table}</div>'
 
 
-def _token_titles(result: Comparison) -> list[str]:
+def _token_titles(asked: Asked) -> list[str]:
     titles = []
-    for piece in result.pieces():
+    for piece in pieces_of(asked.request.question, asked.tokens):
         text, count = f"<bdi>{_visible(piece.text)}</bdi>", len(piece.tokens)
         titles += [f"{text} <small>{part}/{count}</small>" for part in range(1, count + 1)] if count > 1 else [text]
     return titles

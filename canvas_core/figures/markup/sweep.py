@@ -2,19 +2,18 @@
 
 from itertools import groupby
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import caption, counted, escape, percent
 from canvas_core.insight.results import Sweep
 from canvas_core.measures.scores import is_correct
 
 
-def answers(sweep: Sweep, result: Comparison | None = None) -> str:
+def answers(sweep: Sweep) -> str:
     """One row for each stretch of α over which the answer stays the same."""
-    rows = []
+    rows, request = [], sweep.asked.request
     for text, stretch in groupby(sweep.points, key=lambda point: point.answer.text):
         points = list(stretch)
         alphas = " to ".join(dict.fromkeys(str(round(point.alpha, 3)) for point in (points[0], points[-1])))
-        correct = result and result.request.gold and is_correct(text, [result.request.gold], result.source)
+        correct = request.gold and is_correct(text, [request.gold], request.source)
         right = ' <b class="right">✓ has the gold answer</b>' if correct else ""
         said = f'<bdi class="said" tabindex="0">{escape(text)}</bdi>'
         best = percent(max(point.probability for point in points))

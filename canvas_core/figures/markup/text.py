@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable
 
 from canvas_core import Comparison
+from canvas_core.insight.results import Asked
 from canvas_core.result import variant_label
 from canvas_core.tagging import language_name
 
@@ -56,9 +57,9 @@ def stretches(layers: Iterable[int]) -> list[tuple[int, int]]:
     return list(zip(firsts, lasts, strict=True))
 
 
-def language_names(result: Comparison | None) -> tuple[str, str]:
+def language_names(result: Comparison | Asked) -> tuple[str, str]:
     """Source and target. A question in one language can still have a target, through its settings."""
-    if result is None:
-        return "source", "target"
     target = result.target or result.request.target
-    return language_name(result.source), "the other language" if target in (None, "und") else language_name(target)
+    return language_name(result.request.source), "the other language" if target in (None, "und") else language_name(
+        target
+    )
