@@ -34,6 +34,8 @@ def read_fragment(text: str) -> Request | None:
         values.update(steering=steering, overrides=overrides)
         request = Request(**values)
         check_recommender(request.recommender)
+        if request.temperature:
+            raise InputError("It asks for sampling, and the page's answers are greedy.")
         return request
     except json.JSONDecodeError:
         raise InputError("This link is damaged: its word tags are cut off. Copy the whole link again.") from None

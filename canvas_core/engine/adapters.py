@@ -84,4 +84,4 @@ def _peft() -> Any:
     try:
         return import_module("peft")
     except ImportError as error:
-        raise ModelError('an adapter needs peft. Install it with pip install "canvas-lab[adapters]".') from error
+        raise ModelError("an adapter needs the extra `adapters`. Install it with pip install peft.") from error

@@ -32,7 +32,7 @@ GRID = "rgba(128,138,153,0.18)"
 _DASHES = {"base": "dash", "rand": "dot", "target": "dash"}
 # For any other method. Never solid or evenly dashed, so that its line is not taken for CANVAS's or base's.
 _SPARE_COLOURS = ("#c8553d", "#9a7560", "#a98307", "#9b4fd0", "#6f8f2f", "#1f9fb5", "#d6457f")
-_SPARE_DASHES = ("dashdot", "longdash", "longdashdot", "dot")
+_SPARE_DASHES = ("dashdot", "longdash", "longdashdot")
 
 
 def colour_of(name: str) -> str:

@@ -100,5 +100,5 @@ def test_other_mistakes_are_named(tiny_folder, lora, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="needs a model"):
         Lab.load(revision="main")
     monkeypatch.setitem(sys.modules, "peft", None)
-    with pytest.raises(ModelError, match=r"needs peft.*canvas-lab\[adapters\]"):
+    with pytest.raises(ModelError, match=r"needs the extra `adapters`.*pip install peft"):
         Lab.load(lora)

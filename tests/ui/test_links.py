@@ -45,7 +45,13 @@ def test_another_fragment_is_not_a_link():
 
 @pytest.mark.parametrize(
     ("link", "cause"),
-    [("#v=2&q=Hi", "newer"), ("#q=Hi&span=wide", "span"), ("#q=Hi&overrides=%5B%5B0", "cut off"), ("#q=Hi&x=1", "x")],
+    [
+        ("#v=2&q=Hi", "newer"),
+        ("#q=Hi&span=wide", "span"),
+        ("#q=Hi&overrides=%5B%5B0", "cut off"),
+        ("#q=Hi&x=1", "x"),
+        ("#q=Hi&temperature=0.7", "sampling"),
+    ],
 )
 def test_a_damaged_link_says_why(link, cause):
     with pytest.raises(InputError, match=cause):

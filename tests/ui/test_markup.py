@@ -1,4 +1,3 @@
-
 import pytest
 
 from canvas_core import tag
