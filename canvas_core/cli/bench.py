@@ -172,7 +172,8 @@ def _first_typed(context: typer.Context, names: tuple[str, ...]) -> str | None:
 def _study(context: typer.Context, **settings: Any) -> Study:
     """From the flags that are named like its fields."""
     given = {name: value for name, value in context.params.items() if name in Study.model_fields}
-    study = Study(**given | {"languages": listed(given["languages"])} | settings)
+    given["languages"] = listed(given["languages"])
+    study = Study(**given | settings)
     check_recommender(study.recommender)
     return study
 

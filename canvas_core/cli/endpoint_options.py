@@ -64,7 +64,8 @@ class RequestFlags:
         if url is None or model is None:
             raise InputError(f"{flag} and {flag}-model go together: the server's URL, and the model to ask for.")
         body = _fields(self.extra_body, "--extra-body") if own_body is None else _fields(own_body, f"{flag}-extra-body")
-        return Endpoint(url, model, key_variable=key_variable, **asdict(self) | {"extra_body": body})
+        settings: dict[str, Any] = asdict(self) | {"extra_body": body}
+        return Endpoint(url, model, key_variable=key_variable, **settings)
 
     def check_used(self, *endpoints: Endpoint | None) -> None:
         for flag, value in (("--thinking-tokens", self.thinking_tokens), ("--extra-body", self.extra_body)):

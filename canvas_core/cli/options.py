@@ -21,16 +21,13 @@ _PAPER = Steering()
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """A parameter whose type is a dataclass stands for that class's fields, each a flag. Typer has no such groups."""
     own = inspect.signature(command).parameters
-    groups = {
-        name: inspect.signature(each.annotation).parameters
-        for name, each in own.items()
-        if is_dataclass(each.annotation)
-    }
+    classes: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    groups = {name: inspect.signature(group).parameters for name, group in classes.items()}
     flags = [flag for name, each in own.items() for flag in groups.get(name, {name: each}).values()]
 
     @wraps(command)
     def flat(**given: Any) -> None:
-        built = {name: own[name].annotation(**{flag: given[flag] for flag in group}) for name, group in groups.items()}
+        built = {name: classes[name](**{flag: given[flag] for flag in group}) for name, group in groups.items()}
         command(**{name: built[name] if name in built else given[name] for name in own})
 
     flat.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])  # type: ignore[attr-defined]

@@ -38,7 +38,7 @@ def plan_for(conversations: Conversations, endpoint: Endpoint | None, judge: End
         "keep_replies": not conversations.by_authors,
     } | {name: value for name, value in settings.items() if value is not None}
     chosen["conditions"] = [each.name for each in choose(chosen["conditions"], available)]
-    plan = Plan(**chosen, judge=judge and judge.model)
+    plan = Plan(**chosen, judge=judge.model if judge else None)
     if plan.judge_fidelity and not judge:
         raise InputError("--judge-fidelity needs a judge. Give --judge and --judge-model.")
     if judge and not plan.judge_fidelity and not any(item.rubric for item in conversations.items.values()):
