@@ -83,6 +83,7 @@ def _round(lab: Lab, plain: Plain, tokens: int) -> Times:
         steered = plain.canvas(case["question"], [token.tag for token in result.tokens], tokens)
         both.append(time.perf_counter() - started)
         streams.append(moments)
+        assert result.alpha is not None
         differences += [
             abs(result.alpha - steered.alpha),
             _apart(result.base, base),
