@@ -6,9 +6,13 @@ import typer
 
 from canvas_core.backends.provenance import package_version
 from canvas_core.cli.ask import ask_command
+from canvas_core.cli.audit import audit_command
 from canvas_core.cli.bench import bench_app
 from canvas_core.cli.crossturn import crossturn_app
 from canvas_core.cli.fit import fit_command
+from canvas_core.cli.mix import mix_command
+from canvas_core.cli.reproduce import reproduce_command
+from canvas_core.cli.serve import serve_command
 from canvas_core.cli.tag import tag_command
 from canvas_core.cli.terminal import run_app
 
@@ -21,6 +25,10 @@ app = typer.Typer(
 app.command("ask")(ask_command)
 app.command("tag")(tag_command)
 app.command("fit")(fit_command)
+app.command("mix")(mix_command)
+app.command("reproduce")(reproduce_command)
+app.command("audit")(audit_command)
+app.command("serve")(serve_command)
 app.add_typer(bench_app, name="bench")
 app.add_typer(crossturn_app, name="crossturn")
 
