@@ -11,8 +11,9 @@ import typer
 
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
+from canvas_core.cli.bench_output import listed
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, endpoint_option, warn_of_cut_offs
+from canvas_core.cli.report import report_command
 from canvas_core.cli.running import run_to_end
 from canvas_core.errors import InputError
 from canvas_core.methods.recommenders import check_recommender
@@ -125,26 +126,7 @@ def sweep_command(
     _run(flags, _study(context, sweeps=listed(over), counterpart_answers=False, timed=0), model, judging)
 
 
-@bench_app.command("report")
-def report_command(
-    folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")],
-    tables: options.Tables = "",
-    split: Annotated[str | None, typer.Option(help="Only the rows of this split, such as test.")] = None,
-    as_json: options.AsJson = False,
-    csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
-) -> None:
-    """Print the paper's tables for one or more runs. Needs no model."""
-    from canvas_core.study.export import write_csv
-    from canvas_core.tasks.questions.format import read_run
-    from canvas_core.tasks.questions.report import build_report
-    from canvas_core.tasks.questions.report.export import rows_table
-
-    runs = [run.in_split(split) if split else run for run in map(read_run, folders)]
-    report = build_report(runs, listed(tables))
-    warn_of_unfinished(runs)
-    if csv:
-        write_csv(csv, {"rows": rows_table(runs)})
-    show_report(report, listed(tables), as_json=as_json, csv=csv, several_runs=len(runs) > 1)
+bench_app.command("report")(report_command)
 
 
 @bench_app.command("rescore")

@@ -95,6 +95,9 @@ Languages = Annotated[str, typer.Option(help="Only these target languages, such 
 Out = Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished one.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="The most questions in a batch. Halved when memory runs out.")]
 Tables = Annotated[str, typer.Option(help="Only the tables with these keys, separated by commas.", show_default=False)]
+Split = Annotated[str | None, typer.Option(help="Only the rows of this split, such as test.")]
+Against = Annotated[str | None, typer.Option(help="Test every other variant against this one, such as rand.")]
+By = Annotated[str | None, typer.Option(help="Also give the figures for each value of this column of the data.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print it all as JSON.")]
 Csv = Annotated[Path | None, typer.Option(help="A folder to write each table to.")]
 

@@ -69,5 +69,7 @@ TABLES = by_key(
 )
 
 
-def build_report(runs: Sequence[Run], keys: Sequence[str] = ()) -> Report:
+def build_report(
+    runs: Sequence[Run], keys: Sequence[str] = (), *, against: str | None = None, by: str | None = None
+) -> Report:
     return Report(tables=build_tables(TABLES, label_runs(runs), keys))

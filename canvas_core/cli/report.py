@@ -1,0 +1,32 @@
+"""`canvas bench report`: the tables of some runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from canvas_core.cli import options
+from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
+
+
+def report_command(
+    folders: Annotated[list[Path], typer.Argument(help="Run folders or their ZIP files, finished or not.")],
+    tables: options.Tables = "",
+    split: options.Split = None,
+    against: options.Against = None,
+    by: options.By = None,
+    as_json: options.AsJson = False,
+    csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
+) -> None:
+    """Print the paper's tables for one or more runs. Needs no model."""
+    from canvas_core.study.export import write_csv
+    from canvas_core.tasks.questions.format import read_run
+    from canvas_core.tasks.questions.report import build_report
+    from canvas_core.tasks.questions.report.export import rows_table
+
+    runs = [run.in_split(split) if split else run for run in map(read_run, folders)]
+    report = build_report(runs, listed(tables), against=against, by=by)
+    warn_of_unfinished(runs)
+    if csv:
+        write_csv(csv, {"rows": rows_table(runs)})
+    show_report(report, listed(tables), as_json=as_json, csv=csv, several_runs=len(runs) > 1)
