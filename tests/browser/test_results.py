@@ -6,12 +6,12 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
+from canvas_core.figures.dashboards.drawing import pages
 from tests.browser.actions import answer, question_box, traces
 from tests.browser.conftest import serving
 from tests.results.runs import MARKUP
 from ui.examples import examples, stored_results
 from ui.hosting.host import ModelHost
-from ui.results.drawing import pages
 
 
 @pytest.fixture(scope="module")

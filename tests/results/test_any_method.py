@@ -9,6 +9,9 @@ from urllib.parse import urlencode
 import pytest
 from pytest import approx
 
+from canvas_core.figures.dashboards import drawing
+from canvas_core.figures.dashboards.runs import SHIPPED_TASKS
+from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.style import colour_of, dash_of, plain
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.crossturn import report as crossturn_report
@@ -16,10 +19,7 @@ from canvas_core.tasks.crossturn.report.replies import replies_by_model
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.export import rows_csv
-from ui.results import drawing
 from ui.results.library import SHIPPED, Library
-from ui.results.runs import SHIPPED_TASKS
-from ui.results.view import View
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 NAME = "=span:<img src=x>, $a$"

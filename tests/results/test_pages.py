@@ -10,12 +10,12 @@ import pytest
 from pytest import approx
 
 from canvas_core.data_files import PRECOMPUTED
+from canvas_core.figures.dashboards import drawing, names, texts
+from canvas_core.figures.dashboards.claims import Claim, Evidence, Finding
+from canvas_core.figures.dashboards.view import View
 from tests.needs import shared_file
 from tests.results.runs import MARKUP
-from ui.results import drawing, names, texts
-from ui.results.claims import Claim, Evidence, Finding
 from ui.results.library import SHIPPED, Library
-from ui.results.view import View
 
 RUN = "everyday-135M"
 

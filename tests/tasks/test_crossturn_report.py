@@ -5,6 +5,8 @@ import pytest
 import regex
 
 from canvas_core.conversation.turns import Turn
+from canvas_core.figures.dashboards import drawing
+from canvas_core.figures.dashboards.view import View
 from canvas_core.study.judge import verdict
 from canvas_core.study.reported import reported
 from canvas_core.tagging import language_name
@@ -16,9 +18,7 @@ from canvas_core.tasks.crossturn.report import build_report
 from canvas_core.tasks.crossturn.report.paper import behaviour
 from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply, replies_by_model
 from tests.needs import shared_file
-from ui.results import drawing
 from ui.results.library import Library
-from ui.results.view import View
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "crossturn-v1"
 FOLDERS = {

@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
+from canvas_core.figures.dashboards.drawing import blocks_of, charts_in
+from canvas_core.figures.dashboards.pages import tasks
+from canvas_core.figures.dashboards.runs import SHIPPED_TASKS
+from canvas_core.figures.dashboards.view import View
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.retrieval.corpus import load_corpus
-from ui.results.drawing import blocks_of, charts_in
 from ui.results.library import Library
-from ui.results.pages import tasks
-from ui.results.runs import SHIPPED_TASKS
-from ui.results.view import View
 
 
 def charts(fragment="", added=()):

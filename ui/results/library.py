@@ -11,12 +11,11 @@ import regex
 
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
+from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, AnyRun, CrossturnRun, QuestionRun
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.study.read_folder import kind_of
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.questions.format import read_run
-from ui.results.runs import SHIPPED_TASKS, AnyRun, CrossturnRun, QuestionRun
-from ui.uploads import YOURS
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,13 @@ from weakref import WeakKeyDictionary
 import gradio as gr
 from plotly.io.json import to_json_plotly
 
+from canvas_core.figures.dashboards import drawing
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.view import View
 from canvas_core.study.export import table_csv
 from ui.components import html
-from ui.results import drawing
+from ui.links import fragment
 from ui.results.library import Library
-from ui.results.runs import QuestionRun
-from ui.results.view import View
 from ui.uploads import YOURS, Upload, upload_of
 
 # Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
@@ -35,7 +36,7 @@ def build(runs: Sequence[Path]) -> None:
     def view_of(asked: dict[str, Any]) -> View:
         upload = upload_of(asked.get("upload"))
         uploaded = _measured(upload) if upload else []
-        view = View(str(asked.get("address", "")), [*library.runs(), *uploaded])
+        view = View(str(asked.get("address", "")), [*library.runs(), *uploaded], fragment)
         view.notices += library.damaged
         return view
 

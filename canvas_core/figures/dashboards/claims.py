@@ -7,15 +7,15 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from canvas_core.figures.dashboards import paper
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, Direction, direction
 from canvas_core.figures.markup.text import signed
 from canvas_core.study.report import Builder
 from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.report import anchoring, gains, levels, open_questions, overview, significance
 from canvas_core.tasks.questions.report.effects import effects
 from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
-from ui.results import paper
-from ui.results.runs import QuestionRun
-from ui.results.selection import FEWEST_QUESTIONS, Direction, direction
 
 
 class Evidence(NamedTuple):

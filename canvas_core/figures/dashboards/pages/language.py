@@ -2,15 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.figures.markup.text import counted, escape
-from canvas_core.study.reported import reported
-from canvas_core.tasks.questions.format import UNSTEERED
-from canvas_core.tasks.questions.report import gains, levels
-from ui.markup.chips import chips
-from ui.results import anchoring_charts, comparing, names, paper
-from ui.results.blocks import Beside, Block, Page, missing, section
-from ui.results.runs import QuestionRun
-from ui.results.selection import (
+from canvas_core.figures.dashboards import anchoring_charts, comparing, names, paper
+from canvas_core.figures.dashboards.blocks import Beside, Block, Page, missing, section
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import (
     Score,
     choose_method,
     choose_run,
@@ -20,7 +15,12 @@ from ui.results.selection import (
     stacked,
     with_interval,
 )
-from ui.results.view import View
+from canvas_core.figures.dashboards.view import View
+from canvas_core.figures.markup.chips import chips
+from canvas_core.figures.markup.text import counted, escape
+from canvas_core.study.reported import reported
+from canvas_core.tasks.questions.format import UNSTEERED
+from canvas_core.tasks.questions.report import gains, levels
 
 _VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from canvas_core.figures.dashboards.view import View
 from canvas_core.study.table import Table
-from ui.results.view import View
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from canvas_core.conversation.turns import PLAIN, STEERED
+from canvas_core.figures.dashboards.names import listed
+from canvas_core.figures.dashboards.runs import CrossturnRun
+from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, direction, with_interval
 from canvas_core.figures.markup.text import counted, escape
 from canvas_core.study.table import TableRow
 from canvas_core.tasks.crossturn.report import ours, paper
-from ui.results.names import listed
-from ui.results.runs import CrossturnRun
-from ui.results.selection import FEWEST_QUESTIONS, direction, with_interval
 
 
 def behaviour(run: CrossturnRun) -> str:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
+from canvas_core.figures.dashboards import names
 from canvas_core.figures.markup.replies import NAMES
 from canvas_core.figures.style import COLOURS, colour_of, dash_of
-from ui.results import names
 
 _SPARE_COLOURS = ("#1f9fb5", "#a98307", "#b5654a", "#6f8f2f", "#5f7fa8", "#d0566b")
 _SPARE_SYMBOLS = ("circle", "square", "triangle-up", "diamond", "cross", "star")

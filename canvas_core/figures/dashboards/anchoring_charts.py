@@ -4,6 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from typing import Any
 
+from canvas_core.figures.dashboards import charts, looks, names, paper
+from canvas_core.figures.dashboards.blocks import Chart, missing
+from canvas_core.figures.dashboards.comparing import NO_ANCHORS
+from canvas_core.figures.dashboards.looks import Look
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import bias_name, by_column, series_by, source
 from canvas_core.figures.markup.text import signed
 from canvas_core.figures.style import COLOURS, colour_of, dash_of
 from canvas_core.study.reported import reported
@@ -12,12 +18,6 @@ from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Point
 from canvas_core.tasks.questions.report import anchoring, movement
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS, FRAMES, by_condition
-from ui.results import charts, looks, names, paper
-from ui.results.blocks import Chart, missing
-from ui.results.comparing import NO_ANCHORS
-from ui.results.looks import Look
-from ui.results.runs import QuestionRun
-from ui.results.selection import bias_name, by_column, series_by, source
 
 _NOT_STEERED = "No row was steered."
 _NO_VALUE = "{} has no {} in any row."

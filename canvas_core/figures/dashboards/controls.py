@@ -3,14 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from canvas_core.figures.dashboards import charts, comparing, looks, names, paper
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Source, missing, section
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import (
+    F1,
+    Score,
+    by_column,
+    named,
+    scored_source,
+    series_by,
+    source,
+    stacked,
+)
 from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.questions.report import anchoring, gains, levels, overview, routing
-from ui.results import charts, comparing, looks, names, paper
-from ui.results.blocks import Beside, Block, Chart, Source, missing, section
-from ui.results.runs import QuestionRun
-from ui.results.selection import F1, Score, by_column, named, scored_source, series_by, source, stacked
 
 _SETTINGS = {"span": "Layers steered, %", "schedule": "α at γ = 0 / least / greatest", "tagger": "Tagger"}
 

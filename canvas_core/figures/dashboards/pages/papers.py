@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from canvas_core.figures.dashboards import paper
+from canvas_core.figures.dashboards.blocks import Block, Page, section
+from canvas_core.figures.dashboards.selection import named
+from canvas_core.figures.dashboards.view import View
+from canvas_core.figures.markup.tables import listing
 from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import ReportedTable, reported_tables
 from canvas_core.study.table import Column, Table, TableRow, keys, table
-from ui.markup.tables import listing
-from ui.results import paper
-from ui.results.blocks import Block, Page, section
-from ui.results.selection import named
-from ui.results.view import View
 
 _PAPERS = {"canvas": "CANVAS", "crossturn": "Cross-turn"}
 _NOT_DIMENSIONS = ("paper", "table", "kind", "value", "printed")

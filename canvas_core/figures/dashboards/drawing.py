@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import urlencode
 
 from canvas_core.errors import InputError
+from canvas_core.figures.dashboards import pages as package
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page
+from canvas_core.figures.dashboards.runs import AnyRun
+from canvas_core.figures.dashboards.selection import ROWS
+from canvas_core.figures.dashboards.view import MAX_SEARCH_CHARS, Filter, View
+from canvas_core.figures.markup.tables import listing
 from canvas_core.figures.markup.text import alert, caption, escape
-from ui.markup.tables import listing
-from ui.results import pages as package
-from ui.results.blocks import Beside, Block, Chart, Page
-from ui.results.runs import AnyRun
-from ui.results.selection import ROWS
-from ui.results.view import MAX_SEARCH_CHARS, Filter, View
 
 _KINDS = {"reported": "Reported by the paper", "measured": "Measured here"}
 _RUN_FILTERS = ("run", "ours", "dialogs")

@@ -4,6 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from canvas_core.conversation.turns import SYSTEM
+from canvas_core.figures.dashboards import charts, crossturn_findings, looks, names
+from canvas_core.figures.dashboards import paper as printed
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, missing, section
+from canvas_core.figures.dashboards.runs import CrossturnRun
+from canvas_core.figures.dashboards.selection import by_column
+from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import escape
 from canvas_core.study.report import Builder
 from canvas_core.study.reported import reported
@@ -11,12 +17,6 @@ from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.crossturn.conditions import FAMILIES, LENGTHS
 from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.replies import ModelReplies
-from ui.results import charts, crossturn_findings, looks, names
-from ui.results import paper as printed
-from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
-from ui.results.runs import CrossturnRun
-from ui.results.selection import by_column
-from ui.results.view import View
 
 _FIDELITY = "Fidelity, %"
 _ACCURACY = "Replies that pass their rubric, %"

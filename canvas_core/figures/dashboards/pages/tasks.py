@@ -4,6 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 
+from canvas_core.figures.dashboards import charts, comparing, looks, names, paper
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, missing, section
+from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, QuestionRun
+from canvas_core.figures.dashboards.selection import F1, by_column, series_by
+from canvas_core.figures.dashboards.selection import source as source_of
+from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.study.report import Builder
 from canvas_core.study.reported import ReportedTable, reported
@@ -13,13 +19,6 @@ from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import tasks
 from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LabelledRun
 from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC
-from ui.results import charts, comparing, looks, names, paper
-from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
-from ui.results.runs import SHIPPED_TASKS, QuestionRun
-from ui.results.selection import F1, by_column, series_by
-from ui.results.selection import source as source_of
-from ui.results.view import View
-from ui.uploads import YOURS
 
 _TASKS = {QA: "What was said", KNOWLEDGE: "Knowledge", TOPIC: "Topic"}
 _PAPER_TASKS = {"qa": "CodeMixQA, F1", "dialog-qa": "PingPong questions", "topic": "PingPong topics"}

@@ -5,14 +5,14 @@ from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from canvas_core.errors import InputError
+from canvas_core.figures.dashboards import looks, names
+from canvas_core.figures.dashboards.blocks import Source
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import signed
 from canvas_core.study.report import Builder, grouped
 from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND, LabelledRun
-from ui.results import looks, names
-from ui.results.blocks import Source
-from ui.results.runs import QuestionRun
-from ui.results.view import View
 
 Direction = Literal["above", "below", "unclear"]
 

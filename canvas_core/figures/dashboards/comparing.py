@@ -2,14 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.figures.markup.text import escape
-from canvas_core.study.table import Table
-from canvas_core.tasks.questions.report import cautions, gains, levels, other_language, significance
-from ui.markup.tables import listing
-from ui.results import charts, names
-from ui.results.blocks import Beside, Block, Chart, missing, section
-from ui.results.runs import QuestionRun
-from ui.results.selection import (
+from canvas_core.figures.dashboards import charts, names
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, missing, section
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import (
     NO_GOLD,
     Score,
     bias_name,
@@ -19,6 +15,10 @@ from ui.results.selection import (
     series_by,
     stacked,
 )
+from canvas_core.figures.markup.tables import listing
+from canvas_core.figures.markup.text import escape
+from canvas_core.study.table import Table
+from canvas_core.tasks.questions.report import cautions, gains, levels, other_language, significance
 
 INTERVALS = "Lines are 95% intervals."
 NO_ANCHORS = "These rows have no anchor bias: none of them mixes two languages."

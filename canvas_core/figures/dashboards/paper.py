@@ -3,13 +3,13 @@
 from functools import cache
 from typing import Any
 
+from canvas_core.figures.dashboards import charts, looks, names
+from canvas_core.figures.dashboards.blocks import Chart, Source
+from canvas_core.figures.dashboards.selection import F1, named, series_by
 from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import COLOURS
 from canvas_core.study.reported import ReportedTable, reported
 from canvas_core.study.table import Table, TableRow, keys, number, table
-from ui.results import charts, looks, names
-from ui.results.blocks import Chart, Source
-from ui.results.selection import F1, named, series_by
 
 BIAS_COLOURS = (COLOURS["target"], COLOURS["source"])
 CANVAS_LOOK = looks.variant("canvas")

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from canvas_core.figures.dashboards.looks import Look
 from canvas_core.figures.style import COLOURS, layout, plain, steered_band
-from ui.results.looks import Look
 
 Figure = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]

@@ -1,10 +1,11 @@
 """One drawing of a page: the filters that its address gives, and the runs that this visitor may see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode
 
-from ui.results.runs import AnyRun, CrossturnRun, QuestionRun
+from canvas_core.figures.dashboards.runs import AnyRun, CrossturnRun, QuestionRun
+from canvas_core.request import Request
 
 MAX_SEARCH_CHARS = 200
 # These follow the visitor from page to page.
@@ -20,7 +21,10 @@ class Filter:
 
 
 class View:
-    def __init__(self, fragment: str = "", runs: Sequence[AnyRun] = ()) -> None:
+    def __init__(
+        self, fragment: str = "", runs: Sequence[AnyRun] = (), live_address: Callable[[Request], str] | None = None
+    ) -> None:
+        self.live_address = live_address  # of a question on the live page, where there is one
         self.given = dict(parse_qsl(fragment.removeprefix("#")))
         self.runs = [run for run in runs if isinstance(run, QuestionRun) and not run.is_shipped_task]
         self.shipped_tasks = {run.key: run for run in runs if isinstance(run, QuestionRun) and run.is_shipped_task}

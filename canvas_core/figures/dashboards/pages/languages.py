@@ -2,14 +2,10 @@
 
 from collections.abc import Iterator
 
-from canvas_core.figures.markup.text import escape
-from canvas_core.tasks.questions.format import BASE
-from canvas_core.tasks.questions.report import anchoring, gains, levels
-from ui.markup.chips import chips
-from ui.results import charts, comparing, names, paper
-from ui.results.blocks import Beside, Block, Chart, Page, missing, section
-from ui.results.runs import QuestionRun
-from ui.results.selection import (
+from canvas_core.figures.dashboards import charts, comparing, names, paper
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing, section
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import (
     FEWEST_QUESTIONS,
     Score,
     bias_name,
@@ -22,7 +18,11 @@ from ui.results.selection import (
     placed_source,
     stacked,
 )
-from ui.results.view import View
+from canvas_core.figures.dashboards.view import View
+from canvas_core.figures.markup.chips import chips
+from canvas_core.figures.markup.text import escape
+from canvas_core.tasks.questions.format import BASE
+from canvas_core.tasks.questions.report import anchoring, gains, levels
 
 
 def _draw(view: View) -> Iterator[Block]:

@@ -3,17 +3,11 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from canvas_core.figures.markup.text import counted, escape, signed
-from canvas_core.study.reported import reported
-from canvas_core.study.table import N, TableRow, estimated, keys, table, text
-from canvas_core.tasks.questions.format import RECOMMENDED
-from canvas_core.tasks.questions.report import gains, open_questions, overview
-from ui.markup.chips import chips
-from ui.results import comparing, names, paper
-from ui.results.blocks import Beside, Block, Chart, Page, Source, missing, section
-from ui.results.claims import Evidence, Finding, findings
-from ui.results.runs import QuestionRun
-from ui.results.selection import (
+from canvas_core.figures.dashboards import comparing, names, paper
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, missing, section
+from canvas_core.figures.dashboards.claims import Evidence, Finding, findings
+from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
+from canvas_core.figures.dashboards.selection import (
     CORRECT,
     F1,
     FEWEST_QUESTIONS,
@@ -25,8 +19,13 @@ from ui.results.selection import (
     stacked,
     with_interval,
 )
-from ui.results.view import View
-from ui.uploads import YOURS
+from canvas_core.figures.dashboards.view import View
+from canvas_core.figures.markup.chips import chips
+from canvas_core.figures.markup.text import counted, escape, signed
+from canvas_core.study.reported import reported
+from canvas_core.study.table import N, TableRow, estimated, keys, table, text
+from canvas_core.tasks.questions.format import RECOMMENDED
+from canvas_core.tasks.questions.report import gains, open_questions, overview
 
 _SIDES = {"above": ("▲", "as claimed"), "below": ("▼", "against the claim"), "unclear": ("○", "no clear effect")}
 

@@ -6,18 +6,17 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from canvas_core.errors import InputError
+from canvas_core.figures.dashboards import anchoring_charts, names, texts
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import bias_name, choose_method, choose_run, offered, series_by, source
+from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.figures.markup.tokens import direction
 from canvas_core.study.table import Table, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
 from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, RAND, UNKNOWN, LabelledRun
 from canvas_core.tasks.questions.rows import Row
-from ui import links
-from ui.results import anchoring_charts, names, texts
-from ui.results.blocks import Beside, Block, Chart, Page, missing
-from ui.results.runs import QuestionRun
-from ui.results.selection import bias_name, choose_method, choose_run, offered, series_by, source
-from ui.results.view import View
 
 _PAGE_ROWS = 20
 _NO_TEXTS = (
@@ -151,7 +150,7 @@ def _opened(view: View, run: QuestionRun, entry: _Entry) -> Beside:
     card = (
         f'<section class="framed opened" data-reveal><header><h3>{_question(record, row)}</h3>'
         f'<a href="{escape(view.link(row=None))}">Close</a></header><p class="hint">{" · ".join(facts)}</p>'
-        f'<div class="replies">{answers}</div>{_live_link(run, row)}</section>'
+        f'<div class="replies">{answers}</div>{_live_link(view, run, row)}</section>'
     )
     if not record.placements:
         return Beside(card, missing("This question is in one language and has no counterparts, so it has no curves."))
@@ -169,14 +168,14 @@ def _opened(view: View, run: QuestionRun, entry: _Entry) -> Beside:
     )
 
 
-def _live_link(run: QuestionRun, row: Row | None) -> str:
-    if row is None:
+def _live_link(view: View, run: QuestionRun, row: Row | None) -> str:
+    if row is None or view.live_address is None:
         return ""
     try:
         request = run.manifest.settings.request(row).but(gold=next(iter(row.answers), None))
     except InputError as error:
         return f'<p class="hint">{escape(str(error))}</p>'
-    return f'<a class="action" href="{escape(links.fragment(request))}">Ask it on the live page →</a>'
+    return f'<a class="action" href="{escape(view.live_address(request))}">Ask it on the live page →</a>'
 
 
 def _table(found: Sequence[_Entry], variants: Sequence[str]) -> Table:

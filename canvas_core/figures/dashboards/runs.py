@@ -17,6 +17,7 @@ from canvas_core.tasks.questions.format import Record, Run
 from canvas_core.tasks.questions.report.labelled_runs import UNKNOWN, LabelledRun, Records, by_language, groups
 
 SHIPPED_TASKS = PRECOMPUTED / "tasks"
+YOURS = "yours"  # the key of an upload's run in the results' addresses
 _DATA_NAMES = {"everyday": "everyday", "codemixqa": "CodeMixQA", "word-order": "word order"}
 # The recommended answer was tuned on the dev split of these.
 _TUNED_ON = ("everyday", "word-order")
