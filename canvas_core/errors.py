@@ -23,6 +23,6 @@ def check_whole_characters(text: str, name: str) -> str:
         text.encode()
     except UnicodeEncodeError as error:
         raise InputError(
-            f"{name} holds half of a character (a lone surrogate) at position {error.start}. Remove it."
+            f"{name} has a lone surrogate (half of a character) at position {error.start}. Remove it."
         ) from None
     return text
