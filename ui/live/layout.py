@@ -61,4 +61,4 @@ class Layout:
         return {self.answers, self.share, self.stop, self.results} | self.panels.components | self.insights.components
 
     def explaining(self, result: Comparison) -> Values:
-        return self.panels.showing(result) | self.insights.cleared(result)
+        return self.panels.leading(result) | self.insights.cleared(result)

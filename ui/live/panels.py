@@ -10,7 +10,7 @@ from canvas_core.figures import curves, lean, schedule
 from canvas_core.figures.markup import captions, tokens
 from canvas_core.figures.markup.text import heading
 from ui.components import html, plot
-from ui.optional import optional, shown_if
+from ui.optional import HIDDEN, SHOWN, optional, shown_if
 
 
 class Panels:
@@ -60,18 +60,11 @@ class Panels:
             *self.method_leans.values(),
         }
 
-    def showing(self, result: Comparison) -> dict[Any, Any]:
-        """A panel with nothing to show is hidden, so that it never keeps the last question's chart."""
+    def leading(self, result: Comparison) -> dict[Any, Any]:
+        """The tokens, α and anchor bias. Every other panel is hidden, so none keeps the last question's chart."""
         measured = result.anchor_bias is not None
-        shown = {
-            self.charts: measured,
-            self.schedule_card: result.steered,
-            self.similarity_card: measured,
-            self.lean_card: measured,
-            self.routing_card: result.routing is not None,
-        }
-        shown |= {card: name in result.edits for name, card in self.method_cards.items()}
-        updates: dict[Any, Any] = {card: shown_if(visible) for card, visible in shown.items()}
+        updates: dict[Any, Any] = dict.fromkeys((self.similarity_card, self.lean_card, self.routing_card), HIDDEN)
+        updates |= {self.charts: shown_if(measured), self.schedule_card: shown_if(result.steered)}
         updates[self.tokens] = tokens.model_tokens(result)
         if result.steered:
             updates |= {self.schedule: schedule.figure(result), self.schedule_caption: captions.schedule(result)}
@@ -80,9 +73,19 @@ class Panels:
                 self.bias_heading: captions.bias_heading(result),
                 self.bias: curves.anchor_bias(result),
                 self.bias_caption: captions.anchor_bias(result),
+            }
+        return updates
+
+    def details(self, result: Comparison) -> dict[Any, Any]:
+        """The panels further down."""
+        updates: dict[Any, Any] = {card: shown_if(name in result.edits) for name, card in self.method_cards.items()}
+        if result.anchor_bias is not None:
+            updates |= {
+                self.similarity_card: SHOWN,
                 self.to_source: curves.similarity(result, "source"),
                 self.to_target: curves.similarity(result, "target"),
                 self.similarity_caption: captions.similarity(result),
+                self.lean_card: SHOWN,
                 self.base_lean: lean.figure(result, "base"),
                 self.canvas_lean: lean.figure(result, "canvas"),
                 self.lean_caption: captions.lean(result),
@@ -91,6 +94,7 @@ class Panels:
                 updates[self.method_leans[name]] = lean.figure(result, name)
         if result.routing:
             updates |= {
+                self.routing_card: SHOWN,
                 self.routing_cosine: curves.routing(result, "cosine"),
                 self.routing_overlap: curves.routing(result, "jaccard"),
                 self.routing_caption: captions.routing(result),

@@ -38,7 +38,7 @@ def stored(view: Layout, visit: Visit, result: Comparison) -> Values:
     """An example's stored result. It is not the visit's, since the views behind a click would ask another model."""
     visit.start_run()
     shown = {view.answers: answers.stored(result), view.results: SHOWN, view.share: ""}
-    return shown | view.explaining(result) | _idle(view)
+    return shown | view.explaining(result) | view.panels.details(result) | _idle(view)
 
 
 def failed(view: Layout, error: Exception) -> Values:
@@ -67,6 +67,8 @@ def _updates(
         if visit.latest_run == number:
             visit.result = result
         yield {view.results: SHOWN, view.answers: answers.cards(result, failures=failures), **view.explaining(result)}
+        # A browser on the model's machine draws charts with the model's cores, so the rest wait for the answers.
+        details = view.panels.details(result)
         drawn, answered_after = 0.0, None
         while not (result.done or stopped() or visit.latest_run != number):
             result, failures = next(results)
@@ -77,8 +79,12 @@ def _updates(
                 if not result.done:
                     yield {view.answers: answers.cards(result, failures=failures)}
                 drawn = time.monotonic()
+            if complete and details and not result.done:
+                yield details
+                details = {}
     shared = share(result, answered_after)
-    yield {view.answers: answers.cards(result, ended=True, failures=failures), view.share: shared, **_idle(view)}
+    ended = {view.answers: answers.cards(result, ended=True, failures=failures), view.share: shared}
+    yield ended | details | _idle(view)
 
 
 def _idle(view: Layout) -> Values:
