@@ -1,6 +1,8 @@
 """What a user asks for, checked once for the page, the CLI and the API alike."""
 
 import unicodedata
+from collections.abc import Sized
+from itertools import islice
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
@@ -12,6 +14,7 @@ DEFAULT_RECOMMENDER = "restate"
 MAX_TEXT_CHARS = 2_000
 MAX_PASSAGE_CHARS = 8_000
 MAX_NEW_TOKENS = 512
+_LONGEST_NAME = 60
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 Temperature = Annotated[float, Field(ge=0, le=100)]  # 0 is greedy
@@ -47,12 +50,17 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def shortened(name: str) -> str:
+    """A name that a caller sent, fit to be repeated in an error."""
+    return name[:_LONGEST_NAME].encode(errors="replace").decode() + "…" * (len(name) > _LONGEST_NAME)
+
+
 def explain(error: ValidationError) -> str:
     """Pydantic's first complaint as one sentence."""
     first = error.errors(include_url=False)[0]
     if first["type"] == "value_error":
         return str(first["ctx"]["error"])
-    setting = ".".join(str(part) for part in first["loc"])
+    setting = ".".join(shortened(str(part)) for part in first["loc"])
     return f"Cannot use this {setting or 'input'}: {first['msg'][0].lower()}{first['msg'][1:]}."
 
 
@@ -62,6 +70,10 @@ class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def __init__(self, /, **values: Any) -> None:
+        # Only the first complaint is told, and pydantic would write one for each name that it does not know.
+        known = type(self).model_fields
+        if len(values) > len(known) + 1:
+            values = dict(islice(values.items(), len(known) + 1)) | {key: values[key] for key in known if key in values}
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -147,6 +159,14 @@ class Request(Checked):
         if info.field_name == "question":
             raise InputError("The question is empty. Type one first.")
         return None
+
+    @field_validator("overrides", mode="before")
+    @classmethod
+    def _few_overrides(cls, overrides: Any) -> Any:
+        """Before the items, since pydantic counts only those that are valid."""
+        if isinstance(overrides, Sized) and len(overrides) > MAX_TEXT_CHARS:
+            raise InputError(f"There are {len(overrides):,} overrides; the limit is {MAX_TEXT_CHARS:,}. Remove some.")
+        return overrides
 
     @field_validator("source", "target")
     @classmethod

@@ -1,6 +1,5 @@
 """`canvas-app`: serves the page at once, and loads the model behind it."""
 
-import ipaddress
 import os
 import signal
 import tempfile
@@ -17,7 +16,8 @@ import typer
 from canvas_core.cli import options
 from canvas_core.cli.terminal import run_app
 from canvas_core.errors import InputError
-from ui.hosting.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
+from canvas_core.serving.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
+from canvas_core.serving.listening import is_loopback
 from ui.hosting.methods import MethodList
 from ui.hosting.model_list import ModelList
 
@@ -47,13 +47,6 @@ def default_host() -> str:
     # Process 1 is a container's own command. A shell inside a development container stays on loopback.
     hosted = "SPACE_ID" in os.environ or os.getpid() == 1
     return os.environ.get("GRADIO_SERVER_NAME") or ("0.0.0.0" if hosted else "127.0.0.1")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def logins_of(text: str) -> list[tuple[str, str]]:

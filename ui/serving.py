@@ -1,12 +1,16 @@
-"""How the page is served: its threads, its login, its health route and its temporary files."""
+"""How the page is served: its threads, its login, its health route, its limits and its temporary files."""
 
 from collections.abc import Sequence
 
 import gradio as gr
+from fastapi.exceptions import RequestValidationError
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from canvas_core.request import shortened
+from canvas_core.serving.bodies import with_body_limit
 from ui.hosting.events import THREADS
 from ui.hosting.gradio_internals import forget_plain_callers, poll_calmly, update_only_what_changed
 from ui.hosting.host import ModelHost
@@ -39,7 +43,11 @@ def launch(
         prevent_thread_lock=True,
         max_threads=THREADS,
         auth=list(logins) or None,
-        app_kwargs={"routes": [Route("/health", health)]},
+        app_kwargs={
+            "routes": [Route("/health", health)],
+            "middleware": [Middleware(with_body_limit)],
+            "exception_handlers": {RequestValidationError: _invalid},
+        },
         footer_links=["api"],
         run_history=False,
         enable_monitoring=False,
@@ -48,3 +56,10 @@ def launch(
         **look(),
     )
     forget_plain_callers(page)
+
+
+async def _invalid(_request: Request, error: RequestValidationError) -> JSONResponse:
+    """FastAPI's own answer would repeat the body, once for each fault."""
+    first = error.errors()[0]
+    place = [shortened(str(part)) for part in first["loc"]]
+    return JSONResponse({"detail": [{"type": first["type"], "loc": place, "msg": first["msg"]}]}, 422)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from canvas_core.errors import InputError
+from canvas_core.request import shortened
 
 if TYPE_CHECKING:
     from canvas_core.methods.choosing import Chooser
@@ -14,7 +15,7 @@ RECOMMENDERS = ("restate", "thorough")
 def check_recommender(name: str) -> None:
     """Not part of `Request`, so that a result made with a recommender that this release lacks still opens."""
     if name not in RECOMMENDERS:
-        raise InputError(f"There is no recommender {name!r}. Choose from: {', '.join(RECOMMENDERS)}.")
+        raise InputError(f"There is no recommender {shortened(name)!r}. Choose from: {', '.join(RECOMMENDERS)}.")
 
 
 def recommender(name: str) -> "Chooser":

@@ -11,9 +11,9 @@ import torch
 
 from canvas_core import InputError, Lab, ModelError
 from canvas_core.engine.presets import PAPER_MODELS
+from canvas_core.serving import work
+from canvas_core.serving.admission import Admission
 from tests.hosting.processes import eventually
-from ui.hosting import work
-from ui.hosting.admission import Admission
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import ModelList, memory_needs
 from ui.launch import is_loopback, logins_of

@@ -16,13 +16,15 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from canvas_core import Lab
+from canvas_core.serving.admission import Admission
+from canvas_core.serving.bodies import MAX_BODY_BYTES
 from tests.browser.conftest import serving
 from tests.hosting.processes import eventually, health, running
 from ui import serving as server
-from ui.hosting.admission import Admission
 from ui.hosting.gradio_internals import poll_calmly
 from ui.hosting.host import ModelHost
 from ui.page import build
+from ui.uploads import MAX_UPLOAD_BYTES
 
 QUESTION = "Who wrote 오만과 편견?"
 
@@ -157,3 +159,24 @@ def test_no_model_needs_no_torch_and_a_stop_leaves_no_files(tmp_path):
     assert app.process.returncode == 0
     assert list((tmp_path / "files").iterdir()) == []
     assert "오만" not in app.log.read_text()
+
+
+def test_every_route_refuses_a_large_body_and_no_error_repeats_one(monkeypatch, tmp_path):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    large, as_json = b" " * (MAX_BODY_BYTES + 1), {"Content-Type": "application/json"}
+    with serving(ModelHost.without_model()) as url, httpx.Client(base_url=f"{url}gradio_api/", timeout=300) as client:
+        for path in ("call/tag", "call/v2/tag", "run/tag", "queue/join", "component_server", "cancel"):
+            for content in (large, iter([large])):
+                response = client.post(path, content=content, headers=as_json)
+                assert (path, response.status_code, "2,097,152 bytes" in response.text) == (path, 413, True)
+        assert client.post("upload", files=[("files", ("q.csv", b"q" * MAX_UPLOAD_BYTES))] * 2).status_code == 413
+        assert client.post("upload", files={"files": ("q.csv", b"q" * MAX_UPLOAD_BYTES)}).status_code == 200
+
+        long = "x" * 100_000
+        response = client.post("call/tag", json={"data": long})
+        assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["body", "data"])
+        assert len(response.text) < 300
+        for fields in ({long: 1}, {"source": long}, {"tagger": long}, {"overrides": [[0, 1, long]]}):
+            name, said = call(url, "tag", {"question": QUESTION} | fields)
+            assert (name, len(str(said)) < 500) == ("error", True)
+        assert "400,000 overrides" in str(call(url, "tag", {"question": QUESTION, "overrides": [[]] * 400_000}))

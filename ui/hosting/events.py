@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ui.hosting.admission import MOST_RUNNING, MOST_WAITING
+from canvas_core.serving.admission import MOST_RUNNING, MOST_WAITING
 
 # Gradio's queue cannot refuse the model's events alone, so it lets through more than `Admission` ever holds.
 _MODEL_EVENTS = MOST_RUNNING + MOST_WAITING + 16

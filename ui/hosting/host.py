@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from canvas_core import InputError, ModelError, tag
 from canvas_core.progress import Progress
-from ui.hosting.admission import Admission
+from canvas_core.serving.admission import Admission
+from canvas_core.serving.work import Runner, once, run_here
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.methods import MethodList
 from ui.hosting.model_list import ModelList
-from ui.hosting.work import Runner, once, run_here
 from ui.hosting.zerogpu import ZeroGpu
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ import gradio as gr
 
 from canvas_core import InputError, ModelError, Request
 from canvas_core.conversation.chat import Chat
+from canvas_core.serving.work import Work, run_here
 from canvas_core.tagging.lexicon import _LOADING
 from ui.hosting.methods import MethodList
-from ui.hosting.work import Work, run_here
 
 if TYPE_CHECKING:
     from canvas_core.lab import Lab

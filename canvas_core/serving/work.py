@@ -1,14 +1,13 @@
-"""Work for the model, as both this process and a ZeroGPU worker run it."""
+"""Work for the model, as the page, a ZeroGPU worker and the chat routes run it."""
 
 import itertools
 import logging
 import traceback
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from canvas_core import InputError, ModelError
-from canvas_core.errors import out_of_memory
+from canvas_core.errors import InputError, ModelError, out_of_memory
 
 if TYPE_CHECKING:
     from canvas_core.lab import Lab
@@ -23,16 +22,28 @@ Runner = Callable[["Lab", Work, tuple[Any, ...]], Generator[Any, None, None]]
 
 
 def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:
-    """Whatever goes wrong ends this request alone, with an error that a visitor may read."""
     from canvas_core.engine.accel.openmp import release_threads
-    from canvas_core.engine.hardware import is_out_of_memory, release_free_pages
+    from canvas_core.engine.hardware import release_free_pages
 
     try:
-        with closing(_items(work, lab, *args)) as items:
+        with failures_explained(), closing(_items(work, lab, *args)) as items:
             for item in items:
                 # The next item may be asked for on another thread.
                 release_threads(lab.network.device)
                 yield item
+    finally:
+        release_threads(lab.network.device)
+        if next(_ENDED) % _REQUESTS_BETWEEN_RELEASES == 0:
+            release_free_pages()
+
+
+@contextmanager
+def failures_explained() -> Iterator[None]:
+    """Whatever goes wrong ends this request alone, with an error that a visitor may read."""
+    from canvas_core.engine.hardware import is_out_of_memory
+
+    try:
+        yield
     except (InputError, ModelError):
         raise
     except Exception as error:
@@ -43,10 +54,6 @@ def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, No
         stack = "".join(traceback.format_tb(error.__traceback__))
         log.error("A request failed.\n%s%s%s", stack, type(error).__name__, said)
         raise ModelError("This request failed unexpectedly. The server's log says where.") from error
-    finally:
-        release_threads(lab.network.device)
-        if next(_ENDED) % _REQUESTS_BETWEEN_RELEASES == 0:
-            release_free_pages()
 
 
 def once(lab: "Lab", work: Callable[..., Any], *args: Any) -> Iterator[Any]:
