@@ -11,6 +11,7 @@ from canvas_core.errors import InputError
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.request import Steering
 from canvas_core.tagging import Tagging, Word, project, tag
+from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 
 
 def question(
@@ -39,13 +40,24 @@ def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:
     words: list[Word] = []
     start = 0
     for number, turn in enumerate(turns, start=1):
-        tagging = tag(turn.content, source, None if turn.language == source else turn.language)
-        for word in tagging.words:
+        for word in tag_any_length(turn.content, source, None if turn.language == source else turn.language).words:
             # The query is never edited.
             kept = "other" if number == len(turns) and word.tag == "target" else word.tag
             words.append(replace(word, start=word.start + start, end=word.end + start, tag=kept))
         start += len(turn.content)
     return Tagging("".join(turn.content for turn in turns), source, None, tuple(words))
+
+
+def tag_any_length(text: str, source: str, target: str | None = None) -> Tagging:
+    """Like `tag`, also for a text that is blank or longer than it takes: only a model's context limits a client's."""
+    words: list[Word] = []
+    found = None
+    for start in range(0, len(text), MAX_TEXT_CHARS):
+        if (part := text[start : start + MAX_TEXT_CHARS]).strip():
+            tagging = tag(part, source, target)
+            words += [replace(word, start=word.start + start, end=word.end + start) for word in tagging.words]
+            found = found or tagging.target
+    return Tagging(text, source, found, tuple(words))
 
 
 def reply_lean(variant: Variant) -> tuple[float, ...] | None:

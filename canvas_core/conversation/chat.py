@@ -19,7 +19,7 @@ MAX_TURNS = 21
 MAX_CHARACTERS = 6_000
 
 Message = Mapping[str, Any] | Turn
-_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
+ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
 
 
 class Chat(Checked):
@@ -87,14 +87,14 @@ def chat_of(messages: Iterable[Message] | Chat, **options: Any) -> Chat:
 def _turn(number: int, message: Message) -> Turn:
     if isinstance(message, Turn):
         return message
-    if not isinstance(message, Mapping) or str(message.get("role")) not in _ROLES:
-        raise InputError(f"Message {number} must be a dict whose role is one of: {', '.join(_ROLES)}.")
+    if not isinstance(message, Mapping) or str(message.get("role")) not in ROLES:
+        raise InputError(f"Message {number} must be a dict whose role is one of: {', '.join(ROLES)}.")
     content = message.get("content")
     if isinstance(content, list) and all(isinstance(p, Mapping) and isinstance(p.get("text"), str) for p in content):
         content = "\n".join(part["text"] for part in content)
     if not isinstance(content, str):
         raise InputError(f"The content of message {number} must be text, or a list of text parts.")
-    return Turn(_ROLES[message["role"]], content, message.get("language"))
+    return Turn(ROLES[message["role"]], content, message.get("language"))
 
 
 def context_language(turns: list[Turn]) -> str | None:

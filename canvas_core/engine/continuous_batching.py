@@ -9,6 +9,9 @@ from canvas_core.engine.accel.openmp import ModelLock
 from canvas_core.engine.decoding import Decoder, DecodeRow, Generation
 
 _MOST_ROWS = 48
+# Every row of a decode is as long as its longest, so longer ones go alone or with others of their size.
+LONGEST_SHARED = 768
+_DOUBLINGS = 3
 
 
 class SharedStepFailed(Exception):
@@ -30,12 +33,17 @@ class _Member:
 class ContinuousBatch:
     """It has no thread. Whoever needs a token first runs the step for all, and the others find theirs waiting."""
 
-    def __init__(self, model_lock: ModelLock) -> None:
+    def __init__(self, model_lock: ModelLock, doublings: int = _DOUBLINGS) -> None:
+        self._longer = ContinuousBatch(model_lock, doublings - 1) if doublings else None
         self._model_lock = model_lock
         self._members: list[_Member] = []
         self._decoder: Decoder | None = None
         self._stepping = False
         self._changed = threading.Condition()  # never held during a step, so leaving does not block
+
+    def for_prompts_of(self, tokens: float) -> "ContinuousBatch | None":
+        """The decode that a prompt of this length may share: this one, or one for up to twice the length, and so on."""
+        return self if tokens <= LONGEST_SHARED else self._longer and self._longer.for_prompts_of(tokens / 2)
 
     def decode(self, decoder: Decoder) -> Generator[list[Generation], None, None]:
         """Like iterating `decoder`. Its rows join the others after their first token, and leave when this is closed."""

@@ -1,6 +1,6 @@
 """What goes into a pass over prompts, what comes out of it, and the speed-ups that can stand in for a pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -81,4 +81,5 @@ class CapturedStep(Protocol):
 class SharedDecode(Protocol):
     """Decodes a `Decoder` together with those of other callers. See `continuous_batching`."""
 
-    def decode(self, decoder: Any) -> Iterator[list[Any]]: ...
+    def for_prompts_of(self, tokens: float) -> "SharedDecode | None": ...
+    def decode(self, decoder: Any) -> Generator[list[Any], None, None]: ...

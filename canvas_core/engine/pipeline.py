@@ -3,12 +3,12 @@
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 
 from canvas_core.engine.activations import Activations
-from canvas_core.engine.continuous_batching import SharedStepFailed
+from canvas_core.engine.continuous_batching import LONGEST_SHARED, SharedStepFailed
 from canvas_core.engine.decoding import Decoder, DecodeRow, Generation, Limit
 from canvas_core.engine.edit import Edit, EditMethod
 from canvas_core.engine.network import Network
@@ -29,8 +29,6 @@ BATCH_SIZE = 32
 _BATCH_TOKENS = 12_000
 # A batch is closed before its longest prompt is this many times its shortest.
 _LENGTH_SPREAD = 1.5
-# Every row of a shared decode is as long as its longest, so longer ones go alone.
-_LONGEST_SHARED = 768
 # One question's counterparts. Captured passes take one prompt, and two of them are quicker than an ordinary one.
 _MOST_READ_SINGLY = 2
 
@@ -49,6 +47,7 @@ class Question:
     enough: Callable[[Generation], bool] | None = None  # ends an answer early
     tagging: Tagging | None = None  # tells its methods the text and the languages
     sampling: Sampling | None = None  # None is greedy
+    answer_base: bool = True  # without it, a question that every method edits has no variant BASE
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,7 @@ def stream(
     With `share`, it is decoded together with the questions that other callers have under way.
     """
     longest = max(len(question.prompt.ids) + question.max_new_tokens for question in questions)
-    if share and network.shared and longest <= _LONGEST_SHARED:
+    if share and network.shared and longest <= LONGEST_SHARED:
         shown = 0
         try:
             with closing(_stream(network, questions, network.shared.decode)) as items:
@@ -208,20 +207,28 @@ def activations(network: Network, questions: Sequence[Question]) -> list[Activat
     return [found[index] for index in range(len(questions))]
 
 
+class Prefilled(NamedTuple):
+    clean: Prefill  # a row for each question
+    seen: list[Activations]  # by question; empty if the clean pass kept no states
+    last: Prefill  # a row for each variant
+    rows: list[dict[str, int]]  # by question, each variant's row
+    decoder: Decoder
+
+
 @torch.inference_mode()
-def _start(
-    network: Network, questions: Sequence[Question], clean: Prefill | None = None
-) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
-    """Both prefills, unless the clean one is given: the outcomes so far, each variant's row, and the rows' decode."""
+def prefill_variants(network: Network, questions: Sequence[Question], clean: Prefill | None = None) -> Prefilled:
+    """Both prefills, unless the clean one is given."""
     prompts, room = [each.prompt for each in questions], max(each.max_new_tokens for each in questions)
     clean = clean or clean_prefill(network, prompts, room)
-    seen = [_activations(clean, index, question) for index, question in enumerate(questions)]
+    seen = [_activations(clean, index, question) for index, question in enumerate(questions) if clean.outputs]
 
     origins: list[int] = []
     edits: list[Edit | None] = []
     rows: list[dict[str, int]] = []
     for index, question in enumerate(questions):
-        planned = {BASE: None} | {name: plan_edit(name, each, seen[index]) for name, each in question.methods.items()}
+        planned = {name: plan_edit(name, each, seen[index]) for name, each in question.methods.items()}
+        if question.answer_base or not planned or not all(planned.values()):
+            planned = {BASE: None} | planned
         rows.append(dict.fromkeys(planned, len(edits)))
         for name, edit in planned.items():
             if name == BASE or edit is not None:
@@ -230,22 +237,30 @@ def _start(
                 edits.append(edit)
     if clean.layout.prefix and any(edit and edit.before for edit in edits):
         # The cached prefix holds no hidden states, and must stay clean for other questions.
-        clean = clean_prefill(network, prompts, room, reuse_prefix=False)
+        clean = clean_prefill(network, prompts, room, longest_prefix=0)
         seen = [_activations(clean, index, question) for index, question in enumerate(questions)]
     last = steered_prefill(network, clean, origins, edits) if any(edits) else clean
+    limits = [Limit(questions[index].max_new_tokens, questions[index].enough) for index in origins]
+    samplings = [questions[index].sampling for index in origins]
+    return Prefilled(clean, seen, last, rows, Decoder(network, last, list(map(DecodeRow, limits, edits, samplings))))
 
+
+@torch.inference_mode()
+def _start(
+    network: Network, questions: Sequence[Question], clean: Prefill | None = None
+) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
+    """The outcomes so far, with every measurement; each variant's row; and the rows' decode."""
+    clean, seen, last, rows, decoder = prefill_variants(network, questions, clean)
     outcomes = []
     for index, question in enumerate(questions):
         anchors = question.anchors or in_context_anchors(seen[index])
         variants = dict.fromkeys(rows[index], _variant(None, seen[index], anchors, clean.expert_shares(index)))
         for name, row in rows[index].items():
-            if edits[row] is not None:
+            if (edit := decoder.rows[row].edit) is not None:
                 states = list((clean.states(index) | last.states(row)).values())
-                variants[name] = _variant(edits[row], Activations(states, seen[index].tags), anchors)
+                variants[name] = _variant(edit, Activations(states, seen[index].tags), anchors)
         outcomes.append(Outcome(anchors, variants))
-    limits = [Limit(questions[index].max_new_tokens, questions[index].enough) for index in origins]
-    samplings = [questions[index].sampling for index in origins]
-    return outcomes, rows, Decoder(network, last, list(map(DecodeRow, limits, edits, samplings)))
+    return outcomes, rows, decoder
 
 
 def _activations(prefill: Prefill, row: int, question: Question) -> Activations:

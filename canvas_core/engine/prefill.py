@@ -32,7 +32,12 @@ def states_only_pass(network: Network, prompts: Sequence[Prompt]) -> Prefill:
 
 
 def clean_prefill(
-    network: Network, prompts: Sequence[Prompt], answer_tokens: int, *, reuse_prefix: bool = True
+    network: Network,
+    prompts: Sequence[Prompt],
+    answer_tokens: int,
+    *,
+    longest_prefix: int | None = None,
+    keep_states: bool = True,
 ) -> Prefill:
     """Whole prompts, lined up at their ends so that decoding can follow."""
     lengths = [len(prompt.ids) for prompt in prompts]
@@ -41,7 +46,7 @@ def clean_prefill(
     padded = min(lengths) < max(lengths)
     # Padding goes between the prefix and the question. Where that would change the result, it goes first instead.
     shareable = not padded or allows_gaps(network.new_cache(), max(lengths) + answer_tokens)
-    prefix = _shared_prefix(network, prompts) if shareable and reuse_prefix else ()
+    prefix = _shared_prefix(network, prompts)[:longest_prefix] if shareable else ()
     pads = [max(lengths) - length for length in lengths]
     rows = [(0,) * pad + prompt.ids[len(prefix) :] for prompt, pad in zip(prompts, pads, strict=True)]
     ids = torch.tensor(rows, device=network.device)
@@ -52,15 +57,17 @@ def clean_prefill(
         for prompt, pad in zip(prompts, pads, strict=True)
     ]
     layout = Layout(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans, pads)
-    return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=True)
+    return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=True, keep_states=keep_states)
 
 
-def clean_pass(network: Network, layout: Layout, cache: Cache, *, logits: bool) -> Prefill:
+def clean_pass(network: Network, layout: Layout, cache: Cache, *, logits: bool, keep_states: bool = True) -> Prefill:
     """`cache` has read the layout's prefix, in every row."""
     outputs: dict[int, Tensor] = {}
     experts: dict[int, tuple[Tensor, int]] = {}
     hooks = [saving_outputs_from(network, 0, outputs), saving_expert_choices(network.layers, experts)]
-    last = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=logits, hooks=hooks)
+    last = network.forward(
+        layout.ids, layout.positions, layout.mask, cache, logits=logits, hooks=hooks if keep_states else ()
+    )
     return Prefill(layout, cache, last, on_one_device(network, outputs), experts)
 
 

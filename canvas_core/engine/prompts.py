@@ -1,5 +1,6 @@
 """Chat prompts as token ids, with the question's place in them known by construction."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -92,17 +93,27 @@ class ChatFormat:
         return Prompt(tuple(token.id for token in tokens), span, offsets)
 
     def conversation(
-        self, turns: Sequence[tuple[str, str]], system: str | None = None, *, whole: bool = True
+        self,
+        turns: Sequence[tuple[str, str]],
+        system: str | None = None,
+        *,
+        whole: bool = True,
+        note: str = "",
+        opening: str = "",
+        today: bool = False,
     ) -> Prompt:
         """Like `prompt`, for (role, content) turns. Without `system`, the template may put in its own.
 
         The span ends at the position that starts the reply. It is the `whole` prompt, or else begins at the last turn.
         Offsets are into all the contents joined, and the template's and the system prompt's tokens cover nothing.
+        Nor do the `note`, which ends the last turn, and the `opening`, which begins the reply. Both are our own text.
         """
         marks = [f"\ue000{index}\ue000" for index in range(len(turns))]
         marked = [(role, mark) for (role, _), mark in zip(turns, marks, strict=True)]
+        marked[-1] = (marked[-1][0], marks[-1] + note)
+        layout = partial(chat_layout, self.tokenizer, today=True) if today and not self.template else self._layout
         try:
-            rest = self._layout(marked, with_system=system is not None)
+            rest = layout(marked, with_system=system is not None) + opening
         except TemplateError as error:
             raise InputError(f"The model's chat template does not take these turns ({error}).") from None
         contents = [] if system is None else [(SYSTEM, system)]
@@ -133,6 +144,10 @@ class ChatFormat:
         """Generated ids as an answer. A character whose last bytes have not come yet is left out."""
         text = self._encoder.decode(list(ids), skip_special_tokens=True).rstrip("\ufffd").strip()
         return text.partition("\n")[0].rstrip() if self.template else text
+
+    def written(self, ids: Iterable[int]) -> str:
+        """Like `text`, but exactly as transformers decodes it: with its white space, and any broken character."""
+        return self.text(ids) if self.template else self._encoder.decode(list(ids), skip_special_tokens=True)
 
     def ends_answer(self, ids: Sequence[int]) -> bool:
         """A base model has no token to end its turn and would go on to the next question, so its answer is one line."""
@@ -174,5 +189,6 @@ def _tokens(encoding: Encoding, shift: int = 0) -> list[_Token]:
 
 
 def _overlapping(tokens: list[_Token], start: int, end: int) -> range:
-    inside = [index for index, token in enumerate(tokens) if token.start < end and token.end > start]
-    return range(inside[0], inside[-1] + 1) if inside else range(0)
+    first = bisect_right(tokens, start, key=lambda token: token.end)
+    stop = bisect_left(tokens, end, key=lambda token: token.start)
+    return range(first, stop) if first < stop else range(0)

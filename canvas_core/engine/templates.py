@@ -50,9 +50,9 @@ def plain_layout(template: str, turns: Turns, *, with_system: bool) -> str:
     return text
 
 
-def chat_layout(tokenizer: Any, turns: Turns, *, with_system: bool) -> str:
-    """The template's text, with a stand-in for the system prompt if there is one."""
-    template = _FIXED_CLOCK + tokenizer.get_chat_template()
+def chat_layout(tokenizer: Any, turns: Turns, *, with_system: bool, today: bool = False) -> str:
+    """The template's text, with a stand-in for the system prompt if there is one. `today` tells it the real date."""
+    template = ("" if today else _FIXED_CLOCK) + tokenizer.get_chat_template()
 
     def apply(messages: Turns) -> str:
         chat = [{"role": role, "content": content} for role, content in messages]
