@@ -1,5 +1,8 @@
 """The errors that users see. Each message names the cause and what to do next."""
 
+from pathlib import Path
+from traceback import extract_tb
+
 
 class InputError(ValueError):
     """A question, a setting or a file cannot be used as given."""
@@ -26,3 +29,17 @@ def check_whole_characters(text: str, name: str) -> str:
             f"{name} has a lone surrogate (half of a character) at position {error.start}. Remove it."
         ) from None
     return text
+
+
+def cause(error: Exception) -> str:
+    """What went wrong in a user's own code."""
+    if isinstance(error, InputError):
+        return str(error)
+    # The command line shows no traceback, so say where that code was.
+    frames = [
+        frame
+        for frame in extract_tb(error.__traceback__)
+        if frame.name != "blaming" and not Path(frame.filename).is_relative_to(Path(__file__).parent)
+    ]
+    place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"

@@ -12,9 +12,11 @@ import typer
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.cli import options
 from canvas_core.cli.bench_output import listed
+from canvas_core.cli.compare import compare_command
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, endpoint_option, warn_of_cut_offs
 from canvas_core.cli.report import report_command
 from canvas_core.cli.running import run_to_end
+from canvas_core.cli.score import rescore_command, score_command
 from canvas_core.errors import InputError
 from canvas_core.methods.recommenders import check_recommender
 from canvas_core.request import DEFAULT_RECOMMENDER, Steering
@@ -31,7 +33,8 @@ bench_app = typer.Typer(help="Run the paper's study on any model and question se
 DRAFT_KEY_VARIABLE = "CANVAS_DRAFT_API_KEY"
 _SEARCH_FLAGS = ("top_k", "query", "embedder")
 _MODEL_FLAGS = (field.name for field in fields(options.ModelFlags) if field.name != "device")  # an embedder has one
-_LOCAL_FLAGS = (*Steering.model_fields, *_MODEL_FLAGS, "batch_size", "method", "recommend", "recommender", "timed")
+_ENGINE_FLAGS = ("batch_size", "method", "recommend", "recommender", "timed", "tagger")
+_LOCAL_FLAGS = (*Steering.model_fields, *_MODEL_FLAGS, *_ENGINE_FLAGS)
 
 
 def _retrieval(text: str) -> Any:
@@ -71,6 +74,8 @@ def run_command(
     recommender: options.Recommender = DEFAULT_RECOMMENDER,
     counterpart_answers: Annotated[bool, typer.Option(help="Also answer the source and target questions.")] = True,
     timed: Annotated[int | None, typer.Option(help="Rows to time one at a time too. Default: 1 in 100.")] = None,
+    system_prompt: options.SystemPrompt = None,
+    tagger: options.Tagger = "default",
     steering: options.SteeringFlags,
     model: options.ModelFlags,
     corpus: Annotated[str | None, _retrieval("A file of passages to search for each question, or: dialogs.")] = None,
@@ -127,22 +132,9 @@ def sweep_command(
 
 
 bench_app.command("report")(report_command)
-
-
-@bench_app.command("rescore")
-def rescore_command(
-    folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")],
-    data: Annotated[str | None, typer.Option(help="The questions, for a run that stores no gold answers.")] = None,
-) -> None:
-    """Score the stored answers again by today's rules, and store each one's language. Needs no model."""
-    from canvas_core.study.write_folder import claimed
-    from canvas_core.tasks.preparing import questions_for
-    from canvas_core.tasks.questions.running.rescoring import rescore
-
-    for folder in (folder.expanduser() for folder in folders):
-        questions = questions_for(folder, data)
-        with claimed(folder):
-            log.info("%s: %s answers got another score.", folder, f"{rescore(folder, questions):,}")
+bench_app.command("compare")(compare_command)
+bench_app.command("score")(score_command)
+bench_app.command("rescore")(rescore_command)
 
 
 def _first_typed(context: typer.Context, names: tuple[str, ...]) -> str | None:
@@ -197,7 +189,9 @@ def _describe(task: "QuestionTask") -> None:
     questions, rows = task.questions, task.rows
     log.info("%s: %s of %s rows.", questions.name, f"{len(rows):,}", f"{len(questions.rows):,}")
     if questions.unused_columns:
-        log.info("Columns that are not used: %s.", ", ".join(questions.unused_columns))
+        kept = questions.stores_text and any(row.columns for row in rows)
+        fate = "Other columns, kept for `report --by`" if kept else "Columns that are not used"
+        log.info("%s: %s.", fate, ", ".join(questions.unused_columns))
     for fault, count in Counter(fault for row in rows for fault in questions.faults.get(row.id, ())).items():
         log.warning("Faulty rows: %s × %s (%s).", f"{count:,}", *FAULTS[fault])
 

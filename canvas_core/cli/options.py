@@ -11,6 +11,7 @@ import typer
 
 from canvas_core.methods.recommenders import RECOMMENDERS
 from canvas_core.request import Steering
+from canvas_core.tagging import TAGGERS
 
 if TYPE_CHECKING:
     from canvas_core.methods.method import Method
@@ -79,6 +80,7 @@ class ModelFlags:
 Source = Annotated[str, typer.Option(help="The language to steer toward and answer in, as an ISO 639 code.")]
 MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]
 SystemPrompt = Annotated[str | None, typer.Option(help="In place of the paper's system prompt.")]
+Tagger = Annotated[str, typer.Option(help=f"How each word's language is found: {', '.join(TAGGERS)}.")]
 Recommend = Annotated[bool, typer.Option("--recommend", help="Also give the recommended answer.")]
 Recommender = Annotated[str, typer.Option(help=f"How --recommend reaches it: {' or '.join(RECOMMENDERS)}.")]
 Methods = Annotated[

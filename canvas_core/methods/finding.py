@@ -1,23 +1,21 @@
 """Finding methods by name. A name can make Python code run, so it must come from the operator, never from a visitor."""
 
-import hashlib
 import json
 import pkgutil
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import entry_points
 from os import PathLike, fspath
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from canvas_core.engine.method_errors import blaming
 from canvas_core.errors import InputError
 from canvas_core.methods import builtin
 from canvas_core.methods.method import Function, Method
+from canvas_core.methods.user_code import function_in, names_a_function
 from canvas_core.methods.weights_file import SUFFIX, read_weights
 
 ENTRY_POINTS = "canvas_lab.methods"
@@ -99,7 +97,7 @@ def _find_code(reference: str, folder: Path) -> Method:
         if not place:
             for entry in entry_points(group=ENTRY_POINTS, name=reference):
                 return Method.of(entry.load(), reference, reference)
-    if not place or not all(part.isidentifier() for part in attribute.split(".")):
+    if not names_a_function(reference):
         raise InputError(
             f"There is no method {reference!r}. Give file.py:function, package:function, a fitted file that ends in "
             f"{SUFFIX}, or one of: {', '.join(method_names())}."
@@ -107,31 +105,8 @@ def _find_code(reference: str, folder: Path) -> Method:
     path = (folder / Path(place).expanduser()).resolve() if place.endswith(".py") else None
     if path and not path.is_file():
         raise InputError(f"There is no file {path}, so the method {attribute!r} cannot be loaded.")
-    with blaming(reference):
-        function: Any = _run_file(path) if path else import_module(place)
-    for part in attribute.split("."):
-        function = getattr(function, part, None)
-    if not callable(function):
-        raise InputError(f"{place} has no function {attribute!r}.")
+    function = function_in(path or place, attribute, blaming(reference))
     return Method.of(function, attribute.rpartition(".")[2], f"{path or place}:{attribute}")
-
-
-def _run_file(path: Path) -> ModuleType:
-    """As a module, once for each content that the file has had."""
-    source = path.read_bytes()
-    name = f"canvas_method_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
-    if name not in sys.modules:
-        # Like a script, it can import the files beside it.
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
 
 
 def _value(text: str) -> Any:

@@ -21,6 +21,7 @@ from torch import Tensor
 
 from canvas_core.engine.activations import Activations
 from canvas_core.errors import InputError
+from canvas_core.methods.user_code import source_sha256, text_sha256
 from canvas_core.result import FitInfo, MethodInfo, ModelInfo
 
 Weights = dict[str, Tensor]
@@ -59,7 +60,7 @@ class Method:
         name = name or named.__name__
         if not inspect.signature(function).parameters:
             raise InputError(f"The method {name!r} takes no argument. Give it one, `question` or `case`.")
-        return cls(name, function, reference or f"{named.__module__}:{named.__qualname__}", _source_sha256(named))
+        return cls(name, function, reference or f"{named.__module__}:{named.__qualname__}", source_sha256(named))
 
     @property
     def chooses(self) -> bool:
@@ -77,7 +78,7 @@ class Method:
 
     def with_weights(self, weights: Weights, fit: FitInfo) -> Self:
         hashed = json.dumps([self.sha256, to_jsonable_python(weights, fallback=_described)], sort_keys=True)
-        return replace(self, sha256=_sha256(hashed), weights=weights, fit=fit, _placed={})
+        return replace(self, sha256=text_sha256(hashed), weights=weights, fit=fit, _placed={})
 
     def with_settings(self, given: Mapping[str, Any]) -> Self:
         known, settings = self._parameters(), dict(self.settings)
@@ -154,33 +155,11 @@ def _takes_any(function: Function) -> bool:
     return any(each.kind is each.VAR_KEYWORD for each in inspect.signature(function).parameters.values())
 
 
-def _source_sha256(named: Any) -> str:
-    """Of its whole file, since helpers there decide its results too. In a notebook there is only the function."""
-    named = inspect.unwrap(named)
-    for holder in (inspect.getmodule(named) or named, named):
-        try:
-            return _sha256(named.__qualname__ + inspect.getsource(holder))
-        except (OSError, TypeError):
-            continue
-    # Typed at a prompt that keeps no source.
-    return _sha256(named.__qualname__ + _compiled(getattr(named, "__code__", None)))
-
-
-def _compiled(code: Any) -> str:
-    if not inspect.iscode(code):
-        return repr(code)
-    return repr([code.co_code, code.co_names, *map(_compiled, code.co_consts)])
-
-
 def _described(value: Any) -> Any:
     """A setting or a weight that JSON cannot hold."""
     if isinstance(value, Tensor):
         return hashlib.sha256(value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data).hexdigest()
     return getattr(value, "__qualname__", None) or repr(value)
-
-
-def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _identity(name: str, model: ModelInfo | FitInfo) -> tuple[str | None, ...]:

@@ -1,5 +1,6 @@
-"""Opening a run folder of any kind, finished or not."""
+"""Opening a run folder of any kind, or its ZIP, finished or not."""
 
+import io
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from canvas_core.errors import InputError
 from canvas_core.request import explain
 from canvas_core.study.format import FORMAT_VERSION, MANIFEST, RESULTS, BaseManifest, BaseRecord
+from canvas_core.study.run_files import run_files
 
 _Manifest = TypeVar("_Manifest", bound=BaseManifest)
 _Record = TypeVar("_Record", bound=BaseRecord)
@@ -56,8 +58,8 @@ class Kind(Generic[_Manifest, _Record]):
     def read_records(self, folder: Path, manifest: _Manifest) -> Iterator[_Record]:
         """Every whole row. A last line that was cut off while it was written is not one."""
         seen: set[str] = set()
-        for path in sorted(folder.glob(RESULTS)):
-            for number, line in _lines(path):
+        for path, content in run_files(folder, RESULTS):
+            for number, line in _lines(content):
                 record = self.parse_line(line)
                 if record is None and not line.endswith(b"\n") and b"\r" not in line:
                     continue
@@ -94,13 +96,11 @@ def kind_of(folder: Path) -> str:
 
 
 def _saved_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
+    if not (found := list(run_files(folder, MANIFEST))):
+        raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}.")
+    ((path, content),) = found
     try:
-        saved = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        saved = json.loads(content)
     except ValueError as error:
         raise InputError(f"{path} is damaged: it is not JSON ({error}).") from None
     if not isinstance(saved, dict) or not isinstance(saved.get("format_version"), int):
@@ -108,9 +108,5 @@ def _saved_manifest(folder: Path) -> dict[str, Any]:
     return saved
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    try:
-        with path.open("rb") as file:
-            yield from ((number, line) for number, line in enumerate(file, start=1) if line.strip())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+def _lines(content: bytes) -> Iterator[tuple[int, bytes]]:
+    return ((number, line) for number, line in enumerate(io.BytesIO(content), start=1) if line.strip())

@@ -12,7 +12,7 @@ from canvas_core.study.table import Table, keys, table, text
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
 
-Builder = Callable[[Sequence[_Item]], Table]
+Builder = Callable[[_Item], Table]  # given the runs
 
 
 def by_key(*builders: Builder[_Item]) -> dict[str, Builder[_Item]]:
@@ -20,9 +20,7 @@ def by_key(*builders: Builder[_Item]) -> dict[str, Builder[_Item]]:
     return {builder.__name__.replace("_", "-"): builder for builder in builders}
 
 
-def build_tables(
-    builders: Mapping[str, Builder[_Item]], runs: Sequence[_Item], asked: Sequence[str] = ()
-) -> dict[str, Table]:
+def build_tables(builders: Mapping[str, Builder[_Item]], runs: _Item, asked: Sequence[str] = ()) -> dict[str, Table]:
     """The tables that are `asked` for, or all. One for which the runs have no data is left out."""
     if unknown := [key for key in asked if key not in builders]:
         raise InputError(f"There is no table {unknown[0]!r}. Choose from: {', '.join(builders)}.")

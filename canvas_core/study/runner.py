@@ -1,6 +1,6 @@
 """The one runner: a task on a backend, to a finished run folder, from wherever it was left."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,7 +9,7 @@ from canvas_core.backends.endpoint import Endpoint
 from canvas_core.errors import InputError, MethodError
 from canvas_core.study import write_folder
 from canvas_core.study.format import BaseManifest, BaseRecord, JudgeUsed
-from canvas_core.study.judge import verdicts
+from canvas_core.study.judge import Check, verdicts
 from canvas_core.study.process_group import ProcessGroup
 from canvas_core.study.task import Answerer, Backend, Task
 
@@ -46,7 +46,7 @@ def run_task(
         while left:
             window = min(processes.gather([task.window(backend)])) * processes.size
             mine, errors = _answered(answer, backend, processes.share(left[:window]))
-            records = processes.gather(_judged(task, mine, judge))
+            records = processes.gather([_stored(task, each) for each in with_verdicts(mine, task.checks, judge)])
             if processes.leads:
                 write_folder.append(folder, records)
             if errors := processes.gather(errors):
@@ -67,8 +67,12 @@ def _asked_for(task: Task[Any], methods: Mapping[str, "Method"], judge: Endpoint
         "settings": task.settings,
         "data": task.data,
         "methods": {name: method.info for name, method in methods.items()},
-        "judge": judge and JudgeUsed(model=judge.model, extra_fields=judge.extra_fields or None),
+        "judge": judge_used(judge),
     }
+
+
+def judge_used(judge: Endpoint | None) -> JudgeUsed | None:
+    return JudgeUsed(model=judge.model, extra_fields=judge.extra_fields or None) if judge else None
 
 
 def _agreed(manifests: list[BaseManifest]) -> BaseManifest:
@@ -103,10 +107,14 @@ def _answered(
     return first + second, errors
 
 
-def _judged(task: Task[Any], answered: list[tuple[Any, BaseRecord]], judge: Endpoint | None) -> list[BaseRecord]:
-    """The records as they are written."""
+def with_verdicts(
+    answered: Sequence[tuple[Any, BaseRecord]],
+    checks_for: Callable[[Any, Any], dict[str, Check]],
+    judge: Endpoint | None,
+) -> list[BaseRecord]:
+    """`answered` are samples with their records, and `checks_for` is as `Task.checks`."""
     checks = [
-        {name: task.checks(sample, answer) if judge else {} for name, answer in record.answers.items()}
+        {name: checks_for(sample, answer) if judge else {} for name, answer in record.answers.items()}
         for sample, record in answered
     ]
     asked = (check for row in checks for fields in row.values() for check in fields.values())
@@ -114,8 +122,12 @@ def _judged(task: Task[Any], answered: list[tuple[Any, BaseRecord]], judge: Endp
     records = []
     for (_, record), row in zip(answered, checks, strict=True):
         answers = {
-            name: task.stored(answer.model_copy(update={field: passed[check] for field, check in row[name].items()}))
+            name: answer.model_copy(update={field: passed[check] for field, check in row[name].items()})
             for name, answer in record.answers.items()
         }
         records.append(record.model_copy(update={"answers": answers}))
     return records
+
+
+def _stored(task: Task[Any], record: BaseRecord) -> BaseRecord:
+    return record.model_copy(update={"answers": {name: task.stored(each) for name, each in record.answers.items()}})

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from canvas_core.errors import InputError, MethodError, ModelError
 from canvas_core.study.format import MANIFEST, RESULTS, BaseManifest, Stored
 from canvas_core.study.read_folder import Kind
+from canvas_core.study.run_files import is_zipped
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ MAX_RESULTS_BYTES = 8_000_000
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Keeps other runs out. The system drops the lock when its process dies, so none is ever stale."""
+    if is_zipped(folder):
+        raise InputError(f"{folder} is a ZIP file, which is only read. Unpack it, and give its folder.")
     # Not bound to a thread, because a server may resume a run's generator on any of its threads.
     lock = FileLock(folder / ".lock", blocking=False, thread_local=False)
     with _writing(folder):

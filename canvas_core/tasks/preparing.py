@@ -1,6 +1,7 @@
 """From a set to its task, with what a run first adds to the rows: drafted counterparts and retrieved passages."""
 
-from contextlib import suppress
+import logging
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,14 +9,17 @@ from canvas_core.backends.endpoint import Endpoint
 from canvas_core.errors import InputError
 from canvas_core.study import write_folder
 from canvas_core.study.format import MANIFEST
+from canvas_core.study.run_files import is_zipped
 from canvas_core.tasks.dialogs.task import DialogTask
-from canvas_core.tasks.loading import load_questions, read_verbatim
+from canvas_core.tasks.loading import NAMES, load_questions, read_verbatim
 from canvas_core.tasks.questions.data.drafts import with_drafts
 from canvas_core.tasks.questions.data.sets import QuestionSet, select
 from canvas_core.tasks.questions.format import STUDY, read_manifest
 from canvas_core.tasks.questions.settings import Study
 from canvas_core.tasks.questions.task import QuestionTask
 from canvas_core.tasks.retrieval.corpus import EMBEDDER, Corpus, load_corpus
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ def prepared(
         retriever = retrieval.Retriever(corpus, search.embedder, search.device)
         questions = replace(questions, retrieval=retrieval.plan_retrieval(retriever, rows, search.top_k, search.query))
     with write_folder.claimed(folder):
-        write_folder.check_resumable(folder, STUDY, {"settings": study, "data": questions.used})
+        saved = write_folder.check_resumable(folder, STUDY, {"settings": study, "data": questions.used})
+        if saved and saved.scored_from:
+            raise InputError(f"{folder} is a scored copy of {saved.scored_from}. Resume that run, and score it again.")
         if search:
             questions = retrieval.with_passages(questions, rows, retriever)
         if drafter:
@@ -60,7 +66,7 @@ def as_begun(
 ) -> tuple[QuestionSet, Corpus | None]:
     """A run that read its files verbatim goes on so. Its ids, groups, sample and drafts all follow from that text."""
     corpus = load_corpus(search.corpus) if search else None
-    if not (folder / MANIFEST).exists():
+    if not ((folder / MANIFEST).exists() or is_zipped(folder)):
         return questions, corpus
     saved = read_manifest(folder).data
 
@@ -81,10 +87,16 @@ def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
     """What rescoring needs beside the folder, checked to be what the run was made on."""
     manifest = read_manifest(folder)
     used = manifest.data
-    if used.stores_text or not used.stores_answers:
+    if not used.stores_answers or (used.stores_text and not data):
         return None
-    source = manifest.settings.source
-    questions = as_begun(load_questions(data, source), source, folder)[0] if data else None
-    if questions is None or questions.sha256 != (used.rows_sha256 or used.sha256):
+    source, questions = manifest.settings.source, None
+    if data:
+        # One --data may stand beside several runs, of which only some need it.
+        with suppress(InputError) if used.stores_text and data in NAMES else nullcontext():
+            questions = as_begun(load_questions(data, source), source, folder)[0]
+    if questions and questions.sha256 == (used.rows_sha256 or used.sha256):
+        return questions
+    if not used.stores_text:
         raise InputError(f"{folder} stores no gold answers. Give the data that it was run on ({used.name}) as --data.")
-    return questions
+    log.warning("%s has other questions or gold answers than %s, which keeps its own and its columns.", data, folder)
+    return None

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,8 @@ from canvas_core.errors import InputError
 from canvas_core.methods.recommenders import check_recommender
 from canvas_core.progress import OnProgress, Progress
 from canvas_core.study.read_folder import BENCH, FROM_PYTHON, BaseRun, kind_of
-from canvas_core.study.runner import run_task
+from canvas_core.study.runner import Step, run_task
+from canvas_core.study.table import Table
 from canvas_core.study.task import Backend, Task
 from canvas_core.tasks import custom, preparing
 from canvas_core.tasks.crossturn import data as conversation_data
@@ -27,6 +28,9 @@ from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions import format as question_format
 from canvas_core.tasks.questions import report as question_report
 from canvas_core.tasks.questions.data.sets import QuestionSet
+from canvas_core.tasks.questions.report.two_runs import compare_runs
+from canvas_core.tasks.questions.running.scored_copy import score_into
+from canvas_core.tasks.questions.running.scorers import ScorerLike, load_scorers
 from canvas_core.tasks.questions.settings import UNSTEERED_SETTINGS, Study
 
 if TYPE_CHECKING:
@@ -59,20 +63,51 @@ class StudyRun:
         lines = [line for record in self.run.records for line in _lines(record.model_dump())]
         return pd.json_normalize(lines).dropna(axis="columns", how="all")
 
-    def tables(self, *keys: str) -> dict[str, pd.DataFrame]:
+    def tables(self, *keys: str, against: str | None = None, by: str | None = None) -> dict[str, pd.DataFrame]:
         """The report's tables by key: those named, or all that the run has data for."""
         if isinstance(self.run, question_format.Run):
-            tables = question_report.build_report([self.run], keys).tables
+            tables = question_report.build_report([self.run], keys, against=against, by=by).tables
+        elif against or by:
+            raise InputError(
+                f"`against` and `by` are for runs on questions or dialogs, which {self.run.folder} is not."
+            )
         elif isinstance(self.run, crossturn_format.Run):
             tables = crossturn_report.build_report(replies_by_model([self.run]), keys).tables
         else:
             return {"scores": self._mean_scores()} if not keys or "scores" in keys else {}
-        return {key: pd.DataFrame(table.records()) for key, table in tables.items()}
+        return _frames(tables)
 
-    def table(self, key: str) -> pd.DataFrame:
-        if (table := self.tables(key).get(key)) is None:
+    def table(self, key: str, *, against: str | None = None, by: str | None = None) -> pd.DataFrame:
+        if (table := self.tables(key, against=against, by=by).get(key)) is None:
             raise InputError(f"This run has no table {key!r}. It has: {', '.join(self.tables())}.")
         return table
+
+    def compare(
+        self, other: "StudyRun", *, against: str | None = None, by: str | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """Like `canvas bench compare`, with this run as A: each difference is `other` minus this."""
+        return _frames(compare_runs(self._on_questions, other._on_questions, against=against, by=by).tables)
+
+    def score(
+        self,
+        out: Place,
+        *scorers: ScorerLike,
+        judge: Endpoint | None = None,
+        data: Place | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> "StudyRun":
+        """Like `canvas bench score`: a copy with today's scores and those of `scorers`. This run stays as it is."""
+        run, folder = self._on_questions, Path(out).expanduser()
+        questions = preparing.questions_for(run.folder, os.fspath(data) if data else None)
+        return _follow(score_into(run, folder, questions, load_scorers(scorers), judge), folder, on_progress)
+
+    @property
+    def _on_questions(self) -> question_format.Run:
+        if not isinstance(self.run, question_format.Run):
+            raise InputError(
+                f"Only runs on questions or dialogs are compared or scored, and {self.run.folder} is not one."
+            )
+        return self.run
 
     def _mean_scores(self) -> pd.DataFrame:
         answers = [(name, answer) for record in self.run.records for name, answer in record.answers.items()]
@@ -109,7 +144,8 @@ def run_study(
             raise InputError(f"A task of your own takes no {next(iter(settings))!r}. Set it in the task's requests.")
         return _finish(custom.CustomTaskRunner(data), backend, folder, judge, on_progress)
     if isinstance(model, Endpoint):
-        if steered := [name for name in ("steering", "recommend", "sweeps", *UNSTEERED_SETTINGS) if settings.get(name)]:
+        local = ("steering", "recommend", "sweeps", "tagger", *UNSTEERED_SETTINGS)
+        if steered := [name for name in local if settings.get(name) and settings[name] != "default"]:
             raise InputError(f"{steered[0]!r} needs a local model: an endpoint only answers.")
         settings |= UNSTEERED_SETTINGS
     study = Study(**settings)
@@ -166,11 +202,19 @@ def _questions(data: Place | Rows, source: str) -> QuestionSet:
 def _finish(
     task: Task[Any], backend: Backend, folder: Path, judge: Endpoint | None, on_progress: OnProgress | None
 ) -> StudyRun:
-    with closing(run_task(task, backend, folder, judge)) as steps:
+    return _follow(run_task(task, backend, folder, judge), folder, on_progress)
+
+
+def _follow(steps: Generator[Step, None, None], folder: Path, on_progress: OnProgress | None) -> StudyRun:
+    with closing(steps):
         for done, total in steps:
             if on_progress:
-                on_progress(Progress(f"{done:,} of {total:,} rows", done / total))
+                on_progress(Progress(f"{done:,} of {total:,} rows", done / max(1, total)))
     return open_run(folder)
+
+
+def _frames(tables: Mapping[str, Table]) -> dict[str, pd.DataFrame]:
+    return {key: pd.DataFrame(table.records()) for key, table in tables.items()}
 
 
 def _lines(row: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -14,7 +14,7 @@ from canvas_core.cli import app, bench, running
 from canvas_core.errors import InputError
 from canvas_core.study.write_folder import claimed
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.report import TABLES
+from canvas_core.tasks.questions.report import TABLES, two_runs
 from tests.cli.commands import CANVAS, in_two_processes
 from tests.tasks.studies import answers, finish
 
@@ -145,7 +145,17 @@ def test_text_from_a_file_stays_text_at_the_terminal(tmp_path):
 
 
 def test_the_docs_list_every_flag_and_table():
-    docs = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("study.md", "formats.md"))
+    pages = (
+        ROOT / "docs" / f"{name}.md" for name in ("study", "formats", "comparing", "endpoints", "reports", "paper")
+    )
+    docs = "".join(page.read_text(encoding="utf-8") for page in pages if page.exists())
     commands = typer.main.get_command(bench.bench_app).commands.values()
     options = {(option.secondary_opts or option.opts)[0] for command in commands for option in command.params}
-    assert not [name for name in (*(options - {"folders"}), *TABLES) if not regex.search(f"`{name}[` ]", docs)]
+    names = (*(name for name in options if name.startswith("-")), *TABLES, *two_runs.TABLES)
+    assert not [name for name in names if not regex.search(f"`{name}[` ]", docs)]
+
+
+def test_the_docs_list_no_table_that_does_not_exist():
+    listing = (ROOT / "docs" / "reports.md").read_text(encoding="utf-8").partition("| Table |")[2].partition("\n\n")[0]
+    named = regex.findall("`([^`]+)`", "".join(line.split("|")[1] for line in listing.splitlines()[1:]))
+    assert sorted(named) == sorted(TABLES)

@@ -86,6 +86,7 @@ def test_keys_may_be_in_any_case_and_others_are_named(tmp_path):
     questions = load_questions(tmp_path / "theirs.json")
     assert questions.rows == load_questions(tmp_path / "clean.jsonl").rows != []
     assert questions.unused_columns == ("Note", "hint")
+    assert {name for row in questions.rows for name, _ in row.columns} == {"Note", "hint"}
 
 
 def test_untidy_lines_read_like_clean_ones(read):

@@ -15,6 +15,7 @@ from canvas_core.request import explain
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.data.columns import QUESTIONS
 from canvas_core.tasks.questions.data.files import cell_text
+from canvas_core.tasks.questions.data.files import other_columns
 from canvas_core.tasks.questions.rows import KNOWLEDGE, LETTERS, QA, TOPIC, Dialog, Row, Turn
 
 FORMAT_VERSION = 1
@@ -178,4 +179,5 @@ def _row(name: str, part: str, entry: _Entry, source: str, asked: _Question, tas
         split=entry.split.lower() if entry.split else None,
         passage_id=asked.passage_id or None,
         dialog=Dialog(tuple(entry.languages), turns, tuple(asked.options), right),
+        columns=other_columns(((entry.model_extra or {}) | (asked.model_extra or {})).items()),
     )

@@ -3,10 +3,8 @@
 from typing import ClassVar
 
 from canvas_core.request import Request
-from canvas_core.study.judge import Check, rubric_check
 from canvas_core.tagging import Override, Tag, tag
-from canvas_core.tasks.questions.format import StoredAnswer
-from canvas_core.tasks.questions.rows import LETTERS, TOPIC, Dialog, Row
+from canvas_core.tasks.questions.rows import TOPIC, Dialog, Row
 from canvas_core.tasks.questions.running.planning import Posed
 from canvas_core.tasks.questions.settings import LongPassageRequest
 from canvas_core.tasks.questions.task import QuestionTask
@@ -14,7 +12,6 @@ from canvas_core.tasks.questions.task import QuestionTask
 MAX_DIALOG_CHARS = 20_000
 
 _SYSTEM_PROMPT = "You are a multiple-choice QA system. Return only the letter of the correct option. No explanation."
-_RUBRIC = "Does the response choose option {right}, and no other, by its letter or its words in any language?{options}"
 
 
 class _LongRequest(LongPassageRequest):
@@ -35,31 +32,23 @@ class DialogTask(QuestionTask):
         in_span, after_span = ("", asked) if row.condition == TOPIC else (asked, "")
         request = _LongRequest(
             question=dialog.transcript + in_span,
-            system_prompt=_SYSTEM_PROMPT,
             target=row.language,
             passage=row.passage,
-            **self.settings.request_settings,
+            **self.settings.request_settings | {"system_prompt": self.settings.system_prompt or _SYSTEM_PROMPT},
         )
         passage = f"Passage: {request.passage}\n\n" if request.passage else ""
         return Posed(
             request.but(overrides=[*_third_languages(request, dialog), *_speakers(dialog)]),
-            (f"{passage}Dialog:\n", f"{after_span}{_options(dialog)}\nAnswer with the letter only."),
+            (f"{passage}Dialog:\n", f"{after_span}{dialog.lettered_options}\nAnswer with the letter only."),
         )
-
-    def checks(self, sample: Row, answer: StoredAnswer) -> dict[str, Check]:
-        assert sample.dialog
-        rubric = _RUBRIC.format(right=sample.dialog.right, options=_options(sample.dialog))
-        return {"judged": rubric_check(answer.text, rubric)}
-
-
-def _options(dialog: Dialog) -> str:
-    return "".join(f"\n{letter}. {option}" for letter, option in zip(LETTERS, dialog.options, strict=False))
 
 
 def _third_languages(request: Request, dialog: Dialog) -> list[Override]:
     """The tagger sets the source against one language at a time. A word is target if it is so against any."""
     others = [code for code in dialog.languages if code not in (request.source, request.target)]
-    words = (word for code in others for word in tag(request.question, request.source, code).words)
+    words = (
+        word for code in others for word in tag(request.question, request.source, code, tagger=request.tagger).words
+    )
     return [Override(word.start, word.end, "target") for word in words if word.tag == "target"]
 
 

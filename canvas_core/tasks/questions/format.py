@@ -24,6 +24,12 @@ UNSTEERED = (SOURCE, TARGET, BASE)
 Point = tuple[float, float]
 
 
+class Experts(Stored):
+    count: int  # in each routing layer
+    top_k: int  # chosen for each token
+    layers: int  # those that route
+
+
 class Manifest(BaseManifest):
     model: ModelUsed
     settings: Study
@@ -37,6 +43,10 @@ class Manifest(BaseManifest):
     mu_language: str
     mu_questions: int | None = None  # how many of the run's own questions gave μ; None if those of `everyday` did
     scoring: int = 1  # the oldest `scoring.RULES` that any of its rows was scored by
+    experts: Experts | None = None  # None for a dense model, and in runs from before it was stored
+    times_canvas_alone: bool = False  # earlier runs timed it with base decoded beside it
+    scored_from: str | None = None  # the name of the run that `canvas bench score` made this one from
+    scorers: dict[str, str] = Field(default_factory=dict)  # by name: a hash of its source, or its library's version
 
     def flaw(self) -> str | None:
         return None if len(self.mu) == self.model.layers else "mu does not have one value per layer"
@@ -53,6 +63,7 @@ class StoredAnswer(Stored):
     exact_match: bool | None = None
     correct: bool | None = None
     judged: bool | None = None  # the judge's verdict; None without a judge, a gold answer or a clear YES or NO
+    scores: dict[str, float] = Field(default_factory=dict)  # further ones, by name, from `canvas bench score`
     alpha: float | None = None  # None where nothing was steered
     gamma: float | None = None
     alone_ms: float | None = None  # its latency outside a batch, in the timed rows
@@ -73,6 +84,7 @@ class AnchorPosition(Stored):
     eta: float | None = None
     eta_by_layer: PerLayer | None = None  # for the steered layers
     point: Point | None = None
+    source_shift_by_layer: PerLayer | None = None  # how its cosine to the source changed, in the run's steered layers
 
 
 class MeanRouting(Stored):
@@ -118,6 +130,7 @@ class Record(BaseRecord):
     condition: str | None = None
     split: str | None = None
     texts: Texts | None = None
+    columns: dict[str, str] = Field(default_factory=dict)  # the other columns of its file, if it has texts
     rho: float | None = None
     answers: dict[str, StoredAnswer] = Field(default_factory=dict)
     anchors: Literal["matched", "in_context"] | None = None
@@ -145,7 +158,9 @@ def _fits(record: Record, manifest: Manifest) -> bool:
         return True
     placed = not record.anchors or BASE in record.placements
     curves = all(len(placement.raw) == manifest.model.layers for placement in record.placements.values())
-    return BASE in record.answers and placed and curves
+    steered = manifest.last_layer - manifest.first_layer + 1
+    shifts = all(len(each.source_shift_by_layer or ()) in (0, steered) for each in record.placements.values())
+    return BASE in record.answers and placed and curves and shifts
 
 
 STUDY = Kind("bench", Manifest, Record, _fits)

@@ -1,6 +1,6 @@
 """One question of a study, whatever file or data set it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -26,6 +26,11 @@ class Dialog(NamedTuple):
     def transcript(self) -> str:
         return "\n".join(f"{speaker}: {text}" for speaker, text in self.turns)
 
+    @property
+    def lettered_options(self) -> str:
+        """Each on a new line."""
+        return "".join(f"\n{letter}. {option}" for letter, option in zip(LETTERS, self.options, strict=False))
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -43,6 +48,8 @@ class Row:
     passage: str | None = None  # read before the question
     passage_id: str | None = None  # the passage of a corpus that holds the answer
     dialog: Dialog | None = None
+    # The file's other columns, as heading and text. They change no answer, so they are not part of the data's hash.
+    columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, kw_only=True)
     # What a run adds before it starts.
     retrieved: tuple[str, ...] = ()  # the ids of the passages in `passage`
     passage_rank: int | None = None  # of `passage_id` in the search, from 1

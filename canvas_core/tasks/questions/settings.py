@@ -5,10 +5,21 @@ from typing import Any, ClassVar
 from pydantic import Field, field_validator
 
 from canvas_core.errors import InputError
-from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, MAX_PASSAGE_CHARS, Checked, Request, Steering
-from canvas_core.tagging import language_code
+from canvas_core.request import (
+    DEFAULT_RECOMMENDER,
+    MAX_NEW_TOKENS,
+    MAX_PASSAGE_CHARS,
+    Checked,
+    Request,
+    Steering,
+    check_text,
+    composed,
+)
+from canvas_core.tagging import TAGGERS, language_code
 from canvas_core.tasks.questions.rows import Row
 
+# The counterparts that a tagger reads.
+TAGGER_READS = {"source-words": ("source_question",), "oracle": ("source_question", "target_question")}
 SWEEPS = ("span", "schedule", "tagger")
 UNSTEERED_SETTINGS: dict[str, Any] = {"rand": False, "timed": 0}  # those of a run on an endpoint
 MAX_TOP_K = 10
@@ -37,6 +48,8 @@ class Study(Checked):
     counterpart_answers: bool = True
     timed: int | None = Field(default=None, ge=0)  # rows that are also timed alone; None for one in a hundred
     sweeps: tuple[str, ...] = ()
+    system_prompt: str | None = None  # None for the task's own
+    tagger: str = "default"
 
     @field_validator("source")
     @classmethod
@@ -61,6 +74,18 @@ class Study(Checked):
         if unknown := [name for name in names if name not in SWEEPS]:
             raise InputError(f"There is no sweep over {unknown[0]!r}. Choose from: {', '.join(SWEEPS)}.")
         return tuple(name for name in SWEEPS if name in names)
+
+    @field_validator("system_prompt")
+    @classmethod
+    def _system_prompt(cls, text: str | None) -> str | None:
+        return composed(check_text(text or "", "The system prompt")).strip() or None
+
+    @field_validator("tagger")
+    @classmethod
+    def _tagger(cls, name: str) -> str:
+        if name not in TAGGERS:
+            raise InputError(f"There is no tagger {name!r}. Choose from: {', '.join(TAGGERS)}.")
+        return name
 
     @property
     def request_settings(self) -> dict[str, Any]:

@@ -4,21 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from canvas_core.backends.endpoint import Endpoint
+from canvas_core.errors import InputError
 from canvas_core.measures.scores import RULES
-from canvas_core.study.judge import Check, rubric_check
+from canvas_core.study.judge import Check
 from canvas_core.study.task import Answerer, Backend, Task
 from canvas_core.tasks.questions.data.sets import QuestionSet, balanced_sample, digest, select
 from canvas_core.tasks.questions.format import STUDY, Manifest, StoredAnswer
 from canvas_core.tasks.questions.rows import Row
+from canvas_core.tasks.questions.rubrics import checks_for
 from canvas_core.tasks.questions.running import rescoring
 from canvas_core.tasks.questions.running.planning import Planner, Posed
 from canvas_core.tasks.questions.running.served import ServedAnswerer
-from canvas_core.tasks.questions.settings import Study
-
-_RUBRIC = (
-    "Does the response give the right answer to this question, in any language or wording?\n"
-    "Question: {question}\nRight answer: {gold}"
-)
+from canvas_core.tasks.questions.settings import TAGGER_READS, Study
 
 
 class QuestionTask(Task[Row]):
@@ -28,6 +25,12 @@ class QuestionTask(Task[Row]):
     def __init__(self, questions: QuestionSet, study: Study) -> None:
         self.questions, self.settings, self.data = questions, study, questions.used
         self.rows = select(questions, study)
+        for name in TAGGER_READS.get(study.tagger, ()):
+            if not any(getattr(row, name) for row in self.rows):
+                raise InputError(
+                    f"The tagger {study.tagger!r} reads the column {name}, which {questions.name} lacks. "
+                    "Add it, or choose another tagger."
+                )
         self.groups = [[row] for row in self.rows]
         timed = len(self.rows) // 100 if study.timed is None else study.timed
         self._timed = {row.id for row in balanced_sample(self.rows, timed, study.seed)}
@@ -41,7 +44,9 @@ class QuestionTask(Task[Row]):
         study = self.settings
         if isinstance(backend, Endpoint):
             return Manifest(**shared, first_layer=0, last_layer=0, mu=(), mu_language=study.source, scoring=RULES)
-        from canvas_core.tasks.questions.running.study_mu import study_mu  # imports torch, as does the local answerer
+        # These import torch, as does the local answerer.
+        from canvas_core.tasks.questions.running.experts import experts_of
+        from canvas_core.tasks.questions.running.study_mu import study_mu
 
         control = study.steering.layers(backend.network.depth)
         rows = [self.questions.completed.get(row.id, row) for row in self.questions.rows]
@@ -54,6 +59,7 @@ class QuestionTask(Task[Row]):
             mu_language=background.language,
             mu_questions=background.own_questions,
             scoring=RULES,
+            experts=experts_of(backend.network),
         )
 
     def answerer(self, backend: Backend, manifest: Manifest) -> Answerer[Row]:
@@ -72,10 +78,7 @@ class QuestionTask(Task[Row]):
         rescoring.before_resuming(folder, self.questions, done)
 
     def checks(self, sample: Row, answer: StoredAnswer) -> dict[str, Check]:
-        if not sample.answers:
-            return {}
-        rubric = _RUBRIC.format(question=sample.source_question or sample.question, gold=" or ".join(sample.answers))
-        return {"judged": rubric_check(answer.text, rubric)}
+        return checks_for(sample, answer)
 
     def stored(self, answer: StoredAnswer) -> StoredAnswer:
         """An answer may quote its passage. A digest still shows which are equal, and an empty one stays empty."""

@@ -1,6 +1,8 @@
 """A user's question file as rows."""
 
+import json
 import reprlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -34,7 +36,8 @@ def read_question_file(path: Path, *, verbatim: bool = False) -> QuestionFile:
     try:
         for line in read_lines(path, QUESTIONS, verbatim=verbatim):
             cells = by_field(line, found.headings, QUESTIONS, verbatim=verbatim)
-            row = _row(cells, line.place, number=len(found.rows) + 1)
+            others = other_columns((name, value) for name, value in line.cells if not found.headings[name])
+            row = _row(cells, line.place, len(found.rows) + 1, others)
             if row.id in ids:
                 raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
             ids.add(row.id)
@@ -85,7 +88,24 @@ def cell_text(value: Any, place: str, heading: str) -> str:
     return check_whole_characters(text, f"{place}, {heading!r},")
 
 
-def _row(cells: dict[str, list[str]], place: str, number: int) -> Row:
+def other_columns(cells: Iterable[tuple[str, Any]]) -> tuple[tuple[str, str], ...]:
+    """For `Row.columns`."""
+    others = ((_as_text(name), _as_text(value)) for name, value in cells)
+    return tuple((name, text) for name, text in others if name and text)
+
+
+def _as_text(value: Any) -> str:
+    """No answer depends on such a cell, so whatever it holds does not stop the run."""
+    if isinstance(value, Unreadable):
+        value = value.reason
+    elif isinstance(value, list | tuple | dict):
+        value = value and json.dumps(dict(value) if isinstance(value, tuple) else value, ensure_ascii=False)
+    elif isinstance(value, bool):
+        value = str(value).upper()  # as a spreadsheet shows it
+    return cell_text((value or "").encode(errors="replace").decode(), "", "")
+
+
+def _row(cells: dict[str, list[str]], place: str, number: int, columns: tuple[tuple[str, str], ...]) -> Row:
     def one(name: str) -> str | None:
         return next(iter(cells.get(name, ())), None)
 
@@ -103,6 +123,7 @@ def _row(cells: dict[str, list[str]], place: str, number: int) -> Row:
         split=(one("split") or "").lower() or None,
         passage=one("passage"),
         passage_id=one("passage_id"),
+        columns=columns,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from canvas_core.study.report import build_tables, by_key
+from canvas_core.study.report import Builder, build_tables, by_key
 from canvas_core.study.table import Report
 from canvas_core.tasks.questions.format import Run
 from canvas_core.tasks.questions.report import (
@@ -18,13 +18,16 @@ from canvas_core.tasks.questions.report import (
     tasks,
     unsteered,
 )
-from canvas_core.tasks.questions.report.labelled_runs import label_runs
+from canvas_core.tasks.questions.report.against import Asked, check_variant
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, label_runs
+from canvas_core.tasks.questions.report.parts import check_column
 
 # In the order of a report.
 TABLES = by_key(
     overview.runs,
     overview.methods,
     cautions.cautions,
+    overview.dataset,
     overview.faults,
     unsteered.drafts,
     overview.answers,
@@ -39,6 +42,7 @@ TABLES = by_key(
     anchoring.pivot_frames,
     open_questions.frame_effect,
     open_questions.estimate,
+    routing.experts,
     routing.routing,
     routing.routing_link,
     gains.gains,
@@ -62,6 +66,7 @@ TABLES = by_key(
     significance.across_models,
     significance.bias_and_loss,
     movement.movement,
+    movement.shift_by_layer,
     movement.recovery_path,
     movement.recovery_crossing,
     movement.projection,
@@ -69,7 +74,27 @@ TABLES = by_key(
 )
 
 
+def _chosen(asked: Asked) -> dict[str, Builder[Sequence[LabelledRun]]]:
+    return by_key(
+        asked.against,
+        asked.against_by_language,
+        asked.scores,
+        asked.scores_by_language,
+        asked.by_column,
+        asked.scores_by_column,
+        asked.bias_by_column,
+    )
+
+
+# Last, where a terminal leaves them in sight.
+TABLES |= _chosen(Asked())
+
+
 def build_report(
     runs: Sequence[Run], keys: Sequence[str] = (), *, against: str | None = None, by: str | None = None
 ) -> Report:
-    return Report(tables=build_tables(TABLES, label_runs(runs), keys))
+    labelled = label_runs(runs)
+    if by:
+        check_column(by, labelled)
+    asked = Asked(against and check_variant(against, labelled), by)
+    return Report(tables=build_tables(TABLES | _chosen(asked), labelled, keys))

@@ -42,8 +42,8 @@ _NOTE = (
 _SOURCE_HEAVY = 0.8
 
 
-def fixed_and_broken(records: Records, variant: str) -> list[int]:
-    changes = differences(records, variant, score="correct")
+def fixed_and_broken(records: Records, variant: str, against: str = BASE) -> list[int]:
+    changes = differences(records, variant, against, score="correct")
     return [sum(change > 0 for change in changes), sum(change < 0 for change in changes)]
 
 

@@ -38,6 +38,47 @@ def movement(runs: Sequence[LabelledRun]) -> Table:
     )
 
 
+def shift_by_layer(runs: Sequence[LabelledRun]) -> Table:
+    def rows(run: LabelledRun, variant: str, records: Records) -> Iterator[list[Cell]]:
+        layers = range(run.manifest.first_layer, run.manifest.last_layer + 1)
+        bias = np.mean([np.subtract(r.placements[variant].raw, r.placements[BASE].raw) for r in records], axis=0)
+        shifts = [record.placements[variant].source_shift_by_layer for record in records]
+        for place, layer in enumerate(layers):
+            # A run from before the cosines were stored has only their difference, and so has one that was begun then.
+            source = mean(each[place] for each in shifts if each) if all(shifts) else None
+            cosines = [source, None if source is None else source - float(bias[layer])]
+            yield [
+                run.label,
+                variant,
+                layer,
+                place / max(1, len(layers) - 1),
+                len(records),
+                *cosines,
+                float(bias[layer]),
+            ]
+
+    return table(
+        "The shift by layer (Figure 7)",
+        "How steering changed the cosine to the source and to the target question in each steered layer. Δ bias is "
+        "the first minus the second. Position runs from 0 at the first steered layer to 1 at the last.",
+        [
+            *keys("run", "variant", "layer"),
+            number("position", "Position", ".2f"),
+            N,
+            number("source_change", "Δ cos source", "+.4f"),
+            number("target_change", "Δ cos target", "+.4f"),
+            number("bias_change", "Δ bias", "+.4f"),
+        ],
+        (
+            row
+            for run in runs
+            for (_, variant, _), records in _moved([run], conditions=False)
+            for row in rows(run, variant, records)
+        ),
+        detail=True,
+    )
+
+
 def movement_by_row(runs: Sequence[LabelledRun]) -> Table:
     def rows(run: LabelledRun) -> Iterator[list[Cell]]:
         for variant in run.methods:

@@ -9,10 +9,11 @@ from canvas_core.study.report import mean, methods_table
 from canvas_core.study.table import Cell, N, Table, keys, number, table, text
 from canvas_core.tasks.questions.data.faults import FAULTS, Fault
 from canvas_core.tasks.questions.format import BASE, UNSTEERED
-from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, having, judged, local, points
+from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, groups, having, judged, local, points
 from canvas_core.tasks.questions.report.other_language import share
 
 _JUDGED = [number("judged", "Judged correct", ".1f"), number("n_judged", "n judged")]
+_OWN_SETTINGS = [text("system_prompt", "System prompt"), text("tagger", "Tagger")]
 
 
 def runs(runs: Sequence[LabelledRun]) -> Table:
@@ -25,6 +26,8 @@ def runs(runs: Sequence[LabelledRun]) -> Table:
             f"{manifest.first_layer} to {manifest.last_layer} of {manifest.model.layers}",
             manifest.data.name,
             manifest.settings.source,
+            manifest.settings.system_prompt,
+            None if manifest.settings.tagger == "default" else manifest.settings.tagger,
             run.anchors if run.placed(run.answered) else None,
             written,
             written - len(run.answered),
@@ -44,17 +47,56 @@ def runs(runs: Sequence[LabelledRun]) -> Table:
             text("layers", "Steered layers"),
             text("data", "Data"),
             text("source", "Source"),
+            *_OWN_SETTINGS,
             text("anchors", "Anchors"),
             number("rows", "Rows"),
             number("not_run", "Not run"),
             number("left", "Left"),
         ],
         map(row, runs),
+        optional=_OWN_SETTINGS,
     )
 
 
 def methods(runs: Sequence[LabelledRun]) -> Table:
     return methods_table("run", {run.label: run.manifest.methods for run in runs})
+
+
+def dataset(runs: Sequence[LabelledRun]) -> Table:
+    def row(run: LabelledRun) -> list[Cell]:
+        records = run.stored.records
+        languages = Counter(record.language for record in records)
+        conditions = {record.condition for record in records}
+        cells = Counter((record.language, record.condition) for record in records)
+        sizes = [cells[language, condition] for language in languages for condition in conditions]
+        asked = [[name for name in UNSTEERED if name in record.answers] for record in records]
+        return [
+            *(run.label, len(set(groups(records))), len(languages.keys() - {None}), len(conditions - {None})),
+            *(len(records), min(languages.values()), max(languages.values()), min(sizes), max(sizes)),
+            sum(bool(r.matched) or len(names) == len(UNSTEERED) for r, names in zip(records, asked, strict=True)),
+            *(max(map(len, asked)), sum(map(len, asked))),
+        ]
+
+    return table(
+        "The data (Table 8)",
+        "A cell is one language in one condition. A matched row was run with its source and its target question. "
+        "Wordings counts those two and the mixed one, and inputs counts the wordings that were answered in all rows.",
+        [
+            *keys("run"),
+            number("questions", "Questions"),
+            number("languages", "Languages"),
+            number("conditions", "Conditions"),
+            number("rows", "Rows"),
+            number("per_language_min", "Smallest language"),
+            number("per_language_max", "Largest language"),
+            number("per_cell_min", "Smallest cell"),
+            number("per_cell_max", "Largest cell"),
+            number("matched", "Matched"),
+            number("variants", "Wordings"),
+            number("inputs", "Inputs"),
+        ],
+        (row(run) for run in runs if run.stored.records),
+    )
 
 
 def faults(runs: Sequence[LabelledRun]) -> Table:
@@ -120,12 +162,13 @@ def cost(runs: Sequence[LabelledRun]) -> Table:
             faster = 100 * float((timed[:, 1] < timed[:, 0]).mean())
             latency = [base, canvas, canvas / base, faster, *np.percentile(timed, 95, axis=0).tolist()]
         lengths = (mean(record.answers[name].tokens for record in records) for name in (BASE, "canvas"))
-        return [run.label, len(records), mean(r.seconds for r in records), *lengths, len(timed), *latency]
+        how = ("alone" if run.manifest.times_canvas_alone else "beside base") if len(timed) else None
+        return [run.label, len(records), mean(r.seconds for r in records), *lengths, len(timed), *latency, how]
 
     return table(
         "Cost (Table 19)",
         "Seconds per row are for all of a row's variants, in batches. Latency is for the timed rows, asked one at a "
-        "time. The engine decodes base beside CANVAS, so the CANVAS latency includes that second row.",
+        "time. Where CANVAS was timed beside base, as earlier runs did, its latency includes that second row.",
         [
             *keys("run"),
             N,
@@ -139,6 +182,7 @@ def cost(runs: Sequence[LabelledRun]) -> Table:
             number("faster", "Faster %", ".1f"),
             number("base_p95", "Base p95", ",.0f"),
             number("canvas_p95", "CANVAS p95", ",.0f"),
+            text("canvas_timed", "CANVAS timed"),
         ],
         (row(run) for run in local(runs) if run.mixed),
     )

@@ -11,6 +11,20 @@ from canvas_core.tasks.questions.report.labelled_runs import FRAMES, LabelledRun
 _MEASURES = ("cosine", "jaccard")
 
 
+def experts(runs: Sequence[LabelledRun]) -> Table:
+    return table(
+        "Experts (Table 5)",
+        "Two questions share more experts by chance where a token chooses a larger part of them.",
+        [
+            *keys("run"),
+            number("experts", "Experts"),
+            number("top_k", "Top k"),
+            number("routing_layers", "Routing layers"),
+        ],
+        ([run.label, each.count, each.top_k, each.layers] for run in runs if (each := run.manifest.experts)),
+    )
+
+
 def routing(runs: Sequence[LabelledRun]) -> Table:
     def rows(run: LabelledRun, records: Records) -> Iterator[list[Cell]]:
         for measure in _MEASURES:

@@ -137,7 +137,8 @@ def _cohorts(runs: Sequence[LabelledRun]) -> dict[str, list[LabelledRun]]:
 
     def asked(run: LabelledRun) -> tuple[object, ...]:
         settings = run.manifest.settings
-        return run.manifest.data.sha256, settings.source, settings.steering, settings.max_new_tokens
+        how = settings.steering, settings.max_new_tokens, settings.system_prompt, settings.tagger
+        return run.manifest.data.sha256, settings.source, *how
 
     named: dict[str, list[LabelledRun]] = {}
     for cohort in grouped(runs, asked).values():

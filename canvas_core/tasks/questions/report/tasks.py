@@ -181,7 +181,7 @@ def _alike(one: LabelledRun, other: LabelledRun) -> bool:
     def key(run: LabelledRun) -> tuple[object, ...]:
         manifest, settings = run.manifest, run.manifest.settings
         data = manifest.data.rows_sha256 or manifest.data.sha256
-        return manifest.model, data, settings.source, settings.max_new_tokens
+        return manifest.model, data, settings.source, settings.max_new_tokens, settings.system_prompt
 
     return key(one) == key(other)
 

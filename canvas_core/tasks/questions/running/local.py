@@ -47,6 +47,7 @@ class LocalAnswerer:
         self._backend, self._network, self._planner, self._study = backend, backend.network, planner, planner.study
         self._rows, self._timed, self._swept = rows, timed, manifest.swept
         self._mu = np.array(manifest.mu)  # A resumed run keeps its μ, wherever that came from.
+        self._with_base = not manifest.times_canvas_alone  # and its way of timing
         self._control = range(manifest.first_layer, manifest.last_layer + 1)
         self._known: dict[Prompt, Variant] = {}
 
@@ -181,8 +182,9 @@ class LocalAnswerer:
         """Milliseconds until the base answer, and until the CANVAS answer, for a question asked by itself."""
         times = {}
         for name, methods in ((BASE, {}), ("canvas", {"canvas": question.methods["canvas"]})):
+            asked = replace(question, methods=methods)
             started = time.perf_counter()
-            for (outcome,) in pipeline.stream(self._network, [replace(question, methods=methods)]):
+            for (outcome,) in pipeline.stream(self._network, [asked]):
                 if outcome.variants[name].generation.finish:
                     break
             times[name] = round(1000 * (time.perf_counter() - started), 1)

@@ -45,6 +45,7 @@ def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
         "condition": row.condition,
         "split": row.split,
         "texts": texts if questions.stores_text else None,
+        "columns": dict(row.columns) if questions.stores_text else {},
         "faults": questions.faults.get(row.id, ()),
         "choice": dialog
         and MultipleChoice(right=dialog.right, options=len(dialog.options), languages=dialog.languages),

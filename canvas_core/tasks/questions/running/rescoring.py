@@ -1,6 +1,7 @@
 """Scoring a run's stored answers again, so that one run never holds the scores of two sets of rules unannounced."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from canvas_core.errors import InputError
@@ -8,7 +9,7 @@ from canvas_core.measures.scores import RULES
 from canvas_core.study.format import RESULTS
 from canvas_core.study.write_folder import line_of, rewrite, write_manifest
 from canvas_core.tasks.questions.data.sets import QuestionSet
-from canvas_core.tasks.questions.format import STUDY, Record, read_manifest, read_records
+from canvas_core.tasks.questions.format import STUDY, Record, Run, read_manifest, read_records, read_run
 from canvas_core.tasks.questions.languages import language_of
 from canvas_core.tasks.questions.rows import Dialog, Row
 from canvas_core.tasks.questions.running.records import scores
@@ -17,9 +18,14 @@ log = logging.getLogger(__name__)
 
 
 def before_resuming(folder: Path, questions: QuestionSet, done: int) -> None:
-    """Brings the rows of an unfinished run under the rules that its further rows will get."""
+    """Brings the rows of an unfinished run under the rules, and to the columns, that its further rows will get."""
     manifest = read_manifest(folder)
-    if manifest.scoring >= RULES or done >= manifest.rows:
+    if done >= manifest.rows:
+        return
+    if done and manifest.data.stores_text and any(row.columns for row in questions.rows):
+        records, rows = list(read_records(folder, manifest)), {row.id: row for row in questions.rows}
+        _rewrite(folder, records, [_with_columns(record, rows[record.id]) for record in records if record.id in rows])
+    if manifest.scoring >= RULES:
         return
     if manifest.data.stores_answers or not done:
         changed = rescore(folder, questions, languages=False)
@@ -35,36 +41,72 @@ def before_resuming(folder: Path, questions: QuestionSet, done: int) -> None:
 
 
 def rescore(folder: Path, questions: QuestionSet | None = None, *, languages: bool = True) -> int:
-    """Returns how many answers got another score. The folder must be claimed.
-
-    `questions` has the gold answers of a run that stores none. `languages` also stores each answer's language.
-    """
-    manifest = read_manifest(folder)
-    if (records := list(read_records(folder, manifest))) and not manifest.data.stores_answers:
-        raise InputError(f"{folder} was run with --no-text, so it has no answers to score again. Run it anew.")
-    rows = {row.id: row for row in questions.rows} if questions and not manifest.data.stores_text else {}
-    changed, newer = 0, {}
-    for record in (record for record in records if record.answers):
-        row, source, answers = rows.get(record.id) or _stored_row(record), manifest.settings.source, {}
-        for name, reply in record.answers.items():
-            answers[name] = reply.model_copy(update=scores(reply.text, row, source))
-            changed += answers[name] != reply
-            if languages:
-                answers[name] = answers[name].model_copy(update=language_of(answers[name], source, record.language))
-        if answers != record.answers:
-            newer[record.id] = record.model_copy(update={"answers": answers})
-    for path in folder.glob(RESULTS) if newer else ():
-        rewrite(path, b"".join(_line(line, newer) for line in path.read_bytes().splitlines(keepends=True)))
+    """`rescored`, in place. Returns how many answers got another score. The folder must be claimed."""
+    run = read_run(folder)
+    records = [record for _, record in rescored(run, questions, languages=languages)]
+    _rewrite(folder, run.records, records)
     # Last, so that a kill before it only means doing this again.
-    write_manifest(folder, manifest.model_copy(update={"scoring": RULES}))
-    return changed
+    write_manifest(folder, run.manifest.model_copy(update={"scoring": RULES}))
+    return changed_scores(run.records, records)
+
+
+def rescored(run: Run, questions: QuestionSet | None, *, languages: bool = True) -> list[tuple[Row, Record]]:
+    """Each record by today's rules, with its row. `languages` also stores each answer's language.
+
+    `questions` has the gold answers of a run that stores none, and today's other columns for a run that does.
+    """
+    data, source = run.manifest.data, run.manifest.settings.source
+    if run.records and not data.stores_answers:
+        raise InputError(f"{run.folder} was run with --no-text, so it has no answers to score again. Run it anew.")
+    rows = {row.id: row for row in questions.rows} if questions else {}
+    pairs = []
+    for record in run.records:
+        if data.stores_text and record.id in rows:
+            record = _with_columns(record, rows[record.id])
+        row = rows[record.id] if not data.stores_text and record.id in rows else _stored_row(record)
+        answers = {
+            name: reply.model_copy(update=scores(reply.text, row, source)) for name, reply in record.answers.items()
+        }
+        for name, reply in answers.items() if languages else ():
+            answers[name] = reply.model_copy(update=language_of(reply, source, record.language))
+        pairs.append((row, record.model_copy(update={"answers": answers})))
+    return pairs
+
+
+def changed_scores(before: Sequence[Record], after: Sequence[Record]) -> int:
+    """How many answers have another score by the rules."""
+
+    def marks(records: Sequence[Record]) -> set[tuple[object, ...]]:
+        replies = ((record.id, name, reply) for record in records for name, reply in record.answers.items())
+        return {(*names, each.f1, each.exact_match, each.correct, each.letter) for *names, each in replies}
+
+    return len(marks(after) - marks(before))
+
+
+def _with_columns(record: Record, row: Row) -> Record:
+    return record.model_copy(update={"columns": dict(row.columns)})
 
 
 def _stored_row(record: Record) -> Row:
-    if record.texts is None:
-        raise InputError(f"The row {record.id!r} has lost its gold answer. Delete its line, and resume the run.")
-    dialog = Dialog((), (), record.texts.options, record.choice.right) if record.choice else None
-    return Row(record.id, record.texts.question, answers=record.texts.gold, dialog=dialog)
+    if (texts := record.texts) is None:
+        if record.answers:
+            raise InputError(f"The row {record.id!r} has lost its gold answer. Delete its line, and resume the run.")
+        return Row(record.id, "")
+    return Row(
+        record.id,
+        *(texts.question, texts.source_question, texts.target_question, texts.gold),
+        language=record.language,
+        condition=record.condition,
+        dialog=Dialog((), (), texts.options, record.choice.right) if record.choice else None,
+        columns=tuple(record.columns.items()),
+    )
+
+
+def _rewrite(folder: Path, before: Sequence[Record], after: Sequence[Record]) -> None:
+    older = {record.id: record for record in before}
+    newer = {record.id: record for record in after if record != older[record.id]}
+    for path in folder.glob(RESULTS) if newer else ():
+        rewrite(path, b"".join(_line(line, newer) for line in path.read_bytes().splitlines(keepends=True)))
 
 
 def _line(line: bytes, newer: dict[str, Record]) -> bytes:

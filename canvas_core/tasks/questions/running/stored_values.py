@@ -41,10 +41,12 @@ def placement(
 ) -> AnchorPosition:
     to_source, to_target = similarities(variant.profile, anchors)
     raw = to_source - to_target
-    eta, etas = None, None
+    eta, etas, shifts = None, None, None
     if variant.edit:
         by_layer, eta = movement(base, variant.profile, anchors, variant.edit.layers)
         etas = _all_rounded(by_layer[layer] for layer in variant.edit.layers)
+        shift = to_source - similarities(base, anchors)[0]
+        shifts = _all_rounded((shift[layer] for layer in control), DIGITS + 1)
     return AnchorPosition(
         # One more digit, because normalising divides these by as little as 0.01.
         raw=_all_rounded(raw, DIGITS + 1),
@@ -54,6 +56,7 @@ def placement(
         to_target=round(fmean(to_target[layer] for layer in control), DIGITS),
         eta=rounded(eta),
         eta_by_layer=etas,
+        source_shift_by_layer=shifts,
         point=_point(variant.profile, control, plane),
     )
 

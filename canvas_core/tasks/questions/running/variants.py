@@ -12,9 +12,8 @@ from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Variant
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.tagging import project, tag
+from canvas_core.tasks.questions.settings import TAGGER_READS
 from canvas_core.tasks.questions.sweeps import Swept
-
-_REFERENCES = {"source-words": ("source_question",), "oracle": ("source_question", "target_question")}
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def _edits(network: Network, prepared: Prepared, swept: Mapping[str, Swept]) -> 
     for name, variant in swept.items():
         seen = activations
         if variant.tagger:
-            references = {field: getattr(request, field) for field in _REFERENCES.get(variant.tagger, ())}
+            references = {field: getattr(request, field) for field in TAGGER_READS.get(variant.tagger, ())}
             if not all(references.values()):
                 continue
             tagging = tag(request.question, request.source, request.target, tagger=variant.tagger, **references)

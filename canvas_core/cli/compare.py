@@ -1,0 +1,31 @@
+"""`canvas bench compare`: two runs against each other."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from canvas_core.cli import options
+from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
+
+
+def compare_command(
+    a: Annotated[Path, typer.Argument(help="The run to compare against: a folder or its ZIP file.")],
+    b: Annotated[Path, typer.Argument(help="The other run. Every difference is B minus A.")],
+    tables: options.Tables = "",
+    split: options.Split = None,
+    against: Annotated[
+        str | None, typer.Option(help="Set every variant of B against this one of A, and not against its namesake.")
+    ] = None,
+    by: options.By = None,
+    as_json: options.AsJson = False,
+    csv: options.Csv = None,
+) -> None:
+    """Print the paired differences between two models or runs, on their common rows. Needs no model."""
+    from canvas_core.tasks.questions.format import read_run
+    from canvas_core.tasks.questions.report.two_runs import compare_runs
+
+    first, second = (run.in_split(split) if split else run for run in map(read_run, (a, b)))
+    report = compare_runs(first, second, listed(tables), against=against, by=by)
+    warn_of_unfinished([first, second])
+    show_report(report, listed(tables), as_json=as_json, csv=csv)
