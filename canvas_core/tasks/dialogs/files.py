@@ -14,8 +14,7 @@ from canvas_core.files import JSON_SUFFIXES, Columns, key_of, read_lines
 from canvas_core.request import explain
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.data.columns import QUESTIONS
-from canvas_core.tasks.questions.data.files import cell_text
-from canvas_core.tasks.questions.data.files import other_columns
+from canvas_core.tasks.questions.data.files import cell_text, other_columns
 from canvas_core.tasks.questions.rows import KNOWLEDGE, LETTERS, QA, TOPIC, Dialog, Row, Turn
 
 FORMAT_VERSION = 1
