@@ -1,5 +1,6 @@
 """A study's own system prompt and tagger, and what it stores for Figure 7 and Tables 5, 8 and 19."""
 
+import json
 from statistics import fmean
 
 import numpy as np
@@ -8,6 +9,7 @@ from pytest import approx
 
 from canvas_core import InputError, Lab, open_run
 from canvas_core.data_files import PRECOMPUTED
+from canvas_core.engine import pipeline
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.studies import StudyRun
 from tests.cli.test_bench import SAMPLE, invoke
@@ -89,3 +91,23 @@ def test_the_data_table_counts_what_was_run(tiny_lab, tmp_path):
     (row,) = build_report([run], ["dataset"]).tables["dataset"].rows
     assert row[1:] == (len({record.group for record in run.records}), 2, 2, 7, 3, 4, 1, 2, 7, 3, 21)
     assert open_run(PRECOMPUTED / "runs" / "sweep-135M").table("dataset").variants[0] == 1
+
+
+def test_canvas_is_timed_without_base_but_a_resumed_run_keeps_its_way(tiny_lab, tmp_path, monkeypatch):
+    def stream(network, questions, **options):
+        for outcomes in real(network, questions, **options):
+            if not options:  # the timed ones
+                decoded.add(tuple(outcomes[0].variants))
+            yield outcomes
+
+    real, decoded = pipeline.stream, set()
+    monkeypatch.setattr(pipeline, "stream", stream)
+    run = finish(tiny_lab, tmp_path, limit=1, timed=1)
+    assert decoded == {("base",), ("canvas",)} and StudyRun(run).table("cost").canvas_timed[0] == "alone"
+    manifest = json.loads((tmp_path / "manifest.json").read_bytes())
+    del manifest["times_canvas_alone"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    (tmp_path / "results-0001.jsonl").unlink()
+    decoded.clear()
+    finish(tiny_lab, tmp_path, limit=1, timed=1)
+    assert decoded == {("base",), ("base", "canvas")}

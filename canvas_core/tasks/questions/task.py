@@ -60,6 +60,7 @@ class QuestionTask(Task[Row]):
             mu_questions=background.own_questions,
             scoring=RULES,
             experts=experts_of(backend.network),
+            times_canvas_alone=True,
         )
 
     def answerer(self, backend: Backend, manifest: Manifest) -> Answerer[Row]:

@@ -182,7 +182,7 @@ class LocalAnswerer:
         """Milliseconds until the base answer, and until the CANVAS answer, for a question asked by itself."""
         times = {}
         for name, methods in ((BASE, {}), ("canvas", {"canvas": question.methods["canvas"]})):
-            asked = replace(question, methods=methods)
+            asked = replace(question, methods=methods, answer_base=self._with_base)
             started = time.perf_counter()
             for (outcome,) in pipeline.stream(self._network, [asked]):
                 if outcome.variants[name].generation.finish:
