@@ -12,7 +12,7 @@ from canvas_core.tasks.questions.report.parts import Part, Parts
 
 _NOTE = (
     "p is a two-sided Wilcoxon test on each source question's mean ΔF1, or Δ correct for dialogs. q corrects it "
-    "(Benjamini-Hochberg) over the parts of one comparison, and is blank for a line with all of its rows."
+    "(Benjamini-Hochberg) over the lines of one variant, apart from its total."
 )
 _TESTS = [number("p", "p", ".2g"), number("q", "q", ".2g")]
 _JUDGED = estimated("judged_gain", "Δ judged", "+.1f")

@@ -9,7 +9,7 @@ from canvas_core.study.report import build_tables, by_key, mean
 from canvas_core.study.statistics import mean_interval
 from canvas_core.study.table import Cell, Column, N, Report, Table, estimated, keys, number, table, text
 from canvas_core.study.write_folder import deciding
-from canvas_core.tasks.questions.format import BASE, Record, Run
+from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Record, Run
 from canvas_core.tasks.questions.report import parts
 from canvas_core.tasks.questions.report.against import check_variant
 from canvas_core.tasks.questions.report.anchoring import biases
@@ -37,7 +37,7 @@ class _TwoRuns:
     def contrasts(self) -> list[Contrast]:
         """Each has A's records, with the two answers under A and B."""
         found = []
-        for variant in self.b.variants:
+        for variant in sorted(self.b.variants, key=lambda name: name in (SOURCE, TARGET)):
             other = self.against or variant
             records = [
                 _joined(a, b).model_copy(update={"answers": {A: a.answers[other], B: b.answers[variant]}})
