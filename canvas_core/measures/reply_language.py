@@ -6,29 +6,18 @@ from collections.abc import Iterable, Sequence
 import regex
 
 from canvas_core.errors import InputError
-from canvas_core.measures.reasoning import without_reasoning
+from canvas_core.measures.prose import QUOTATION, TITLE, prose_of
 from canvas_core.tagging.catalogue import UNDETERMINED, catalogue, language_code
-from canvas_core.tagging.normalisation import composed
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 from canvas_core.tagging.word_counts import word_counts
 
 # The words that an opening and a closing each need, to speak for a draft in another language between them.
-_FRAME_WORDS = 6
+FRAME_WORDS = 6
 # The words that must stand outside long quotations before those are left out like titles.
 _OWN_WORDS = 25
 # Below this share of letters, a word or two are strays among digits and signs.
 _LETTER_SHARE = 0.05
 
-# A reply may be cut off inside a block of code.
-_FENCED = regex.compile(r"(```|~~~)[ \t]*+(?P<kind>[\w+#-]*+)(?P<body>.*?)(?:\1|\Z)", regex.DOTALL)
-_PROSE_KINDS = ("text", "txt", "plaintext", "markdown", "md")
-_URL = regex.compile(r"(?i:https?://|www\.)[^\s<>()（），。\p{Han}]*+")
-_TITLE = regex.compile(
-    r'"[^"\n]{1,120}+"|“[^“”\n]{1,120}+”|„[^“”\n]{1,120}+[“”]|«[^«»\n]{1,120}+»|»[^«»\n]{1,120}+«'
-    r"|《[^》\n]{1,120}+》|「[^」\n]{1,120}+」|『[^』\n]{1,120}+』|‘[^‘’\n]{1,120}+’(?!\p{L})"
-    r"|(?<!\p{L})'[^'\n]{1,120}+'(?!\p{L})|(?<![*\p{L}])\*(?=\S)[^*\n]{1,120}+\*(?!\*)"
-)
-_QUOTATION = regex.compile(r'"[^"\n]++"|“[^“”\n]++”|„[^“”\n]++[“”]|«[^«»\n]++»')
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -45,7 +34,7 @@ def reply_language(text: str, candidates: Iterable[str] | None = None) -> str | 
         raise InputError(f'The candidates must be a list of languages, such as ["en", "de"], not {candidates[:20]!r}.')
     # Scores tie only where nothing tells languages apart, and then the order given must not decide.
     codes = list(catalogue()) if candidates is None else sorted(set(map(language_code, candidates)))
-    prose = _prose(text.encode(errors="replace").decode())
+    prose = prose_of(text)
     votes = _own_votes(prose, codes)
     if votes.total() < 3 and len(_LETTER.findall(prose)) < _LETTER_SHARE * len(prose.strip()):
         return None
@@ -55,8 +44,8 @@ def reply_language(text: str, candidates: Iterable[str] | None = None) -> str | 
 
 def _own_votes(prose: str, codes: Sequence[str]) -> Counter[str]:
     """Without what is quoted, unless the reply is little else."""
-    untitled = _TITLE.sub(" ", prose)
-    unquoted = _TITLE.sub(" ", _QUOTATION.sub(" ", prose))
+    untitled = TITLE.sub(" ", prose)
+    unquoted = TITLE.sub(" ", QUOTATION.sub(" ", prose))
     if unquoted != untitled and (votes := word_counts(unquoted, codes)).total() >= _OWN_WORDS:
         return votes
     return votes if (votes := word_counts(untitled, codes)).total() >= 1 else word_counts(prose, codes)
@@ -67,17 +56,10 @@ def _frame(prose: str, codes: Sequence[str]) -> str | None:
     lines = prose.strip().splitlines()
     if len(lines) < 3 or not lines[0].rstrip("* ").endswith((":", "：")):
         return None
-    opening, closing = (word_counts(_TITLE.sub(" ", line), codes) for line in (lines[0], lines[-1]))
+    opening, closing = (word_counts(TITLE.sub(" ", line), codes) for line in (lines[0], lines[-1]))
     code = _leader(opening)
-    return code if min(opening[code], closing[code]) >= _FRAME_WORDS and _leader(closing) == code else None
+    return code if min(opening[code], closing[code]) >= FRAME_WORDS and _leader(closing) == code else None
 
 
 def _leader(votes: Counter[str]) -> str:
     return max(votes, key=votes.__getitem__, default=UNDETERMINED)
-
-
-def _prose(text: str) -> str:
-    def kept(block: regex.Match[str]) -> str:
-        return f"\n{block['body']}\n" if block["kind"].lower() in _PROSE_KINDS else "\n"
-
-    return composed(_URL.sub(" ", _FENCED.sub(kept, without_reasoning(text))))

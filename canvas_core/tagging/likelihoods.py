@@ -55,15 +55,18 @@ class Likelihoods:
     """Arrays are [language, word], with a row for each of `codes`. The last row is for any language with no list.
 
     `listed` holds frequencies. `spelled`, `as_word` and `as_name` (one row for all languages) hold logarithms.
+    With `unrelated`, the words are not one text, and none has a say in how another is read.
     """
 
-    def __init__(self, words: Sequence[str], script: str, large: Collection[str] = ()) -> None:
+    def __init__(
+        self, words: Sequence[str], script: str, large: Collection[str] = (), *, unrelated: bool = False
+    ) -> None:
         self.script = script
         self.codes = (*languages_in(script), UNDETERMINED)
         distinct = {word: index for index, word in enumerate(dict.fromkeys(words))}
         columns = [distinct[word] for word in words]
         self.words = words
-        self._large = large
+        self._large, self._unrelated = large, unrelated
         listed, spelled = self._read(list(distinct))
         self._full = np.isfinite(spelled[:, 0])
         as_word, as_name = self._mix(listed, spelled)
@@ -72,8 +75,9 @@ class Likelihoods:
             lacking &= listed == 0  # "café" is English too
             # With so short a list, Arabizi would claim any unknown word, so it needs a word that is only its own.
             arabic = self.row("ar")
-            if not (np.delete(listed, arabic, axis=0).max(axis=0) < ONLY_ARABIZI)[listed[arabic] > 0].any():
-                as_word[arabic] = np.log(NEVER)
+            own = (np.delete(listed, arabic, axis=0).max(axis=0) < ONLY_ARABIZI) & (listed[arabic] > 0)
+            if unrelated or not own.any():
+                as_word[arabic, ~own] = np.log(NEVER)
         self.listed: Floats = listed[:, columns]
         self.spelled: Floats = spelled[:, columns]
         self.as_word: Floats = (as_word - FOREIGN_LETTER * lacking)[:, columns]
@@ -113,12 +117,12 @@ class Likelihoods:
         lexicons = [self._lexicon(code) for code in self.codes[:-1]]
         listed[:-1], spelled[:-1], unaccented = (
             _looked_up(lexicons, words)
-            if self._large
+            if self._large or self._unrelated
             else _remembered(_MEMORY.setdefault(self.script, {}), lexicons, words)
         )
         if self.script == "Latin":
             has_accents = listed[:-1, [not word.isascii() for word in words]].any(axis=1, keepdims=True)
-            listed[:-1] += unaccented * ~has_accents
+            listed[:-1] += unaccented * (self._unrelated | ~has_accents)
             listed[self.row("ar")] += ARABIZI_WORD * np.array([arabizi.has_digit(word) for word in words])
         return listed, spelled
 

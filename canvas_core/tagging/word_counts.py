@@ -28,7 +28,9 @@ from canvas_core.tagging.spelling import Floats
 # People put English nouns and verbs into the grammar of their own language, which its function words show.
 INSERTED_WEIGHT = 0.5
 # In scripts without spaces, the words that one character stands for.
-_WORDS_PER_CHARACTER = {"Han": 0.6, "Hiragana": 0.3, "Katakana": 0.3, "Thai": 0.25, "Khmer": 0.25, "Lao": 0.25}
+WORDS_PER_CHARACTER = {"Han": 0.6, "Hiragana": 0.3, "Katakana": 0.3, "Thai": 0.25, "Khmer": 0.25, "Lao": 0.25}
+
+Parts = dict[int, list[tuple[str, Run]]]  # by sentence: each of its languages, with its words
 
 _SENTENCE_END = regex.compile(r"\n|[.!?؟।:]\s|[。！？：]")
 # Maths outside TeX: a unit, a function, a variable beside a sign, and an option's letter, as in "Ответ: B".
@@ -44,19 +46,10 @@ _MATHS = regex.compile(
 
 def word_counts(text: str, codes: Sequence[str]) -> Counter[str]:
     """`codes` are the candidates, which win close calls. Within a sentence, the words of one script vote together."""
-    sentences = _sentences(text)
-    by_script: dict[str, dict[int, Run]] = {}
-    for index, sentence in enumerate(sentences):
-        for word in sentence:
-            if word.script:
-                by_script.setdefault(writing(word.script), {}).setdefault(index, []).append(word)
-    parts: dict[int, list[tuple[str, Run]]] = {}
-    for script, runs in by_script.items():
-        found, mixed = sentence_languages(list(runs.values()), script, codes)
-        parts_of = {index: [(code, run)] for (index, run), code in zip(runs.items(), found, strict=True)}
-        if any(mixed):
-            parts_of |= _split({index: sentences[index] for index in compress(runs, mixed)}, codes)
-        for index, more in parts_of.items():
+    sentences = sentences_of(text)
+    parts: Parts = {}
+    for script, runs in runs_by_script(sentences).items():
+        for index, more in language_parts(sentences, runs, script, codes).items():
             parts.setdefault(index, []).extend(more)
     counts: Counter[str] = Counter()
     for in_sentence in parts.values():
@@ -69,7 +62,31 @@ def word_counts(text: str, codes: Sequence[str]) -> Counter[str]:
     return counts
 
 
-def _sentences(text: str) -> list[list[Segment]]:
+def runs_by_script(sentences: Sequence[list[Segment]]) -> dict[str, dict[int, Run]]:
+    """For each script, its words in each sentence that has any."""
+    by_script: dict[str, dict[int, Run]] = {}
+    for index, sentence in enumerate(sentences):
+        script, run = None, []
+        for word in sentence:
+            if word.script:
+                if word.script != script:
+                    script, run = word.script, by_script.setdefault(writing(word.script), {}).setdefault(index, [])
+                run.append(word)
+    return by_script
+
+
+def language_parts(
+    sentences: Sequence[list[Segment]], runs: dict[int, Run], script: str, codes: Sequence[str]
+) -> Parts:
+    """The words of one script, by sentence and language."""
+    found, mixed = sentence_languages(list(runs.values()), script, codes)
+    parts = {index: [(code, run)] for (index, run), code in zip(runs.items(), found, strict=True)}
+    if any(mixed):
+        parts |= _split({index: sentences[index] for index in compress(runs, mixed)}, codes)
+    return parts
+
+
+def sentences_of(text: str) -> list[list[Segment]]:
     segments = arabizi.with_whole_words(segment(text), expected=False)
     segments = [
         piece._replace(script=None)
@@ -85,8 +102,8 @@ def _sentences(text: str) -> list[list[Segment]]:
 def _weights(run: Run) -> Floats:
     return np.array(
         [
-            len(word.text) * _WORDS_PER_CHARACTER[word.script]
-            if word.script in _WORDS_PER_CHARACTER
+            len(word.text) * WORDS_PER_CHARACTER[word.script]
+            if word.script in WORDS_PER_CHARACTER
             else (NAME_WEIGHT if index and capital else 1.0)
             for index, (word, capital) in enumerate(zip(run, capitals(run), strict=True))
         ]
@@ -103,7 +120,7 @@ def _function_words(code: str, run: Run) -> NDArray[np.bool_]:
     return frequencies > least_function_word(code, script)
 
 
-def _split(sentences: dict[int, list[Segment]], codes: Sequence[str]) -> dict[int, list[tuple[str, Run]]]:
+def _split(sentences: dict[int, list[Segment]], codes: Sequence[str]) -> Parts:
     """The English and the other words of each sentence in which the tagger finds another language."""
     pieces = [piece for sentence in sentences.values() for piece in sentence if piece.script in (None, "Latin")]
     verdict = judge(pieces, language("en"), None)

@@ -1,0 +1,47 @@
+"""A language in a script. Hindi in Devanagari and Hindi in Latin letters are two ways of writing."""
+
+from typing import NamedTuple
+
+from canvas_core.tagging.catalogue import UNDETERMINED, language
+from canvas_core.tagging.likelihoods import same_list
+
+# People's own names for mixes with English, which are all in Latin letters.
+MIXES = {"hinglish": "hi", "spanglish": "es", "taglish": "tl", "denglisch": "de", "franglais": "fr"}
+SCRIPT_CODES = {"Latin": "Latn", "Devanagari": "Deva", "Cyrillic": "Cyrl", "Arabic": "Arab"}
+_SCRIPT_NAMES = {"Latin": "Latin letters", "Arabic": "Arabic script"}
+
+
+class Writing(NamedTuple):
+    language: str
+    script: str  # its Unicode name. Japanese mixes three, and counts as "Han"
+
+    @classmethod
+    def usual(cls, code: str) -> "Writing":
+        return cls(code, language(code).scripts[0])
+
+    @property
+    def is_usual(self) -> bool:
+        return self.language == UNDETERMINED or self == self.usual(self.language)
+
+    @property
+    def romanised(self) -> bool:
+        return self.script == "Latin" and not self.is_usual
+
+    @property
+    def name(self) -> str:
+        """Such as "Hindi" and "Hindi in Latin letters"."""
+        return language(self.language).name if self.is_usual else self.name_with_script
+
+    @property
+    def name_with_script(self) -> str:
+        return f"{language(self.language).name} in {_SCRIPT_NAMES.get(self.script, self.script)}"
+
+    @property
+    def tag(self) -> str:
+        """Such as "hi" and "hi-Latn"."""
+        return self.language if self.is_usual else f"{self.language}-{SCRIPT_CODES.get(self.script, self.script)}"
+
+    @property
+    def twins(self) -> frozenset["Writing"]:
+        """Itself, and what no word list tells from it, as Urdu from Hindi in Latin letters."""
+        return frozenset(Writing(code, self.script) for code in same_list(self.language, self.script))
