@@ -2,17 +2,17 @@
 
 import csv
 import logging
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import regex
 
-from canvas_core.errors import InputError
 from canvas_core.files import limits
 from canvas_core.files.headings import HEADING_ROWS, heading_index, heading_score, is_title, named, no_headings
-from canvas_core.files.lines import Columns, Line
+from canvas_core.files.lines import BadLine, Columns, Line
 from canvas_core.files.text import BOM
 
 log = logging.getLogger(__name__)
@@ -22,14 +22,22 @@ _DELIMITERS = "\x1f,;\t|"
 _AFTER_A_BOM = regex.compile(f"{BOM}(?:sep=.\n)?([^\n{BOM}]+)")
 
 
-def delimited_lines(text: str, columns: Columns, *, verbatim: bool) -> Iterator[Line]:
+def delimited_lines(text: str, columns: Columns, *, verbatim: bool) -> Iterator[Line | BadLine]:
     offset = 0
     for part in [text] if verbatim else _joined_files(text, columns):
         lines = [f"{line}\n" for line in part.split("\n")]
-        delimiter, start = _layout(lines[:HEADING_ROWS], columns)
-        rows = _rows(lines, start, delimiter, offset, verbatim)
-        yield from named(rows, columns, verbatim=verbatim)
+        yield from table_lines(iter(lines), columns, offset, verbatim=verbatim)
         offset += len(lines) - 1
+
+
+def table_lines(
+    lines: Iterator[str], columns: Columns, offset: int = 0, *, verbatim: bool = False
+) -> Iterator[Line | BadLine]:
+    """One table, read no further ahead than its next row."""
+    top = list(islice(lines, HEADING_ROWS))
+    delimiter, start = _layout(top, columns)
+    rows = _rows(chain(top[start:], lines), offset + start + 1, delimiter, verbatim)
+    return named(rows, columns, verbatim=verbatim)
 
 
 def _joined_files(text: str, columns: Columns) -> list[str]:
@@ -54,36 +62,43 @@ def _layout(top: Sequence[str], columns: Columns) -> tuple[str, int]:
     return delimiter, start
 
 
-def _rows(
-    lines: Sequence[str], index: int, delimiter: str, offset: int, verbatim: bool
-) -> Iterator[tuple[str, list[str]]]:
-    """Each row with its place. Quotation marks enclose a cell, unless they are plainly its text."""
+def _rows(lines: Iterator[str], number: int, delimiter: str, verbatim: bool) -> Iterator[tuple[str, Any]]:
+    """Each row with its place, from line `number`. Quotation marks enclose a cell, unless plainly its text."""
     width = 0
-    while index < len(lines):
-        reader = _reader(map(lines.__getitem__, range(index, len(lines))), delimiter, strict=True)
+    ahead: deque[str] = deque()  # read for a row that turned out not to hold them
+
+    def following(taken: list[str]) -> Iterator[str]:
+        while line := ahead.popleft() if ahead else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    while True:
+        taken: list[str] = []
+        fault = None
         try:
-            values = next(reader)
-            taken = lines[index : index + reader.line_num]
-            if len(taken) > 1 and width and not verbatim:
-                span = f"Lines {offset + index + 1} to {offset + index + len(taken)}"
+            values = next(_reader(following(taken), delimiter, strict=True))
+            used = len(taken)
+            if used > 1 and width and not verbatim:
+                span = f"Lines {number} to {number + used - 1}"
                 if width == 1:
                     log.warning("%s stand in quotation marks, and are read as one row.", span)
                 elif _swallows_rows(values, taken, delimiter, width):
                     log.warning("%s are read as a row each, with their quotation marks as text.", span)
-                    values, taken = _as_typed(lines[index], delimiter), taken[:1]
+                    values, used = _as_typed(taken[0], delimiter), 1
+        except StopIteration:
+            return
         except csv.Error as error:
-            values, taken = _as_typed(lines[index], delimiter), [lines[index]]
+            values, used = _as_typed(taken[0], delimiter), 1
             # A quotation mark that is never closed may be a CSV file that was cut off.
             sound = delimiter == "\t" or (len(values) == (width or len(values)) and not taken[0].count('"') % 2)
             if verbatim or not sound:
-                raise InputError(
-                    f"line {offset + index + 1} is not valid CSV ({error}). "
-                    "A cell that has quotation marks must be in quotation marks, with its own doubled."
-                ) from None
-        if len(values) > limits.MAX_COLUMNS:
+                advice = "A cell that has quotation marks must be in quotation marks, with its own doubled."
+                fault = BadLine(f"line {number}", f"is not valid CSV ({error}). {advice}")
+        if not fault and len(values) > limits.MAX_COLUMNS:
             raise limits.too_many("columns", limits.MAX_COLUMNS)
-        yield f"line {offset + index + 1}", values
-        index, width = index + len(taken), width or len(values)
+        yield fault or (f"line {number}", values)
+        ahead.extendleft(reversed(taken[used:]))
+        number, width = number + used, width or len(values)
 
 
 def _swallows_rows(values: Sequence[str], lines: Sequence[str], delimiter: str, width: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from canvas_core.errors import InputError
-from canvas_core.files.lines import Columns, Line
+from canvas_core.files.lines import BadLine, Columns, Line
 
 # How far down the headings may stand, below titles and blank rows.
 HEADING_ROWS = 30
@@ -45,22 +45,25 @@ def no_headings(rows: Iterable[Sequence[Any]], columns: Columns) -> InputError:
 
 def named(
     rows: Iterator[tuple[str, Sequence[Any]]], columns: Columns, *, verbatim: bool, margin: bool = False
-) -> Iterator[Line]:
+) -> Iterator[Line | BadLine]:
     """`rows` have their places, and begin with the headings. With `margin`, a cell beyond those is only a remark."""
-    written = list(next(rows)[1])
+    if isinstance(first := next(rows), BadLine):
+        raise InputError(" ".join(first))
+    written = list(first[1])
     headings = columns.singular(written)
-    for place, values in rows:
-        values = list(values[: len(headings)] if margin else values)
+    for row in rows:
+        if isinstance(row, BadLine):
+            yield row
+            continue
+        place, values = row[0], list(row[1][: len(headings)] if margin else row[1])
         filled = [index for index, value in enumerate(values) if str(value).strip()]
         if not filled or (values == written and (len(headings) > 1 or not verbatim)):
             continue
         if not verbatim and _heads_another(values, headings, columns):
             headings = columns.singular(written := values)
         elif filled[-1] >= len(headings):
-            raise InputError(
-                f"{place} has {filled[-1] + 1} cells under {len(headings)} headings. "
-                "Put quotation marks around a cell that contains the separator."
-            )
+            advice = "Put quotation marks around a cell that contains the separator."
+            yield BadLine(place, f"has {filled[-1] + 1} cells under {len(headings)} headings. {advice}")
         else:
             yield Line(place, list(zip(map(str, headings), values, strict=False)))
 

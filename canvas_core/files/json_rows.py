@@ -11,6 +11,7 @@ from canvas_core.errors import InputError
 from canvas_core.files import limits
 from canvas_core.files.lines import Columns, Line
 
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 # Space, comments, and the byte-order mark of a second file that was appended.
 _BETWEEN = regex.compile(r"(?:[\s,\ufeff\x1c-\x1f]++|(?:#|//).*+)*+")
 
@@ -18,7 +19,7 @@ _BETWEEN = regex.compile(r"(?:[\s,\ufeff\x1c-\x1f]++|(?:#|//).*+)*+")
 def json_lines(text: str, columns: Columns, *, verbatim: bool) -> Iterator[Line]:
     values = _values(text, str if verbatim else _whole)
     first = list(islice(values, 2))
-    if len(first) == 1 and (table := _table_in(first[0][1], columns)):
+    if len(first) == 1 and (table := table_in(first[0][1], columns)):
         first = [(first[0][0], table)]
     for number, value in chain(first, values):
         if not isinstance(value, list):
@@ -34,11 +35,16 @@ def _whole(number: str) -> str:
     return number.removesuffix(".0")
 
 
-def _values(text: str, parse_float: Callable[[str], str]) -> Iterator[tuple[int, Any]]:
-    """Each with the line that it starts on. Numbers keep their spelling."""
-    decoder = json.JSONDecoder(
+def json_decoder(parse_float: Callable[[str], str] = _whole) -> json.JSONDecoder:
+    """Numbers keep their spelling, and an object is a tuple of pairs."""
+    return json.JSONDecoder(
         parse_int=str, parse_float=parse_float, parse_constant=lambda _: None, object_pairs_hook=tuple
     )
+
+
+def _values(text: str, parse_float: Callable[[str], str]) -> Iterator[tuple[int, Any]]:
+    """Each with the line that it starts on."""
+    decoder = json_decoder(parse_float)
     number, counted, end = 1, 0, 0
     while (gap := _BETWEEN.match(text, end)) and (start := gap.end()) < len(text):
         number, counted = number + text.count("\n", counted, start), start
@@ -55,7 +61,7 @@ def _values(text: str, parse_float: Callable[[str], str]) -> Iterator[tuple[int,
         yield number, value
 
 
-def _table_in(value: Any, columns: Columns) -> list[Any] | None:
+def table_in(value: Any, columns: Columns) -> list[Any] | None:
     """The rows of {"data": [...]}, or of the object of columns that pandas writes by default."""
     if not isinstance(value, tuple):
         return None

@@ -7,6 +7,8 @@ MAX_FILE_BYTES = 100_000_000
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
 # Of a workbook, counting empty ones, which take no room once packed and as long to read as any other.
 MAX_CELLS = 2_000_000
+# Of one record in a file that is read as a stream, which may itself be of any size. Pictures make some this long.
+MAX_RECORD_CHARS = 20_000_000
 
 
 def check_size(size: int, opening: str = "it has") -> None:

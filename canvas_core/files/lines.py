@@ -21,6 +21,13 @@ class Line(NamedTuple):
     cells: Sequence[tuple[str, Any]]
 
 
+class BadLine(NamedTuple):
+    """A line that cannot be read. The reason goes on from the place, and quotes nothing of the line."""
+
+    place: str
+    reason: str
+
+
 @lru_cache(maxsize=1024)
 def key_of(heading: str) -> str:
     """The same for every case and spacing of a heading."""

@@ -1,18 +1,17 @@
 """A file of any of the formats as lines of named cells."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from canvas_core.errors import InputError
 from canvas_core.files.delimited import delimited_lines
-from canvas_core.files.json_rows import json_lines
-from canvas_core.files.lines import Columns, Line, Unreadable
+from canvas_core.files.json_rows import JSON_SUFFIXES, json_lines
+from canvas_core.files.lines import BadLine, Columns, Line, Unreadable
 from canvas_core.files.text import decoded, tidy, unfenced
 from canvas_core.files.workbook import workbook_lines
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _DEEPEST = 8  # no format of ours has text further down
 
 
@@ -27,9 +26,9 @@ def read_lines(path: Path, columns: Columns, *, verbatim: bool = False) -> Gener
         lines = json_lines(unfenced(decoded(path)), columns, verbatim=verbatim)
     elif suffix in (".csv", ".tsv", ".txt"):
         text = decoded(path)
-        lines = delimited_lines(text if verbatim else unfenced(text), columns, verbatim=verbatim)
+        lines = _all_good(delimited_lines(text if verbatim else unfenced(text), columns, verbatim=verbatim))
     elif suffix == ".xlsx":
-        lines = workbook_lines(path, columns, verbatim=verbatim)
+        lines = _all_good(workbook_lines(path, columns, verbatim=verbatim))
     else:
         raise InputError("its name does not end in .jsonl, .json, .csv, .tsv or .xlsx. Save it as one of those.")
     if verbatim:
@@ -39,6 +38,13 @@ def read_lines(path: Path, columns: Columns, *, verbatim: bool = False) -> Gener
     for place, cells in lines:
         headings = mended(tuple(heading for heading, _ in cells))
         yield Line(place, tuple(zip(headings, (_tidied(value) for _, value in cells), strict=True)))
+
+
+def _all_good(lines: Iterable[Line | BadLine]) -> Iterator[Line]:
+    for line in lines:
+        if isinstance(line, BadLine):
+            raise InputError(" ".join(line))
+        yield line
 
 
 def _tidied(value: Any, depth: int = 0) -> Any:

@@ -13,6 +13,7 @@ from canvas_core.errors import InputError
 from canvas_core.files import limits
 
 BOM = "\ufeff"
+NOT_TEXT = 'it is not UTF-8 or UTF-16 text. Save it as UTF-8, or in a spreadsheet as "CSV UTF-8" or XLSX.'
 # No script stacks so many marks on a letter, and putting them in order takes quadratic time.
 _STACKED = regex.compile(r"(\p{M}{100,})")
 
@@ -34,9 +35,7 @@ def decoded(path: Path) -> str:
         limits.check_size(len(data), "it has over")
         text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeError:
-        raise InputError(
-            'it is not UTF-8 or UTF-16 text. Save it as UTF-8, or in a spreadsheet as "CSV UTF-8" or XLSX.'
-        ) from None
+        raise InputError(NOT_TEXT) from None
     except OSError as error:
         raise InputError(f"{error.strerror or error}.") from None
     if text.count("\n") > limits.MAX_ROWS:
