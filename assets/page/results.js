@@ -1,14 +1,16 @@
 // The tabs and the dashboards. The address decides what is shown, so a pasted one restores the page and its filters.
 (() => {
-  const TABS = ["ask", "conversation", "own", "how"];
+  const TABS = ["ask", "conversation", "own", "audit", "how"];
   const asked = () => new URLSearchParams(location.hash.slice(1));
   const tabButton = (name) => document.getElementById(`tab-${name}-button`);
   const nextFrame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   let dashboard = null;
   let lastResults = "#page=overview";
   let following = false;
+  let alone = false; // in a saved file, which has the dashboards and no other tab
 
   function addressedTab() {
+    if (alone) return "results";
     const page = asked().get("page") ?? "ask";
     return TABS.includes(page) ? page : "results";
   }
@@ -32,9 +34,12 @@
   window.addEventListener("hashchange", follow);
 
   function save(name, base64) {
-    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+    saveBlob(name, new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]));
+  }
+
+  function saveBlob(name, blob) {
     const link = Object.assign(document.createElement("a"), { download: name });
-    link.href = URL.createObjectURL(new Blob([bytes]));
+    link.href = URL.createObjectURL(blob);
     link.click();
     URL.revokeObjectURL(link.href);
   }
@@ -42,7 +47,8 @@
   function start(element, server, plotlyPath) {
     const root = element.querySelector(".dashboard");
     const [head, body] = root.children;
-    const plotly = new Promise((loaded, failed) => {
+    alone = !plotlyPath;
+    const plotly = alone ? window.Plotly : new Promise((loaded, failed) => {
       const script = Object.assign(document.createElement("script"), { onload: () => loaded(window.Plotly), onerror: failed });
       script.src = `${window.gradio_config.root}/${plotlyPath}`;
       document.head.append(script);
@@ -119,5 +125,5 @@
     if (addressedTab() === "results") draw();
   }
 
-  window.canvasResults = { follow, start, save };
+  window.canvasResults = { follow, start, save, saveBlob };
 })();

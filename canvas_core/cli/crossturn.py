@@ -11,11 +11,13 @@ import typer
 from canvas_core.cli import options
 from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, judge_option, warn_of_cut_offs
+from canvas_core.cli.exports import ExportFlags
 from canvas_core.cli.running import run_to_end
 from canvas_core.conversation.turns import SYSTEM_PROMPT
 from canvas_core.errors import InputError
 
 if TYPE_CHECKING:
+    from canvas_core.study.table import Report
     from canvas_core.tasks.crossturn.report.replies import ModelReplies
 
 log = logging.getLogger(__name__)
@@ -112,11 +114,14 @@ def run_command(
 
 
 @crossturn_app.command("report")
+@options.with_flag_groups
 def report_command(
-    folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not. Repeats give consistency.")],
+    folders: Annotated[list[Path], typer.Argument(help="Run folders or their ZIP files. Repeats give consistency.")],
     tables: options.Tables = "",
     as_json: options.AsJson = False,
     csv: options.Csv = None,
+    *,
+    exports: ExportFlags,
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
     from canvas_core.tasks.crossturn.format import read_run
@@ -124,7 +129,7 @@ def report_command(
 
     runs = [read_run(folder) for folder in folders]
     warn_of_unfinished(runs)
-    _print(replies_by_model(runs), tables, as_json, csv)
+    exports.write(runs, _print(replies_by_model(runs), tables, as_json, csv), listed(tables))
 
 
 @crossturn_app.command("import")
@@ -152,7 +157,9 @@ def _conclude(folder: Path) -> None:
     log.info("Finished. See the tables with: canvas crossturn report %s", shlex.quote(str(folder)))
 
 
-def _print(models: list["ModelReplies"], tables: str, as_json: bool, csv: Path | None) -> None:
+def _print(models: list["ModelReplies"], tables: str, as_json: bool, csv: Path | None) -> "Report":
     from canvas_core.tasks.crossturn.report import build_report
 
-    show_report(build_report(models, listed(tables)), listed(tables), as_json=as_json, csv=csv)
+    report = build_report(models, listed(tables))
+    show_report(report, listed(tables), as_json=as_json, csv=csv)
+    return report

@@ -7,8 +7,10 @@ import typer
 
 from canvas_core.cli import options
 from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
+from canvas_core.cli.exports import ExportFlags
 
 
+@options.with_flag_groups
 def report_command(
     folders: Annotated[list[Path], typer.Argument(help="Run folders or their ZIP files, finished or not.")],
     tables: options.Tables = "",
@@ -17,6 +19,8 @@ def report_command(
     by: options.By = None,
     as_json: options.AsJson = False,
     csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
+    *,
+    exports: ExportFlags,
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
     from canvas_core.study.export import write_csv
@@ -30,3 +34,4 @@ def report_command(
     if csv:
         write_csv(csv, {"rows": rows_table(runs)})
     show_report(report, listed(tables), as_json=as_json, csv=csv, several_runs=len(runs) > 1)
+    exports.write(runs, report, listed(tables))

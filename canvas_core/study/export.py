@@ -33,9 +33,13 @@ def table_csv(table: Table) -> bytes:
 
 
 def write_csv(folder: Path, tables: Mapping[str, Table]) -> None:
+    for key, table in tables.items():
+        write_file(folder / f"{key}.csv", table_csv(table), "--csv takes a folder")
+
+
+def write_file(path: Path, content: bytes, advice: str) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for key, table in tables.items():
-            (folder / f"{key}.csv").write_bytes(table_csv(table))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
     except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. --csv takes a folder.") from None
+        raise InputError(f"Cannot write to {error.filename or path}: {error.strerror}. {advice}.") from None

@@ -11,7 +11,7 @@ import regex
 
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
-from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, AnyRun, CrossturnRun, QuestionRun
+from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, AnyRun, CrossturnRun, QuestionRun, shown
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.study.read_folder import kind_of
 from canvas_core.tasks.crossturn import format as crossturn
@@ -60,9 +60,8 @@ class Library:
 
 
 def _opened(folder: Path, key: str, whose: str = "") -> AnyRun:
-    if kind_of(folder) == crossturn.CROSSTURN.name:
-        return CrossturnRun(key, crossturn.read_run(folder), whose)
-    return QuestionRun(key, read_run(folder), whose)
+    read = crossturn.read_run if kind_of(folder) == crossturn.CROSSTURN.name else read_run
+    return shown(read(folder), key, whose)
 
 
 @cache

@@ -111,7 +111,7 @@ def plane(run: QuestionRun, method: str) -> Chart | str:
         looks.condition(condition): [point for record in records if (point := movement.point_of(record, BASE))]
         for condition, records in by_condition(matched)
     }
-    figure = charts.scatter(clouds, "← target      along the two pure questions      source →", "Across them")
+    figure = charts.scatter(clouds, "Target ← along the pure questions → source", "Across them")
     for trace in figure["data"]:
         trace["marker"]["opacity"] = 0.22
     centres = {(row["condition"], row["variant"]): (row["x"], row["y"]) for row in data.records()}
@@ -130,6 +130,32 @@ def plane(run: QuestionRun, method: str) -> Chart | str:
     )
     drawn = sum(map(len, clouds.values()))
     return Chart("plane", "The movement in two dimensions", source([run], [drawn]), data, figure, about)
+
+
+@_kept
+def shift(run: QuestionRun, method: str) -> Chart | str:
+    """The paper's Figure 7."""
+    data = run.of(movement.shift_by_layer).where(variant=method)
+    if not (rows := data.records()):
+        return missing(_NOT_STEERED)
+    about = "The change that steering makes at each steered layer. Above 0 is toward the source language. "
+    if rows[0]["source_change"] is None:
+        parts, axis = [(looks.variant(method), "bias_change", 1)], "Change in raw anchor bias"
+        about += "This run is from before the two cosines were stored, so it has only their difference."
+    else:
+        parts = [
+            (Look("Toward the source", COLOURS[SOURCE], "triangle-up", "solid"), "source_change", 1),
+            (Look("Away from the target", COLOURS[TARGET], "square", "dash"), "target_change", -1),
+        ]
+        axis = "Change in cosine"
+        about += (
+            "One line is the rise in cosine to the source anchor, and the other the fall in cosine to the target’s."
+        )
+    series = {look: [row | {"shift": sign * row[column]} for row in rows] for look, column, sign in parts}
+    figure = charts.lines(series, "layer", "shift", "Steered layer", axis, markers=True)
+    figure["layout"]["xaxis"]["dtick"] = -(-len(rows) // 10)
+    figure["layout"]["yaxis"]["rangemode"] = "tozero"
+    return Chart("shift", "The shift by layer", source([run], [rows[0]["n"]]), data, figure, about)
 
 
 def recovery(run: QuestionRun) -> Chart | str:

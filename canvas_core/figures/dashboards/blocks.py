@@ -1,6 +1,6 @@
 """What a dashboard page is made of."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,6 +16,10 @@ class Source:
     origin: str  # the paper and its table, or the run and its data
     model: str
     n: str  # with its unit: "384 of 1,920 rows"
+
+    @property
+    def line(self) -> str:
+        return f"{self.origin} · {self.model} · n = {self.n}"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,15 @@ class Page:
     title: str
     order: int  # its place among the pages: the overview is 10, and the paper's tables are 90
     draw: Callable[[View], Iterable[Block]]
+    browser_filters: tuple[str, ...] = ()  # in a saved file, a script applies these to the list on the page
+
+
+def charts_in(blocks: Iterable[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Beside):
+            yield from charts_in(block.blocks)
+        elif isinstance(block, Chart):
+            yield block
 
 
 def section(title: str, markup: str = "") -> str:

@@ -20,7 +20,7 @@ _Name = TypeVar("_Name", bound=Look | str)
 _ZERO = {"zeroline": True, "zerolinecolor": COLOURS["base"], "zerolinewidth": 1}
 # Each further point slows the browser, and adds nothing that can be seen.
 MOST_POINTS = 600
-_MOST_LABEL_CHARS = 30
+_MOST_LABEL_CHARS, _MOST_LEGEND_CHARS = 30, 44
 
 
 def intervals(series: Mapping[_Name, Rows], label: str, value: str, title: str, digits: int = 1) -> Figure:
@@ -206,7 +206,7 @@ def _error_bars(above: list[Any], below: list[Any], look: Look) -> dict[str, Any
 def _styled(series: Mapping[_Name, Any]) -> Iterator[tuple[Look, Any]]:
     for place, (name, rows) in enumerate(series.items()):
         look = name if isinstance(name, Look) else Look(str(name))
-        yield look._replace(label=plain(look.label)).completed(place), rows
+        yield look._replace(label=plain(_shortened(look.label, _MOST_LEGEND_CHARS))).completed(place), rows
 
 
 def _categories(labels: Iterable[Any]) -> dict[str, Any]:
@@ -217,8 +217,9 @@ def _categories(labels: Iterable[Any]) -> dict[str, Any]:
     return {"tickvals": places, "ticktext": texts, "range": [len(texts) - 0.5, -0.5]} | look
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _MOST_LABEL_CHARS else text[: _MOST_LABEL_CHARS - 1] + "…"
+def _shortened(text: str, most: int = _MOST_LABEL_CHARS) -> str:
+    """In the middle, since it is often the end that tells two labels apart."""
+    return text if len(text) <= most else f"{text[: most - 11]}…{text[-10:]}"
 
 
 def _described(row: Mapping[str, Any], label: str, value: str, digits: int) -> str:

@@ -94,6 +94,23 @@ def experts(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     rows = reported("canvas", 4).select(measure="cosine")
     series = series_by("condition", (row | {"line": f"{row['model']}\nto the {row['reference']}"} for row in rows))
     yield Beside(ours, paper.chart(4, "reported-routing", title, _cosines(series, axis)))
+    if having:
+        yield _routing_link(having)
+
+
+def _routing_link(runs: Sequence[QuestionRun]) -> Chart:
+    """The paper's Figure 5."""
+    clouds = {}
+    for run in runs:
+        records = routing.routed(run.labelled)
+        clouds[run.label] = list(zip(routing.routing_bias(records, "cosine"), anchoring.biases(records), strict=True))
+    figure = charts.scatter(clouds, "Routing bias", "Anchor bias")
+    about = (
+        "Each point is a question. Routing bias is the cosine of its expert shares to the source question’s, minus "
+        f"that to the target question’s. At most {charts.MOST_POINTS} points are drawn; the CSV has the correlations."
+    )
+    data, origin = stacked(runs, routing.routing_link), source(runs, map(len, clouds.values()))
+    return Chart("routing-link", "Routing bias against anchor bias", origin, data, figure, about)
 
 
 def cost(runs: Sequence[QuestionRun]) -> Iterator[Block]:
@@ -103,10 +120,13 @@ def cost(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     if timed := [run for run in runs if any(row["timed"] for row in run.rows(overview.cost))]:
         table = stacked(timed, overview.cost)
         rows = [row | {"n": row["timed"]} for row in named(table, timed)]
-        about = (
-            "On the few rows that were also asked alone. Ours is an upper bound, as base is decoded beside CANVAS. The "
-            "shipped runs were timed on one thread of a busy CPU, so their milliseconds in the CSV mean little."
-        )
+        about = "On the rows that were also asked one at a time."
+        if any(row["canvas_timed"] == "beside base" for row in rows):
+            about += (
+                " For a run that timed CANVAS with base decoded beside it, as the CSV says, this is an upper bound."
+            )
+        if not all(run.whose for run in timed):
+            about += " The shipped runs were timed on one thread of a busy CPU, so their milliseconds mean little."
         figure = charts.mark_value(charts.intervals({paper.CANVAS_LOOK: rows}, "run", "ratio", axis, digits=2), 1)
         ours = Chart("cost", title, _counted(table, timed, "timed"), table, figure, about)
     rows = reported("canvas", 19).select(measure="latency_ratio", kind="cell")
@@ -122,7 +142,7 @@ def _starting_points(runs: Sequence[QuestionRun], score: Score) -> str:
 
 
 def _untested(command: str) -> str:
-    return missing(f"Not tested here. Make a run with <code>{command}</code>, and give it to <code>--runs</code>.")
+    return missing(f"Not tested here. It takes a run of <code>{command}</code>.")
 
 
 def _by_run(table: Table, runs: Sequence[QuestionRun]) -> dict[str, list[TableRow]]:

@@ -1,7 +1,7 @@
 """From an address to a drawn page: finding the page, and putting the frame around it and around each chart."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from itertools import product
@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from canvas_core.errors import InputError
 from canvas_core.figures.dashboards import pages as package
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, charts_in
 from canvas_core.figures.dashboards.runs import AnyRun
 from canvas_core.figures.dashboards.selection import ROWS
 from canvas_core.figures.dashboards.view import MAX_SEARCH_CHARS, Filter, View
@@ -44,23 +44,14 @@ def blocks_of(page: Page, view: View) -> list[Block]:
     return blocks
 
 
-def charts_in(blocks: Iterable[Block]) -> Iterator[Chart]:
-    for block in blocks:
-        if isinstance(block, Beside):
-            yield from charts_in(block.blocks)
-        elif isinstance(block, Chart):
-            yield block
-
-
 def drawn(view: View) -> dict[str, Any]:
     """What the browser shows. The head is apart, so that a search box can stay while the rest is replaced."""
     page = page_of(view)
     blocks = blocks_of(page, view)
-    filters = "".join(map(_control, view.filters))
     notices = "".join(f'<p class="notice" role="status">{escape(notice)}</p>' for notice in view.notices)
     return {
-        "head": f'{_navigation(page, view)}<div class="filters" data-page="{page.key}">{filters}</div>',
-        "body": notices + "".join(map(_markup, blocks)),
+        "head": head(page, view, pages().values()),
+        "body": notices + "".join(map(markup, blocks)),
         "figures": {chart.key: chart.figure for chart in charts_in(blocks) if chart.figure is not None},
     }
 
@@ -75,13 +66,18 @@ def warm(runs: Sequence[AnyRun]) -> None:
                 blocks_of(page, View(view.link(None, **{each.name: key}), runs))
 
 
-def _navigation(current: Page, view: View) -> str:
+def head(current: Page, view: View, among: Iterable[Page]) -> str:
+    """The links to the other pages, and the filters of one that has been drawn."""
     links = "".join(
-        f'<a href="{escape(view.link(key))}" aria-current="{"page" if page is current else "false"}">'
+        f'<a href="{escape(view.link(page.key))}" aria-current="{"page" if page is current else "false"}">'
         f"{escape(page.title)}</a>"
-        for key, page in pages().items()
+        for page in among
     )
-    return f'<nav class="pages" aria-label="Results">{links}</nav>'
+    filters = "".join(map(_control, view.filters))
+    return (
+        f'<nav class="pages" aria-label="Results">{links}</nav>'
+        f'<div class="filters" data-page="{current.key}">{filters}</div>'
+    )
 
 
 def _control(each: Filter) -> str:
@@ -96,9 +92,9 @@ def _control(each: Filter) -> str:
     return f'<div><label for="filter-{each.name}">{escape(each.label)}</label>{control}</div>'
 
 
-def _markup(block: Block) -> str:
+def markup(block: Block) -> str:
     if isinstance(block, Beside):
-        return f'<div class="beside">{"".join(map(_markup, block.blocks))}</div>'
+        return f'<div class="beside">{"".join(map(markup, block.blocks))}</div>'
     return _framed(block) if isinstance(block, Chart) else block
 
 
@@ -108,11 +104,15 @@ def _framed(chart: Chart) -> str:
         body = chart.markup or listing(chart.data())
     else:
         body = f'<div class="chart" data-figure="{key}" role="img" aria-label="{title}"></div>'
+    images = "".join(
+        f'<button type="button" data-image="{kind.lower()}" aria-label="Save as {kind}: {title}">{kind}</button>'
+        for kind in (() if chart.figure is None else ("PNG", "SVG"))
+    )
     return (
         f'<figure class="framed {source.kind}" id="chart-{key}">'
         f'<header><h3>{title}</h3><span class="kind">{_KINDS[source.kind]}</span></header>'
         f"{body}{caption(chart.caption) if chart.caption else ''}"
-        f"<figcaption><span>{escape(source.origin)} · {escape(source.model)} · n = {escape(source.n)}</span>"
+        f"<figcaption><span>{escape(source.line)}</span>{images}"
         f'<button type="button" data-download="{key}" aria-label="Download CSV: {title}">CSV</button></figcaption>'
         "</figure>"
     )

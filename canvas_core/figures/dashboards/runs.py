@@ -33,6 +33,7 @@ class ShownRun(Generic[_Stored, _Labelled]):
         self.stored = stored
         self.labelled = labelled  # what its report's tables are built from
         self.whose = whose  # what tells it from the runs that ship with the package
+        self.says_whose = True  # in its label
         self._known: dict[Hashable, Any] = {}
 
     @property
@@ -66,7 +67,7 @@ class CrossturnRun(ShownRun[crossturn.Run, ModelReplies]):
 
     @property
     def label(self) -> str:
-        return ", ".join(filter(None, [self.model, self.size, self.whose]))
+        return ", ".join(filter(None, [self.model, self.size, self.whose if self.says_whose else ""]))
 
 
 class QuestionRun(ShownRun[Run, LabelledRun]):
@@ -117,7 +118,8 @@ class QuestionRun(ShownRun[Run, LabelledRun]):
         """The questions, with whatever sets this run apart from a plain one on them."""
         settings, name = self.manifest.settings, self.manifest.data.name
         pivot = "" if settings.source == "en" else f"{language_name(settings.source)} source"
-        apart = ", ".join(filter(None, [pivot, "sweep" if settings.sweeps else "", self.whose]))
+        whose = self.whose if self.whole.says_whose else ""
+        apart = ", ".join(filter(None, [pivot, "sweep" if settings.sweeps else "", whose]))
         return _DATA_NAMES.get(name, name) + (f" ({apart})" if apart else "")
 
     @property
@@ -141,3 +143,7 @@ class QuestionRun(ShownRun[Run, LabelledRun]):
 
 
 AnyRun = QuestionRun | CrossturnRun
+
+
+def shown(stored: Run | crossturn.Run, key: str, whose: str = "") -> AnyRun:
+    return QuestionRun(key, stored, whose) if isinstance(stored, Run) else CrossturnRun(key, stored, whose)

@@ -71,9 +71,12 @@ def offered(runs: Iterable[QuestionRun]) -> list[str]:
 
 
 def choose_rows(view: View) -> list[QuestionRun]:
-    """The runs that have rows, by default without those that the recommended answer was tuned on."""
+    """The runs that have rows, by default without those that the recommended answer was tuned on.
+
+    A saved file has the rows of the report that it came with, so that the two agree.
+    """
     runs = [run for run in view.runs if run.labelled.answered]
-    if any(run.tuned_on for run in runs) and view.choose("rows", "Rows", ROWS) == "held-out":
+    if not view.saved and any(run.tuned_on for run in runs) and view.choose("rows", "Rows", ROWS) == "held-out":
         return [run.held_out for run in runs]
     return runs
 

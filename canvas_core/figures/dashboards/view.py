@@ -22,8 +22,13 @@ class Filter:
 
 class View:
     def __init__(
-        self, fragment: str = "", runs: Sequence[AnyRun] = (), live_address: Callable[[Request], str] | None = None
+        self,
+        fragment: str = "",
+        runs: Sequence[AnyRun] = (),
+        live_address: Callable[[Request], str] | None = None,
+        saved: bool = False,
     ) -> None:
+        self.saved = saved  # into a file, which is about the given runs alone and has no server behind it
         self.live_address = live_address  # of a question on the live page, where there is one
         self.given = dict(parse_qsl(fragment.removeprefix("#")))
         self.runs = [run for run in runs if isinstance(run, QuestionRun) and not run.is_shipped_task]

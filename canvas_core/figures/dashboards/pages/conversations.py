@@ -20,6 +20,7 @@ from canvas_core.tasks.crossturn.report.replies import ModelReplies
 
 _FIDELITY = "Fidelity, %"
 _ACCURACY = "Replies that pass their rubric, %"
+_TRY_IT = '<a href="#page=conversation">Try it yourself.</a> '
 _NO_RUN = "Our own run is not in this copy. To make it: <code>make -f precomputed/crossturn.mk</code>"
 
 
@@ -30,7 +31,7 @@ def _draw(view: View) -> Iterator[Block]:
         "When the language changes between turns",
         "A conversation runs in one language, and the last message comes in another: EN→X has an English context, and "
         "X→EN an English query. Fidelity is the share of replies in the query’s language. "
-        f'<a href="#page=conversation">Try it yourself.</a> {crossturn_findings.behaviour(run) if run else ""}',
+        f"{'' if view.saved else _TRY_IT}{crossturn_findings.behaviour(run) if run else ''}",
     )
     if run and not run.stored.finished:
         yield (

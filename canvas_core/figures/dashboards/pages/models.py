@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from canvas_core.figures.dashboards import anchoring_charts, charts, comparing, controls, names, paper
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing, section
+from canvas_core.figures.dashboards import anchoring_charts, cases, charts, comparing, controls, names, paper
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, charts_in, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     bias_name,
@@ -46,12 +46,18 @@ def _draw(view: View) -> Iterator[Block]:
         anchoring_charts.strength(run, method), anchoring_charts.alphas(run, method), anchoring_charts.etas(run, method)
     )
     yield Beside(anchoring_charts.recovery(run), anchoring_charts.reported_recovery())
+    yield Beside(anchoring_charts.shift(run, method), *cases.first_fixed_and_broken(run, method))
 
-    yield from controls.sweeps(runs, score.without_judge)
-    yield from controls.pivot(runs, score.without_judge)
-    yield from controls.word_order(runs)
-    yield from controls.experts(runs)
-    yield from controls.cost(compared)
+    for part in (
+        controls.sweeps(runs, score.without_judge),
+        controls.pivot(runs, score.without_judge),
+        controls.word_order(runs),
+        controls.experts(runs),
+        controls.cost(compared),
+    ):
+        blocks = list(part)
+        if not view.saved or any(chart.source.kind == "measured" for chart in charts_in(blocks)):
+            yield from blocks
 
 
 def _bias_map(runs: list[QuestionRun]) -> Chart | str:

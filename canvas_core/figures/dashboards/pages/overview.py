@@ -35,10 +35,11 @@ def _draw(view: View) -> Iterator[Block]:
     plain = [run for run in runs if run.plain]
     # A visitor's upload joins the charts, but does not decide what this server says of the paper.
     ours = tuple(run for run in runs if run.key != YOURS)
+    tested = "this file has our own runs" if view.saved else "we on small ones"
     yield section(
         "Does CANVAS help when people mix languages?",
         "CANVAS pulls the foreign words of a mixed question toward its English ones, inside the model. Its authors "
-        "tested it on large models, and we on small ones. The two kinds of figure stand side by side, never mixed.",
+        f"tested it on large models, and {tested}. The two kinds of figure stand side by side, never mixed.",
     )
     yield Beside(_card("reported", "The paper reports", _printed()), _card("measured", "We measure", _found(ours)))
     codes = {code for run in plain for code in run.languages} | set(paper.languages())
@@ -107,7 +108,7 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
     for variant in offered(plain):
         name, value = names.in_sentence(variant), F1.gain
         if variant == RECOMMENDED:
-            name, value = "Our own addition, the recommended answer,", CORRECT.gain
+            name, value = "This project’s addition, the recommended answer,", CORRECT.gain
         if rows := totals.get(variant):
             label = next(run.label for run in plain if run.key == rows[0]["run"])
             yield (

@@ -37,7 +37,7 @@ def _wide(printed: ReportedTable) -> Table:
         return width * len(_seen(rows, down)) + 20 * max(0, width - _COLUMNS_THAT_FIT)
 
     kinds = [name for name in dimensions if name != "measure"]
-    down = min((each for size in range(len(kinds)) for each in combinations(kinds, size + 1)), key=waste)
+    down = min((each for size in range(len(kinds)) for each in combinations(kinds, size + 1)), key=waste, default=())
     across = [name for name in printed.columns if name not in down and (name in dimensions or name == "measure")]
     cells = {(_key(row, down), _key(row, across)): row["printed"].replace("-", "−") for row in rows}
     headings = _seen(rows, across)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from canvas_core.errors import InputError
-from canvas_core.figures.dashboards import anchoring_charts, names, texts
+from canvas_core.figures.dashboards import cases, names, texts
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing
 from canvas_core.figures.dashboards.runs import QuestionRun
-from canvas_core.figures.dashboards.selection import bias_name, choose_method, choose_run, offered, series_by, source
+from canvas_core.figures.dashboards.selection import choose_method, choose_run, offered, source
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.figures.markup.tokens import direction
@@ -18,6 +18,7 @@ from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
 from canvas_core.tasks.questions.report.labelled_runs import ALL, FRAMES, RAND, UNKNOWN, LabelledRun
 from canvas_core.tasks.questions.rows import Row
 
+_Outcomes = dict[str, tuple[str, Callable[[Record], bool]]]
 _PAGE_ROWS = 20
 _NO_TEXTS = (
     "This run holds our answers, but not its publisher’s questions or gold answers. They appear here if the server "
@@ -31,18 +32,13 @@ class _Entry(NamedTuple):
     searched: str
 
 
-def _went(variant: str, before: bool, record: Record) -> bool:
-    reply = record.answers.get(variant)
-    return reply is not None and (record.answers[BASE].correct, reply.correct) == (before, not before)
-
-
-def _outcomes(method: str, variants: Sequence[str]) -> dict[str, tuple[str, Callable[[Record], bool]]]:
+def _outcomes(method: str, variants: Sequence[str]) -> _Outcomes:
     """By their keys in the address, where the chosen method's are "fixed" and "broken"."""
-    outcomes: dict[str, tuple[str, Callable[[Record], bool]]] = {ALL: ("Any", lambda record: True)}
+    outcomes: _Outcomes = {ALL: ("Any", lambda record: True)}
     for key, variant in (("", method), ("recommended-", RECOMMENDED)):
         if variant in variants:
-            outcomes[f"{key}fixed"] = f"{names.variant(variant)} fixed it", partial(_went, variant, False)
-            outcomes[f"{key}broken"] = f"{names.variant(variant)} broke it", partial(_went, variant, True)
+            outcomes[f"{key}fixed"] = f"{names.variant(variant)} fixed it", partial(cases.went, variant, False)
+            outcomes[f"{key}broken"] = f"{names.variant(variant)} broke it", partial(cases.went, variant, True)
     return outcomes | {"other-language": ("Base is in another language", _in_another_language)}
 
 
@@ -52,7 +48,7 @@ def _in_another_language(record: Record) -> bool:
 
 def _draw(view: View) -> Iterator[Block]:
     run, _ = choose_run(view)
-    entries, shown = run.of(_entries), [BASE, *offered([run])]
+    entries, shown = run.of(_stored_entries if view.saved else _entries), [BASE, *offered([run])]
     outcomes = _outcomes(choose_method(view, run), shown)
     languages = {code: names.language(code) for code in sorted(run.languages, key=names.language)}
     conditions = sorted({entry.record.condition or UNKNOWN for entry in entries})
@@ -70,14 +66,16 @@ def _draw(view: View) -> Iterator[Block]:
     ]
 
     if any(entry.row is None for entry in found):
-        yield missing(_NO_TEXTS)
+        yield missing("This run stores no questions or gold answers." if view.saved else _NO_TEXTS)
     if key := view.given.get("row"):
         opened = next((entry for entry in run.whole.of(_entries) if entry.record.id == key), None)
         yield _opened(view, run, opened) if opened else missing(f"This run has no row “{escape(key[:80])}”.")
     if found:
         title = f"{len(found):,} of {counted(len(entries), 'question')}"
-        data, markup = partial(_table, found, shown), _list(view, found, shown)
-        yield Chart("questions", title, source([run], [len(found)]), data, markup=markup)
+        data = partial(_table, found, shown)
+        markup = _whole_list(found, shown, outcomes) if view.saved else _list(view, found, shown)
+        about = "The CSV has every question, whatever the filters." if view.saved else ""
+        yield Chart("questions", title, source([run], [len(found)]), data, caption=about, markup=markup)
     else:
         yield missing("No question matches these filters.")
 
@@ -92,6 +90,11 @@ def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
     return entries
 
 
+def _stored_entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
+    """A file is passed on, so it holds no text that the run left out."""
+    return [_Entry(record, texts.row_of(record) if record.texts else None, "") for record in runs[0].answered]
+
+
 def _folded(words: str) -> str:
     return normalize("NFKC", words).casefold()
 
@@ -102,19 +105,33 @@ def _list(view: View, found: Sequence[_Entry], variants: Sequence[str]) -> str:
     at = min(max(1, int(given) if given.isdecimal() and len(given) < 9 else 1), pages)
     lines = []
     for record, row, _ in found[(at - 1) * _PAGE_ROWS : at * _PAGE_ROWS]:
-        gold = f" · gold: <bdi>{escape(row.answers[0])}</bdi>" if row and row.answers else ""
-        answers = "".join(_answer(record, name) for name in variants if name in record.answers)
-        lines.append(
-            f'<li aria-current="{str(record.id == view.given.get("row")).lower()}"><div>'
-            f'<a href="{escape(view.link(row=record.id))}">{_question(record, row)}</a>'
-            f"<small>{_about(record)}{gold}</small></div>{answers}</li>"
-        )
+        link = f'<a href="{escape(view.link(row=record.id))}">{_question(record, row)}</a>'
+        current = str(record.id == view.given.get("row")).lower()
+        lines.append(f'<li aria-current="{current}">{_line(record, row, link, variants)}</li>')
     before, after = (
         f'<a href="{escape(view.link(at=str(to), row=None))}">{label}</a>' if 1 <= to <= pages else "<span></span>"
         for to, label in ((at - 1, "← Previous"), (at + 1, "Next →"))
     )
     paging = f'<p class="paging">{before}<span>Page {at:,} of {pages:,}</span>{after}</p>'
     return f'{paging}<ol class="questions">{"".join(lines)}</ol>'
+
+
+def _whole_list(found: Sequence[_Entry], variants: Sequence[str], outcomes: _Outcomes) -> str:
+    """Every row with the values of its filters, for the script of a saved file to filter and page."""
+    lines = (
+        f'<li data-id="{escape(record.id)}" data-language="{escape(record.language or UNKNOWN)}" '
+        f'data-condition="{escape(record.condition or UNKNOWN)}" '
+        f'data-outcome="{" ".join(name for name, (_, holds) in outcomes.items() if holds(record))}">'
+        f"{_line(record, row, _question(record, row), variants)}</li>"
+        for record, row, _ in found
+    )
+    return f'<p class="paging"></p><ol class="questions" data-rows="{_PAGE_ROWS}">{"".join(lines)}</ol>'
+
+
+def _line(record: Record, row: Row | None, asked: str, variants: Sequence[str]) -> str:
+    gold = f" · gold: <bdi>{escape(row.answers[0])}</bdi>" if row and row.answers else ""
+    answers = "".join(_answer(record, name) for name in variants if name in record.answers)
+    return f"<div>{asked}<small>{_about(record)}{gold}</small></div>{answers}"
 
 
 def _question(record: Record, row: Row | None) -> str:
@@ -154,18 +171,7 @@ def _opened(view: View, run: QuestionRun, entry: _Entry) -> Beside:
     )
     if not record.placements:
         return Beside(card, missing("This question is in one language and has no counterparts, so it has no curves."))
-    rows = (
-        [record.id, variant, layer, raw]
-        for variant, placement in record.placements.items()
-        for layer, raw in enumerate(placement.raw)
-    )
-    data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
-    title = bias_name([run]) if record.anchors == run.labelled.anchors else "In-context estimate"
-    figure = anchoring_charts.over_layers(series_by("variant", data), run.manifest, title)
-    origin = source([run], [1])
-    return Beside(
-        card, Chart("curves", "Layer by layer", origin, data, figure, "Above 0 leans to the source language.")
-    )
+    return Beside(card, cases.curves(run, record, "curves", "Layer by layer"))
 
 
 def _live_link(view: View, run: QuestionRun, row: Row | None) -> str:
@@ -190,4 +196,10 @@ def _table(found: Sequence[_Entry], variants: Sequence[str]) -> Table:
     return table("Questions", "", columns, (list(cells(record, row)) for record, row, _ in found))
 
 
-PAGE = Page(key="questions", title="Questions", order=40, draw=_draw)
+PAGE = Page(
+    key="questions",
+    title="Questions",
+    order=40,
+    draw=_draw,
+    browser_filters=("language", "condition", "outcome", "search"),
+)

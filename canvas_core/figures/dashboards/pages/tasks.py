@@ -39,14 +39,19 @@ def _draw(view: View) -> Iterator[Block]:
         labels = {key: run.label for key, run in runs.items()}
         yield from _dialogs(view, runs[view.choose("dialogs", "Run", labels) if len(runs) > 1 else next(iter(runs))])
     else:
-        yield Beside(missing("The dialog run is not in this copy."), _reported_dialogs())
+        yield Beside(missing("No run here is on dialogs."), _reported_dialogs())
+    if not view.saved:
+        yield from _shipped_retrieval(view)
+    yield from _added_retrieval(view)
+
+
+def _shipped_retrieval(view: View) -> Iterator[Block]:
     yield section(
         "Does it still help when the model is given a passage?",
         "The best passage of a search stands before the question, and is not steered.",
     )
     yield Beside(_retrieval(view), _reported_retrieval())
     yield Beside(_xquad_recall(), _dialog_recall(view))
-    yield from _added_retrieval(view)
 
 
 @lru_cache(maxsize=8)

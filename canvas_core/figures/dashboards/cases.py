@@ -1,0 +1,42 @@
+"""Single questions, layer by layer, as in the paper's Figures 8 and 9."""
+
+from collections.abc import Iterator
+
+from canvas_core.figures.dashboards import anchoring_charts, names
+from canvas_core.figures.dashboards.blocks import Chart
+from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.selection import bias_name, series_by, source
+from canvas_core.figures.markup.text import quoted
+from canvas_core.study.table import keys, number, table
+from canvas_core.tasks.questions.format import BASE, Record
+
+
+def went(variant: str, before: bool, record: Record) -> bool:
+    """Whether base was right, or wrong, as `before` says, and the variant is the opposite."""
+    reply = record.answers.get(variant)
+    return reply is not None and (record.answers[BASE].correct, reply.correct) == (before, not before)
+
+
+def curves(run: QuestionRun, record: Record, key: str, title: str, about: str = "", only: str = "") -> Chart:
+    """Of every variant, or of base and `only` one."""
+    rows = (
+        [record.id, variant, layer, raw]
+        for variant, placement in record.placements.items()
+        if not only or variant in (BASE, only)
+        for layer, raw in enumerate(placement.raw)
+    )
+    data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
+    axis = bias_name([run]) if record.anchors == run.labelled.anchors else "In-context estimate"
+    figure = anchoring_charts.over_layers(series_by("variant", data), run.manifest, axis)
+    return Chart(key, title, source([run], [1]), data, figure, f"{about}Above 0 leans to the source language.")
+
+
+def first_fixed_and_broken(run: QuestionRun, method: str) -> Iterator[Chart]:
+    """The first in the run, so that nobody has picked them."""
+    for key, verb, before in (("fixed-case", "fixed", False), ("broken-case", "broke", True)):
+        if record := next((r for r in run.placed if method in r.placements and went(method, before, r)), None):
+            about = f"The first such row is {quoted(record.texts.question if record.texts else record.id)}. "
+            if run.manifest.data.stores_answers:
+                base, steered = (quoted(record.answers[name].text) for name in (BASE, method))
+                about += f"The answer goes from {base} to {steered}. "
+            yield curves(run, record, key, f"A question that {names.variant(method)} {verb}", about, method)

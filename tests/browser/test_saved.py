@@ -1,0 +1,135 @@
+"""`report --html` in Chromium with no server and no network, and saving charts as images."""
+
+import csv
+import json
+from xml.etree import ElementTree
+
+import pytest
+from matplotlib.image import imread
+from playwright.sync_api import expect
+
+from canvas_core.data_files import PRECOMPUTED
+from canvas_core.figures.dashboards import texts
+from tests.browser.actions import traces
+from tests.browser.conftest import serving
+from tests.browser.test_results import drawn
+from tests.exporting.runs import TEXTS, report, sample, with_any_text
+from tests.needs import shared_file
+from ui.hosting.host import ModelHost
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+    runs = sample(folder / "mine", 200), with_any_text(folder)
+    tables = json.loads(report(*runs, "--tables", "gains-by-language", "--json", "--html", folder / "a.html"))["tables"]
+    names = [column["name"] for column in tables["gains-by-language"]["columns"]]
+    return folder / "a.html", [dict(zip(names, row, strict=True)) for row in tables["gains-by-language"]["rows"]]
+
+
+@pytest.fixture
+def opened(browser):
+    """Any script error, dialog or request fails the test."""
+    faults, context = [], browser.new_context(offline=True, viewport={"width": 390, "height": 800})
+
+    def open_file(path, address=""):
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda asked: asked.url.startswith((path.as_uri(), "data:")) or faults.append(asked.url))
+        page.goto(path.as_uri() + address)
+        return page
+
+    yield open_file
+    context.close()
+    assert faults == []
+
+
+def downloaded(page, selector):
+    with page.expect_download() as download:
+        page.locator(selector).click()
+    return download.value
+
+
+def check_images(page, frame, name, *words):
+    png, svg = (downloaded(page, f"{frame} [data-image={kind}]") for kind in ("png", "svg"))
+    assert (png.suggested_filename, svg.suggested_filename) == (f"{name}.png", f"{name}.svg")
+    pixels = imread(png.path(), format="png")
+    assert pixels.shape[1] > 900 and pixels[0, 0].tolist() == [1, 1, 1, 1]
+    assert (abs(pixels[..., :3] - [0, 0x99 / 255, 0x6F / 255]).max(axis=-1) < 0.02).any(), "CANVAS's colour"
+    said = " ".join(ElementTree.parse(svg.path()).getroot().itertext())
+    assert all(word in said for word in words)
+
+
+def test_every_page_of_the_file_draws_offline_and_fits_a_phone(saved, opened):
+    page = opened(saved[0])
+    for key in ("overview", "languages", "language", "models", "questions", "tables", "papers"):
+        page.locator(f"nav.pages a[href*='page={key}']").last.click()
+        drawn(page, key)
+        expect(page.locator(".dashboard figure").first).to_be_visible()
+        expect(page.locator("[role=alert], main img")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, key
+
+
+def test_a_filter_gives_the_reports_figures_and_survives_a_reload(saved, opened):
+    path, rows = saved
+    page = opened(path, "#page=languages&run=gone")
+    page.get_by_label("Score").select_option("correct")
+    expect(page.locator("#chart-gain-by-language")).to_contain_text("Change in right answers")
+    page.reload()
+    wanted = sorted(row["correct_gain"] for row in rows if row["run"].startswith("Smol") and row["variant"] == "canvas")
+    assert sorted(traces(page, "chart-gain-by-language")["CANVAS"]["x"]) == wanted
+    lines = downloaded(page, "#chart-gain-by-language [data-download]").path().read_text("utf-8-sig").splitlines()
+    assert sorted(float(row["correct_gain"]) for row in csv.DictReader(lines) if row["variant"] == "canvas") == wanted
+    check_images(page, "#chart-gain-by-language", "gain-by-language", "The change from base", "Korean", "200 rows")
+
+
+def test_the_questions_are_filtered_searched_and_paged_in_the_browser(saved, opened):
+    page = opened(saved[0], "#page=questions")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".paging")).to_contain_text("Page 2 of 10")
+    page.get_by_label("Language").select_option("ko")
+    page.get_by_label("Outcome").select_option("recommended-fixed")
+    (row,) = (r for r in saved[1] if (r["run"][:4], r["variant"], r["language"]) == ("Smol", "recommended", "ko"))
+    expect(page.locator("#chart-questions h3")).to_have_text(f"{row['fixed']} of 200 questions")
+
+    page.goto(f"{saved[0].as_uri()}#page=questions")
+    page.get_by_label("Run", exact=True).select_option(index=1)
+    expect(page.locator("#chart-questions h3")).to_have_text("60 of 60 questions")
+    page.get_by_label("Search").press_sequentially("</SCRIPT>")
+    expect(page.locator(".questions > li > div:first-child > bdi")).to_have_text([TEXTS[6]] * 6)
+
+
+def test_a_crossturn_file_opens_on_its_own_run(opened, tmp_path):
+    report(PRECOMPUTED / "crossturn" / "short-360M", "--html", tmp_path / "a.html", command="crossturn")
+    page = opened(tmp_path / "a.html")
+    assert traces(page, "chart-our-steering")["Steered"]["x"] == pytest.approx([23.9, 46.6], abs=0.05)
+    expect(page.locator("nav.pages a")).to_have_text(["Conversations", "Tables", "The papers’ tables"])
+
+
+def test_a_file_holds_no_question_that_its_run_left_out(monkeypatch, tmp_path):
+    published = shared_file("codemixqa/pairs_with_tgt.jsonl")
+    monkeypatch.setenv(texts.VARIABLE, str(published))
+    run = sample(tmp_path / "run", 8, shipped="codemixqa-135M")
+    first = json.loads((run / "results-0001.jsonl").read_bytes().splitlines()[0])["id"]
+    (row,) = (row for row in map(json.loads, published.open("rb")) if row["uid"] == first)
+    texts._published.cache_clear()
+    try:
+        report(run, "--html", tmp_path / "a.html")
+    finally:
+        texts._published.cache_clear()
+    saved = (tmp_path / "a.html").read_text("utf-8")
+    assert first in saved and " ".join(row["question_cs"].split()[:4]) not in saved
+
+
+def test_the_pages_charts_are_saved_as_images_with_the_server_gone(visit):
+    with serving(ModelHost.without_model()) as url:
+        page = visit(url)
+        page.locator("#tab-ask .examples button").first.click()
+        traces(page, "bias")
+        check_images(page, "#bias", "bias", "CANVAS", "Layer")
+        page.goto(f"{url}#page=models")
+        drawn(page, "models")
+    page.context.set_offline(True)
+    check_images(page, "#chart-shift", "shift", "The shift by layer", "Steered layer", "Measured here")
