@@ -1,6 +1,159 @@
-"""`canvas reproduce`."""
+"""`canvas reproduce`: run the study behind a table or figure of the papers, and set ours beside theirs."""
+
+import json
+import logging
+import shlex
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated, Any
+
+import regex
+import typer
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from canvas_core.cli import options
+from canvas_core.cli.bench_output import show_report
+from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, judge_option
+from canvas_core.cli.exports import ExportFlags
+from canvas_core.errors import InputError
+from canvas_core.tasks.reproducing.catalogue import JUDGE, Entry, entries, entry_named
+
+log = logging.getLogger(__name__)
+
+# Every other flag goes on to the study's command.
+_OWN = ("name", "listing", "out", "as_json", "csv", "latex", "figures", "html")
+# These may change when a run is resumed, so they do not decide its folder.
+_FREE = (
+    "batch_size",
+    "device",
+    "optimize",
+    "endpoint",
+    "judge",
+    "timeout",
+    "retries",
+    "concurrency",
+    "thinking_tokens",
+)
 
 
-def reproduce_command() -> None:
-    """Run a table or figure of the papers."""
-    raise NotImplementedError
+def _study(text: str) -> Any:
+    return typer.Option(help=text, show_default=False, rich_help_panel="Study")
+
+
+@options.with_flag_groups
+def reproduce_command(
+    context: typer.Context,
+    name: Annotated[str | None, typer.Argument(help="Such as table-2, figure-7 or crossturn-table-3.")] = None,
+    *,
+    listing: Annotated[bool, typer.Option("--list", help="Map each table and figure to its commands.")] = False,
+    out: Annotated[Path, typer.Option(help="Where the run folders go. The same command resumes.")] = Path(
+        "runs/reproduce"
+    ),
+    data: Annotated[str | None, _study("In place of the paper's data, or a path to a copy of it.")] = None,
+    limit: Annotated[int | None, _study("A seeded sample of this many rows or conversations.")] = None,
+    languages: Annotated[str | None, _study("Only these target languages, such as ko,hi.")] = None,
+    split: Annotated[str | None, _study("Only this split, such as test.")] = None,
+    lengths: Annotated[str | None, _study("Only short, medium or long conversations.")] = None,
+    seed: Annotated[int | None, _study("The seed of everything random.")] = None,
+    max_new_tokens: Annotated[int | None, _study("The longest answer, in tokens.")] = None,
+    batch_size: Annotated[int | None, _study("The most questions in a batch.")] = None,
+    model: options.ModelFlags,
+    endpoint: EndpointFlags,
+    requests: RequestFlags,
+    judge: JudgeFlags,
+    judge_fidelity: Annotated[
+        bool, judge_option("Let it judge each reply's language too.", "--judge-fidelity")
+    ] = False,
+    as_json: options.AsJson = False,
+    csv: options.Csv = None,
+    exports: ExportFlags,
+) -> None:
+    """Run a table or figure of the papers, and print ours beside the reported figures."""
+    if listing:
+        _list([entry_named(name)] if name else list(entries().values()), as_json)
+        return
+    if name is None:
+        raise InputError("Name a table or figure, such as table-2. --list has them all.")
+    entry = entry_named(name)
+    if not entry.runs:
+        other = f" Its command is: {entry.commands[0]}" if entry.command else ""
+        raise InputError(f"{entry.name} has no study to run. {entry.missing}{other}")
+    if entry.needs == JUDGE and judge.judge is None:
+        raise InputError(f"{entry.name} needs a judge. Give --judge URL and --judge-model NAME.")
+    for caveat in _caveats(entry):
+        log.warning("%s", caveat)
+    label = regex.sub(r"[^\w.]+", "-", Path(endpoint.endpoint_model or model.model or "default").name).strip(".-")
+    folders = [_run(context, entry, run, out.expanduser() / label) for run in entry.runs]
+    if entry.charts and not exports.figures:
+        exports = replace(exports, figures=folders[0].with_name(f"{folders[0].name}-{entry.name}"))
+    _report(entry, folders, as_json, csv, exports)
+
+
+def _list(listed: list[Entry], as_json: bool) -> None:
+    if as_json:
+        fields = ("name", "title", "commands", "tables", "charts", "needs", "missing")
+        typer.echo(json.dumps([{name: getattr(entry, name) for name in fields} for entry in listed]))
+        return
+    console = Console(highlight=False)
+    for entry in listed:
+        console.print(Text.assemble((entry.name, "bold"), f"  {entry.title}"))
+        for command in entry.commands:
+            console.print(Text(f"    {command}"), soft_wrap=True)
+        for caveat in _caveats(entry) if entry.commands else [f"Nothing to run. {entry.missing}"]:
+            console.print(Padding(Text(caveat, "dim"), (0, 0, 0, 4), expand=False))
+    console.print("\n`canvas reproduce NAME --model MODEL` runs these commands, and sets ours beside the paper's.")
+
+
+def _caveats(entry: Entry) -> list[str]:
+    return [each for each in (entry.needs and f"It needs {entry.needs}.", entry.missing) if each]
+
+
+def _run(context: typer.Context, entry: Entry, run: str, parent: Path) -> Path:
+    """Hands the typed flags on to the study's own command. Each choice of them has its own folder."""
+    group, verb, *fixed = shlex.split(entry.runs[run])
+    root: Any = context.find_root().command
+    command = root.commands[group].commands[verb]
+    typed = _typed(context)
+    taken = {flag.name for flag in command.params}
+    if refused := next((words[0] for name, words in typed.items() if name not in taken), None):
+        raise InputError(f"{entry.name} runs `canvas {group} {verb}`, which takes no {refused}.")
+    deciding = json.dumps({name: words for name, words in typed.items() if name not in _FREE}, sort_keys=True)
+    folder = parent / f"{run}-{sha256(deciding.encode()).hexdigest()[:6]}"
+    for flag, *_ in typed.values():
+        if flag in fixed:
+            del fixed[fixed.index(flag) : fixed.index(flag) + 2]
+    arguments = [*fixed, *(word for words in typed.values() for word in words), "--out", str(folder)]
+    log.info("Running: %s", shlex.join(["canvas", group, verb, *arguments]))
+    with command.make_context(verb, arguments, context.parent) as study:
+        command.invoke(study)
+    return folder
+
+
+def _typed(context: typer.Context) -> dict[str, list[str]]:
+    """The study's flags that were given, as words."""
+    typed = {}
+    for flag in context.command.params:
+        name = str(flag.name)
+        value, source = context.params[name], context.get_parameter_source(name)
+        if name not in _OWN and source and source.name != "DEFAULT":
+            switch = flag.opts[:1] if value else flag.secondary_opts[:1]
+            typed[name] = switch if isinstance(value, bool) else [flag.opts[0], str(value)]
+    return typed
+
+
+def _report(entry: Entry, folders: list[Path], as_json: bool, csv: Path | None, exports: ExportFlags) -> None:
+    from canvas_core.study.table import Report
+    from canvas_core.tasks.reproducing.beside import beside, report_on
+
+    runs, tables = report_on(entry, folders)
+    shown = {key: tables[key] for key in entry.tables if key in tables}
+    if entry.reported:
+        shown["beside-the-paper"] = beside(entry, tables, runs[0].manifest.model.name)
+    else:
+        log.info("The paper prints no numbers for %s.", entry.name)
+    report, asked = Report(tables=shown), list(entry.tables)
+    show_report(report, asked, as_json=as_json, csv=csv, several_runs=len(runs) > 1)
+    exports.write(runs, report, asked, entry.charts)

@@ -15,8 +15,8 @@ every_table = pytest.mark.parametrize("table", reported_tables(), ids=lambda tab
 def test_every_file_is_a_table_and_none_is_missing():
     found = [(table.paper, table.number) for table in reported_tables()]
     assert found == [
-        *(("canvas", number) for number in range(1, 28) if number not in (5, 8, 15)),
-        *(("crossturn", number) for number in (2, 3, 4, 5, 6, 7, 11, 12)),
+        *(("canvas", number) for number in range(1, 28) if number != 15),
+        *(("crossturn", number) for number in (2, 3, 4, 5, 6, 7, *range(11, 17))),
     ]
     assert {path.name for path in FOLDER.glob("*.csv")} == {f"{paper}-table-{n:02}.csv" for paper, n in found}
 
@@ -66,7 +66,7 @@ def test_rows_are_picked_by_their_columns():
 
 
 @pytest.mark.parametrize(
-    ("paper", "number", "message"), [("canvas", 5, "Table 5 .* 4, 6, 7"), ("other", 1, "canvas, crossturn")]
+    ("paper", "number", "message"), [("canvas", 15, "Table 15 .* 14, 16, 17"), ("other", 1, "canvas, crossturn")]
 )
 def test_an_unknown_table_is_refused_with_the_choices(paper, number, message):
     with pytest.raises(InputError, match=message):
