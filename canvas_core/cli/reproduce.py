@@ -83,6 +83,8 @@ def reproduce_command(
         raise InputError(f"{entry.name} has no study to run. {entry.missing}{other}")
     if entry.needs == JUDGE and judge.judge is None:
         raise InputError(f"{entry.name} needs a judge. Give --judge URL and --judge-model NAME.")
+    if endpoint.endpoint and not (entry.served or entry.is_crossturn):
+        raise InputError(f"{entry.name} needs a local --model, since an endpoint only answers. table-13 takes one.")
     for caveat in _caveats(entry):
         log.warning("%s", caveat)
     label = regex.sub(r"[^\w.]+", "-", Path(endpoint.endpoint_model or model.model or "default").name).strip(".-")
@@ -151,7 +153,9 @@ def _report(entry: Entry, folders: list[Path], as_json: bool, csv: Path | None, 
     runs, tables = report_on(entry, folders)
     shown = {key: tables[key] for key in entry.tables if key in tables}
     if entry.reported:
-        shown["beside-the-paper"] = beside(entry, tables, runs[0].manifest.model.name)
+        first = runs[0].manifest
+        data = f"{first.data.name} ({' + '.join(f'{len(run.records):,}' for run in runs)} rows)"
+        shown["beside-the-paper"] = beside(entry, tables, first.model.name, data)
     else:
         log.info("The paper prints no numbers for %s.", entry.name)
     report, asked = Report(tables=shown), list(entry.tables)

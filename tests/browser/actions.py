@@ -1,3 +1,6 @@
+from xml.etree import ElementTree
+
+from matplotlib.image import imread
 from playwright.sync_api import expect
 
 
@@ -32,3 +35,19 @@ def traces(page, chart):
 
 def open_fold(page, name):
     page.get_by_role("button", name=name).click()
+
+
+def downloaded(page, selector):
+    with page.expect_download() as download:
+        page.locator(selector).click()
+    return download.value
+
+
+def check_images(page, frame, name, *words):
+    png, svg = (downloaded(page, f"{frame} [data-image={kind}]") for kind in ("png", "svg"))
+    assert (png.suggested_filename, svg.suggested_filename) == (f"{name}.png", f"{name}.svg")
+    pixels = imread(png.path(), format="png")
+    assert pixels.shape[1] > 900 and pixels[0, 0].tolist() == [1, 1, 1, 1]
+    assert (abs(pixels[..., :3] - [0, 0x99 / 255, 0x6F / 255]).max(axis=-1) < 0.02).any(), "CANVAS's colour"
+    said = " ".join(ElementTree.parse(svg.path()).getroot().itertext())
+    assert all(word in said for word in words)

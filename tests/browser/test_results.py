@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from canvas_core.figures.dashboards.drawing import pages
-from tests.browser.actions import answer, question_box, traces
+from tests.browser.actions import answer, check_images, question_box, traces
 from tests.browser.conftest import serving
 from tests.results.runs import MARKUP
 from ui.examples import examples, stored_results
@@ -53,6 +53,9 @@ def test_a_filter_redraws_stays_in_the_address_and_decides_the_download(visit, u
     assert sorted(float(row["f1_gain"]) for row in rows if row["variant"] == "canvas") == pytest.approx(sorted(after))
     page.go_back()
     expect(page.locator("#chart-gain-by-language figcaption")).not_to_contain_text("135M")
+    drawn(page, "languages")
+    page.context.set_offline(True)
+    check_images(page, "#chart-gain-by-language", "gain-by-language", "The change from base", "Korean", "Measured here")
 
 
 def test_a_question_is_found_opened_and_taken_to_the_live_page(visit, url):
@@ -73,6 +76,8 @@ def test_without_a_model_an_example_shows_its_stored_result(visit, url):
     page.locator("#tab-ask .examples button").first.click()
     expect(page.locator(".notice.stored")).to_contain_text("Stored result")
     expect(answer(page, "canvas")).to_have_text(stored_results()[question].canvas.text)
+    traces(page, "bias")
+    check_images(page, "#bias", "bias", "CANVAS", "Layer")
 
 
 def test_an_upload_is_run_charted_and_downloaded_and_no_other_visitor_sees_it(visit, tiny_lab, tmp_path):

@@ -1,21 +1,17 @@
-"""`report --html` in Chromium with no server and no network, and saving charts as images."""
+"""`report --html` in Chromium with no server and no network."""
 
 import csv
 import json
-from xml.etree import ElementTree
 
 import pytest
-from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.figures.dashboards import texts
-from tests.browser.actions import traces
-from tests.browser.conftest import serving
+from tests.browser.actions import check_images, downloaded, traces
 from tests.browser.test_results import drawn
 from tests.exporting.runs import TEXTS, report, sample, with_any_text
 from tests.needs import shared_file
-from ui.hosting.host import ModelHost
 
 
 @pytest.fixture(scope="module")
@@ -44,22 +40,6 @@ def opened(browser):
     yield open_file
     context.close()
     assert faults == []
-
-
-def downloaded(page, selector):
-    with page.expect_download() as download:
-        page.locator(selector).click()
-    return download.value
-
-
-def check_images(page, frame, name, *words):
-    png, svg = (downloaded(page, f"{frame} [data-image={kind}]") for kind in ("png", "svg"))
-    assert (png.suggested_filename, svg.suggested_filename) == (f"{name}.png", f"{name}.svg")
-    pixels = imread(png.path(), format="png")
-    assert pixels.shape[1] > 900 and pixels[0, 0].tolist() == [1, 1, 1, 1]
-    assert (abs(pixels[..., :3] - [0, 0x99 / 255, 0x6F / 255]).max(axis=-1) < 0.02).any(), "CANVAS's colour"
-    said = " ".join(ElementTree.parse(svg.path()).getroot().itertext())
-    assert all(word in said for word in words)
 
 
 def test_every_page_of_the_file_draws_offline_and_fits_a_phone(saved, opened):
@@ -121,15 +101,3 @@ def test_a_file_holds_no_question_that_its_run_left_out(monkeypatch, tmp_path):
         texts._published.cache_clear()
     saved = (tmp_path / "a.html").read_text("utf-8")
     assert first in saved and " ".join(row["question_cs"].split()[:4]) not in saved
-
-
-def test_the_pages_charts_are_saved_as_images_with_the_server_gone(visit):
-    with serving(ModelHost.without_model()) as url:
-        page = visit(url)
-        page.locator("#tab-ask .examples button").first.click()
-        traces(page, "bias")
-        check_images(page, "#bias", "bias", "CANVAS", "Layer")
-        page.goto(f"{url}#page=models")
-        drawn(page, "models")
-    page.context.set_offline(True)
-    check_images(page, "#chart-shift", "shift", "The shift by layer", "Steered layer", "Measured here")

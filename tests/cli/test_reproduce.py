@@ -102,7 +102,7 @@ def test_each_listed_chart_is_on_the_dashboard(main_run, tmp_path):
 def test_every_measure_of_a_canvas_table_finds_a_figure_of_ours(number, main_run):
     entry = entry_named(f"Table {number}")
     _, tables = report_on(entry, [PRECOMPUTED / SHIPPED[run] if run in SHIPPED else main_run for run in entry.runs])
-    found = {row["measure"] for row in beside(entry, tables, "tiny").records() if row["ours"] is not None}
+    found = {row["measure"] for row in beside(entry, tables, "tiny", "ours").records() if row["ours"] is not None}
     # A random model uses all its experts and scores 0 throughout, and no row of it need reach S = 1.
     undefined = {4: {"jaccard_d"}, 22: {"first_crossing"}, 24: {"dz"}}.get(number, set())
     assert found | undefined == {selector.split()[0] for selector in entry.ours}
@@ -110,7 +110,7 @@ def test_every_measure_of_a_canvas_table_finds_a_figure_of_ours(number, main_run
 
 @pytest.mark.parametrize("number", [table.number for table in reported_tables() if table.paper == "crossturn"])
 def test_the_authors_own_results_come_out_beside_their_printed_figures(number, authors):
-    rows = beside(entry_named(f"crossturn-table-{number}"), authors, "openai/gpt-5").records()
+    rows = beside(entry_named(f"crossturn-table-{number}"), authors, "openai/gpt-5", "theirs").records()
     compared = [row for row in rows if row["same_model"] is not None]
     assert compared and [row["ours"] for row in compared] == approx([row["same_model"] for row in compared], abs=0.1)
 
@@ -164,6 +164,15 @@ def test_what_cannot_run_is_refused_before_anything_is_written(words, message, t
     with pytest.raises(InputError, match=message):
         invoke(*words, "--out", tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_endpoint_is_asked_nothing_for_a_table_that_it_cannot_give(tmp_path):
+    with scripted(lambda body: completion("Paris")) as server:
+        with pytest.raises(InputError, match="needs a local --model"):
+            invoke("table-2", *SMALL, *server.flags, "--out", tmp_path)
+        assert server.requests == []
+        printed = invoke("table-13", *SMALL, *server.flags, "--out", tmp_path)
+    assert "Ours is scripted on everyday (8 rows)" in printed
 
 
 def test_the_docs_have_every_flag():

@@ -22,12 +22,12 @@ from tests.exporting.tex import compiled, document
 
 def dashboard_of(*folders, **asked):
     runs = list(map(read_run, folders))
-    return Dashboard(runs, build_report(runs, ["against"], **asked).tables)
+    return Dashboard(runs, build_report(runs, ["against", *(["by-column"] if asked else [])], **asked).tables)
 
 
 @pytest.fixture(scope="module")
 def board(tmp_path_factory):
-    return dashboard_of(sample(tmp_path_factory.mktemp("runs") / "small", 200))
+    return dashboard_of(sample(tmp_path_factory.mktemp("runs") / "small", 200), by="split")
 
 
 def axes_of(chart):
@@ -49,7 +49,13 @@ def test_a_crossturn_report_gives_vector_files_at_column_width_that_a_paper_can_
 
 def test_every_measured_chart_of_the_dashboard_is_drawn_with_its_own_values(board):
     named = figures._named(board, ())
-    assert {"models-shift", "models-plane", "languages-gain-map-f1", "tables-against"} <= named.keys()
+    assert {
+        "models-shift",
+        "models-plane",
+        "languages-gain-map-f1",
+        "tables-against",
+        "tables-by-column",
+    } <= named.keys()
     for name, chart in named.items():
         axes = axes_of(chart.figure)
         if chart.figure["data"][0].get("type") == "heatmap":

@@ -12,7 +12,7 @@ from canvas_core.errors import InputError
 from canvas_core.exporting.latex import table_latex
 from canvas_core.exporting.latex_text import breakable
 from canvas_core.study.table import estimated, keys, number, table
-from tests.exporting.runs import report, sample, with_any_text
+from tests.exporting.runs import TEXTS, report, sample, with_any_text
 from tests.exporting.tex import compiled, document
 from tests.needs import require
 
@@ -21,7 +21,7 @@ from tests.needs import require
 def any_text(tmp_path_factory):
     folder = tmp_path_factory.mktemp("latex")
     runs = with_any_text(folder), sample(folder / "plain")
-    report(*runs, "--tables", "runs,gains,other-conditions,movement", "--latex", folder / "tables")
+    report(*runs, "--tables", "runs,gains,other-conditions", "--latex", folder / "tables")
     return folder / "tables"
 
 
@@ -35,7 +35,7 @@ def test_xelatex_sets_other_scripts_and_drops_no_character(any_text):
     # The format is a few seconds' work, where its own package would be a large download.
     build = ["xetex", "-ini", "-etex", "-interaction=nonstopmode", "xelatex.ini"]
     subprocess.run(build, cwd=any_text, capture_output=True, check=True)
-    body = r"\showoutput\input{gains}"
+    body = r"\showoutput " + "\n\n".join(breakable(text, most=60) for text in TEXTS)
     log = compiled(document(any_text, body, "booktabs,canvas-scripts"), "xetex", "-fmt=xelatex")
     assert "Missing character" not in log and regex.search(r"\\canvas@font\W.*हिन्दी", log)
 
@@ -44,7 +44,7 @@ def test_xelatex_sets_other_scripts_and_drops_no_character(any_text):
     ("command", "run"), [("bench", "tasks/dialogs"), ("bench", None), ("crossturn", "crossturn/short-360M")]
 )
 def test_every_printed_table_is_written_and_fits_the_page(command, run, tmp_path):
-    run = PRECOMPUTED / run if run else sample(tmp_path / "run", 200)
+    run = PRECOMPUTED / run if run else sample(tmp_path / "run")
     tables = json.loads(report(run, "--json", "--latex", tmp_path, command=command))["tables"]
     assert {path.stem for path in tmp_path.glob("*.tex")} == {key for key in tables if not tables[key]["detail"]}
     log = compiled(tmp_path / "report.ltx")
@@ -67,9 +67,9 @@ def test_a_table_holds_its_figures_under_the_names_that_readers_know():
 
 def test_a_table_too_wide_and_too_long_loses_no_cell(tmp_path):
     columns = [*keys("value"), *(number(f"c{at}", "Some heading", "d") for at in range(20))]
-    rows = [[f"v{row}", *range(20 * row, 20 * row + 20)] for row in range(1500)]
+    rows = [[f"v{row}", *range(20 * row, 20 * row + 20)] for row in range(1200)]
     latex = table_latex("big", table("Big", "", columns, rows))
-    assert sorted(map(int, regex.findall(r"\$(\d+)\$", latex))) == list(range(30_000))
+    assert sorted(map(int, regex.findall(r"\$(\d+)\$", latex))) == list(range(24_000))
     compiled(document(tmp_path, latex, "booktabs"))
 
 

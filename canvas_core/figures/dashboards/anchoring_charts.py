@@ -112,7 +112,8 @@ def plane(run: QuestionRun, method: str) -> Chart | str:
         for condition, records in by_condition(matched)
     }
     figure = charts.scatter(clouds, "Target ← along the pure questions → source", "Across them")
-    for trace in figure["data"]:
+    drawn = sum(map(len, clouds.values()))
+    for trace in figure["data"] if drawn > charts.MOST_POINTS / 2 else ():
         trace["marker"]["opacity"] = 0.22
     centres = {(row["condition"], row["variant"]): (row["x"], row["y"]) for row in data.records()}
     marks = [
@@ -128,7 +129,6 @@ def plane(run: QuestionRun, method: str) -> Chart | str:
         f"{names.in_sentence(method)} moves it. "
         f"At most {charts.MOST_POINTS} points are drawn; the CSV has the centres."
     )
-    drawn = sum(map(len, clouds.values()))
     return Chart("plane", "The movement in two dimensions", source([run], [drawn]), data, figure, about)
 
 

@@ -37,7 +37,7 @@ def tables_for(entry: Entry) -> list[str]:
     return list(dict.fromkeys(term.split(".")[0] for rule in entry.ours.values() for term in rule.split(" - ")))
 
 
-def beside(entry: Entry, tables: Mapping[str, Table], model: str) -> Table:
+def beside(entry: Entry, tables: Mapping[str, Table], model: str, data: str) -> Table:
     """`tables` are the report on one model's runs."""
     printed = entry.reported
     assert printed is not None
@@ -48,11 +48,15 @@ def beside(entry: Entry, tables: Mapping[str, Table], model: str) -> Table:
             ours = _ours(rule, _with_our_names(theirs[0]), tables)
             rows.append([*(each or None for each in place), *map(_rounded, ours), *_theirs(theirs, model)])
     columns = [*keys(*dimensions), *estimated("ours", "Ours", ",g"), _SAME_MODEL, _PAPER, *_RANGE]
-    note = (
-        f"Ours is {model}, measured here. The rest is as reported by {printed.citation}. Paper is its figure, or its "
-        "mean where it prints one over several models; lowest and highest are over those models."
+    note = f"Ours is {model} on {data}, measured here. The rest is as reported by {printed.citation}."
+    if any(row[-1] is not None for row in rows):
+        note += " Lowest and highest are over its models, and Paper is their mean where it prints one."
+    found = table(
+        f"{entry.title}: ours beside the paper’s",
+        " ".join(filter(None, [note, entry.missing, *printed.notes])),
+        columns,
+        rows,
     )
-    found = table(f"{entry.title}: ours beside the paper’s", " ".join([note, *printed.notes]), columns, rows)
     return found.without(*(column.name for at, column in enumerate(columns) if _says_nothing(column, at, rows)))
 
 

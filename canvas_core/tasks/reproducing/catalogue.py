@@ -24,6 +24,7 @@ class Entry:
     charts: list[str] = field(default_factory=list)
     ours: dict[str, str] = field(default_factory=dict)
     command: str = ""  # where it is not a study
+    served: bool = False
     needs: str = ""
     missing: str = ""
 
@@ -36,14 +37,15 @@ class Entry:
         """What gives it without `canvas reproduce`, after the model's flags are added."""
         if not self.runs:
             return [f"canvas {self.command}"] if self.command else []
-        judge = " --judge URL --judge-model NAME" if self.needs == JUDGE else ""
+        judge, judged = (" --judge URL --judge-model NAME", "-judged") if self.needs == JUDGE else ("", "")
+        runs = {f"runs/{name}{judged}": words for name, words in self.runs.items()}
         report = [
             f"canvas {'crossturn' if self.is_crossturn else 'bench'} report",
-            *(f"runs/{name}" for name in self.runs),
+            *runs,
             f"--tables {','.join(self.tables)}",
             *(["--figures figures"] if self.charts else []),
         ]
-        return [*(f"canvas {words}{judge} --out runs/{name}" for name, words in self.runs.items()), " ".join(report)]
+        return [*(f"canvas {words}{judge} --out {folder}" for folder, words in runs.items()), " ".join(report)]
 
 
 @cache
