@@ -3,7 +3,7 @@
 import unicodedata
 
 import regex
-from fontTools import unicodedata as scripts
+from fontTools import unicodedata as scripts  # type: ignore[import-untyped]
 
 # What pdfLaTeX's own fonts cannot set. Unless the document defines these first, the characters' numbers are shown.
 DEFINITIONS = r"\providecommand{\canvastext}[4]{{\ttfamily #4}}"
@@ -72,7 +72,7 @@ def breakable(text: str, most: int = 200) -> str:
 def _latin(cluster: str) -> str | None:
     if cluster in _SPECIAL:
         return _SPECIAL[cluster]
-    letter, *marks = unicodedata.normalize("NFD", cluster)
+    letter, *marks = list(unicodedata.normalize("NFD", cluster))
     if not marks:
         return letter if " " <= cluster <= "~" else None
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:

@@ -202,7 +202,7 @@ def _top_30(run: QuestionRun) -> bool:
 
 
 def _in_rows(
-    builder: Builder[LabelledRun],
+    builder: Builder[Sequence[LabelledRun]],
     value: str,
     runs: Sequence[QuestionRun],
     *,

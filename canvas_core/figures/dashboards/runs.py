@@ -44,7 +44,7 @@ class ShownRun(Generic[_Stored, _Labelled]):
         """One of the report's tables, or anything else that is computed in that way."""
         return self.remembered(builder, lambda: builder([self.labelled]))
 
-    def rows(self, builder: Builder[_Labelled], **wanted: str | Sequence[str]) -> list[TableRow]:
+    def rows(self, builder: Builder[Sequence[_Labelled]], **wanted: str | Sequence[str]) -> list[TableRow]:
         return self.of(builder).where(**wanted).records()
 
     def remembered(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:

@@ -89,7 +89,9 @@ def choose_run(view: View) -> tuple[QuestionRun, list[QuestionRun]]:
     return next(run for run in runs if run.key == key), runs
 
 
-def stacked(runs: Sequence[QuestionRun], builder: Builder[LabelledRun], **wanted: str | Sequence[str]) -> Table:
+def stacked(
+    runs: Sequence[QuestionRun], builder: Builder[Sequence[LabelledRun]], **wanted: str | Sequence[str]
+) -> Table:
     """The runs' tables as one, with only the rows that have the wanted keys."""
     tables = [run.of(builder).where(**wanted) for run in runs] or [builder([])]
     # Only a judged run has the judge's columns.

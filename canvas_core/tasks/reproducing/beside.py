@@ -78,7 +78,11 @@ def _with_our_names(row: TableRow) -> TableRow:
         return row | {"setting": row.get("variant", "").partition(":")[2]}
     other = row.get("language") or ENGLISH
     context, _, query = row["condition"].partition("_to_")
-    sides = {"en": ENGLISH, "x": row.get("context_language", other), "y": row.get("query_language", other)}
+    sides: dict[str, Any] = {
+        "en": ENGLISH,
+        "x": row.get("context_language", other),
+        "y": row.get("query_language", other),
+    }
     return row | {
         "direction": FAMILIES[row["condition"]],
         "pair": Condition(sides[context], sides[query or context]).label,

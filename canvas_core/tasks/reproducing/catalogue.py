@@ -58,7 +58,8 @@ def entries() -> dict[str, Entry]:
         if "ours" in fields:
             printed = reported("crossturn" if name.startswith("crossturn") else "canvas", int(name.split("-")[-1]))
             fields |= {"reported": printed, "title": printed.title}
-        return Entry(name, **fields | {"runs": {run: studies[run] for run in fields.get("runs", ())}})
+        fields["runs"] = {run: studies[run] for run in fields.get("runs", ())}
+        return Entry(name, **fields)
 
     return {name: entry(name, fields) for name, fields in listed.items()}
 

@@ -175,7 +175,7 @@ def _without_english() -> Chart:
 
 
 def _ours(
-    run: CrossturnRun, builder: Builder[ModelReplies], key: str, title: str, figure: Any, caption: str = ""
+    run: CrossturnRun, builder: Builder[Sequence[ModelReplies]], key: str, title: str, figure: Any, caption: str = ""
 ) -> Chart | str:
     if not run.of(builder).rows:
         return missing(f"{title}: our run has no rows for this.")

@@ -1,6 +1,6 @@
 """Dialogs and retrieval: the runs of `precomputed/tasks.mk` beside the paper's Tables 3 and 27."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -55,7 +55,7 @@ def _shipped_retrieval(view: View) -> Iterator[Block]:
 
 
 @lru_cache(maxsize=8)
-def _together(builder: Builder[LabelledRun], *runs: QuestionRun) -> Table:
+def _together(builder: Builder[Sequence[LabelledRun]], *runs: QuestionRun) -> Table:
     """One table of several runs, since what a passage adds is found by comparing them."""
     return builder([run.labelled for run in runs])
 
