@@ -31,6 +31,10 @@ class Generation:
         return network.chat.text(self.ids[:-1] if stopped else self.ids)
 
 
+# From an answer so far, the tokens that may not come next, if there are any.
+Ban = Callable[[Generation], Tensor | None]
+
+
 class Limit(NamedTuple):
     tokens: int
     enough: Callable[[Generation], bool] | None = None  # ends the row early
@@ -41,6 +45,7 @@ class DecodeRow:
     limit: Limit
     edit: Edit | None = None  # it goes with the row, to whichever batch and place that moves
     sampling: Sampling | None = None  # None is greedy
+    banned: Ban | None = None
     generation: Generation = Generation()
     abandoned: bool = False
 
@@ -80,7 +85,12 @@ class Decoder:
             for place, row in enumerate(self.rows)
             if row.sampling and row.running
         }
-        for row, token, logprob in zip(self.rows, *next_tokens(logits, sampled), strict=True):
+        banned = {
+            place: ids
+            for place, row in enumerate(self.rows)
+            if row.banned and (ids := row.banned(row.generation)) is not None
+        }
+        for row, token, logprob in zip(self.rows, *next_tokens(logits, sampled, banned), strict=True):
             if row.running:
                 row.generation = self._extended(row.generation, token, logprob, row.limit)
 

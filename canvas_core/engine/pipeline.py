@@ -9,7 +9,7 @@ import torch
 
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.continuous_batching import LONGEST_SHARED, SharedStepFailed
-from canvas_core.engine.decoding import Decoder, DecodeRow, Generation, Limit
+from canvas_core.engine.decoding import Ban, Decoder, DecodeRow, Generation, Limit
 from canvas_core.engine.edit import Edit, EditMethod
 from canvas_core.engine.network import Network
 from canvas_core.engine.passes import Prefill
@@ -47,6 +47,7 @@ class Question:
     enough: Callable[[Generation], bool] | None = None  # ends an answer early
     tagging: Tagging | None = None  # tells its methods the text and the languages
     sampling: Sampling | None = None  # None is greedy
+    banned: Ban | None = None
     answer_base: bool = True  # without it, a question that every method edits has no variant BASE
 
 
@@ -242,7 +243,9 @@ def prefill_variants(network: Network, questions: Sequence[Question], clean: Pre
     last = steered_prefill(network, clean, origins, edits) if any(edits) else clean
     limits = [Limit(questions[index].max_new_tokens, questions[index].enough) for index in origins]
     samplings = [questions[index].sampling for index in origins]
-    return Prefilled(clean, seen, last, rows, Decoder(network, last, list(map(DecodeRow, limits, edits, samplings))))
+    bans = [questions[index].banned for index in origins]
+    decoder = Decoder(network, last, list(map(DecodeRow, limits, edits, samplings, bans)))
+    return Prefilled(clean, seen, last, rows, decoder)
 
 
 @torch.inference_mode()

@@ -25,12 +25,17 @@ def sampling_for(text: str, temperature: float, top_p: float, seed: int) -> Samp
 
 
 @torch.inference_mode()
-def next_tokens(logits: Tensor, sampled: Mapping[int, tuple[Sampling, int]]) -> tuple[list[int], list[float]]:
+def next_tokens(
+    logits: Tensor, sampled: Mapping[int, tuple[Sampling, int]], banned: Mapping[int, Tensor] | None = None
+) -> tuple[list[int], list[float]]:
     """Each row's token, and the model's own log-probability of it.
 
-    `sampled` has the settings and the answer's length for each row that is not greedy.
+    `sampled` has the settings and the answer's length for each row that is not greedy. `banned` has, for some
+    rows, the tokens that they may not take.
     """
     logprobs = logits.float().log_softmax(dim=-1)
+    for row, ids in (banned or {}).items():
+        logprobs[row, ids.to(logits.device)] = -torch.inf
     chosen, tokens = logprobs.max(dim=-1)
     noise = {each: _gumbel(*each, logits.shape[-1]).to(logits.device) for each in set(sampled.values())}
     for row, (sampling, step) in sampled.items():

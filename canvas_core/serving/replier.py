@@ -1,0 +1,214 @@
+"""From a client's conversation to the engine's question, and from its tokens to the client's text."""
+
+import secrets
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from canvas_core.backends.local import TaskCase
+from canvas_core.conversation.asking import tag_any_length, tag_turns
+from canvas_core.conversation.chat import context_language
+from canvas_core.conversation.turns import Turn, instruction, spoken
+from canvas_core.engine import pipeline
+from canvas_core.engine.answering import stream_answer
+from canvas_core.engine.decoding import Ban, Generation
+from canvas_core.engine.pipeline import Question
+from canvas_core.engine.prompts import Examples, Prompt
+from canvas_core.engine.sampling import Sampling, sampling_for
+from canvas_core.errors import InputError
+from canvas_core.lab import Lab
+from canvas_core.measures.fidelity import Wanted
+from canvas_core.measures.reply_language import reply_language
+from canvas_core.methods.builtin.canvas import canvas
+from canvas_core.methods.choosing import run_choosers
+from canvas_core.methods.method import Method
+from canvas_core.request import Request
+from canvas_core.result import Finish
+from canvas_core.serving.completion_request import CompletionRequest
+from canvas_core.serving.refusals import Refusal
+from canvas_core.serving.reply_in import Cue, cue_for, users_language
+from canvas_core.serving.stops import settled, stop_at
+from canvas_core.tagging import project
+from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+
+# For a model that states none.
+_USUAL_CONTEXT = 8_192
+# Between them they need the tagger and both ways of steering, so a method that cannot work stops the start.
+_FIRST_CONVERSATIONS = (["Is 준비?"], ["Are you ready?", "Yes, I am.", "준비됐어요?"])
+
+
+class Reply(NamedTuple):
+    text: str  # all that may be sent so far
+    tokens: int
+    finish: Finish | None
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    request: CompletionRequest
+    cue: Cue
+    question: Question
+    prefix: int  # the tokens before the first turn, which a chatbot's conversations have in common
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _ServedCase(TaskCase):
+    banned: Ban | None
+
+    def ask(self, text: str, **options: Any) -> Generator[Question, pipeline.Outcome, Generation]:
+        outcome = yield replace(next(super().ask(text, **options)), banned=self.banned)
+        return outcome.variants[pipeline.BASE].generation
+
+
+@dataclass(frozen=True, eq=False)
+class Replier:
+    """A model with what its operator chose."""
+
+    lab: Lab
+    method: Method | None = None
+    source: str = "en"  # what a mixed message is steered toward
+    reply_in: Wanted | Literal["user"] | None = None
+    max_context: int | None = None
+    today: bool = True  # whether a chat template is told the real date
+
+    def __post_init__(self) -> None:
+        if self.method:
+            self.method.check_ready(self.lab.info)
+        if (own := self.lab.network.context) and self.context > own:
+            raise InputError(f"--max-context is {self.context:,}, but the model's context holds {own:,}. Lower it.")
+
+    @property
+    def context(self) -> int:
+        return self.max_context or self.lab.network.context or _USUAL_CONTEXT
+
+    def warm_up(self) -> None:
+        for texts in _FIRST_CONVERSATIONS:
+            turns = [Turn("assistant" if index % 2 else "user", text) for index, text in enumerate(texts)]
+            roomy = replace(self, max_context=None)
+            list(roomy.stream(roomy.prepare(CompletionRequest(messages=turns, max_tokens=1))))
+
+    def prepare(self, request: CompletionRequest) -> Prepared:
+        """All that needs no forward pass, so that a bad request is refused without waiting in line."""
+        turns = request.messages
+        # Before any language is looked for, which takes far longer on a conversation that is too long anyway.
+        prompt = self._prompt(turns, Cue(), request.limit)
+        if any(cue := self.cue(turns)):
+            prompt = self._prompt(turns, cue, request.limit)
+        limit = request.limit or self.context - len(prompt.ids)
+        question = Question(prompt, limit, sampling=self._sampling(request), banned=cue.banned)
+        return Prepared(request, cue, self._for_method(question, spoken(turns)), _spanning(prompt, 0).span.start)
+
+    def cue(self, turns: Sequence[Turn]) -> Cue:
+        wanted = users_language(turns) if isinstance(self.reply_in, str) else self.reply_in
+        return cue_for(self.lab.network.chat, wanted)
+
+    def stream(self, prepared: Prepared) -> Generator[Reply, None, None]:
+        """An item after each forward pass, where the caller can stop. The last one has a `finish`."""
+        chooses = self.method and self.method.chooses and prepared.question.tagging
+        answers = (
+            self._chosen(prepared) if chooses else stream_answer(self.lab.network, prepared.question, prepared.prefix)
+        )
+        with closing(answers):
+            for generation in answers:
+                yield (reply := self._reply(prepared, generation))
+                if reply.finish:
+                    return
+
+    def _prompt(self, turns: Sequence[Turn], cue: Cue, limit: int | None, added: str | None = None) -> Prompt:
+        system = instruction(turns, added)
+        if system is None and len(spoken(turns)) < len(turns):
+            system = ""  # An empty one keeps the template's own away.
+        said = [(turn.role, turn.content) for turn in spoken(turns)]
+        prompt = self.lab.network.chat.conversation(said, system, note=cue.note, opening=cue.opening, today=self.today)
+        if len(prompt.ids) + (limit or 1) > self.context:
+            reply, advice = (f" and the reply up to {limit:,}", ", or lower the token limit") if limit else ("", "")
+            raise Refusal(
+                f"The conversation takes {len(prompt.ids):,} tokens{reply}, but the context holds {self.context:,}. "
+                f"Shorten or remove messages{advice}.",
+                "messages",
+                "context_length_exceeded",
+            )
+        return prompt
+
+    def _sampling(self, request: CompletionRequest) -> Sampling | None:
+        """What the client leaves open is as the model's makers set it."""
+        own = self.lab.network.module.generation_config
+        temperature, top_p = (own.temperature or 1.0, own.top_p or 1.0) if own.do_sample else (0.0, 1.0)
+        return sampling_for(
+            "".join(turn.content for turn in request.messages),
+            temperature if request.temperature is None else request.temperature,
+            top_p if request.top_p is None else request.top_p,
+            secrets.randbits(64) if request.seed is None else request.seed % 2**64,
+        )
+
+    def _for_method(self, question: Question, turns: Sequence[Turn]) -> Question:
+        """Where the language switches the method gets every turn, as in `Lab.chat`, and otherwise the last."""
+        earlier = sum(len(turn.content) for turn in turns[:-1])
+        if self.method is None or not turns[-1].content.strip():
+            return replace(question, prompt=_spanning(question.prompt, earlier))
+        if earlier:
+            turns = [turn._replace(language=reply_language(turn.content[:MAX_TEXT_CHARS])) for turn in turns]
+        if (query := turns[-1].language) and (context := context_language(list(turns))):
+            prompt, tagging = _spanning(question.prompt, 0), replace(tag_turns(turns, query), target=context)
+        else:
+            prompt, tagging = _spanning(question.prompt, earlier), tag_any_length(turns[-1].content, self.source)
+        # A method that chooses is always offered CANVAS's answer.
+        methods = {"canvas": canvas} if self.method.chooses else {self.method.name: self.method}
+        tags = tuple(project(tagging, prompt.offsets))
+        return replace(question, prompt=prompt, tags=tags, methods=methods, tagging=tagging)
+
+    def _chosen(self, prepared: Prepared) -> Generator[Generation, None, None]:
+        """Nothing can be sent before the method has chosen, so until then each item is empty."""
+        network, question, turns = self.lab.network, prepared.question, prepared.request.messages
+        assert self.method and question.tagging
+        last = max(index for index, turn in enumerate(turns) if turn.role == "user")
+
+        def prompt_for(text: str, system: str | None, examples: Examples) -> Prompt:
+            shown = [turn for user, reply in examples for turn in (Turn("user", user), Turn("assistant", reply))]
+            asked = [*turns[:last], *shown, Turn("user", text), *turns[last + 1 :]]
+            prompt = self._prompt(asked, prepared.cue, prepared.request.limit, system)
+            return _spanning(prompt, sum(len(turn.content) for turn in spoken(asked)[:-1]))
+
+        def stopped(generation: Generation) -> bool:
+            return self._reply(prepared, generation).finish is not None
+
+        def choosing(text: str, source: str) -> pipeline.Steps[Generation]:
+            assert self.method
+            (outcome,) = yield from pipeline.steps(network, [replace(question, enough=stopped)])
+            # A message and a reply have limits of their own, which are above a typed question's.
+            request = Request.model_construct(question=text, source=source, max_new_tokens=question.max_new_tokens)
+            offered = {name: variant.generation for name, variant in outcome.variants.items()}
+            tagging = tag_any_length(text, source)
+            case = _ServedCase(
+                network, request, tagging, offered, question.sampling, prompt_for=prompt_for, banned=question.banned
+            )
+            (choice,) = yield from run_choosers(network, [(self.method.name, self.method, case)])
+            return choice.answer
+
+        with closing(choosing(turns[last].content, question.tagging.source)) as work:
+            while True:
+                try:
+                    next(work)
+                except StopIteration as end:
+                    yield replace(end.value, finish=end.value.finish or "stop")
+                    return
+                yield Generation()
+
+    def _reply(self, prepared: Prepared, generation: Generation) -> Reply:
+        network, ids, stops = self.lab.network, generation.ids, prepared.request.stop
+        text = network.chat.written(ids[:-1] if ids and ids[-1] in network.stop_ids else ids)
+        text = text.lstrip() if prepared.cue.opening else text
+        if (end := stop_at(text, stops)) is not None:
+            return Reply(text[:end], len(ids), "stop")
+        return Reply(text if generation.finish else settled(text, stops), len(ids), generation.finish)
+
+
+def _spanning(prompt: Prompt, start: int) -> Prompt:
+    """A whole conversation's prompt, with only the turns' text from `start` on as its question."""
+    covered = [index for index, (_, end) in enumerate(prompt.offsets) if end > start] or [len(prompt.ids) - 1]
+    span = range(covered[0], covered[-1] + 1)
+    offsets = tuple(
+        (max(0, left - start), max(0, right - start)) for left, right in prompt.offsets[span.start : span.stop]
+    )
+    return Prompt(prompt.ids, span, offsets)
