@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
@@ -16,6 +17,7 @@ from canvas_core.errors import InputError, ModelError
 Examples = tuple[tuple[str, str], ...]
 # What the user's message holds before and after the question, outside the span.
 Around = tuple[str, str]
+_COUNTED_AT_ONCE = 20_000  # characters
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,12 @@ class ChatFormat:
             joined += len(content)
         span = range(0 if whole else _overlapping(tokens, places[-1][0], len(text)).start, len(tokens))
         return Prompt(tuple(token.id for token in tokens), span, tuple(offsets[span.start :]))
+
+    def is_far_over(self, text: str, tokens: int) -> bool:
+        """Whether `text` has over twice that many tokens. It reads no more than it takes to know."""
+        starts = range(0, len(text) if len(text) > tokens else 0, _COUNTED_AT_ONCE)
+        counts = accumulate(len(self._encoder.encode(text[start : start + _COUNTED_AT_ONCE])) for start in starts)
+        return any(count > 2 * tokens for count in counts)
 
     def text(self, ids: Iterable[int]) -> str:
         """Generated ids as an answer. A character whose last bytes have not come yet is left out."""

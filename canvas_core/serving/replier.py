@@ -91,6 +91,8 @@ class Replier:
     def prepare(self, request: CompletionRequest) -> Prepared:
         """All that needs no forward pass, so that a bad request is refused without waiting in line."""
         turns = request.messages
+        if self.lab.network.chat.is_far_over("".join(turn.content for turn in turns), self.context):
+            raise self._too_long(f"more than {2 * self.context:,}", None)
         # Before any language is looked for, which takes far longer on a conversation that is too long anyway.
         prompt = self._prompt(turns, Cue(), request.limit)
         if any(cue := self.cue(turns)):
@@ -122,14 +124,17 @@ class Replier:
         said = [(turn.role, turn.content) for turn in spoken(turns)]
         prompt = self.lab.network.chat.conversation(said, system, note=cue.note, opening=cue.opening, today=self.today)
         if len(prompt.ids) + (limit or 1) > self.context:
-            reply, advice = (f" and the reply up to {limit:,}", ", or lower the token limit") if limit else ("", "")
-            raise Refusal(
-                f"The conversation takes {len(prompt.ids):,} tokens{reply}, but the context holds {self.context:,}. "
-                f"Shorten or remove messages{advice}.",
-                "messages",
-                "context_length_exceeded",
-            )
+            raise self._too_long(f"{len(prompt.ids):,}", limit)
         return prompt
+
+    def _too_long(self, tokens: str, limit: int | None) -> Refusal:
+        reply, advice = (f" and the reply up to {limit:,}", ", or lower the token limit") if limit else ("", "")
+        return Refusal(
+            f"The conversation takes {tokens} tokens{reply}, but the context holds {self.context:,}. "
+            f"Shorten or remove messages{advice}.",
+            "messages",
+            "context_length_exceeded",
+        )
 
     def _sampling(self, request: CompletionRequest) -> Sampling | None:
         """What the client leaves open is as the model's makers set it."""

@@ -167,6 +167,12 @@ def test_a_message_may_be_longer_than_the_tagger_takes(monkeypatch):
     ]
 
 
+def test_a_conversation_far_past_the_context_is_refused_before_it_is_laid_out(tiny_lab, monkeypatch):
+    monkeypatch.setattr(tiny_lab.network.chat, "conversation", None)
+    with pytest.raises(InputError, match="more than 1,024 tokens"):
+        prepared(Replier(tiny_lab), said("1" * 2_000_000))
+
+
 def test_a_context_above_the_models_is_refused(tiny_lab):
     with pytest.raises(InputError, match="holds 512"):
         Replier(tiny_lab, max_context=513)

@@ -134,7 +134,7 @@ def test_the_limit_is_the_context_and_not_the_pages(talker):
         usage = ask(client, QUESTION, max_tokens=None).usage
         assert usage.total_tokens == 60
         assert ask(client, QUESTION, max_tokens=usage.completion_tokens).usage == usage
-        for messages, limit in [(QUESTION, usage.completion_tokens + 1), (said(*["a"] * 9_999), None)]:
+        for messages, limit in [(QUESTION, usage.completion_tokens + 1), (said(*[""] * 9_999), None)]:
             with pytest.raises(openai.BadRequestError, match="context holds 60") as refusal:
                 ask(client, messages, max_tokens=limit)
             assert refusal.value.code == "context_length_exceeded"
