@@ -77,7 +77,7 @@ def test_dialogs_are_compared_by_their_right_answers():
 
 
 def test_by_a_column_in_any_spelling_with_numbers_in_order_and_blanks_last():
-    shares = ["10", "9", "ten", None, "9"]
+    shares = ["10", "9", "ten", None, "9", "Ten"]
     run = run_of(
         *(record(n, 0, n / 10, bias=n, columns={"Token share": each} if each else {}) for n, each in enumerate(shares))
     )
@@ -86,8 +86,8 @@ def test_by_a_column_in_any_spelling_with_numbers_in_order_and_blanks_last():
         for row in table("by-column", run, by="token_share")
         if row["variant"] == "canvas"
     ]
-    assert found == [["9", 2, 25], ["10", 1, 0], ["ten", 1, 20], ["(blank)", 1, 30]]
-    assert [row["anchor_bias"] for row in table("bias-by-column", run, by="Token share")] == [2.5, 0, 2, 3]
+    assert found == [["9", 2, 25], ["10", 1, 0], ["Ten", 2, 35], ["(blank)", 1, 30]]
+    assert [row["anchor_bias"] for row in table("bias-by-column", run, by="Token share")] == [2.5, 0, 3.5, 3]
     assert {row["value"] for row in table("by-column", run, by="Lang")} == {"ko"}
     assert "by-column" not in build_report([run]).tables
 

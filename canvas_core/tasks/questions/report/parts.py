@@ -38,7 +38,10 @@ def values_of(column: str) -> Parts:
     """`column` is a heading of the question file, in any case and spacing."""
 
     def parts(records: Records) -> Iterator[Part]:
-        found = grouped(records, lambda record: _cell(record, column) or BLANK)
+        # People type "Books" and "books" for one thing, but two ids are two rows.
+        fold = str if QUESTIONS.field_of(column) else str.casefold
+        alike = grouped(records, lambda record: fold(_cell(record, column) or BLANK)).values()
+        found = {min(_cell(record, column) or BLANK for record in part): part for part in alike}
         return (([value], found[value]) for value in sorted(found, key=_in_order))
 
     return parts
