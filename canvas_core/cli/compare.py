@@ -7,6 +7,7 @@ import typer
 
 from canvas_core.cli import options
 from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
+from canvas_core.cli.exports import ExportFlags
 
 
 def compare_command(
@@ -20,6 +21,7 @@ def compare_command(
     by: options.By = None,
     as_json: options.AsJson = False,
     csv: options.Csv = None,
+    latex: Annotated[Path | None, typer.Option(help="A folder to write each table to, for booktabs.")] = None,
 ) -> None:
     """Print the paired differences between two models or runs, on their common rows. Needs no model."""
     from canvas_core.tasks.questions.format import read_run
@@ -28,4 +30,5 @@ def compare_command(
     first, second = (run.in_split(split) if split else run for run in map(read_run, (a, b)))
     report = compare_runs(first, second, listed(tables), against=against, by=by)
     warn_of_unfinished([first, second])
+    ExportFlags(latex=latex).write([first, second], report, listed(tables))
     show_report(report, listed(tables), as_json=as_json, csv=csv)

@@ -148,7 +148,7 @@ def test_the_docs_list_every_flag_and_table():
     pages = (
         ROOT / "docs" / f"{name}.md" for name in ("study", "formats", "comparing", "endpoints", "reports", "paper")
     )
-    docs = "".join(page.read_text(encoding="utf-8") for page in pages if page.exists())
+    docs = "".join(page.read_text(encoding="utf-8") for page in pages)
     commands = typer.main.get_command(bench.bench_app).commands.values()
     options = {(option.secondary_opts or option.opts)[0] for command in commands for option in command.params}
     names = (*(name for name in options if name.startswith("-")), *TABLES, *two_runs.TABLES)

@@ -162,8 +162,9 @@ def test_runs_without_text_on_other_data_say_how_they_were_paired():
 def test_the_command_compares_two_shipped_models(tmp_path):
     a, b = (SAMPLE.parents[2] / "precomputed" / "runs" / name for name in ("everyday-135M", "everyday-360M"))
     words = ["compare", a, b, "--split", "dev", "--tables", "compare,compare-by-column", "--by", "language"]
-    tables = json.loads(invoke(*words, "--json", "--csv", tmp_path).stdout)["tables"]
-    assert {path.stem for path in tmp_path.iterdir()} == tables.keys() == {"compare", "compare-by-column"}
+    tables = json.loads(invoke(*words, "--json", "--csv", tmp_path, "--latex", tmp_path).stdout)["tables"]
+    assert tables.keys() == {"compare", "compare-by-column"}
+    assert all((tmp_path / f"{key}.{suffix}").is_file() for key in tables for suffix in ("csv", "tex"))
     small, large = (
         open_run(each).rows().query("split == 'dev' and variant == 'base'").set_index("id").f1 for each in (a, b)
     )
