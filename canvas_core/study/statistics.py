@@ -17,6 +17,8 @@ RESAMPLES = 10_000
 _BATCH = 500
 # Draws are kept for up to this many groups, at 10 kB a group.
 _MOST_KEPT_GROUPS = 1_000
+# Up to here scipy's Wilcoxon test tries every way to sign tied ranks, one at a time, which takes over a second.
+_MOST_ENUMERATED = 13
 
 _Array = NDArray[np.float64]
 
@@ -108,7 +110,12 @@ def wilcoxon_p(differences: Sequence[float], groups: Sequence[Hashable], *, two_
     moved = means[means != 0]
     if len(moved) < 2:
         return 0.5 if not two_sided and any(moved > 0) else 1.0
-    return float(stats.wilcoxon(moved, alternative="two-sided" if two_sided else "greater").pvalue)
+    if len(moved) > _MOST_ENUMERATED:
+        return float(stats.wilcoxon(moved, alternative="two-sided" if two_sided else "greater").pvalue)
+    ranks = stats.rankdata(np.abs(moved))
+    sums = (np.arange(2 ** len(moved))[:, None] >> np.arange(len(moved)) & 1) @ ranks
+    above, below = (float(np.mean(sums >= ranks[side].sum())) for side in (moved > 0, moved < 0))
+    return min(1.0, 2 * min(above, below)) if two_sided else above
 
 
 def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:

@@ -51,6 +51,13 @@ def test_wilcoxon_is_one_sided_and_counts_questions():
     assert [statistics.wilcoxon_p([value, 0], "ab") for value in (1, 0, -1)] == [0.5, 1, 1]
 
 
+@pytest.mark.parametrize("two_sided", [False, True])
+@pytest.mark.parametrize("changes", [[1, -1], [-2, -2, 1], [1, 1, -1, 3, 3, 3, -2, 5], A[:13], [1, -2] * 7, A[:14]])
+def test_wilcoxon_on_few_questions_is_scipys_with_or_without_ties(changes, two_sided):
+    expected = stats.wilcoxon(changes, alternative="two-sided" if two_sided else "greater").pvalue
+    assert statistics.wilcoxon_p(changes, range(len(changes)), two_sided=two_sided) == approx(expected)
+
+
 def test_benjamini_hochberg_worked_example():
     assert statistics.benjamini_hochberg([0.01, 0.04, 0.03, 0.2]) == approx([0.04, 0.16 / 3, 0.16 / 3, 0.2])
 
