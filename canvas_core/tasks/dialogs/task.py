@@ -34,7 +34,7 @@ class DialogTask(QuestionTask):
             question=dialog.transcript + in_span,
             target=row.language,
             passage=row.passage,
-            **self.settings.request_settings | {"system_prompt": self.settings.system_prompt or _SYSTEM_PROMPT},
+            **self.settings.but(system_prompt=self.settings.system_prompt or _SYSTEM_PROMPT).request_settings,
         )
         passage = f"Passage: {request.passage}\n\n" if request.passage else ""
         return Posed(

@@ -36,8 +36,8 @@ def read_question_file(path: Path, *, verbatim: bool = False) -> QuestionFile:
     try:
         for line in read_lines(path, QUESTIONS, verbatim=verbatim):
             cells = by_field(line, found.headings, QUESTIONS, verbatim=verbatim)
-            others = other_columns((name, value) for name, value in line.cells if not found.headings[name])
-            row = _row(cells, line.place, len(found.rows) + 1, others)
+            columns = other_columns((name, value) for name, value in line.cells if not found.headings[name])
+            row = _row(cells, line.place, len(found.rows) + 1, columns)
             if row.id in ids:
                 raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
             ids.add(row.id)

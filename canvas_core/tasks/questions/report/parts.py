@@ -74,7 +74,7 @@ def _cell(record: Record, column: str) -> str | None:
     if field in _TEXT_FIELDS:
         return getattr(record.texts, field, None)
     if field == "answer":
-        return record.texts and "".join(record.texts.gold[:1])
+        return "".join(record.texts.gold[:1]) if record.texts else None
     if (heading := composed(column).strip()) in record.columns:
         return record.columns[heading]
     return next((text for name, text in record.columns.items() if key_of(name) == key_of(heading) != ""), None)
