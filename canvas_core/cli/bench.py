@@ -46,7 +46,7 @@ class StudyFlags:
     """Those that `run` and `sweep` share."""
 
     data: Annotated[
-        str, typer.Option(help="codemixqa, everyday, word-order, dialogs, or a JSONL, CSV, TSV or XLSX file.")
+        str, typer.Option(help="codemixqa, everyday, mintaka, word-order, dialogs, or a JSONL, CSV, TSV or XLSX file.")
     ]
     out: options.Out
     limit: options.Limit = None

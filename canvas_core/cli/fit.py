@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 @options.with_flag_groups
 def fit_command(
     method: Annotated[str, typer.Option(help="A method with a fit step, such as direction or mine.py:shift.")],
-    data: Annotated[str, typer.Option(help="everyday, codemixqa, or a question file with both counterparts.")],
+    data: Annotated[str, typer.Option(help="everyday, mintaka, codemixqa, or a question file with both counterparts.")],
     out: Annotated[Path, typer.Option(help="The new .safetensors file. Give it to --method afterwards.")],
     split: Annotated[str | None, typer.Option(help="Only this split. Default: dev, if the data has one.")] = None,
     languages: options.Languages = "",
@@ -57,12 +57,14 @@ def fit_command(
 def _requests(data: str, study: Study) -> tuple[str, list[Request]]:
     from canvas_core.tasks.loading import load_questions
     from canvas_core.tasks.questions.data.faults import usable_part
+    from canvas_core.tasks.questions.data.mintaka import with_frames
     from canvas_core.tasks.questions.data.sets import select
 
     questions = load_questions(data, study.source)
     if not study.split and any(row.split == "dev" for row in questions.rows):
         log.info("Fitting on the dev split, so that the other rows stay unseen.")
         study = study.but(split="dev")
+    questions = with_frames(questions, study)
     rows = select(questions, study)
     usable = (usable_part(row, questions.faults.get(row.id, ())) for row in rows)
     paired = [row for row in usable if row and row.source_question and row.target_question]

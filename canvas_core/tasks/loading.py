@@ -2,27 +2,33 @@
 
 import hashlib
 import os
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from canvas_core.errors import InputError
 from canvas_core.tasks.dialogs.files import DIALOGS, holds_dialogs, read_dialog_file
-from canvas_core.tasks.questions.data import codemixqa
+from canvas_core.tasks.questions.data import codemixqa, mintaka
 from canvas_core.tasks.questions.data.everyday import everyday_rows, word_order_rows
 from canvas_core.tasks.questions.data.faults import find_faults
 from canvas_core.tasks.questions.data.files import read_question_file
+from canvas_core.tasks.questions.data.mixed import check_source
+from canvas_core.tasks.questions.data.parallel import holds_only_pairs, read_parallel
 from canvas_core.tasks.questions.data.sets import QuestionSet, digest
 from canvas_core.tasks.questions.rows import Row
 
-NAMES = ("codemixqa", "everyday", "word-order", "dialogs")
+NAMES = ("codemixqa", "everyday", "mintaka", "word-order", "dialogs")
 # Manifests hold the hash of these fields, so a later field is hashed only in the rows that have it.
 _HASHED = ("id", "question", "source_question", "target_question", "answers", "language", "condition", "group", "split")
 _HASHED_IF_GIVEN = ("passage", "passage_id", "dialog")
 
 
 def load_questions(data: str | os.PathLike[str], source: str = "en") -> QuestionSet:
-    """`data` is one of NAMES or the path of a file. `source` is an ISO 639 code."""
+    """`data` is one of NAMES or the path of a file. `source` is an ISO 639 code.
+
+    Mintaka's two frames are made for each study, by `mintaka.with_frames`.
+    """
     if data == "everyday":
         return _built_in("everyday", everyday_rows(source), source)
     if data == "word-order":
@@ -33,15 +39,41 @@ def load_questions(data: str | os.PathLike[str], source: str = "en") -> Question
         return _from_file(codemixqa.download(), source)
     if data == "dialogs":
         return _dialogs("dialogs", DIALOGS, source)
+    if file := _mintaka_file(data):
+        _require_english(mintaka.NAME, source)
+        return mintaka.as_written(file)
     path = Path(data).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give a question file, or one of: {', '.join(NAMES)}.")
     return _read(path, source)
 
 
+def load_unmixed(data: str | os.PathLike[str], source: str, split: str | None = None) -> list[Row]:
+    """Source questions with whatever translations they have. `data` is the path of a file, or "mintaka"."""
+    if file := _mintaka_file(data):
+        rows = mintaka.read_pairs(file, source)
+    elif (path := Path(data).expanduser()).is_file():
+        rows = read_parallel(path)
+        check_source(path.name, rows, source)
+    else:
+        raise InputError(f"There is no file {path}. Give a file of questions, or {mintaka.NAME}.")
+    if not (chosen := [row for row in rows if not split or row.split == split.lower()]):
+        present = ", ".join(sorted({row.split for row in rows if row.split})) or "none"
+        raise InputError(f"{Path(data).name} has no row with the split {split!r}. Its splits: {present}.")
+    return chosen
+
+
+def is_unmixed(path: Path) -> bool:
+    return bool(mintaka.file_in(path)) or holds_only_pairs(path)
+
+
+def _mintaka_file(data: str | os.PathLike[str]) -> Path | None:
+    return mintaka.download() if data == mintaka.NAME else mintaka.file_in(Path(data).expanduser())
+
+
 def read_verbatim(questions: QuestionSet, source: str) -> QuestionSet:
     """The set with the rows that release 0.1.0 found in its file: see `read_lines`."""
-    if questions.path is None:
+    if questions.path is None or questions.name == mintaka.NAME:
         return questions
     then = _read(questions.path, source, verbatim=True)
     return replace(questions, rows=then.rows, faults=then.faults, sha256=then.sha256)
@@ -61,7 +93,16 @@ def _dialogs(name: str, path: Path, source: str, verbatim: bool = False) -> Ques
 
 
 def _from_file(path: Path, source: str, verbatim: bool = False) -> QuestionSet:
-    file = read_question_file(path, verbatim=verbatim)
+    try:
+        file = read_question_file(path, verbatim=verbatim)
+    except InputError:
+        if holds_only_pairs(path):
+            raise InputError(
+                f'{path.name} has source questions, but no mixed ones under "question". '
+                f"Make them first: canvas mix {shlex.quote(path.name)} --out mixed.jsonl"
+            ) from None
+        raise
+    check_source(path.name, file.rows, source)
     with path.open("rb") as stream:
         published = hashlib.file_digest(stream, "sha256").hexdigest() == codemixqa.SHA256
     if published:

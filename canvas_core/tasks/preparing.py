@@ -13,6 +13,7 @@ from canvas_core.study.run_files import is_zipped
 from canvas_core.tasks.dialogs.task import DialogTask
 from canvas_core.tasks.loading import NAMES, load_questions, read_verbatim
 from canvas_core.tasks.questions.data.drafts import with_drafts
+from canvas_core.tasks.questions.data.mintaka import with_frames
 from canvas_core.tasks.questions.data.sets import QuestionSet, select
 from canvas_core.tasks.questions.format import STUDY, read_manifest
 from canvas_core.tasks.questions.settings import Study
@@ -40,6 +41,7 @@ def prepared(
 ) -> QuestionSet:
     """The set as it will be asked. A folder that holds another run is refused before the work begins."""
     questions, corpus = as_begun(questions, study.source, folder, search)
+    questions = with_frames(questions, study)
     rows = select(questions, study)
     if drafter:
         if any(row.dialog for row in rows):

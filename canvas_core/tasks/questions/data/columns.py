@@ -20,4 +20,8 @@ COLUMNS = {
     "passage_id": ("passage_id",),
 }
 QUESTIONS = Columns("question", COLUMNS)
+# Only for finding the row of headings, which may have source questions in place of mixed ones.
+UNMIXED = Columns(
+    "question", COLUMNS | {"question": COLUMNS["question"] + COLUMNS["source_question"], "source_question": ()}
+)
 PASSAGES = Columns("text", {"id": ("id", "passage_id"), "text": ("text", "passage", "context")})

@@ -14,7 +14,7 @@ from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.files import Columns, Line, Unreadable, nfc, read_lines
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.data.aliases import answers_in
-from canvas_core.tasks.questions.data.columns import QUESTIONS
+from canvas_core.tasks.questions.data.columns import QUESTIONS, UNMIXED
 from canvas_core.tasks.questions.rows import Row
 
 _CONDITIONS = {"grammarforce-source": "gf-src", "grammarforce-target": "gf-tgt"}
@@ -30,21 +30,22 @@ class QuestionFile:
     headings: dict[str, str | None] = field(default_factory=dict)  # each with its field, if it has one
 
 
-def read_question_file(path: Path, *, verbatim: bool = False) -> QuestionFile:
+def read_question_file(path: Path, *, verbatim: bool = False, unmixed: bool = False) -> QuestionFile:
+    """In an `unmixed` file, source questions are enough, and a question's translations may share its id."""
     found = QuestionFile()
     ids: set[str] = set()
     try:
-        for line in read_lines(path, QUESTIONS, verbatim=verbatim):
+        for line in read_lines(path, UNMIXED if unmixed else QUESTIONS, verbatim=verbatim):
             cells = by_field(line, found.headings, QUESTIONS, verbatim=verbatim)
             columns = other_columns((name, value) for name, value in line.cells if not found.headings[name])
             row = _row(cells, line.place, len(found.rows) + 1, columns)
-            if row.id in ids:
+            if row.id in ids and not unmixed:
                 raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
             ids.add(row.id)
             found.rows.append(row)
             if _language(cells, "target_question_language", line.place) not in (None, row.language):
                 found.mistranslated.add(row.id)
-        if not any(row.question for row in found.rows):
+        if not any(row.question or (unmixed and row.source_question) for row in found.rows):
             others = [reprlib.repr(name) for name, used in found.headings.items() if name and not used]
             advice = f" Rename one of {', '.join(others[:8])}." if others else ""
             raise InputError(f'it has no questions. They belong in a column or key named "question".{advice}')
