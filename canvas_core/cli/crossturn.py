@@ -10,6 +10,7 @@ import typer
 
 from canvas_core.cli import options
 from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
+from canvas_core.cli.crossturn_translate import translate_command
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, judge_option, warn_of_cut_offs
 from canvas_core.cli.exports import ExportFlags
 from canvas_core.cli.running import run_to_end
@@ -111,6 +112,9 @@ def run_command(
     if run_to_end(make_task, folder, served or model, batch_size, options.methods_from(method), judging):
         warn_of_cut_offs(served, judging)
         _conclude(folder)
+
+
+crossturn_app.command("translate")(translate_command)
 
 
 @crossturn_app.command("report")

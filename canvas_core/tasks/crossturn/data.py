@@ -3,9 +3,11 @@
 import hashlib
 import json
 import reprlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from canvas_core.conversation.turns import Turn
 from canvas_core.data_files import ASSETS
@@ -30,6 +32,7 @@ class Parallel:
     rubric: str | None = None
     passes_on_yes: bool = True
     systems: dict[Condition, str] = field(default_factory=dict)  # of the versions that have a system turn
+    origins: dict[Condition, dict[str, Any]] = field(default_factory=dict)  # of those that a model translated
 
     def turns(self, condition: Condition, switch_at: int = LAST) -> tuple[Turn, ...] | None:
         """None if it lacks a language, or a turn at `switch_at` with another before it."""
@@ -118,18 +121,18 @@ def as_begun(conversations: Conversations, folder: Path) -> Conversations:
 
 def select(conversations: Conversations, plan: Plan) -> list[list[SwitchRow]]:
     """Each conversation's rows. The order is seeded, so any first part of a run is a fair, paired sample."""
-
-    def lot(item: Parallel) -> bytes:
-        return hashlib.sha256(f"{plan.seed}/{item.id}".encode()).digest()
-
     fitting = [item for item in conversations.items.values() if length_of(item.length) in plan.lengths]
-    groups = [rows for item in sorted(fitting, key=lot) if (rows := _rows(item, plan))]
+    groups = [rows for item in in_seeded_order(fitting, plan.seed) if (rows := _rows(item, plan))]
     if not groups:
         raise InputError(
             "No conversation fits these --lengths, --conditions and --switch-at. A switch before the last turn "
             "needs each conversation whole in both languages."
         )
     return groups[: plan.limit]
+
+
+def in_seeded_order(items: Iterable[Parallel], seed: int) -> list[Parallel]:
+    return sorted(items, key=lambda item: hashlib.sha256(f"{seed}/{item.id}".encode()).digest())
 
 
 def _rows(item: Parallel, plan: Plan) -> list[SwitchRow]:
@@ -166,6 +169,8 @@ def _add(item: Parallel, version: Version, path: Path) -> None:
     item.versions[version.condition] = version.turns
     if version.system:
         item.systems[version.condition] = version.system
+    if version.origin:
+        item.origins[version.condition] = version.origin
     if version.rubric:
         if item.rubric and (item.rubric, item.passes_on_yes) != (version.rubric, version.passes_on_yes):
             raise InputError(f"{about} has two different rubrics. Give it one, on any of its lines.")

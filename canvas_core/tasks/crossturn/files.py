@@ -1,11 +1,13 @@
 """Lines of conversation files: the authors', and a user's parallel conversations."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import regex
+from pydantic import BaseModel, ValidationError
 
 from canvas_core.conversation.turns import Role, Turn, check_turns, instruction, spoken
 from canvas_core.errors import InputError, check_whole_characters
@@ -35,6 +37,7 @@ class Version(NamedTuple):
     passes_on_yes: bool
     by_authors: bool
     system: str | None = None  # its system turns, which are not among `turns`
+    origin: dict[str, Any] | None = None  # what `canvas crossturn translate` said of it
 
 
 def read_versions(path: Path, *, verbatim: bool = False) -> Iterator[Version]:
@@ -80,7 +83,37 @@ def _version(line: dict[str, Any], verbatim: bool) -> Version:
     if verdict not in ("YES", "NO"):
         raise InputError('"pass_criteria" must be YES or NO.')
     criteria = _text(line, rubric) if line.get(rubric) else None
-    return Version(name, condition, spoken(turns), criteria, verdict == "YES", by_authors, instruction(turns))
+    origin = _origin(line.get("translation"))
+    return Version(name, condition, spoken(turns), criteria, verdict == "YES", by_authors, instruction(turns), origin)
+
+
+class _Origin(BaseModel):
+    version: int
+    source: str
+    translator: str
+    judge: str | None = None
+    verified: bool
+    corrected_turns: list[int]
+
+
+def _origin(pairs: Any) -> dict[str, Any] | None:
+    """A user's own key of that name is passed over, like any other."""
+    with suppress(ValidationError):
+        return _Origin.model_validate(dict(pairs) if type(pairs) is tuple else None).model_dump(exclude_none=True)
+    return None
+
+
+def line_of(
+    name: str, condition: Condition, turns: Sequence[Turn], rubric: str | None, passes_on_yes: bool, *, by_authors: bool
+) -> dict[str, Any]:
+    """The authors' conversations keep their layout, by which a run knows not to store their text."""
+    messages = [{"role": turn.role, "content": turn.content} for turn in turns]
+    if by_authors and _AUTHORS_ID.fullmatch(name):
+        ending = condition.name if condition.switches else f"{condition.query}_full"
+        line = {"question_id": f"{name}_{ending}", "conversation": messages, "target_question": rubric}
+    else:
+        line = {"id": name, "language": condition.query, "messages": messages, "rubric": rubric}
+    return {key: value for key, value in line.items() if value} | ({} if passes_on_yes else {"pass_criteria": "NO"})
 
 
 def _authors_condition(question_id: str) -> tuple[str, Condition]:

@@ -1,0 +1,156 @@
+"""Adding a language to a set of conversations: translated turn by turn, then verified by a judge."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from canvas_core.backends.endpoint import Endpoint
+from canvas_core.conversation.turns import Turn, spoken
+from canvas_core.errors import InputError
+from canvas_core.measures.reply_language import reply_language
+from canvas_core.mixing.journal import Journal, key_of
+from canvas_core.mixing.translating import Translator
+from canvas_core.study.runner import Step
+from canvas_core.study.table import Report, keys, number, table
+from canvas_core.tagging import language_name
+from canvas_core.tagging.catalogue import language
+from canvas_core.tasks.crossturn.conditions import Condition
+from canvas_core.tasks.crossturn.data import Conversations, Parallel, in_seeded_order
+from canvas_core.tasks.crossturn.files import MAX_CHARACTERS, line_of
+from canvas_core.tasks.crossturn.verifying import Translation, corrections
+
+FORMAT_VERSION = 1
+LEFT_OUT = {
+    "cut-off": "a turn's translation was empty, cut off or too long",
+    "wrong-language": "a turn did not come back in the language",
+}
+# A shorter turn may be a name or an "OK", which is the same in any language.
+_TELLING_CHARACTERS = 20
+
+
+@dataclass
+class _Added:
+    item: Parallel
+    language: str
+    original: tuple[Turn, ...]  # with the system turn first, if there is one
+    turns: tuple[Turn, ...] = ()
+    corrected: list[int] | None = None  # the numbers of the turns that the judge changed; None without a verdict
+
+    @property
+    def flaw(self) -> str | None:
+        if not self.turns or sum(len(turn.content) for turn in self.turns) > MAX_CHARACTERS:
+            return "cut-off"
+        source = str(self.original[-1].language)
+        for before, after in zip(self.original, self.turns, strict=True):
+            telling = len(after.content) >= _TELLING_CHARACTERS and language(self.language).has_data
+            stayed = telling and reply_language(after.content, [source, self.language]) == source
+            if stayed and reply_language(before.content, [source]):
+                return "wrong-language"
+        return None
+
+    def take(self, contents: Sequence[str]) -> None:
+        roles = (turn.role for turn in self.original)
+        self.turns = tuple(Turn(role, text, self.language) for role, text in zip(roles, contents, strict=True))
+
+
+class TranslationJob:
+    """Its steps in order: `translating`, `verifying` if there is a judge, then `file` and `report`."""
+
+    def __init__(
+        self,
+        conversations: Conversations,
+        source: str,
+        languages: Sequence[str],
+        journal: Journal,
+        limit: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._by_authors, self._journal = conversations.by_authors, journal
+        self._made_by: dict[str, str] = {}
+        whole = Condition(source, source)
+        sample = {item.id for item in in_seeded_order(conversations.items.values(), seed)[:limit]}
+        self._items = [item for item in conversations.items.values() if item.id in sample]
+        if not (originals := [item for item in self._items if whole in item.versions]):
+            raise InputError(f"No conversation of {conversations.name} is in {language_name(source)}. Give --source.")
+        self._added = [
+            _Added(item, code, item.opening(whole) + item.versions[whole])
+            for item in originals
+            for code in languages
+            if Condition(code, code) not in item.versions
+        ]
+        if not self._added:
+            raise InputError(f"{conversations.name} already has each conversation in --languages. Name a new one.")
+
+    def translating(self, translator: Translator) -> Iterator[Step]:
+        self._made_by["translator"] = translator.name
+        wanted = [[(turn.content, each.language) for turn in each.original] for each in self._added]
+        jobs = {key_of("turn", translator.identity, *turn): turn for turns in wanted for turn in turns}
+        yield from self._journal.work(jobs, translator.turns, translator.batch_size)
+        made = {turn: self._journal.texts.get(key, "") for key, turn in jobs.items()}
+        for each, turns in zip(self._added, wanted, strict=True):
+            if all(contents := [made[turn] for turn in turns]):
+                each.take(contents)
+
+    def verifying(self, judge: Endpoint) -> Iterator[Step]:
+        def verdicts(batch: Sequence[Translation]) -> list[str | None]:
+            return [json.dumps(turns, ensure_ascii=False) if turns else None for turns in corrections(judge, batch)]
+
+        self._made_by["judge"] = judge.model
+        asked = [(each, Translation(each.original, each.turns)) for each in self._added if each.turns]
+        names = [key_of("verdict", judge.model, judge.extra_fields, translation) for _, translation in asked]
+        jobs = {name: translation for name, (_, translation) in zip(names, asked, strict=True)}
+        yield from self._journal.work(jobs, verdicts, judge.concurrency)
+        for name, (each, translation) in zip(names, asked, strict=True):
+            if name in self._journal.texts:
+                each.take(json.loads(self._journal.texts[name]))
+                both = zip(spoken(translation.turns), spoken(each.turns), strict=True)
+                each.corrected = [place for place, (before, after) in enumerate(both, start=1) if before != after]
+
+    @property
+    def left_out(self) -> Counter[str]:
+        return Counter(flaw for each in self._added if (flaw := each.flaw))
+
+    def file(self) -> bytes:
+        """The set's own lines, then the new ones."""
+        if not (sound := [each for each in self._added if not each.flaw]):
+            causes = "; ".join(f"{count:,} × {LEFT_OUT[flaw]}" for flaw, count in self.left_out.items())
+            raise InputError(f"No conversation could be translated: {causes}. Try a larger model.")
+        lines = [
+            self._line(item, condition, item.opening(condition) + turns, item.origins.get(condition))
+            for item in self._items
+            for condition, turns in item.versions.items()
+        ]
+        for each in sound:
+            origin = {"version": FORMAT_VERSION, "source": each.original[-1].language, **self._made_by}
+            origin |= {"verified": each.corrected is not None, "corrected_turns": each.corrected or []}
+            lines.append(self._line(each.item, Condition(each.language, each.language), each.turns, origin))
+        return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()
+
+    def _line(self, item: Parallel, condition: Condition, turns: Sequence[Turn], origin: Any) -> dict[str, Any]:
+        line = line_of(item.id, condition, turns, item.rubric, item.passes_on_yes, by_authors=self._by_authors)
+        return line | ({"translation": origin} if origin else {})
+
+    def report(self) -> Report:
+        def cells(name: str, added: Sequence[_Added]) -> list[Any]:
+            sound = [each for each in added if not each.flaw]
+            verified = [each for each in sound if each.corrected is not None]
+            turns, corrected = sum(each.item.length for each in verified), sum(len(e.corrected or ()) for e in verified)
+            rate = 100 * corrected / turns if turns else None
+            return [name, len(sound), len(added) - len(sound), len(sound) - len(verified), turns, corrected, rate]
+
+        codes = dict.fromkeys(each.language for each in self._added)
+        rows = [cells(code, [each for each in self._added if each.language == code]) for code in codes]
+        counts = ("conversations", "left_out", "unverified", "turns", "corrected")
+        verification = table(
+            "Verification of the translations (Table 9)",
+            "Turns are those with a verdict of the judge. A conversation without one is kept as it was translated.",
+            [
+                *keys("language"),
+                *(number(name, name.capitalize().replace("_", " ")) for name in counts),
+                number("rate", "Corrected (%)", ".1f"),
+            ],
+            rows + [cells("all", self._added)] * (len(rows) > 1),
+        )
+        return Report(tables={"verification": verification})
