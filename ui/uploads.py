@@ -8,30 +8,36 @@ import threading
 import time
 import weakref
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from canvas_core import InputError, MethodError, ModelError
 from canvas_core.files.workbook import check_workbook
+from canvas_core.mixing.settings import FRAMES, named_language
+from canvas_core.serving.admission import Admission
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.study.runner import run_task
-from canvas_core.tasks.loading import load_questions
+from canvas_core.study.write_folder import rewrite
+from canvas_core.tasks.loading import is_unmixed, load_questions, load_unmixed
 from canvas_core.tasks.preparing import task_for
+from canvas_core.tasks.questions.data.parallel import pairs_in
 from canvas_core.tasks.questions.data.sets import QuestionSet
+from canvas_core.tasks.questions.data.writing import question_file
 from canvas_core.tasks.questions.format import Run, read_manifest, read_run
 from canvas_core.tasks.questions.report.export import rows_csv
+from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.settings import Study
-from ui.hosting.admission import Admission
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import Failures, MethodList, culprit
+from ui.upload.mixing import UploadMixer
 
 if TYPE_CHECKING:
     from canvas_core import Lab
 
-YOURS = "yours"  # the key of an upload's run in the results' addresses
 MAX_UPLOAD_BYTES = 2_000_000
 MAX_ROWS = 200
 # Of a workbook, counting empty ones: every visitor waits while they are read.
@@ -39,6 +45,7 @@ MAX_CELLS = 100_000
 ANSWER_TOKENS = 32
 # A piece ends with the first write after this long, well inside a ZeroGPU call.
 PIECE_SECONDS = 20
+MIXED = "mixed.jsonl"
 
 # One piece at a time over all uploads, which so take turns and leave the model's other places to the live page.
 _TURNS = Admission(running=1)
@@ -48,14 +55,18 @@ _BY_TOKEN: "weakref.WeakValueDictionary[str, Upload]" = weakref.WeakValueDiction
 class Upload:
     """Only its visitor's browser knows the token. Its folder goes when it does."""
 
-    def __init__(self, path: Path, source: str = "en") -> None:
+    def __init__(self, path: Path, source: str = "en", languages: Sequence[str] = ()) -> None:
+        """With `languages`, or without mixed questions in the file, the questions are mixed first."""
         self.study = Study(source=source, max_new_tokens=ANSWER_TOKENS, recommend=True, timed=0)
         if path.suffix.lower() == ".xlsx":
             try:
                 check_workbook(path, MAX_CELLS)
             except InputError as error:
                 raise InputError(f"Cannot read {path.name}: {error}") from None
-        self.questions = load_questions(path, self.study.source)
+        source, codes = self.study.source, list(dict.fromkeys(map(named_language, languages)))
+        pairs = _pairs(path, source, codes) if codes or is_unmixed(path) else None
+        # Until they are mixed, there are no rows.
+        self.questions = QuestionSet(path.name, (), {}, "") if pairs else load_questions(path, source)
         if (count := len(self.questions.rows)) > MAX_ROWS:
             raise InputError(
                 f"{path.name} has {count:,} rows; the page takes {MAX_ROWS}. Shorten it, or run it on your own "
@@ -68,6 +79,7 @@ class Upload:
         self._working = threading.Lock()
         self.folder = Path(tempfile.mkdtemp(prefix="canvas-upload-"))
         self._remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self.mixer = UploadMixer(pairs, source, self.folder, translates=bool(codes)) if pairs else None
         _BY_TOKEN[self.token] = self
 
     @property
@@ -76,14 +88,16 @@ class Upload:
 
     @property
     def finished(self) -> bool:
-        return self.done == len(self.questions.rows)
+        return 0 < self.done == len(self.questions.rows)
 
     def steps(self, models: ModelHost) -> Iterator[None]:
         """Runs or resumes the study, and yields whenever more rows are written."""
         if self.discarded or not self._working.acquire(blocking=False):
             return
-        task = (self.questions, self.study, self.folder)
         try:
+            if self.mixer and not self.questions.rows:
+                yield from self._mix(self.mixer, models)
+            task = (self.questions, self.study, self.folder)
             while not (self.finished or self.stopped):
                 with (
                     _TURNS.turn(lambda: self.stopped or visitor_left()),
@@ -103,6 +117,19 @@ class Upload:
             if self.discarded:
                 self._remove()
 
+    def _mix(self, mixer: UploadMixer, models: ModelHost) -> Iterator[None]:
+        steps = mixer.steps(models)
+        while not (self.stopped or mixer.outcome):
+            with _TURNS.turn(lambda: self.stopped or visitor_left()):
+                next(steps, None)
+            if mixer.outcome:
+                # Through a file, so that `canvas bench run` on the download has the same rows.
+                rewrite(self.folder / MIXED, question_file(mixer.outcome.rows, ".jsonl"))
+                self.questions = replace(
+                    load_questions(self.folder / MIXED, self.study.source), name=self.questions.name
+                )
+            yield
+
     def discard(self) -> None:
         self.stopped = self.discarded = True
         _BY_TOKEN.pop(self.token, None)
@@ -110,10 +137,10 @@ class Upload:
             self._remove()
 
     def archive(self) -> bytes:
-        """The run folder as a ZIP file, with every answer as CSV beside it."""
+        """The run folder as a ZIP file, with every answer as CSV and any questions that were mixed here."""
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-            for path in (*self.folder.glob(MANIFEST), *self.folder.glob(RESULTS)):
+            for path in (*self.folder.glob(MANIFEST), *self.folder.glob(RESULTS), *self.folder.glob(MIXED)):
                 archive.write(path, f"canvas-run/{path.name}")
             archive.writestr("canvas-run/rows.csv", rows_csv([self.run] if self.run else []))
         return packed.getvalue()
@@ -121,6 +148,18 @@ class Upload:
 
 def upload_of(token: object) -> Upload | None:
     return _BY_TOKEN.get(token) if isinstance(token, str) else None
+
+
+def _pairs(path: Path, source: str, languages: Sequence[str]) -> list[Row]:
+    pairs = pairs_in(load_unmixed(path, source), source, languages, MAX_ROWS)
+    if not languages and not any(row.target_question for row in pairs):
+        raise InputError(f"{path.name} has no mixed questions and no translations. Choose a language under “Mix with”.")
+    if len(pairs) * len(FRAMES) > MAX_ROWS:
+        raise InputError(
+            f"{path.name} would give over {MAX_ROWS} rows, which is all that the page takes: two for each question and "
+            "language. Shorten it, or mix it on your own machine with: canvas mix FILE --out FILE"
+        )
+    return pairs
 
 
 def _piece(

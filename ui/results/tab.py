@@ -14,13 +14,13 @@ import gradio as gr
 from plotly.io.json import to_json_plotly
 
 from canvas_core.figures.dashboards import drawing
-from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
 from canvas_core.figures.dashboards.view import View
 from canvas_core.study.export import table_csv
 from ui.components import html
 from ui.links import fragment
 from ui.results.library import Library
-from ui.uploads import YOURS, Upload, upload_of
+from ui.uploads import Upload, upload_of
 
 # Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
 _PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))

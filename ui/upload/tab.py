@@ -11,19 +11,23 @@ from urllib.parse import quote
 import gradio as gr
 
 from canvas_core import InputError, ModelError
+from canvas_core.figures.dashboards.runs import YOURS
+from canvas_core.figures.markup.chips import chips
+from canvas_core.figures.markup.tables import listing
 from canvas_core.figures.markup.text import alert, caption, counted, escape
+from canvas_core.mixing.checking import REASONS
 from canvas_core.tagging import languages
 from canvas_core.tasks.questions.data.faults import FAULTS
+from canvas_core.tasks.questions.data.mixed import Outcome
 from canvas_core.tasks.questions.report import cautions, overview
 from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
 from ui.components import html
 from ui.hosting.events import INSTANT, ON_MODEL
 from ui.hosting.host import ModelHost
-from ui.markup.chips import chips
-from ui.markup.tables import listing
-from ui.uploads import ANSWER_TOKENS, MAX_ROWS, MAX_UPLOAD_BYTES, YOURS, Upload, upload_of
+from ui.uploads import ANSWER_TOKENS, MAX_ROWS, MAX_UPLOAD_BYTES, Upload, upload_of
 
 _KEPT_HOURS = 6
+_EXAMPLES = 4
 _PAGES = {"languages": "By language", "models": "By model", "questions": "Question by question"}
 _SAMPLE = (
     "question,answer,source_question,target_question,condition\n"
@@ -49,6 +53,7 @@ def build(models: ModelHost) -> None:
         with gr.Row(elem_id="upload-row"):
             choices = [(name, code) for code, name in languages().items()]
             source = gr.Dropdown(choices, value="en", label="Language to answer in", scale=0, min_width=200)
+            others = gr.Dropdown(choices, value=[], multiselect=True, label="Mix with", scale=0, min_width=260)
             file = gr.UploadButton("Upload a table and run it", variant="primary", scale=0, min_width=230)
             stop = gr.Button("Stop", interactive=False, scale=0, min_width=80, elem_id="upload-stop")
             resume = gr.Button("Resume", interactive=False, scale=0, min_width=100, elem_id="upload-resume")
@@ -80,9 +85,11 @@ def build(models: ModelHost) -> None:
         if not upload.discarded:
             yield {refusal: failure} | showing(upload, "finished" if upload.finished else "stopped")
 
-    def start(given: dict[str, Any] | None, code: str | None, earlier: Upload | None) -> Iterator[dict[Any, Any]]:
+    def start(
+        given: dict[str, Any] | None, code: str | None, codes: list[str] | None, earlier: Upload | None
+    ) -> Iterator[dict[Any, Any]]:
         try:
-            upload = _read(given, code or "en")
+            upload = _read(given, code or "en", codes if isinstance(codes, list) else [])
         except InputError as error:
             yield {refusal: alert(str(error))}
             return
@@ -96,7 +103,7 @@ def build(models: ModelHost) -> None:
         return {stop: gr.update(interactive=False)}
 
     # Not preprocessed, which would leave an empty temporary file behind each time.
-    file.upload(start, [file, source, state], outputs, preprocess=False, trigger_mode="multiple", **ON_MODEL)
+    file.upload(start, [file, source, others, state], outputs, preprocess=False, trigger_mode="multiple", **ON_MODEL)
     resume.click(run, state, outputs, **ON_MODEL)
     stop.click(halt, state, [stop], **INSTANT)
 
@@ -106,13 +113,13 @@ def archive(token: object) -> str | None:
     return base64.b64encode(upload.archive()).decode() if upload else None
 
 
-def _read(given: dict[str, Any] | None, source: str) -> Upload:
+def _read(given: dict[str, Any] | None, source: str, others: list[str]) -> Upload:
     """Gradio has checked that the path is in its upload folder. The file is not needed again."""
     path = Path(given["path"]) if isinstance(given, dict) else None
     if path is None or not path.is_file():
         raise InputError("The file did not arrive. Upload it again.")
     try:
-        return Upload(path, source)
+        return Upload(path, source, others)
     finally:
         with suppress(OSError):
             path.unlink()
@@ -128,28 +135,39 @@ def _introduction() -> str:
         "study on it. An <code>answer</code> column adds scores. <code>source_question</code> and "
         f"<code>target_question</code> add the paper’s anchor bias. Start from {sample}."
     )
+    mixing = (
+        "No mixed questions yet? Upload <code>source_question</code> and <code>target_question</code> without "
+        "<code>question</code>, and their names and nouns are switched for you. Or choose languages under “Mix with” "
+        "and upload questions in one language, which the model translates first."
+    )
     limits = (
         f"The page takes <b>{MAX_ROWS} rows</b> and {MAX_UPLOAD_BYTES / 1e6:g} MB, and answers in {ANSWER_TOKENS} "
         "tokens. For more, run <code>canvas bench run --data FILE --out FOLDER</code> on your own machine. No other "
         "visitor can see your questions. Reloading or closing this tab ends the study, so download it first; the "
         f"server deletes it within {_KEPT_HOURS} hours."
     )
-    header = f'<header class="section"><h2>Test it on your own questions</h2><p>{about}</p><p>{limits}</p></header>'
+    paragraphs = "".join(f"<p>{each}</p>" for each in (about, mixing, limits))
+    header = f'<header class="section"><h2>Test it on your own questions</h2>{paragraphs}</header>'
     return f'<div class="explainer">{header}</div>'
 
 
 def _progress(upload: Upload, status: str, remark: str) -> str:
-    questions = upload.questions
-    total, name = len(questions.rows), escape(questions.name)
+    questions, mixer = upload.questions, upload.mixer
+    done, total = upload.done, len(questions.rows)
+    count = f"{done} of {counted(total, 'row')}"
+    if mixer and not total:
+        done, total = mixer.done, mixer.total
+        count = f"{done} of {counted(total, 'question')} {mixer.stage}"
     parts = [
-        f'<p class="caption" role="status"><b><bdi>{name}</bdi></b>: {upload.done} of {counted(total, "row")}, '
-        f"{status}.{remark}</p>",
-        f'<progress aria-label="Rows done" max="{total}" value="{upload.done}"></progress>',
+        f'<p class="caption" role="status"><b><bdi>{escape(questions.name)}</bdi></b>: {count}, {status}.{remark}</p>',
+        f'<progress aria-label="Rows done" max="{max(total, 1)}" value="{done}"></progress>',
     ]
-    if questions.unused_columns:
-        parts.append(caption(f"Columns that are not used: {escape(', '.join(questions.unused_columns))}."))
-    for fault, count in Counter(fault for faults in questions.faults.values() for fault in faults).items():
-        parts.append(caption(escape("{}: {} ({}).".format(counted(count, "row"), *FAULTS[fault]))))
+    if mixer and mixer.outcome:
+        parts += _mixed(mixer.outcome)
+    elif questions.unused_columns:
+        parts.append(caption(f"Other columns, kept with the results: {escape(', '.join(questions.unused_columns))}."))
+    for fault, rows in Counter(fault for faults in questions.faults.values() for fault in faults).items():
+        parts.append(caption(escape("{}: {} ({}).".format(counted(rows, "row"), *FAULTS[fault]))))
     parts += [caption(escape(f"{error} The study runs without it.")) for error in upload.failures.values()]
     if run := upload.run:
         refused = [record for record in run.records if "refused" in record.faults]
@@ -162,5 +180,17 @@ def _progress(upload: Upload, status: str, remark: str) -> str:
                 parts += [caption(escape(str(row["caution"]))) for row in cautions.cautions([labelled]).records()]
             links = {label: f"#page={page}&run={YOURS}" for page, label in _PAGES.items()}
             parts += [listing(overview.answers([labelled])), chips(links, "See the charts")]
+    if upload.run or (mixer and mixer.outcome):
         parts.append(f'<button type="button" class="action" data-archive="{upload.token}">Download the run</button>')
     return f'<div class="explainer upload" data-upload="{upload.token}" data-status="{status}">{"".join(parts)}</div>'
+
+
+def _mixed(outcome: Outcome) -> list[str]:
+    examples = "<br>".join(f"<bdi>{escape(row.question)}</bdi>" for row in outcome.rows[:_EXAMPLES])
+    made = (
+        f"{counted(len(outcome.rows), 'mixed question')} came out. No person has read them; the download has them all."
+    )
+    return [
+        caption(f"{made}<br>{examples}"),
+        *(caption(f"{counted(rows, 'row')} left out: {escape(REASONS[why])}.") for why, rows in outcome.reasons),
+    ]

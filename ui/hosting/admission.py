@@ -1,3 +1,0 @@
-from canvas_core.serving.admission import Admission
-
-__all__ = ["Admission"]
