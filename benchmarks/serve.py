@@ -2,7 +2,8 @@
 
     python -m benchmarks.serve [--model M] [--peer "--dtype float32 --continuous-batching --compile"]
 
-The peer runs at each of its settings, and its best counts. Ours runs before and after them, and its worse run counts.
+It is for a CPU. The peer runs at each of its settings, and its best counts. Ours runs before and after them, and
+its worse run counts.
 """
 
 import argparse
@@ -18,12 +19,15 @@ import openai
 
 from benchmarks.server import PATIENCE_SECONDS, started
 from canvas_core.data_files import ASSETS
+from canvas_core.engine.accel.cpu_features import cpu_has_fast_bfloat16
 
 CLIENTS = 8
 # Left alone, its cache takes most of the machine's memory. This is room for all eight, with no wait.
 _BATCHING = "--continuous-batching --cb-block-size 32 --cb-num-blocks 128 --cb-max-batch-tokens 512"
 # The first is plain `generate`, whose answers ours must equal.
-PEER_SETTINGS = ("--dtype float32", f"--dtype float32 {_BATCHING}", f"--dtype bfloat16 {_BATCHING}")
+PEER_SETTINGS = ["--dtype float32", f"--dtype float32 {_BATCHING}"]
+if cpu_has_fast_bfloat16():  # Without that, it is several times slower.
+    PEER_SETTINGS.append(f"--dtype bfloat16 {_BATCHING}")
 
 Messages = list[Any]
 
@@ -73,9 +77,9 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[], help="More flags to try it with. Repeatable.")
     args = parser.parse_args()
 
-    command = ["-c", "from canvas_core.cli import main; main()", "serve", "--model", args.model]
+    command = ["-c", "from canvas_core.cli import main; main()", "serve", "--model", args.model, "--device", "cpu"]
     ours = partial(measure, "canvas serve", [*command, "--method", "none", "--dtype", "float32"], "ready", args)
-    peer = ["-m", "transformers.cli.transformers", "serve", args.model]
+    peer = ["-m", "transformers.cli.transformers", "serve", args.model, "--device", "cpu"]
     before = ours()
     theirs = [
         measure(f"transformers serve {flags}", [*peer, *shlex.split(flags)], "ok", args)
