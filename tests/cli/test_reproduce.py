@@ -156,6 +156,7 @@ def test_repeats_on_an_endpoint_are_separate_runs(tmp_path):
         ([], "Name a table or figure"),
         (["table-28"], "There is no table or figure 'table-28'"),
         (["figure-1"], "has no study to run. It is a drawing"),
+        (["crossturn-table-9"], "Its command is: canvas crossturn translate"),
         (["crossturn-table-5"], "needs a judge"),
         (["table-2", "--lengths", "short"], "`canvas bench run`, which takes no --lengths"),
     ],
