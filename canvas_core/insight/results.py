@@ -1,6 +1,7 @@
 """What the α sweep, the logit lens and the matched forms give."""
 
-from typing import Literal
+from collections.abc import Generator
+from typing import Any, Literal
 
 from canvas_core.notebook import Displayed, Plotted
 from canvas_core.request import Request
@@ -75,3 +76,7 @@ class Forms(Plotted, Frozen):
     other_frame: Form | None
     target: Form
     asked: Asked
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        """The four forms, each with its name."""
+        return ((name, form) for name, form in super().__iter__() if name != "asked")
