@@ -14,7 +14,7 @@ from canvas_core.tasks.questions.report.labelled_runs import RAND, LabelledRun, 
 from canvas_core.tasks.questions.report.paired import Contrast, Side, answers_table, scores_table
 
 _KEYS = keys("run", "variant", "against")
-_SIDES = (Side("against", "Its"), Side("", ""))
+_SIDES = (Side("against", "Against"), Side("", ""))
 _NOTE = "Δ is the variant minus the answer that it is set against, on the same rows."
 
 
