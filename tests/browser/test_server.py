@@ -17,6 +17,7 @@ from canvas_core.engine.continuous_batching import ContinuousBatch
 from canvas_core.progress import Progress
 from tests.browser.actions import answer, finished, open_fold, question_box, run, traces
 from tests.browser.conftest import serving
+from ui.examples import examples
 from ui.hosting.host import ModelHost
 
 QUESTION = "Who wrote 오만과 편견 and when was it printed?"
@@ -96,7 +97,7 @@ def test_a_new_run_replaces_the_one_under_way(visit, url, slow_decode):
     expect(answer(page, "base")).not_to_be_empty()
     page.locator("#examples button").first.click()
     assert slow_decode.wait(30)
-    expect(page.locator("#tokens .tokens")).to_contain_text("Germany")
+    expect(page.locator("#tokens .tokens")).to_contain_text(examples()[0].question.split()[0])
 
 
 def test_an_moe_model_shows_its_routing(visit, url, lab):
