@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate, chain
@@ -48,6 +48,7 @@ class Text:
         self.runs = runs_by_script(self.sentences)
         ends = list(accumulate(len(line) + 1 for line in self.lines))
         self.line_of = [bisect(ends, sentence[0].start) for sentence in self.sentences]
+        self.headings = {number for number, line in enumerate(self.lines) if _HEADING.match(line)}
 
 
 class Line(NamedTuple):
@@ -153,7 +154,7 @@ def _parts_in(text: Text, script: str, expected: Writing | None) -> tuple[Labels
 
     words = list(chain.from_iterable(runs.values()))
     scores = scores_of([word.text for word in words], script)
-    names = list(_names(text, script, scores))
+    names = _names(text, script, scores)
     labels = None
     if not expected or has_full_list(*expected):
         labels = quick_labels(scores, names, [len(run) for run in runs.values()], script)
@@ -188,24 +189,25 @@ def _bit(code: str, script: str) -> int:
     return 1 << codes.index(listed) if listed in codes else 0
 
 
-def _names(text: Text, script: str, scores: Sequence[WordScore]) -> Iterator[bool]:
+def _names(text: Text, script: str, scores: Sequence[WordScore]) -> list[bool]:
     """For each word of a script: whether it has a capital that the start of a sentence does not explain."""
-    start = 0
+    found: list[bool] = []
     for index, run in text.runs[script].items():
+        start = len(found)
         names = capitals(run)
+        guest = script == "Latin" and len(text.runs) > 1 and sum(index in runs for runs in text.runs.values()) > 1
+        names[0] &= guest or scores[start].may_be_name
         if any(names):
-            guest = script == "Latin" and any(index in runs for other, runs in text.runs.items() if other != script)
-            names[0] &= guest or scores[start].may_be_name
             capital = [at for at, name in enumerate(names) if name and run[at].text.replace("’", "'")[:2] not in _I]
-            if not guest and _HEADING.match(text.lines[text.line_of[index]]):  # where any word may have a capital
+            if not guest and text.line_of[index] in text.headings:  # where any word may have a capital
                 capital = [at for at in capital if scores[start + at].may_be_name]
             names = [False] * len(run)
             for at, after in zip(capital, [*capital[1:], None], strict=False):
                 names[at] = True
                 if after == at + 2 and len(run[at + 1].text) <= _LONGEST_PARTICLE and _touch(run[at : after + 1]):
                     names[at + 1] = True
-        start += len(run)
-        yield from names
+        found += names
+    return found
 
 
 def _touch(words: Run) -> bool:

@@ -27,7 +27,7 @@ _CODE_LINE = regex.compile(
 _PHRASE = regex.compile(r"[\p{L}\p{M}][,!]? \p{L}|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]{2}")
 _OPENS_JSON = regex.compile(r'\s*+(?:```(?i:json)?)?[\s\[]*+\{\s*+"')
 # With the colon that makes it a key. The last may be cut off.
-_JSON_STRING = regex.compile(r'"((?:[^"\\\n]|\\.)*+)(?:"(\s*+:)?|$)', regex.MULTILINE)
+_JSON_STRING = regex.compile(r'"((?:[^"\\\n]|\\.)*+)(?:"(\s*+:)?)?')
 _JSON_ESCAPE = regex.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 
 
@@ -44,7 +44,7 @@ def prose_of(text: str) -> str:
 def own_words(text: str) -> str:
     """The prose without lines of code and without what it quotes. A text that is nothing but JSON has its strings read,
     and one that is hardly more than a quotation is read whole."""
-    prose = _CODE_LINE.sub("", prose_of(text))
+    prose = _CODE_LINE.sub("", prose_of(text).replace("\xa0", " "))
     unquoted = TITLE.sub(" ", QUOTATION.sub(" ", _QUOTED_LINE.sub("", prose)))
     if _PHRASE.search(unquoted):
         return unquoted

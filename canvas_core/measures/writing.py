@@ -1,5 +1,6 @@
 """A language in a script. Hindi in Devanagari and Hindi in Latin letters are two ways of writing."""
 
+from functools import cache
 from typing import NamedTuple
 
 from canvas_core.tagging.catalogue import UNDETERMINED, language
@@ -44,4 +45,9 @@ class Writing(NamedTuple):
     @property
     def twins(self) -> frozenset["Writing"]:
         """Itself, and what no word list tells from it, as Urdu from Hindi in Latin letters."""
-        return frozenset(Writing(code, self.script) for code in same_list(self.language, self.script))
+        return _twins(self)
+
+
+@cache
+def _twins(writing: Writing) -> frozenset[Writing]:
+    return frozenset(Writing(code, writing.script) for code in same_list(*writing))

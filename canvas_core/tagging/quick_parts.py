@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from canvas_core.tagging.catalogue import language
 from canvas_core.tagging.language_identification import prior_cost
@@ -39,7 +40,7 @@ def quick_labels(
         return None
     codes = languages_in(script)
     nats = np.frombuffer(b"".join([score.nats for score in scores]), np.float32).reshape(len(scores), -1)
-    weighted = nats * np.where(names, NAME_WEIGHT, 1.0)[:, None]
+    weighted: Floats = np.where(names, NAME_WEIGHT, 1.0)[:, None] * nats.astype(np.float64)
     starts = [0, *accumulate(lengths)]
     if script == "Latin":
         rows = _beside_english(weighted, starts, lengths)
@@ -51,7 +52,7 @@ def quick_labels(
 
 
 def close_calls(labels: Labels, code: str, script: str) -> list[str]:
-    """The other languages that the words of one language could as well be in: "No, señor" is seldom in doubt."""
+    """The other languages that the words of one language could as well be in: "como estas" may be Portuguese."""
     totals = labels.nats[[each == code for each in labels.codes]].sum(axis=0)
     codes = languages_in(script)
     close = np.flatnonzero(totals > totals[codes.index(code)] - CLOSE_CALL).tolist()
@@ -69,10 +70,10 @@ def _costs(script: str) -> Floats:
     return np.array([prior_cost(code) + _MALAY_COST * (code == "ms") for code in languages_in(script)])
 
 
-def _by_sentence(nats: Floats, starts: Sequence[int], costs: Floats) -> list[int]:
+def _by_sentence(nats: Floats, starts: Sequence[int], costs: Floats) -> NDArray[np.intp]:
     by_sentence = np.add.reduceat(nats, starts[:-1]) - costs
     by_sentence[:, (nats.sum(axis=0) - costs).argmax()] += SWITCH_COST
-    return by_sentence.argmax(axis=1).tolist()
+    return by_sentence.argmax(axis=1)
 
 
 def _beside_english(nats: Floats, starts: Sequence[int], lengths: Sequence[int]) -> list[int]:

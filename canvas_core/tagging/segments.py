@@ -110,7 +110,7 @@ def segment(text: str) -> list[Segment]:
         if offsets[start] < offsets[end]:
             script = None if start in drawn and end - 1 in drawn else found.lastgroup
             pieces.append(Segment(found[0], offsets[start], offsets[end], script))
-    if all(len(piece.text) == 1 for piece in pieces if piece.script == "Greek"):
+    if {len(piece.text) for piece in pieces if piece.script == "Greek"} == {1}:
         # With no Greek word around them, π and α are symbols.
         return [piece._replace(script=None) if piece.script == "Greek" else piece for piece in pieces]
     return pieces

@@ -33,6 +33,7 @@ WORDS_PER_CHARACTER = {"Han": 0.6, "Hiragana": 0.3, "Katakana": 0.3, "Thai": 0.2
 Parts = dict[int, list[tuple[str, Run]]]  # by sentence: each of its languages, with its words
 
 _SENTENCE_END = regex.compile(r"\n|[.!?؟।:]\s|[。！？：]")
+_LETTER_AND_DIGIT = regex.compile(r"[0-9](?:[A-Za-z]|(?<=[A-Za-z].))")
 # Maths outside TeX: a unit, a function, a variable beside a sign, and an option's letter, as in "Ответ: B".
 _SIGN = r"[=+/^<>≤≥≈×÷−{}]"
 _MATHS = regex.compile(
@@ -87,7 +88,9 @@ def language_parts(
 
 
 def sentences_of(text: str) -> list[list[Segment]]:
-    segments = arabizi.with_whole_words(segment(text), expected=False)
+    segments = segment(text)
+    if _LETTER_AND_DIGIT.search(text):
+        segments = arabizi.with_whole_words(segments, expected=False)
     segments = [
         piece._replace(script=None)
         if piece.script == "Latin" and len(piece.text) < 5 and _MATHS.match(text, piece.start)

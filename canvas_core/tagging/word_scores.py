@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from canvas_core.tagging.likelihoods import Likelihoods
+from canvas_core.tagging.loans import NEVER_A_LOAN
 from canvas_core.tagging.segments import fold
 from canvas_core.tagging.sentence_languages import FUNCTION_WORD, WORD_CAP, least_function_word
 
@@ -14,6 +15,8 @@ LONGEST_WORD = 40
 _AT_ONCE = 2_000  # words, which bounds the size of the tables
 # Only the English list has words rarer than this, so they are weak evidence for English: this many nats at most.
 _RARE, _RARE_WORD_CAP = 1e-6, 2.0
+# English words are in every list, because people insert them. So a lead for English counts this much more.
+_LOAN_WEIGHT = 1.0
 # A word is some language's own if it is this many times as frequent there as in most. Names seldom are.
 _TIMES_AS_FREQUENT, _UNLISTED = 30, 1e-7
 
@@ -58,10 +61,12 @@ def _scored(words: list[str], script: str) -> list[WordScore]:
     as_word, lacking = table.of(codes)
     listed, full = table.listed[:-1], [table.has_full_list(code) for code in codes]
     nats = np.maximum(as_word - as_word.max(axis=0), -WORD_CAP)
-    unusual, may_be_name = lacking[full].all(axis=0), np.zeros(len(words), dtype=bool)
+    unusual, may_be_name = np.logical_and.reduce(lacking[full]), np.zeros(len(words), dtype=bool)
     if script == "Latin":
         english = table.row("en")
         nats = np.where(listed[english] < _RARE, np.maximum(nats, nats[english] - _RARE_WORD_CAP), nats)
+        loan = (listed[english] >= _RARE) & (listed < NEVER_A_LOAN) & (nats < nats[english])
+        nats = np.where(loan, np.maximum(nats + _LOAN_WEIGHT * (nats - nats[english]), -WORD_CAP), nats)
         unusual |= as_word.argmax(axis=0) == table.row("ar")
         usual = _TIMES_AS_FREQUENT * np.maximum(np.median(listed[full], axis=0), _UNLISTED)
         may_be_name = listed.max(axis=0) < np.minimum(usual, FUNCTION_WORD)

@@ -69,6 +69,7 @@ def test_some_messages_are_in_no_language(message):
         ("Explain in German how tides work.", "de"),
         ("Use Korean. What is a tide?", "ko"),
         ("In Spanish please", "es"),
+        ("Explain\xa0it\xa0in\xa0French.", "fr"),
         ("English only", "en"),
         ("Can you speak Malayalam?", "ml"),
         ("Don't answer in English, answer in Japanese.", "ja"),
