@@ -1,0 +1,64 @@
+"""An audit from the log's first line to its last, for the command and the page alike."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from canvas_core.audit.format import AuditReport
+from canvas_core.audit.logs import Conversation, read_log
+from canvas_core.audit.replies import AuditedReply, audited_replies
+from canvas_core.audit.tally import Tally
+from canvas_core.errors import InputError
+from canvas_core.files.lines import BadLine
+
+EXAMPLES = 10
+
+
+def audit_log(
+    path: Path,
+    *,
+    by: str | None = None,
+    only_last: bool = False,
+    examples: int = EXAMPLES,
+    most_turns: int | None = None,
+    on_reply: Callable[[AuditedReply], object] = lambda reply: None,
+) -> AuditReport:
+    """No reply is kept, so `on_reply` is the only way to see each one. A bad line counts as a turn."""
+    tally = Tally(examples, by)
+
+    def conversations() -> Iterator[Conversation]:
+        turns = 0
+        with closing(read_log(path, by)) as log:
+            for each in log:
+                turns += 1 if isinstance(each, BadLine) else len(each.turns) or 1
+                if most_turns and turns > most_turns:
+                    raise InputError(
+                        f"{path.name} has more than {most_turns:,} turns, which is the limit here. Shorten it, or "
+                        "run this on your own machine: canvas audit FILE"
+                    )
+                if isinstance(each, BadLine):
+                    tally.skip(each)
+                else:
+                    tally.conversations += 1
+                    yield each
+
+    for reply in audited_replies(list(conversations()) if most_turns else conversations(), only_last=only_last):
+        tally.add(reply)
+        on_reply(reply)
+    report = tally.report(path.name.encode(errors="replace").decode())
+    if not report.overall.replies:
+        raise InputError(_nothing_in(report))
+    if by and not any(report.by_group):
+        raise InputError(f'No record of {path.name} has a value for "{by}". Give --by one of its columns or keys.')
+    return report
+
+
+def _nothing_in(report: AuditReport) -> str:
+    if not report.bad_lines:
+        cause = "No turn of the assistant has text." if report.conversations else "It is empty."
+        return f"{report.file} has no replies. {cause}"
+    first = report.bad_lines[0]
+    return (
+        f"{report.file} has no replies that can be read. Bad lines: {report.bad_line_count:,}. "
+        f"{first.place.capitalize()} {first.reason}"
+    )

@@ -1,0 +1,140 @@
+"""An audit in sentences and tables, for the terminal, CSV files and HTML alike."""
+
+from collections.abc import Iterable, Sequence
+
+from canvas_core.audit.format import AuditReport, Example, Figures
+from canvas_core.figures.markup.text import counted
+from canvas_core.study.table import Column, N, Table, estimated, keys, number, table, text
+
+_JUDGED = number("judged", "Replies")
+_FIDELITY = [_JUDGED, *estimated("fidelity", "Right, %", ".1f")]
+_FAULTS = [number("wrong_language", "Wrong language"), number("wrong_script", "Wrong script")]
+_LINES = [number("line_replies", "Replies"), *estimated("line_pass_rate", "Line pass rate, %", ".1f")]
+_WORDS = [number("word_replies", "Read by word"), *estimated("word_pass_rate", "Word pass rate, %", ".1f")]
+
+
+def headline(report: AuditReport) -> list[str]:
+    """What the audit found, in a few plain sentences."""
+    overall = report.overall
+    if overall.fidelity is None:
+        sentences = [f"None of {_replies(overall.replies)} could be judged."]
+    else:
+        sentences = [
+            f"{overall.fidelity:.1f}% of {_replies(overall.judged)} are in the language and script that the user "
+            f"wanted (95% interval {overall.fidelity_low:.1f} to {overall.fidelity_high:.1f}).",
+            f"In another language: {overall.wrong_language:,}. In another script: {overall.wrong_script:,}.",
+        ]
+    if unclear := overall.replies - overall.judged:
+        sentences.append(f"Left out, as the message or the reply has too few words to tell: {_replies(unclear)}.")
+    if report.bad_line_count:
+        sentences.append(f"Left out, as they cannot be read: {counted(report.bad_line_count, 'bad line')}.")
+    return sentences
+
+
+def described(example: Example) -> str:
+    fault = {
+        "wrong_language": f"the reply is in {example.found}",
+        "wrong_script": f"the reply is in {example.found}",
+        "wrong_line": f"a line of the reply is in {example.found}",
+        "english_words": "the reply has English words",
+    }[example.fault]
+    return f"The user wanted {example.wanted}, and {fault}."
+
+
+def tables_of(report: AuditReport, most_confusions: int | None = None) -> dict[str, Table]:
+    """Those that have any rows."""
+    languages = [*report.by_language.values(), *[report.overall] * (len(report.by_language) > 1)]
+    groups = [summary.overall for summary in report.by_group.values()]
+    # It says nothing new unless somebody mixes, or writes in a second script.
+    writings = report.by_writing.values() if report.by_writing.keys() != report.by_language.keys() else []
+    switches = [*report.by_direction.values(), *report.by_switch.values()] if report.by_switch else []
+    tables = {
+        "languages": _figures(
+            "Fidelity by language",
+            "The share of replies that are in the language and script which the user wrote in or asked for.",
+            "language",
+            [*_FIDELITY, *_FAULTS],
+            languages,
+        ),
+        "mixing": _mixing(report),
+        "writing": _figures(
+            "Fidelity by script and mix",
+            "The same replies, by how the user wrote. Hindi in Latin letters, with English, is Hinglish.",
+            "message",
+            [*_FIDELITY, *_FAULTS],
+            writings,
+        ),
+        "switches": _figures(
+            "Fidelity after a switch",
+            "Replies to a user's later messages, by whether the language changed from their message before.",
+            "switch",
+            [*_FIDELITY, number("in_earlier_language", "Kept the old language")],
+            switches,
+        ),
+        "groups": _figures(
+            f"By {report.grouped_by}", "Over all languages.", "group", [*_FIDELITY, *_LINES[1:], *_WORDS[1:]], groups
+        ),
+        "pass_rates": _pass_rates(report, languages),
+        "confusions": table(
+            "What wrong replies are in",
+            "The commonest first.",
+            [*keys("wanted", "reply"), number("replies", "Replies")],
+            [(each.wanted, each.reply, each.replies) for each in report.confusions[:most_confusions]],
+        ),
+    }
+    return {key: each for key, each in tables.items() if each.rows}
+
+
+def csv_tables(report: AuditReport) -> dict[str, Table]:
+    """The last two even when they are empty, so that no earlier audit's texts stay behind in the folder."""
+    columns = [*keys("place"), number("turn", "Turn"), *(text(name, name) for name in list(Example.model_fields)[2:])]
+    worst = table("The worst replies", "", columns, [list(dict(each).values()) for each in report.worst])
+    return tables_of(report) | {"worst": worst, "bad_lines": bad_lines_table(report)}
+
+
+def bad_lines_table(report: AuditReport, most: int | None = None) -> Table:
+    named = report.bad_lines[:most]
+    note = "They are left out of every figure."
+    if len(named) < report.bad_line_count:
+        note += f" These are the first {len(named):,} of {report.bad_line_count:,}."
+    return table("Bad lines", note, [*keys("place"), text("reason", "Fault")], [(e.place, e.reason) for e in named])
+
+
+def _replies(count: int) -> str:
+    return f"{count:,} {'reply' if count == 1 else 'replies'}"
+
+
+def _figures(title: str, note: str, key: str, columns: Sequence[Column], rows: Iterable[Figures]) -> Table:
+    cells = [[each.name, *(getattr(each, column.name) for column in columns)] for each in rows]
+    optional = [column for column in columns if column.name.startswith("word_pass_rate")]
+    return table(title, note, [*keys(key), *columns], cells, optional=optional)
+
+
+def _mixing(report: AuditReport) -> Table:
+    shares = {
+        "Mix two languages": report.mixing.mixed,
+        "Are romanised": report.mixing.romanised,
+        "Switch from the one before": report.mixing.switches,
+    }
+    return table(
+        "How much users mix",
+        "A message is mixed if a second language has a tenth of its words. Only a later message can be a switch.",
+        [*keys("messages"), number("count", "Count"), N, *estimated("rate", "%", ".1f")],
+        [
+            (name, each.count, each.n, each.rate, each.rate_low, each.rate_high)
+            for name, each in shares.items()
+            if each.n
+        ],
+    )
+
+
+def _pass_rates(report: AuditReport, languages: Sequence[Figures]) -> Table:
+    note = (
+        "From the Language Confusion Benchmark. A reply passes by line if each line of five words or more is in the "
+        "wanted language. If so, and its script is not Latin, it passes by word if it has no lower-case English word."
+    )
+    if len(report.by_language) > 1 and report.mean_line_pass_rate is not None:
+        by_word = "" if report.mean_word_pass_rate is None else f" and {report.mean_word_pass_rate:.1f} by word"
+        note += f" The mean of the languages is {report.mean_line_pass_rate:.1f} by line{by_word}."
+    columns = [*_LINES, *(_WORDS if report.overall.word_replies else ())]
+    return _figures("Line and word pass rates", note, "language", columns, [e for e in languages if e.line_replies])

@@ -1,0 +1,169 @@
+"""The running totals of an audit. Their size depends on the number of languages, and not on that of replies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+from typing import Any
+
+from canvas_core.audit.format import AuditReport, Confusion, Figures, Mixing, Share, Skipped, Summary
+from canvas_core.audit.rates import Rate
+from canvas_core.audit.replies import AuditedReply
+from canvas_core.audit.worst import Worst
+from canvas_core.errors import InputError
+from canvas_core.files.lines import BadLine
+from canvas_core.measures.writing import Writing
+from canvas_core.tagging import language_name
+
+MOST_GROUPS = 200
+NAMED_BAD_LINES = 1_000
+_DIRECTIONS = {
+    "none": "No switch",
+    "from_english": "Out of English",
+    "to_english": "Into English",
+    "other": "Between other languages or scripts",
+}
+
+
+class _Totals:
+    def __init__(self) -> None:
+        self.verdicts: Counter[str] = Counter()
+        self.in_earlier_language = 0
+        self.fidelity, self.line, self.word = Rate(), Rate(), Rate()
+
+    def add(self, reply: AuditedReply) -> None:
+        judgement = reply.judgement
+        self.verdicts[judgement.verdict] += 1
+        self.in_earlier_language += judgement.right is False and judgement.use.writing == reply.switched_from
+        self.fidelity.add(judgement.right, reply.number)
+        self.line.add(judgement.line_pass, reply.number)
+        self.word.add(judgement.word_pass, reply.number)
+
+    def figures(self, name: str) -> Figures:
+        return Figures(
+            name=name,
+            replies=self.verdicts.total(),
+            judged=self.fidelity.total,
+            wrong_language=self.verdicts["wrong_language"],
+            wrong_script=self.verdicts["wrong_script"],
+            in_earlier_language=self.in_earlier_language,
+            line_replies=self.line.total,
+            word_replies=self.word.total,
+            **_estimated("fidelity", self.fidelity),
+            **_estimated("line_pass_rate", self.line),
+            **_estimated("word_pass_rate", self.word),
+        )
+
+
+class _ByLanguage:
+    def __init__(self) -> None:
+        self.overall, self.languages = _Totals(), defaultdict[str, _Totals](_Totals)
+
+    def add(self, reply: AuditedReply) -> None:
+        self.overall.add(reply)
+        if reply.wanted:
+            self.languages[reply.wanted.language].add(reply)
+
+    def summary(self, name: str) -> Summary:
+        figures = {code: self.languages[code].figures(language_name(code)) for code in _by_size(self.languages)}
+        return Summary(
+            overall=self.overall.figures(name),
+            by_language=figures,
+            mean_line_pass_rate=_mean(each.line_pass_rate for each in figures.values()),
+            mean_word_pass_rate=_mean(each.word_pass_rate for each in figures.values()),
+        )
+
+
+class Tally:
+    def __init__(self, examples: int, by: str | None) -> None:
+        self._by, self._worst = by, Worst(examples)
+        self._all, self._groups = _ByLanguage(), defaultdict[str, _ByLanguage](_ByLanguage)
+        self._writings = defaultdict[tuple[Writing, str | None], _Totals](_Totals)
+        self._switches = defaultdict[tuple[Writing, Writing], _Totals](_Totals)
+        self._directions = defaultdict[str, _Totals](_Totals)
+        self._confusions: Counter[tuple[str, str]] = Counter()
+        self._mixed, self._romanised, self._switched = Rate(), Rate(), Rate()
+        self._bad: list[Skipped] = []
+        self.conversations = self.bad_lines = 0
+
+    def skip(self, line: BadLine) -> None:
+        self.bad_lines += 1
+        if len(self._bad) < NAMED_BAD_LINES:
+            self._bad.append(Skipped(place=line.place, reason=line.reason))
+
+    def add(self, reply: AuditedReply) -> None:
+        self._all.add(reply)
+        self._worst.add(reply)
+        if self._by:
+            self._groups[reply.conversation.group].add(reply)
+            if len(self._groups) > MOST_GROUPS:
+                raise InputError(f'"{self._by}" has more than {MOST_GROUPS} values. Give --by a column with fewer.')
+        for _, use in reply.messages:
+            if use.writing:
+                self._mixed.add(use.mixed_with is not None, reply.number)
+                self._romanised.add(use.writing.romanised, reply.number)
+        if not (wanted := reply.wanted):
+            return
+        self._writings[wanted.writing, wanted.mixed_with].add(reply)
+        if reply.judgement.right is False:
+            self._confusions[wanted.name, reply.judgement.found] += 1
+        if reply.earlier:
+            self._directions[_direction(reply.switched_from, wanted.writing)].add(reply)
+            self._switched.add(reply.switched_from is not None if reply.messages else None, reply.number)
+        if reply.switched_from:
+            self._switches[reply.switched_from, wanted.writing].add(reply)
+
+    def report(self, file: str) -> AuditReport:
+        writings, switches = self._writings, self._switches
+        return AuditReport(
+            **dict(self._all.summary("All")),
+            file=file,
+            conversations=self.conversations,
+            mixing=Mixing(
+                mixed=_share(self._mixed), romanised=_share(self._romanised), switches=_share(self._switched)
+            ),
+            by_writing={
+                f"{main.tag}+{second}" if second else main.tag: writings[main, second].figures(
+                    f"{main.name}, with {language_name(second)}" if second else main.name
+                )
+                for main, second in _by_size(writings)
+            },
+            by_direction={
+                key: self._directions[key].figures(name) for key, name in _DIRECTIONS.items() if key in self._directions
+            },
+            by_switch={
+                f"{old.tag}_to_{new.tag}": switches[old, new].figures(f"{old.name} → {new.name}")
+                for old, new in _by_size(switches)
+            },
+            grouped_by=self._by,
+            by_group={value: self._groups[value].summary(value or "(none)") for value in sorted(self._groups)},
+            confusions=tuple(
+                Confusion(wanted=wanted, reply=reply, replies=count)
+                for (wanted, reply), count in self._confusions.most_common()
+            ),
+            worst=self._worst.examples(),
+            bad_line_count=self.bad_lines,
+            bad_lines=tuple(self._bad),
+        )
+
+
+def _direction(old: Writing | None, new: Writing) -> str:
+    if old is None:
+        return "none"
+    return "from_english" if old.language == "en" else "to_english" if new.language == "en" else "other"
+
+
+def _by_size(totals: Mapping[Any, _Totals]) -> list[Any]:
+    return sorted(totals, key=lambda key: (-totals[key].verdicts.total(), str(key)))
+
+
+def _estimated(name: str, rate: Rate) -> dict[str, Any]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), rate.estimate(), strict=True))
+
+
+def _share(rate: Rate) -> Share:
+    return Share(n=rate.total, count=rate.passed, **_estimated("rate", rate))
+
+
+def _mean(rates: Iterable[float | None]) -> float | None:
+    known = [rate for rate in rates if rate is not None]
+    return fmean(known) if known else None
