@@ -9,6 +9,7 @@ import gradio as gr
 from canvas_core.data_files import ASSETS
 from canvas_core.figures.style import page_variables
 from ui import picker, routes
+from ui.audit import tab as audit
 from ui.components import html
 from ui.conversation import tab as conversation
 from ui.hosting.events import INSTANT
@@ -52,6 +53,8 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
                 results.build(runs)
             with _tab("own", "Your own questions"):
                 upload.build(models)
+            with _tab("audit", "Audit a chat log"):
+                audit.build()
             with _tab("how", "How it works"):
                 html(how.explainer())
         page.load(None, js="() => window.canvasResults.follow()", **INSTANT)

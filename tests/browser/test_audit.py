@@ -1,0 +1,77 @@
+import json
+from pathlib import Path
+
+import pytest
+from gradio.utils import get_upload_folder
+from playwright.sync_api import expect
+
+from tests.browser.conftest import serving
+from ui.audit.tab import MAX_TURNS
+from ui.hosting.host import ModelHost
+from ui.uploads import MAX_UPLOAD_BYTES
+
+HOSTILE = "<img src=http://example.invalid/x onerror=alert(1)> ${alert(1)} {{value}}"
+LOG = (
+    "prompt,completion\n"
+    f'"¿Dónde está mi zebra de peluche?","{HOSTILE} It will arrive on the day after tomorrow."\n'
+    "Mera order kab aayega?,Aapka order kal tak aa jayega.\n"
+    "one,cell,too many\n"
+)
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving(ModelHost.without_model()) as address:
+        yield f"{address}#page=audit"
+
+
+def upload(page, name, text):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Upload a chat log").click()
+    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+
+
+def downloaded(page, label):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=label).click()
+    return download.value.path().read_text("utf-8-sig")
+
+
+def test_an_uploaded_log_is_audited_with_no_model(visit, url, tmp_path):
+    page = visit(url, width=390)
+    upload(page, "may-chats.csv", LOG)
+    result = page.locator("#audit-result")
+    expect(result.locator(".audit-headline")).to_contain_text("50.0% of 2 replies")
+    expect(result.locator(".audit-worst")).to_contain_text(HOSTILE)
+    expect(result).to_contain_text("has 3 cells under 2 headings")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert not list(Path(get_upload_folder()).rglob("may-chats.csv"))
+
+    labels = ("Report (HTML)", "Every reply (CSV)", "Figures (JSON)")
+    report, *_ = files = [downloaded(page, label) for label in labels]
+    assert all("zebra" in file for file in files)
+    page.get_by_label("Leave out messages and replies").check()
+    expect(result.get_by_text("zebra")).to_be_hidden()
+    files = [downloaded(page, label) for label in labels]
+    assert not any("zebra" in file for file in files)
+    assert json.loads(files[2])["by_language"]["hi"]["line_pass_rate"] == 100
+
+    page.goto("about:blank")
+    page.set_content(report)
+    expect(page.locator(".audit-worst")).to_contain_text(HOSTILE)
+
+
+def test_a_refusal_replaces_the_last_report(visit, url):
+    page = visit(url)
+    page.get_by_role("button", name="Try an example").dblclick()
+    expect(page.locator(".audit-headline")).to_contain_text("75.0% of 24 replies")
+    for name, text, cause in [
+        ("long.csv", "prompt,completion\n" + "a,b\n" * (MAX_TURNS // 2 + 1), "more than 10,000 turns"),
+        ("packed.jsonl.gz", "x", "no packed files"),
+        ("notes.csv", "a,b\n1,2\n", 'heading "completion"'),
+    ]:
+        upload(page, name, text)
+        expect(page.locator("#audit-result [role=alert]")).to_contain_text(cause)
+    expect(page.locator(".audit-headline")).to_have_count(0)
+    upload(page, "large.csv", "x" * (MAX_UPLOAD_BYTES + 1))
+    expect(page.locator(".toast-body")).to_contain_text("size")

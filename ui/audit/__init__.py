@@ -1,0 +1,1 @@
+"""The tab that audits an uploaded chat log."""
