@@ -90,8 +90,13 @@ def one_batch(lab, requests, methods):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_halve_alone_and_in_a_batch_beside_canvas_and_rand(tmp_path, family):
-    depth = {"n_layer" if family == "gpt2" else "num_hidden_layers": 28}
-    folder = save_tiny_model(tmp_path, family, initializer_range=0.1, **depth)
+    sizes = {"n_layer" if family == "gpt2" else "num_hidden_layers": 28}
+    if family.startswith("granite"):
+        # Its large embeddings and small logits would hide the edit.
+        sizes |= {"embedding_multiplier": 2.0, "logits_scaling": 0.5}
+    if family == "granitemoehybrid":
+        sizes |= {"layer_types": ["attention"] * 28}
+    folder = save_tiny_model(tmp_path, family, initializer_range=0.1, **sizes)
     lab = Lab.load(folder)
     plain = Plain(folder, device=lab.info.device)
     requests = [Request(question=question, max_new_tokens=3, rand=True) for question in QUESTIONS[:2]]
