@@ -2,7 +2,6 @@
 
 import reprlib
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -10,11 +9,11 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_va
 
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
-from canvas_core.files import JSON_SUFFIXES, Columns, key_of, read_lines
+from canvas_core.files import Columns, key_of, read_lines
 from canvas_core.request import explain
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.data.columns import QUESTIONS
-from canvas_core.tasks.questions.data.files import cell_text, other_columns
+from canvas_core.tasks.questions.data.files import cell_text, first_keys, other_columns
 from canvas_core.tasks.questions.rows import KNOWLEDGE, LETTERS, QA, TOPIC, Dialog, Row, Turn
 
 FORMAT_VERSION = 1
@@ -95,13 +94,7 @@ _KEYS = {key_of(name): name for model in (_Entry, _Question, _Turn) for name in 
 
 def holds_dialogs(path: Path) -> bool:
     """Whether its first line has turns. What is wrong with a file is left for its reader to say."""
-    if path.suffix.lower() not in JSON_SUFFIXES:
-        return False
-    try:
-        with closing(read_lines(path, _COLUMNS, verbatim=True)) as lines:
-            keys = dict(next(lines).cells)
-    except (InputError, StopIteration):
-        return False
+    keys = first_keys(path, _COLUMNS)
     return "turns" in keys or ("turns" in map(key_of, keys) and "question" not in map(QUESTIONS.field_of, keys))
 
 

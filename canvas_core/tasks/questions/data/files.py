@@ -3,6 +3,7 @@
 import json
 import reprlib
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import regex
 
 from canvas_core.errors import InputError, check_whole_characters
-from canvas_core.files import Columns, Line, Unreadable, nfc, read_lines
+from canvas_core.files import JSON_SUFFIXES, Columns, Line, Unreadable, nfc, read_lines
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.data.aliases import answers_in
 from canvas_core.tasks.questions.data.columns import QUESTIONS, UNMIXED
@@ -52,6 +53,17 @@ def read_question_file(path: Path, *, verbatim: bool = False, unmixed: bool = Fa
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
     return found
+
+
+def first_keys(path: Path, columns: Columns) -> set[str]:
+    """Those of a JSON file's first row, which show its kind. None if it has no such row."""
+    if path.suffix.lower() not in JSON_SUFFIXES:
+        return set()
+    try:
+        with closing(read_lines(path, columns, verbatim=True)) as lines:
+            return {key for key, _ in next(lines).cells}
+    except (InputError, StopIteration):
+        return set()
 
 
 def by_field(line: Line, headings: dict[str, str | None], columns: Columns, *, verbatim: bool) -> dict[str, list[str]]:

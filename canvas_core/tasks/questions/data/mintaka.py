@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import regex
 from pydantic import BaseModel, Field, ValidationError
 
 from canvas_core.errors import InputError, check_whole_characters
-from canvas_core.files import JSON_SUFFIXES, Columns, read_lines
+from canvas_core.files import Columns, read_lines
 from canvas_core.mixing import alignment
 from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal
@@ -21,7 +20,7 @@ from canvas_core.mixing.settings import FRAMES, Mixing
 from canvas_core.tagging.segments import fold, segment
 from canvas_core.tasks.questions.data.downloads import fetch
 from canvas_core.tasks.questions.data.faults import find_faults
-from canvas_core.tasks.questions.data.files import cell_text
+from canvas_core.tasks.questions.data.files import cell_text, first_keys
 from canvas_core.tasks.questions.data.mintaka_answers import Answer, right_answers
 from canvas_core.tasks.questions.data.mixed import FORMAT_VERSION, MixJob
 from canvas_core.tasks.questions.data.sets import QuestionSet, digest, select
@@ -62,14 +61,7 @@ def file_in(path: Path) -> Path | None:
     """The file, if `path` is one in Mintaka's layout, or the publisher's folder."""
     if path.is_dir():
         return next((file for each in (path, path / "data") if (file := each / _FILE).is_file()), None)
-    if path.suffix.lower() not in JSON_SUFFIXES:
-        return None
-    try:
-        with closing(read_lines(path, _COLUMNS, verbatim=True)) as lines:
-            keys = dict(next(lines).cells)
-    except (InputError, StopIteration):
-        return None
-    return path if {"translations", "complexityType"} <= keys.keys() else None
+    return path if {"translations", "complexityType"} <= first_keys(path, _COLUMNS) else None
 
 
 def read_pairs(path: Path, source: str = "en") -> list[Row]:
