@@ -73,11 +73,12 @@ def _percent(values: Sequence[bool]) -> float | None:
     return 100 * fmean(values) if values else None
 
 
-def _yield(code: str, pairs: Sequence[Row], rows: Sequence[Row]) -> list[Any]:
+def _yield(code: str, source: str, pairs: Sequence[Row], rows: Sequence[Row]) -> list[Any]:
     ours = [row for row in rows if row.language == code]
     frames = Counter(row.group for row in ours)
     both = [frames[row.group] == len(FRAMES) for row in pairs if row.language == code]
-    return [code, len(both), _percent(both), len(ours), _percent([in_frame(row) for row in ours if code in _GRAMMAR])]
+    judged = [in_frame(row) for row in ours if source == "en" and code in _GRAMMAR]
+    return [code, len(both), _percent(both), len(ours), _percent(judged)]
 
 
 def _reading(rows: Sequence[Row]) -> list[list[Any]]:
@@ -125,9 +126,9 @@ def main(
     tables = {
         "yield": table(
             "Yield",
-            f"{seconds / len(pairs):.2f} CPU-seconds a pair, with loading. The rule knows Hindi, Japanese and Arabic.",
+            f"{seconds / len(pairs):.2f} CPU-seconds a pair, with loading. The rule knows English with hi, ja and ar.",
             [*keys("language"), *figures, number("in_frame", "In frame, by the rule (%)", ".1f")],
-            [_yield(code, pairs, outcome.rows) for code in codes],
+            [_yield(code, source, pairs, outcome.rows) for code in codes],
         ),
         "reasons": outcome.report().tables.get("reasons"),
         "reading": table(

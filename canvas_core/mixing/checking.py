@@ -6,7 +6,7 @@ from canvas_core.measures.reply_language import reply_language
 from canvas_core.mixing.pairs import Pair
 from canvas_core.mixing.switching import Mixed
 from canvas_core.tagging import tag
-from canvas_core.tagging.catalogue import language
+from canvas_core.tagging.catalogue import UNDETERMINED, language
 from canvas_core.tagging.segments import fold, segment
 
 # With these there is no row to flag.
@@ -38,7 +38,7 @@ def pair_doubt(pair: Pair) -> str | None:
         if language(code).has_data:
             reads = reply_language(" ".join(each.text for each in own), [pair.source, pair.target]) == code
         else:
-            reads = any(each.script in language(code).scripts for each in own)
+            reads = code == UNDETERMINED or any(each.script in language(code).scripts for each in own)
         if own and not reads:
             return doubt
     if pair.translated and _has_stray_script(pair):

@@ -12,7 +12,7 @@ from canvas_core.errors import ModelError
 from canvas_core.mixing.settings import ENCODER
 from canvas_core.mixing.words import Piece
 
-Vectors = NDArray[np.float32]
+Vectors = NDArray[np.floating[Any]]
 
 _DEPTH = 2 / 3
 _BATCH = 16

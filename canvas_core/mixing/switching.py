@@ -12,6 +12,7 @@ from canvas_core.mixing.pairs import Link, Pair, overlap
 from canvas_core.mixing.settings import FRAMES, SELECTIVE
 from canvas_core.mixing.words import pieces_of, rarity
 from canvas_core.tagging.catalogue import language
+from canvas_core.tagging.segments import segment
 from canvas_core.tagging.translated_names import plain
 
 _SPACED = regex.compile(r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ーـ]]", regex.V1)
@@ -50,11 +51,18 @@ def _ordered(pair: Pair, alignment: Alignment, condition: str, seed: int) -> lis
 
 def _differs(pair: Pair, link: Link) -> bool:
     """A name that the translator left as it was cannot be switched."""
-    ours, theirs = pair.texts(link)
-    both = ((ours, pair.source), (theirs, pair.target))
-    words = [{plain(each.text) for each in pieces_of(*side) if each.is_word} for side in both]
-    in_script = (any(each.script in language(code).scripts for each in pieces_of(text, code)) for text, code in both)
-    return not (words[0] <= words[1] or words[1] <= words[0]) and all(in_script)
+    sides = zip(pair.texts(link), (pair.source_question, pair.target_question), (pair.source, pair.target), strict=True)
+    ours, theirs = (_own_words(*side) for side in sides)
+    return not (ours <= theirs or theirs <= ours)
+
+
+def _own_words(phrase: str, question: str, code: str) -> set[str]:
+    """Empty if none is in the language's script, unless the whole question is romanised."""
+    words, scripts = [each for each in pieces_of(phrase, code) if each.is_word], language(code).scripts
+    foreign = all(word.script not in scripts for word in words)
+    if foreign and any(each.script in scripts for each in segment(question)):
+        return set()
+    return {plain(word.text) for word in words}
 
 
 def switched(pair: Pair, links: Sequence[Link], *, in_target: bool) -> Mixed:

@@ -114,6 +114,15 @@ def test_a_name_sounds_like_its_transliterations_and_unlike_another(name):
     assert likeness(consonants("Columbus"), consonants(name)) == 0
 
 
+@pytest.mark.parametrize(
+    ("target", "code", "word"), [("Kaunsi nadi sabse lambi hai?", "hi", "nadi"), ("ᎦᏙ ᎡᏉᏂ ᎦᏅᎯᏛ?", "und", "ᎡᏉᏂ")]
+)
+def test_a_romanised_or_an_unlisted_language_is_mixed_too(target, code, word):
+    pair, links = linked("Which river is the longest?", target, code, ("river", word, "noun"))
+    assert next(choices(pair, Alignment(links, []), "gf-src", 1, 0)) == links and pair_doubt(pair) is None
+    assert row_doubt(pair, switched(pair, links, in_target=True), in_target=True) is None
+
+
 def test_a_name_that_the_translator_kept_is_not_switched():
     pair, links = linked("Who made Tetris?", "Tetris किसने बनाया?", "hi", ("Tetris", "Tetris", "name"))
     assert not list(choices(pair, Alignment(links, links), "gf-src", 1, 0))

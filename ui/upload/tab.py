@@ -53,7 +53,8 @@ def build(models: ModelHost) -> None:
         with gr.Row(elem_id="upload-row"):
             choices = [(name, code) for code, name in languages().items()]
             source = gr.Dropdown(choices, value="en", label="Language to answer in", scale=0, min_width=200)
-            others = gr.Dropdown(choices, value=[], multiselect=True, label="Mix with", scale=0, min_width=260)
+            with gr.Column(scale=0, min_width=260):  # or the two would be drawn as one box
+                others = gr.Dropdown(choices, value=[], multiselect=True, label="Mix with")
             file = gr.UploadButton("Upload a table and run it", variant="primary", scale=0, min_width=230)
             stop = gr.Button("Stop", interactive=False, scale=0, min_width=80, elem_id="upload-stop")
             resume = gr.Button("Resume", interactive=False, scale=0, min_width=100, elem_id="upload-resume")

@@ -123,8 +123,8 @@ class TranslationJob:
             for condition, turns in item.versions.items()
         ]
         for each in sound:
-            origin = {"version": FORMAT_VERSION, "source": each.original[-1].language, **self._made_by}
-            origin |= {"verified": each.corrected is not None, "corrected_turns": each.corrected or []}
+            verdict = {"verified": each.corrected is not None, "corrected_turns": each.corrected or []}
+            origin = {"version": FORMAT_VERSION, "source": each.original[-1].language, **self._made_by, **verdict}
             lines.append(self._line(each.item, Condition(each.language, each.language), each.turns, origin))
         return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()
 
