@@ -83,10 +83,12 @@ def language_split(runs: Sequence[QuestionRun], down: str, score: Score, method:
     score, builder = score.without_judge, other_language.language_split_by_language
     if down == "run" and not wanted:
         builder, wanted = other_language.language_split, {"condition": "all"}
+    # The whole runs' tables are ready, where one language's would be bootstrapped at the click.
+    shown = [run.in_language(wanted["language"]) for run in runs] if "language" in wanted else runs
     yield section("A wrong fact, or another language?", SPLIT_EXPLAINED)
     yield Beside(
         *(
-            by_answer_language(stacked(runs, builder, variant=variant, **wanted), down, runs, score, title, key)
+            by_answer_language(stacked(runs, builder, variant=variant, **wanted), down, shown, score, title, key)
             for variant, title, key in (
                 ("base", "What mixing changes", "mixing-split"),
                 (method, f"What {names.variant(method)} changes", "canvas-split"),

@@ -44,7 +44,7 @@ def _draw(view: View) -> Iterator[Block]:
             comparing.scores(scores, "run", parts, score, "How well each model answers", about),
             comparing.changes(changes, "run", parts, score, "The change from base"),
         )
-        yield from comparing.language_split(parts, "run", score, method, language=code)
+        yield from comparing.language_split(runs, "run", score, method, language=code)
 
     yield section(escape(chosen.label), names.FRAMES_EXPLAINED)
     if code in chosen.languages:
