@@ -91,8 +91,8 @@ def lean(result: Comparison) -> str:
             for name in ("base", "canvas")
         )
         text += (
-            f" An outline holds the steered layers. After CANVAS’s, <b>{after} of {len(targets)}</b> steered tokens "
-            f"lean toward {source}, against {before} without steering."
+            f" An outline holds the steered layers. At layer {result.last_layer}, the last that CANVAS steers, "
+            f"<b>{after} of {len(targets)}</b> steered tokens lean toward {source}, against {before} without steering."
         )
     return caption(text)
 
