@@ -51,7 +51,7 @@ def test_an_answer_ends_with_its_first_line(folder, monkeypatch):
     lab = Lab.load(folder, template=QA)
     lab.network.stop_ids = frozenset()
     script = iter(lab.tokenizer.encode("\n Jane Austen.\nQ: Who else?"))
-    monkeypatch.setattr(decoding, "next_tokens", lambda logits, _: ([next(script)] * len(logits), [0.0] * len(logits)))
+    monkeypatch.setattr(decoding, "next_tokens", lambda logits, *_: ([next(script)] * len(logits), [0.0] * len(logits)))
     result = lab.compare(QUESTION)
     assert (result.canvas.text, result.canvas.finish, result.model.template) == ("Jane Austen.", "stop", QA)
     assert lab.tokenizer.decode(result.base.token_ids) == "\n Jane Austen.\n"
