@@ -15,6 +15,7 @@ from canvas_core.figures.dashboards.claims import Claim, Evidence, Finding
 from canvas_core.figures.dashboards.view import View
 from tests.needs import shared_file
 from tests.results.runs import MARKUP
+from ui.links import fragment
 from ui.results.library import SHIPPED, Library
 
 RUN = "everyday-135M"
@@ -165,6 +166,18 @@ def test_every_page_draws_every_kind_of_run_and_keeps_its_text_as_text(every_kin
     assert "&lt;img src=x" in body(every_kind, page="questions", run="bare", search=MARKUP[:10])
     controls = {"span-sweep", "schedule-sweep", "tagger-sweep", "pivot-gain", "word-order", "routing", "cost"}
     assert controls <= charts(every_kind, page="models").keys()
+
+
+def test_the_link_to_the_live_page_says_when_another_model_answers_there(shipped):
+    def card(model):
+        view = View(urlencode({"page": "questions", "run": RUN, "row": raw_rows()[0]["id"]}), shipped, fragment)
+        view.live_model = model
+        return drawing.drawn(view)["body"]
+
+    assert "from SmolLM2-135M. The live page asks another model, org/&lt;big&gt;," in card("org/<big>")
+    assert "whichever model this server has" in card(None)
+    same = card("HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert "Ask it on the live page" in same and "The live page asks" not in same
 
 
 def test_without_runs_the_papers_figures_still_show():

@@ -18,6 +18,7 @@ from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
 from canvas_core.figures.dashboards.view import View
 from canvas_core.study.export import table_csv
 from ui.components import html
+from ui.hosting.host import ModelHost
 from ui.links import fragment
 from ui.results.library import Library
 from ui.uploads import Upload, upload_of
@@ -28,7 +29,7 @@ _YOUNG_COLLECTIONS_PER_FULL = 1_000  # Python's own is 10
 _UPLOADED: WeakKeyDictionary[Upload, QuestionRun] = WeakKeyDictionary()
 
 
-def build(runs: Sequence[Path]) -> None:
+def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
     # The runs stay for good, and a full collection that walks them stalls a request. So make those rare.
     gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS_PER_FULL)
     library, first_visit = Library(runs), threading.Lock()
@@ -37,6 +38,7 @@ def build(runs: Sequence[Path]) -> None:
         upload = upload_of(asked.get("upload"))
         uploaded = _measured(upload) if upload else []
         view = View(str(asked.get("address", "")), [*library.runs(), *uploaded], fragment)
+        view.live_model = lab.info.name if models and (lab := models.lab) else None
         view.notices += library.damaged
         return view
 

@@ -30,6 +30,7 @@ class View:
     ) -> None:
         self.saved = saved  # into a file, which is about the given runs alone and has no server behind it
         self.live_address = live_address  # of a question on the live page, where there is one
+        self.live_model: str | None = None  # the one that answers there, once it is loaded
         self.given = dict(parse_qsl(fragment.removeprefix("#")))
         self.runs = [run for run in runs if isinstance(run, QuestionRun) and not run.is_shipped_task]
         self.shipped_tasks = {run.key: run for run in runs if isinstance(run, QuestionRun) and run.is_shipped_task}

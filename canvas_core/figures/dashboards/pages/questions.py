@@ -181,7 +181,12 @@ def _live_link(view: View, run: QuestionRun, row: Row | None) -> str:
         request = run.manifest.settings.request(row).but(gold=next(iter(row.answers), None))
     except InputError as error:
         return f'<p class="hint">{escape(str(error))}</p>'
-    return f'<a class="action" href="{escape(view.live_address(request))}">Ask it on the live page →</a>'
+    link = f'<a class="action" href="{escape(view.live_address(request))}">Ask it on the live page →</a>'
+    if view.live_model == run.manifest.model.name:
+        return link
+    there = f"another model, {view.live_model}" if view.live_model else "whichever model this server has"
+    said = f"These answers are from {run.model}. The live page asks {there}, so its answers may differ."
+    return f'{link}<p class="hint">{escape(said)}</p>'
 
 
 def _table(found: Sequence[_Entry], variants: Sequence[str]) -> Table:
