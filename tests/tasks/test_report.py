@@ -196,6 +196,13 @@ def test_other_cells_are_left_alone(cell):
     assert as_text(cell) == cell
 
 
+def test_a_plain_number_is_left_alone_but_not_what_only_begins_as_one():
+    plain = ["1932", "0", "-40", "3.14", "-0.5", "12345678901"]
+    assert list(map(as_text, plain)) == plain
+    for text in ("-1+1", "-1+cmd|x", "+5", "-0", "3.10", "1,000", "1234567890123456", "-1\n=A1", "1\n"):
+        assert as_text(text) == f"'{text}"
+
+
 def test_csv_files_hold_the_tables_and_every_answer(tmp_path):
     answers = {"base": reply(1, text='=A1;"독일"\n'), "canvas": reply(0)}
     run = run_of(
