@@ -67,7 +67,7 @@
     const source = [said(".kind"), said("figcaption span")].filter(Boolean).join(": ");
     const svg = picture(plot, said("h3"), source);
     const blob = kind === "png" ? await asPng(svg) : new Blob([svg], { type: "image/svg+xml" });
-    window.canvasResults.saveBlob(`${frame.id.replace(/^chart-/, "") || "chart"}.${kind}`, blob);
+    window.canvasResults.saveBlob(`${window.canvasResults.fileName(frame)}.${kind}`, blob);
   });
 
   // A framed chart comes with its buttons. Gradio draws the others anew for every answer.

@@ -37,11 +37,49 @@
     saveBlob(name, new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]));
   }
 
+  // `file` gives base64, or null for what is gone. Gradio gives undefined when the request itself fails.
+  async function download(button, name, file, gone) {
+    const place = button.closest("figcaption") ?? button;
+    const base64 = await Promise.resolve().then(file).catch(() => undefined);
+    place.parentNode?.querySelector(":scope > .not-saved")?.remove();
+    if (base64) return save(name, base64);
+    const textContent = base64 === null ? gone : "The server did not send the file. Check your connection, and try again.";
+    place.after(Object.assign(document.createElement("p"), { className: "alert not-saved", role: "alert", textContent }));
+  }
+
+  // Such as everyday-135M_ko_curves, so that the same chart of two runs or languages gives two files.
+  function fileName(frame) {
+    const language = frame.closest(".dashboard")?.querySelector("#filter-language")?.value;
+    const parts = [frame.dataset.runs, language !== "all" && language, frame.id.replace(/^chart-/, "") || "chart"];
+    return parts.filter(Boolean).join("_");
+  }
+
   function saveBlob(name, blob) {
     const link = Object.assign(document.createElement("a"), { download: name });
     link.href = URL.createObjectURL(blob);
     link.click();
     URL.revokeObjectURL(link.href);
+  }
+
+  // A filter that is still wanted stays the same element, since it may have the caret or an open list.
+  function updateHead(head, markup) {
+    const [links, fresh] = Object.assign(document.createElement("div"), { innerHTML: markup }).children;
+    const bar = head.querySelector(".filters");
+    if (bar?.dataset.page !== fresh.dataset.page) return head.replaceChildren(links, fresh);
+    head.firstElementChild.replaceWith(links);
+    const shape = ({ lastChild: { name, options = [] } }) => JSON.stringify([name, ...[...options].map((each) => [each.value, each.text])]);
+    const old = new Map([...bar.children].map((cell) => [shape(cell), cell]));
+    const cells = [...fresh.children].map((cell) => {
+      const kept = old.get(shape(cell));
+      if (!kept) return cell;
+      const control = kept.lastChild;
+      if (control.type !== "search") control.value = cell.lastChild.value;
+      // The box is ahead of the address while one types. It gives way only to an address that it did not write.
+      else if (control.defaultValue !== (asked().get(control.name) ?? "")) control.value = control.defaultValue = cell.lastChild.value;
+      return kept;
+    });
+    for (const cell of old.values()) if (!cells.includes(cell)) cell.remove();
+    cells.forEach((cell, at) => cell.parentNode === bar || bar.insertBefore(cell, bar.children[at] ?? null));
   }
 
   function start(element, server, plotlyPath) {
@@ -76,9 +114,9 @@
     async function show(page, current) {
       const focused = head.contains(document.activeElement) ? document.activeElement : null;
       const before = head.querySelector(".filters")?.dataset.page;
-      if (!(focused?.type === "search" && focused.value === (asked().get(focused.name) ?? ""))) {
-        head.innerHTML = page.head;
-        if (focused) head.querySelector(focused.id ? `#${focused.id}` : "[aria-current=page]")?.focus({ preventScroll: true });
+      updateHead(head, page.head);
+      if (focused && !focused.isConnected) {
+        head.querySelector(focused.id ? `#${focused.id}` : "[aria-current=page]")?.focus({ preventScroll: true });
       }
       for (const old of body.querySelectorAll(".js-plotly-plot")) window.Plotly.purge(old);
       body.innerHTML = page.body;
@@ -103,6 +141,7 @@
 
     function address() {
       const filters = head.querySelector(".filters");
+      for (const box of filters.querySelectorAll("[type=search]")) box.defaultValue = box.value;
       const values = [...filters.querySelectorAll("[name]")].filter((each) => each.value).map((each) => [each.name, each.value]);
       return `#${new URLSearchParams([["page", filters.dataset.page], ...values])}`;
     }
@@ -116,14 +155,18 @@
       // Not one step of the browser's history for each letter.
       typing = setTimeout(() => addressedTab() === "results" && location.replace(address()), 150);
     });
-    body.addEventListener("click", async ({ target }) => {
-      const chart = target.closest("[data-download]")?.dataset.download;
-      if (chart) save(`${chart}.csv`, await server.download({ ...request(), chart }));
+    // Or the last letters would bring back the page that a link has just left.
+    root.addEventListener("click", ({ target }) => target.closest("a") && clearTimeout(typing));
+    body.addEventListener("click", ({ target }) => {
+      const button = target.closest("[data-download]");
+      if (!button) return;
+      const file = () => server.download({ ...request(), chart: button.dataset.download });
+      download(button, `${fileName(button.closest(".framed"))}.csv`, file, "The server no longer has these figures.");
     });
 
     dashboard = { draw };
     if (addressedTab() === "results") draw();
   }
 
-  window.canvasResults = { follow, start, save, saveBlob };
+  window.canvasResults = { follow, start, download, fileName, save, saveBlob };
 })();

@@ -1,17 +1,19 @@
 """The dashboards on a server that has no model, and a visitor's own questions on one that has."""
 
 import csv
+import re
 import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
 from canvas_core.figures.dashboards.drawing import pages
-from tests.browser.actions import answer, check_images, question_box, traces
+from tests.browser.actions import answer, check_images, downloaded, question_box, traces
 from tests.browser.conftest import serving
 from tests.results.runs import MARKUP
 from ui.examples import examples, stored_results
 from ui.hosting.host import ModelHost
+from ui.uploads import upload_of
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +57,47 @@ def test_a_filter_redraws_stays_in_the_address_and_decides_the_download(visit, u
     expect(page.locator("#chart-gain-by-language figcaption")).not_to_contain_text("135M")
     drawn(page, "languages")
     page.context.set_offline(True)
-    check_images(page, "#chart-gain-by-language", "gain-by-language", "The change from base", "Korean", "Measured here")
+    name = f"{page.get_by_label('Run', exact=True).input_value()}_gain-by-language"
+    check_images(page, "#chart-gain-by-language", name, "The change from base", "Korean", "Measured here")
+
+
+def test_typing_goes_on_while_earlier_letters_are_searched_for(visit, url):
+    page = visit(f"{url}#page=questions&run=everyday-135M")
+    drawn(page, "questions")
+    box, held = page.get_by_label("Search"), []
+    page.route("**/component_server*/**", lambda route: held.append(route))
+    page.route("**/component_server*", lambda route: held.append(route))
+    box.press("c")
+    # Each answer comes just after the next letter, as it does for anyone who types at the server's pace.
+    for letter in "apital":
+        while not held:
+            page.wait_for_timeout(20)
+        answer = held[0].fetch()
+        page.keyboard.press(letter)
+        held.pop(0).fulfill(response=answer)
+        page.wait_for_timeout(100)
+    page.unroute_all()
+    expect(box).to_have_value("capital", timeout=1000)
+    page.get_by_label("Language").select_option("ko")
+    expect(page).to_have_url(re.compile("language=ko.*search=capital$"))
+
+    page.evaluate("location.hash = 'page=questions&run=everyday-135M&search=river'")
+    expect(box).to_have_value("river")
+    expect(page.get_by_label("Language")).to_have_value("all")
+    page.go_back()
+    expect(box).to_have_value("capital")
+
+
+def test_a_csv_is_named_by_run_and_language_and_offline_it_says_why_there_is_none(visit, url):
+    page, button = visit(f"{url}#page=language&run=everyday-135M&language=ko"), "#chart-curves [data-download]"
+    drawn(page, "language")
+    page.context.set_offline(True)
+    for _ in range(2):
+        page.locator(button).click()
+        expect(page.locator("#chart-curves [role=alert]")).to_contain_text("Check your connection")
+    page.context.set_offline(False)
+    assert downloaded(page, button).suggested_filename == "everyday-135M_ko_curves.csv"
+    expect(page.locator("#chart-curves [role=alert]")).to_have_count(0)
 
 
 def test_a_question_is_found_opened_and_taken_to_the_live_page(visit, url):
@@ -94,8 +136,13 @@ def test_an_upload_is_run_charted_and_downloaded_and_no_other_visitor_sees_it(vi
         expect(page.locator("#upload-refusal")).to_contain_text("question")
         upload("mine.csv", [["Question", "Answer"], ["Who wrote 햄릿?", "Shakespeare"], [MARKUP, "007"]])
         expect(page.locator("[data-status=finished]")).to_contain_text("2 of 2 rows")
+        page.context.set_offline(True)
+        page.get_by_role("button", name="Download the run").click()
+        expect(page.locator("#upload-progress [role=alert]")).to_contain_text("Check your connection")
+        page.context.set_offline(False)
         with page.expect_download() as download:
             page.get_by_role("button", name="Download the run").click()
+        assert download.value.suggested_filename == "canvas-run_mine.zip"
         assert "canvas-run/manifest.json" in zipfile.ZipFile(download.value.path()).namelist()
 
         page.get_by_role("link", name="Question by question").click()
@@ -103,3 +150,8 @@ def test_an_upload_is_run_charted_and_downloaded_and_no_other_visitor_sees_it(vi
         other = visit(page.url)
         expect(other.locator(".dashboard .notice")).to_contain_text("there is no “yours” here")
         expect(other.get_by_text(MARKUP)).to_have_count(0)
+
+        page.get_by_role("tab", name="Your own questions").click()
+        upload_of(page.locator("[data-archive]").get_attribute("data-archive")).discard()
+        page.get_by_role("button", name="Download the run").click()
+        expect(page.locator("#upload-progress [role=alert]")).to_have_text("This run is no longer kept.")

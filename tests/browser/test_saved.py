@@ -62,7 +62,8 @@ def test_a_filter_gives_the_reports_figures_and_survives_a_reload(saved, opened)
     assert sorted(traces(page, "chart-gain-by-language")["CANVAS"]["x"]) == wanted
     lines = downloaded(page, "#chart-gain-by-language [data-download]").path().read_text("utf-8-sig").splitlines()
     assert sorted(float(row["correct_gain"]) for row in csv.DictReader(lines) if row["variant"] == "canvas") == wanted
-    check_images(page, "#chart-gain-by-language", "gain-by-language", "The change from base", "Korean", "200 rows")
+    name = "mine_gain-by-language"
+    check_images(page, "#chart-gain-by-language", name, "The change from base", "Korean", "200 rows")
 
 
 def test_the_questions_are_filtered_searched_and_paged_in_the_browser(saved, opened):

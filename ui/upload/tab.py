@@ -36,12 +36,11 @@ _SAMPLE = (
     "¿Cuál es la capital de Japan?,Tokyo,What is the capital of Japan?,¿Cuál es la capital de Japón?,gf-tgt\n"
 )
 _DOWNLOAD_CLICKS = """
-element.addEventListener("click", async ({target}) => {
-    const token = target.closest("[data-archive]")?.dataset.archive;
-    if (!token) return;
-    const packed = await server.archive(token);
-    if (packed) window.canvasResults.save("canvas-run.zip", packed);
-    else target.textContent = "This run is no longer kept";
+element.addEventListener("click", ({target}) => {
+    const button = target.closest("[data-archive]");
+    if (!button) return;
+    const {archive, name} = button.dataset;
+    window.canvasResults.download(button, name, () => server.archive(archive), "This run is no longer kept.");
 });
 """
 
@@ -182,7 +181,9 @@ def _progress(upload: Upload, status: str, remark: str) -> str:
             links = {label: f"#page={page}&run={YOURS}" for page, label in _PAGES.items()}
             parts += [listing(overview.answers([labelled])), chips(links, "See the charts")]
     if upload.run or (mixer and mixer.outcome):
-        parts.append(f'<button type="button" class="action" data-archive="{upload.token}">Download the run</button>')
+        name = escape(f"canvas-run_{Path(questions.name).stem}.zip")
+        about = f'data-archive="{upload.token}" data-name="{name}"'
+        parts.append(f'<button type="button" class="action" {about}>Download the run</button>')
     return f'<div class="explainer upload" data-upload="{upload.token}" data-status="{status}">{"".join(parts)}</div>'
 
 

@@ -23,8 +23,13 @@ class Source:
 
 
 @dataclass(frozen=True)
+class RunSource(Source):
+    runs: tuple[str, ...]  # their keys, which name the chart's files
+
+
+@dataclass(frozen=True)
 class Chart:
-    key: str  # unique on its page: the name of its CSV file, and its element is `#chart-KEY`
+    key: str  # unique on its page: ends the names of its files, and its element is `#chart-KEY`
     title: str
     source: Source
     table: Table | Callable[[], Table]  # the download. A long one can be made only when it is asked for

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from canvas_core.errors import InputError
 from canvas_core.figures.dashboards import pages as package
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, charts_in
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, charts_in
 from canvas_core.figures.dashboards.runs import AnyRun
 from canvas_core.figures.dashboards.selection import ROWS
 from canvas_core.figures.dashboards.view import MAX_SEARCH_CHARS, Filter, View
@@ -108,8 +108,10 @@ def _framed(chart: Chart) -> str:
         f'<button type="button" data-image="{kind.lower()}" aria-label="Save as {kind}: {title}">{kind}</button>'
         for kind in (() if chart.figure is None else ("PNG", "SVG"))
     )
+    runs = source.runs if isinstance(source, RunSource) else ()
+    named = escape(f"{len(runs)}-runs" if len(runs) > 1 else "".join(runs))
     return (
-        f'<figure class="framed {source.kind}" id="chart-{key}">'
+        f'<figure class="framed {source.kind}" id="chart-{key}" data-runs="{named}">'
         f'<header><h3>{title}</h3><span class="kind">{_KINDS[source.kind]}</span></header>'
         f"{body}{caption(chart.caption) if chart.caption else ''}"
         f"<figcaption><span>{escape(source.line)}</span>{images}"

@@ -6,7 +6,7 @@ from typing import Any
 from canvas_core.conversation.turns import SYSTEM
 from canvas_core.figures.dashboards import charts, crossturn_findings, looks, names
 from canvas_core.figures.dashboards import paper as printed
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, missing, section
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, missing, section
 from canvas_core.figures.dashboards.runs import CrossturnRun
 from canvas_core.figures.dashboards.selection import by_column
 from canvas_core.figures.dashboards.view import View
@@ -179,7 +179,7 @@ def _ours(
 ) -> Chart | str:
     if not run.of(builder).rows:
         return missing(f"{title}: our run has no rows for this.")
-    source = Source("measured", run.whose or f"precomputed/crossturn/{run.key}", run.model, run.size)
+    source = RunSource("measured", run.whose or f"precomputed/crossturn/{run.key}", run.model, run.size, (run.key,))
     return Chart(f"our-{key}", title, source, run.of(builder), figure, caption)
 
 

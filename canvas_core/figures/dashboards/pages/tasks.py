@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 
 from canvas_core.figures.dashboards import charts, comparing, looks, names, paper
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, missing, section
+from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, Source, missing, section
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, QuestionRun
 from canvas_core.figures.dashboards.selection import F1, by_column, series_by
 from canvas_core.figures.dashboards.selection import source as source_of
@@ -82,7 +82,8 @@ def _dialogs(view: View, run: QuestionRun) -> Iterator[Block]:
         ),
         "One setting has too few dialogs to rank.",
     ]
-    source = Source("measured", run.data if run.whose else _OUR_DIALOGS, run.model, counted(base["n"], "dialog"))
+    origin = run.data if run.whose else _OUR_DIALOGS
+    source = RunSource("measured", origin, run.model, counted(base["n"], "dialog"), (run.key,))
     # One download with every line of the chart. The two tables have the same columns.
     data = scores.model_copy(update={"rows": scores.rows + by_language.rows})
     title, figure = f"Accuracy: {_TASKS[task].lower()}", charts.mark_value(figure, base["chance"])
