@@ -53,5 +53,8 @@ def test_a_run_on_an_endpoint_is_exported(tmp_path):
         ]
         assert CliRunner().invoke(app, ["bench", "run", *flags], catch_exceptions=False).exit_code == 0
     assert "models" in pages_of(tmp_path / "run", into=tmp_path)
+    shown = (tmp_path / "a.html").read_text("utf-8")
+    assert "cannot be steered" in shown and "An endpoint gives only its answers" in shown
+    assert not [false for false in ("no gold answers", "mixes two languages", "rows lack them") if false in shown]
     report(tmp_path / "run", "--figures", tmp_path)
     assert (tmp_path / "languages-scores-by-language-f1.pdf").exists() and not (tmp_path / "models-shift.pdf").exists()

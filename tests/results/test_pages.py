@@ -1,8 +1,12 @@
 """The pages without a browser: their numbers against the raw rows, their frames, and runs that are not ours."""
 
+import csv
 import json
+import re
 import shutil
 from collections import defaultdict
+from dataclasses import replace
+from itertools import chain
 from statistics import fmean
 from urllib.parse import urlencode
 
@@ -13,6 +17,10 @@ from canvas_core.data_files import PRECOMPUTED
 from canvas_core.figures.dashboards import drawing, names, texts
 from canvas_core.figures.dashboards.claims import Claim, Evidence, Finding
 from canvas_core.figures.dashboards.view import View
+from canvas_core.study.export import table_csv
+from canvas_core.study.reported import reported, reported_tables
+from canvas_core.tasks.questions.report import significance
+from canvas_core.tasks.questions.report.labelled_runs import label_runs
 from tests.needs import shared_file
 from tests.results.runs import MARKUP
 from ui.links import fragment
@@ -130,6 +138,57 @@ def test_the_browser_lists_just_the_rows_that_match(shipped, outcome, change):
 def test_a_verdict_counts_every_run(sides, units, verdict):
     evidence = tuple(Evidence("run", 100, 0.0, None, None, side, units) for side in sides)
     assert Finding(Claim("key", "", "", "", iter), evidence).verdict == verdict
+
+
+def test_runs_too_small_to_decide_change_no_verdict_and_no_count(shipped, every_kind):
+    small = [run for run in every_kind if run.questions < 10]
+    assert sum(run.plain for run in small) > 1
+
+    def said(runs):
+        shown = body(runs, page="overview")
+        verdicts = re.findall(r'class="outcome \w+">([^<]+)', shown)
+        return [each.replace("too few rows", "not tested here") for each in verdicts], re.findall(r"of \d+ runs", shown)
+
+    verdicts, counts = said(shipped)
+    assert "borne out" in verdicts and counts
+    assert said([*shipped, *small]) == (verdicts, counts)
+    assert "(too few to count)" in body([*shipped, *small], page="overview")
+
+
+def test_one_language_speaks_of_a_visitors_own_run(shipped, every_kind):
+    def headline(**address):
+        return body([*shipped, *every_kind], page="language", **address).partition("</header>")[0]
+
+    (own,) = (run for run in every_kind if run.key == "experts")
+    opened = headline(run="experts")
+    assert "in Chinese?" in opened and f"For {own.label}, CANVAS <b>has too few questions" in opened
+    elsewhere = headline(run="experts", language="es")
+    assert f"{own.label} has no rows in Spanish" in elsewhere
+    assert "SmolLM2" not in opened + elsewhere
+
+
+def test_a_papers_table_downloads_as_a_grid_of_numbers_with_words_for_headings():
+    for printed in reported_tables():
+        key = f"{printed.paper}-{printed.number}"
+        grid = charts([], page="papers", table=key)[key].data()
+        head, *lines = csv.reader(table_csv(grid).decode("utf-8-sig").splitlines())
+        assert len(set(head)) == len(head) and not re.search(r"\w_\w|'", ",".join([*head, *chain(*lines)])), key
+        values = [at for at, column in enumerate(grid.columns) if column.role == "value"]
+        found = sorted(float(line[at]) for line in lines for at in values if line[at])
+        assert found == sorted(row["value"] for row in printed.rows), key
+    rows = charts([], page="overview")["reported-gain"].data().records()
+    first = next(row for row in rows if row["Model"] == "Llama3.2-1B")
+    assert first["All · CANVAS · F1"] == reported("canvas", 2).value(
+        model="Llama3.2-1B", variant="canvas", measure="f1"
+    )
+
+
+def test_no_title_is_a_number_from_the_papers_appendix(shipped):
+    runs = [run.stored for run in shipped if run.key in (RUN, "everyday-360M")]
+    labelled = label_runs([replace(run, records=run.records[:40]) for run in runs])
+    titles = [significance.across_models(labelled).title, significance.bias_and_loss(labelled).title]
+    titles += [chart.title for chart in charts(shipped, page="models").values()]
+    assert not re.search(r"\b[A-H]\.\d", " ".join(titles))
 
 
 @pytest.mark.parametrize("page", drawing.pages())

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from typing import Any
 
-from canvas_core.figures.dashboards import charts, looks, names, paper
+from canvas_core.figures.dashboards import charts, looks, names, paper, reasons
 from canvas_core.figures.dashboards.blocks import Chart, missing
-from canvas_core.figures.dashboards.comparing import NO_ANCHORS
 from canvas_core.figures.dashboards.looks import Look
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import bias_name, by_column, series_by, source
@@ -20,6 +19,7 @@ from canvas_core.tasks.questions.report import anchoring, movement
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS, FRAMES, by_condition
 
 _NOT_STEERED = "No row was steered."
+_NO_PLANE = "The plane needs each question in both pure languages, and these rows lack them."
 _NO_VALUE = "{} has no {} in any row."
 _CURVES_EXPLAINED = "Above 0 leans to the source language. The band marks the layers that CANVAS steers."
 _SAMPLED = f"At most {charts.MOST_POINTS} points are drawn; the CSV has all."
@@ -45,7 +45,7 @@ def over_layers(series: dict[Look, list[TableRow]], manifest: Manifest, title: s
 def curves(run: QuestionRun, method: str) -> Chart | str:
     data = run.of(anchoring.bias_by_layer).where(variant=(BASE, method))
     if not data.rows:
-        return missing(NO_ANCHORS)
+        return missing(reasons.no_anchors([run]))
     series, drawn = {}, 0
     for place, (condition, rows) in enumerate(_main_conditions(data).items()):
         look, by_variant = looks.condition(condition).completed(place), by_column(rows, "variant")
@@ -79,7 +79,8 @@ def strength(run: QuestionRun, method: str) -> Chart | str:
     link = spearman(rho, alpha).value
     about = "" if link is None else f"Their rank correlation is <b>{signed(link)}</b>; the paper expects it below 0. "
     figure = charts.scatter(points, "ρ, the share of source tokens", "α, the strength")
-    return Chart("strength", "α against ρ", source([run], [len(rho)]), data, figure, about + _SAMPLED)
+    title = "Strength against the share of source tokens"
+    return Chart("strength", title, source([run], [len(rho)]), data, figure, about + _SAMPLED)
 
 
 @_kept
@@ -105,7 +106,7 @@ def etas(run: QuestionRun, method: str) -> Chart | str:
 def plane(run: QuestionRun, method: str) -> Chart | str:
     data = run.of(movement.projection)
     if not data.rows:
-        return missing("The plane needs each question in both pure languages, and these rows lack them.")
+        return missing(reasons.no_anchors([run], _NO_PLANE))
     matched = [record for record in run.labelled.mixed if record.matched]
     clouds = {
         looks.condition(condition): [point for record in records if (point := movement.point_of(record, BASE))]

@@ -27,6 +27,10 @@ class Evidence(NamedTuple):
     side: Direction  # "above" is as claimed
     units: int  # what was resampled, or timed
 
+    @property
+    def decides(self) -> bool:
+        return self.units >= FEWEST_QUESTIONS
+
 
 Finder = Callable[[Sequence[QuestionRun]], Iterator[Evidence]]
 
@@ -47,14 +51,14 @@ class Finding(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        sides = Counter(each.side for each in self.evidence)
+        sides = Counter(each.side for each in self.evidence if each.decides)
         if not sides:
-            return "not tested here"
+            return "too few rows" if self.evidence else "not tested here"
         if sides["below"]:
             return "mixed" if sides["above"] else "contradicted"
         if sides["above"]:
             return "partly borne out" if sides["unclear"] else "borne out"
-        return "no clear effect" if any(each.units >= FEWEST_QUESTIONS for each in self.evidence) else "too few rows"
+        return "no clear effect"
 
 
 @lru_cache(maxsize=4)
@@ -137,7 +141,7 @@ def _claims() -> list[Claim]:
         Claim(
             "eta",
             "CANVAS moves the question toward the English one",
-            "η",
+            "η, the share of the way covered",
             at(over_models(18, measure="eta"), 18, 2),
             partial(_in_rows, effects, "value", effect="eta", only=_matched),
             2,
@@ -145,7 +149,7 @@ def _claims() -> list[Claim]:
         Claim(
             "alpha",
             "CANVAS steers harder in the other language’s grammar",
-            "α, GF-Tgt − GF-Src",
+            "Steering strength α, GF-Tgt − GF-Src",
             "+0.155, Section 4.2",
             effect("alpha-by-frame"),
             2,
@@ -222,8 +226,9 @@ def _in_rows(
 
 
 def _bias_and_loss(runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
-    rows = significance.bias_and_loss([run.labelled for run in runs if _matched(run)]).records()
-    for row in rows:
+    # A cell counts the same whatever its size, so those of a tiny run would sway the rest.
+    large = [run.labelled for run in runs if _matched(run) and run.questions >= FEWEST_QUESTIONS]
+    for row in significance.bias_and_loss(large).records():
         if row["spearman"] is not None:
             ends = (row["spearman"], row["spearman_low"], row["spearman_high"])
             # Here it is the cells that are resampled.

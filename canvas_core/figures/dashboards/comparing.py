@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.figures.dashboards import charts, names
+from canvas_core.figures.dashboards import charts, names, reasons
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
-    NO_GOLD,
     Score,
     bias_name,
     named,
@@ -21,7 +20,6 @@ from canvas_core.study.table import Table
 from canvas_core.tasks.questions.report import cautions, gains, levels, other_language, significance
 
 INTERVALS = "Lines are 95% intervals."
-NO_ANCHORS = "These rows have no anchor bias: none of them mixes two languages."
 NO_LANGUAGES = "The language of these answers is not known: the run has neither their text nor their language."
 SPLIT_EXPLAINED = (
     "An answer such as 黑色 for “black” is scored like a wrong fact. So each change is split in two: the rows whose "
@@ -34,7 +32,7 @@ def scores(
     table: Table, down: str, runs: Sequence[QuestionRun], score: Score, title: str, about: str = ""
 ) -> Chart | str:
     if not table.rows:
-        return missing(NO_GOLD)
+        return missing(reasons.NO_GOLD)
     figure = charts.intervals(series_by("variant", table, runs), down, score.name, score.axis)
     return Chart(f"scores-by-{down}", title, scored_source(runs), table, figure, f"{INTERVALS} {about or table.note}")
 
@@ -43,7 +41,7 @@ def changes(
     table: Table, down: str, runs: Sequence[QuestionRun], score: Score, title: str, key: str = ""
 ) -> Chart | str:
     if not table.rows:
-        return missing(NO_GOLD)
+        return missing(reasons.no_change(runs))
     figure = charts.intervals(series_by("variant", table, runs), down, score.gain, score.gain_axis)
     about = f"{INTERVALS} One that crosses 0 shows no clear effect. Rand steers as hard, in a random direction."
     return Chart(key or f"gain-by-{down}", title, scored_source(runs), table, figure, about)
@@ -54,9 +52,10 @@ def gain_by_run(runs: Sequence[QuestionRun], score: Score, title: str, key: str 
 
 
 def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str) -> Chart | str:
-    table, runs = table.where(variant=method), [run for run in runs if method in run.labelled.variants]
+    table = table.where(variant=method)
     if not table.rows:
-        return missing(NO_GOLD)
+        return missing(reasons.no_change(runs))
+    runs = [run for run in runs if method in run.labelled.variants]
     figure = charts.heat_map(named(table, runs), down, "condition", score.gain, score.gain_axis)
     return Chart("gain-map", f"What {names.variant(method)} gains", scored_source(runs), table, figure, STARS)
 
@@ -101,7 +100,7 @@ def tests(run: QuestionRun) -> Chart | str:
     """Of one run, so that its corrections are those of that run's own report."""
     table = run.of(significance.significance)
     if not table.rows:
-        return missing(NO_GOLD)
+        return missing(reasons.no_change([run]))
     rows = [tuple(row.values()) for row in named(table)]
     markup = listing(table.model_copy(update={"rows": rows}).without("run"))
     return Chart(
@@ -124,6 +123,6 @@ def bias_by_run(runs: Sequence[QuestionRun], title: str, key: str = "bias-by-run
     runs = comparable(runs)
     table = stacked(runs, levels.bias_by_condition)
     if not table.rows:
-        return missing(NO_ANCHORS)
+        return missing(reasons.no_anchors(runs))
     figure = charts.intervals(series_by("condition", table, runs), "run", "anchor_bias", bias_name(runs), digits=3)
     return Chart(key, title, placed_source(runs), table, figure, f"{INTERVALS} Above 0 leans to the source language.")

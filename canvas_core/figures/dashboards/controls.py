@@ -21,14 +21,14 @@ from canvas_core.study.reported import reported
 from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.questions.report import anchoring, gains, levels, overview, routing
 
-_SETTINGS = {"span": "Layers steered, %", "schedule": "α at γ = 0 / least / greatest", "tagger": "Tagger"}
+_SETTINGS = {"span": "Layers steered, %", "schedule": "Strength: usual / least / greatest", "tagger": "Tagger"}
 
 
 def sweeps(runs: Sequence[QuestionRun], score: Score) -> Iterator[Block]:
     yield section("Other settings", "Each sweep changes one thing in the paper’s settings.")
     for sweep, builder, title, number in (
         ("span", gains.span_sweep, "How many layers to steer", 17),
-        ("schedule", gains.schedule_sweep, "The α schedule", 26),
+        ("schedule", gains.schedule_sweep, "How hard to steer", 26),
         ("tagger", gains.tagger_sweep, "The tagger", 25),
     ):
         ours: Chart | str = _untested(f"canvas bench sweep --over {sweep}")

@@ -3,13 +3,13 @@
 from functools import cache
 from typing import Any
 
-from canvas_core.figures.dashboards import charts, looks, names
+from canvas_core.figures.dashboards import charts, grids, looks, names
 from canvas_core.figures.dashboards.blocks import Chart, Source
 from canvas_core.figures.dashboards.selection import F1, named, series_by
 from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import COLOURS
 from canvas_core.study.reported import ReportedTable, reported
-from canvas_core.study.table import Table, TableRow, keys, number, table
+from canvas_core.study.table import TableRow
 
 BIAS_COLOURS = (COLOURS["target"], COLOURS["source"])
 CANVAS_LOOK = looks.variant("canvas")
@@ -43,7 +43,7 @@ def chart(
         origin, n = "Kim et al. 2026", "182 conversations per language"
     notes = "".join(f'<span class="note">{escape(note)}</span>' for note in printed.notes)
     source = Source("reported", f"{origin}, Table {printed.number}", model, n)
-    return Chart(key, title, source, lambda: _tidy(printed), figure, caption + notes, markup)
+    return Chart(key, title, source, lambda: grids.as_numbers(printed), figure, caption + notes, markup)
 
 
 @cache
@@ -98,9 +98,3 @@ def in_language(code: str) -> list[Chart]:
         heading = f"{'What CANVAS gains' if printed == 12 else title} in {names.language(code)}"
         drawn.append(chart(printed, f"reported-{printed}", heading, figure))
     return drawn
-
-
-def _tidy(printed: ReportedTable) -> Table:
-    texts = [name for name in printed.columns if name not in ("value", "printed")]
-    rows = ([*(row[name] for name in texts), row["value"]] for row in printed.rows)
-    return table(printed.title, printed.description, [*keys(*texts), number("value", "Value", "g")], rows)

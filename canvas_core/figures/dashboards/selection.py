@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from canvas_core.errors import InputError
 from canvas_core.figures.dashboards import looks, names
-from canvas_core.figures.dashboards.blocks import Source
+from canvas_core.figures.dashboards.blocks import RunSource, Source
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import signed
@@ -19,7 +19,6 @@ Direction = Literal["above", "below", "unclear"]
 # A bootstrap over fewer source questions gives intervals that are too narrow to conclude from.
 FEWEST_QUESTIONS = 10
 ROWS = {"held-out": "Held-out questions", "all": "All, with the tuning questions"}
-NO_GOLD = "These rows have no gold answers, so there are no scores."
 _NAMERS = {"variant": names.variant, "condition": names.condition, "language": names.language}
 _LOOKS = {"variant": looks.variant, "condition": looks.condition}
 
@@ -133,7 +132,8 @@ def source(runs: Sequence[QuestionRun], counts: Iterable[int]) -> Source:
     n += " row" if n == "1" else " rows"
     if unfinished := [f"{run.key} has {run.progress}" for run in runs if not run.whole.stored.finished]:
         n += f" (unfinished: {', '.join(unfinished)})"
-    return Source("measured", origin, ", ".join(dict.fromkeys(run.model for run in runs)), n)
+    models = ", ".join(dict.fromkeys(run.model for run in runs))
+    return RunSource("measured", origin, models, n, tuple(run.key for run in runs))
 
 
 def scored_source(runs: Sequence[QuestionRun]) -> Source:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.figures.dashboards import anchoring_charts, comparing, names, paper
+from canvas_core.figures.dashboards import anchoring_charts, comparing, names, paper, reasons
 from canvas_core.figures.dashboards.blocks import Beside, Block, Page, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
+    FEWEST_QUESTIONS,
     Score,
     choose_method,
     choose_run,
@@ -28,7 +29,8 @@ _VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
 def _draw(view: View) -> Iterator[Block]:
     measured = [code for run in view.runs for code in run.languages]
     options = {code: names.language(code) for code in sorted({*measured, *paper.languages()}, key=names.language)}
-    code = view.choose("language", "Language", options, default=min(measured, key=names.language, default=None))
+    own = next((list(run.languages) for run in view.runs if run.key == view.given.get("run")), None) or measured
+    code = view.choose("language", "Language", options, default=min(own, key=names.language, default=None))
     chosen, runs = choose_run(view)
     score, method, name = choose_score(view, chosen), choose_method(view, chosen), escape(options[code])
     runs = [run for run in runs if code in run.languages and (run.plain or run is chosen)]
@@ -60,6 +62,8 @@ def _draw(view: View) -> Iterator[Block]:
         yield chips(links, "Read the questions")
     else:
         yield missing(f"This run has no rows in {name}.")
+        links = {names.language(each): view.link(language=each) for each in chosen.languages}
+        yield chips(dict(sorted(links.items())), "Its languages")
 
     yield section(f"{name} in the paper", "On CodeMixQA, averaged over much larger models.")
     yield Beside(*paper.in_language(code)) if code in paper.languages() else missing(f"The paper does not test {name}.")
@@ -68,9 +72,14 @@ def _draw(view: View) -> Iterator[Block]:
 def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score: Score) -> Iterator[str]:
     if not runs:
         yield "It is not tested here."
-    for run in [chosen] if chosen in runs else runs[:1]:
+    elif chosen not in runs:
+        yield f"{escape(chosen.label)} has no rows in {escape(names.language(code))}, so these figures are other runs’."
+    # One shipped run may speak for another, but none for a visitor's own.
+    for run in [chosen] if chosen in runs else [] if chosen.whose else runs[:1]:
+        questions = run.languages[code]
+        verbs = _VERBS if questions >= FEWEST_QUESTIONS else {"unclear": "has too few questions to judge by"}
         said = [
-            f"{names.in_sentence(row['variant'])} <b>{_VERBS[direction(row, score.gain, run.languages[code])]}</b>: "
+            f"{names.in_sentence(row['variant'])} <b>{verbs[direction(row, score.gain, questions)]}</b>: "
             f"{with_interval(row, score.gain)} points, with {counted(row['fixed'], 'answer')} fixed and "
             f"{row['broken']} broken."
             for row in run.rows(gains.gains_by_language, language=code, variant=offered([run]))
@@ -78,6 +87,8 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
         ]
         if said:
             yield f"For {escape(run.label)}, {' '.join(said)}"
+        else:
+            yield f"{escape(run.label)}: {reasons.no_change([run.in_language(code)])}"
     if code in paper.languages():
         before, after = (
             reported("canvas", 12).value(language=code, variant=v, measure="f1") for v in ("base", "canvas")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from canvas_core.figures.dashboards import charts, comparing, names, paper
+from canvas_core.figures.dashboards import charts, comparing, names, paper, reasons
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
@@ -68,7 +68,7 @@ def _summary(run: QuestionRun, score: Score) -> Iterator[str]:
 
 def _bias_map(run: QuestionRun) -> Chart | str:
     if not run.placed:
-        return missing(comparing.NO_ANCHORS)
+        return missing(reasons.no_anchors([run]))
     table, title = run.of(anchoring.bias_by_language), bias_name([run])
     figure = charts.heat_map(
         named(table), "language", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"

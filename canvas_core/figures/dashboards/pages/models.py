@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from canvas_core.figures.dashboards import anchoring_charts, cases, charts, comparing, controls, names, paper
+from canvas_core.figures.dashboards import anchoring_charts, cases, charts, comparing, controls, names, paper, reasons
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, charts_in, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
@@ -60,11 +60,11 @@ def _draw(view: View) -> Iterator[Block]:
             yield from blocks
 
 
-def _bias_map(runs: list[QuestionRun]) -> Chart | str:
-    runs = [run for run in comparing.comparable(runs) if run.placed]
+def _bias_map(compared: list[QuestionRun]) -> Chart | str:
+    runs = [run for run in comparing.comparable(compared) if run.placed]
     table, title = stacked(runs, levels.bias_by_condition), bias_name(runs)
     if not table.rows:
-        return missing(comparing.NO_ANCHORS)
+        return missing(reasons.no_anchors(compared))
     figure = charts.heat_map(
         named(table, runs), "run", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"
     )

@@ -92,7 +92,8 @@ def _printed() -> Iterator[str]:
 
 
 def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
-    plain = [run for run in runs if run.plain]
+    small = [run for run in runs if run.plain and run.questions < FEWEST_QUESTIONS]
+    plain = [run for run in runs if run.plain and run not in small]
     questions = {run.key: run.questions for run in plain}
     totals = by_column(stacked(plain, gains.gains, condition="all").records(), "variant")
 
@@ -125,7 +126,10 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
                 held = with_interval(equal, "effect", 2)
                 said += f" Between questions with an equal share of English tokens, the shift is {held}."
             yield said
-    if not plain:
+    if small:
+        labels = escape(names.listed([run.label for run in small]))
+        yield f"Too small to count, with fewer than {FEWEST_QUESTIONS} source questions: {labels}."
+    elif not plain:
         yield "Nothing yet: there is no run with any rows."
     if any(run.model.startswith("SmolLM2") for run in runs):
         yield "<em>SmolLM2 is small and mostly English, unlike the paper’s models. Yours may behave otherwise.</em>"
@@ -158,11 +162,12 @@ def _claim(finding: Finding) -> str:
 
 
 def _evidence(each: Evidence, digits: int) -> str:
-    sign, meaning = _SIDES[each.side]
+    sign, meaning = _SIDES[each.side] if each.decides else ("–", "too few to count")
     figure = with_interval({"": each.value, "_low": each.low, "_high": each.high}, "", digits)
     return (
         f'<p class="evidence"><i class="{each.side}" role="img" aria-label="{meaning}" title="{meaning}">{sign}</i>'
-        f"<span>{escape(each.on)}, n = {each.n:,}</span><span>{figure}</span></p>"
+        f"<span>{escape(each.on)}, n = {each.n:,}{'' if each.decides else f' ({meaning})'}</span>"
+        f"<span>{figure}</span></p>"
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from canvas_core.errors import InputError
-from canvas_core.figures.dashboards import cases, names, texts
+from canvas_core.figures.dashboards import cases, names, reasons, texts
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import choose_method, choose_run, offered, source
@@ -170,7 +170,8 @@ def _opened(view: View, run: QuestionRun, entry: _Entry) -> Beside:
         f'<div class="replies">{answers}</div>{_live_link(view, run, row)}</section>'
     )
     if not record.placements:
-        return Beside(card, missing("This question is in one language and has no counterparts, so it has no curves."))
+        unmixed = "This question is in one language and has no counterparts, so it has no curves."
+        return Beside(card, missing(reasons.no_anchors([run], unmixed)))
     return Beside(card, cases.curves(run, record, "curves", "Layer by layer"))
 
 

@@ -77,7 +77,7 @@ def across_models(runs: Sequence[LabelledRun]) -> Table:
                 yield [name, variant, "every cell", *_over_units(cells, variant, interval=False)]
 
     return table(
-        "Across models (H.13)",
+        "The gain across models",
         "Runs with the same data and steering are pooled, each model as one unit; the interval resamples models. "
         'p is a sign test, for a gain or two-sided. In "every cell" the units are the model-by-condition cells.',
         [
@@ -125,7 +125,7 @@ def bias_and_loss(runs: Sequence[LabelledRun]) -> Table:
             yield [name, len(cells), *statistics.spearman_interval(bias, change), statistics.spearman(bias, change).p]
 
     return table(
-        "Anchor bias against the loss from mixing (H.13)",
+        "Anchor bias against the loss from mixing",
         "Over model-by-condition cells: mean anchor bias against mixed F1 minus source F1.",
         [*keys("data"), number("cells", "Cells"), *estimated("spearman", "Spearman", "+.3f"), number("p", "p", ".2g")],
         (row for name, cohort in _cohorts(runs).items() for row in rows(name, cohort)),
