@@ -5,6 +5,7 @@ import logging
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 import torch
@@ -64,6 +65,23 @@ def test_eight_run_the_next_wait_in_order_and_the_rest_are_refused(tiny_lab):
     assert served == [0, 1, 2]
     del streams
     assert models.admission.counts() == {"running": 0, "waiting": 0}
+
+
+def test_an_owner_waits_in_one_place_and_is_not_refused_for_a_run_that_is_ending():
+    line, replaced = Admission(1, 1), threading.Event()
+    with ExitStack() as held:
+
+        def join(owner, gone=lambda: False):
+            return held.enter_context(line.place(gone, owner))
+
+        running, older = join("ann", replaced.is_set), join("bo")
+        newer, late = join("bo"), join("bo", lambda: True)
+        with pytest.raises(ModelError, match="busy"):
+            join("ann")
+        replaced.set()
+        places = (running, older, newer, late, join("ann"))
+        assert [line.number_in_line(place, 0) for place in places] == [0, None, 1, None, 2]
+    assert line.counts() == {"running": 0, "waiting": 0}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The conversation tab: its layout, and what each click does."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from ui.components import html, plot
 from ui.conversation import editor
 from ui.hosting.events import INSTANT, ON_MODEL
 from ui.hosting.host import ModelHost
+from ui.hosting.runs import NeverRan, Run
 from ui.optional import HIDDEN, SHOWN, optional
 from ui.visit import Visit
 
@@ -35,18 +36,13 @@ def build(models: ModelHost) -> None:
     view = _Layout()
 
     def reply(sent: str | None, visit: Visit, tokens: Any, alpha: Any, span: Any, system: Any) -> Iterator[Values]:
-        number = visit.start_run()
-        try:
+        def chat() -> Chat:
             steering = Steering().but(span=span, alpha=str(alpha or "").strip() or None)
             turns = tuple(editor.turns_of(sent))
-            chat = Chat(turns=turns, max_new_tokens=tokens, system_prompt=system, steering=steering)
-            with closing(_updates(view, models, chat, visit, number)) as updates:
-                for update in updates:
-                    if visit.latest_run != number:
-                        return
-                    yield update
-        except (InputError, ModelError) as error:
-            yield view.without_replies(alert(str(error)))
+            return Chat(turns=turns, max_new_tokens=tokens, system_prompt=system, steering=steering)
+
+        this = Run(visit)
+        yield from this.until_replaced(_updates(view, models, chat, this))
 
     inputs = [view.sent, view.visit, view.tokens, view.alpha, view.span, view.system_prompt]
     outputs = [view.replies, view.stop, view.lean_card, view.lean, view.lean_caption]
@@ -91,27 +87,32 @@ class _Layout:
         return shown | {self.lean_card: SHOWN}
 
 
-def _updates(view: _Layout, models: ModelHost, chat: Chat, visit: Visit, number: int) -> Generator[Values, None, None]:
-    def stopped() -> bool:
-        return visit.stopped_run == number or visit.latest_run != number
+def _updates(view: _Layout, models: ModelHost, read: Callable[[], Chat], this: Run) -> Generator[Values, None, None]:
+    try:
+        chat = read()
+        with this.in_line(models, "Reading the conversation…") as notes:
+            for note in notes:
+                yield view.without_replies(markup.waiting(note), running=True)
+            ended = yield from _replying(view, models, chat, this)
+        yield ended
+    except NeverRan as reason:
+        yield view.without_replies(markup.waiting(str(reason)))
+    except (InputError, ModelError) as error:
+        yield view.without_replies(alert(str(error)))
 
-    yield view.without_replies(markup.waiting("Reading the conversation…"), running=True)
-    while not models.settled.wait(0.2):
-        if stopped():
-            yield view.without_replies(markup.waiting("Stopped."))
-            return
-        yield {view.replies: markup.waiting("Waiting for the model. It replies as soon as it is ready.")}
 
-    with closing(models.stream(_replies, chat)) as results:
+def _replying(view: _Layout, models: ModelHost, chat: Chat, this: Run) -> Generator[Values, None, Values]:
+    """Returns the last update, which needs the model no longer."""
+    with closing(models.stream_in_turn(_replies, chat)) as results:
         result = next(results)
         yield {view.replies: markup.cards(result), **view.explaining(result)}
         drawn = 0.0
-        while not (result.done or stopped()):
+        while not (result.done or this.is_over()):
             result = next(results)
             if time.monotonic() - drawn > _SECONDS_PER_FRAME:
                 yield {view.replies: markup.cards(result)}
                 drawn = time.monotonic()
-    yield {view.replies: markup.cards(result, ended=True, buttons=True), view.stop: gr.update(interactive=False)}
+    return {view.replies: markup.cards(result, ended=True, buttons=True), view.stop: gr.update(interactive=False)}
 
 
 def _replies(lab: "Lab", chat: Chat) -> Iterator[Replies]:

@@ -32,9 +32,19 @@ def update_only_what_changed(page: Blocks) -> None:
 
 def visitor_left() -> bool:
     """Whether the event being handled has lost its connection. Gradio itself looks only when a handler yields."""
-    page, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
-    event = page._queue.event_ids_to_events.get(event_id) if page and event_id else None
+    event = _event()
     return event is not None and not event.alive
+
+
+def visitor() -> str | None:
+    """Names the open page that the event being handled came from."""
+    event = _event()
+    return event and event.session_hash
+
+
+def _event() -> Any:
+    page, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
+    return page._queue.event_ids_to_events.get(event_id) if page and event_id else None
 
 
 def forget_plain_callers(page: Blocks) -> None:

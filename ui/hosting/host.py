@@ -95,7 +95,11 @@ class ModelHost:
     def stream(self, work: Callable[..., Iterator[_Item]], *args: Any) -> Generator[_Item, None, None]:
         """`work(lab, *args)` on the model. It may run in another process: all that goes in and out must pickle."""
         with self.admission.turn(visitor_left):
-            yield from self._run(self.wait(), work, args)
+            yield from self.stream_in_turn(work, *args)
+
+    def stream_in_turn(self, work: Callable[..., Iterator[_Item]], *args: Any) -> Generator[_Item, None, None]:
+        """Like `stream`, for a caller who holds a place in `admission` whose turn has come."""
+        yield from self._run(self.wait(), work, args)
 
     def call(self, work: Callable[..., _Item], *args: Any) -> _Item:
         """Like `stream`, for work that gives one result."""

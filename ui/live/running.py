@@ -11,6 +11,7 @@ from canvas_core.figures.markup import answers
 from canvas_core.figures.markup.text import alert
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import comparing
+from ui.hosting.runs import NeverRan, Run
 from ui.live.form import Values
 from ui.live.layout import Layout
 from ui.live.share import share
@@ -19,19 +20,12 @@ from ui.visit import Visit
 
 # A GPU makes tokens faster than a browser can draw them.
 _SECONDS_PER_FRAME = 0.08
+_READING = "Reading the question…"
 
 
 def run(view: Layout, models: ModelHost, values: Values) -> Iterator[Values]:
-    visit: Visit = values[view.visit]
-    number = visit.start_run()
-    try:
-        with closing(_updates(view, models, view.form.request(values), visit, number)) as updates:
-            for update in updates:
-                if visit.latest_run != number:
-                    return
-                yield update
-    except (InputError, ModelError) as error:
-        yield failed(view, error)
+    this = Run(values[view.visit])
+    yield from this.until_replaced(_updates(view, models, values, this))
 
 
 def stored(view: Layout, visit: Visit, result: Comparison) -> Values:
@@ -45,32 +39,37 @@ def failed(view: Layout, error: Exception) -> Values:
     return {view.answers: alert(str(error)), view.results: HIDDEN, view.share: "", **_idle(view)}
 
 
-def _updates(
-    view: Layout, models: ModelHost, request: Request, visit: Visit, number: int
-) -> Generator[Values, None, None]:
-    def stopped() -> bool:
-        return visit.stopped_run == number
+def _updates(view: Layout, models: ModelHost, values: Values, this: Run) -> Generator[Values, None, None]:
+    try:
+        request = view.form.request(values)
+        with this.in_line(models, _READING) as notes:
+            for note in notes:
+                # The last question's charts may stay for a moment, but not through a wait.
+                charts = {} if note == _READING else {view.results: HIDDEN}
+                yield {
+                    view.answers: answers.waiting(note),
+                    view.stop: gr.update(interactive=True),
+                    view.share: "",
+                } | charts
+            ended = yield from _answering(view, models, request, this)
+        yield ended
+    except NeverRan as reason:
+        yield failed(view, reason) | {view.answers: answers.waiting(str(reason))}
+    except (InputError, ModelError) as error:
+        yield failed(view, error)
 
-    yield {
-        view.answers: answers.waiting("Reading the question…"),
-        view.stop: gr.update(interactive=True),
-        view.share: "",
-    }
-    while not models.settled.wait(0.2):
-        if stopped():
-            yield {view.answers: answers.waiting("Stopped."), **_idle(view)}
-            return
-        yield {view.answers: answers.waiting("Waiting for the model. The question runs as soon as it is ready.")}
 
-    with closing(models.stream(comparing, request, models.methods)) as results:
+def _answering(view: Layout, models: ModelHost, request: Request, this: Run) -> Generator[Values, None, Values]:
+    """Returns the last update, which needs the model no longer."""
+    with closing(models.stream_in_turn(comparing, request, models.methods)) as results:
         result, failures = next(results)
-        if visit.latest_run == number:
-            visit.result = result
+        if not this.replaced:
+            this.visit.result = result
         yield {view.results: SHOWN, view.answers: answers.cards(result, failures=failures), **view.explaining(result)}
         # A browser on the model's machine draws charts with the model's cores, so the rest wait for the answers.
         details = view.panels.details(result)
         drawn, answered_after = 0.0, None
-        while not (result.done or stopped() or visit.latest_run != number):
+        while not (result.done or this.is_over()):
             result, failures = next(results)
             # The answers' last frame is never left out: the recommended answer may be seconds away.
             complete = answers.is_decoded(result)
@@ -84,7 +83,7 @@ def _updates(
                 details = {}
     shared = share(result, answered_after)
     ended = {view.answers: answers.cards(result, ended=True, failures=failures), view.share: shared}
-    yield ended | details | _idle(view)
+    return ended | details | _idle(view)
 
 
 def _idle(view: Layout) -> Values:

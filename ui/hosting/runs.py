@@ -1,0 +1,66 @@
+"""One press of Run or Reply: its place in the line, its Stop, and its end when a newer press replaces it."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import gradio as gr
+
+from canvas_core.serving.admission import Place
+from ui.hosting.gradio_internals import visitor, visitor_left
+from ui.hosting.host import ModelHost
+from ui.visit import Visit
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+_LOADING = "Waiting for the model. This runs as soon as it is ready."
+
+
+class NeverRan(Exception):
+    """The run ended while it waited. The message is for its cards."""
+
+
+class Run:
+    def __init__(self, visit: Visit) -> None:
+        self.visit, self._number = visit, visit.start_run()
+
+    @property
+    def replaced(self) -> bool:
+        return self.visit.latest_run != self._number
+
+    def is_over(self) -> bool:
+        return self.replaced or self.visit.stopped_run == self._number
+
+    def until_replaced(self, updates: Generator[Any, None, None]) -> Iterator[Any]:
+        with closing(updates):
+            for update in updates:
+                if self.replaced:
+                    # When an event ends, Gradio sends its last update again, which would cover the newer run's.
+                    yield dict.fromkeys(update, gr.skip())
+                    return
+                yield update
+
+    @contextmanager
+    def in_line(self, models: ModelHost, reading: str) -> Iterator[Iterator[str]]:
+        """Holds the visitor's place. Gives what to tell them, each time it changes. The last is `reading`."""
+        with models.admission.place(self.is_over, visitor()) as place:
+            yield self._notes(models, place, reading)
+
+    def _notes(self, models: ModelHost, place: Place, reading: str) -> Iterator[str]:
+        said, seconds, was_replaced = None, 0.0, False
+        while said != reading:
+            number = models.admission.number_in_line(place, seconds)
+            ready = models.settled.wait(0 if number else seconds)
+            if number is None:
+                raise NeverRan("Not run: your newer request took its place in line.")
+            # The place outlasts a replaced run by one look, in which the newer run takes it over.
+            if self.replaced and number and not was_replaced:
+                was_replaced, seconds = True, _SECONDS_BETWEEN_LOOKS
+                continue
+            if self.is_over() or visitor_left():
+                raise NeverRan("Stopped.")
+            note = f"Waiting for the model: you are number {number} in line." if number else reading
+            if not (number or ready):
+                note = _LOADING
+            if note != said:
+                yield note
+            said, seconds = note, _SECONDS_BETWEEN_LOOKS
