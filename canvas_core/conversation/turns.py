@@ -1,6 +1,6 @@
 """A conversation's turns, their limits, and what a reply's language says about it."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Literal, NamedTuple
 
 from canvas_core.errors import InputError, check_whole_characters
@@ -22,9 +22,13 @@ class Turn(NamedTuple):
     language: str | None = None
 
 
-def check_turns(turns: Sequence[Turn], most_turns: int, most_characters: int) -> None:
+def check_turn_count(turns: Sized, most_turns: int) -> None:
     if len(turns) > most_turns:
         raise InputError(f"The conversation has {len(turns):,} turns; the limit is {most_turns:,}. Remove some.")
+
+
+def check_turns(turns: Sequence[Turn], most_turns: int, most_characters: int) -> None:
+    check_turn_count(turns, most_turns)
     if (size := sum(len(turn.content) for turn in turns)) > most_characters:
         raise InputError(
             f"The conversation has {size:,} characters; the limit is {most_characters:,}. Shorten or remove turns."

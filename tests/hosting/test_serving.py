@@ -15,12 +15,13 @@ import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 
-from canvas_core import Lab
+from canvas_core import InputError, Lab
 from canvas_core.serving.admission import Admission
 from canvas_core.serving.bodies import MAX_BODY_BYTES
 from tests.browser.conftest import serving
 from tests.hosting.processes import eventually, health, running
 from ui import serving as server
+from ui.conversation.editor import turns_of
 from ui.hosting.gradio_internals import poll_calmly
 from ui.hosting.host import ModelHost
 from ui.page import build
@@ -179,4 +180,10 @@ def test_every_route_refuses_a_large_body_and_no_error_repeats_one(monkeypatch, 
         for fields in ({long: 1}, {"source": long}, {"tagger": long}, {"overrides": [[0, 1, long]]}):
             name, said = call(url, "tag", {"question": QUESTION} | fields)
             assert (name, len(str(said)) < 500) == ("error", True)
-        assert "400,000 overrides" in str(call(url, "tag", {"question": QUESTION, "overrides": [[]] * 400_000}))
+        for route in ("tag", "compare"):
+            assert "400,000 overrides" in str(call(url, route, {"question": QUESTION, "overrides": [[]] * 400_000}))
+
+
+def test_the_pages_turns_are_counted_before_any_is_read():
+    with pytest.raises(InputError, match="400,000 turns"):
+        turns_of(json.dumps([[]] * 400_000))

@@ -9,7 +9,7 @@ import gradio as gr
 
 from canvas_core import InputError
 from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS
-from canvas_core.conversation.turns import Role, Turn
+from canvas_core.conversation.turns import Role, Turn, check_turn_count
 from canvas_core.figures.markup.text import escape
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.tagging import language_name, languages
@@ -40,7 +40,11 @@ def detect(asked: Any) -> dict[str, str | None]:
 def turns_of(sent: str | None) -> list[Turn]:
     """From what conversation.js sends: `[content, language or null]` for each turn, the user's first."""
     try:
-        return [Turn(_ROLES[index % 2], *pair) for index, pair in enumerate(json.loads(sent or "[]"))]
+        pairs = json.loads(sent or "[]")
+        check_turn_count(pairs, MAX_TURNS)
+        return [Turn(_ROLES[index % 2], *pair) for index, pair in enumerate(pairs)]
+    except InputError:
+        raise
     except (ValueError, TypeError, RecursionError):
         raise InputError("The page sent a conversation that cannot be read. Copy your text, and reload.") from None
 
