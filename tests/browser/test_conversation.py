@@ -58,6 +58,27 @@ def test_a_conversation_past_the_limit_is_refused_and_kept(visit, url):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_a_reply_that_never_reaches_the_model_leaves_no_old_replies(visit, url):
+    page = visit(url)
+    page.get_by_label("Your message").fill("What is the capital of Peru?")
+    page.locator("#reply").click()
+    expect(page.locator("#replies .go-on").first).to_be_visible()
+
+    page.route("**/queue/join*", lambda route: route.fulfill(status=401, json={}))
+    page.get_by_label("Your message").fill("And of Chile?")
+    page.locator("#reply").click()
+    expect(page.locator("#replies [role=alert]")).to_contain_text("There is no reply")
+    assert contents(page) == ["And of Chile?"]
+
+    page.unroute("**/queue/join*")
+    page.locator("#reply").click()
+    expect(page.locator("#replies .go-on").first).to_be_visible()
+
+    page.context.set_offline(True)
+    page.locator("#reply").click()
+    expect(page.locator("#replies .placeholder")).to_have_text(["Sending…"] * 3)
+
+
 def test_the_dashboard_shows_our_run_beside_the_papers_models(visit, url):
     page = visit(url.replace("page=conversation", "page=conversations"), width=390)
     for key, kind in (("reported-by-direction", "Reported"), ("our-by-direction", "Measured")):

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from canvas_core import Lab
-from tests.browser.actions import open_fold
+from tests.browser.actions import open_fold, run
 from tests.browser.conftest import serving
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import ModelList
@@ -14,6 +14,11 @@ def test_only_the_operator_switches_and_every_open_page_hears_of_it(visit, tiny_
     models = ModelHost(Lab.load(first), model_list=ModelList.of([second, "paper"], first, "sesame", public=True))
     with serving(models) as url:
         page, onlooker = visit(url), visit(url)
+        run(onlooker, "Who wrote 오만과 편견?")
+        onlooker.get_by_role("tab", name="Conversation", exact=True).click()
+        onlooker.get_by_label("Your message").fill("Who wrote it?")
+        onlooker.locator("#reply").click()
+        expect(onlooker.locator("[data-replies=done]")).to_be_visible()
         open_fold(page, "Change model")
         page.get_by_label("Model, and the memory it needs").click()
         expect(page.get_by_role("option", name="Qwen3.5-4B: about 9 GB, 4 GB as nf4")).to_be_visible()
@@ -27,7 +32,11 @@ def test_only_the_operator_switches_and_every_open_page_hears_of_it(visit, tiny_
         page.locator("#switch").click()
         for each in (page, onlooker):
             expect(each.locator("#status .ready")).to_contain_text(second)
-            each.close()
+        expect(onlooker.locator("#replies .byline")).to_have_text(f"Written by {first}")
+        onlooker.get_by_role("tab", name="Ask", exact=True).click()
+        expect(onlooker.locator("#answers .byline")).to_have_text(f"Written by {first}")
+        page.close()
+        onlooker.close()
 
 
 def test_a_login_leads_to_the_page_and_a_public_page_has_no_picker(browser, tiny_lab):

@@ -1,5 +1,6 @@
 """The conversation tab: its layout, and what each click does."""
 
+import json
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -19,6 +20,7 @@ from ui.conversation import editor
 from ui.hosting.events import INSTANT, ON_MODEL
 from ui.hosting.host import ModelHost
 from ui.hosting.runs import NeverRan, Run
+from ui.markup import frame
 from ui.optional import HIDDEN, SHOWN, optional
 from ui.visit import Visit
 
@@ -30,6 +32,7 @@ Values = dict[Any, Any]
 _SECONDS_PER_FRAME = 0.08
 # The first input is only a place for the turns, which the browser fills in.
 _WITH_TURNS = "(_, ...others) => [window.canvasConversation.send(), ...others]"
+_NO_ANSWER = "There is no reply: the server refused the request. Your login may have ended, or a setting is wrong."
 
 
 def build(models: ModelHost) -> None:
@@ -46,8 +49,16 @@ def build(models: ModelHost) -> None:
 
     inputs = [view.sent, view.visit, view.tokens, view.alpha, view.span, view.system_prompt]
     outputs = [view.replies, view.stop, view.lean_card, view.lean, view.lean_caption]
-    view.send.click(reply, inputs, outputs, js=_WITH_TURNS, trigger_mode="multiple", **ON_MODEL)
+    # The browser does these two alone, so that old replies also go when the server is never reached.
+    view.send.click(**_in_browser(view.without_replies(markup.waiting("Sending…"))), trigger_mode="multiple")
+    replying = view.send.click(reply, inputs, outputs, js=_WITH_TURNS, trigger_mode="multiple", **ON_MODEL)
+    replying.failure(**_in_browser(view.without_replies(alert(_NO_ANSWER))))
     view.stop.click(Visit.stop, view.visit, **INSTANT)
+
+
+def _in_browser(update: Values) -> dict[str, Any]:
+    """The arguments of an event that draws `update` without the server."""
+    return {"fn": None, "outputs": list(update), "js": f"() => {json.dumps(list(update.values()))}", **INSTANT}
 
 
 class _Layout:
@@ -103,6 +114,7 @@ def _updates(view: _Layout, models: ModelHost, read: Callable[[], Chat], this: R
 
 def _replying(view: _Layout, models: ModelHost, chat: Chat, this: Run) -> Generator[Values, None, Values]:
     """Returns the last update, which needs the model no longer."""
+    byline = frame.byline(models.wait().info.name)
     with closing(models.stream_in_turn(_replies, chat)) as results:
         result = next(results)
         yield {view.replies: markup.cards(result), **view.explaining(result)}
@@ -112,7 +124,10 @@ def _replying(view: _Layout, models: ModelHost, chat: Chat, this: Run) -> Genera
             if time.monotonic() - drawn > _SECONDS_PER_FRAME:
                 yield {view.replies: markup.cards(result)}
                 drawn = time.monotonic()
-    return {view.replies: markup.cards(result, ended=True, buttons=True), view.stop: gr.update(interactive=False)}
+    return {
+        view.replies: markup.cards(result, ended=True, buttons=True) + byline,
+        view.stop: gr.update(interactive=False),
+    }
 
 
 def _replies(lab: "Lab", chat: Chat) -> Iterator[Replies]:

@@ -15,6 +15,7 @@ from ui.hosting.runs import NeverRan, Run
 from ui.live.form import Values
 from ui.live.layout import Layout
 from ui.live.share import share
+from ui.markup import frame
 from ui.optional import HIDDEN, SHOWN
 from ui.visit import Visit
 
@@ -82,8 +83,8 @@ def _answering(view: Layout, models: ModelHost, request: Request, this: Run) -> 
                 yield details
                 details = {}
     shared = share(result, answered_after)
-    ended = {view.answers: answers.cards(result, ended=True, failures=failures), view.share: shared}
-    return ended | details | _idle(view)
+    cards = answers.cards(result, ended=True, failures=failures) + frame.byline(result.model.name)
+    return {view.answers: cards, view.share: shared} | details | _idle(view)
 
 
 def _idle(view: Layout) -> Values:

@@ -39,6 +39,11 @@ def _remark(summary: str, reasons: Sequence[str | None]) -> str:
     return paragraphs and f"<details><summary>{summary}</summary><div>{paragraphs}</div></details>"
 
 
+def byline(model: str) -> str:
+    """For under a model's answers, since the status may name another model by the time they are read."""
+    return f'<p class="hint byline">Written by {escape(model)}</p>'
+
+
 def example_buttons(examples: Sequence[Example]) -> str:
     buttons = "".join(_example_button(number, example) for number, example in enumerate(examples))
     return f'<div class="examples" role="group" aria-label="Examples"><span>Try</span>{buttons}</div>'
