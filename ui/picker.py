@@ -32,12 +32,12 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
 
     refreshing = [page.load, clock.tick]
     if models.model_list.models:
-        refreshing.append(_picker(models).then)
+        refreshing.append(_picker(models, clock).then)
     for listen in refreshing:
         listen(poll, status, [status, clock], **INSTANT)
 
 
-def _picker(models: ModelHost) -> Any:
+def _picker(models: ModelHost, clock: gr.Timer) -> Any:
     """Gives the event of a switch. The page sends a place in the list, never a name."""
     listed = models.model_list.models
     with gr.Accordion("Change model", open=False, elem_id="picker"):
@@ -47,19 +47,31 @@ def _picker(models: ModelHost) -> Any:
         button = gr.Button("Switch", variant="primary", size="md", elem_id="switch")
         note = html(caption("It changes for every open page. A new model is downloaded first."), elem_id="switch-note")
 
-    def switch(place: int | None, given_key: str | None, request: gr.Request) -> str:
+    started = gr.State(False)
+
+    def switch(place: int | None, given_key: str | None, request: gr.Request) -> tuple[str, bool]:
         try:
             models.model_list.check(given_key, request.headers)
             if type(place) is not int:
                 raise InputError("Choose a model from the list.")
             if (lab := models.lab) and lab.info.name == listed[place]:
-                return caption("That model is in use already.")
+                return caption("That model is in use already."), False
             models.switch(listed[place])
         except (InputError, ModelError) as error:
-            return alert(str(error))
-        return caption("Requests under way end on the old model. The status above shows how the switch goes.")
+            return alert(str(error)), False
+        return caption("Requests under way end on the old model. The status above shows how the switch goes."), True
 
-    return button.click(switch, [choice, key], note, **INSTANT)
+    def outcome(awaited: bool) -> Any:
+        """The open picker lies over the status's remarks, so it has to give the reason itself."""
+        if not awaited or models.state == "loading":
+            return gr.skip()
+        reason = models.switch_failure or models.failure
+        return alert(reason) if reason else caption("The model was switched."), False
+
+    switched = button.click(switch, [choice, key], [note, started], **INSTANT)
+    for listen in (switched.then, clock.tick):
+        listen(outcome, started, [note, started], **INSTANT)
+    return switched
 
 
 def _label(model: str) -> str:

@@ -102,6 +102,25 @@ def _resolve(source: _Source) -> tuple[str, str | None, adapters.Adapter | None]
         raise ModelError(f"it is an adapter for {base}, and {error} {advice}") from None
 
 
+def check(name: str) -> None:
+    """Raises what a model's configuration and tokenizer already tell, without taking the memory for its weights."""
+    with _explained():
+        _read_setup(*_resolve(_Source(_expanded(name), None, None, None)), None)
+
+
+def _read_setup(
+    name: str, revision: str | None, adapter: adapters.Adapter | None, template: str | None
+) -> tuple[Any, ChatFormat]:
+    config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or getattr(config, "is_encoder_decoder", False):
+        raise ModelError(f"it is unsupported: {config.model_type} is not a causal language model.")
+    if adapter and adapter.has_tokenizer:
+        tokenizer = AutoTokenizer.from_pretrained(adapter.folder, config=config, trust_remote_code=False)
+    else:
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    return config, ChatFormat(tokenizer, template)
+
+
 def _load_one(
     source: _Source, wish: Wish, on_progress: OnProgress, optimize: bool, trial: bool
 ) -> tuple[Network, ModelInfo]:
@@ -110,14 +129,7 @@ def _load_one(
         name, revision, adapter = _resolve(source)
         origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
         # Everything that can rule the model out comes before its weights are downloaded.
-        config = AutoConfig.from_pretrained(name, **origin)
-        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or getattr(config, "is_encoder_decoder", False):
-            raise ModelError(f"it is unsupported: {config.model_type} is not a causal language model.")
-        if adapter and adapter.has_tokenizer:
-            tokenizer = AutoTokenizer.from_pretrained(adapter.folder, config=config, trust_remote_code=False)
-        else:
-            tokenizer = AutoTokenizer.from_pretrained(name, **origin)
-        chat = ChatFormat(tokenizer, source.template)
+        config, chat = _read_setup(name, revision, adapter, source.template)
         with torch.device("meta"):
             skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(config))
         on_cpu = optimize and wish.device.type == "cpu"

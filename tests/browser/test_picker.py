@@ -39,6 +39,22 @@ def test_only_the_operator_switches_and_every_open_page_hears_of_it(visit, tiny_
         onlooker.close()
 
 
+def test_a_failed_switch_says_why_in_the_picker_and_leaves_the_model_loaded(visit, tiny_lab, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "t5"}')
+    models = ModelHost(tiny_lab, model_list=ModelList((str(tmp_path),)))
+    with serving(models) as url:
+        page = visit(url)
+        open_fold(page, "Change model")
+        page.get_by_label("Model, and the memory it needs").click()
+        page.get_by_role("option", name=tmp_path.name).click()
+        page.locator("#switch").click()
+        expect(page.locator("#switch-note [role=alert]")).to_contain_text("t5 is not a causal language model")
+        assert models.lab is tiny_lab
+        page.get_by_text("not switched").click()
+        page.locator("#status details p").click(trial=True)  # nothing covers it
+        page.close()
+
+
 def test_a_login_leads_to_the_page_and_a_public_page_has_no_picker(browser, tiny_lab):
     models = ModelHost(tiny_lab, model_list=ModelList.of([], None, None, public=True))
     with serving(models, logins=[("ann", "secret")]) as url, browser.new_page() as page:

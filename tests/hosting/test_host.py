@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import shutil
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -146,14 +147,24 @@ def test_a_switch_lets_earlier_requests_end_on_the_old_model_and_frees_it_first(
     eventually(lambda: models.state == "ready")
 
 
-def test_a_failed_switch_keeps_the_old_model(listing, tmp_path):
-    empty, broken = tmp_path / "empty", tmp_path / "broken"
-    for folder in (empty, broken):
-        folder.mkdir()
-    (broken / "config.json").write_text('{"model_type": "t5"}')
-    models = listing(empty, broken)
+def test_a_failed_switch_keeps_the_old_model(listing, tiny_folder, tmp_path):
+    configs = {"encoder": '{"model_type": "t5"}', "cut": '{"model_ty', "odd": '{"model_type": ["llama"]}'}
+    for folder in ("empty", *configs):
+        (tmp_path / folder).mkdir()
+    for folder, config in configs.items():
+        (tmp_path / folder / "config.json").write_text(config)
+    shutil.copytree(tiny_folder(), tmp_path / "weightless", ignore=shutil.ignore_patterns("*.safetensors"))
+    causes = {
+        "empty": "no config.json",
+        "encoder": "not a causal",
+        "cut": "or read",
+        "odd": "load",
+        "weightless": "load",
+    }
+    models = listing(*(tmp_path / each for each in causes))
     first = models.lab
-    for folder, cause, untouched in [(empty, "no config.json", True), (broken, "not a causal", False)]:
+    for each, cause in causes.items():
+        folder, untouched = tmp_path / each, each != "weightless"
         models.switch(str(folder))
         eventually(lambda: models.state == "ready")
         assert cause in models.switch_failure

@@ -129,11 +129,11 @@ class ModelHost:
         return lab
 
     def _switch(self, model: str) -> None:
-        from canvas_core.engine import hub
+        from canvas_core.engine import loading
 
         try:
-            # An unknown or gated model is found out while the old one still serves.
-            hub.locate(model)
+            # An unknown, gated or unsupported model is found out while the old one still serves.
+            loading.check(model)
             self.progress = Progress(f"Finishing earlier requests before {model}")
             with self.admission.turn_alone():
                 previous = self.lab.info.name if self.lab else None
@@ -142,11 +142,16 @@ class ModelHost:
                     self.switch_failure = self.failure
                     self._replace(previous)
         except ModelError as error:
-            self.switch_failure = f"Cannot load {model}: {error}"
-            self.failure = None if self.lab else self.switch_failure
+            self._not_switched(f"Cannot load {model}: {error}")
             log.error("%s", self.switch_failure)
+        except Exception:
+            self._not_switched(_UNEXPLAINED)
+            log.exception("The model could not be loaded.")
         finally:
             self._switching.release()
+
+    def _not_switched(self, reason: str) -> None:
+        self.switch_failure, self.failure = reason, None if self.lab else reason
 
     def _replace(self, model: str) -> None:
         from canvas_core.engine.hardware import release_memory
