@@ -1,4 +1,4 @@
-"""The masthead's corner: the model's status, and the picker over the operator's list."""
+"""The masthead's corner: the model's status, the login, and the picker over the operator's list."""
 
 from typing import Any
 
@@ -21,9 +21,9 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
     status = html(elem_id="status")
     clock = gr.Timer(_SECONDS_WHILE_LOADING)
 
-    def poll(shown: str | None) -> tuple[Any, gr.Timer]:
+    def poll(shown: str | None, request: gr.Request) -> tuple[Any, gr.Timer]:
         loading = models.state == "loading"
-        markup = frame.status(models)
+        markup = frame.status(models) + frame.account(request.username)
         # Where the model can be switched, every open page has to hear of it.
         active = loading or bool(models.model_list.models)
         timer = gr.Timer(_SECONDS_WHILE_LOADING if loading else _SECONDS_AT_REST, active=active)

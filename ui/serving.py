@@ -14,6 +14,7 @@ from canvas_core.serving.bodies import with_body_limit
 from ui.hosting.events import THREADS
 from ui.hosting.gradio_internals import forget_plain_callers, poll_calmly, update_only_what_changed
 from ui.hosting.host import ModelHost
+from ui.markup import frame
 from ui.page import look
 from ui.uploads import MAX_UPLOAD_BYTES
 
@@ -43,6 +44,7 @@ def launch(
         prevent_thread_lock=True,
         max_threads=THREADS,
         auth=list(logins) or None,
+        auth_message=frame.login(),
         app_kwargs={
             "routes": [Route("/health", health)],
             "middleware": [Middleware(with_body_limit)],

@@ -50,18 +50,29 @@ def test_a_failed_switch_says_why_in_the_picker_and_leaves_the_model_loaded(visi
         page.locator("#switch").click()
         expect(page.locator("#switch-note [role=alert]")).to_contain_text("t5 is not a causal language model")
         assert models.lab is tiny_lab
+        expect(page.get_by_role("link", name="Log out")).to_have_count(0)
         page.get_by_text("not switched").click()
         page.locator("#status details p").click(trial=True)  # nothing covers it
         page.close()
 
 
-def test_a_login_leads_to_the_page_and_a_public_page_has_no_picker(browser, tiny_lab):
+def log_in(page, url):
+    page.goto(url)
+    expect(page.get_by_text("CANVAS Lab")).to_be_visible()
+    page.get_by_label("username").fill("ann")
+    page.get_by_label("password").fill("secret")
+    page.get_by_role("button", name="Login").click()
+    expect(page.locator("#status .ready")).to_be_visible()
+
+
+def test_a_login_leads_to_the_page_and_out_again_and_a_public_page_has_no_picker(browser, tiny_lab):
     models = ModelHost(tiny_lab, model_list=ModelList.of([], None, None, public=True))
-    with serving(models, logins=[("ann", "secret")]) as url, browser.new_page() as page:
-        page.goto(f"{url}#v=1&q=Who+wrote+%EC%98%A4%EB%A7%8C%3F&max_new_tokens=2")
-        page.get_by_label("username").fill("ann")
-        page.get_by_label("password").fill("secret")
-        page.get_by_role("button", name="Login").click()
+    with serving(models, logins=[("ann", "secret")]) as url, browser.new_page() as page, browser.new_page() as other:
+        log_in(page, f"{url}#v=1&q=Who+wrote+%EC%98%A4%EB%A7%8C%3F&max_new_tokens=2")
         expect(page.locator("[data-state=done]")).to_be_visible()
-        expect(page.locator("#status .ready")).to_be_visible()
         expect(page.locator("#picker")).to_have_count(0)
+
+        log_in(other, url)
+        page.get_by_role("link", name="Log out").click()
+        expect(page.get_by_label("password")).to_be_visible()
+        assert [each.request.get(f"{url}config").status for each in (page, other)] == [401, 200]

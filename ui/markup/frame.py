@@ -15,6 +15,19 @@ def title() -> str:
     )
 
 
+def login() -> str:
+    """Gradio's login screen has none of the page's styles."""
+    return (
+        '<strong style="font-size:1.5em">CANVAS Lab</strong><br>Ask whoever runs this server for a name and a password.'
+    )
+
+
+def account(name: str | None) -> str:
+    # Several people may share a name, and Gradio would otherwise log them all out.
+    link = '<a href="logout?all_session=false">Log out</a>'
+    return f'<p class="hint account">Logged in as {escape(name)}. {link}</p>' if name else ""
+
+
 def status(models: ModelHost) -> str:
     state, lab = models.state, models.lab
     if state == "loading":
