@@ -50,7 +50,7 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
             with _tab("conversation", "Conversation"):
                 conversation.build(models)
             with _tab("results", "Results"):
-                results.build(runs)
+                results.build(runs, models)
             with _tab("own", "Your own questions"):
                 upload.build(models)
             with _tab("audit", "Audit a chat log"):
