@@ -249,6 +249,8 @@ def _notes(network: Network, prepared: Prepared, outcome: Outcome, bias: AnchorB
         notes.append("The answers are greedy, so top_p has no effect. Set a temperature above 0 to sample.")
     if bool(request.source_question) != bool(request.target_question):
         notes.append("Matched anchor bias needs both counterparts, and only one was given.")
+    if anchor_bias.same_counterparts(request.source_question, request.target_question):
+        notes.append("The two counterparts are the same text, so anchor bias says nothing. Give one in each language.")
     routed = outcome.variants[BASE].profile.experts is not None
     if network.has_experts and not routed:
         notes.append("This model routes tokens to experts, but its routers were not found, so routing is not shown.")

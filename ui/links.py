@@ -1,8 +1,9 @@
 """Share links. The request is in the URL's fragment, which no server sees, limits or has to remember."""
 
 import json
+import re
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from canvas_core import InputError, Request, Steering
 from canvas_core.methods.recommenders import check_recommender
@@ -27,6 +28,8 @@ def read_fragment(text: str) -> Request | None:
         return None
     if values.pop("v", "1") != str(LINK_VERSION):
         raise InputError("This link was made by a newer CANVAS Lab. Upgrade this one to open it.")
+    if _cut_in_a_character(text):
+        raise InputError("This link is damaged: it is cut off inside a character. Copy the whole link again.")
     values["question"] = values.pop("q")
     try:
         overrides = json.loads(values.pop("overrides", "[]"))
@@ -41,3 +44,11 @@ def read_fragment(text: str) -> Request | None:
         raise InputError("This link is damaged: its word tags are cut off. Copy the whole link again.") from None
     except InputError as error:
         raise InputError(f"This link cannot be opened. {error}") from None
+
+
+def _cut_in_a_character(text: str) -> bool:
+    try:
+        unquote(text, errors="strict")
+    except UnicodeDecodeError:
+        return True
+    return re.search(r"%[0-9A-Fa-f]?$", text) is not None

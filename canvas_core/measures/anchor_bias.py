@@ -13,6 +13,11 @@ def cosine(a: Array, b: Array) -> Array:
     return (a * b).sum(axis=-1) / np.maximum(lengths, 1e-12)
 
 
+def same_counterparts(source: str | None, target: str | None) -> bool:
+    """One text gives one anchor twice, and so a bias of 0 whatever the question."""
+    return bool(source and target and source.split() == target.split())
+
+
 def position(question: Profile, anchors: Anchors) -> Array:
     """The question's own vector [L, d], pooled like the anchors that it is compared with."""
     return question.span if anchors.matched else question.mixed

@@ -56,3 +56,11 @@ def test_another_fragment_is_not_a_link():
 def test_a_damaged_link_says_why(link, cause):
     with pytest.raises(InputError, match=cause):
         read_fragment(link)
+
+
+@pytest.mark.parametrize("character", ["?", "é", "구", "🙂"])
+def test_a_link_cut_anywhere_inside_a_character_is_refused(character):
+    start, whole = (fragment(Request(question=text)) for text in ("Who", f"Who{character}"))
+    for end in range(len(start) + 1, len(whole)):
+        with pytest.raises(InputError, match="cut off inside a character"):
+            read_fragment(whole[:end])

@@ -2,9 +2,15 @@
 
 from statistics import fmean
 
+import numpy as np
+
 from canvas_core import Comparison
 from canvas_core.figures.markup.text import caption, heading, label, language_names, quoted, signed
-from canvas_core.result import AnchorBias
+from canvas_core.measures.anchor_bias import same_counterparts, upper_mean
+from canvas_core.result import AnchorBias, Curves
+
+_MATCHED = "Matched: measured against both counterparts"
+_NO_SIDES = "The two counterparts are the same text, so there are no two sides to compare. Give one in each language."
 
 
 def schedule(result: Comparison) -> str:
@@ -18,7 +24,7 @@ def schedule(result: Comparison) -> str:
         )
     else:
         formula = f"α = <b>{result.alpha:.3f}</b>, fixed in the settings"
-    disagrees = (result.gamma > 0) != (_bias(result).details["base"].upper_mean > 0)
+    disagrees = not _same_anchors(result) and result.gamma * _charted_mean(_bias(result).details["base"]) < 0
     aside = " Unlike anchor bias, γ depends on how long the vectors are, so the two can disagree." if disagrees else ""
     return f'<p class="formula">{formula}</p>' + caption(
         f"<b>ρ = {result.rho:.2f}</b>: {result.rho:.0%} of the tokens that have a language are {source}. "
@@ -30,39 +36,48 @@ def schedule(result: Comparison) -> str:
 
 def bias_heading(result: Comparison) -> str:
     if _bias(result).kind == "matched":
-        return heading("Anchor bias by layer", "Matched: measured against both counterparts")
-    return heading("Anchor bias by layer", "In-context estimate: no counterparts were given")
+        about = "Not measured: the two counterparts are the same" if _same_anchors(result) else _MATCHED
+    elif result.request.source_question or result.request.target_question:
+        about = "In-context estimate: only one of the two counterparts was given"
+    else:
+        about = "In-context estimate: no counterparts were given"
+    return heading("Anchor bias by layer", about)
 
 
 def anchor_bias(result: Comparison) -> str:
+    if _same_anchors(result):
+        return caption(_NO_SIDES)
     source, target = language_names(result)
     bias = _bias(result)
     base, canvas = bias.details["base"], bias.details["canvas"]
+    mean = _charted_mean(base)
+    side = source if mean > 0 else target if mean < 0 else "neither language"
     text = (
-        f"Unsteered, the upper half of the model leans toward {source if base.upper_mean > 0 else target} "
-        f"(normalised mean <b>{signed(base.upper_mean)}</b>), and {base.source_anchored_share:.0%} of all layers "
-        f"lean toward {source}."
+        f"Unsteered, the upper half of the model leans toward {side} (the curve’s mean there is "
+        f"<b>{signed(mean, 3)}</b>), and {base.source_anchored_share:.0%} of all layers lean toward {source}."
     )
+    normalised = [f"{signed(base.upper_mean)} unsteered"]
     if canvas.eta is not None:
         text += (
-            f" With CANVAS that is <b>{signed(canvas.upper_mean)}</b> and {canvas.source_anchored_share:.0%}. "
+            f" With CANVAS that is <b>{signed(_charted_mean(canvas), 3)}</b> and {canvas.source_anchored_share:.0%}. "
             f"<b>η = {signed(canvas.eta)}</b>: it moved the question {abs(canvas.eta):.0%} of the distance between "
             f"the two anchors, toward {source if canvas.eta >= 0 else target}."
         )
+        normalised.append(f"{signed(canvas.upper_mean)} with CANVAS")
     for name in result.methods:
         if (curves := bias.details.get(name)) and curves.eta is not None:
             text += (
-                f" With <bdi>{label(name)}</bdi> the mean is <b>{signed(curves.upper_mean)}</b>, and "
+                f" With <bdi>{label(name)}</bdi> the mean is <b>{signed(_charted_mean(curves), 3)}</b>, and "
                 f"η = {signed(curves.eta)} over its layers."
             )
+    texts = (result.request.source_question, result.request.target_question)
     if bias.kind == "matched":
-        texts = (result.request.source_question, result.request.target_question)
         anchors = f"The anchors are {' and '.join(quoted(text or '') for text in texts)}."
     else:
-        anchors = (
-            f"The anchors are the question’s own {source} and {target} tokens. Add counterparts to match the paper."
-        )
-    return caption(text) + caption(anchors)
+        missing = f"the counterpart in {target if texts[0] else source}" if any(texts) else "counterparts"
+        anchors = f"The anchors are the question’s own {source} and {target} tokens. Add {missing} to match the paper."
+    scale = f"The chart shows raw values. On the studies’ normalised scale, the mean is {' and '.join(normalised)}."
+    return caption(text) + caption(f"{anchors} {scale}")
 
 
 def similarity(result: Comparison) -> str:
@@ -82,6 +97,8 @@ def similarity(result: Comparison) -> str:
 
 
 def lean(result: Comparison) -> str:
+    if _same_anchors(result):
+        return caption(_NO_SIDES)
     source, target = language_names(result)
     text = f"Blue cells (above 0) are nearer the {source} anchor, and orange cells nearer {target}."
     if result.steered:
@@ -99,6 +116,8 @@ def lean(result: Comparison) -> str:
 
 def routing(result: Comparison) -> str:
     assert result.routing is not None
+    if _same_anchors(result):
+        return caption(_NO_SIDES)
     source, target = language_names(result)
     to_source, to_target = fmean(result.routing.cosine_to_source), fmean(result.routing.cosine_to_target)
     return caption(
@@ -106,6 +125,15 @@ def routing(result: Comparison) -> str:
         f"{source if to_source > to_target else target} does: the mean cosine between their shares is "
         f"<b>{to_source:.3f}</b> for {source} and <b>{to_target:.3f}</b> for {target}."
     )
+
+
+def _charted_mean(curves: Curves) -> float:
+    """The raw bias over the upper half of the layers, to the digits that are shown."""
+    return round(upper_mean(np.subtract(curves.to_source, curves.to_target)), 3)
+
+
+def _same_anchors(result: Comparison) -> bool:
+    return same_counterparts(result.request.source_question, result.request.target_question)
 
 
 def _bias(result: Comparison) -> AnchorBias:

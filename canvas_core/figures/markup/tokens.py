@@ -77,7 +77,8 @@ def key(tag: str, label: str) -> str:
 
 
 def direction(text: str) -> str:
-    """Not by the first letter, as browsers do: an Urdu question may well start with an English word."""
-    letters = [bidirectional(character) for character in text if character.isalpha()]
-    from_right = sum(kind in ("R", "AL") for kind in letters)
-    return "rtl" if "؟" in text or from_right > len(letters) / 2 else "ltr"
+    """By the first letter, as in a browser's text box, but an Urdu question may well start with an English word."""
+    initials = (next(filter(str.isalpha, word), None) for word in text.split())
+    # Words and not letters: Arabic and Hebrew leave out most vowels.
+    from_right = [bidirectional(letter) in ("R", "AL") for letter in initials if letter]
+    return "rtl" if "؟" in text or any(from_right[:1]) or sum(from_right) > len(from_right) / 2 else "ltr"
