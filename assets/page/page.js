@@ -1,6 +1,11 @@
 // What the page does in the browser alone: keyboard use, links and scrolling.
 (() => {
   let focused = null;
+  let shown; // the fragment that links to the run on the page
+
+  const atLink = () => new URLSearchParams(location.hash.slice(1)).has("q");
+  // The mark tells an entry of the history that Back returns to from a link that has just been followed.
+  const setAddress = (fragment) => history.replaceState({ opened: true }, "", fragment ?? "#page=ask");
 
   window.canvasLab = {
     // A clicked word is drawn anew, and the keyboard should stay on it.
@@ -9,6 +14,24 @@
         element.querySelector(`[data-number="${focused}"]`)?.focus();
       }
       focused = null;
+    },
+
+    // A link that is followed or pasted in an open page changes only the fragment, which loads nothing by itself.
+    onLink(open) {
+      if (atLink()) setAddress(location.hash);
+      window.addEventListener("hashchange", () => {
+        if (!atLink()) return;
+        if (history.state?.opened) return setAddress(shown);
+        setAddress(location.hash);
+        window.scrollTo(0, 0);
+        open(location.hash);
+      });
+    },
+
+    // The address names the run on the page, or none.
+    showing(fragment) {
+      if (fragment ? atLink() : location.hash === shown) setAddress(fragment);
+      shown = fragment;
     },
   };
 
@@ -20,11 +43,18 @@
     }
   });
 
+  // In an English browser, a number box drops the comma of "0,5" and reads 5.
+  document.addEventListener("beforeinput", (event) => {
+    if (!event.target.matches?.('input[type=number][step^="0."]') || !event.data?.includes(",")) return;
+    event.preventDefault();
+    document.execCommand("insertText", false, event.data.replace(",", "."));
+  });
+
   document.addEventListener("click", async (event) => {
     const link = event.target.closest?.("a.share-link");
     if (!link) return;
     event.preventDefault();
-    history.replaceState(null, "", link.href);
+    setAddress(link.hash);
     try {
       await navigator.clipboard.writeText(link.href);
       link.textContent = "Link copied";

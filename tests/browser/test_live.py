@@ -81,9 +81,9 @@ def test_settings_and_clicked_tags_are_obeyed_and_travel_in_the_link(visit, real
     expect(word).to_contain_class("target")
     expect(word).to_be_focused()
     open_fold(page, "Settings")
-    page.get_by_label("Fixed α").fill("0.6")
+    page.get_by_label("Fixed strength").fill("0.6")
     page.get_by_label("number input for Answer length").fill("6")
-    page.get_by_label("Rand baseline").check()
+    page.get_by_label("Random baseline").check()
     page.get_by_label("Recommended answer").uncheck()
     run(page)
     shown = page.locator(".answer-text").all_inner_texts()
@@ -99,7 +99,7 @@ def test_settings_and_clicked_tags_are_obeyed_and_travel_in_the_link(visit, real
     expect(other.locator(".recommended")).to_have_count(0)
     open_fold(other, "Settings")
     other.locator("#reset").click()
-    expect(other.get_by_label("Fixed α")).to_have_value("")
+    expect(other.get_by_label("Fixed strength")).to_have_value("")
 
 
 def test_the_model_drafts_counterparts_that_can_be_edited(visit, real_url, real_lab):

@@ -1,15 +1,17 @@
 """The inputs of the live page, and how they become a request and come back from one."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import gradio as gr
 
 from canvas_core import Request, Steering
 from canvas_core.methods.recommenders import RECOMMENDERS
-from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, default_system_prompt
+from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, Checked, default_system_prompt
 from canvas_core.tagging import Override, languages
 from ui.components import html
 from ui.live.corrections import Corrections
+from ui.live.numbers import read_number
 
 DETECT = "detect"
 Values = dict[Any, Any]  # by component, as Gradio passes and takes them
@@ -86,23 +88,32 @@ class Form:
                 )
                 self.max_new_tokens = gr.Slider(1, MAX_NEW_TOKENS, 64, step=1, label="Answer length", info="In tokens")
             with gr.Row():
-                self.alpha_base = gr.Slider(0, 1, _PAPER.alpha_base, step=0.01, label="α at γ = 0")
-                self.slope = gr.Number(_PAPER.slope, step=0.1, label="Slope λ")
-                self.alpha_min = gr.Slider(0, 1, _PAPER.alpha_min, step=0.01, label="Min α")
-                self.alpha_max = gr.Slider(0, 1, _PAPER.alpha_max, step=0.01, label="Max α")
+                self.alpha_base = _strength(_PAPER.alpha_base, "Starting strength (α)", "If the question has no lean")
+                self.slope = gr.Number(
+                    _PAPER.slope,
+                    step=0.1,
+                    label="Response to the lean (λ)",
+                    info="How much a lean changes the strength",
+                )
+                self.alpha_min = _strength(_PAPER.alpha_min, "Least strength (min\u00a0α)", "0 changes nothing")
+                self.alpha_max = _strength(_PAPER.alpha_max, "Most strength (max\u00a0α)", "1 replaces a token’s state")
             with gr.Row():
                 self.alpha = gr.Textbox(
-                    label="Fixed α", placeholder="Adaptive", info="0 to 1, in place of the schedule"
+                    label="Fixed strength (α)", placeholder="Adaptive", info="0 to 1, in place of the four above"
                 )
-                self.span = gr.Slider(1, 100, _PAPER.span, step=1, label="Layer span", info="Percent, from the top")
-                self.first_layer = gr.Textbox(label="First layer", placeholder="By span", info="Counted from 0")
+                self.span = gr.Slider(
+                    1, 100, _PAPER.span, step=1, label="Layers to steer", info="Percent, from the top"
+                )
+                self.first_layer = gr.Textbox(label="First layer", placeholder="By percent", info="Counted from 0")
                 self.last_layer = gr.Textbox(label="Last layer", placeholder="The top", info="Counted from 0")
             with gr.Row():
-                self.rand = gr.Checkbox(label="Rand baseline", info="Also steer as hard in a random direction")
-                self.seed = gr.Number(0, precision=0, label="Rand’s seed", info="Picks the direction")
+                self.rand = gr.Checkbox(label="Random baseline (Rand)", info="Also steer as hard in a random direction")
+                self.seed = gr.Number(
+                    0, precision=0, label="Seed of the random direction", info="Any whole number from 0"
+                )
                 self.recommend = gr.Checkbox(True, label="Recommended answer", info="Our addition, not the paper’s")
                 self.recommender = gr.Dropdown(
-                    RECOMMENDERS, value=DEFAULT_RECOMMENDER, label="Its method", info="“thorough” takes longer"
+                    RECOMMENDERS, value=DEFAULT_RECOMMENDER, label="How to recommend", info="“thorough” takes longer"
                 )
             self.system_prompt = gr.Textbox(
                 label="System prompt",
@@ -123,6 +134,12 @@ class Form:
         return {self.source_question, self.target_question, self.other_frame, self.gold}
 
     @property
+    def texts(self) -> tuple[Any, ...]:
+        """The boxes that hold free text, from the top of the page."""
+        references = (self.source_question, self.target_question, self.other_frame, self.gold)
+        return (self.question, *references, self.passage, self.system_prompt)
+
+    @property
     def tagging_components(self) -> set[Any]:
         return {self.question, self.source, self.target, self.corrections}
 
@@ -130,11 +147,10 @@ class Form:
         return Request(**self._for_tagging(values))
 
     def request(self, values: Values) -> Request:
-        steering = {name: values[getattr(self, name)] for name in Steering.model_fields}
-        # An empty box leaves its setting at the default.
-        given = {name: value for name, value in steering.items() if value is not None and str(value).strip()}
+        given = self._numbers(values, Steering, Steering.model_fields)
         fields = {name: values[getattr(self, name)] for name in _PLAIN_REQUEST_FIELDS}
         fields = {name: value for name, value in fields.items() if value is not None}
+        fields |= self._numbers(values, Request, ("max_new_tokens", "seed"))
         return Request(**fields | self._for_tagging(values), steering=Steering(**given))
 
     def filled_with(self, request: Request) -> Values:
@@ -150,6 +166,15 @@ class Form:
         defaults = self.filled_with(Request(question="?", recommend=True))
         return {part: value for part, value in defaults.items() if part not in kept}
 
+    def _numbers(self, values: Values, record: type[Checked], names: Iterable[str]) -> dict[str, Any]:
+        """An empty box leaves its setting at the default."""
+        boxes = {name: getattr(self, name) for name in names}
+        return {
+            name: read_number(values[box], box.label, record.model_fields[name])
+            for name, box in boxes.items()
+            if values[box] is not None and str(values[box]).strip()
+        }
+
     def _for_tagging(self, values: Values) -> dict[str, Any]:
         question, target = values[self.question], values[self.target]
         return {
@@ -158,3 +183,7 @@ class Form:
             "target": None if target == DETECT else target,
             "overrides": values[self.corrections].on(question or ""),
         }
+
+
+def _strength(value: float, label: str, info: str) -> gr.Slider:
+    return gr.Slider(0, 1, value, step=0.01, label=label, info=info)

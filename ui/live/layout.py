@@ -12,6 +12,7 @@ from ui.hosting.methods import MethodList
 from ui.live.form import Form, Values
 from ui.live.insights import Insights
 from ui.live.panels import Panels
+from ui.live.typed import Typed
 from ui.markup import frame
 from ui.optional import optional
 from ui.visit import Visit
@@ -24,19 +25,17 @@ element.addEventListener("click", (event) => {
 });
 watch("value", () => window.canvasLab.restoreFocus(element));
 """
-# A link that is followed or pasted in an open page changes only the fragment, which loads nothing by itself.
-_FOLLOWED_LINKS = """
-window.addEventListener("hashchange", () => {
-    if (!new URLSearchParams(location.hash.slice(1)).has("q")) return;
-    window.scrollTo(0, 0);
-    trigger("submit", {fragment: location.hash});
-});
+_ADDRESS = """
+window.canvasLab.onLink((fragment) => trigger("submit", {fragment}));
+watch("value", () => window.canvasLab.showing(element.querySelector(".share-link")?.hash));
 """
 
 
 class Layout:
     def __init__(self, methods: MethodList) -> None:
         self.visit = gr.State(Visit())
+        self.typed = gr.State(Typed())
+        self.drafts = gr.State()  # the question, and the model's counterparts for it
         self.link = gr.Textbox(visible="hidden")
         self.form = Form()
 
@@ -48,7 +47,8 @@ class Layout:
             self.words = html(tokens.no_words(), elem_id="words", js_on_load=_BUTTON_CLICKS)
         self.examples = html(frame.example_buttons(examples()), elem_id="examples", js_on_load=_BUTTON_CLICKS)
         self.answers = html(answers.introduction(methods.names), elem_id="answers")
-        self.share = html(elem_id="share", js_on_load=_FOLLOWED_LINKS)
+        self.share = html(elem_id="share", js_on_load=_ADDRESS)
+        self.notices = html(elem_id="notices", js_on_load=_BUTTON_CLICKS)
         with gr.Column(elem_id="folds"):
             self.form.add_counterparts()
             self.form.add_settings()
