@@ -46,7 +46,7 @@ def bias_heading(result: Comparison) -> str:
 
 def anchor_bias(result: Comparison) -> str:
     if _same_anchors(result):
-        return caption(_NO_SIDES)
+        return caption(_NO_SIDES) + caption(f"Both are {quoted(result.request.source_question or '')}.")
     source, target = language_names(result)
     bias = _bias(result)
     base, canvas = bias.details["base"], bias.details["canvas"]
