@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from canvas_core.figures.dashboards.drawing import pages
 from tests.browser.actions import answer, check_images, downloaded, question_box, traces
-from tests.browser.conftest import serving
+from tests.browser.conftest import PATIENCE_MS, serving
 from tests.results.runs import MARKUP
 from ui.examples import examples, stored_results
 from ui.hosting.host import ModelHost
@@ -70,8 +70,11 @@ def test_typing_goes_on_while_earlier_letters_are_searched_for(visit, url):
     box.press("c")
     # Each answer comes just after the next letter, as it does for anyone who types at the server's pace.
     for letter in "apital":
-        while not held:
+        for _ in range(PATIENCE_MS // 20):
+            if held:
+                break
             page.wait_for_timeout(20)
+        assert held, "nothing was searched for"
         answer = held[0].fetch()
         page.keyboard.press(letter)
         held.pop(0).fulfill(response=answer)
