@@ -58,6 +58,21 @@ def published(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("bf16"), "granite", stored=torch.bfloat16, tie_word_embeddings=True)
 
 
+def test_a_narrow_weight_gives_the_plain_gradient_and_keeps_no_wide_copy_for_it(monkeypatch):
+    monkeypatch.setattr(linears, "_WIDENED_AT_ONCE", 40)  # three blocks, the last one shorter
+    torch.manual_seed(0)
+    weight, bias, gradient = torch.randn(12, 8).bfloat16(), torch.randn(12), torch.randn(2, 3, 12)
+    inputs, kept = torch.randn(2, 3, 8, requires_grad=True), []
+
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: kept.append(tensor) or tensor, lambda tensor: tensor):
+        outputs = UnpackedLinear(weight, bias, torch.float32)(inputs)
+
+    plain = nn.functional.linear(inputs, weight.float(), bias)
+    torch.testing.assert_close(outputs, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, gradient) for each in (outputs, plain)))
+    assert not [tensor for tensor in kept if tensor.dtype == torch.float32]
+
+
 @needs_x86
 def test_fused_layers_give_what_each_gave_alone():
     torch.manual_seed(0)

@@ -4,6 +4,7 @@ import math
 import platform
 import warnings
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -50,10 +51,25 @@ class UnpackedLinear(CpuLinear):
     def forward(self, inputs: Tensor) -> Tensor:
         if not self._widens:
             return linear(inputs, self.stored, self.bias)
-        columns = inputs.reshape(-1, self.in_features).float().T
         blocks = self.stored.split(math.ceil(_WIDENED_AT_ONCE / self.in_features))
-        outputs = torch.cat([block.float() @ columns for block in blocks]).T.contiguous()
+        outputs = _WidenedProduct.apply(inputs.reshape(-1, self.in_features).float(), blocks)
         return self._finished(outputs.view(*inputs.shape[:-1], self.out_features))
+
+
+class _WidenedProduct(torch.autograd.Function):
+    """Widens the blocks again for the gradient. Autograd would keep them all: a float32 copy of the whole model."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, blocks: tuple[Tensor, ...]) -> Tensor:
+        ctx.blocks = blocks
+        return torch.cat([block.float() @ rows.T for block in blocks]).T.contiguous()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        total = gradient.new_zeros(len(gradient), ctx.blocks[0].shape[1])
+        for block, part in zip(ctx.blocks, gradient.split(len(ctx.blocks[0]), dim=1), strict=True):
+            total.addmm_(part, block.float())
+        return total, None
 
 
 class OneDnnLinear(CpuLinear):
