@@ -159,7 +159,7 @@ NOT_FITTED = pytest.mark.xfail(raises=KeyError, strict=True, reason="precomputed
 
 
 def preset_case(model, name):
-    fitted = "a400m" in model or ("3.3-2b" in model and name == "canvas-tuned")
+    fitted = "3.3-2b" not in model or name == "canvas-tuned"
     return pytest.param(model, name, marks=() if fitted else NOT_FITTED)
 
 
