@@ -11,8 +11,8 @@ TASKS ?= precomputed/tasks
 XQUAD_ROWS ?= 72
 RECALL_QUESTIONS ?= 400
 
-# This one is at chance on the dialogs, and so is the MoE on two of their three tasks. Use the default model if you can.
-DIALOG_MODEL ?= --model HuggingFaceTB/SmolLM2-360M-Instruct --dtype bfloat16
+# The smaller presets are at or near chance on the dialogs.
+DIALOG_MODEL ?= --model $(MODEL_2B) --dtype float32
 
 SHARED = --no-rand --timed 0 --out $(TASKS)/$@
 # The letter comes first, so a few tokens hold it.
