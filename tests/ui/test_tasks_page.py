@@ -43,6 +43,13 @@ def test_the_drawn_accuracy_is_the_runs_own(task):
         assert trace["x"][0] == pytest.approx(100 * right / len(rows))
 
 
+def test_a_caption_calls_no_change_none_and_names_unread_replies_only_if_there_are_any(tmp_path):
+    caption = charts("#task=topic")["dialogs"].caption
+    assert "CANVAS leaves that as it is (" in caption and "could be read" not in caption
+    shutil.copytree(SHIPPED_TASKS / "dialogs-by-question", tmp_path / "mine")
+    assert "No option could be read from 1 of its replies." in charts("#dialogs=mine", [tmp_path])["dialogs"].caption
+
+
 def test_reported_and_measured_figures_are_apart():
     drawn = charts()
     assert {key for key, chart in drawn.items() if chart.source.kind == "reported"} == {"table-3", "table-27"}

@@ -80,11 +80,10 @@ def _dialogs(view: View, run: QuestionRun) -> Iterator[Block]:
     totals = {row["variant"]: row for row in rows if row.get("mix") == ALL}
     base = totals.pop(BASE)
     said = [
-        f"Base is right on {base['accuracy']:.1f}%, where chance is {base['chance']:.0f}%. No option could be read "
-        f"from {base['unparsed']} of its replies.",
+        f"Base is right on {base['accuracy']:.1f}%, where chance is {base['chance']:.0f}%.{_unparsed(base)}",
         *(
-            f"{names.in_sentence(variant)} {_change(row)} It fixes {counted(row['fixed'], 'answer')}, breaks "
-            f"{row['broken']}, and has {row['unparsed']} unread."
+            f"{names.in_sentence(variant)} {_change(row)} It fixes {counted(row['fixed'], 'answer')} and breaks "
+            f"{row['broken']}.{_unparsed(row)}"
             for variant, row in totals.items()
         ),
         "One setting has too few dialogs to rank.",
@@ -99,10 +98,16 @@ def _dialogs(view: View, run: QuestionRun) -> Iterator[Block]:
     yield Chart("letters", "Which letters the model picks", source, chosen, caption=escape(letters.note))
 
 
+def _unparsed(row: TableRow) -> str:
+    return f" No option could be read from {row['unparsed']} of its replies." if row["unparsed"] else ""
+
+
 def _change(row: TableRow, name: str = "gain") -> str:
     value, low, high = (row[name + end] for end in ("", "_low", "_high"))
     if low is None or low == high == 0:
         return f"changes that by {signed(value, 1)} points."
+    if value == 0:
+        return f"leaves that as it is ({signed(low, 1)} to {signed(high, 1)} points)."
     verdict = "which may be chance" if low <= 0 <= high else "a gain" if low > 0 else "a loss"
     return f"changes that by {signed(value, 1)} points ({signed(low, 1)} to {signed(high, 1)}), {verdict}."
 
