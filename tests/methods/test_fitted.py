@@ -155,15 +155,8 @@ def test_a_built_in_name_finds_the_weights_that_ship_for_its_model(lab, tmp_path
             for_model(load_method("direction"), unknown)
 
 
-NOT_FITTED = pytest.mark.xfail(raises=KeyError, strict=True, reason="precomputed/fits.mk has not been run for it")
-
-
-def preset_case(model, name):
-    fitted = "3.3-2b" not in model or name == "canvas-tuned"
-    return pytest.param(model, name, marks=() if fitted else NOT_FITTED)
-
-
-@pytest.mark.parametrize(("model", "name"), [preset_case(model, name) for model in PRESETS for name in FITTED])
+@pytest.mark.parametrize("name", FITTED)
+@pytest.mark.parametrize("model", PRESETS)
 def test_every_preset_has_weights_fitted_for_it(model, name):
     header, _ = read_weights(shipped.shipped_files(name)[model])
     assert (header.fit.model, header.method, header.name) == (model, name, name)
