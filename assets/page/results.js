@@ -86,8 +86,8 @@
     const root = element.querySelector(".dashboard");
     const [head, body] = root.children;
     alone = !plotlyPath;
-    const plotly = alone ? window.Plotly : new Promise((loaded, failed) => {
-      const script = Object.assign(document.createElement("script"), { onload: () => loaded(window.Plotly), onerror: failed });
+    const plotly = alone ? window.Plotly : new Promise((loaded, lost) => {
+      const script = Object.assign(document.createElement("script"), { onload: () => loaded(window.Plotly), onerror: lost });
       script.src = `${window.gradio_config.root}/${plotlyPath}`;
       document.head.append(script);
     });
@@ -95,9 +95,11 @@
     const request = () => ({ address: lastResults, upload: window.canvasUploads?.key() });
     let latest = 0;
     let typing = 0;
+    let failed = false;
 
     async function draw() {
       const number = ++latest;
+      failed = false;
       lastResults = location.hash;
       root.setAttribute("aria-busy", "true");
       try {
@@ -106,7 +108,8 @@
       } catch (error) {
         console.error(error);
         if (number !== latest) return;
-        body.innerHTML = '<p class="alert" role="alert">This page could not be drawn. Reload it to try again.</p>';
+        failed = true;
+        body.innerHTML = '<p class="alert" role="alert">This page could not be drawn. If it does not come back, reload it.</p>';
         root.setAttribute("aria-busy", "false");
       }
     }
@@ -163,6 +166,8 @@
       const file = () => server.download({ ...request(), chart: button.dataset.download });
       download(button, `${fileName(button.closest(".framed"))}.csv`, file, "The server no longer has these figures.");
     });
+
+    document.addEventListener("canvas:back", () => failed && addressedTab() === "results" && draw());
 
     dashboard = { draw };
     if (addressedTab() === "results") draw();

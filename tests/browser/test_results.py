@@ -101,6 +101,17 @@ def test_a_csv_is_named_by_run_and_language_and_offline_it_says_why_there_is_non
     expect(page.locator("#chart-curves [role=alert]")).to_have_count(0)
 
 
+def test_a_filter_changed_offline_is_drawn_when_the_connection_is_back(visit, url):
+    page = visit(f"{url}#page=language&run={CONTRAST}&language=ko")
+    korean = traces(page, "chart-curves")
+    drawn(page, "language")
+    page.context.set_offline(True)
+    page.get_by_label("Language", exact=True).select_option("ja")
+    expect(page.locator(".dashboard-body [role=alert]")).to_contain_text("could not be drawn")
+    page.context.set_offline(False)
+    assert korean != traces(page, "chart-curves") == traces(visit(page.url), "chart-curves")
+
+
 def test_a_question_is_found_opened_and_taken_to_the_live_page(visit, url):
     page = visit(f"{url}#page=questions&run={CONTRAST}&language=ko&outcome=fixed")
     drawn(page, "questions")
