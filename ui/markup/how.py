@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from canvas_core import Request, Steering
 from canvas_core.figures.markup.text import escape
+from ui.examples import examples
 from ui.links import fragment
 from ui.markup.glossary import link, pointers
 
@@ -59,7 +60,7 @@ def explainer() -> str:
         f'<li><h3>{title}</h3><svg viewBox="0 0 180 120" aria-hidden="true">{picture}</svg><p>{text}</p></li>'
         for title, picture, text in stages
     )
-    example = escape(fragment(Request(question="Who wrote 오만과 편견?", recommend=True)))
+    example = escape(fragment(Request(question=examples()[0].question, recommend=True)))
     return (
         '<div class="explainer"><header class="section"><h2>How CANVAS works</h2><p>A model often answers worse when '
         f"a question {link('code-switching', 'mixes two languages')}. CANVAS changes neither the words nor the "

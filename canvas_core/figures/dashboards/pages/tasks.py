@@ -86,7 +86,7 @@ def _dialogs(view: View, run: QuestionRun) -> Iterator[Block]:
             f"{row['broken']}.{_unparsed(row)}"
             for variant, row in totals.items()
         ),
-        "One setting has too few dialogs to rank.",
+        "Each mix of languages has few dialogs, so do not rank them by this chart.",
     ]
     origin = run.data if run.whose else _OUR_DIALOGS
     source = RunSource("measured", origin, run.model, counted(base["n"], "dialog"), (run.key,))
