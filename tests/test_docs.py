@@ -12,7 +12,7 @@ from tests.shipped import CONVERSATIONS, raw_rows
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EVERYDAY, MINTAKA = "runs/everyday-MoE", "runs/mintaka-MoE"
+DEFAULT, SMALLER, MINTAKA = "runs/everyday-2B", "runs/everyday-MoE", "runs/mintaka-MoE"
 
 
 def prose(path):
@@ -64,16 +64,17 @@ def test_each_link_leads_to_a_file_and_its_heading(page):
 def test_the_readmes_ranking_is_that_of_the_shipped_run():
     readme = said("README.md")
     for variant in ("recommended", "translate", "learned", "prompt", "canvas", "rand"):
-        row = ranked(EVERYDAY, variant)
-        cells = f"| {interval(row, 'won_back')} | {row['breaks']:.0f} | {costs()[variant]:.1f} |"
-        assert re.search(rf"`{variant}`[^|]*" + re.escape(cells), readme)
-    source = row["base_correct"] + row["loss"]
+        rows = [ranked(run, variant) for run in (DEFAULT, SMALLER)]
+        cells = "".join(f"| {interval(row, 'won_back')} | {row['breaks']:.0f} " for row in rows)
+        assert re.search(rf"`{variant}`[^|]*" + re.escape(f"{cells}| {costs()[variant]:.1f} |"), readme)
     for variant in ("recommended", "learned"):
         hard = ranked(MINTAKA, variant)
         share = interval(hard, "won_back").replace(" (", "% (")
         assert f"wins back {share} and breaks {hard['breaks']:.0f}%" in readme
-    assert f"On {row['n']} easy questions" in readme
-    assert f"{source:.0f}% right in English and {row['base_correct']:.0f}% when" in readme
+    default, smaller = ((row["base_correct"] + row["loss"], row["base_correct"]) for row in rows)
+    assert f"On {rows[0]['n']} easy questions" in readme
+    assert "gets {:.0f}% right in English and {:.0f}% when".format(*default) in readme
+    assert "gets {:.0f}% and {:.0f}%".format(*smaller) in readme
 
 
 def test_the_readmes_conversation_figures_are_those_of_the_shipped_run():
@@ -82,7 +83,7 @@ def test_the_readmes_conversation_figures_are_those_of_the_shipped_run():
 
 
 def test_the_tables_of_results_are_those_of_the_shipped_runs():
-    for run in (EVERYDAY, MINTAKA):
+    for run in (DEFAULT, SMALLER, MINTAKA):
         for variant in set(table(run, "ranking").variant):
             row, card = ranked(run, variant), ranked(run, variant, "on-card")
             rest = line(run, "gain-split", variant=variant)["correct_gain_rest"]
