@@ -7,7 +7,7 @@ all: everyday-MoE everyday-2B mintaka-MoE mintaka-2B everyday-SmolLM3 codemixqa-
 	sweep-MoE pivot-MoE word-order-MoE latency-MoE latency-2B everyday-1.7B
 
 # A run resumes only in the precision that it began with.
-everyday-MoE mintaka-MoE: DTYPE = float32
+everyday-MoE everyday-2B mintaka-MoE: DTYPE = float32
 
 # 16 tokens hold the answers, which are a few words.
 SHARED = $(MODEL) --max-new-tokens 16 --out $(RUNS)/$@
@@ -18,9 +18,12 @@ everyday-MoE: CONTROL = --method $(WEIGHTS)/learned-mintaka.safetensors
 everyday-%:
 	$(CANVAS) bench run --data everyday --split test --timed 0 $(METHODS) $(SHARED)
 
+mintaka-MoE: ROWS = 960
+mintaka-2B: ROWS = 640
+
 # Its questions are not ours to pass on, and an answer may quote one.
 mintaka-%:
-	$(CANVAS) bench run --data $(MINTAKA) --split test --limit 960 --no-text --timed 0 $(METHODS) $(SHARED)
+	$(CANVAS) bench run --data $(MINTAKA) --split test --limit $(ROWS) --no-text --timed 0 $(METHODS) $(SHARED)
 
 # Another family, for which nothing was fitted or tuned.
 everyday-SmolLM3: everyday-%:
