@@ -183,11 +183,14 @@ def _run(
 
 
 def _describe(task: "QuestionTask") -> None:
+    from canvas_core.tasks.questions.data import mintaka
     from canvas_core.tasks.questions.data.faults import FAULTS, listed, places_by_fault
 
     questions, rows = task.questions, task.rows
     ids = {row.id for row in rows}
-    log.info("%s: %s of %s rows.", questions.name, f"{len(rows):,}", f"{len(questions.rows):,}")
+    # Mintaka is mixed only as far as the study needs, so its whole size is not known.
+    whole = "" if questions.name == mintaka.NAME else f" of {len(questions.rows):,}"
+    log.info("%s: %s%s rows.", questions.name, f"{len(rows):,}", whole)
     if questions.unused_columns:
         kept = questions.stores_text and any(row.columns for row in rows)
         fate = "Other columns, kept for `report --by`" if kept else "Columns that are not used"

@@ -5,8 +5,10 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from typer.testing import CliRunner
 
 from canvas_core import InputError
+from canvas_core.cli import app
 from canvas_core.measures.scores import is_correct
 from canvas_core.mixing.alignment import Aligner
 from canvas_core.tasks.loading import load_questions, load_unmixed
@@ -117,6 +119,15 @@ def test_a_sample_is_that_of_the_whole_set_and_aligns_no_other_question(small, t
         "gf-src": 2,
         "gf-tgt": 2,
     }
+
+
+@pytest.mark.slow
+def test_a_sample_is_not_said_to_be_out_of_the_rows_mixed_so_far(small, tiny_folder, tmp_path, own_cache, caplog):
+    caplog.set_level("INFO")
+    for data, said in ((small, "mintaka: 2 rows."), ("everyday", "everyday: 2 of 1,920 rows.")):
+        study = ["--data", data, "--limit", 2, "--max-new-tokens", 2, "--out", tmp_path / said[:7]]
+        done = CliRunner().invoke(app, ["bench", "run", *map(str, study), "--model", str(tiny_folder())])
+        assert done.exit_code == 0 and said in caplog.messages
 
 
 def test_the_download_equals_the_file_by_path_and_a_failure_says_what_to_do(small, tmp_path, monkeypatch):
