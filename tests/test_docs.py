@@ -12,7 +12,7 @@ from tests.shipped import CONVERSATIONS, raw_rows
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-DEFAULT, SMALLER, MINTAKA = "runs/everyday-2B", "runs/everyday-MoE", "runs/mintaka-MoE"
+DEFAULT, SMALLER, MINTAKA = "runs/everyday-2B", "runs/everyday-MoE", "runs/mintaka-2B"
 
 
 def prose(path):
@@ -83,7 +83,7 @@ def test_the_readmes_conversation_figures_are_those_of_the_shipped_run():
 
 
 def test_the_tables_of_results_are_those_of_the_shipped_runs():
-    for run in (DEFAULT, SMALLER, MINTAKA):
+    for run in (DEFAULT, SMALLER, MINTAKA, "runs/mintaka-MoE"):
         for variant in set(table(run, "ranking").variant):
             row, card = ranked(run, variant), ranked(run, variant, "on-card")
             rest = line(run, "gain-split", variant=variant)["correct_gain_rest"]

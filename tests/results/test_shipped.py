@@ -20,8 +20,10 @@ from ui.results.library import SHIPPED
 
 
 def test_every_file_is_small_text():
-    for path in (path for path in PRECOMPUTED.rglob("*") if path.is_file()):
+    paths = [path for path in PRECOMPUTED.rglob("*") if path.is_file()]
+    for path in paths:
         assert path.stat().st_size < 9e6 and "\0" not in path.read_text("utf-8"), path
+    assert sum(path.stat().st_size for path in paths) < 40e6
 
 
 @pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda folder: folder.name)
