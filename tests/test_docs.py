@@ -83,7 +83,7 @@ def test_the_readmes_conversation_figures_are_those_of_the_shipped_run():
 
 
 def test_the_tables_of_results_are_those_of_the_shipped_runs():
-    for run in (DEFAULT, SMALLER, MINTAKA, "runs/mintaka-MoE"):
+    for run in (DEFAULT, SMALLER, MINTAKA, "runs/mintaka-MoE", "runs/everyday-SmolLM3"):
         for variant in set(table(run, "ranking").variant):
             row, card = ranked(run, variant), ranked(run, variant, "on-card")
             rest = line(run, "gain-split", variant=variant)["correct_gain_rest"]
