@@ -29,8 +29,9 @@ mintaka-%:
 everyday-SmolLM3: everyday-%:
 	$(CANVAS) bench run --data everyday --split test --limit 480 --timed 0 $(UNFITTED) $(SHARED)
 
+# Without text, for the same reason as Mintaka.
 codemixqa-%:
-	$(CANVAS) bench run --data $(CODEMIXQA) --limit 720 --timed 0 --no-counterpart-answers $(SHARED)
+	$(CANVAS) bench run --data $(CODEMIXQA) --limit 720 --no-text --timed 0 --no-counterpart-answers $(SHARED)
 
 sweep-%:
 	$(CANVAS) bench sweep --data everyday --split test --limit 160 $(SHARED)
