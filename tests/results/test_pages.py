@@ -282,6 +282,18 @@ def test_codemixqas_questions_show_only_once_its_file_is_given(monkeypatch, tmp_
         texts._published.cache_clear()
 
 
+def test_a_list_says_which_texts_its_run_left_out(shipped, monkeypatch):
+    monkeypatch.setattr(texts, "_published", dict)
+    hints = ("stores no questions", texts.VARIABLE, "scored but not kept")
+    for runs, address, expected in (
+        (shipped, {"run": RUN}, [False, False, False]),
+        (shipped, {"run": run_on("mintaka")}, [True, False, True]),
+        (Library([CODEMIXQA], shipped=()).runs(), {}, [True, True, False]),
+    ):
+        page = body(runs, page="questions", **address)
+        assert [hint in page for hint in hints] == expected
+
+
 def test_the_charts_split_a_gain_by_the_answers_language_and_show_the_two_sided_p(shipped):
     def foreign(row):
         worse = min((row["answers"][name] for name in ("base", "canvas")), key=lambda reply: reply["f1"])

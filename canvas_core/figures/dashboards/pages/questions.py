@@ -21,10 +21,6 @@ from canvas_core.tasks.questions.rows import Row
 _Outcomes = dict[str, tuple[str, Callable[[Record], bool]]]
 _PAGE_ROWS = 20
 _TURNS = {"fixed": False, "broken": True}  # whether base was right
-_NO_TEXTS = (
-    "This run holds our answers, but not its publisher’s questions or gold answers. They appear here if the server "
-    f"starts with CodeMixQA’s file in its cache, or with the file’s path in <code>{texts.VARIABLE}</code>."
-)
 
 
 class _Entry(NamedTuple):
@@ -73,8 +69,8 @@ def _draw(view: View) -> Iterator[Block]:
         and all(entry.holds(word, shown) for word in words)
     ]
 
-    if any(entry.row is None for entry in found):
-        yield missing("This run stores no questions or gold answers." if view.saved else _NO_TEXTS)
+    if left_out := _left_out(view, run, found):
+        yield missing(left_out)
     if key := view.given.get("row"):
         opened = next((entry for entry in run.whole.of(_entries) if entry.record.id == key), None)
         yield _opened(view, run, opened, method) if opened else missing(f"This run has no row “{escape(key[:80])}”.")
@@ -86,6 +82,21 @@ def _draw(view: View) -> Iterator[Block]:
         yield Chart("questions", title, source([run], [len(found)]), data, caption=about, markup=markup)
     else:
         yield missing("No question matches these filters.")
+
+
+def _left_out(view: View, run: QuestionRun, found: Sequence[_Entry]) -> str:
+    """Which texts the list lacks, and how to get them if there is a way."""
+    data, said = run.manifest.data, []
+    if any(entry.row is None for entry in found):
+        said.append("This run stores no questions or gold answers.")
+        if data.name == "codemixqa" and not view.saved:
+            said.append(
+                "They appear here if the server starts with CodeMixQA’s file in its cache, or with the file’s path in "
+                f"<code>{texts.VARIABLE}</code>."
+            )
+    if not data.stores_answers:
+        said.append("The model’s answers were scored but not kept. Each shows as a code, which equal answers share.")
+    return " ".join(said)
 
 
 def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
