@@ -39,9 +39,9 @@ def ranked(run, variant, subset="all"):
 
 
 @cache
-def costs():
+def costs(run="latency-2B"):
     """By method: its time over base's."""
-    rows = raw_rows("latency-MoE")
+    rows = raw_rows(run)
     total = {name: sum(row["answers"][name]["alone_ms"] for row in rows) for name in rows[0]["answers"]}
     return {name: each / total["base"] for name, each in total.items() if name != "base"}
 
@@ -92,7 +92,8 @@ def test_the_tables_of_results_are_those_of_the_shipped_runs():
             assert f"| `{variant}` | {' | '.join(cells)} |" in said("docs/results.md")
     quickest_first = sorted(costs(), key=costs().get)
     assert " | ".join(f"`{name}`" for name in quickest_first) in said("docs/results.md")
-    assert " | ".join(f"{costs()[name]:.2f}" for name in quickest_first) in said("docs/results.md")
+    for run in ("latency-2B", "latency-MoE"):
+        assert " | ".join(f"{costs(run)[name]:.2f}" for name in quickest_first) in said("docs/results.md")
     for variant in set(table(CONVERSATIONS, "recall").variant):
         row = line(CONVERSATIONS, "recall", direction="All", variant=variant)
         cells = [interval(row, name, ".1f") for name in ("fidelity", "recall", "both")]
