@@ -77,6 +77,14 @@ def test_the_readmes_ranking_is_that_of_the_shipped_run():
     assert "gets {:.0f}% and {:.0f}%".format(*smaller) in readme
 
 
+def test_the_codemixqa_figures_are_those_of_the_shipped_run():
+    right = [row["answers"]["base"]["correct"] for row in raw_rows("codemixqa-2B")]
+    assert f"it gets {sum(right)} of {len(right)} rows right" in said("docs/results.md")
+    for variant in ("canvas", "rand"):
+        row = line("runs/codemixqa-2B", "gains", variant=variant, condition="all")
+        assert interval(row, "f1_gain", "+.1f") in said("docs/results.md")
+
+
 def test_the_readmes_conversation_figures_are_those_of_the_shipped_run():
     plain, steered = (line(CONVERSATIONS, "recall", direction="All", variant=name) for name in ("plain", "steered"))
     assert f"falls from {plain['recall']:.1f}% to {steered['recall']:.1f}% of {plain['n']} replies" in said("README.md")

@@ -31,9 +31,11 @@ def test_a_run_has_rows_and_is_on_todays_questions(folder):
     run = read_run(folder)
     assert run.records and run.manifest.scoring == RULES
     name = run.manifest.data.name
-    assert name not in ("codemixqa", "mintaka") or not any(record.texts for record in run.records)
     # tests/tasks/test_compatibility.py holds the public data sets to their files.
-    if name not in ("codemixqa", "mintaka"):
+    if name in ("codemixqa", "mintaka"):
+        # An answer may quote its question.
+        assert not run.manifest.data.stores_answers and not any(record.texts for record in run.records)
+    else:
         assert run.manifest.data.sha256 == load_questions(name, run.manifest.settings.source).used.sha256
 
 
