@@ -73,6 +73,9 @@ def test_it_gives_what_load_gives_and_follows_the_weights(tiny_folder, tiny_lab,
 @pytest.mark.parametrize("scheme", quantizing.SCHEMES)
 def test_a_quantised_model(tiny_folder, tokenizer, scheme):
     model = load(tiny_folder(), device_map="cpu", **quantizing.loading_options(scheme, torch.float32))
+    # As on a CPU with bfloat16, whose way of packing nf4 does not take this model's widths.
+    for layer in (each for each in model.modules() if hasattr(each, "support_avx512bf16_for_cpu")):
+        layer.support_avx512bf16_for_cpu = True
     lab = Lab.from_model(model, tokenizer)
     assert lab.info.quantize == scheme
     result = lab.compare(QUESTION, max_new_tokens=1)

@@ -16,6 +16,7 @@ from canvas_core.engine.accel.background_packing import BackgroundPacking
 from canvas_core.engine.accel.openmp import ModelLock
 from canvas_core.engine.passes import CapturedPrefill, CapturedStep, SharedDecode
 from canvas_core.engine.prompts import Around, ChatFormat, Examples, Prompt
+from canvas_core.engine.quantizing import allow_any_width
 from canvas_core.errors import InputError, ModelError
 
 _LAYER_LISTS = ("layers", "h", "blocks")
@@ -45,6 +46,7 @@ class Network:
     prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        allow_any_width(self.module)
         self.decoder: nn.Module = self.module.get_decoder()
         self.layers = _find_layers(self.decoder)
         self.depth = len(self.layers)

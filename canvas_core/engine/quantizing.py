@@ -30,6 +30,14 @@ def size_of(model: Any) -> Size:
     return Size(model.num_parameters(), sum(layer.weight.numel() for layer in linear))
 
 
+def allow_any_width(model: Any) -> None:
+    """On a CPU with bfloat16, bitsandbytes repacks nf4 weights in whole blocks, and fails on other sizes."""
+    for layer in model.modules():
+        if getattr(layer, "support_avx512bf16_for_cpu", False):
+            whole = layer.out_features % 32 == 0 and layer.in_features % layer.weight.blocksize == 0
+            layer.support_avx512bf16_for_cpu = whole
+
+
 def import_bitsandbytes() -> None:
     # Among its warnings is one for every layer of every int8 step.
     logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
