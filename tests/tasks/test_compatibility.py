@@ -26,10 +26,12 @@ def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tm
     saved = run.manifest
     name = shared_file(PUBLIC[saved.data.name]) if saved.data.name in PUBLIC else saved.data.name
     questions, _ = as_begun(load_questions(name, saved.settings.source), saved.settings.source, run.folder)
+    if saved.data.name in PUBLIC:
+        questions = replace(questions, stores_text=False, stores_answers=False)
     written = [record.id for record in run.records]
     if saved.data.name == "mintaka":
         # Its frames need the aligner's model. The hash is of all that decides them, and of --no-text.
-        assert replace(questions, stores_text=False, stores_answers=False).used.sha256 == saved.data.sha256
+        assert questions.used.sha256 == saved.data.sha256
         assert write_folder.begin(run.folder, STUDY, saved) == set(written)
         return
     assert questions.used == saved.data

@@ -25,6 +25,7 @@ def asked_alone(lab, record, **options):
 
 def test_a_run_with_its_own_prompt_and_tagger_answers_as_ask_does(tiny_lab, tiny_folder, tmp_path):
     flags = ["--data", "everyday", "--languages", "es", "--limit", 4, "--max-new-tokens", 4, "--model", tiny_folder()]
+    flags += ["--dtype", tiny_lab.info.dtype]
     invoke("run", *flags, "--out", tmp_path / "own", "--system-prompt", OWN["system_prompt"], "--tagger", "unicode")
     own, plain = open_run(tmp_path / "own"), finish(tiny_lab, tmp_path / "plain", languages=("es",), limit=4)
     for record, usual in zip(own.run.records, plain.records, strict=True):
