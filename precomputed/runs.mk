@@ -18,7 +18,8 @@ everyday-MoE: CONTROL = --method $(WEIGHTS)/learned-mintaka.safetensors
 everyday-%:
 	$(CANVAS) bench run --data everyday --split test --timed 0 $(METHODS) $(SHARED)
 
-mintaka-MoE: ROWS = 960
+# Fewer for the default model, to keep this folder under 40 MB.
+ROWS = 960
 mintaka-2B: ROWS = 640
 
 # Its questions are not ours to pass on, and an answer may quote one.
