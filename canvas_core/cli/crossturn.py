@@ -73,7 +73,7 @@ def run_command(
     requests: RequestFlags,
 ) -> None:
     """Reply to every conversation in every condition, into a run folder."""
-    from canvas_core.tasks.crossturn.data import as_begun, load_conversations
+    from canvas_core.tasks.crossturn.data import load_conversations
     from canvas_core.tasks.crossturn.task import CrossturnTask, plan_for
 
     # Whatever can be refused without a model is refused before one loads.
@@ -88,7 +88,7 @@ def run_command(
     folder = out.expanduser()
 
     def make_task() -> CrossturnTask:
-        conversations = as_begun(load_conversations(data), folder)
+        conversations = load_conversations(data)
         plan = plan_for(
             conversations,
             served,

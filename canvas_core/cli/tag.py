@@ -70,7 +70,7 @@ def _read(path: Path) -> str:
 
 
 def _sentences(path: Path) -> Iterator[Sentence]:
-    for place, cells in json_lines(_read(path), Columns("words"), verbatim=True):
+    for place, cells in json_lines(_read(path), Columns("words")):
         try:
             (sentence,) = parse_labelled(json.dumps({key_of(key): value for key, value in cells}))
         except InputError as error:

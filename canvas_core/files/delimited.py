@@ -22,24 +22,22 @@ _DELIMITERS = "\x1f,;\t|"
 _AFTER_A_BOM = regex.compile(f"{BOM}(?:sep=.\n)?([^\n{BOM}]+)")
 
 
-def delimited_lines(text: str, columns: Columns, *, verbatim: bool) -> Iterator[Line | BadLine]:
+def delimited_lines(text: str, columns: Columns) -> Iterator[Line | BadLine]:
     offset = 0
-    for part in [text] if verbatim else _joined_files(text, columns):
+    for part in _joined_files(text, columns):
         lines = [f"{line}\n" for line in part.split("\n")]
-        yield from table_lines(iter(lines), columns, offset, verbatim=verbatim)
+        yield from table_lines(iter(lines), columns, offset)
         offset += len(lines) - 1
 
 
-def table_lines(
-    lines: Iterator[str], columns: Columns, offset: int = 0, *, verbatim: bool = False
-) -> Iterator[Line | BadLine]:
+def table_lines(lines: Iterator[str], columns: Columns, offset: int = 0) -> Iterator[Line | BadLine]:
     """One table, read no further ahead than its next row."""
     top = list(islice(lines, HEADING_ROWS))
     delimiter, start = _layout(top, columns)
     # Excel takes such a line as its setting, and does not show it.
     hidden = int(top[0].startswith("sep="))
-    rows = _rows(chain(top[start:], lines), offset + start + 1, hidden, delimiter, verbatim)
-    return named(rows, columns, verbatim=verbatim)
+    rows = _rows(chain(top[start:], lines), offset + start + 1, hidden, delimiter)
+    return named(rows, columns)
 
 
 def _joined_files(text: str, columns: Columns) -> list[str]:
@@ -64,7 +62,7 @@ def _layout(top: Sequence[str], columns: Columns) -> tuple[str, int]:
     return delimiter, start
 
 
-def _rows(lines: Iterator[str], number: int, hidden: int, delimiter: str, verbatim: bool) -> Iterator[tuple[str, Any]]:
+def _rows(lines: Iterator[str], number: int, hidden: int, delimiter: str) -> Iterator[tuple[str, Any]]:
     """Each row with its place, from line `number`. Quotation marks enclose a cell, unless plainly its text.
 
     `hidden` counts the lines that are no row in a spreadsheet, such as the second line of a cell.
@@ -83,7 +81,7 @@ def _rows(lines: Iterator[str], number: int, hidden: int, delimiter: str, verbat
         try:
             values = next(_reader(following(taken), delimiter, strict=True))
             used = len(taken)
-            if used > 1 and width and not verbatim:
+            if used > 1 and width:
                 span = f"Lines {number} to {number + used - 1}"
                 if width == 1:
                     log.warning("%s stand in quotation marks, and are read as one row.", span)
@@ -96,7 +94,7 @@ def _rows(lines: Iterator[str], number: int, hidden: int, delimiter: str, verbat
             values, used = _as_typed(taken[0], delimiter), 1
             # A quotation mark that is never closed may be a CSV file that was cut off.
             sound = delimiter == "\t" or (len(values) == (width or len(values)) and not taken[0].count('"') % 2)
-            if verbatim or not sound:
+            if not sound:
                 advice = "A cell that has quotation marks must be in quotation marks, with its own doubled."
                 fault = BadLine(place, f"is not valid CSV ({error}). {advice}")
         if not fault and len(values) > limits.MAX_COLUMNS:

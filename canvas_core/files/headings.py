@@ -45,7 +45,7 @@ def no_headings(rows: Iterable[Sequence[Any]], columns: Columns) -> InputError:
 
 
 def named(
-    rows: Iterator[tuple[str, Sequence[Any]]], columns: Columns, *, verbatim: bool, margin: bool = False
+    rows: Iterator[tuple[str, Sequence[Any]]], columns: Columns, *, margin: bool = False
 ) -> Iterator[Line | BadLine]:
     """`rows` have their places, and begin with the headings. With `margin`, a cell beyond those is only a remark."""
     if isinstance(first := next(rows), BadLine):
@@ -59,9 +59,9 @@ def named(
             continue
         place, values = row[0], list(row[1][: len(headings)] if margin else row[1])
         filled = [index for index, value in enumerate(values) if str(value).strip()]
-        if not filled or (values == written and (len(headings) > 1 or not verbatim)):
+        if not filled or values == written:
             continue
-        if not verbatim and _heads_another(values, headings, columns):
+        if _heads_another(values, headings, columns):
             headings = columns.singular(written := values)
         elif filled[-1] >= len(headings):
             advice = "Put quotation marks around a cell that contains the separator."

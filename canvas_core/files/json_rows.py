@@ -1,7 +1,7 @@
 """JSON as rows: an object on each line, an array of objects, or an object that holds the table."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -17,8 +17,8 @@ JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _BETWEEN = regex.compile(r"(?:[\s,\ufeff\x1c-\x1f]++|(?:#|//).*+)*+")
 
 
-def json_lines(text: str, columns: Columns, *, verbatim: bool) -> Iterator[Line]:
-    values = _values(text, str if verbatim else _whole)
+def json_lines(text: str, columns: Columns) -> Iterator[Line]:
+    values = _values(text)
     first = list(islice(values, 2))
     if len(first) == 1 and (table := table_in(first[0][1], columns)):
         first = [(first[0][0], table)]
@@ -36,16 +36,14 @@ def _whole(number: str) -> str:
     return number.removesuffix(".0")
 
 
-def json_decoder(parse_float: Callable[[str], str] = _whole) -> json.JSONDecoder:
+def json_decoder() -> json.JSONDecoder:
     """Numbers keep their spelling, and an object is a tuple of pairs."""
-    return json.JSONDecoder(
-        parse_int=str, parse_float=parse_float, parse_constant=lambda _: None, object_pairs_hook=tuple
-    )
+    return json.JSONDecoder(parse_int=str, parse_float=_whole, parse_constant=lambda _: None, object_pairs_hook=tuple)
 
 
-def _values(text: str, parse_float: Callable[[str], str]) -> Iterator[tuple[int, Any]]:
+def _values(text: str) -> Iterator[tuple[int, Any]]:
     """Each with the line that it starts on."""
-    decoder = json_decoder(parse_float)
+    decoder = json_decoder()
     number, counted, end = 1, 0, 0
     while (gap := _BETWEEN.match(text, end)) and (start := gap.end()) < len(text):
         number, counted = number + text.count("\n", counted, start), start

@@ -15,25 +15,17 @@ from canvas_core.files.workbook import workbook_lines
 _DEEPEST = 8  # no format of ours has text further down
 
 
-def read_lines(path: Path, columns: Columns, *, verbatim: bool = False) -> Generator[Line, None, None]:
-    """All text is in NFC. Its errors end a sentence that names the file.
-
-    `verbatim` mends nothing: no NFC, no stray quotation mark, no escape. Release 0.1.0 read files so, and the runs that
-    it began can only be finished on the same rows. Whatever changes how a readable file is read must leave it alone.
-    """
+def read_lines(path: Path, columns: Columns) -> Generator[Line, None, None]:
+    """All text is in NFC. Its errors end a sentence that names the file."""
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
-        lines = json_lines(unfenced(decoded(path)), columns, verbatim=verbatim)
+        lines = json_lines(unfenced(decoded(path)), columns)
     elif suffix in (".csv", ".tsv", ".txt"):
-        text = decoded(path)
-        lines = _all_good(delimited_lines(text if verbatim else unfenced(text), columns, verbatim=verbatim))
+        lines = _all_good(delimited_lines(unfenced(decoded(path)), columns))
     elif suffix == ".xlsx":
-        lines = _all_good(workbook_lines(path, columns, verbatim=verbatim))
+        lines = _all_good(workbook_lines(path, columns))
     else:
         raise InputError("its name does not end in .jsonl, .json, .csv, .tsv or .xlsx. Save it as one of those.")
-    if verbatim:
-        yield from lines
-        return
     mended = lru_cache(maxsize=64)(lambda headings: columns.singular(list(map(tidy, headings))))
     for place, cells in lines:
         headings = mended(tuple(heading for heading, _ in cells))

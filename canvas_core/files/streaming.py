@@ -37,7 +37,7 @@ def stream_records(path: Path, columns: Columns) -> Iterator[Record | BadLine]:
     """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".xlsx":
-        yield from _as_records(workbook_lines(path, columns, verbatim=False))
+        yield from _as_records(workbook_lines(path, columns))
         return
     with _opened(path) as file:
         opening = file.read(_OPENING_CHARS)

@@ -22,7 +22,7 @@ from canvas_core.files.lines import BadLine, Columns, Line, Unreadable
 _ESCAPED = regex.compile(r"_x(00[01][0-9A-F]|005F)_", regex.IGNORECASE)
 
 
-def workbook_lines(path: Path, columns: Columns, *, verbatim: bool) -> Iterator[Line | BadLine]:
+def workbook_lines(path: Path, columns: Columns) -> Iterator[Line | BadLine]:
     from openpyxl import load_workbook
 
     check_workbook(path, limits.MAX_CELLS)
@@ -33,10 +33,8 @@ def workbook_lines(path: Path, columns: Columns, *, verbatim: bool) -> Iterator[
         with closing(book):
             sheet, start = _only_sheet(book, columns)
             numbered = islice(enumerate(_shown_rows(sheet), start=1), start, None)
-            rows = (
-                (f"row {number}", row if verbatim else list(map(_unescaped, row))) for number, row in numbered if row
-            )
-            yield from named(rows, columns, verbatim=verbatim, margin=True)
+            rows = ((f"row {number}", list(map(_unescaped, row))) for number, row in numbered if row)
+            yield from named(rows, columns, margin=True)
 
 
 def check_workbook(path: Path, most_cells: int) -> None:

@@ -10,6 +10,7 @@ from typing import Any, Final, Generic, TypeVar
 
 from pydantic import ValidationError
 
+from canvas_core import migrations
 from canvas_core.errors import InputError
 from canvas_core.request import explain
 from canvas_core.study.format import FORMAT_VERSION, MANIFEST, RESULTS, BaseManifest, BaseRecord
@@ -48,7 +49,7 @@ class Kind(Generic[_Manifest, _Record]):
         if (version := saved["format_version"]) > FORMAT_VERSION:
             raise InputError(f"{folder} has format {version}, which a newer CANVAS Lab wrote. Upgrade to open it.")
         try:
-            manifest = self.manifest.model_validate(saved)
+            manifest = self.manifest.model_validate(migrations.manifest(saved))
         except ValidationError as error:
             raise InputError(f"{path} is damaged. {explain(error)}") from None
         if flaw := manifest.flaw():

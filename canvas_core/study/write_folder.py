@@ -1,6 +1,5 @@
 """Writing a run folder so that a kill or a full disk, at any moment, costs only rows that can be redone."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,10 +13,12 @@ from canvas_core.study.format import MANIFEST, RESULTS, BaseManifest, Stored
 from canvas_core.study.read_folder import Kind
 from canvas_core.study.run_files import is_zipped
 
-log = logging.getLogger(__name__)
-
 # Small enough for a repository or a Space without large-file storage.
 MAX_RESULTS_BYTES = 8_000_000
+_OTHER_ROWS = (
+    "Either the data has changed, or an earlier release read it differently. The run still opens, but it cannot go on "
+    "with other rows. Give the data that it began with, or choose another --out."
+)
 
 
 @contextmanager
@@ -65,7 +66,10 @@ def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any
     if changed := [name for name in now if before.get(name) != now[name]]:
         named = [name for name in changed if name != "data hash"] or changed
         changes = "; ".join(f"{name} was {before.get(name)} and is now {now[name]}" for name in named)
-        raise InputError(f"{folder} holds a run with other settings: {changes}. Use those, or choose another --out.")
+        advice = (
+            _OTHER_ROWS if set(named) <= {"data hash", "the corpus hash"} else "Use those, or choose another --out."
+        )
+        raise InputError(f"{folder} holds a run with other settings: {changes}. {advice}")
     return saved
 
 
@@ -89,14 +93,6 @@ def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
         judge = fields["judge"]
         found |= {"judge": judge and judge.model, "judge extra_fields": judge and judge.extra_fields}
     return found
-
-
-def warn_of_verbatim(folder: Path) -> None:
-    log.warning(
-        "%s was begun by a release that read this data differently, for instance without Unicode normalisation. "
-        "It keeps the rows as they were read then. For today's reading, begin a new run.",
-        folder,
-    )
 
 
 def begin(folder: Path, kind: Kind[Any, Any], manifest: BaseManifest) -> set[str]:

@@ -4,7 +4,6 @@ import hashlib
 import os
 import shlex
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from canvas_core.errors import InputError
@@ -71,30 +70,22 @@ def _mintaka_file(data: str | os.PathLike[str]) -> Path | None:
     return mintaka.download() if data == mintaka.NAME else mintaka.file_in(Path(data).expanduser())
 
 
-def read_verbatim(questions: QuestionSet, source: str) -> QuestionSet:
-    """The set with the rows that release 0.1.0 found in its file: see `read_lines`."""
-    if questions.path is None or questions.name == mintaka.NAME:
-        return questions
-    then = _read(questions.path, source, verbatim=True)
-    return replace(questions, rows=then.rows, faults=then.faults, sha256=then.sha256)
-
-
 def _built_in(name: str, rows: list[Row], source: str) -> QuestionSet:
     return QuestionSet(name, rows, find_faults(rows, source), _rows_digest(rows, set()))
 
 
-def _read(path: Path, source: str, verbatim: bool = False) -> QuestionSet:
-    return _dialogs(path.name, path, source, verbatim) if holds_dialogs(path) else _from_file(path, source, verbatim)
+def _read(path: Path, source: str) -> QuestionSet:
+    return _dialogs(path.name, path, source) if holds_dialogs(path) else _from_file(path, source)
 
 
-def _dialogs(name: str, path: Path, source: str, verbatim: bool = False) -> QuestionSet:
-    rows, unused = read_dialog_file(path, source, verbatim=verbatim)
+def _dialogs(name: str, path: Path, source: str) -> QuestionSet:
+    rows, unused = read_dialog_file(path, source)
     return QuestionSet(name, rows, {}, _rows_digest(rows, set()), unused_columns=unused, path=path)
 
 
-def _from_file(path: Path, source: str, verbatim: bool = False) -> QuestionSet:
+def _from_file(path: Path, source: str) -> QuestionSet:
     try:
-        file = read_question_file(path, verbatim=verbatim)
+        file = read_question_file(path)
     except InputError:
         if holds_only_pairs(path):
             raise InputError(

@@ -9,17 +9,15 @@ from canvas_core.backends.endpoint import Endpoint
 from canvas_core.engine.embedder import EMBEDDER
 from canvas_core.errors import InputError
 from canvas_core.study import write_folder
-from canvas_core.study.format import MANIFEST
-from canvas_core.study.run_files import is_zipped
 from canvas_core.tasks.dialogs.task import DialogTask
-from canvas_core.tasks.loading import NAMES, load_questions, read_verbatim
+from canvas_core.tasks.loading import NAMES, load_questions
 from canvas_core.tasks.questions.data.drafts import with_drafts
 from canvas_core.tasks.questions.data.mintaka import with_frames
 from canvas_core.tasks.questions.data.sets import QuestionSet, select
 from canvas_core.tasks.questions.format import STUDY, read_manifest
 from canvas_core.tasks.questions.settings import Study
 from canvas_core.tasks.questions.task import QuestionTask
-from canvas_core.tasks.retrieval.corpus import Corpus, load_corpus
+from canvas_core.tasks.retrieval.corpus import load_corpus
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +39,7 @@ def prepared(
     questions: QuestionSet, study: Study, folder: Path, drafter: Endpoint | None = None, search: Search | None = None
 ) -> QuestionSet:
     """The set as it will be asked. A folder that holds another run is refused before the work begins."""
-    questions, corpus = as_begun(questions, study.source, folder, search)
+    corpus = load_corpus(search.corpus) if search else None
     questions = with_frames(questions, study)
     rows = select(questions, study)
     if drafter:
@@ -64,28 +62,6 @@ def prepared(
     return questions
 
 
-def as_begun(
-    questions: QuestionSet, source: str, folder: Path, search: Search | None = None
-) -> tuple[QuestionSet, Corpus | None]:
-    """A run that read its files verbatim goes on so. Its ids, groups, sample and drafts all follow from that text."""
-    corpus = load_corpus(search.corpus) if search else None
-    if not ((folder / MANIFEST).exists() or is_zipped(folder)):
-        return questions, corpus
-    saved = read_manifest(folder).data
-
-    def fits(questions: QuestionSet, corpus: Corpus | None) -> bool:
-        same_corpus = not (corpus and saved.retrieval) or corpus.sha256 == saved.retrieval.sha256
-        return same_corpus and questions.sha256 == (saved.rows_sha256 or saved.sha256)
-
-    if not fits(questions, corpus):
-        with suppress(InputError):  # a file that cannot be read verbatim began no such run
-            then = read_verbatim(questions, source), load_corpus(search.corpus, verbatim=True) if search else None
-            if fits(*then):
-                write_folder.warn_of_verbatim(folder)
-                return then
-    return questions, corpus
-
-
 def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
     """What rescoring needs beside the folder, checked to be what the run was made on."""
     manifest = read_manifest(folder)
@@ -96,7 +72,7 @@ def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
     if data:
         # One --data may stand beside several runs, of which only some need it.
         with suppress(InputError) if used.stores_text and data in NAMES else nullcontext():
-            questions = as_begun(load_questions(data, source), source, folder)[0]
+            questions = load_questions(data, source)
     if questions and questions.sha256 == (used.rows_sha256 or used.sha256):
         return questions
     if not used.stores_text:

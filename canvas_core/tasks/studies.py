@@ -167,7 +167,7 @@ def run_crossturn(
 ) -> StudyRun:
     """Like `canvas crossturn run`."""
     backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
-    conversations = conversation_data.as_begun(conversation_data.load_conversations(os.fspath(data)), folder)
+    conversations = conversation_data.load_conversations(os.fspath(data))
     plan = plan_for(conversations, model if isinstance(model, Endpoint) else None, judge, **settings)
     return _finish(CrossturnTask(conversations, plan), backend, folder, judge, on_progress)
 

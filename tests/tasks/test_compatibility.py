@@ -10,7 +10,6 @@ from canvas_core.data_files import PRECOMPUTED
 from canvas_core.study import write_folder
 from canvas_core.study.format import MANIFEST
 from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.preparing import as_begun
 from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.format import STUDY, read_run
 from tests.needs import shared_file
@@ -25,7 +24,7 @@ def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tm
     run = read_run(shutil.copytree(folder, tmp_path / "run"))
     saved = run.manifest
     name = shared_file(PUBLIC[saved.data.name]) if saved.data.name in PUBLIC else saved.data.name
-    questions, _ = as_begun(load_questions(name, saved.settings.source), saved.settings.source, run.folder)
+    questions = load_questions(name, saved.settings.source)
     if saved.data.name in PUBLIC:
         questions = replace(questions, stores_text=False, stores_answers=False)
     written = [record.id for record in run.records]

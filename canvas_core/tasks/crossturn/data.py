@@ -4,7 +4,6 @@ import hashlib
 import json
 import reprlib
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,9 @@ from typing import Any
 from canvas_core.conversation.turns import Turn
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
-from canvas_core.study import write_folder
-from canvas_core.study.format import MANIFEST
 from canvas_core.tasks.crossturn import authors
 from canvas_core.tasks.crossturn.conditions import LAST, Condition, Plan, all_pairs, length_of
 from canvas_core.tasks.crossturn.files import Version, read_versions
-from canvas_core.tasks.crossturn.format import CROSSTURN
 
 EXAMPLES = "examples"
 BUILT_IN = {EXAMPLES: "conversations.jsonl", "recall": "recall/test.jsonl", "recall-dev": "recall/dev.jsonl"}
@@ -62,7 +58,6 @@ class Conversations:
     name: str
     by_authors: bool
     items: dict[str, Parallel]
-    data: str | None = field(default=None, compare=False)  # what it was loaded from
 
     @property
     def conditions(self) -> set[Condition]:
@@ -92,12 +87,12 @@ class SwitchRow:
         return f"{self.conversation.id}/{self.condition.name}{at}"
 
 
-def load_conversations(data: str, *, verbatim: bool = False) -> Conversations:
+def load_conversations(data: str) -> Conversations:
     """`data` is "crossturn", a built-in set, a JSONL file, or a folder of them."""
     items: dict[str, Parallel] = {}
     by_authors = False
     for path in _paths(data):
-        for version in read_versions(path, verbatim=verbatim):
+        for version in read_versions(path):
             by_authors |= version.by_authors
             _add(items.setdefault(version.id, Parallel(version.id, len(version.turns))), version, path)
     if not items:
@@ -107,19 +102,7 @@ def load_conversations(data: str, *, verbatim: bool = False) -> Conversations:
             if item.versions[condition] == item.joined(condition, item.length - 1):
                 del item.versions[condition]
     name = authors.NAME if by_authors else data if data in BUILT_IN else Path(data).expanduser().resolve().name
-    return Conversations(name, by_authors, items, data)
-
-
-def as_begun(conversations: Conversations, folder: Path) -> Conversations:
-    """A run that read its files verbatim goes on so. Its ids and its sample follow from that text."""
-    if conversations.data and (folder / MANIFEST).exists():
-        saved = CROSSTURN.read_manifest(folder).data.sha256
-        if saved != conversations.sha256:
-            with suppress(InputError):  # files that cannot be read verbatim began no such run
-                if (then := load_conversations(conversations.data, verbatim=True)).sha256 == saved:
-                    write_folder.warn_of_verbatim(folder)
-                    return then
-    return conversations
+    return Conversations(name, by_authors, items)
 
 
 def select(conversations: Conversations, plan: Plan) -> list[list[SwitchRow]]:

@@ -42,24 +42,23 @@ class Version(NamedTuple):
     accepted: tuple[str, ...] = ()  # a reply that kept the context holds one of these
 
 
-def read_versions(path: Path, *, verbatim: bool = False) -> Iterator[Version]:
+def read_versions(path: Path) -> Iterator[Version]:
     try:
         if path.suffix.lower() not in JSON_SUFFIXES:
             raise InputError(
                 f"its name does not end in .jsonl or .json. Save it with one object per line, such as {_SHAPE}."
             )
-        for line in read_lines(path, _COLUMNS, verbatim=verbatim):
+        for line in read_lines(path, _COLUMNS):
             try:
-                yield _version(as_object(line.cells, "it"), verbatim)
+                yield _version(as_object(line.cells, "it"))
             except InputError as error:
                 raise InputError(f"{line.place}: {error}") from None
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
 
 
-def _version(line: dict[str, Any], verbatim: bool) -> Version:
-    if not verbatim:
-        line = {_KEYS.get(key_of(key), key): value for key, value in line.items()} | line
+def _version(line: dict[str, Any]) -> Version:
+    line = {_KEYS.get(key_of(key), key): value for key, value in line.items()} | line
     by_authors = "question_id" in line and "conversation" in line
     if by_authors:
         name, condition = _authors_condition(_text(line, "question_id"))
@@ -86,7 +85,7 @@ def _version(line: dict[str, Any], verbatim: bool) -> Version:
         raise InputError('"pass_criteria" must be YES or NO.')
     criteria = _text(line, rubric) if line.get(rubric) else None
     origin = _origin(line.get("translation"))
-    accepted = () if verbatim else _accepted(line.get("accepted_answers"))
+    accepted = _accepted(line.get("accepted_answers"))
     return Version(
         name, condition, spoken(turns), criteria, verdict == "YES", by_authors, instruction(turns), origin, accepted
     )

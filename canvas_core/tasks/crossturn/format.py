@@ -2,27 +2,20 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from canvas_core.conversation.turns import PLAIN, VARIANTS
 from canvas_core.result import Finish, PerLayer
-from canvas_core.study.format import BaseManifest, BaseRecord, JudgeUsed, Stored
+from canvas_core.study.format import BaseManifest, BaseRecord, Stored
 from canvas_core.study.read_folder import BaseRun, Kind
 from canvas_core.tasks.crossturn.conditions import Condition, Plan
-
-
-def _judge_in_settings(fields: dict[str, Any]) -> JudgeUsed | None:
-    """The first release named the judge only there."""
-    model = getattr(fields.get("settings"), "judge", None)
-    return JudgeUsed(model=model) if model else None
 
 
 class Manifest(BaseManifest):
     kind: Literal["crossturn"] = "crossturn"
     settings: Plan
-    judge: JudgeUsed | None = Field(default_factory=_judge_in_settings)
     conversations: int
 
 

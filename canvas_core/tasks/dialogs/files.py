@@ -98,10 +98,10 @@ def holds_dialogs(path: Path) -> bool:
     return "turns" in keys or ("turns" in map(key_of, keys) and "question" not in map(QUESTIONS.field_of, keys))
 
 
-def read_dialog_file(path: Path, source: str, *, verbatim: bool = False) -> tuple[list[Row], tuple[str, ...]]:
+def read_dialog_file(path: Path, source: str) -> tuple[list[Row], tuple[str, ...]]:
     """Its rows, and the keys that are not used."""
     try:
-        entries = _entries(path, verbatim)
+        entries = _entries(path)
         rows = list(_rows(entries, source))
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
@@ -109,11 +109,11 @@ def read_dialog_file(path: Path, source: str, *, verbatim: bool = False) -> tupl
     return rows, tuple(dict.fromkeys(key for part in parts for key in part.model_extra or ()))
 
 
-def _entries(path: Path, verbatim: bool) -> dict[str, _Entry]:
+def _entries(path: Path) -> dict[str, _Entry]:
     entries: dict[str, _Entry] = {}
-    for line in read_lines(path, _COLUMNS, verbatim=verbatim):
+    for line in read_lines(path, _COLUMNS):
         try:
-            entry = _Entry.model_validate(_plain(tuple(line.cells), {} if verbatim else _KEYS, depth=4))
+            entry = _Entry.model_validate(_plain(tuple(line.cells), depth=4))
         except ValidationError as error:
             raise InputError(f"{line.place}: {explain(error)}") from None
         except InputError as error:
@@ -124,17 +124,17 @@ def _entries(path: Path, verbatim: bool) -> dict[str, _Entry]:
     return entries
 
 
-def _plain(value: Any, names: dict[str, str], depth: int) -> Any:
+def _plain(value: Any, depth: int) -> Any:
     """The reader gives an object as pairs, so that a key which is given twice can be refused."""
     if isinstance(value, list) and depth:
-        return [_plain(each, names, depth - 1) for each in value]
+        return [_plain(each, depth - 1) for each in value]
     if isinstance(value, tuple) and depth:
         if len(given := dict(value)) < len(value):
             raise InputError("A key is given twice. Remove one.")
         fields = {}
         for key, each in value:
-            name = names.get(key_of(key), key)
-            fields[key if name in given or name in fields else name] = _plain(each, names, depth - 1)
+            name = _KEYS.get(key_of(key), key)
+            fields[key if name in given or name in fields else name] = _plain(each, depth - 1)
         return fields
     return value
 

@@ -33,7 +33,7 @@ class Experts(Stored):
 class Manifest(BaseManifest):
     model: ModelUsed
     settings: Study
-    # By variant. The first release did not store it, and its sweeps had these same variants.
+    # By variant.
     swept: dict[str, Swept] = Field(
         default_factory=lambda fields: swept_variants(fields.get("settings", Study()).sweeps)
     )

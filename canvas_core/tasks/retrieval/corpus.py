@@ -23,23 +23,23 @@ class Corpus:
         return digest(self.passages.items())
 
 
-def load_corpus(name: str, *, verbatim: bool = False) -> Corpus:
+def load_corpus(name: str) -> Corpus:
     """`name` is "dialogs", for the passages that go with that set, or the path of a file."""
     built_in = name == "dialogs"
     path = ASSETS / "dialogs" / "passages.jsonl" if built_in else Path(name).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give a file of passages, or: dialogs.")
     try:
-        return Corpus(name if built_in else path.name, _passages(path, verbatim))
+        return Corpus(name if built_in else path.name, _passages(path))
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
 
 
-def _passages(path: Path, verbatim: bool) -> dict[str, str]:
+def _passages(path: Path) -> dict[str, str]:
     passages: dict[str, str] = {}
     headings: dict[str, str | None] = {}
-    for line in read_lines(path, PASSAGES, verbatim=verbatim):
-        cells = by_field(line, headings, PASSAGES, verbatim=verbatim)
+    for line in read_lines(path, PASSAGES):
+        cells = by_field(line, headings, PASSAGES)
         if not cells.get("text"):
             raise InputError(f'{line.place} has no text. A passage belongs in a column or key named "text".')
         name = cells["id"][0] if cells.get("id") else f"passage-{len(passages) + 1}"

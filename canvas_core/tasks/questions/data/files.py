@@ -31,15 +31,15 @@ class QuestionFile:
     headings: dict[str, str | None] = field(default_factory=dict)  # each with its field, if it has one
 
 
-def read_question_file(path: Path, *, verbatim: bool = False, unmixed: bool = False) -> QuestionFile:
+def read_question_file(path: Path, *, unmixed: bool = False) -> QuestionFile:
     """In an `unmixed` file, source questions are enough, and a question's translations may share its id."""
     found = QuestionFile()
     ids: set[str] = set()
     try:
-        for line in read_lines(path, UNMIXED if unmixed else QUESTIONS, verbatim=verbatim):
+        for line in read_lines(path, UNMIXED if unmixed else QUESTIONS):
             if path.suffix.lower() not in JSON_SUFFIXES:
                 line = _as_in_a_spreadsheet(line)
-            cells = by_field(line, found.headings, QUESTIONS, verbatim=verbatim)
+            cells = by_field(line, found.headings, QUESTIONS)
             columns = other_columns((name, value) for name, value in line.cells if not found.headings[name])
             row = _row(cells, line.place, len(found.rows) + 1, columns)
             if row.id in ids and not unmixed:
@@ -67,13 +67,13 @@ def first_keys(path: Path, columns: Columns) -> set[str]:
     if path.suffix.lower() not in JSON_SUFFIXES:
         return set()
     try:
-        with closing(read_lines(path, columns, verbatim=True)) as lines:
+        with closing(read_lines(path, columns)) as lines:
             return {key for key, _ in next(lines).cells}
     except (InputError, StopIteration):
         return set()
 
 
-def by_field(line: Line, headings: dict[str, str | None], columns: Columns, *, verbatim: bool) -> dict[str, list[str]]:
+def by_field(line: Line, headings: dict[str, str | None], columns: Columns) -> dict[str, list[str]]:
     """The texts of each field: none for an empty cell, and several only for answers."""
     cells: dict[str, list[str]] = {}
     for heading, value in line.cells:
@@ -84,16 +84,14 @@ def by_field(line: Line, headings: dict[str, str | None], columns: Columns, *, v
         if name in cells:
             twins = " and ".join(repr(other) for other, _ in line.cells if columns.field_of(other) == name)
             raise InputError(f"the columns {twins} both give the {name.replace('_', ' ')}. Rename or remove one.")
-        values = _answers(value, name == "aliases", verbatim) if name in ("answer", "aliases") else [value]
+        values = _answers(value, name == "aliases") if name in ("answer", "aliases") else [value]
         cells[name] = [text for each in values if (text := cell_text(each, line.place, heading))]
-        if name in ("split", "condition") and not verbatim:  # "test." or "ｔｅｓｔ" would be a split of its own
+        if name in ("split", "condition"):  # "test." or "ｔｅｓｔ" would be a split of its own
             cells[name] = [text.translate(_HALF_WIDTH).removesuffix(".") for text in cells[name]]
     return cells
 
 
-def _answers(value: Any, aliases: bool, verbatim: bool) -> list[Any]:
-    if verbatim:
-        return value if isinstance(value, list) else value.split("|") if aliases and isinstance(value, str) else [value]
+def _answers(value: Any, aliases: bool) -> list[Any]:
     # A list inside a cell has escapes of its own, which can spell a letter apart from its accent.
     return [nfc(each) if isinstance(each, str) else each for each in answers_in(value, aliases=aliases)]
 

@@ -1,4 +1,4 @@
-"""Release 0.1.0 made the runs in samples/verbatim-v1, with these commands, from files that are now read differently."""
+"""These commands made the runs in samples/verbatim-v1, from files that are now read differently."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from canvas_core import InputError
+from canvas_core import InputError, open_run
 from canvas_core.cli import app
 from tests.endpoints import completion, scripted
 
@@ -50,19 +50,20 @@ def stopped(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_run_is_finished_as_it_was_begun_and_a_new_one_is_read_as_today(name, tmp_path, caplog):
-    released, folder = SAMPLES / f"{name}.run", stopped(name, tmp_path)
-    run(name, SAMPLES / name, folder)
-    assert rows(folder) == rows(released)
-    assert "read this data differently" in caplog.text
-    for drafts in released.glob("drafts.jsonl"):
-        assert (folder / drafts.name).read_bytes() == drafts.read_bytes()
+def test_such_a_run_opens_whole(name):
+    folder = SAMPLES / f"{name}.run"
+    opened = open_run(folder)
+    assert opened.finished
+    stored = {(row, variant): text for row, _, _, answers in rows(folder) for variant, text in answers.items()}
+    assert opened.rows().set_index(["id", "variant"]).text.to_dict() == stored
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_it_says_why_it_cannot_go_on_and_keeps_its_rows(name, tmp_path):
+    folder = stopped(name, tmp_path)
+    before = rows(folder)
+    with pytest.raises(InputError, match=r"data hash .* an earlier release read it differently"):
+        run(name, SAMPLES / name, folder)
+    assert rows(folder) == before
     run(name, SAMPLES / name, tmp_path / "new")
-    assert rows(tmp_path / "new") != rows(released)
-
-
-@pytest.mark.parametrize("name", ["questions.jsonl", "conversations.jsonl"])
-def test_data_that_really_changed_is_still_refused(name, tmp_path):
-    (tmp_path / name).write_bytes((SAMPLES / name).read_bytes().replace(b"capital", b"size"))
-    with pytest.raises(InputError, match="data hash"):
-        run(name, tmp_path / name, stopped(name, tmp_path))
+    assert rows(tmp_path / "new") != rows(SAMPLES / f"{name}.run")
