@@ -4,6 +4,8 @@ import math
 import unicodedata
 from statistics import fmean
 
+import regex
+
 from canvas_core.engine.decoding import Generation
 from canvas_core.measures.scores import folded_words
 from canvas_core.tagging import Tagging
@@ -11,19 +13,38 @@ from canvas_core.tagging import Tagging
 QUESTION_MARKS = "?？؟"
 # English words that an echo is often wrapped in: "The answer is Spain."
 _FILLER = {"the", "a", "an", "is", "of", "answer"}
+_VERDICTS = {"yes", "no", "true", "false"}
+# "Or", in English and in the languages that it is most often mixed with.
+_OR = regex.compile(
+    r"\b(?:or|vs|versus|o|oder|ou|atau|или|या|किंवा|নাকি|یا|أو|أم|아니면|또는)\b|还是|還是|それとも|どちら", regex.I
+)
+_OPTION_LABEL = regex.compile(r"(?<!\S)\(?[B2][.):]\s")
+_ONLY_PUNCTUATION = regex.compile(r"[\s\p{Terminal_Punctuation}\p{Quotation_Mark}\p{Ps}\p{Pe}…¿¡\ufffd]*")
 
 
 def flaw(answer: str, question: Tagging) -> str | None:
-    """Why this is no answer at all, as the end of a sentence about it."""
-    if scripts(answer) & foreign_scripts(question):
-        return "is in the other language’s script"
-    if not answer:
+    """Why this is no answer at all, as the end of a sentence about it. None if it may be one."""
+    if _ONLY_PUNCTUATION.fullmatch(answer):
         return "is empty"
-    if set(folded_words(answer)) - _FILLER <= set(folded_words(question.text)):
-        return "only repeats the question"
-    if answer[-1] in QUESTION_MARKS:
-        return "is another question"
-    return None
+    words = folded_words(answer)
+    # A letter, a number, a sign or a verdict is an answer even where the question holds it too.
+    if not _is_short_answer(words):
+        if scripts(answer) & foreign_scripts(question):
+            return "is in the other language’s script"
+        if set(words) - _FILLER <= set(folded_words(question.text)) and not _picks_an_option(answer, question.text):
+            return "only repeats the question"
+    return "is another question" if answer[-1] in QUESTION_MARKS else None
+
+
+def _is_short_answer(words: list[str]) -> bool:
+    # In "The answer is A", the last word is no article.
+    said = [word for word in words if word not in _FILLER] or words[-1:]
+    return len(said) <= 1 and all(word in _VERDICTS or regex.fullmatch(r"\p{LC}\W?|\P{L}+", word) for word in said)
+
+
+def _picks_an_option(answer: str, question: str) -> bool:
+    """The right answer to "Mars or Earth?" has only words of the question, but it does not offer the choice again."""
+    return any(offer.search(question) and not offer.search(answer, 1) for offer in (_OR, _OPTION_LABEL))
 
 
 def weakest_token(generation: Generation) -> float:

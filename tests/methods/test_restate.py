@@ -101,6 +101,39 @@ def test_flaws(answer, found):
 
 
 @pytest.mark.parametrize(
+    ("question", "answers"),
+    [
+        (
+            "Which is a 포유류? A) Whale B) Shark",
+            ["A", "A.", "(A)", "B", "The answer is A", "A) Whale", "B) Shark", "Shark"],
+        ),
+        ("¿Spain no está en Europe?", ["No", "No.", "Yes"]),
+        ("What is 0 곱하기 5?", ["0", "The answer is 0."]),
+        ("What is the 기호 for addition?", ["+", "-", "€", "%", "="]),
+        ("Which 혈액형 is rarest?", ["A", "A-"]),
+        ("Which γράμμα stands for 3.14?", ["π"]),
+        ("Which is 더 큰, Mars or Earth?", ["Earth", "The answer is Earth."]),
+    ],
+)
+def test_a_short_answer_is_an_answer(question, answers):
+    assert {answer: flaw(answer, tag(question)) for answer in answers} == dict.fromkeys(answers)
+
+
+@pytest.mark.parametrize(
+    ("answer", "found"),
+    [
+        ("Mars or Earth", "repeats"),
+        ("The answer is", "repeats"),
+        ("...", "empty"),
+        ("지", "script"),
+        ("A?", "question"),
+    ],
+)
+def test_a_short_reply_can_still_be_no_answer(answer, found):
+    assert found in flaw(answer, tag("Which is 더 큰, Mars or Earth?"))
+
+
+@pytest.mark.parametrize(
     ("so_far", "ends"),
     [(("What is", 0.5), False), ((RESTATED, 0.5), True), (("What is 수", 0.5), True), (("What", 0.01), True)],
 )
@@ -110,7 +143,7 @@ def test_a_restatement_ends_at_its_question_mark_or_its_failure(tiny_lab, said, 
 
 def test_base_and_canvas_are_untouched_and_only_the_last_result_is_done(tiny_lab):
     plain = tiny_lab.compare(QUESTION, max_new_tokens=4)
-    *earlier, last = tiny_lab.stream(QUESTION, max_new_tokens=4, recommend=True)
+    *earlier, last = tiny_lab.stream(QUESTION, max_new_tokens=4, recommend=True, recommender="restate")
     assert plain.recommended is None
     assert last.answers == plain.answers
     assert not any(result.done or result.recommended for result in earlier)
@@ -119,7 +152,7 @@ def test_base_and_canvas_are_untouched_and_only_the_last_result_is_done(tiny_lab
 
 
 def test_a_question_too_long_to_restate_still_gets_a_recommendation(tiny_lab):
-    result = tiny_lab.compare("Who wrote " + "한" * 130, max_new_tokens=2, recommend=True)
+    result = tiny_lab.compare("Who wrote " + "한" * 130, max_new_tokens=2, recommend=True, recommender="restate")
     assert result.recommended.text in (result.base.text, result.canvas.text)
 
 
