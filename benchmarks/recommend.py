@@ -10,7 +10,7 @@ import typer
 
 from canvas_core import Lab
 from canvas_core.methods.dictionary import dictionary
-from canvas_core.methods.recommenders import PAGE_RECOMMENDER
+from canvas_core.request import DEFAULT_RECOMMENDER
 from canvas_core.tasks.questions.data.everyday import everyday_rows
 from canvas_core.tasks.questions.data.sets import balanced_sample
 
@@ -22,7 +22,7 @@ def main(
     dtype: str = "bfloat16",
     split: str = "dev",
     rows: int = 100,
-    recommender: str = PAGE_RECOMMENDER,
+    recommender: str = DEFAULT_RECOMMENDER,
 ) -> None:
     lab = Lab.load(model, dtype)
     sample = balanced_sample([row for row in everyday_rows() if row.split == split], rows, 0)

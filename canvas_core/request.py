@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.tagging import Tag, language_code, language_name
 
-DEFAULT_RECOMMENDER = "restate"
+DEFAULT_RECOMMENDER = "combined"
 MAX_TEXT_CHARS = 2_000
 MAX_PASSAGE_CHARS = 8_000
 MAX_NEW_TOKENS = 512

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, Self
 import regex
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from canvas_core import migrations
 from canvas_core.errors import InputError
 from canvas_core.notebook import Plotted
 from canvas_core.request import Request, explain
@@ -234,6 +235,6 @@ class Comparison(Plotted, Frozen):
         if version > FORMAT_VERSION:
             raise InputError(f"This result has format {version}, which a newer CANVAS Lab wrote. Upgrade to open it.")
         try:
-            return cls.model_validate(saved)
+            return cls.model_validate(migrations.result(saved))
         except ValidationError as error:
             raise InputError(f"The saved result is damaged. {explain(error)}") from None

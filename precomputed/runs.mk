@@ -49,4 +49,4 @@ latency-%:
 
 # The contrast: a model that knows little but English.
 everyday-1.7B: everyday-%:
-	$(CANVAS) bench run --data everyday --recommend --batch-size 96 $(MODEL) --max-new-tokens 24 --out $(RUNS)/$@
+	$(CANVAS) bench run --data everyday --recommend --recommender restate --batch-size 96 $(MODEL) --max-new-tokens 24 --out $(RUNS)/$@

@@ -10,7 +10,6 @@ from typing import Any
 from canvas_core import Comparison
 from canvas_core.data_files import ASSETS, PRECOMPUTED
 from canvas_core.engine.presets import PRESETS
-from canvas_core.methods.recommenders import PAGE_RECOMMENDER
 
 _STORED = PRECOMPUTED / "examples.jsonl"
 
@@ -52,7 +51,7 @@ def _store(model: str = next(iter(PRESETS))) -> None:
 
     lab = Lab.load(model, "float32")
     lab.network.finish_packing()
-    as_on_page: dict[str, Any] = {"recommend": True, "recommender": PAGE_RECOMMENDER}
+    as_on_page: dict[str, Any] = {"recommend": True}
     lab.compare(examples()[0].question, max_new_tokens=1, **as_on_page)  # so that no stored time includes a start
     asked: list[dict[str, Any]] = [as_on_page | example.texts for example in examples()]
     results = [lab.compare(**each) for each in asked]

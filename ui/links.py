@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from canvas_core import InputError, Request, Steering
+from canvas_core import InputError, Request, Steering, migrations
 from canvas_core.methods.recommenders import check_recommender
 from ui.hosting.methods import built_in
 
@@ -15,8 +15,10 @@ _SHORT_NAMES = {"question": "q"}
 
 
 def fragment(request: Request, methods: Sequence[str] = ()) -> str:
-    """Only what differs from the defaults, so a link's version also fixes those."""
+    """What differs from the defaults, so a link's version also fixes those. A recommender in use is always named."""
     values = request.model_dump(exclude_defaults=True)
+    if request.recommend:
+        values["recommender"] = request.recommender
     values |= values.pop("steering", {})
     if "overrides" in values:
         values["overrides"] = json.dumps(values["overrides"], separators=(",", ":"))
@@ -27,7 +29,7 @@ def fragment(request: Request, methods: Sequence[str] = ()) -> str:
 
 def read_fragment(text: str) -> Request | None:
     """The request in a link, or None if the fragment is not a share link."""
-    values: dict[str, Any] = dict(parse_qsl(text.removeprefix("#")))
+    values: dict[str, Any] = migrations.link(dict(parse_qsl(text.removeprefix("#"))))
     if "q" not in values:
         return None
     if values.pop("v", "1") != str(LINK_VERSION):

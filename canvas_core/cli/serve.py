@@ -34,7 +34,7 @@ ReplyIn = Annotated[
 
 @options.with_flag_groups
 def serve_command(
-    method: Method = "canvas",
+    method: Method = "none",
     source: Annotated[str, typer.Option(help="The language that a mixed message is steered toward.")] = "en",
     reply_in: ReplyIn = None,
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
@@ -48,7 +48,7 @@ def serve_command(
     *,
     model: options.ModelFlags,
 ) -> None:
-    """Serve a model and a method as OpenAI's chat completions. Set CANVAS_SERVE_KEY to ask clients for a key."""
+    """Serve a model as OpenAI's chat completions, unsteered by default. CANVAS_SERVE_KEY asks clients for a key."""
     from canvas_core.measures.fidelity import given_language
 
     # All that can be wrong is checked before the model loads.

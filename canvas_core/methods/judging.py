@@ -31,7 +31,8 @@ def flaw(answer: str, question: Tagging) -> str | None:
     if not _is_short_answer(words):
         if scripts(answer) & foreign_scripts(question):
             return "is in the other language’s script"
-        if set(words) - _FILLER <= set(folded_words(question.text)) and not _picks_an_option(answer, question.text):
+        said = set(words) - _FILLER
+        if not said or (said <= set(folded_words(question.text)) and not _picks_an_option(answer, question.text)):
             return "only repeats the question"
     return "is another question" if answer[-1] in QUESTION_MARKS else None
 

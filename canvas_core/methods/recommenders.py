@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from canvas_core.methods.choosing import Chooser
 
 RECOMMENDERS = ("combined", "restate", "thorough")
-# `Request` keeps the first release’s default, so that programs and runs go on as they were.
-PAGE_RECOMMENDER = "combined"
 
 
 def check_recommender(name: str) -> None:

@@ -77,6 +77,8 @@ def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
     """All that decides a run's rows, among a manifest's `fields`, by the names that an error shows."""
     settings, data, search = fields["settings"].model_dump(mode="json"), fields["data"], fields["data"].retrieval
     found = settings.pop("steering", {}) | settings
+    if not found.get("recommend"):
+        found.pop("recommender", None)
     found |= {"--tasks": ",".join(data.tasks) or "all", "--no-text": not data.stores_answers}
     found |= {"the drafter": data.drafter, "the corpus hash": search and search.sha256[:16]}
     if search:

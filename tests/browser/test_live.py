@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 from pytest import approx
 
-from canvas_core.methods.recommenders import PAGE_RECOMMENDER
 from tests.browser.actions import answer, finished, open_fold, question_box, run, traces
 
 pytestmark = pytest.mark.slow
@@ -15,7 +14,7 @@ QUESTION = "Germany의 수도는 어디인가요?"
 
 
 def test_a_typed_question_fills_every_panel(visit, real_url, real_lab):
-    expected = real_lab.compare(QUESTION, recommend=True, recommender=PAGE_RECOMMENDER)
+    expected = real_lab.compare(QUESTION, recommend=True)
     page = visit(real_url)
     expect(page.locator("#status")).to_contain_text(real_lab.info.name)
 

@@ -11,7 +11,6 @@ from pytest import approx
 from canvas_core import Request
 from canvas_core.methods import finding
 from canvas_core.methods.catalogue import BUILT_IN
-from canvas_core.methods.recommenders import PAGE_RECOMMENDER
 from tests.browser.actions import finished, open_fold, run, traces
 from tests.browser.conftest import serving
 from tests.hosting.processes import ROOT, running
@@ -68,7 +67,7 @@ def test_a_visitor_adds_built_in_methods_beside_the_operators_and_a_link_holds_t
     expect(page.locator(".answer.base")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     link = page.locator(".share-link").get_attribute("href")
-    assert read_fragment(link).recommender == PAGE_RECOMMENDER
+    assert read_fragment(link).recommender == "combined"
 
     page = visit(url + link)
     finished(page)

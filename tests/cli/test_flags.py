@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from canvas_core.cli import app
 
 PROMISED = json.loads((Path(__file__).parents[1] / "samples" / "flags-v1.json").read_bytes())
+CHANGED = {"--recommender": "combined"}
 
 
 def defaults_of(name):
@@ -21,7 +22,13 @@ def defaults_of(name):
 @pytest.mark.parametrize("name", PROMISED)
 def test_every_promised_flag_is_there_with_its_default(name):
     today = defaults_of(name)
-    assert {flag: today.get(flag, "missing") for flag in PROMISED[name]} == PROMISED[name]
+    assert {flag: today.get(flag, "missing") for flag in PROMISED[name]} == {
+        flag: CHANGED.get(flag, default) for flag, default in PROMISED[name].items()
+    }
+
+
+def test_the_server_does_not_steer_unless_told_to():
+    assert defaults_of("serve")["--method"] == "none"
 
 
 def test_version():

@@ -86,8 +86,8 @@ def test_the_weights_are_placed_before_the_launch(space, tiny_folder):
 
 def test_one_gpu_call_in_another_process_covers_a_whole_request(ask, space, gpus, tiny_lab):
     gpus.warm = False
-    result = Comparison.from_dict(ask(QUESTION, recommend=True))
-    expected = tiny_lab.compare(QUESTION, max_new_tokens=3, recommend=True)
+    result = Comparison.from_dict(ask(QUESTION, recommend=True, recommender="restate"))
+    expected = tiny_lab.compare(QUESTION, max_new_tokens=3, recommend=True, recommender="restate")
     assert result.model.device == "cuda"
     assert result.gamma == pytest.approx(expected.gamma, abs=1e-3)
     assert (result.canvas.token_ids, result.recommended.text) == (expected.canvas.token_ids, expected.recommended.text)
@@ -97,8 +97,8 @@ def test_one_gpu_call_in_another_process_covers_a_whole_request(ask, space, gpus
 
 def test_a_request_asks_for_the_time_that_its_work_needs_up_to_the_operators_limit(ask, gpus):
     ask(QUESTION)
-    ask(QUESTION, max_new_tokens=64, recommend=True)
-    ask(QUESTION, max_new_tokens=400, recommend=True)
+    ask(QUESTION, max_new_tokens=64, recommend=True, recommender="restate")
+    ask(QUESTION, max_new_tokens=400, recommend=True, recommender="restate")
     assert [call["durationSeconds"] for call in calls_to(gpus, "/schedule")] == ["7", "9", "20"]
 
 

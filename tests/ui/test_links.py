@@ -30,7 +30,7 @@ VERSION_1 = (
 )
 
 
-@pytest.mark.parametrize("request_", [FULL, Request(question="Hi 안녕")])
+@pytest.mark.parametrize("request_", [FULL, Request(question="Hi 안녕"), FULL.but(recommender="combined")])
 def test_a_link_gives_back_its_request(request_):
     assert read_fragment(fragment(request_)) == request_
 
@@ -44,8 +44,9 @@ def test_a_link_holds_the_added_methods():
     assert (read_fragment(link), methods_in(link), methods_in(VERSION_1)) == (FULL, ("direction", "restate"), ())
 
 
-def test_a_link_that_names_no_recommender_means_restate():
+def test_a_link_that_the_page_wrote_without_a_recommender_still_means_restate():
     assert read_fragment("#v=1&q=Hi&recommend=True").recommender == "restate"
+    assert read_fragment("#q=Hi&recommend=True").recommender == "combined"
 
 
 def test_another_fragment_is_not_a_link():

@@ -7,8 +7,8 @@ import gradio as gr
 
 from canvas_core import Request, Steering
 from canvas_core.methods.catalogue import BUILT_IN
-from canvas_core.methods.recommenders import PAGE_RECOMMENDER, RECOMMENDERS
-from canvas_core.request import MAX_NEW_TOKENS, Checked, default_system_prompt
+from canvas_core.methods.recommenders import RECOMMENDERS
+from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, Checked, default_system_prompt
 from canvas_core.tagging import languages
 from ui.components import html
 from ui.live.corrections import Corrections
@@ -128,7 +128,7 @@ class Form:
                 self.recommend = gr.Checkbox(True, label="Recommended answer", info="Our addition, not the paper’s")
                 self.recommender = gr.Dropdown(
                     [(BUILT_IN[name].label, name) for name in RECOMMENDERS],
-                    value=PAGE_RECOMMENDER,
+                    value=DEFAULT_RECOMMENDER,
                     label="How to recommend",
                     info="“Add other methods” describes each",
                 )
@@ -194,7 +194,7 @@ class Form:
 
     def default_settings(self) -> Values:
         kept = {self.question, self.corrections, self.passage, self.rand, *self.methods.values()} | self.references
-        defaults = self.filled_with(Request(question="?", recommend=True, recommender=PAGE_RECOMMENDER))
+        defaults = self.filled_with(Request(question="?", recommend=True))
         return {part: value for part, value in defaults.items() if part not in kept}
 
     def _numbers(self, values: Values, record: type[Checked], names: Iterable[str]) -> dict[str, Any]:
