@@ -29,9 +29,9 @@ from canvas_core.insight.results import Forms, Lens, Sweep
 from canvas_core.insight.sweep import ALPHAS, sweep
 from canvas_core.methods import fitting
 from canvas_core.methods.choosing import Choice, Chooser, run_choosers
-from canvas_core.methods.finding import MethodLike, Methods, for_model, load_method, load_methods
+from canvas_core.methods.finding import MethodLike, Methods, for_model, load_method, load_methods, load_recommender
 from canvas_core.methods.method import Method
-from canvas_core.methods.recommenders import check_recommender, recommender
+from canvas_core.methods.recommenders import check_recommender
 from canvas_core.methods.restating import restating_question
 from canvas_core.methods.translation import draft_of, translation_question
 from canvas_core.progress import OnProgress
@@ -312,7 +312,7 @@ class Lab:
         for prepared, outcome in pairs:
             request, choosers = prepared.request, dict[str, Chooser](prepared.choosers)
             if request.recommend:
-                choosers[RECOMMENDED] = recommender(request.recommender)
+                choosers[RECOMMENDED] = load_recommender(request.recommender)
             keys.append(list(choosers))
             for key, chooser in choosers.items():
                 name = request.recommender if key == RECOMMENDED else key

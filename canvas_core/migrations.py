@@ -3,25 +3,96 @@
 Each function takes parsed JSON, which may be damaged, and leaves what it cannot read for the reader to refuse.
 """
 
+import hashlib
 from typing import Any
 
+_MOST_LAYERS = 1_000
 _FIRST_RECOMMENDER = "restate"  # the default of release 0.1.0
+# Release 0.1.0 knew a built-in method by the hash of its source file. That code is version 1.
+_VERSION_1 = {
+    "canvas": "8b8c4ce588ef9c0331c15668528068b6a0912b0ab5ac626d1ee11f6c08625f97",
+    "canvas-tuned": "cde4c0b6b9984d0fd3862cea7321acc32a59ead1bb4fcdc776bc1ae5baead867",
+    "combined": "f406c4a737201a33531400b31a95937989dcc09803d4314552c1ce20f0e008a3",
+    "direction": "cec7f0b04cf1fd3c7f3546b3b10531491a45a4625c703694c34339cb4b96c3d9",
+    "incline": "0d09cc270fc517dc62c3e58e205aafb9f8da19165adda09d9fad5877d3c8b8c7",
+    "learned": "463a3934886466ba23c76241e4940d82f40ca3e163fa7ae5545abc777d3d3da9",
+    "prompt": "3637bbe12ed90eb0e041e779c164e3739a1523260605a54e3a9ce76d5eb52cf6",
+    "rand": "cc64e1e1f2196878d3f765ff68f3a7738322684d3a8993c2982f2f5495e98262",
+    "recover": "68074f5049feda62c06ec308b083aaa527ceb66968ab4e2d489ef77379357e45",
+    "restate": "daf8f98cbaae729de706c001b627b24f5c199b5e01f7a229368e429e2239f609",
+    "thorough": "9ab4ea6597ec7660e8ffd2aacb872690b6182888002e46d433c4b0db39d64634",
+    "translate": "dd1551e14869da015a3536610ed8da570dbfe770ae8c537c75cf5ce8d47fefd8",
+}
+# The same with the weights that it shipped.
+_VERSION_1_FITTED = {
+    "0baefe7e2189d563f1ab4ec01194c54e62bbc96c1c0845d724299937c2a95b5a",
+    "27e122953855b694badbfc2cafb1a6a292ac9bc0b36a12a983a0c37ec382ddce",
+    "3be644fd93cd93eac6def616ee38c85fd28adfa898ee8e0892c35b5f4f9ea105",
+    "4c6ceb0d6662634a81ece9ec19cfeeae520f2a9709c7a271749102602e8ecfea",
+    "5c9ed097879405222c58539551160c9e9e89891671a9603e8e432e0a5a40688f",
+    "61048cb79dd8f72c4485aa76e8b166c3c49a06853191ce78d4e4bba006ccd679",
+    "612fe2f5570a38eab747cd33e57fe85595dec889c507ce0d473377810b95cc38",
+    "64228f3b6440bfc5e7b981641a6ef15bb3d3d7b24d7b441a983f3bfdbf7ef1d9",
+    "7af98c66493b049714752d76fd6777a7c02f1eab2dbfb780f4fda9313721282c",
+    "c7d9207cb9700cebaf53d4e1cee1641eb3d3782d52e65672b5941a4f36a00b79",
+    "c84985fb56828a4c5d9d421c3b264ed20d2ef7464f33f5e4856102b4555b24d2",
+    "cc1152d93b1aa78001d558e1359a5a31deef9a373d355a9cff209eff42772abc",
+    "d79431123dba1ec096bf160af9c5fbdca86724f6816a2cc390358fa509e2fd15",
+    "f0fbed8bb048ed5df9c9e33a86cb6c9f2b990c0bee519bae4d4adbb64909627c",
+}
 
 
 def manifest(saved: dict[str, Any]) -> dict[str, Any]:
     """The manifest of a run of any kind."""
-    saved = _with_judge(saved)
+    saved = _with_versions(_with_judge(saved))
     return saved if "kind" in saved else _with_recommender(saved, "settings")
 
 
 def result(saved: dict[str, Any]) -> dict[str, Any]:
     """What `Comparison.to_dict` gave."""
-    return _with_recommender(saved, "request")
+    return _with_variants(_with_versions(_with_recommender(saved, "request")))
 
 
 def link(values: dict[str, str]) -> dict[str, str]:
     """The fields of a share link. The page has always written `v`, and once left out its default recommender."""
     return {"recommender": _FIRST_RECOMMENDER} | values if {"v", "recommend"} <= values.keys() else values
+
+
+def fitted_header(saved: dict[str, Any]) -> dict[str, Any]:
+    """The header of a fitted method's file."""
+    return {"version": 1} | saved if saved.get("method") in _VERSION_1 else saved
+
+
+def method_hash(name: str, version: int) -> str:
+    """The hash that is stored for a version of a built-in method.
+
+    Version 1 keeps the one that it was released with. A run stores a fitted method only as one hash of this and the
+    weights, which could not be converted without the weights.
+    """
+    released = _VERSION_1.get(name) if version == 1 else None
+    return released or hashlib.sha256(f"{name} {version}".encode()).hexdigest()
+
+
+def _with_versions(saved: dict[str, Any]) -> dict[str, Any]:
+    """A method whose hash is not known, such as one with a user's own weights, is still told apart by that hash."""
+    if not isinstance(methods := saved.get("methods"), dict):
+        return saved
+    known = [*_VERSION_1.values(), *_VERSION_1_FITTED]
+    old = {name: each for name, each in methods.items() if isinstance(each, dict) and each.get("sha256") in known}
+    return saved | {"methods": methods | {name: {"version": 1} | each for name, each in old.items()}}
+
+
+def _with_variants(saved: dict[str, Any]) -> dict[str, Any]:
+    """The first results had only base, CANVAS and Rand, and stored neither `variants` nor `edits`."""
+    if "variants" in saved:
+        return saved
+    variants = {name: saved[name] for name in ("base", "canvas", "rand") if saved.get(name)}
+    first, last = saved.get("first_layer"), saved.get("last_layer")
+    edits = {}
+    if saved.get("steered") and isinstance(first, int) and isinstance(last, int) and last - first < _MOST_LAYERS:
+        edit = {"layers": range(first, last + 1), "alpha": saved.get("alpha"), "gamma": saved.get("gamma")}
+        edits = {name: edit for name in variants if name != "base"}
+    return saved | {"variants": variants, "edits": edits}
 
 
 def _with_recommender(saved: dict[str, Any], key: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple, Self
 
 import regex
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from canvas_core import migrations
 from canvas_core.errors import InputError
@@ -13,7 +13,6 @@ from canvas_core.tagging import Tag
 
 FORMAT_VERSION = 1
 VARIANT_NAMES = {"base": "Base", "canvas": "CANVAS", "rand": "Rand"}
-_MOST_LAYERS = 1_000
 
 Finish = Literal["stop", "length"]
 PerLayer = tuple[float, ...]
@@ -76,7 +75,8 @@ class MethodInfo(Frozen):
 
     name: str
     settings: dict[str, Any]
-    sha256: str  # of its source file, and of its weights if it has any
+    version: int | None = None  # of a built-in method
+    sha256: str  # of its version, or else of its source file, and of its weights if it has any
     fit: FitInfo | None = None
 
 
@@ -201,20 +201,6 @@ class Comparison(Plotted, Frozen):
     notes: tuple[str, ...]
     done: bool
     seconds: float
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_variants(cls, saved: Any) -> Any:
-        """The first release stored neither `variants` nor `edits`."""
-        if not isinstance(saved, dict) or "variants" in saved:
-            return saved
-        variants = {name: saved[name] for name in VARIANT_NAMES if saved.get(name)}
-        first, last = saved.get("first_layer"), saved.get("last_layer")
-        edits = {}
-        if saved.get("steered") and isinstance(first, int) and isinstance(last, int) and last - first < _MOST_LAYERS:
-            edit = {"layers": range(first, last + 1), "alpha": saved.get("alpha"), "gamma": saved.get("gamma")}
-            edits = {name: edit for name in variants if name != "base"}
-        return saved | {"variants": variants, "edits": edits}
 
     @property
     def answers(self) -> dict[str, Answer]:

@@ -1,11 +1,25 @@
 """What earlier releases stored opens, and means what it meant."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
-from canvas_core import Comparison, CustomTask, InputError, Request, open_run, run_study
+from canvas_core import (
+    Comparison,
+    CustomTask,
+    InputError,
+    Lab,
+    Request,
+    load_method,
+    migrations,
+    open_run,
+    run_crossturn,
+    run_study,
+)
+from canvas_core.data_files import PRECOMPUTED
+from canvas_core.methods.catalogue import BUILT_IN, FITTED
 from canvas_core.tasks.questions.settings import Study
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -50,3 +64,55 @@ class Asking(CustomTask):
 )
 def test_a_custom_task_has_the_hash_that_the_release_gave_the_same_requests(tiny_lab, tmp_path, options, released):
     assert run_study(Asking(**options), tiny_lab, tmp_path).manifest.data.sha256.startswith(released)
+
+
+BEGUN = SAMPLES / "begun-v1"  # Release 0.1.0 fitted the file, and wrote the first row of each run.
+METHODS = ["restate", "prompt", "canvas,alpha=0.2,name=weak", BEGUN / "direction.safetensors"]
+STUDIES = {
+    "questions": (run_study, "everyday", {"languages": ["ko"], "limit": 3}),
+    "conversations": (run_crossturn, "examples", {"conditions": ["zh_to_en"], "lengths": ["short"], "limit": 2}),
+}
+
+
+def run(lab, kind, folder, methods=METHODS):
+    named = Lab(lab.network, lab.info.model_copy(update={"name": "tiny/llama", "revision": "first"}))
+    start, data, settings = STUDIES[kind]
+    return start(data, named, folder, methods=methods, max_new_tokens=3, **settings)
+
+
+def texts(study):
+    return [(row.id, {name: answer.text for name, answer in row.answers.items()}) for row in study.run.records]
+
+
+@pytest.mark.parametrize("kind", STUDIES)
+def test_a_run_that_the_release_began_with_built_in_and_fitted_methods_resumes(tiny_lab, tmp_path, kind):
+    assert not open_run(BEGUN / kind).finished
+    resumed = run(tiny_lab, kind, shutil.copytree(BEGUN / kind, tmp_path / "old"))
+    assert resumed.finished
+    assert texts(resumed) == texts(run(tiny_lab, kind, tmp_path / "new"))
+    assert resumed.manifest.methods["weak"].version == 1
+
+
+def test_a_new_version_of_a_method_ends_its_runs_and_its_fitted_files(tiny_lab, tmp_path, monkeypatch):
+    folder, first = shutil.copytree(BEGUN / "questions", tmp_path / "run"), load_method("restate").info
+    monkeypatch.setitem(BUILT_IN, "restate", BUILT_IN["restate"]._replace(version=2))
+    assert load_method("restate").info.sha256 != first.sha256
+    with pytest.raises(InputError, match="begun with version 1 of 'restate', and this release has version 2"):
+        run(tiny_lab, "questions", folder)
+    monkeypatch.setitem(BUILT_IN, "direction", BUILT_IN["direction"]._replace(version=2))
+    with pytest.raises(InputError, match="fitted for version 1 of direction"):
+        load_method(METHODS[-1])
+
+
+def test_every_method_of_a_shipped_run_has_a_version_and_is_one_of_todays():
+    today = {load_method(each).sha256 for each in (*BUILT_IN, *FITTED.glob("*/*.safetensors"))}
+    manifests = [migrations.manifest(json.loads(path.read_bytes())) for path in PRECOMPUTED.rglob("manifest.json")]
+    methods = [each for manifest in manifests for each in manifest.get("methods", {}).values()]
+    assert methods
+    assert [each["name"] for each in methods if not each.get("version") or each["sha256"] not in today] == []
+
+
+def test_a_run_whose_template_was_told_the_real_date_says_why_it_cannot_go_on(tiny_lab, tmp_path):
+    dated = Lab(tiny_lab.network, tiny_lab.info.model_copy(update={"template_date": "2026-01-01"}))
+    with pytest.raises(InputError, match="cannot go on: its chat template was told the real date"):
+        run(dated, "questions", shutil.copytree(BEGUN / "questions", tmp_path / "run"))

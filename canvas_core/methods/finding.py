@@ -1,7 +1,6 @@
 """Finding methods by name. A name can make Python code run, so it must come from the operator, never from a visitor."""
 
 import json
-import pkgutil
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,8 +14,9 @@ from typing import Any
 from canvas_core.engine.method_errors import blaming
 from canvas_core.errors import InputError
 from canvas_core.methods import builtin
+from canvas_core.methods.catalogue import BUILT_IN, shipped_file
 from canvas_core.methods.method import Function, Method
-from canvas_core.methods.shipped import shipped_file
+from canvas_core.methods.recommenders import check_recommender
 from canvas_core.methods.user_code import function_in, names_a_function
 from canvas_core.methods.weights_file import SUFFIX, read_weights
 from canvas_core.result import ModelInfo
@@ -72,6 +72,13 @@ def load_methods(methods: Methods) -> dict[str, Method]:
     return found
 
 
+@cache
+def load_recommender(name: str) -> Method:
+    """The name may be a visitor's, so it can only pick from the list."""
+    check_recommender(name)
+    return _find(name)
+
+
 def for_model(method: Method, model: ModelInfo) -> Method:
     """The method, ready to run on this model: a built-in one gets the weights that are shipped for it."""
     method.check_ready(model)
@@ -88,11 +95,7 @@ def _shipped(path: Path) -> Method:
 
 def method_names() -> list[str]:
     """Those that need no path: the built-in ones, then those that installed packages offer."""
-    return [*_built_in(), *sorted(entry_points(group=ENTRY_POINTS).names - _built_in().keys())]
-
-
-def _built_in() -> dict[str, str]:
-    return {module.name.replace("_", "-"): module.name for module in pkgutil.iter_modules(builtin.__path__)}
+    return [*sorted(BUILT_IN), *sorted(entry_points(group=ENTRY_POINTS).names - BUILT_IN.keys())]
 
 
 def _find(reference: str) -> Method:
@@ -103,13 +106,19 @@ def _find(reference: str) -> Method:
     method = _find_code(header.method, path.parent)
     if not method.fit_step:
         raise InputError(f"{path} holds weights for {header.method}, which has no fit step.")
+    if header.version not in (None, method.version):
+        raise InputError(
+            f"{path} was fitted for version {header.version} of {header.method}, and this release has version "
+            f"{method.version}. Fit it again with `canvas fit`."
+        )
     return replace(method, name=header.name).with_settings(header.settings).with_weights(weights, header.fit)
 
 
 def _find_code(reference: str, folder: Path) -> Method:
     place, _, attribute = reference.rpartition(":")
     with blaming(reference):
-        if module := _built_in().get(reference):
+        if reference in BUILT_IN:
+            module = reference.replace("-", "_")
             return Method.of(getattr(import_module(f"{builtin.__name__}.{module}"), module), reference, reference)
         if not place:
             for entry in entry_points(group=ENTRY_POINTS, name=reference):

@@ -103,7 +103,10 @@ def fit(method: Method, data: TrainingSet, model: ModelInfo, data_name: str | No
         template=model.template,
         languages=tuple(sorted({str(request.target) for request in data.requests if request.target})),
     )
-    kept = Checkpoint(checkpoint, text_sha256(method.info.model_dump_json() + fitted.model_dump_json()))
+    # The method's hash covers its version.
+    kept = Checkpoint(
+        checkpoint, text_sha256(method.info.model_dump_json(exclude={"version"}) + fitted.model_dump_json())
+    )
     kept.load()  # Another fit's is refused before any work.
     with blaming(method.name):
         weights = method.fit_step(replace(data, checkpoint=kept), **method.settings_for(method.fit_step))

@@ -19,10 +19,12 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 from torch import Tensor
 
+from canvas_core import migrations
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import reads_states
 from canvas_core.errors import InputError
-from canvas_core.methods.shipped import shipped_file, shipped_files
+from canvas_core.methods import builtin
+from canvas_core.methods.catalogue import BUILT_IN, shipped_file, shipped_files
 from canvas_core.methods.user_code import source_sha256, text_sha256
 from canvas_core.result import FitInfo, MethodInfo, ModelInfo
 
@@ -58,7 +60,8 @@ class Method:
     name: str
     function: Function
     reference: str  # what `load_method` finds the function by
-    sha256: str  # of its source, and of its weights once it has them
+    sha256: str  # of its version, or else of its source file, and of its weights once it has them
+    version: int | None = None  # only a built-in method has one
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that were given
     weights: Weights | None = field(default=None, repr=False)
     fit: FitInfo | None = None
@@ -72,7 +75,12 @@ class Method:
         name = name or named.__name__
         if not inspect.signature(function).parameters:
             raise InputError(f"The method {name!r} takes no argument. Give it one, `question` or `case`.")
-        return cls(name, function, reference or f"{named.__module__}:{named.__qualname__}", source_sha256(named))
+        reference = reference or f"{named.__module__}:{named.__qualname__}"
+        if named.__module__ != f"{builtin.__name__}.{named.__qualname__}":
+            return cls(name, function, reference, source_sha256(named))
+        listed = named.__qualname__.replace("_", "-")
+        version = BUILT_IN[listed].version
+        return cls(name, function, reference, migrations.method_hash(listed, version), version)
 
     @property
     def chooses(self) -> bool:
@@ -98,7 +106,7 @@ class Method:
     def info(self) -> MethodInfo:
         defaults = {name: each.default for name, each in self._parameters().items() if each.default is not each.empty}
         settings = to_jsonable_python(defaults | dict(self.settings), fallback=_described)
-        return MethodInfo(name=self.name, settings=settings, sha256=self.sha256, fit=self.fit)
+        return MethodInfo(name=self.name, settings=settings, version=self.version, sha256=self.sha256, fit=self.fit)
 
     def with_weights(self, weights: Weights, fit: FitInfo) -> Self:
         hashed = json.dumps([self.sha256, to_jsonable_python(weights, fallback=_described)], sort_keys=True)
@@ -149,8 +157,8 @@ class Method:
                 raise InputError(f"The method {self.name!r} needs a value for its setting {name!r}.")
         if self.fit and model and _identity(self.fit.model, self.fit) != _identity(model_name(model), model):
             raise InputError(
-                f"The method {self.name!r} was fitted for {_version(self.fit.model, self.fit)}, not for "
-                f"{_version(model.name, model)}. Use that model, or fit it again for this one."
+                f"The method {self.name!r} was fitted for {_model_label(self.fit.model, self.fit)}, not for "
+                f"{_model_label(model.name, model)}. Use that model, or fit it again for this one."
             )
 
     def __call__(self, subject: Any) -> Any:
@@ -203,7 +211,7 @@ def _identity(name: str, model: ModelInfo | FitInfo) -> tuple[str | None, ...]:
     return name, model.revision, model.adapter.sha256 if model.adapter else None, model.template
 
 
-def _version(name: str, model: ModelInfo | FitInfo) -> str:
+def _model_label(name: str, model: ModelInfo | FitInfo) -> str:
     details = [f"revision {model.revision[:12]}"] if model.revision else []
     details += [f"adapter {model.adapter.name}, {model.adapter.sha256[:12]}"] if model.adapter else []
     details += [f"template {model.template!r}"] if model.template else []

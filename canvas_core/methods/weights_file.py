@@ -10,6 +10,7 @@ from pydantic_core import PydanticSerializationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
+from canvas_core import migrations
 from canvas_core.errors import InputError
 from canvas_core.methods.method import Method, Weights
 from canvas_core.request import explain
@@ -24,6 +25,7 @@ class Header(Frozen):
     format_version: int = FORMAT_VERSION
     name: str
     method: str  # its code, as `load_method` takes it. A path is relative to this file's folder
+    version: int | None = None  # of a built-in method
     settings: dict[str, Any]
     fit: FitInfo
 
@@ -55,7 +57,9 @@ def save_method(method: Method, file: str | os.PathLike[str]) -> None:
     reference = method.reference
     if place.endswith(".py"):
         reference = f"{Path(os.path.relpath(place, path.parent.resolve())).as_posix()}:{attribute}"
-    header = Header(name=method.name, method=reference, settings=dict(method.settings), fit=method.fit)
+    header = Header(
+        name=method.name, method=reference, version=method.version, settings=dict(method.settings), fit=method.fit
+    )
     try:
         path.write_bytes(save(method.weights, {_KEY: header.model_dump_json()}))
     except (OSError, PydanticSerializationError) as error:
@@ -70,7 +74,8 @@ def read_weights(path: Path) -> tuple[Header, Weights]:
         with safe_open(path, "pt") as file:
             saved = json.loads((file.metadata() or {})[_KEY])
             if (version := saved["format_version"]) <= FORMAT_VERSION:
-                return Header.model_validate(saved), {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+                header = Header.model_validate(migrations.fitted_header(saved))
+                return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except ValidationError as error:
         raise InputError(f"{path} is damaged. {explain(error)}") from None
     except (SafetensorError, OSError, KeyError, TypeError, ValueError):

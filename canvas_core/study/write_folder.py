@@ -60,10 +60,10 @@ def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any
         return None
     saved = kind.read_manifest(folder)
     before, now = deciding(dict(saved)), deciding(fields)
-    if before.get("model template_date") is None:  # A run from before the date was fixed has none.
-        now.pop("model template_date", None)
-    # The data's hash covers its additions too, but could not say which one changed.
     if changed := [name for name in now if before.get(name) != now[name]]:
+        if reason := _outdated(saved, fields):
+            raise InputError(f"{folder} still opens, but it cannot go on: {reason}. Choose another --out.")
+        # The data's hash covers its additions too, but could not say which one changed.
         named = [name for name in changed if name != "data hash"] or changed
         changes = "; ".join(f"{name} was {before.get(name)} and is now {now[name]}" for name in named)
         advice = (
@@ -71,6 +71,17 @@ def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any
         )
         raise InputError(f"{folder} holds a run with other settings: {changes}. {advice}")
     return saved
+
+
+def _outdated(saved: BaseManifest, fields: Mapping[str, Any]) -> str | None:
+    """What this release does otherwise than the one that began the run, which no flag can undo."""
+    for name, now in fields.get("methods", {}).items():
+        if (then := saved.methods.get(name)) and then.version and now.version and then.version != now.version:
+            return f"it was begun with version {then.version} of {name!r}, and this release has version {now.version}"
+    then_model, model = dict(saved.model), dict(fields.get("model", ()))
+    if model.get("template_date") and model["name"] == then_model["name"] and not then_model.get("template_date"):
+        return "its chat template was told the real date, and this release tells it a fixed one"
+    return None
 
 
 def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:

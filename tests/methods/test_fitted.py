@@ -10,7 +10,7 @@ from benchmarks.plain import Plain
 from canvas_core import Choice, InputError, Lab, MethodError, Request, load_method, save_method
 from canvas_core.engine.presets import PRESETS
 from canvas_core.engine.teacher_forcing import forced_pass
-from canvas_core.methods import shipped
+from canvas_core.methods import catalogue
 from canvas_core.methods.builtin import canvas_tuned
 from canvas_core.methods.distilling import aligned
 from canvas_core.methods.examples import source_examples
@@ -141,7 +141,7 @@ def test_tuned_canvas_steers_only_where_that_helped(lab, monkeypatch):
 
 
 def test_a_built_in_name_finds_the_weights_that_ship_for_its_model(lab, tmp_path, monkeypatch):
-    monkeypatch.setattr(shipped, "FITTED", tmp_path)
+    monkeypatch.setattr(catalogue, "FITTED", tmp_path)
     published = Lab(lab.network, lab.info.model_copy(update={"name": "some/model", "revision": "first"}))
     fitted = published.fit("direction", ROWS)
     save_method(fitted, tmp_path / "some--model/direction.safetensors")
@@ -158,5 +158,5 @@ def test_a_built_in_name_finds_the_weights_that_ship_for_its_model(lab, tmp_path
 @pytest.mark.parametrize("name", FITTED)
 @pytest.mark.parametrize("model", PRESETS)
 def test_every_preset_has_weights_fitted_for_it(model, name):
-    header, _ = read_weights(shipped.shipped_files(name)[model])
+    header, _ = read_weights(catalogue.shipped_files(name)[model])
     assert (header.fit.model, header.method, header.name) == (model, name, name)

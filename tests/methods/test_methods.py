@@ -1,5 +1,6 @@
 """Methods as outsiders write, name, fit and get them wrong."""
 
+import inspect
 import json
 import re
 import shlex
@@ -30,6 +31,7 @@ from canvas_core import (
     save_method,
 )
 from canvas_core.cli import main
+from canvas_core.methods.catalogue import BUILT_IN
 
 QUESTION = "Germany의 수도는 어디인가요?"
 ROWS = [
@@ -328,3 +330,10 @@ def test_decomposed_text_gives_the_result_of_its_composed_form(tiny_lab):
     assert "".join(piece.text for piece in composed.pieces() if piece.tag == "target").strip() == "수도where"
     with pytest.raises(InputError, match="not a span"):
         tiny_lab.stream("Cafe\u0301 어디", overrides=[(0, 9, "target")])
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_the_list_of_built_in_methods_says_what_their_files_do(name):
+    method, about = load_method(name), BUILT_IN[name]
+    assert about == inspect.getmodule(method.function).ABOUT._replace(chooses=method.chooses)
+    assert load_method(method.function).sha256 == method.sha256

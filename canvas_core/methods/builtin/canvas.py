@@ -8,7 +8,10 @@ from torch.nn.functional import cosine_similarity
 
 from canvas_core.engine.activations import Activations, block_outputs, hidden_states
 from canvas_core.engine.edit import Edit
+from canvas_core.methods.catalogue import About
 from canvas_core.request import Steering
+
+ABOUT = About("CANVAS", "Pulls the other language’s tokens toward the question’s own English ones.", version=1, order=1)
 
 
 def canvas(question: Activations, **steering: Any) -> Edit | None:

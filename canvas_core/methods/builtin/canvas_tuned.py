@@ -8,10 +8,14 @@ from canvas_core.engine import pipeline
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit
 from canvas_core.methods.builtin.canvas import Canvas
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights, fitted_by
 from canvas_core.methods.tuning import try_edits
 from canvas_core.request import Steering
+
+# Its version goes up with that of `canvas`.
+ABOUT = About("Tuned CANVAS", "CANVAS with its layers, strength and a gate chosen for this model.", version=1, order=3)
 
 _SPANS = (15, 30, 50)
 # The paper's schedule, and the same at a third of its strength.

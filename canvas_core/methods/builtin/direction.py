@@ -10,10 +10,14 @@ from canvas_core.engine.activations import Activations, block_outputs
 from canvas_core.engine.edit import Edit
 from canvas_core.errors import InputError
 from canvas_core.methods.builtin.canvas import canvas
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights, fitted_by
 from canvas_core.request import Steering
 from canvas_core.tagging import language_name
+
+# Its version goes up with that of `canvas`.
+ABOUT = About("Language direction", "Adds the mean difference between the two languages’ states.", version=1, order=4)
 
 
 def mean_state(states: Sequence[Tensor]) -> Tensor:

@@ -13,10 +13,15 @@ from torch import Tensor
 
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights, fitted_by, in_one_pass
 from canvas_core.methods.tuning import try_edits
 from canvas_core.request import Steering
+
+ABOUT = About(
+    "INCLINE", "Maps the last state before the answer from the other language to English.", version=1, order=6
+)
 
 _ALPHAS = (0.05, 0.15, 0.4)
 # There are fewer rows than dimensions, so the fit needs a ridge. This is its share of the mean squared length.

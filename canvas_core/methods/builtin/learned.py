@@ -8,9 +8,14 @@ from torch import Tensor
 
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.distilling import distil
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights, fitted_by, in_one_pass
+
+ABOUT = About(
+    "Learned edit", "A small edit, trained to answer a mixed question like the English one.", version=1, order=7
+)
 
 Count = Annotated[int, Field(ge=1)]
 Percent = Annotated[int, Field(ge=0, le=100)]

@@ -1,9 +1,12 @@
 """Few-shot prompting (Brown et al. 2020): mixed questions with short answers, as earlier turns."""
 
 from canvas_core.engine.pipeline import BASE
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.choosing import Case, Choice, Plan
 from canvas_core.methods.examples import mixed_examples
 from canvas_core.tagging import language_name
+
+ABOUT = About("Examples", "Shows the model a few mixed questions with short answers first.", version=1, order=8)
 
 
 def prompt(case: Case) -> Plan:

@@ -10,6 +10,12 @@ from torch.nn.functional import normalize
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit
 from canvas_core.methods.builtin.canvas import canvas
+from canvas_core.methods.catalogue import About
+
+# Its version goes up with that of `canvas`.
+ABOUT = About(
+    "Random direction", "As strong a pull as CANVAS’s, in a random direction. It is the control.", version=1, order=2
+)
 
 
 def rand(question: Activations, seed: int = 0, **steering: Any) -> Edit | None:

@@ -16,11 +16,16 @@ from canvas_core.engine.activations import Activations, block_outputs
 from canvas_core.engine.edit import Edit
 from canvas_core.engine.pipeline import Question
 from canvas_core.errors import InputError
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights, fitted_by
 from canvas_core.progress import Progress
 from canvas_core.request import Steering
 from canvas_core.tagging import language_name
+
+ABOUT = About(
+    "ReCoVeR", "Adds the wanted language’s vector to the answer’s tokens as they are written.", version=1, order=5
+)
 
 _READ_AT_ONCE = 16
 

@@ -2,10 +2,19 @@
 
 from canvas_core.engine.pipeline import BASE
 from canvas_core.errors import InputError
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.choosing import Case, Choice, Plan
 from canvas_core.methods.judging import confidence, flaw, weakest_token
 from canvas_core.methods.restating import has_failed, restating_question
 from canvas_core.tagging import language_name
+
+ABOUT = About(
+    "Restate",
+    "If the base answer is doubtful, restates the question and asks again.",
+    version=1,
+    order=10,
+    recommends=True,
+)
 
 # Chosen on the dev split of `everyday`, for all models (docs/recommended.md).
 SURE_FROM = 0.15

@@ -1,9 +1,12 @@
 """Self-translation (Etxaniz et al. 2024): the model puts the question into the source language, and answers that."""
 
 from canvas_core.engine.pipeline import BASE
+from canvas_core.methods.catalogue import About
 from canvas_core.methods.choosing import Case, Choice, Plan
 from canvas_core.methods.restating import has_failed, restating_question
 from canvas_core.tagging import language_name
+
+ABOUT = About("Translate", "Has the model translate the question, and answer that.", version=1, order=9)
 
 
 def translate(case: Case) -> Plan:

@@ -16,7 +16,7 @@ from canvas_core.engine.prompts import Examples, Prompt
 from canvas_core.measures.plane import Plane
 from canvas_core.measures.profile import Anchors
 from canvas_core.methods.choosing import Choice, Chooser
-from canvas_core.methods.recommenders import recommender
+from canvas_core.methods.finding import load_recommender
 from canvas_core.study.format import rounded
 from canvas_core.tagging import project
 from canvas_core.tasks.questions.data.sets import balanced_sample
@@ -108,7 +108,7 @@ class LocalAnswerer:
     def _case(self, job: _Job, outcome: Outcome) -> tuple[dict[str, Chooser], TaskCase]:
         choosers = dict[str, Chooser](job.prepared.choosers)
         if self._study.recommend:
-            choosers[RECOMMENDED] = recommender(self._study.recommender)
+            choosers[RECOMMENDED] = load_recommender(self._study.recommender)
         case = comparison.case_of(self._network, job.prepared, outcome)
         return choosers, TaskCase(**vars(case), prompt_for=partial(self._prompt, job.posed))
 
