@@ -19,7 +19,8 @@ from typing import Any
 import regex
 import typer
 
-from canvas_core.cli.bench_output import listed, show_report
+from canvas_core.cli.tables import show_report
+from canvas_core.cli.terminal import listed
 from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal
 from canvas_core.mixing.mixer import Mixer
@@ -145,7 +146,7 @@ def main(
         ),
     }
     report = Report(tables={key: each for key, each in tables.items() if each and each.rows})
-    show_report(report, (), as_json=False, csv=None)
+    show_report(report, (), as_json=False)
 
 
 if __name__ == "__main__":

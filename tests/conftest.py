@@ -18,6 +18,11 @@ def uploads_outside_the_users_cache(tmp_path_factory):
     os.environ["CANVAS_UPLOADS"] = str(tmp_path_factory.mktemp("uploads"))  # for good, since the sweeper goes on
 
 
+@pytest.fixture(scope="session", autouse=True)
+def ledger_outside_the_users_folders(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     """Gives the folder of a family's tiny random model."""

@@ -1,5 +1,6 @@
 """A CSV file with a row for each reply, written as the replies come."""
 
+import codecs
 import csv
 from typing import IO
 
@@ -18,9 +19,9 @@ _CELL_CHARS = 32_000  # a spreadsheet holds no more
 
 
 class ReplyRows:
-    def __init__(self, file: IO[str], *, with_text: bool) -> None:
-        """`file` is best opened as "utf-8-sig", which Excel needs."""
-        self._writer, self._with_text = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), with_text
+    def __init__(self, file: IO[bytes], *, with_text: bool) -> None:
+        text = codecs.getwriter("utf-8-sig")(file)  # Excel reads UTF-8 only after a byte-order mark
+        self._writer, self._with_text = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC), with_text
         self._writer.writerow(_COLUMNS + _TEXT_COLUMNS * with_text)
 
     def add(self, reply: AuditedReply) -> None:

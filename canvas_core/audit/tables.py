@@ -6,6 +6,7 @@ from canvas_core.audit.format import AuditReport, Example, Figures
 from canvas_core.figures.markup.text import counted
 from canvas_core.study.table import Column, N, Table, estimated, keys, number, table, text
 
+CSV_TABLES = ("languages", "mixing", "writing", "switches", "groups", "pass_rates", "confusions", "worst", "bad_lines")
 _JUDGED = number("judged", "Replies")
 _FIDELITY = [_JUDGED, *estimated("fidelity", "Right, %", ".1f")]
 _FAULTS = [number("wrong_language", "Wrong language"), number("wrong_script", "Wrong script")]

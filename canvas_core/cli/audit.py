@@ -2,20 +2,21 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
-from uuid import uuid4
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from canvas_core.cli.bench_output import show_report
+from canvas_core.cli.exports import Overwrite, check_json_alone
 from canvas_core.cli.options import AsJson
+from canvas_core.cli.tables import show_report
 from canvas_core.cli.terminal import printable
 from canvas_core.errors import InputError
+from canvas_core.files.writer import Writer, cannot_write, is_stream
 
 if TYPE_CHECKING:
     from canvas_core.audit.format import AuditReport
@@ -46,66 +47,60 @@ def audit_command(
         bool, typer.Option("--last-reply", help="Judge only each record's last reply, where records repeat history.")
     ] = False,
     examples: Annotated[int, typer.Option(min=0, max=200, help="How many of the worst replies to show.")] = 10,
+    overwrite: Overwrite = False,
 ) -> None:
     """Count the replies of a chat log that are in the wrong language. It needs no model."""
     from canvas_core.audit.markup import audit_document
     from canvas_core.audit.rows import ReplyRows
     from canvas_core.audit.running import audit_log
-    from canvas_core.audit.tables import csv_tables
+    from canvas_core.audit.tables import CSV_TABLES, csv_tables
     from canvas_core.study.export import table_csv
 
     if fail_under is not None and not 0 <= fail_under <= 100:
         raise InputError(f"--fail-under is a percentage from 0 to 100, not {fail_under:g}.")
-    folder = csv if csv and csv.suffix.lower() != ".csv" else None
-    with ExitStack() as outputs:
-        outputs.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        # Opened first, so that a long audit cannot end on a path that is no good.
-        page = html and outputs.enter_context(_written(html, file, "utf-8"))
-        sheet = csv and outputs.enter_context(_written(folder / "replies.csv" if folder else csv, file, "utf-8-sig"))
-        rows = ReplyRows(sheet, with_text=not no_text) if sheet else None
-        with _progress() as bar:
+    folder = csv if csv and csv.suffix.lower() != ".csv" and not is_stream(csv) else None
+    sheet = folder / "replies.csv" if folder else csv
+    with Writer("audit", [file], overwrite=overwrite) as writer:
+        if html:
+            writer.claim(html, "--html")
+        if folder:
+            writer.claim_folder(folder, "--csv", (f"{key}.csv" for key in CSV_TABLES))
+        rows = ReplyRows(writer.open(sheet, "--csv"), with_text=not no_text) if sheet else None
+        check_json_alone(writer, as_json)
+        with _progress() as bar, _rare_collections():
             task = bar.add_task("", total=None)
 
             def on_reply(reply: "AuditedReply") -> None:
                 bar.advance(task)
-                if rows:
-                    rows.add(reply)
+                if rows and sheet:
+                    try:
+                        rows.add(reply)
+                    except OSError as error:
+                        raise cannot_write(sheet, error) from None
 
             report = audit_log(file, by=by, only_last=last_reply, examples=examples, on_reply=on_reply)
         report = report.without_text() if no_text else report
-        if page:
-            page.write(audit_document(report))
+        if html:
+            writer.write(html, "--html", audit_document(report).encode())
         if folder:
             for key, table in csv_tables(report).items():
-                outputs.enter_context(_written(folder / f"{key}.csv", file, "utf-8")).write(table_csv(table).decode())
+                writer.write(folder / f"{key}.csv", "--csv", table_csv(table))
     if as_json:
         typer.echo(report.model_dump_json())
-    else:
+    elif not writer.takes_stdout:
         _print(report)
     if fail_under is not None:
         _hold_to(report.overall.fidelity, fail_under)
 
 
 @contextmanager
-def _written(path: Path, log: Path, encoding: str) -> Iterator[IO[str]]:
-    """It takes the place of an earlier file only once it is whole."""
-    if path.resolve() == log.resolve():
-        raise InputError(f"{path} is the log itself. Write the report somewhere else.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot write to {path}: it is not a file.")
-    draft = path.with_name(f".{uuid4().hex}.part")
+def _rare_collections() -> Iterator[None]:
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = draft.open("w", encoding=encoding, newline="")
-        try:
-            with file:
-                yield file
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}.") from None
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _progress() -> Progress:
@@ -121,7 +116,7 @@ def _print(report: "AuditReport") -> None:
     console = Console(highlight=False)
     first, *rest = headline(report)
     console.print(Text(first, "bold"), *map(Text, rest), "", sep="\n")
-    show_report(Report(tables=tables_of(report, _PRINTED_CONFUSIONS)), (), as_json=False, csv=None)
+    show_report(Report(tables=tables_of(report, _PRINTED_CONFUSIONS)), (), as_json=False)
     if report.worst:
         console.print(Text("The worst replies", "bold"))
     for example in report.worst:

@@ -10,12 +10,12 @@ import typer
 
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed
 from canvas_core.cli.compare import compare_command
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, endpoint_option, warn_of_cut_offs
 from canvas_core.cli.report import report_command
 from canvas_core.cli.running import run_to_end
 from canvas_core.cli.score import rescore_command, score_command
+from canvas_core.cli.terminal import listed
 from canvas_core.errors import InputError
 from canvas_core.methods.recommenders import check_recommender
 from canvas_core.request import DEFAULT_RECOMMENDER, Steering

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
-from canvas_core.cli.exports import ExportFlags
+from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
+from canvas_core.cli.terminal import listed, warn_of_unfinished
+from canvas_core.files.writer import Writer
 
 
 def compare_command(
@@ -22,13 +23,15 @@ def compare_command(
     as_json: options.AsJson = False,
     csv: options.Csv = None,
     latex: Annotated[Path | None, typer.Option(help="A folder to write each table to, for booktabs.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Print the paired differences between two models or runs, on their common rows. Needs no model."""
     from canvas_core.tasks.questions.format import read_run
     from canvas_core.tasks.questions.report.two_runs import compare_runs
 
+    writer = Writer("bench compare", (a, b), overwrite=overwrite)
+    output = ReportOutput(writer, listed(tables), as_json, csv, ExportFlags(latex=latex))
     first, second = (run.in_split(split) if split else run for run in map(read_run, (a, b)))
     report = compare_runs(first, second, listed(tables), against=against, by=by)
     warn_of_unfinished([first, second])
-    ExportFlags(latex=latex).write([first, second], report, listed(tables))
-    show_report(report, listed(tables), as_json=as_json, csv=csv)
+    output.send(report)

@@ -4,22 +4,19 @@ import logging
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed, show_report, warn_of_unfinished
 from canvas_core.cli.crossturn_translate import translate_command
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, judge_option, warn_of_cut_offs
-from canvas_core.cli.exports import ExportFlags
+from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
 from canvas_core.cli.running import run_to_end
+from canvas_core.cli.terminal import listed, warn_of_unfinished
 from canvas_core.conversation.turns import SYSTEM_PROMPT
 from canvas_core.errors import InputError
-
-if TYPE_CHECKING:
-    from canvas_core.study.table import Report
-    from canvas_core.tasks.crossturn.report.replies import ModelReplies
+from canvas_core.files.writer import Writer
 
 log = logging.getLogger(__name__)
 crossturn_app = typer.Typer(
@@ -126,16 +123,20 @@ def report_command(
     tables: options.Tables = "",
     as_json: options.AsJson = False,
     csv: options.Csv = None,
+    overwrite: Overwrite = False,
     *,
     exports: ExportFlags,
 ) -> None:
     """Print the paper's tables for one or more runs. Needs no model."""
     from canvas_core.tasks.crossturn.format import read_run
+    from canvas_core.tasks.crossturn.report import build_report
     from canvas_core.tasks.crossturn.report.replies import replies_by_model
 
+    writer = Writer("crossturn report", folders, overwrite=overwrite)
+    output = ReportOutput(writer, listed(tables), as_json, csv, exports)
     runs = [read_run(folder) for folder in folders]
     warn_of_unfinished(runs)
-    exports.write(runs, _print(replies_by_model(runs), tables, as_json, csv), listed(tables))
+    output.send(build_report(replies_by_model(runs), listed(tables)), runs)
 
 
 @crossturn_app.command("import")
@@ -144,11 +145,14 @@ def import_command(
     tables: options.Tables = "",
     as_json: options.AsJson = False,
     csv: options.Csv = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Print the same tables from the results that the paper's authors released. Needs no model."""
     from canvas_core.tasks.crossturn.importing import import_results
+    from canvas_core.tasks.crossturn.report import build_report
 
-    _print(import_results(folder.expanduser()), tables, as_json, csv)
+    output = ReportOutput(Writer("crossturn import", [folder], overwrite=overwrite), listed(tables), as_json, csv)
+    output.send(build_report(import_results(folder.expanduser()), listed(tables)))
 
 
 def _conclude(folder: Path) -> None:
@@ -161,11 +165,3 @@ def _conclude(folder: Path) -> None:
     if empty[True]:
         log.warning("Empty replies: %d of %d. Fidelity leaves them out.", empty[True], empty.total())
     log.info("Finished. See the tables with: canvas crossturn report %s", shlex.quote(str(folder)))
-
-
-def _print(models: list["ModelReplies"], tables: str, as_json: bool, csv: Path | None) -> "Report":
-    from canvas_core.tasks.crossturn.report import build_report
-
-    report = build_report(models, listed(tables))
-    show_report(report, listed(tables), as_json=as_json, csv=csv)
-    return report

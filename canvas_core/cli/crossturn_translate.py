@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed, show_progress, show_report
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, warn_of_cut_offs
+from canvas_core.cli.tables import show_report
+from canvas_core.cli.terminal import listed, show_progress
 from canvas_core.cli.translators import check_one_model, load_translator
 from canvas_core.errors import InputError
+from canvas_core.files.writer import Writer
 from canvas_core.mixing.settings import named_language
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,9 @@ def translate_command(
     source: Annotated[str, typer.Option(help="The language to translate from.")] = "en",
     limit: Annotated[int | None, typer.Option(min=1, help="A seeded sample of this many conversations.")] = None,
     seed: options.Seed = 0,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace --out even if it was edited, is an input, or would lose rows.")
+    ] = False,
     as_json: options.AsJson = False,
     batch_size: options.BatchSize = 8,
     judge: JudgeFlags,
@@ -37,7 +42,7 @@ def translate_command(
     """Translate each conversation into more languages, and have a judge verify and correct it."""
     from canvas_core.mixing.journal import OutputFile
     from canvas_core.tasks.crossturn.data import load_conversations
-    from canvas_core.tasks.crossturn.translating import LEFT_OUT, TranslationJob
+    from canvas_core.tasks.crossturn.translating import LEFT_OUT, TranslationJob, versions_in
 
     # Whatever can be refused without a model is refused before one loads.
     served, judging = endpoint.connect(requests), judge.connect(requests)
@@ -47,8 +52,9 @@ def translate_command(
         raise InputError(f"--out names a file that ends in .jsonl, unlike {out.name!r}.")
     if not (codes := list(dict.fromkeys(map(named_language, listed(languages))))):
         raise InputError("--languages is empty. Name the languages to add, such as ko,hi.")
-    output = OutputFile(out)
+    output = OutputFile(out, Writer("crossturn translate", [data], overwrite=overwrite), versions_in)
     job = TranslationJob(load_conversations(data), named_language(source), codes, output.journal, limit, seed)
+    output.check_keeps(job.planned)
 
     translator = load_translator(served or model, batch_size)
     log.info("Translating each turn with %s.", translator.name)
@@ -59,8 +65,9 @@ def translate_command(
     else:
         log.warning("Nothing has verified these translations. Add --judge and --judge-model to the same command.")
     warn_of_cut_offs(served, judging)
-    output.write(job.file())
+    content = job.file()
+    output.write(content, content.count(b"\n"))
     for flaw, count in job.left_out.items():
         log.warning("Left out: %s × %s.", f"{count:,}", LEFT_OUT[flaw])
-    show_report(job.report(), (), as_json=as_json, csv=None)
+    show_report(job.report(), (), as_json=as_json)
     log.info("Finished. Run it with: canvas crossturn run --data %s --out FOLDER", shlex.quote(str(out)))

@@ -11,8 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed
-from canvas_core.cli.terminal import load_lab, printable
+from canvas_core.cli.terminal import listed, load_lab, printable
 from canvas_core.progress import OnProgress
 from canvas_core.request import Request
 from canvas_core.tasks.questions.settings import Study
@@ -35,6 +34,7 @@ def fit_command(
     limit: options.Limit = None,
     source: options.Source = "en",
     seed: options.Seed = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
     *,
     model: options.ModelFlags,
 ) -> None:
@@ -52,13 +52,14 @@ def fit_command(
     sets = dict(_requests(each, study) for each in data)
     name, requests = " and ".join(sets), [request for each in sets.values() for request in each]
     check_fittable(loaded, requests)
-    check_new_file(out := out.expanduser())
+    check_new_file(out := out.expanduser(), overwrite=overwrite)
+    out.parent.mkdir(parents=True, exist_ok=True)  # for the checkpoint
 
     lab, work = load_lab(model, trainable=loaded.needs_gradients), out.with_name(f"{out.name}.work")
     lab.network.finish_packing()
     with _showing_progress() as show:
         fitted = lab.fit(loaded, requests, data_name=name, on_progress=show, checkpoint=work)
-    save_method(fitted, out)
+    save_method(fitted, out, overwrite=overwrite)
     work.unlink(missing_ok=True)
     typer.echo(printable(f"Fitted {fitted.name} for {lab.info.name} on {len(requests):,} rows of {name}."))
     typer.echo(printable(f"Use it with --method {out}"))

@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import listed, show_progress, show_report
 from canvas_core.cli.endpoint_options import EndpointFlags, RequestFlags, warn_of_cut_offs
+from canvas_core.cli.tables import show_report
+from canvas_core.cli.terminal import listed, show_progress
 from canvas_core.cli.translators import check_one_model, load_translator
 from canvas_core.errors import InputError
+from canvas_core.files.writer import Writer
 from canvas_core.mixing.settings import CONDITIONS, ENCODER, FRAMES, SHARE, Mixing, named_language
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,9 @@ def mix_command(
     encoder: Annotated[str, typer.Option(help="The multilingual encoder that aligns words: a Hub id or a folder.")] = (
         ENCODER
     ),
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace --out even if it was edited, is an input, or would lose rows.")
+    ] = False,
     as_json: options.AsJson = False,
     batch_size: options.BatchSize = 16,
     *,
@@ -64,13 +69,15 @@ def mix_command(
     requests.check_used(served)
     check_one_model(context, served)
     check_suffix(out)
-    output = OutputFile(out)
+    output = OutputFile(out, Writer("mix", [file], overwrite=overwrite), _subjects_in)
     pairs = pairs_in(load_unmixed(file, settings.source, split), settings.source, codes, limit, seed)
     if not codes and not any(row.target_question for row in pairs):
         raise InputError(
             f"{file} has no translations. Add the columns target_question and language, or have a model translate "
             "it: --languages es,hi,ko"
         )
+    rows_of_a_pair = len(settings.conditions) * len(settings.shares)
+    output.check_keeps([(row.source_question, row.language) for row in pairs] * rows_of_a_pair)
     job = MixJob(pairs, Mixer(settings, Encoder(encoder, model.device), output.journal))
 
     if codes and job.untranslated:
@@ -83,10 +90,16 @@ def mix_command(
     show_progress(job.aligning(), quiet=False)
     outcome = job.outcome()
     outcome.check_any()
-    output.write(question_file(outcome.rows, out.suffix))
-    show_report(outcome.report(), (), as_json=as_json, csv=None)
+    output.write(question_file(outcome.rows, out.suffix), len(outcome.rows))
+    show_report(outcome.report(), (), as_json=as_json)
     flags = f"--data {shlex.quote(str(out))}" + f" --source {settings.source}" * (settings.source != "en")
     log.info("Wrote %s rows. Read some, then: canvas bench run %s --out FOLDER", f"{len(outcome.rows):,}", flags)
+
+
+def _subjects_in(path: Path) -> list[tuple[str | None, str | None]]:
+    from canvas_core.tasks.questions.data.files import read_question_file
+
+    return [(row.source_question, row.language) for row in read_question_file(path).rows]
 
 
 def _shares(text: str) -> tuple[float, ...]:

@@ -15,16 +15,17 @@ from rich.padding import Padding
 from rich.text import Text
 
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import show_report
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, judge_option
-from canvas_core.cli.exports import ExportFlags
+from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
 from canvas_core.errors import InputError
+from canvas_core.files.writer import Writer
 from canvas_core.tasks.reproducing.catalogue import JUDGE, Entry, entries, entry_named
 
 log = logging.getLogger(__name__)
 
+_BESIDE = "beside-the-paper"
 # Every other flag goes on to the study's command.
-_OWN = ("name", "listing", "out", "as_json", "csv", "latex", "figures", "html")
+_OWN = ("name", "listing", "out", "as_json", "csv", "latex", "figures", "html", "overwrite")
 # These may change when a run is resumed, so they do not decide its folder.
 _FREE = (
     "batch_size",
@@ -69,6 +70,7 @@ def reproduce_command(
     ] = False,
     as_json: options.AsJson = False,
     csv: options.Csv = None,
+    overwrite: Overwrite = False,
     exports: ExportFlags,
 ) -> None:
     """Run a table or figure of the papers, and print ours beside the reported figures."""
@@ -88,10 +90,16 @@ def reproduce_command(
     for caveat in _caveats(entry):
         log.warning("%s", caveat)
     label = regex.sub(r"[^\w.]+", "-", Path(endpoint.endpoint_model or model.model or "default").name).strip(".-")
-    folders = [_run(context, entry, run, out.expanduser() / label) for run in entry.runs]
+    folders = [_folder(context, run, out.expanduser() / label) for run in entry.runs]
     if entry.charts and not exports.figures:
         exports = replace(exports, figures=folders[0].with_name(f"{folders[0].name}-{entry.name}"))
-    _report(entry, folders, as_json, csv, exports)
+    writer = Writer("reproduce", [data, *folders], overwrite=overwrite)
+    output = ReportOutput(writer, list(entry.tables), as_json, csv, exports, entry.charts)
+    if entry.reported:
+        output.expect([_BESIDE])
+    for run, folder in zip(entry.runs, folders, strict=True):
+        _run(context, entry, run, folder)
+    _report(entry, folders, output)
 
 
 def _list(listed: list[Entry], as_json: bool) -> None:
@@ -113,8 +121,14 @@ def _caveats(entry: Entry) -> list[str]:
     return [each for each in (entry.needs and f"It needs {entry.needs}.", entry.missing) if each]
 
 
-def _run(context: typer.Context, entry: Entry, run: str, parent: Path) -> Path:
-    """Hands the typed flags on to the study's own command. Each choice of them has its own folder."""
+def _folder(context: typer.Context, run: str, parent: Path) -> Path:
+    """Each choice of the typed flags has its own folder."""
+    deciding = json.dumps({name: words for name, words in _typed(context).items() if name not in _FREE}, sort_keys=True)
+    return parent / f"{run}-{sha256(deciding.encode()).hexdigest()[:6]}"
+
+
+def _run(context: typer.Context, entry: Entry, run: str, folder: Path) -> None:
+    """Hands the typed flags on to the study's own command."""
     group, verb, *fixed = shlex.split(entry.runs[run])
     root: Any = context.find_root().command
     command = root.commands[group].commands[verb]
@@ -122,8 +136,6 @@ def _run(context: typer.Context, entry: Entry, run: str, parent: Path) -> Path:
     taken = {flag.name for flag in command.params}
     if refused := next((words[0] for name, words in typed.items() if name not in taken), None):
         raise InputError(f"{entry.name} runs `canvas {group} {verb}`, which takes no {refused}.")
-    deciding = json.dumps({name: words for name, words in typed.items() if name not in _FREE}, sort_keys=True)
-    folder = parent / f"{run}-{sha256(deciding.encode()).hexdigest()[:6]}"
     for flag, *_ in typed.values():
         if flag in fixed:
             del fixed[fixed.index(flag) : fixed.index(flag) + 2]
@@ -131,7 +143,6 @@ def _run(context: typer.Context, entry: Entry, run: str, parent: Path) -> Path:
     log.info("Running: %s", shlex.join(["canvas", group, verb, *arguments]))
     with command.make_context(verb, arguments, context.parent) as study:
         command.invoke(study)
-    return folder
 
 
 def _typed(context: typer.Context) -> dict[str, list[str]]:
@@ -146,7 +157,7 @@ def _typed(context: typer.Context) -> dict[str, list[str]]:
     return typed
 
 
-def _report(entry: Entry, folders: list[Path], as_json: bool, csv: Path | None, exports: ExportFlags) -> None:
+def _report(entry: Entry, folders: list[Path], output: ReportOutput) -> None:
     from canvas_core.study.table import Report
     from canvas_core.tasks.reproducing.beside import beside, report_on
 
@@ -155,9 +166,7 @@ def _report(entry: Entry, folders: list[Path], as_json: bool, csv: Path | None, 
     if entry.reported:
         first = runs[0].manifest
         data = f"{first.data.name} ({' + '.join(f'{len(run.records):,}' for run in runs)} rows)"
-        shown["beside-the-paper"] = beside(entry, tables, first.model.name, data)
+        shown[_BESIDE] = beside(entry, tables, first.model.name, data)
     else:
         log.info("The paper prints no numbers for %s.", entry.name)
-    report, asked = Report(tables=shown), list(entry.tables)
-    show_report(report, asked, as_json=as_json, csv=csv, several_runs=len(runs) > 1)
-    exports.write(runs, report, asked, entry.charts)
+    output.send(Report(tables=shown), runs, several_runs=len(runs) > 1)

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canvas_core.backends.endpoint import Endpoint
-from canvas_core.cli.bench_output import show_progress
 from canvas_core.cli.options import ModelFlags
-from canvas_core.cli.terminal import load_lab
+from canvas_core.cli.terminal import load_lab, show_progress
 from canvas_core.study.process_group import joined
 from canvas_core.study.runner import check_folder, run_task
 from canvas_core.study.task import Backend, Task

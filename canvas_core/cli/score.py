@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from canvas_core.cli import options
-from canvas_core.cli.bench_output import show_progress, warn_of_unfinished
 from canvas_core.cli.endpoint_options import JudgeFlags, RequestFlags, warn_of_cut_offs
+from canvas_core.cli.terminal import show_progress, warn_of_unfinished
 
 log = logging.getLogger(__name__)
 

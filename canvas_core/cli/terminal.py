@@ -1,16 +1,18 @@
-"""What every command shares at the terminal: errors, the log, loading a model, and text that stays text."""
+"""What every command shares at the terminal: errors, the log, progress, loading a model, and text that stays text."""
 
 import io
 import logging
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import regex
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from canvas_core.cli.options import ModelFlags
 from canvas_core.errors import InputError, ModelError
@@ -18,7 +20,9 @@ from canvas_core.errors import InputError, ModelError
 if TYPE_CHECKING:
     from canvas_core.lab import Lab
     from canvas_core.methods.method import Method
+    from canvas_core.study.read_folder import BaseRun
 
+log = logging.getLogger(__name__)
 _CONTROL = regex.compile(r"[\p{Cc}--[\n\t]]", regex.V1)
 
 
@@ -39,14 +43,41 @@ def run_app(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     for package in ("canvas_core", "ui"):
-        log = logging.getLogger(package)
-        log.setLevel(logging.INFO)
-        log.handlers, log.propagate = [_Log()], False
+        logger = logging.getLogger(package)
+        logger.setLevel(logging.INFO)
+        logger.handlers, logger.propagate = [_Log()], False
     try:
         app()
     except (InputError, ModelError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def listed(names: str) -> tuple[str, ...]:
+    """The names in a flag such as --tables gains,cost."""
+    return tuple(name.strip() for name in names.split(",") if name.strip())
+
+
+def show_progress(steps: Iterator[tuple[int, int]], *, quiet: bool) -> None:
+    """A bar at a terminal, and a line per step in a log file."""
+    console = Console(stderr=True)
+    first, total = next(steps)
+    if first and not quiet:
+        log.info("Resuming: %s of %s rows are done.", f"{first:,}", f"{total:,}")
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
+    with Progress(*columns, console=console, disable=quiet or not console.is_terminal) as bar:
+        task, started = bar.add_task("measuring the time left", total=total, completed=first), time.monotonic()
+        for done, _ in steps:
+            left = timedelta(seconds=round((time.monotonic() - started) / (done - first) * (total - done)))
+            bar.update(task, completed=done, description=f"{left} left")
+            if not quiet and not console.is_terminal:
+                log.info("%s of %s rows, %s left.", f"{done:,}", f"{total:,}", left)
+
+
+def warn_of_unfinished(runs: "Iterable[BaseRun[Any, Any]]") -> None:
+    for run in runs:
+        if not run.finished:
+            log.warning("%s is not finished: it has %d of %d rows.", run.folder, len(run.records), run.manifest.rows)
 
 
 def load_lab(flags: ModelFlags, methods: Iterable["Method"] = (), **options: Any) -> "Lab":

@@ -3,8 +3,7 @@
 import html
 import io
 import json
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping
 
 import regex
 from matplotlib import style
@@ -14,10 +13,8 @@ from canvas_core.exporting.dashboard import Dashboard, Drawn
 from canvas_core.exporting.latex import floats_file
 from canvas_core.exporting.latex_text import breakable
 from canvas_core.figures.dashboards.blocks import Chart, charts_in
-from canvas_core.study.export import write_file
 from canvas_core.tasks.questions.report.labelled_runs import ALL
 
-_ADVICE = "--figures takes a folder"
 # Without the time, so that the same runs give the same files.
 _FORMATS = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 # The first has the others' charts again for every language, and the rest have none of ours.
@@ -25,26 +22,28 @@ _LEFT_OUT = ("language", "questions", "papers")
 _MOST_NAME_CHARS = 120
 
 
-def write_figures(folder: Path, dashboard: Dashboard, only: Collection[str] = ()) -> list[str]:
-    """Returns the figures' names. `only` are keys of charts."""
-    charts = _named(dashboard, only)
+def file_names(charts: Collection[str]) -> list[str]:
+    return [f"{name}.{kind}" for name in charts for kind in _FORMATS]
+
+
+def figure_files(charts: Mapping[str, Chart]) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each chart's files, and last the captions."""
     for name, chart in charts.items():
         families = fonts.families_for(json.dumps(chart.figure, ensure_ascii=False))
         with style.context(["default", vector.STYLE | {"font.family": families}]):
             figure = vector.drawn(chart.figure)
             for kind, metadata in _FORMATS.items():
                 figure.savefig(saved := io.BytesIO(), format=kind, metadata=metadata)
-                write_file(folder / f"{name}.{kind}", saved.getvalue(), _ADVICE)
+                yield f"{name}.{kind}", saved.getvalue()
                 # Both files get the first one's layout, which is most of the work.
                 figure.set_layout_engine("none")
     if charts:
         captions = floats_file([_figure(name, chart) for name, chart in charts.items()])
-        write_file(folder / "figures.tex", captions.encode(), _ADVICE)
-    return list(charts)
+        yield "figures.tex", captions.encode()
 
 
-def _named(dashboard: Dashboard, only: Collection[str]) -> dict[str, Chart]:
-    """Each different chart once. One that two pages show is named after the later."""
+def named_charts(dashboard: Dashboard, only: Collection[str] = ()) -> dict[str, Chart]:
+    """Each different chart once. One that two pages show is named after the later. `only` are keys of charts."""
     by_content = {
         json.dumps(chart.figure): (name, chart)
         for page in dashboard.pages

@@ -2,7 +2,6 @@
 
 import base64
 import json
-from pathlib import Path
 from typing import Any
 
 from plotly.io.json import to_json_plotly
@@ -14,12 +13,12 @@ from canvas_core.figures.dashboards import drawing
 from canvas_core.figures.dashboards.blocks import charts_in
 from canvas_core.figures.markup.document import asset, document
 from canvas_core.figures.markup.text import escape
-from canvas_core.study.export import table_csv, write_file
+from canvas_core.study.export import table_csv
 
 _SCRIPTS = ("page/results.js", "page/images.js", "standalone/dashboard.js")
 
 
-def write_html(path: Path, dashboard: Dashboard) -> None:
+def dashboard_html(dashboard: Dashboard) -> bytes:
     # Most charts are the same in many views, so each is stored once, as JSON that cannot end its script element.
     parts: dict[str, int] = {}
 
@@ -49,4 +48,4 @@ def write_html(path: Path, dashboard: Dashboard) -> None:
         "</script>"
     )
     page = document(f"{dashboard.title} · CANVAS Lab", body, scripts=[get_plotlyjs(), *map(asset, _SCRIPTS)])
-    write_file(path, page.encode(errors="replace"), "--html takes a file")
+    return page.encode(errors="replace")

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import regex
@@ -10,11 +9,9 @@ import regex
 from canvas_core.exporting.latex_text import DEFINITIONS, breakable, escaped
 from canvas_core.figures.dashboards import names
 from canvas_core.figures.markup.document import asset
-from canvas_core.study.export import write_file
 from canvas_core.study.table import Cell, Column, Table
 
 PREVIEW, SCRIPTS = "report.ltx", "canvas-scripts.sty"
-_ADVICE = "--latex takes a folder"
 # In widths of a digit at 9 points. The ACL template's column is 7.7 cm wide, and its page 16 cm.
 _COLUMN, _PAGE, _GAP = 46, 96, 1.8
 _WIDEST_TEXT = 28
@@ -36,13 +33,13 @@ class _Set(NamedTuple):
     lines: list[int]  # of each cell
 
 
-def write_latex(folder: Path, tables: Mapping[str, Table]) -> None:
+def latex_files(tables: Mapping[str, Table]) -> dict[str, str]:
+    """The text of each file, by its name."""
     inputs = "".join(f"\\input{{{key}}}\\clearpage\n" for key in tables)
     files = {f"{key}.tex": table_latex(key, table) for key, table in tables.items()}
     files[SCRIPTS] = asset(f"latex/{SCRIPTS}")
     files[PREVIEW] = asset(f"latex/{PREVIEW}").replace("% tables\n", inputs or "These runs have no tables.\n")
-    for name, text in files.items():
-        write_file(folder / name, text.encode(), _ADVICE)
+    return files
 
 
 def table_latex(key: str, table: Table) -> str:

@@ -12,6 +12,7 @@ from safetensors.torch import save
 
 from canvas_core import migrations
 from canvas_core.errors import InputError
+from canvas_core.files.writer import Writer
 from canvas_core.methods.method import Method, Weights
 from canvas_core.request import explain
 from canvas_core.result import FitInfo, Frozen
@@ -30,21 +31,16 @@ class Header(Frozen):
     fit: FitInfo
 
 
-def check_new_file(path: Path) -> None:
-    """Makes its folder. Call it before a fit too, which may be long."""
+def check_new_file(path: Path, *, overwrite: bool = False) -> None:
+    """Call it before a fit too, which may be long. An earlier fit is not replaced unasked: runs depend on it."""
     if path.suffix != SUFFIX:
         raise InputError(f"The name of a fitted file ends in {SUFFIX}, and {path.name} does not.")
-    if path.exists():
-        raise InputError(f"{path} exists already. Remove it, or choose another name.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {path.parent}: {error.strerror}.") from None
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write in {path.parent}. Choose another folder.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists already. Choose another name, or add --overwrite (in Python, overwrite=True).")
+    Writer(None, overwrite=overwrite).claim(path, "--out")
 
 
-def save_method(method: Method, file: str | os.PathLike[str]) -> None:
+def save_method(method: Method, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Stores what `Lab.fit` gave. `load_method(file)` opens it."""
     path = Path(file).expanduser()
     if method.weights is None or method.fit is None:
@@ -52,7 +48,7 @@ def save_method(method: Method, file: str | os.PathLike[str]) -> None:
     place, _, attribute = method.reference.rpartition(":")
     if place == "__main__" or "<" in attribute:
         raise InputError(f"The code of {method.name!r} could not be found again. Put it at the top level of a module.")
-    check_new_file(path)
+    check_new_file(path, overwrite=overwrite)
     # Relative, so that the two files can move together.
     reference = method.reference
     if place.endswith(".py"):
@@ -61,10 +57,11 @@ def save_method(method: Method, file: str | os.PathLike[str]) -> None:
         name=method.name, method=reference, version=method.version, settings=dict(method.settings), fit=method.fit
     )
     try:
-        path.write_bytes(save(method.weights, {_KEY: header.model_dump_json()}))
-    except (OSError, PydanticSerializationError) as error:
-        path.unlink(missing_ok=True)
+        content = save(method.weights, {_KEY: header.model_dump_json()})
+    except PydanticSerializationError as error:
         raise InputError(f"Cannot write {path}: {error}.") from None
+    with Writer(None, overwrite=overwrite) as writer:
+        writer.write(path, "--out", content)
 
 
 def read_weights(path: Path) -> tuple[Header, Weights]:

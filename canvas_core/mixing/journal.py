@@ -2,16 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from canvas_core.errors import InputError
+from canvas_core.files.writer import Writer, is_stream
 from canvas_core.study.runner import Step
-from canvas_core.study.write_folder import rewrite
 
 VERSION = 1
+_ADVICE = "Choose another --out, or add --overwrite to replace it."
 
 _Job = TypeVar("_Job")
 
@@ -67,31 +69,35 @@ class Journal:
 
 
 class OutputFile:
-    """A command's result, and beside it the journal, which also knows whether the file is still as it was written."""
+    """A command's result, with its journal beside it. The command may resume or extend the file, but not shrink it.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path.expanduser()
-        if self.path.is_dir():
-            raise InputError(f"{self.path} is a folder. --out names the file to write.")
-        self.journal = Journal(self.path.with_name(f"{self.path.name}.work"))
-        self._check()
+    `subjects_in` reads such a file, and gives what each of its rows is about, such as a question in a language.
+    """
 
-    def write(self, data: bytes) -> None:
-        self._check()
-        # First, so that a kill between the two leaves a file that is known.
-        self.journal.add({self._key(data): "written"})
-        rewrite(self.path, data)
-
-    def _check(self) -> None:
+    def __init__(self, path: Path, writer: Writer, subjects_in: Callable[[Path], Iterable[Hashable]]) -> None:
+        self.path, self._writer = path.expanduser(), writer
+        if is_stream(self.path):
+            raise InputError(f"{self.path} is not a file. --out names the file to write.")
+        self.journal = Journal(self.path.parent / f"{self.path.name}.work")
+        # The journal knows the output by its hash, so the two can move to another folder or machine together.
+        writer.claim(self.path, "--out", own_hashes=set(self.journal.texts))
+        replaced = not writer.overwrite and self.path.exists() and self.path.stat().st_size
         try:
-            data = self.path.read_bytes() if self.path.exists() else b""
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
-        if data and self._key(data) not in self.journal.texts:
-            raise InputError(
-                f"{self.path} is already there, and is not as this command left it. Move it, or choose another --out."
-            )
+            self._held = Counter(subjects_in(self.path) if replaced else ())
+        except InputError:
+            raise InputError(f"{self.path} holds another command's rows. {_ADVICE}") from None
 
-    @staticmethod
-    def _key(data: bytes) -> str:
-        return hashlib.sha256(data).hexdigest()
+    def check_keeps(self, planned: Iterable[Hashable]) -> None:
+        """Refuses a plan that lacks rows which the file has. `planned` has the subject of each row to be made."""
+        self._refuse_loss((self._held - Counter(planned)).total())
+
+    def write(self, data: bytes, rows: int) -> None:
+        self._refuse_loss(self._held.total() - rows)
+        with self._writer:
+            self._writer.write(self.path, "--out", data)
+            # First, so that a kill between the two leaves a file that is known.
+            self.journal.add({hashlib.sha256(data).hexdigest(): "written"})
+
+    def _refuse_loss(self, lost: int) -> None:
+        if lost > 0:
+            raise InputError(f"{self.path} would lose {lost:,} of its {self._held.total():,} rows. {_ADVICE}")

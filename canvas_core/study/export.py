@@ -2,12 +2,9 @@
 
 import csv
 import io
-from collections.abc import Mapping
-from pathlib import Path
 
 import regex
 
-from canvas_core.errors import InputError
 from canvas_core.study.table import Cell, Table
 
 _FORMULA = regex.compile(r"\s*[=+\-@＝＋－＠']|[\t\r\n]")
@@ -34,16 +31,3 @@ def table_csv(table: Table) -> bytes:
     writer.writerows(map(as_text, row) for row in table.rows)
     # Excel reads UTF-8 only after a byte-order mark.
     return text.getvalue().encode("utf-8-sig")
-
-
-def write_csv(folder: Path, tables: Mapping[str, Table]) -> None:
-    for key, table in tables.items():
-        write_file(folder / f"{key}.csv", table_csv(table), "--csv takes a folder")
-
-
-def write_file(path: Path, content: bytes, advice: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write to {error.filename or path}: {error.strerror}. {advice}.") from None

@@ -31,6 +31,14 @@ def test_the_server_does_not_steer_unless_told_to():
     assert defaults_of("serve")["--method"] == "none"
 
 
+def test_help_describes_every_flag():
+    def undescribed(command):
+        inner = [flag for each in getattr(command, "commands", {}).values() for flag in undescribed(each)]
+        return inner + [f"{command.name} {flag.name}" for flag in command.params if not flag.help]
+
+    assert undescribed(typer.main.get_command(app)) == []
+
+
 def test_version():
     result = CliRunner().invoke(app, ["--version"])
     assert result.exit_code == 0 and regex.fullmatch(r"canvas-lab \S+\n", result.stdout)

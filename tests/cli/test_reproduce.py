@@ -2,10 +2,8 @@
 
 import json
 import shlex
-from pathlib import Path
 
 import pytest
-import regex
 import typer
 from pytest import approx
 from typer.testing import CliRunner
@@ -177,7 +175,8 @@ def test_an_endpoint_is_asked_nothing_for_a_table_that_it_cannot_give(tmp_path):
     assert "Ours is scripted on everyday (8 rows)" in printed
 
 
-def test_the_docs_have_every_flag():
-    docs = (Path(__file__).parents[2] / "docs" / "paper.md").read_text("utf-8")
-    flags = {(flag.secondary_opts or flag.opts)[0] for flag in ROOT.commands["reproduce"].params} - {"name"}
-    assert not [flag for flag in flags if not regex.search(f"`{flag}[` ]", docs)]
+def test_a_file_in_the_way_is_refused_before_the_study_runs(tmp_path):
+    (tmp_path / "beside-the-paper.csv").write_text("mine")
+    with pytest.raises(InputError, match="is already there"):
+        invoke("table-1", *SMALL, "--out", tmp_path / "runs", "--csv", tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["beside-the-paper.csv"]

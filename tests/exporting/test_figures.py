@@ -49,7 +49,7 @@ def test_a_crossturn_report_gives_vector_files_at_column_width_that_a_paper_can_
 
 
 def test_every_measured_chart_of_the_dashboard_is_drawn_with_its_own_values(board):
-    named = figures._named(board, ())
+    named = figures.named_charts(board, ())
     assert {
         "overview-ranking",
         "overview-gain-split",
@@ -81,24 +81,25 @@ def test_an_interval_is_drawn_from_its_low_end_to_its_high_end_beside_its_label(
 def test_the_figures_have_the_rows_of_the_tables(tmp_path):
     """The page leaves out the tuning questions at first, and a report does not."""
     run = sample(tmp_path / "run", 100, lambda number, row: row.update(split="dev" if number % 2 else "test"))
-    (trace, *_) = figures._named(dashboard_of(run), ["gain-by-run"])["models-gain-by-run-f1"].figure["data"]
+    (trace, *_) = figures.named_charts(dashboard_of(run), ["gain-by-run"])["models-gain-by-run-f1"].figure["data"]
     gains = json.loads(report(run, "--tables", "gains", "--json"))["tables"]["gains"]
     assert trace["x"] == [gains["rows"][0][[column["name"] for column in gains["columns"]].index("f1_gain")]]
 
 
 def test_two_runs_of_one_name_and_model_get_their_own_files_and_labels(tmp_path):
     board = dashboard_of(sample(tmp_path / "a" / "run", 40), sample(tmp_path / "b" / "run", 80))
-    named = figures._named(board, ["curves", "cost", "scores-by-run"])
+    named = figures.named_charts(board, ["curves", "cost", "scores-by-run"])
     assert [named[name].source.n[:7] for name in ("models-curves-run", "models-curves-run-2")] == ["40 rows", "80 rows"]
     assert len(named["models-scores-by-run-f1"].figure["layout"]["yaxis"]["ticktext"]) == 2
 
 
 def test_any_text_is_drawn_as_text_and_the_same_run_gives_the_same_files(tmp_path):
     board = dashboard_of(with_any_text(tmp_path))
-    for folder in ("first", "second"):
-        figures.write_figures(tmp_path / folder, board, ["eta", "bias-by-run"])
-    for path in (tmp_path / "first").iterdir():
-        assert path.read_bytes() == (tmp_path / "second" / path.name).read_bytes()
+    first, second = (dict(figures.figure_files(figures.named_charts(board, ["eta", "bias-by-run"]))) for _ in "12")
+    assert first == second
+    (tmp_path / "first").mkdir()
+    for name, content in first.items():
+        (tmp_path / "first" / name).write_bytes(content)
     assert ElementTree.parse(tmp_path / "first" / "models-eta.svg").find(".//{*}script") is None
     compiled(document(tmp_path / "first", r"\input{figures}", "graphicx"))
     assert fonts.drawable("α\x1b\U000efffd") == "α[U+001B][U+EFFFD]"

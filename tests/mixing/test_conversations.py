@@ -67,6 +67,22 @@ def test_a_language_is_added_and_a_later_judge_corrects_it_without_translating_a
     assert Condition("ko", "en") in added.conditions
 
 
+def test_its_own_file_gains_a_language_but_loses_none_and_no_input_is_replaced(translate, own, tmp_path):
+    with scripted(lambda _: completion("번역 अनुवाद")) as server:
+        translate(own, server)
+        assert len(translate(own, server, "--languages", "ko,hi")[0].items["fruit"].versions) == 3
+        server.requests.clear()
+        for data, out, cause in [
+            (own, "more.jsonl", "would lose 1 of its 3 rows"),
+            (tmp_path / "more.jsonl", "more.jsonl", "one of the command's inputs"),
+            (tmp_path, "new.jsonl", "in a folder that the command reads"),
+        ]:
+            with pytest.raises(InputError, match=cause):
+                translate(data, server, "--languages", "hi", out=out)
+        assert not server.requests
+        assert len(translate(own, server, "--overwrite")[0].items["fruit"].versions) == 2
+
+
 @pytest.mark.parametrize("reply", ["Looks fine.", '{"accurate": false, "corrected_conversation": []}'])
 def test_a_reply_that_is_no_verdict_leaves_the_conversation_unverified(translate, own, reply):
     with scripted(translator) as server, scripted(lambda _: completion(reply)) as judging:

@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from canvas_core.errors import InputError
-from canvas_core.study.export import as_text, write_csv
+from canvas_core.study.export import as_text, table_csv
 from canvas_core.study.table import Report
 from canvas_core.tasks.questions.format import (
     AnchorPosition,
@@ -209,7 +209,8 @@ def test_csv_files_hold_the_tables_and_every_answer(tmp_path):
         record(1, answers=answers, condition="=x", texts=Texts(question="@q")),
         record("b", skipped="Empty.", answers={}),
     )
-    write_csv(tmp_path, build_report([run]).tables | {"rows": rows_table([run])})
+    for key, each in (build_report([run]).tables | {"rows": rows_table([run])}).items():
+        (tmp_path / f"{key}.csv").write_bytes(table_csv(each))
 
     def read(name):
         with (tmp_path / name).open(encoding="utf-8-sig", newline="") as file:

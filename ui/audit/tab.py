@@ -96,7 +96,7 @@ def _waiting(place: Place, name: str) -> Iterator[_Update]:
 
 def report_of(path: Path, about: str = "") -> str:
     _check_limits(path)
-    sheets = {with_text: io.StringIO() for with_text in (True, False)}
+    sheets = {with_text: io.BytesIO() for with_text in (True, False)}
     writers = [ReplyRows(sheet, with_text=with_text) for with_text, sheet in sheets.items()]
 
     def write(reply: AuditedReply) -> None:
@@ -118,10 +118,10 @@ def _check_limits(path: Path) -> None:
     check_cells(path)
 
 
-def _downloads(report: AuditReport, sheet: io.StringIO) -> str:
+def _downloads(report: AuditReport, sheet: io.BytesIO) -> str:
     files = {
         "Report (HTML)": ("audit.html", markup.audit_document(report).encode()),
-        "Every reply (CSV)": ("replies.csv", sheet.getvalue().encode("utf-8-sig")),
+        "Every reply (CSV)": ("replies.csv", sheet.getvalue()),
         "Figures (JSON)": ("audit.json", report.model_dump_json().encode()),
     }
     return "".join(

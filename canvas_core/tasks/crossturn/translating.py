@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from canvas_core.backends.endpoint import Endpoint
@@ -17,7 +18,7 @@ from canvas_core.study.table import Report, keys, number, table
 from canvas_core.tagging import language_name
 from canvas_core.tagging.catalogue import language
 from canvas_core.tasks.crossturn.conditions import Condition
-from canvas_core.tasks.crossturn.data import Conversations, Parallel, in_seeded_order
+from canvas_core.tasks.crossturn.data import Conversations, Parallel, in_seeded_order, load_conversations
 from canvas_core.tasks.crossturn.files import MAX_CHARACTERS, line_of
 from canvas_core.tasks.crossturn.verifying import Translation, corrections
 
@@ -55,6 +56,11 @@ class _Added:
         self.turns = tuple(Turn(role, text, self.language) for role, text in zip(roles, contents, strict=True))
 
 
+def versions_in(path: Path) -> list[tuple[str, Condition]]:
+    """The conversation and the condition of each line of a file."""
+    return [(item.id, each) for item in load_conversations(str(path)).items.values() for each in item.versions]
+
+
 class TranslationJob:
     """Its steps in order: `translating`, `verifying` if there is a judge, then `file` and `report`."""
 
@@ -82,6 +88,12 @@ class TranslationJob:
         ]
         if not self._added:
             raise InputError(f"{conversations.name} already has each conversation in --languages. Name a new one.")
+
+    @property
+    def planned(self) -> list[tuple[str, Condition]]:
+        """The conversation and the condition of each line of the file, if no translation fails."""
+        own = [(item.id, condition) for item in self._items for condition in item.versions]
+        return own + [(each.item.id, Condition(each.language, each.language)) for each in self._added]
 
     def translating(self, translator: Translator) -> Iterator[Step]:
         self._made_by["translator"] = translator.name

@@ -1,18 +1,14 @@
-"""A run's progress and a report's tables at the terminal."""
+"""A report's tables at the terminal."""
 
 import logging
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -20,7 +16,6 @@ from canvas_core.cli.terminal import printable
 
 if TYPE_CHECKING:
     from canvas_core.study import table as data
-    from canvas_core.study.read_folder import BaseRun
 
 log = logging.getLogger(__name__)
 _GAP = 2
@@ -42,47 +37,14 @@ class _Shown(NamedTuple):
         return min(self.widest, max(min(halves), *map(cell_len, self.cells)))
 
 
-def listed(names: str) -> tuple[str, ...]:
-    """The names in a flag such as --tables gains,cost."""
-    return tuple(name.strip() for name in names.split(",") if name.strip())
-
-
-def show_progress(steps: Iterator[tuple[int, int]], *, quiet: bool) -> None:
-    """A bar at a terminal, and a line per step in a log file."""
-    console = Console(stderr=True)
-    first, total = next(steps)
-    if first and not quiet:
-        log.info("Resuming: %s of %s rows are done.", f"{first:,}", f"{total:,}")
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
-    with Progress(*columns, console=console, disable=quiet or not console.is_terminal) as bar:
-        task, started = bar.add_task("measuring the time left", total=total, completed=first), time.monotonic()
-        for done, _ in steps:
-            left = timedelta(seconds=round((time.monotonic() - started) / (done - first) * (total - done)))
-            bar.update(task, completed=done, description=f"{left} left")
-            if not quiet and not console.is_terminal:
-                log.info("%s of %s rows, %s left.", f"{done:,}", f"{total:,}", left)
-
-
-def show_report(
-    report: "data.Report", asked: Sequence[str], *, as_json: bool, csv: Path | None, several_runs: bool = True
-) -> None:
-    """What every report command does with its --tables, --json and --csv."""
-    from canvas_core.study.export import write_csv
-
+def show_report(report: "data.Report", asked: Sequence[str], *, as_json: bool, several_runs: bool = True) -> None:
+    """Prints the report. `asked` are the keys of --tables."""
     if empty := [key for key in asked if key not in report.tables]:
         log.warning("These runs have no data for: %s.", ", ".join(empty))
-    if csv:
-        write_csv(csv, report.tables)
     if as_json:
         typer.echo(report.model_dump_json())
     else:
         _print_report(report, Console(highlight=False), details=bool(asked), several_runs=several_runs)
-
-
-def warn_of_unfinished(runs: "Iterable[BaseRun[Any, Any]]") -> None:
-    for run in runs:
-        if not run.finished:
-            log.warning("%s is not finished: it has %d of %d rows.", run.folder, len(run.records), run.manifest.rows)
 
 
 def _print_report(report: "data.Report", console: Console, *, details: bool, several_runs: bool) -> None:
