@@ -13,7 +13,7 @@ from canvas_core.files.json_rows import json_decoder
 from canvas_core.files.json_stream import Record
 from canvas_core.files.lines import BadLine
 from canvas_core.files.streaming import UNDECODED, stream_records
-from canvas_core.files.text import tidy
+from canvas_core.files.text import NOT_TEXT, tidy
 from canvas_core.measures.fidelity import Wanted, given_language
 
 Role = Literal["user", "assistant"]
@@ -184,7 +184,7 @@ def _text(content: Any) -> str:
     parts = [_text_of_part(part) for part in (content if isinstance(content, list) else [content])]
     text = "\n".join(part for part in parts if part)
     if UNDECODED.search(text):
-        raise _Fault("is not UTF-8 text.")
+        raise InputError(NOT_TEXT)
     # A log may cut an emoji in half.
     return tidy(text.encode(errors="replace").decode()).strip()
 

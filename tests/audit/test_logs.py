@@ -119,7 +119,7 @@ def test_a_workbook(read):
         (b'{"messages": [{"role": "user", "content": true}]}', "neither text nor"),
         (b'{"completion": "SECRET"}', 'no "prompt" or "language"'),
         (b'{"completion": "x", "language": "SECRET"}', "language that is not known"),
-        (b'{"completion": "SECRET caf\xe9", "language": "fr"}', "not UTF-8"),
+        (b'{"language": "fr", "completion": "SECRET caf\xc3', "is not JSON"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -162,9 +162,11 @@ def test_a_record_past_the_limit_is_a_bad_line(read, monkeypatch):
     [
         ("log.csv", "prompt,text\na,b\n", 'heading "completion"'),
         ("log.parquet", b"PAR1\x15\x00\x00\xff\xfe" * 9, "not UTF-8"),
+        ("log.csv", sheet([("prompt", "completion"), ("a", "b"), PAIRS[0]]).encode("cp1252"), "not UTF-8"),
+        ("log.jsonl", lines(OPENAI[:1]).encode("cp1252"), "not UTF-8"),
         ("log.jsonl.gz", gzip.compress(lines(OPENAI).encode())[:-12], "cut off"),
     ],
-    ids=["headings", "binary", "gzip"],
+    ids=["headings", "binary", "windows-csv", "windows-json", "gzip"],
 )
 def test_a_file_that_cannot_be_read_at_all(read, name, content, cause):
     with pytest.raises(InputError, match=f"Cannot read {name}: .*{cause}"):
