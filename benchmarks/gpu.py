@@ -4,7 +4,6 @@ Run `python -m benchmarks.gpu`. It exits with 1 if a test fails or a target is m
 `--device cpu --size tiny` only shows that the command works.
 """
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -28,7 +27,6 @@ _EQUALITY_TESTS = (
     "tests/test_equality.py",
     "tests/engine/test_continuous_batching.py",
     "tests/engine/test_decode_graph.py",
-    "tests/engine/test_prefill_graph.py",
 )
 # The shapes of the published models' language parts.
 SIZES: dict[str, dict[str, Any]] = {
@@ -72,7 +70,7 @@ def meets_targets(size: str, device: str, tokens: int, rounds: int) -> bool:
         save_random_model(folder, size, device)
         release_memory()
         lab = Lab.load(folder, "bfloat16", device=device, quantize="none")
-        print(f"\n{size}. Recorded: {len(lab.network.decode_graphs)} steps, {len(lab.network.prefill_graphs)} prefills")
+        print(f"\n{size}. Recorded: {len(lab.network.decode_graphs)} steps")
         ratio, times = speed_up(lab, Plain(folder, torch.bfloat16, device), tokens, rounds)
     return ratio >= LEAST_SPEED_UP and times.first_result <= MOST_SECONDS_TO_CURVES
 
@@ -87,8 +85,6 @@ def main(
     if device == "cuda" and not torch.cuda.is_available():
         sys.exit("There is no CUDA device here.")
     print(torch.cuda.get_device_name() if device == "cuda" else device, f"with torch {torch.__version__}")
-    # Off by default until they have passed here.
-    os.environ.setdefault("CANVAS_RECORD_PREFILLS", "1")
     # The engine avoids it. The plain procedure would be slowed by its planning, which is no merit of ours.
     torch.backends.cuda.enable_cudnn_sdp(False)
     passed = [not tests or subprocess.run([sys.executable, "-m", "pytest", "-q", *_EQUALITY_TESTS]).returncode == 0]

@@ -202,7 +202,6 @@ def test_threads_and_batches_give_the_answers_of_single_calls(tiny_lab):
 def test_the_fast_path_does_only_the_work_it_needs(tiny_lab, monkeypatch):
     # A GPU's graphs call no hook.
     monkeypatch.setattr(tiny_lab.network, "decode_graphs", [])
-    monkeypatch.setattr(tiny_lab.network, "prefill_graphs", [])
     tiny_lab.compare(QUESTION, max_new_tokens=1)
     module, seen = tiny_lab.network.module, {"low": [], "top": [], "head": []}
     parts = {"low": module.model.layers[5].mlp, "top": module.model.layers[6].mlp, "head": module.lm_head}

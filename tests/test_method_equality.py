@@ -16,7 +16,7 @@ from canvas_core.conversation.asking import question as conversation
 from canvas_core.conversation.asking import tag_turns
 from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
-from canvas_core.engine.accel.trial_run import capture_prefills, capture_steps
+from canvas_core.engine.accel.trial_run import capture_steps
 from canvas_core.request import Steering
 from tests.engine.test_decode_graph import operations_again
 
@@ -144,8 +144,7 @@ def test_edits_follow_their_rows_through_a_shared_decode(endless, speed_ups):
     plain = Plain(endless, device=lab.info.device)
     if speed_ups == "captured" and lab.network.device.type != "cuda":
         capture_steps(lab.network, operations_again)
-        capture_prefills(lab.network, operations_again)
-        assert lab.network.decode_graphs and lab.network.prefill_graphs
+        assert lab.network.decode_graphs
     lab.network.shortcuts = speed_ups != "no shortcuts"
     # The first is decoding before the others join, and goes on after they have left.
     asked = [(QUESTIONS[0], 16, {}), (QUESTIONS[1], 4, EVERYWHERE), (QUESTIONS[2], 7, {"generated": at("generated")})]

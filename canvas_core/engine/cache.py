@@ -36,13 +36,7 @@ def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
 
 def alias(cache: Cache) -> Cache:
     """A copy that holds the same tensors."""
-    return with_states(cache, list(map(states_of, cache.layers)))
-
-
-def with_states(like: Cache, states: list[list[Tensor]]) -> Cache:
-    """A copy of a cache that holds, for each layer, the given tensors in place of its own."""
-    pairs = (zip(states_of(layer), given, strict=True) for layer, given in zip(like.layers, states, strict=True))
-    return copy.deepcopy(like, {id(own): other for layer_pairs in pairs for own, other in layer_pairs})
+    return copy.deepcopy(cache, {id(states): states for layer in cache.layers for states in states_of(layer)})
 
 
 def select_rows(layers: list[Any], rows: list[int], device: torch.device) -> None:

@@ -24,17 +24,12 @@ class Edit:
     before: Change | None = None  # all that precedes the question: the system prompt, earlier turns and a passage
     after: Change | None = None  # all between the question and the answer. Its last token gives the answer's first
     generated: Change | None = None  # each token of the answer, as the model reads it back
-    # h ← keep·h + add is a faster `apply`: one operation serves a whole batch, and a CUDA graph can hold it.
+    # h ← keep·h + add is a faster `apply`: one operation serves a whole batch.
     keep: float = 1.0
     add: Tensor | None = None  # [len(layers), d]
     # Only reported: the strength, and the alignment that it was chosen from.
     alpha: float | None = None
     gamma: float | None = None
-
-    @property
-    def is_linear(self) -> bool:
-        """Whether `keep` and `add` are all that it does to the prompt."""
-        return self.add is not None and not (self.apply or self.before or self.after)
 
 
 # A way to steer: from the clean pass over a question to its edit, or None to leave it alone.
@@ -96,11 +91,6 @@ class BatchEdit:
                 keep[layers, row] = edit.keep
                 add[layers, row, 0] = own
             self._linear = (where, keep, add)
-
-    def become(self, other: "BatchEdit") -> None:
-        """Takes, in place, the values of an edit of the same shape. Both must be linear."""
-        for own, theirs in zip(self._linear, other._linear, strict=True):
-            own.copy_(theirs)
 
     def __call__(self, layer: int, hidden: Tensor) -> Tensor:
         """`hidden` is [rows, width, d]."""

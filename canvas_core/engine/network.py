@@ -14,7 +14,7 @@ from transformers import Cache, DynamicCache
 
 from canvas_core.engine.accel.background_packing import BackgroundPacking
 from canvas_core.engine.accel.openmp import ModelLock
-from canvas_core.engine.passes import CapturedPrefill, CapturedStep, SharedDecode
+from canvas_core.engine.passes import CapturedStep, SharedDecode
 from canvas_core.engine.prompts import Around, ChatFormat, Examples, Prompt
 from canvas_core.engine.quantizing import allow_any_width
 from canvas_core.errors import InputError, ModelError
@@ -40,7 +40,6 @@ class Network:
     # The same for the speed-ups of a decode step.
     takes_finished_mask: bool = False
     decode_graphs: list[CapturedStep] = field(default_factory=list)
-    prefill_graphs: list[CapturedPrefill] = field(default_factory=list)
     shared: SharedDecode | None = None
     packing: BackgroundPacking | None = None
     prefixes: dict[tuple[int, ...], Cache] = field(default_factory=dict)
@@ -95,7 +94,7 @@ class Network:
         self,
         ids: Tensor,
         positions: Tensor,
-        mask: Tensor | dict[str, Tensor] | None,
+        mask: Tensor | None,
         cache: Cache,
         *,
         logits: bool,

@@ -8,8 +8,6 @@ import torch
 from torch import Tensor
 from transformers import Cache
 
-from canvas_core.engine.edit import Edit
-
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -36,7 +34,6 @@ class Prefill:
     # [rows, width, d] for each block that ran, and under the key L the last one after the final norm.
     outputs: dict[int, Tensor]
     experts: dict[int, tuple[Tensor, int]]
-    graph: "CapturedPrefill | None" = None  # the graph that made it
     in_parts: bool = False  # whether it took more than one pass over `layout.ids`
 
     def states(self, row: int) -> dict[int, Tensor]:
@@ -56,16 +53,6 @@ class Prefill:
             counts = picks.new_zeros(count).scatter_add_(0, picks.long(), torch.ones_like(picks))
             shares.append((counts / len(picks)).to(self.layout.ids.device))
         return torch.stack(shares).cpu() if shares else None
-
-
-class CapturedPrefill(Protocol):
-    """One prompt's clean and steered pass. See `accel.prefill_graph`."""
-
-    width: int
-
-    def takes(self, edit: Edit) -> bool: ...
-    def clean(self, ids: Sequence[int], span: range) -> Prefill: ...
-    def steered(self, clean: Prefill, edit: Edit) -> Prefill: ...
 
 
 class CapturedStep(Protocol):

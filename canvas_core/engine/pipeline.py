@@ -29,8 +29,6 @@ BASE = "base"
 BATCH_SIZE = 32
 # A decode with no more rows than this costs about as much as one of a single row, so it waits for the next batch.
 _STRAGGLERS = 24
-# One question's counterparts. Captured passes take one prompt, and two of them are quicker than an ordinary one.
-_MOST_READ_SINGLY = 2
 
 _Result = TypeVar("_Result")
 # Work that pauses after each forward pass, so that whoever drives it can stop there.
@@ -217,8 +215,6 @@ def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATC
     """The profiles of prompts that need no answer. A repeated prompt is read once."""
     distinct = list(dict.fromkeys(prompts))
     found: dict[Prompt, Profile] = {}
-    if network.prefill_graphs and len(distinct) <= _MOST_READ_SINGLY:
-        batch_size = 1
     for batch in batches(network, distinct, batch_size):
         passed = states_only_pass(network, [distinct[index] for index in batch])
         for row, index in enumerate(batch):

@@ -13,14 +13,12 @@ from canvas_core.engine.cache import after_prefix, allows_gaps
 from canvas_core.engine.edit import BatchEdit, Edit
 from canvas_core.engine.hooks import editing, saving_expert_choices, saving_outputs
 from canvas_core.engine.network import Network
-from canvas_core.engine.passes import CapturedPrefill, Layout, Prefill
+from canvas_core.engine.passes import Layout, Prefill
 from canvas_core.engine.prompts import Prompt
 
 
 def states_only_pass(network: Network, prompts: Sequence[Prompt]) -> Prefill:
     """Hidden states only: no logits, and nothing after the question."""
-    if graph := _graph_for(network, [prompt.span.stop for prompt in prompts]):
-        return graph.clean(prompts[0].ids[: prompts[0].span.stop], prompts[0].span)
     prefix = shared_prefix(network, prompts)
     bodies = [prompt.ids[len(prefix) : prompt.span.stop] for prompt in prompts]
     width = max(map(len, bodies))
@@ -43,8 +41,6 @@ def clean_prefill(
 ) -> Prefill:
     """Whole prompts, lined up at their ends so that decoding can follow. `edits` are those that need no clean pass."""
     lengths = [len(prompt.ids) for prompt in prompts]
-    if not any(edits) and (graph := _graph_for(network, lengths)):
-        return graph.clean(prompts[0].ids, prompts[0].span)
     padded = min(lengths) < max(lengths)
     # Padding goes between the prefix and the question. Where that would change the result, it goes first instead.
     shareable = not padded or allows_gaps(network.new_cache(), max(lengths) + answer_tokens)
@@ -92,10 +88,6 @@ def saving_outputs_from(network: Network, first: int, into: dict[int, Tensor]) -
 
 def on_one_device(network: Network, outputs: dict[int, Tensor]) -> dict[int, Tensor]:
     return {key: output.to(network.device) for key, output in outputs.items()}
-
-
-def _graph_for(network: Network, lengths: Sequence[int]) -> CapturedPrefill | None:
-    return next((each for each in network.prefill_graphs if len(lengths) == 1 and lengths[0] <= each.width), None)
 
 
 def shared_prefix(network: Network, prompts: Sequence[Prompt]) -> tuple[int, ...]:

@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,12 +24,9 @@ def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Se
     is run again beside them, unless they can be run in the shape that the clean pass had.
     """
     edited = {place: edit for place, edit in enumerate(edits) if edit}
-    if clean.graph and all(map(clean.graph.takes, edited.values())):
-        replayed = [([place], clean.graph.steered(clean, edit)) for place, edit in edited.items()]
-        return _beside_clean(network, clean, rows, replayed)
     groups = _groups(network, clean, rows, edited)
     same_shape = None in edits and [rows[place] for place in edited] == list(range(len(clean.layout.ids)))
-    apart = network.shortcuts and is_joinable(clean.cache) and not (clean.graph or clean.in_parts)
+    apart = network.shortcuts and is_joinable(clean.cache) and not clean.in_parts
     if apart and (same_shape or len(groups) > 1):
         passes = [
             (places, _upper_pass(network, clean, [rows[at] for at in places], [edits[at] for at in places]))
@@ -47,14 +42,6 @@ def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Se
     return steered
 
 
-def steering_hooks(network: Network, edit: BatchEdit, clean_output: Tensor) -> list[AbstractContextManager[Any]]:
-    """`clean_output` is that of the first edited block."""
-    return [
-        skipping(network.layers[: _reused(network, edit.layers.start)], clean_output),
-        editing({layer: network.layers[layer] for layer in edit.layers}, edit),
-    ]
-
-
 def _reused(network: Network, first_edited: int) -> int:
     """An edit to a block's output changes nothing up to and including that block, so those need not run again."""
     return first_edited + 1 if network.shortcuts else 0
@@ -65,7 +52,11 @@ def _upper_pass(network: Network, clean: Prefill, rows: list[int], edits: Sequen
     edit = BatchEdit(edits, layout.spans, layout.ids.shape[1], layout.padding)
     first = edit.layers.start
     outputs: dict[int, Tensor] = {}
-    hooks = [*steering_hooks(network, edit, clean.outputs[first][rows]), saving_outputs_from(network, first, outputs)]
+    hooks = [
+        skipping(network.layers[: _reused(network, first)], clean.outputs[first][rows]),
+        editing({layer: network.layers[layer] for layer in edit.layers}, edit),
+        saving_outputs_from(network, first, outputs),
+    ]
     cache = after_prefix(network, layout.prefix, len(rows))
     logits = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=True, hooks=hooks)
     return Prefill(layout, cache, logits, on_one_device(network, outputs), {})

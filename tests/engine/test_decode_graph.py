@@ -103,7 +103,7 @@ def test_only_the_steps_that_there_is_memory_for_are_captured(tiny_folder, monke
     assert [len(each._ids) for each in lab.network.decode_graphs] == [2, 4]
 
 
-def test_a_gpu_captures_steps_in_one_pool_prefills_only_if_asked_and_nothing_in_int8(tiny_folder, monkeypatch):
+def test_a_gpu_captures_steps_in_one_pool_and_nothing_in_int8(tiny_folder, monkeypatch):
     def captures(**options):
         network, seen = Lab.load(tiny_folder(), device="cpu", optimize=False, **options).network, []
         network.shortcuts = True
@@ -113,14 +113,11 @@ def test_a_gpu_captures_steps_in_one_pool_prefills_only_if_asked_and_nothing_in_
             patch.setattr(torch.cuda, "graph_pool_handle", object)
             patch.setattr(trial_run, "cuda_graph", lambda run, pool: seen.append(pool) or operations_again(run))
             trial_run._speed_up_steps(network)
-        return len(network.decode_graphs), len(network.prefill_graphs), len(set(seen))
+        return len(network.decode_graphs), len(set(seen))
 
-    monkeypatch.delenv("CANVAS_RECORD_PREFILLS", raising=False)
-    assert captures() == (4, 0, 1)
-    monkeypatch.setenv("CANVAS_RECORD_PREFILLS", "1")
-    assert captures() == (4, 3, 1)
+    assert captures() == (4, 1)
     monkeypatch.setattr(trial_run, "capture_steps", lambda *_: pytest.fail("It was tried."))
-    assert captures(quantize="int8") == (0, 0, 0)
+    assert captures(quantize="int8") == (0, 0)
 
 
 def calls_that_would_wait(work):

@@ -3,10 +3,8 @@
 import copy
 import logging
 import os
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -14,13 +12,12 @@ from torch import Tensor
 from canvas_core.engine.accel.cuda_graphs import Capture, NoRoomToCapture, cuda_graph
 from canvas_core.engine.accel.decode_graph import ROWS, DecodeGraph
 from canvas_core.engine.accel.packing import unwrap
-from canvas_core.engine.accel.prefill_graph import WIDTHS, PrefillGraph
 from canvas_core.engine.batch import Batch
 from canvas_core.engine.cache import attends_to_all, is_joinable
 from canvas_core.engine.continuous_batching import ContinuousBatch
 from canvas_core.engine.edit import Edit
 from canvas_core.engine.network import Network
-from canvas_core.engine.passes import CapturedPrefill, CapturedStep, Prefill
+from canvas_core.engine.passes import CapturedStep, Prefill
 from canvas_core.engine.prefill import clean_prefill
 from canvas_core.engine.steered import steered_prefill
 from canvas_core.errors import ModelError
@@ -31,8 +28,6 @@ log = logging.getLogger(__name__)
 # Far above half precision's rounding, and far below what a wrong cache does.
 _TOLERANCE = 0.15
 _INCOMPATIBLE = (RuntimeError, ValueError, TypeError, LookupError, AttributeError, ImportError)
-
-_Graph = TypeVar("_Graph")
 
 
 def speed_up(network: Network) -> None:
@@ -64,49 +59,22 @@ def speed_up(network: Network) -> None:
 
 @torch.inference_mode()
 def capture_steps(network: Network, capture: Capture) -> None:
-    """Gives the network captured decode steps, if each of them does what an ordinary one does."""
+    """Gives the network as many captured decode steps as there is memory for, and none if one of them fails."""
     trial = _trial(network)
     expected = _logits_after_steps(network, trial)
-
-    def checked(rows: int) -> CapturedStep:
-        network.decode_graphs = [DecodeGraph(network, trial.cache, rows, capture)]
-        if not _alike(_logits_after_steps(network, trial), expected):
-            raise ValueError("a graph gave other logits")
-        return network.decode_graphs[0]
-
-    network.decode_graphs = _graphs(checked, ROWS, "Decoding takes ordinary steps")
-
-
-@torch.inference_mode()
-def capture_prefills(network: Network, capture: Capture) -> None:
-    """The same for the clean and the steered pass over one question, at the layers that are steered by default."""
-    network.prefill_graphs = []
-    trial = _trial(network)
-    expected = _steered_and_continued(network)
-
-    def checked(width: int) -> CapturedPrefill:
-        if trial.experts:
-            raise ValueError("it would not note the choice of experts")
-        network.prefill_graphs = [PrefillGraph(network, trial, _trial_edit(network, trial, 0.5), width, capture)]
-        if not all(map(_alike, _steered_and_continued(network), expected)):
-            raise ValueError("a graph gave other results")
-        return network.prefill_graphs[0]
-
-    network.prefill_graphs = _graphs(checked, WIDTHS, "Prompts take ordinary passes")
-
-
-def _graphs(checked: Callable[[int], _Graph], sizes: Sequence[int], otherwise: str) -> list[_Graph]:
-    """As many sizes as there is memory for, and none if one of them fails."""
-    graphs = []
+    graphs: list[CapturedStep] = []
     try:
-        for size in sizes:
-            graphs.append(checked(size))
+        for rows in ROWS:
+            network.decode_graphs = [DecodeGraph(network, trial.cache, rows, capture)]
+            if not _alike(_logits_after_steps(network, trial), expected):
+                raise ValueError("a graph gave other logits")
+            graphs += network.decode_graphs
     except NoRoomToCapture as error:
-        log.info("%s from a size of %d on, because %s.", otherwise, size, error)
+        log.info("Decoding takes ordinary steps from a size of %d on, because %s.", rows, error)
     except _INCOMPATIBLE as error:
-        log.info("%s, because one cannot be captured: %s", otherwise, error)
-        return []
-    return graphs
+        log.info("Decoding takes ordinary steps, because one cannot be captured: %s", error)
+        graphs = []
+    network.decode_graphs = graphs
 
 
 @torch.inference_mode()
@@ -126,11 +94,7 @@ def _speed_up_steps(network: Network) -> None:
         network.takes_finished_mask = False
     if network.takes_finished_mask and _can_capture(network):
         with torch.cuda.device(network.device):
-            capture = partial(cuda_graph, pool=torch.cuda.graph_pool_handle())
-            capture_steps(network, capture)
-            # They have never passed the equality tests on a GPU.
-            if network.decode_graphs and os.environ.get("CANVAS_RECORD_PREFILLS"):
-                capture_prefills(network, capture)
+            capture_steps(network, partial(cuda_graph, pool=torch.cuda.graph_pool_handle()))
 
 
 def _can_capture(network: Network) -> bool:
@@ -163,23 +127,9 @@ def _logits_under_idle_edit(network: Network) -> Tensor:
     clean = _trial(network)
     if {output.shape[:-1] for output in clean.outputs.values()} != {clean.layout.ids.shape}:
         raise ValueError("its layers do not give one vector per token")
-    logits = steered_prefill(network, clean, [0], [_trial_edit(network, clean, 0.0)]).logits
-    assert logits is not None
-    return logits.float()
-
-
-def _steered_and_continued(network: Network) -> list[Tensor]:
-    """All that a prefill is used for: the question's states, and the logits of two tokens, clean and steered."""
-    clean = _trial(network)
-    both = steered_prefill(network, clean, [0, 0], [None, _trial_edit(network, clean, 0.25)])
-    assert both.logits is not None
-    states = [torch.stack(list(each.values())) for each in (clean.states(0), both.states(1))]
-    following = Batch(network, both).step([int(clean.layout.ids[0, -1])] * 2)
-    return [each.float().clone() for each in (*states, both.logits, following)]
-
-
-def _trial_edit(network: Network, clean: Prefill, alpha: float) -> Edit:
-    """Pulls every token of the question toward zero."""
     (span,), layers = clean.layout.spans, Steering().layers(network.depth)
     zero = torch.zeros(len(layers), clean.outputs[0].shape[-1], device=network.device)
-    return Edit(zero.new_ones(span.stop - span.start, dtype=torch.bool), layers, keep=1 - alpha, add=zero, alpha=alpha)
+    idle = Edit(zero.new_ones(span.stop - span.start, dtype=torch.bool), layers, add=zero)
+    logits = steered_prefill(network, clean, [0], [idle]).logits
+    assert logits is not None
+    return logits.float()
