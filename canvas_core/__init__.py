@@ -14,9 +14,8 @@ if TYPE_CHECKING:
     from canvas_core.engine.edit import Edit
     from canvas_core.lab import Lab
     from canvas_core.measures.reply_language import reply_language
-    from canvas_core.methods.choosing import Case, Choice
     from canvas_core.methods.finding import load_method
-    from canvas_core.methods.method import fitted_by, in_one_pass
+    from canvas_core.methods.method import Case, Choice, fitted_by, in_one_pass
     from canvas_core.methods.weights_file import save_method
     from canvas_core.tasks.custom import CustomTask
     from canvas_core.tasks.studies import open_run, run_crossturn, run_study
@@ -48,8 +47,8 @@ __all__ = [
 
 _LOADED_ON_USE = {
     "Activations": "canvas_core.engine.activations",
-    "Case": "canvas_core.methods.choosing",
-    "Choice": "canvas_core.methods.choosing",
+    "Case": "canvas_core.methods.method",
+    "Choice": "canvas_core.methods.method",
     "Edit": "canvas_core.engine.edit",
     "Lab": "canvas_core.lab",
     "fitted_by": "canvas_core.methods.method",

@@ -1,27 +1,28 @@
-"""From a user's request to the engine's question, and from its outcome to the user's result."""
+"""A comparison: from a user's request to a job for the answer path, and from its answers to the user's result."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import time
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from canvas_core.engine import pipeline
+from canvas_core.answers import Job, answer, answer_all
 from canvas_core.engine.decoding import Generation
 from canvas_core.engine.edit import EditMethod
 from canvas_core.engine.mu import mu_of
 from canvas_core.engine.network import Network
-from canvas_core.engine.pipeline import BASE, Outcome, Question
-from canvas_core.engine.profiling import matched_anchors
-from canvas_core.engine.prompts import Prompt
+from canvas_core.engine.pipeline import BASE, Outcome, Question, Variant
+from canvas_core.engine.prompts import Around, Examples, Prompt
 from canvas_core.engine.sampling import sampling_for
 from canvas_core.measures import anchor_bias
-from canvas_core.measures.profile import Array
+from canvas_core.measures.profile import Anchors, Array, Profile
 from canvas_core.measures.routing import routing_similarity
 from canvas_core.measures.scores import exact_match, f1
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.methods.builtin.rand import rand
-from canvas_core.methods.choosing import Case, Choice
-from canvas_core.methods.method import Method
+from canvas_core.methods.finding import load_recommender
+from canvas_core.methods.method import Case, Choice, Method
 from canvas_core.request import Request
 from canvas_core.result import (
     VARIANT_NAMES,
@@ -40,21 +41,45 @@ from canvas_core.tagging import Tag, Tagging, language_name, project, tag
 RECOMMENDED = "recommended"
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prepared(Job):
     """A request that has been checked against the model, tagged and tokenised."""
 
     request: Request
     tagging: Tagging
     tags: tuple[Tag, ...]
     control: range
-    question: Question
-    counterparts: tuple[Prompt, Prompt] | None  # source, target
-    methods: Mapping[str, Method] = field(default_factory=dict)  # those asked for beside CANVAS and Rand
+    methods: Mapping[str, Method]  # those asked for beside CANVAS and Rand
 
     @property
-    def choosers(self) -> dict[str, Method]:
-        return {name: method for name, method in self.methods.items() if method.chooses}
+    def rho(self) -> float | None:
+        """ρ: the source tokens' share of the source and target tokens."""
+        source, target = self.tags.count("source"), self.tags.count("target")
+        return source / (source + target) if source + target else None
+
+
+def stream(network: Network, model: ModelInfo, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
+    """First a result with everything but the answers, then one for each step. Its time counts from `started`."""
+    with closing(answer(network, [prepared])) as steps:
+        (shown,) = next(steps)
+        yield (result := report(network, model, prepared, shown.outcome, time.perf_counter() - started))
+        for (answers,) in steps:
+            if answers is not shown:
+                changed = _progress(network, prepared, answers.outcome, time.perf_counter() - started, answers.choices)
+                result, shown = result.model_copy(update=changed), answers
+            yield result
+
+
+def compare_all(
+    network: Network, model: ModelInfo, prepared: Sequence[Prepared], batch_size: int, started: float
+) -> list[Comparison]:
+    """The finished results of several requests. Each has the mean time since `started`."""
+    found = answer_all(network, prepared, batch_size)
+    seconds = (time.perf_counter() - started) / max(1, len(found))
+    return [
+        report(network, model, each, outcome, seconds, choices)
+        for each, (outcome, choices) in zip(prepared, found, strict=True)
+    ]
 
 
 def prompt_for(network: Network, request: Request, wording: str, room: int, name: str = "The question") -> Prompt:
@@ -63,13 +88,20 @@ def prompt_for(network: Network, request: Request, wording: str, room: int, name
     return network.prompt(request.instruction, wording, room, name, around=request.around)
 
 
-def prepare(network: Network, request: Request, methods: Mapping[str, Method] | None = None) -> Prepared:
-    """`methods` are from `load_methods`. Among them, "canvas" and "rand" mean those of the request's own settings."""
+def prepare(
+    network: Network, request: Request, methods: Mapping[str, Method] | None = None, around: Around | None = None
+) -> Prepared:
+    """`methods` are from `load_methods`. Among them, "canvas" and "rand" mean those of the request's own settings.
+
+    `around` is a task's own text before and after the question, in place of the request's passage.
+    """
     methods = methods or {}
+    recommender = {RECOMMENDED: load_recommender(request.recommender)} if request.recommend else {}
     request = request.but(rand=True) if "rand" in methods else request
     control = request.steering.layers(network.depth)
     tagging = tag(request.question, **request.tag_options)
-    prompt = prompt_for(network, request, request.question, request.max_new_tokens)
+    prompt_of = partial(_prompt, network, request, around or request.around)
+    prompt = prompt_of(request.question)
     tags = tuple(project(tagging, prompt.offsets))
     editing: dict[str, EditMethod] = {"canvas": Canvas(request.steering)}
     if request.rand:
@@ -83,31 +115,42 @@ def prepare(network: Network, request: Request, methods: Mapping[str, Method] | 
             prompt_for(network, request, request.target_question, 0, "The target-language counterpart"),
         )
     sampling = sampling_for(request.question, request.temperature, request.top_p, request.seed)
-    question = Question(prompt, request.max_new_tokens, tags, editing, tagging=tagging, sampling=sampling)
-    return Prepared(request, tagging, tags, control, question, counterparts, others)
+    return Prepared(
+        question=Question(prompt, request.max_new_tokens, tags, editing, tagging=tagging, sampling=sampling),
+        choosers={name: method for name, method in others.items() if method.chooses} | recommender,
+        case=Case(network, request, tagging, sampling=sampling, prompt_for=prompt_of),
+        offered={name: name for name in (BASE, "canvas", *others)},
+        counterparts=counterparts,
+        request=request,
+        tagging=tagging,
+        tags=tags,
+        control=control,
+        methods=others,
+    )
 
 
-def anchored(network: Network, prepared: Sequence[Prepared]) -> list[Question]:
-    """The questions, each with the anchors of its counterparts if it has them."""
-    prompts = [prompt for each in prepared for prompt in each.counterparts or ()]
-    profiles = iter(pipeline.profiles(network, prompts))
-    return [
-        replace(each.question, anchors=matched_anchors(next(profiles), next(profiles)))
-        if each.counterparts
-        else each.question
-        for each in prepared
-    ]
+def _prompt(
+    network: Network, request: Request, around: Around, text: str, system: str | None = None, examples: Examples = ()
+) -> Prompt:
+    name = "The question with its passage" if request.passage else "The question"
+    return network.prompt(system or request.instruction, text, request.max_new_tokens, name, examples, around)
 
 
-def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outcome, seconds: float) -> Comparison:
-    request, tags = prepared.request, prepared.tags
+def report(
+    network: Network,
+    model: ModelInfo,
+    prepared: Prepared,
+    outcome: Outcome,
+    seconds: float,
+    choices: Mapping[str, Choice] | None = None,
+) -> Comparison:
+    request = prepared.request
     edits = {
         name: EditInfo(layers=tuple(each.edit.layers), alpha=each.edit.alpha, gamma=each.edit.gamma)
         for name, each in outcome.variants.items()
         if each.edit
     }
     edit = edits.get("canvas")  # The result's own `steered`, `gamma` and `alpha` are the paper's.
-    in_source, in_target = tags.count("source"), tags.count("target")
     bias = measure(network, request.source, outcome)
     return Comparison(
         model=model,
@@ -116,7 +159,7 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         source=request.source,
         target=prepared.tagging.target,
         tokens=tokens_of(prepared),
-        rho=in_source / (in_source + in_target) if in_source + in_target else None,
+        rho=prepared.rho,
         steered=edit is not None,
         reason=None if edit else why_not_steered(prepared),
         gamma=edit.gamma if edit else None,
@@ -128,7 +171,7 @@ def report(network: Network, model: ModelInfo, prepared: Prepared, outcome: Outc
         anchor_bias=bias,
         routing=_routing(outcome),
         notes=_notes(network, prepared, outcome, bias),
-        **progress(network, prepared, outcome, seconds),
+        **_progress(network, prepared, outcome, seconds, choices or {}),
     )
 
 
@@ -140,38 +183,52 @@ def tokens_of(prepared: Prepared) -> tuple[Token, ...]:
     )
 
 
-def progress(network: Network, prepared: Prepared, outcome: Outcome, seconds: float) -> dict[str, Any]:
-    """The fields of a result that change while it is decoded. A method that chooses has an empty answer till then."""
+def _progress(
+    network: Network, prepared: Prepared, outcome: Outcome, seconds: float, choices: Mapping[str, Choice]
+) -> dict[str, Any]:
+    """The fields of a result that change while it is answered. A method has an empty answer until it has chosen."""
     request = prepared.request
-    generations = {name: variant.generation for name, variant in outcome.variants.items()}
-    generations |= dict.fromkeys(prepared.choosers, Generation())
-    variants = {name: answer_of(network, generation, request) for name, generation in generations.items()}
-    done = all(answer.finish for answer in variants.values()) and not request.recommend
-    own_fields = {name: variants.get(name) for name in VARIANT_NAMES}
-    return {**own_fields, "variants": variants, "done": done, "seconds": seconds}
-
-
-def case_of(network: Network, prepared: Prepared, outcome: Outcome) -> Case:
-    offered = (BASE, "canvas", *prepared.methods)
-    answers = {name: variant.generation for name, variant in outcome.variants.items() if name in offered}
-    return Case(network, prepared.request, prepared.tagging, answers, prepared.question.sampling)
-
-
-def with_choices(network: Network, result: Comparison, choices: Mapping[str, Choice], seconds: float) -> Comparison:
-    """`choices` are by the name of their variant, or RECOMMENDED."""
-    chosen = {
-        name: Recommended(
-            **dict(answer_of(network, choice.answer, result.request)),
-            recommender=result.request.recommender if name == RECOMMENDED else name,
-            origin=choice.origin,
-            reason=choice.reason,
-            restated_question=choice.restated_question,
-        )
-        for name, choice in choices.items()
+    variants = {name: answer_of(network, each.generation, request) for name, each in outcome.variants.items()}
+    for name in prepared.choosers:
+        variants[name] = answer_of(network, choices[name].answer if choices else Generation(), request)
+        if choice := choices.get(name):
+            variants[name] = Recommended(
+                **dict(variants[name]),
+                recommender=request.recommender if name == RECOMMENDED else name,
+                origin=choice.origin,
+                reason=choice.reason,
+                restated_question=choice.restated_question,
+            )
+    done = bool(choices) if prepared.choosers else all(each.finish for each in variants.values())
+    recommended = variants.pop(RECOMMENDED, None)
+    return {name: variants.get(name) for name in VARIANT_NAMES} | {
+        "variants": variants,
+        "recommended": recommended if choices else None,
+        "done": done,
+        "seconds": seconds,
     }
-    recommended = chosen.pop(RECOMMENDED, None)
-    final = {"recommended": recommended, "variants": result.variants | chosen, "done": True, "seconds": seconds}
-    return result.model_copy(update=final)
+
+
+class Position(NamedTuple):
+    """Where one variant lies between its anchors, before rounding. Each array has one value for each layer."""
+
+    to_source: Array
+    to_target: Array
+    raw: Array
+    normalised: Array
+    upper_mean: float
+    source_anchored_share: float
+    eta_by_layer: Array | None  # None where nothing was steered
+    eta: float | None
+
+
+def position(variant: Variant, base: Profile, anchors: Anchors, mu: Array) -> Position:
+    """Anchor bias (Eq. 2 and 3), and the distance moved from `base`. Results and study rows both come from this."""
+    to_source, to_target = anchor_bias.similarities(variant.profile, anchors)
+    normalised = anchor_bias.normalised(to_source - to_target, mu)
+    moved = anchor_bias.movement(base, variant.profile, anchors, variant.edit.layers) if variant.edit else (None, None)
+    summaries = anchor_bias.upper_mean(normalised), anchor_bias.source_anchored_share(normalised)
+    return Position(to_source, to_target, to_source - to_target, normalised, *summaries, *moved)
 
 
 def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | None:
@@ -182,22 +239,18 @@ def measure(network: Network, source: str, outcome: Outcome) -> AnchorBias | Non
     raw: dict[str, Any] = {}
     details = {}
     for name, variant in outcome.variants.items():
-        to_source, to_target = anchor_bias.similarities(variant.profile, anchors)
-        normalised = anchor_bias.normalised(to_source - to_target, scale.mu)
-        moved = None
-        if variant.edit is not None:
-            moved = anchor_bias.movement(outcome.variants[BASE].profile, variant.profile, anchors, variant.edit.layers)
+        found = position(variant, outcome.variants[BASE].profile, anchors, scale.mu)
         assert variant.lean is not None
-        raw[name] = _rounded(to_source - to_target)
+        raw[name] = _rounded(found.raw)
         details[name] = Curves(
-            to_source=_rounded(to_source),
-            to_target=_rounded(to_target),
-            normalised=_rounded(normalised),
-            upper_mean=anchor_bias.upper_mean(normalised),
-            source_anchored_share=anchor_bias.source_anchored_share(normalised),
+            to_source=_rounded(found.to_source),
+            to_target=_rounded(found.to_target),
+            normalised=_rounded(found.normalised),
+            upper_mean=found.upper_mean,
+            source_anchored_share=found.source_anchored_share,
             token_lean=_rounded(variant.lean, 3),
-            eta=moved[1] if moved else None,
-            eta_by_layer=_rounded(moved[0]) if moved else None,
+            eta=found.eta,
+            eta_by_layer=None if found.eta_by_layer is None else _rounded(found.eta_by_layer),
         )
     return AnchorBias(
         kind="matched" if anchors.matched else "in_context",

@@ -15,6 +15,10 @@ class ModelError(RuntimeError):
 class MethodError(InputError):
     """A method raised an error, or gave something that cannot be used."""
 
+    def __init__(self, message: str, method: str | None = None) -> None:
+        super().__init__(message)
+        self.method = method  # its name
+
 
 def out_of_memory(for_what: str, advice: str) -> ModelError:
     return ModelError(f"There is not enough memory {for_what}. {advice}.")

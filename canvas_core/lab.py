@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self, TypeVar, overload
 import torch
 from transformers import BatchEncoding
 
-from canvas_core.comparison import RECOMMENDED, Prepared, anchored, case_of, prepare, progress, report, with_choices
+from canvas_core import comparison
 from canvas_core.conversation.chat import Chat, Message, Replies, chat_of
 from canvas_core.conversation.replying import stream_replies
 from canvas_core.engine import loading, pipeline
@@ -28,10 +28,8 @@ from canvas_core.insight.lens import lens
 from canvas_core.insight.results import Forms, Lens, Sweep
 from canvas_core.insight.sweep import ALPHAS, sweep
 from canvas_core.methods import fitting
-from canvas_core.methods.choosing import Choice, Chooser, run_choosers
-from canvas_core.methods.finding import MethodLike, Methods, for_model, load_method, load_methods, load_recommender
+from canvas_core.methods.finding import MethodLike, Methods, for_model, load_method, load_methods
 from canvas_core.methods.method import Method
-from canvas_core.methods.recommenders import check_recommender
 from canvas_core.methods.restating import restating_question
 from canvas_core.methods.translation import draft_of, translation_question
 from canvas_core.progress import OnProgress
@@ -120,19 +118,20 @@ class Lab:
 
     def compare(
         self,
-        question: str,
-        source: str = "en",
+        question: Request | str,
+        source: str | None = None,
         target: str | None = None,
         source_question: str | None = None,
         target_question: str | None = None,
-        max_new_tokens: int = 64,
+        max_new_tokens: int | None = None,
         *,
         methods: Methods | None = None,
         **options: Any,
     ) -> Comparison:
         """The base and the CANVAS answer to one question, and that of each of `methods` (see docs/extending.md).
 
-        `options` are the other fields of `Request`.
+        `options` are the other fields of `Request`. What is not given is as in `question` if that is a `Request`, and
+        otherwise at its default: the source is "en", and an answer has up to 64 tokens.
         """
         results = self.stream(
             question, source, target, source_question, target_question, max_new_tokens, methods=methods, **options
@@ -141,12 +140,12 @@ class Lab:
 
     def stream(
         self,
-        question: str,
-        source: str = "en",
+        question: Request | str,
+        source: str | None = None,
         target: str | None = None,
         source_question: str | None = None,
         target_question: str | None = None,
-        max_new_tokens: int = 64,
+        max_new_tokens: int | None = None,
         *,
         methods: Methods | None = None,
         **options: Any,
@@ -156,16 +155,16 @@ class Lab:
         Bad input raises here, not at the first item. Decoding advances only when the next item is asked for.
         """
         started = time.perf_counter()
-        request = Request(
-            question=question,
-            source=source,
-            target=target,
-            source_question=source_question,
-            target_question=target_question,
-            max_new_tokens=max_new_tokens,
-            **options,
-        )
-        return self._results(self._prepare(request, self._methods(methods)), started)
+        named = {
+            "source": source,
+            "target": target,
+            "source_question": source_question,
+            "target_question": target_question,
+            "max_new_tokens": max_new_tokens,
+        }
+        request = _request(question, {name: value for name, value in named.items() if value is not None} | options)
+        prepared = self._prepare(request, self._methods(methods))
+        return _with_memory_explained(comparison.stream(self.network, self.info, prepared, started))
 
     def compare_many(
         self,
@@ -179,16 +178,10 @@ class Lab:
             raise InputError("compare_many takes a list of questions. For one question, use compare.")
         if batch_size < 1:
             raise InputError(f"The batch size must be at least 1, not {batch_size}.")
-        started, network = time.perf_counter(), self.network
-        checked = _requests(requests, {})
-        loaded = self._methods(methods)
+        started, checked, loaded = time.perf_counter(), _requests(requests, {}), self._methods(methods)
         prepared = [self._prepare(request, loaded) for request in checked]
         with _memory_explained():
-            pairs = list(zip(prepared, pipeline.run(network, anchored(network, prepared), batch_size), strict=True))
-            choices = pipeline.finish(self._choices(pairs, batch_size))
-            seconds = (time.perf_counter() - started) / max(1, len(pairs))
-            results = [report(network, self.info, *pair, seconds) for pair in pairs]
-        return [with_choices(network, *pair, seconds) for pair in zip(results, choices, strict=True)]
+            return comparison.compare_all(self.network, self.info, prepared, batch_size, started)
 
     def chat(self, messages: Iterable[Message] | Chat, **options: Any) -> Replies:
         """The next reply three ways: plain, told to follow the user's language, and steered.
@@ -257,20 +250,20 @@ class Lab:
                 loaded, data, self.info, data_name, Path(checkpoint).expanduser() if checkpoint else None
             )
 
-    def sweep(self, question: str, alphas: Sequence[float] = ALPHAS, **options: Any) -> Sweep:
+    def sweep(self, question: Request | str, alphas: Sequence[float] = ALPHAS, **options: Any) -> Sweep:
         """The answer, its probability and the anchor bias at each α, from one batch. `options` are as for `compare`."""
         with _memory_explained():
-            return sweep(self.network, self._prepare(Request(question=question, **options)), alphas)
+            return sweep(self.network, self._prepare(_request(question, options)), alphas)
 
-    def lens(self, question: str, **options: Any) -> Lens:
+    def lens(self, question: Request | str, **options: Any) -> Lens:
         """What each position decodes to at each layer, and each answer token's probability, for base and CANVAS."""
         with _memory_explained():
-            return lens(self.network, self._prepare(Request(question=question, **options)))
+            return lens(self.network, self._prepare(_request(question, options)))
 
-    def forms(self, question: str, **options: Any) -> Forms:
+    def forms(self, question: Request | str, **options: Any) -> Forms:
         """The question beside its counterparts and its `other_frame`: their answers, and its path between them."""
         with _memory_explained():
-            return forms(self.network, Request(question=question, **options).composed())
+            return forms(self.network, _request(question, options).composed())
 
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
         """The model's own translations of the question into both pure languages. Check them before use."""
@@ -290,66 +283,29 @@ class Lab:
             outcomes = pipeline.run(self.network, translations)
         return Counterparts(*(draft_of(self.network, outcome) for outcome in outcomes))
 
-    def _results(self, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
-        network = self.network
-        with _memory_explained():
-            outcomes = pipeline.stream(network, anchored(network, [prepared]), share=True)
-            (outcome,) = next(outcomes)
-            result = report(network, self.info, prepared, outcome, time.perf_counter() - started)
-            yield result
-            for (outcome,) in outcomes:
-                result = result.model_copy(update=progress(network, prepared, outcome, time.perf_counter() - started))
-                yield result
-            if not result.done:
-                (choices,) = yield from _repeating(result, self._choices([(prepared, outcome)]))
-                yield with_choices(network, result, choices, time.perf_counter() - started)
-
-    def _choices(
-        self, pairs: Sequence[tuple[Prepared, pipeline.Outcome]], batch_size: int = pipeline.BATCH_SIZE
-    ) -> pipeline.Steps[list[dict[str, Choice]]]:
-        """For each question, what its recommender and each of its methods that choose have chosen."""
-        jobs, keys = [], []
-        for prepared, outcome in pairs:
-            request, choosers = prepared.request, dict[str, Chooser](prepared.choosers)
-            if request.recommend:
-                choosers[RECOMMENDED] = load_recommender(request.recommender)
-            keys.append(list(choosers))
-            for key, chooser in choosers.items():
-                name = request.recommender if key == RECOMMENDED else key
-                jobs.append((name, chooser, case_of(self.network, prepared, outcome)))
-        choices = iter((yield from run_choosers(self.network, jobs, batch_size)))
-        return [{key: next(choices) for key in each} for each in keys]
-
     def _methods(self, methods: Methods | None) -> dict[str, Method]:
         loaded = {} if methods is None else load_methods(methods)
         return {name: for_model(method, self.info) for name, method in loaded.items()}
 
-    def _prepare(self, request: Request, methods: dict[str, Method] | None = None) -> Prepared:
-        if request.recommend:
-            check_recommender(request.recommender)
-        return prepare(self.network, request.composed(), methods)
+    def _prepare(self, request: Request, methods: dict[str, Method] | None = None) -> comparison.Prepared:
+        return comparison.prepare(self.network, request.composed(), methods)
+
+
+def _request(question: Request | str, options: dict[str, Any]) -> Request:
+    if not isinstance(question, Request):
+        return Request(question=question, **options)
+    return question.but(**options) if options else question
 
 
 def _requests(questions: Request | str | Iterable[Request | str], options: dict[str, Any]) -> list[Request]:
     several = isinstance(questions, Iterable) and not isinstance(questions, Request | str)
     listed: Any = questions if several else [questions]
-    requests = [each if isinstance(each, Request) else Request(question=each) for each in listed]
-    return [request.but(**options) for request in requests] if options else requests
+    return [_request(each, options) for each in listed]
 
 
 def _with_memory_explained(items: Generator[_Result, None, None]) -> Generator[_Result, None, None]:
     with _memory_explained():
         yield from items
-
-
-def _repeating(result: Comparison, work: pipeline.Steps[_Result]) -> Generator[Comparison, None, _Result]:
-    """Gives the same result at each of the work's pauses, so that the caller can still stop it."""
-    while True:
-        try:
-            next(work)
-        except StopIteration as end:
-            return end.value
-        yield result
 
 
 @contextmanager

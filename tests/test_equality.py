@@ -11,7 +11,8 @@ from transformers import GenerationConfig
 from benchmarks.plain import Plain
 from benchmarks.tiny_models import FAMILIES, save_tiny_model
 from canvas_core import Lab, Request, Steering
-from canvas_core.comparison import anchored, prepare, report
+from canvas_core.answers import anchored
+from canvas_core.comparison import prepare, report
 from canvas_core.engine import activations, pipeline
 from canvas_core.engine.mu import unrelated_questions
 

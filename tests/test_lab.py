@@ -237,3 +237,9 @@ def test_the_model_drafts_the_question_in_each_language(real_lab):
     assert drafts.target_question == first_line(real_lab.compare(request, system_prompt=system).base.text)
     with pytest.raises(InputError, match="Choose the target language"):
         real_lab.draft_counterparts("Who wrote this book?")
+
+
+def test_a_request_can_stand_for_the_question_and_options_change_it(tiny_lab):
+    request = Request(question=QUESTION, source="ko", max_new_tokens=2)
+    assert tiny_lab.compare(request).request == request
+    assert tiny_lab.compare(request, "en", seed=3).request == request.but(source="en", seed=3)

@@ -2,8 +2,7 @@
 
 import logging
 import platform
-from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,13 +10,9 @@ import torch
 
 from canvas_core.backends.provenance import Machine, ModelUsed, identity, versions
 from canvas_core.engine import pipeline
-from canvas_core.engine.decoding import Generation
 from canvas_core.engine.hardware import is_out_of_memory
-from canvas_core.engine.pipeline import BASE, Outcome, Question
-from canvas_core.engine.prompts import Examples, Prompt
 from canvas_core.errors import InputError, out_of_memory
 from canvas_core.lab import Lab
-from canvas_core.methods.choosing import Case, Choice, Chooser, run_choosers
 from canvas_core.methods.finding import for_model
 from canvas_core.methods.method import Method
 
@@ -90,23 +85,3 @@ class LocalBackend:
             # Tried again out here, where the traceback no longer holds the failed batch's tensors.
             self.batch_size //= 2
             log.warning("Out of memory: going on with batches of %d.", self.batch_size)
-
-    def choices(self, cases: Sequence[tuple[Mapping[str, Chooser], Case]]) -> list[dict[str, Choice]]:
-        """For each case, what each of its methods chooses. Their further questions share batches."""
-        jobs = [(name, chooser, case) for choosers, case in cases for name, chooser in choosers.items()]
-        chosen = iter(pipeline.finish(run_choosers(self.network, jobs, self.batch_size)))
-        return [{name: next(chosen) for name in choosers} for choosers, _ in cases]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TaskCase(Case):
-    """A further question is put as the task puts its own: with a dialog's options, or after a conversation."""
-
-    prompt_for: Callable[[str, str | None, Examples], Prompt]
-
-    def ask(
-        self, text: str, *, system_prompt: str | None = None, examples: Examples = ()
-    ) -> Generator[Question, Outcome, Generation]:
-        prompt = self.prompt_for(text, system_prompt, examples)
-        outcome = yield Question(prompt, self.request.max_new_tokens, sampling=self.sampling)
-        return outcome.variants[BASE].generation

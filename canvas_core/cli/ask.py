@@ -47,7 +47,7 @@ def ask_command(
     flags = {name: value for name, value in context.params.items() if name in Request.model_fields}
     request = Request(**flags, steering=steering.checked())
     methods = options.methods_from(method)
-    result = load_lab(model, methods.values()).compare(**dict(request), methods=methods)
+    result = load_lab(model, methods.values()).compare(request, methods=methods)
     if as_json:
         typer.echo(json.dumps(result.to_dict(), ensure_ascii=False))
     else:

@@ -1,15 +1,16 @@
 """A conversation as a question for the engine. Steering across turns is our extension of CANVAS."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from canvas_core.conversation.turns import STEERED, Turn, instruction, spoken
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Question, Variant
-from canvas_core.engine.prompts import Prompt
+from canvas_core.engine.prompts import Examples, Prompt
 from canvas_core.errors import InputError
 from canvas_core.methods.builtin.canvas import Canvas
-from canvas_core.request import Steering
+from canvas_core.methods.method import Case
+from canvas_core.request import Request, Steering
 from canvas_core.tagging import Tagging, Word, project, tag
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 
@@ -32,6 +33,30 @@ def question(
         return Question(prompt, max_new_tokens)
     methods = {STEERED: Canvas(steering)} if steering else {}
     return Question(prompt, max_new_tokens, tuple(project(tagging, prompt.offsets)), methods, tagging=tagging)
+
+
+def last_message_case(
+    network: Network,
+    turns: Sequence[Turn],
+    asked: Question,
+    source: str,
+    prompt_of: Callable[[Sequence[Turn], str | None], Prompt],
+) -> Case:
+    """The user's last message, for a method that chooses. A further question takes that message's place.
+
+    `prompt_of` makes a prompt from turns and an added system prompt.
+    """
+    last = max(index for index, turn in enumerate(turns) if turn.role == "user")
+    text = turns[last].content
+
+    def prompt_for(further: str, system: str | None, examples: Examples) -> Prompt:
+        shown = [turn for user, reply in examples for turn in (Turn("user", user), Turn("assistant", reply))]
+        return prompt_of([*turns[:last], *shown, Turn("user", further), *turns[last + 1 :]], system)
+
+    # It is not checked, because a message and a reply have limits of their own, above a typed question's.
+    request = Request.model_construct(question=text, source=source, max_new_tokens=asked.max_new_tokens)
+    tagging = tag_any_length(text, source)
+    return Case(network, request, tagging, sampling=asked.sampling, prompt_for=prompt_for, banned=asked.banned)
 
 
 def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:

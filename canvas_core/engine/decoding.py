@@ -1,7 +1,7 @@
 """Decoding a prefilled batch: the only decode loop."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -63,7 +63,7 @@ class Decoder:
         self._batch = Batch(network, prefill)
         self._first_logits = prefill.logits
 
-    def __iter__(self) -> Iterator[list[Generation]]:
+    def __iter__(self) -> Generator[list[Generation], None, None]:
         rows = self.rows
         while self.running:
             self.advance()

@@ -17,4 +17,4 @@ def blaming(method: str) -> Iterator[None]:
         # A runner answers a lack of memory with a smaller batch.
         if isinstance(error, MemoryError | RuntimeError) and is_out_of_memory(error):
             raise
-        raise MethodError(f"The method {method!r} failed. {cause(error)}") from error
+        raise MethodError(f"The method {method!r} failed. {cause(error)}", method) from error

@@ -1,10 +1,12 @@
 """The one engine: a batch of questions, several variants of each, one decode."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,7 +16,7 @@ from canvas_core.engine.continuous_batching import LONGEST_SHARED, SharedStepFai
 from canvas_core.engine.decoding import Ban, Decoder, DecodeRow, Generation, Limit
 from canvas_core.engine.edit import Edit, EditMethod, reads_states
 from canvas_core.engine.network import Network
-from canvas_core.engine.passes import Prefill
+from canvas_core.engine.passes import Prefill, SharedDecode
 from canvas_core.engine.planning import plan_edit
 from canvas_core.engine.prefill import clean_prefill, states_only_pass
 from canvas_core.engine.prefix_reuse import PrefixReuser
@@ -29,10 +31,9 @@ BASE = "base"
 BATCH_SIZE = 32
 # A decode with no more rows than this costs about as much as one of a single row, so it waits for the next batch.
 _STRAGGLERS = 24
-
-_Result = TypeVar("_Result")
-# Work that pauses after each forward pass, so that whoever drives it can stop there.
-Steps = Generator[None, None, _Result]
+# The last few prefixes stay in memory, so each must be of a modest size.
+_LONGEST_KEPT_PREFIX = 4_096
+_UNMEASURED = Profile(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,9 @@ class Question:
     sampling: Sampling | None = None  # None is greedy
     banned: Ban | None = None
     answer_base: bool = True  # without it, a question that every method edits has no variant BASE
+    # A server wants one answer and no measure: that of the question's one method, or with none the base answer.
+    served: bool = False
+    common_prefix: int = 0  # how many of a served prompt's first tokens other prompts begin with too
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +74,28 @@ def stream(
 
     With `share`, it is decoded together with the questions that other callers have under way.
     """
-    longest = max(len(question.prompt.ids) + question.max_new_tokens for question in questions)
-    if share and network.shared and longest <= LONGEST_SHARED:
-        shown = 0
+    shown = 0
+    if shared := share and _shared_decode(network, questions):
         try:
-            with closing(_stream(network, questions, network.shared.decode)) as items:
+            with closing(_stream(network, questions, shared.decode)) as items:
                 for outcomes in items:
                     shown += 1
                     yield outcomes
+            return
         except SharedStepFailed:
-            # Each starts again alone, so that only the question at fault fails.
-            for step, outcomes in enumerate(_stream(network, questions, iter)):
-                if step >= shown or _finished(outcomes):
-                    yield outcomes
-    else:
-        yield from _stream(network, questions, iter)
+            pass  # Each of its questions starts again alone, so that only the one at fault fails.
+    with closing(_stream(network, questions, Decoder.__iter__)) as items:
+        for step, outcomes in enumerate(items):
+            if step >= shown or _finished(outcomes):
+                yield outcomes
+
+
+def _shared_decode(network: Network, questions: Sequence[Question]) -> SharedDecode | None:
+    if network.shared and questions[0].served:
+        # Most served answers end long before their limit, so only the prompt's length counts.
+        return network.shared.for_prompts_of(len(questions[0].prompt.ids))
+    longest = max(len(question.prompt.ids) + question.max_new_tokens for question in questions)
+    return network.shared if longest <= LONGEST_SHARED else None
 
 
 def _finished(outcomes: list[Outcome]) -> bool:
@@ -92,22 +103,26 @@ def _finished(outcomes: list[Outcome]) -> bool:
 
 
 def _stream(
-    network: Network, questions: Sequence[Question], decode: Callable[[Decoder], Iterator[list[Generation]]]
+    network: Network,
+    questions: Sequence[Question],
+    decode: Callable[[Decoder], Generator[list[Generation], None, None]],
 ) -> Generator[list[Outcome], None, None]:
     # Measuring keeps every core busy too, so it would only slow a pass that ran beside it.
     with network.lock:
-        outcomes, rows, decoder = _start(network, questions)
-    decoding = decode(decoder)
-    del decoder  # Its cache can go as soon as a shared decode has absorbed it.
-    yield outcomes
-    network.check_not_steering()
-    for generations in decoding:
-        yield [
-            _answered(outcome, {name: generations[place] for name, place in row.items()})
-            for outcome, row in zip(outcomes, rows, strict=True)
-        ]
-        # A stream that goes on inside a `steer` block could wait for a shared step that waits for the block.
+        outcomes, rows, decoder = (
+            _start_served(network, *questions) if questions[0].served else _start(network, questions)
+        )
+    with closing(decode(decoder)) as decoding:
+        del decoder  # Its cache can go as soon as a shared decode has absorbed it.
+        yield outcomes
         network.check_not_steering()
+        for generations in decoding:
+            yield [
+                _answered(outcome, {name: generations[place] for name, place in row.items()})
+                for outcome, row in zip(outcomes, rows, strict=True)
+            ]
+            # A stream that goes on inside a `steer` block could wait for a shared step that waits for the block.
+            network.check_not_steering()
 
 
 def _answered(outcome: Outcome, generations: Mapping[str, Generation]) -> Outcome:
@@ -115,15 +130,17 @@ def _answered(outcome: Outcome, generations: Mapping[str, Generation]) -> Outcom
     return Outcome(outcome.anchors, variants)
 
 
-def steps(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> Steps[list[Outcome]]:
-    """Any number of questions to their end, in batches of similar length. The order is kept.
+def steps(
+    network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE
+) -> Generator[list[Outcome], None, None]:
+    """Runs any number of questions in batches of similar length, and yields after each forward pass.
 
-    A single question shares its decode with other callers'.
+    The last item has all their outcomes, in order. A single question is streamed, and shares its decode with other
+    callers'. For several, the earlier items are empty.
     """
     if len(questions) == 1:
-        for latest in stream(network, questions, share=True):  # noqa: B007
-            yield
-        return latest
+        yield from stream(network, questions, share=True)
+        return
     prompts = [question.prompt for question in questions]
     costs = [(len(each.prompt.ids) + each.max_new_tokens) * (1 + len(each.methods)) for each in questions]
     started: dict[int, _Started] = {}
@@ -134,19 +151,19 @@ def steps(network: Network, questions: Sequence[Question], batch_size: int = BAT
             outcomes, places, decoder = _start(network, [questions[index] for index in batch])
         for index, outcome, row in zip(batch, outcomes, places, strict=True):
             started[index] = _started(outcome, row, decoder)
-        yield
+        yield []
         decoder.advance()
         if stragglers and decoder.running:
             decoder.absorb(stragglers)
         elif stragglers:
             decoder = stragglers
         while decoder.running > (min(_STRAGGLERS, batch_size - 1) if left and network.shared else 0):
-            yield
+            yield []
             network.check_not_steering()
             decoder.advance()
         stragglers = decoder if decoder.running else None
         del decoder
-    return _ended(started)
+    yield _ended(started)
 
 
 # An outcome without its answers, and the rows that are writing them.
@@ -164,16 +181,8 @@ def _ended(started: Mapping[int, _Started]) -> list[Outcome]:
     ]
 
 
-def finish(work: Steps[_Result]) -> _Result:
-    while True:
-        try:
-            next(work)
-        except StopIteration as end:
-            return end.value
-
-
 def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
-    return finish(steps(network, questions, batch_size))
+    return deque(steps(network, questions, batch_size), maxlen=1)[0]
 
 
 @torch.inference_mode()
@@ -315,6 +324,18 @@ def _start(
                 variants[name] = _variant(edit, Activations(states, seen[index].tags), anchors)
         outcomes.append(Outcome(anchors, variants))
     return outcomes, rows, decoder
+
+
+@torch.inference_mode()
+def _start_served(network: Network, question: Question) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
+    """Like `_start`, for one question that is not measured."""
+    # After a cache, attention needs a mask and takes twice as long, which a short opening does not repay.
+    worth_keeping = 8 * question.common_prefix > len(question.prompt.ids)
+    kept = min(question.common_prefix, _LONGEST_KEPT_PREFIX) if worth_keeping else 0
+    clean = clean_prefill(network, [question.prompt], 0, longest_prefix=kept, keep_states=bool(question.methods))
+    *_, rows, decoder = prefill_variants(network, [replace(question, answer_base=False)], clean)
+    variants = {name: Variant(decoder.rows[row].edit, _UNMEASURED, None) for name, row in rows[0].items()}
+    return [Outcome(None, variants)], rows, decoder
 
 
 def _activations(prefill: Prefill, row: int, question: Question) -> Activations:

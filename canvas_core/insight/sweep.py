@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from canvas_core.comparison import Prepared, anchored, answer_of, measure, why_not_steered
-from canvas_core.engine import pipeline
+from canvas_core.answers import Job, answer_all
+from canvas_core.comparison import Prepared, answer_of, measure, why_not_steered
 from canvas_core.engine.network import Network
 from canvas_core.errors import InputError
 from canvas_core.insight.asked import asked
@@ -30,8 +30,8 @@ def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Swee
             "Shorten the question or the answer length."
         )
     methods = {f"alpha {index}": Canvas(request.steering.but(alpha=alpha)) for index, alpha in enumerate(alphas)}
-    (question,) = anchored(network, [prepared])
-    (outcome,) = pipeline.run(network, [replace(question, methods=methods)])
+    job = Job(replace(prepared.question, methods=methods), counterparts=prepared.counterparts)
+    ((outcome, _),) = answer_all(network, [job])
     bias = measure(network, request.source, outcome)
     assert bias is not None
 

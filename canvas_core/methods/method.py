@@ -8,7 +8,7 @@ others are settings.
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,16 +21,75 @@ from torch import Tensor
 
 from canvas_core import migrations
 from canvas_core.engine.activations import Activations
+from canvas_core.engine.decoding import Ban, Generation
 from canvas_core.engine.edit import reads_states
+from canvas_core.engine.network import Network
+from canvas_core.engine.pipeline import BASE, Outcome, Question
+from canvas_core.engine.prompts import Examples, Prompt
+from canvas_core.engine.sampling import Sampling
 from canvas_core.errors import InputError
 from canvas_core.methods import builtin
 from canvas_core.methods.catalogue import BUILT_IN, shipped_file, shipped_files
 from canvas_core.methods.user_code import source_sha256, text_sha256
+from canvas_core.request import Request
 from canvas_core.result import FitInfo, MethodInfo, ModelInfo
+from canvas_core.tagging import Tagging, language_name
 
 Weights = dict[str, Tensor]
 Function = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Function)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What a method that chooses is given: one question and its answers so far.
+
+    The method may yield any further `Question` that it wants run, is sent that question's `Outcome`, and returns its
+    `Choice`.
+    """
+
+    network: Network
+    request: Request
+    tagging: Tagging
+    # "base", "canvas", and those of the other edits that were asked for by name
+    answers: Mapping[str, Generation] = field(default_factory=dict)
+    sampling: Sampling | None = None
+    # Puts a further question as the first was put, such as with a dialog's options or after a conversation.
+    prompt_for: Callable[[str, str | None, Examples], Prompt] | None = None
+    banned: Ban | None = None
+
+    def ask(
+        self, text: str, *, system_prompt: str | None = None, examples: Examples = ()
+    ) -> Generator[Question, Outcome, Generation]:
+        """`answer = yield from case.ask(text)` gives the unsteered answer to `text`, with the request's settings."""
+        request, limit = self.request, self.request.max_new_tokens
+        if self.prompt_for:
+            prompt = self.prompt_for(text, system_prompt, examples)
+        else:
+            system = system_prompt or request.instruction
+            prompt = self.network.prompt(system, text, limit, examples=examples, around=request.around)
+        return (yield Question(prompt, limit, sampling=self.sampling, banned=self.banned)).variants[BASE].generation
+
+    def text(self, answer: Generation) -> str:
+        return answer.text(self.network)
+
+    def unmixed(self) -> "Choice":
+        """The choice for a question in the source language alone."""
+        reason = (
+            f"This is the base answer, since the question has no language beside {language_name(self.request.source)}."
+        )
+        return Choice(self.answers[BASE], BASE, reason)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    answer: Generation
+    origin: str  # "base", "canvas", or the method's own word for where the answer came from
+    reason: str  # a sentence for the user
+    restated_question: str | None = None
+
+
+Plan = Generator[Question, Outcome, Choice]
 
 
 def fitted_by(fit: Callable[..., Weights], *, gradients: bool = False) -> Callable[[_Function], _Function]:

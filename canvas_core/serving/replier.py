@@ -4,27 +4,23 @@ import secrets
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from canvas_core.backends.local import TaskCase
-from canvas_core.conversation.asking import tag_any_length, tag_turns
+from canvas_core.answers import Job, answer
+from canvas_core.conversation.asking import last_message_case, tag_any_length, tag_turns
 from canvas_core.conversation.chat import context_language
 from canvas_core.conversation.turns import Turn, instruction, spoken
-from canvas_core.engine import pipeline
-from canvas_core.engine.answering import stream_answer
-from canvas_core.engine.decoding import Ban, Generation
+from canvas_core.engine.decoding import Generation
 from canvas_core.engine.pipeline import Question
-from canvas_core.engine.prompts import Examples, Prompt
+from canvas_core.engine.prompts import Prompt
 from canvas_core.engine.sampling import Sampling, sampling_for
-from canvas_core.errors import InputError
+from canvas_core.errors import InputError, ModelError
 from canvas_core.lab import Lab
 from canvas_core.measures.fidelity import Wanted
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.methods.builtin.canvas import canvas
-from canvas_core.methods.choosing import run_choosers
 from canvas_core.methods.finding import for_model
 from canvas_core.methods.method import Method
-from canvas_core.request import Request
 from canvas_core.result import Finish
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.refusals import Refusal
@@ -50,16 +46,6 @@ class Prepared:
     request: CompletionRequest
     cue: Cue
     question: Question
-    prefix: int  # the tokens before the first turn, which a chatbot's conversations have in common
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _ServedCase(TaskCase):
-    banned: Ban | None
-
-    def ask(self, text: str, **options: Any) -> Generator[Question, pipeline.Outcome, Generation]:
-        outcome = yield replace(next(super().ask(text, **options)), banned=self.banned)
-        return outcome.variants[pipeline.BASE].generation
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +85,11 @@ class Replier:
         if any(cue := self.cue(turns)):
             prompt = self._prompt(turns, cue, request.limit)
         limit = request.limit or self.context - len(prompt.ids)
-        question = Question(prompt, limit, sampling=self._sampling(request), banned=cue.banned)
-        return Prepared(request, cue, self._for_method(question, spoken(turns)), _spanning(prompt, 0).span.start)
+        # A chatbot's conversations have the tokens before the first turn in common.
+        prefix = _spanning(prompt, 0).span.start
+        sampling = self._sampling(request)
+        question = Question(prompt, limit, sampling=sampling, banned=cue.banned, served=True, common_prefix=prefix)
+        return Prepared(request, cue, self._for_method(question, spoken(turns)))
 
     def cue(self, turns: Sequence[Turn]) -> Cue:
         wanted = users_language(turns) if isinstance(self.reply_in, str) else self.reply_in
@@ -108,13 +97,20 @@ class Replier:
 
     def stream(self, prepared: Prepared) -> Generator[Reply, None, None]:
         """An item after each forward pass, where the caller can stop. The last one has a `finish`."""
-        chooses = self.method and self.method.chooses and prepared.question.tagging
-        answers = (
-            self._chosen(prepared) if chooses else stream_answer(self.lab.network, prepared.question, prepared.prefix)
-        )
-        with closing(answers):
-            for generation in answers:
-                yield (reply := self._reply(prepared, generation))
+        job, sent = self._job(prepared), Generation()
+        with closing(answer(self.lab.network, [job])) as steps:
+            next(steps)  # It has no token yet.
+            for ((outcome, choices),) in steps:
+                if job.choosers:
+                    # Nothing can be sent before the method has chosen.
+                    chosen = [replace(each.answer, finish=each.answer.finish or "stop") for each in choices.values()]
+                    generation = chosen[0] if chosen else Generation()
+                else:
+                    generation = next(iter(outcome.variants.values())).generation
+                # An answer that had to start again can, in half precision, round to another token.
+                if generation.ids[: len(sent.ids)] != sent.ids:
+                    raise ModelError("Another request's failure interrupted this answer. Try again.")
+                yield (reply := self._reply(prepared, sent := generation))
                 if reply.finish:
                     return
 
@@ -164,42 +160,22 @@ class Replier:
         tags = tuple(project(tagging, prompt.offsets))
         return replace(question, prompt=prompt, tags=tags, methods=methods, tagging=tagging)
 
-    def _chosen(self, prepared: Prepared) -> Generator[Generation, None, None]:
-        """Nothing can be sent before the method has chosen, so until then each item is empty."""
-        network, question, turns = self.lab.network, prepared.question, prepared.request.messages
-        assert self.method and question.tagging
-        last = max(index for index, turn in enumerate(turns) if turn.role == "user")
+    def _job(self, prepared: Prepared) -> Job:
+        question = prepared.question
+        if not (self.method and self.method.chooses and question.tagging):
+            return Job(question)
 
-        def prompt_for(text: str, system: str | None, examples: Examples) -> Prompt:
-            shown = [turn for user, reply in examples for turn in (Turn("user", user), Turn("assistant", reply))]
-            asked = [*turns[:last], *shown, Turn("user", text), *turns[last + 1 :]]
-            prompt = self._prompt(asked, prepared.cue, prepared.request.limit, system)
-            return _spanning(prompt, sum(len(turn.content) for turn in spoken(asked)[:-1]))
+        def prompt_of(turns: Sequence[Turn], system: str | None) -> Prompt:
+            prompt = self._prompt(turns, prepared.cue, prepared.request.limit, system)
+            return _spanning(prompt, sum(len(turn.content) for turn in spoken(turns)[:-1]))
 
         def stopped(generation: Generation) -> bool:
             return self._reply(prepared, generation).finish is not None
 
-        def choosing(text: str, source: str) -> pipeline.Steps[Generation]:
-            assert self.method
-            (outcome,) = yield from pipeline.steps(network, [replace(question, enough=stopped)])
-            # A message and a reply have limits of their own, which are above a typed question's.
-            request = Request.model_construct(question=text, source=source, max_new_tokens=question.max_new_tokens)
-            offered = {name: variant.generation for name, variant in outcome.variants.items()}
-            tagging = tag_any_length(text, source)
-            case = _ServedCase(
-                network, request, tagging, offered, question.sampling, prompt_for=prompt_for, banned=question.banned
-            )
-            (choice,) = yield from run_choosers(network, [(self.method.name, self.method, case)])
-            return choice.answer
-
-        with closing(choosing(turns[last].content, question.tagging.source)) as work:
-            while True:
-                try:
-                    next(work)
-                except StopIteration as end:
-                    yield replace(end.value, finish=end.value.finish or "stop")
-                    return
-                yield Generation()
+        turns, source = prepared.request.messages, question.tagging.source
+        case = last_message_case(self.lab.network, turns, question, source, prompt_of)
+        # The method needs both base's answer and CANVAS's.
+        return Job(replace(question, enough=stopped, served=False), {self.method.name: self.method}, case)
 
     def _reply(self, prepared: Prepared, generation: Generation) -> Reply:
         network, ids, stops = self.lab.network, generation.ids, prepared.request.stop

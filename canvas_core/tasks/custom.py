@@ -61,12 +61,12 @@ class ScoredAnswer(Stored):
     judged: bool | None = None
 
 
-class Record(BaseRecord):
+class CustomRecord(BaseRecord):
     sample: dict[str, Any]
     answers: dict[str, ScoredAnswer] = Field(default_factory=dict)
 
 
-CUSTOM = Kind(FROM_PYTHON, Manifest, Record, fits=lambda record, _: bool(record.skipped or record.answers))
+CUSTOM = Kind(FROM_PYTHON, Manifest, CustomRecord, fits=lambda record, _: bool(record.skipped or record.answers))
 
 
 class _Sample(NamedTuple):
@@ -106,16 +106,16 @@ class CustomTaskRunner(Task[_Sample]):
         rubric = self._task.rubric(sample.fields)
         return {"judged": rubric_check(answer.text, rubric)} if rubric else {}
 
-    def _records(self, backend: Backend, samples: Sequence[_Sample]) -> list[Record]:
+    def _records(self, backend: Backend, samples: Sequence[_Sample]) -> list[CustomRecord]:
         started = time.perf_counter()
         asked = [sample.request for sample in samples]
         said = _served_answers(backend, asked) if isinstance(backend, Endpoint) else _local_answers(backend, asked)
         seconds = round((time.perf_counter() - started) / len(samples), 4)
         return [self._record(sample, answers, seconds) for sample, answers in zip(samples, said, strict=True)]
 
-    def _record(self, sample: _Sample, said: _Said, seconds: float) -> Record:
+    def _record(self, sample: _Sample, said: _Said, seconds: float) -> CustomRecord:
         if isinstance(said, str):
-            return Record(id=sample.id, sample=sample.fields, faults=("refused",), skipped=said)
+            return CustomRecord(id=sample.id, sample=sample.fields, faults=("refused",), skipped=said)
         answers = {}
         for name, answer in said.items():
             scores: Any = self._task.score(sample.fields, answer.text)
@@ -123,7 +123,7 @@ class CustomTaskRunner(Task[_Sample]):
                 answers[name] = ScoredAnswer(text=answer.text, finish=answer.finish, scores=scores)
             except ValidationError as error:
                 raise InputError(f"{self.data.name}.score must return numbers by name. {explain(error)}") from None
-        return Record(id=sample.id, sample=sample.fields, answers=answers, seconds=seconds)
+        return CustomRecord(id=sample.id, sample=sample.fields, answers=answers, seconds=seconds)
 
 
 def _hashed(request: Request) -> dict[str, Any]:

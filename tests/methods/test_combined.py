@@ -13,10 +13,10 @@ from canvas_core.methods import glossing
 from canvas_core.methods.builtin.combined import combined
 from canvas_core.methods.builtin.prompt import prompt
 from canvas_core.methods.builtin.translate import translate
-from canvas_core.methods.choosing import Case, Choice
 from canvas_core.methods.dictionary import Entry
 from canvas_core.methods.examples import source_examples
 from canvas_core.methods.glossing import glossed, glosses, named_places
+from canvas_core.methods.method import Case, Choice
 from canvas_core.tasks.loading import load_questions
 
 HORSE = "What is a baby घोड़ा called?"
@@ -138,7 +138,7 @@ def test_methods_that_ask_the_same_share_one_answer_and_each_stops_it_where_it_w
         pipeline, "steps", lambda network, asked, *rest: sizes.append(len(asked)) or steps(network, asked, *rest)
     )
     together = tiny_lab.compare(HORSE, max_new_tokens=6, methods=methods).variants
-    assert sum(sizes) == 1
+    assert sizes == [1, 1]  # the question itself, and one further question for both
     assert [len(each.token_ids) for each in alone.values()] == [2, 4]
     assert all(
         (together[name].token_ids, together[name].finish) == (each.token_ids, each.finish)

@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 
 import pytest
 import torch
 
 from benchmarks.tiny_models import CHATML, save_tiny_model
-from canvas_core import Choice, Edit, InputError, Lab, load_method
+from canvas_core import Choice, Edit, InputError, Lab, ModelError, load_method
 from canvas_core.conversation import asking
 from canvas_core.conversation.turns import Turn
-from canvas_core.engine.answering import stream_answer
+from canvas_core.engine import pipeline
 from canvas_core.engine.batch import Batch
+from canvas_core.engine.continuous_batching import SharedStepFailed
 from canvas_core.engine.decoding import Generation
 from canvas_core.measures.fidelity import given_language, judge_reply
 from canvas_core.serving import reply_in
@@ -246,9 +248,31 @@ def test_only_the_first_word_of_prose_may_not_be_english(tiny_lab):
 
 @pytest.mark.parametrize("temperature", [0, 0.01])
 def test_a_banned_token_is_never_taken_and_other_rows_keep_it(talker, temperature):
+    def generations(asked):
+        return (outcome.variants["base"].generation for (outcome,) in pipeline.steps(talker.network, [asked]))
+
     question = prepared(Replier(talker), said(MIXED), temperature=temperature, seed=0).question
-    *_, free = stream_answer(talker.network, question, 0)
+    *_, free = generations(question)
     held = replace(question, banned=lambda so_far: torch.tensor(free.ids[3:4]) if len(so_far.ids) == 3 else None)
-    again, other = in_turns([stream_answer(talker.network, each, 0) for each in (question, held)], 10)
+    again, other = in_turns([generations(each) for each in (question, held)], 11)
     assert (again.ids, other.ids[:3]) == (free.ids, free.ids[:3])
     assert other.ids[3] != free.ids[3]
+
+
+def test_a_reply_starts_again_when_a_shared_step_fails_and_never_takes_back_what_was_sent(talker, monkeypatch):
+    def failing(decoder):
+        yield from islice(decoder, 3)
+        raise SharedStepFailed
+
+    replier = Replier(talker)
+    asked = prepared(replier, said(MIXED))
+    whole = list(replier.stream(asked))
+    monkeypatch.setattr(talker.network.shared, "decode", failing)
+    assert list(replier.stream(asked)) == whole
+
+    sent, banned = [], lambda so_far: torch.tensor(first[:1]) if sent[2:] else None
+    first = pipeline.run(talker.network, [replace(asked.question, max_new_tokens=1)])[0].variants["base"].generation.ids
+    with pytest.raises(ModelError, match="interrupted this answer"):
+        for reply in replier.stream(replace(asked, question=replace(asked.question, banned=banned))):
+            sent.append(reply)
+    assert sent == whole[:3]

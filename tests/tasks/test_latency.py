@@ -1,10 +1,12 @@
 """What each variant is charged for, on a clock that only the test moves."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 from canvas_core import Choice, Request, load_method
-from canvas_core.comparison import case_of, prepare
+from canvas_core.comparison import prepare
 from canvas_core.engine import pipeline
+from canvas_core.methods.finding import load_methods
 from canvas_core.tasks.questions.running import latency
 
 
@@ -23,9 +25,10 @@ def test_a_method_that_chooses_pays_for_its_own_work_and_for_the_answers_that_it
 
     network = tiny_lab.network
     prepared = prepare(network, Request(question="Who wrote 햄릿?", max_new_tokens=1), {"rand": load_method("rand")})
-    case = case_of(network, prepared, *pipeline.run(network, [prepared.question]))
     choosers = {"none": reading(), "one": reading("base"), "both": reading("base", "canvas")}
-    times = latency.latencies(prepared.question, choosers, case, with_base=False)
+    times = latency.latencies(
+        replace(prepared, choosers=load_methods(choosers)), *pipeline.run(network, [prepared.question])
+    )
     assert times == {
         "base": 100,
         "canvas": 130,

@@ -94,7 +94,7 @@ def test_the_data_table_counts_what_was_run(tiny_lab, tmp_path):
     assert open_run(tmp_path / "mixed-only").table("dataset").variants[0] == 1
 
 
-def test_canvas_is_timed_without_base_but_a_resumed_run_keeps_its_way(tiny_lab, tmp_path, monkeypatch):
+def test_canvas_is_timed_without_base_and_a_run_that_timed_it_otherwise_times_no_more(tiny_lab, tmp_path, monkeypatch):
     def stream(network, questions, **options):
         for outcomes in real(network, questions, **options):
             if not options:  # the timed ones
@@ -112,5 +112,5 @@ def test_canvas_is_timed_without_base_but_a_resumed_run_keeps_its_way(tiny_lab, 
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     (tmp_path / "results-0001.jsonl").unlink()
     decoded.clear()
-    finish(tiny_lab, tmp_path, limit=1, timed=1)
-    assert decoded == {("base",), ("base", "canvas"), ("base", "rand")}
+    (record,) = finish(tiny_lab, tmp_path, limit=1, timed=1).records
+    assert (decoded, record.answers["canvas"].alone_ms) == (set(), None)

@@ -217,7 +217,7 @@ def test_the_pivot_and_the_probes_get_their_tables(tiny_lab, tmp_path, data, sou
 
 
 def limit_memory(monkeypatch, most):
-    tried, real = [], pipeline.run
+    tried, real = [], pipeline.steps
 
     def run(network, questions, batch_size):
         if questions and questions[0].tags:
@@ -226,7 +226,7 @@ def limit_memory(monkeypatch, most):
                 raise torch.OutOfMemoryError("CUDA out of memory")
         return real(network, questions, batch_size)
 
-    monkeypatch.setattr(pipeline, "run", run)
+    monkeypatch.setattr(pipeline, "steps", run)
     return tried
 
 

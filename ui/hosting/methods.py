@@ -78,7 +78,7 @@ def comparing(lab: "Lab", request: Request, methods: MethodList) -> Generator[tu
     while True:
         behind = shown
         try:
-            with closing(lab.stream(**dict(request), methods=usable)) as results:
+            with closing(lab.stream(request, methods=usable)) as results:
                 for result in results:
                     if behind and (result.done or _has_caught_up(result, behind)):
                         behind = None
@@ -92,11 +92,10 @@ def comparing(lab: "Lab", request: Request, methods: MethodList) -> Generator[tu
 
 
 def culprit(error: MethodError, methods: dict[str, "Method"]) -> str:
-    """The one of `methods` that the error names. If it names none of them, it is raised."""
-    for name in methods:
-        if str(error).startswith(f"The method {name!r} "):
-            return name
-    raise error
+    """The one of `methods` that failed. If it was another, such as the recommender, the error is raised."""
+    if error.method is None or error.method not in methods:
+        raise error
+    return error.method
 
 
 def _has_caught_up(result: Comparison, earlier: Comparison) -> bool:

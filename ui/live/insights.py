@@ -83,7 +83,7 @@ class Insights:
 
 
 def _computed(lab: "Lab", method: str, request: Request) -> Sweep | Lens | Forms:
-    return getattr(lab, method)(**dict(request))
+    return getattr(lab, method)(request)
 
 
 def _sweep(swept: Sweep) -> tuple[Any, ...]:

@@ -2,7 +2,7 @@
 
 from canvas_core.methods.builtin.restate import restate
 from canvas_core.methods.catalogue import About
-from canvas_core.methods.choosing import Case, Plan
+from canvas_core.methods.method import Case, Plan
 
 # Its version goes up with that of `restate`.
 ABOUT = About(

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 
-from canvas_core.backends.local import LocalBackend, TaskCase
-from canvas_core.conversation.asking import question, reply_lean, tag_turns
+from canvas_core.answers import Job, answer_all
+from canvas_core.backends.local import LocalBackend
+from canvas_core.conversation.asking import last_message_case, question, reply_lean, tag_turns
 from canvas_core.conversation.turns import (
     NO_CONTEXT,
     PLAIN,
@@ -17,15 +18,12 @@ from canvas_core.conversation.turns import (
     Turn,
     without_context,
 )
-from canvas_core.engine import pipeline
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit, EditMethod
-from canvas_core.engine.pipeline import BASE, Outcome, Question, Variant
-from canvas_core.engine.prompts import Examples, Prompt
+from canvas_core.engine.pipeline import BASE, Question, Variant
+from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError
-from canvas_core.request import Request
 from canvas_core.study.format import rounded
-from canvas_core.tagging import tag
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.data import SwitchRow
 from canvas_core.tasks.crossturn.format import Answer
@@ -38,7 +36,7 @@ _SHORT_PROMPT = 256
 class _Ask:
     row: int
     names: dict[str, str]  # the engine's variants, and ours
-    question: Question
+    job: Job
 
 
 class LocalAnswerer:
@@ -59,19 +57,19 @@ class LocalAnswerer:
         for index, row in enumerate(rows):
             try:
                 for ask in self._asks(index, row):
-                    is_short = len(ask.question.prompt.ids) <= _SHORT_PROMPT
+                    is_short = len(ask.job.question.prompt.ids) <= _SHORT_PROMPT
                     batches.setdefault(None if is_short else row.turns[:-1], []).append(ask)
             except InputError as error:
                 refusals[index] = str(error)
         for asks in batches.values():
-            outcomes = pipeline.run_reusing_prefixes(
-                self._network, [ask.question for ask in asks], self._backend.batch_size
-            )
-            for ask, outcome in zip(asks, outcomes, strict=True):
-                variants = {ours: outcome.variants[theirs] for theirs, ours in ask.names.items()}
-                found[ask.row] |= {name: self._answer(ask.question, each) for name, each in variants.items()}
-                if self._choosers and PLAIN in variants and rows[ask.row].condition.switches:
-                    found[ask.row] |= self._chosen(rows[ask.row], ask.question, outcome)
+            jobs = [ask.job for ask in asks]
+            answered = answer_all(self._network, jobs, self._backend.batch_size, reuse_prefixes=True)
+            for ask, (outcome, choices) in zip(asks, answered, strict=True):
+                for theirs, ours in ask.names.items():
+                    found[ask.row][ours] = self._answer(ask.job.question, outcome.variants[theirs])
+                for name, choice in choices.items():
+                    chosen = replace(outcome.variants[BASE], lean=None, generation=choice.answer)
+                    found[ask.row][name] = self._answer(ask.job.question, chosen, choice.origin)
         return [refusals.get(index, answers) for index, answers in enumerate(found)]
 
     def _asks(self, index: int, row: SwitchRow) -> list[_Ask]:
@@ -94,35 +92,27 @@ class LocalAnswerer:
             if has_methods and self._choosers:  # they choose among the answers of one question
                 asked = replace(asked, methods={**asked.methods, **self._editing})
                 names |= {name: name for name in self._editing}
-            asks.append(_Ask(index, names, asked))
+            asks.append(
+                _Ask(index, names, self._choosing(row, asked) if has_methods and self._choosers else Job(asked))
+            )
             if has_methods and not self._choosers:
                 # Apart, each is read again only from its own first layer, and not from the lowest that any edits.
                 asks += [
-                    _Ask(index, {name: name}, replace(asked, methods={name: method}, answer_base=False))
+                    _Ask(index, {name: name}, Job(replace(asked, methods={name: method}, answer_base=False)))
                     for name, method in self._editing.items()
                 ]
         if NO_CONTEXT in wanted:
             alone = question(self._network, without_context(row.turns), None, plan.max_new_tokens)
-            asks.append(_Ask(index, {BASE: NO_CONTEXT}, alone))
+            asks.append(_Ask(index, {BASE: NO_CONTEXT}, Job(alone)))
         return asks
 
-    def _chosen(self, row: SwitchRow, asked: Question, outcome: Outcome) -> dict[str, Answer]:
-        query, limit = row.turns[-1].content, self._plan.max_new_tokens
+    def _choosing(self, row: SwitchRow, asked: Question) -> Job:
+        def prompt_of(turns: Sequence[Turn], system: str | None) -> Prompt:
+            return question(self._network, turns, system, asked.max_new_tokens).prompt
 
-        def prompt_for(text: str, system: str | None, examples: Examples) -> Prompt:
-            shown = [turn for user, reply in examples for turn in (Turn("user", user), Turn("assistant", reply))]
-            return question(self._network, [*row.turns[:-1], *shown, Turn("user", text)], system, limit).prompt
-
-        # A turn and a reply have limits of their own, which are above a typed question's.
-        request = Request.model_construct(question=query, source=row.condition.query, max_new_tokens=limit)
-        offered = {"canvas" if name == STEERED else name: each.generation for name, each in outcome.variants.items()}
-        case = TaskCase(self._network, request, tag(query, row.condition.query), offered, prompt_for=prompt_for)
-        (choices,) = self._backend.choices([(self._choosers, case)])
-        unmeasured = replace(outcome.variants[BASE], lean=None)
-        return {
-            name: self._answer(asked, replace(unmeasured, generation=choice.answer), choice.origin)
-            for name, choice in choices.items()
-        }
+        case = last_message_case(self._network, row.turns, asked, row.condition.query, prompt_of)
+        offered = {name: "canvas" if name == STEERED else name for name in (BASE, *asked.methods)}
+        return Job(asked, self._choosers, case, offered)
 
     def _answer(self, asked: Question, variant: Variant, origin: str | None = None) -> Answer:
         generation, edit = variant.generation, variant.edit

@@ -1,14 +1,15 @@
 """How long each variant's answer takes when its question is asked by itself, and nothing else is computed."""
 
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from canvas_core.answers import Job, choose
 from canvas_core.engine import pipeline
 from canvas_core.engine.decoding import Generation
 from canvas_core.engine.network import Network
-from canvas_core.engine.pipeline import BASE, Question
-from canvas_core.methods.choosing import Case, Chooser, run_choosers
+from canvas_core.engine.pipeline import BASE, Outcome, Question
 
 COMPARISON = ""  # the key of base and CANVAS together, which no variant can have
 
@@ -30,21 +31,19 @@ class _Watched(Mapping[str, Generation]):
         return len(self._answers)
 
 
-def latencies(question: Question, choosers: Mapping[str, Chooser], case: Case, *, with_base: bool) -> dict[str, float]:
-    """In milliseconds. A method that chooses is also charged for the answers that it reads.
-
-    The first release timed CANVAS `with_base` decoded beside it, and a run that it began goes on so.
-    """
-    network = case.network
+def latencies(job: Job, outcome: Outcome) -> dict[str, float]:
+    """In milliseconds. A method that chooses is also charged for the answers that it reads."""
+    case = job.case_after(outcome)
+    network, question = case.network, job.question
     times = {BASE: _until(network, replace(question, methods={}), BASE)}
     for name, method in question.methods.items():
-        times[name] = _until(network, replace(question, methods={name: method}, answer_base=with_base), name)
+        times[name] = _until(network, replace(question, methods={name: method}, answer_base=False), name)
     times[COMPARISON] = _until(
         network, replace(question, methods={"canvas": question.methods["canvas"]}), BASE, "canvas"
     )
-    for name, chooser in choosers.items():
+    for name, chooser in job.choosers.items():
         answers, started = _Watched(case.answers), time.perf_counter()
-        pipeline.finish(run_choosers(network, [(name, chooser, replace(case, answers=answers))]))
+        deque(choose(network, [(chooser, replace(case, answers=answers))]), maxlen=0)
         own = 1000 * (time.perf_counter() - started)
         together = {BASE, "canvas"} <= answers.read
         needed = answers.read - {BASE, "canvas"} | {COMPARISON} if together else answers.read

@@ -1,32 +1,34 @@
 """A study's rows, answered and measured by a local model through the engine."""
 
+import logging
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from canvas_core import comparison
-from canvas_core.backends.local import LocalBackend, TaskCase
+from canvas_core.answers import Answers, answer_all
+from canvas_core.backends.local import LocalBackend
 from canvas_core.engine import pipeline
 from canvas_core.engine.pipeline import Outcome, Question, Variant
-from canvas_core.engine.prompts import Examples, Prompt
+from canvas_core.engine.profiling import matched_anchors
+from canvas_core.engine.prompts import Prompt
 from canvas_core.measures.plane import Plane
-from canvas_core.measures.profile import Anchors
-from canvas_core.methods.choosing import Choice, Chooser
-from canvas_core.methods.finding import load_recommender
+from canvas_core.methods.method import Choice
 from canvas_core.study.format import rounded
-from canvas_core.tagging import project
 from canvas_core.tasks.questions.data.sets import balanced_sample
-from canvas_core.tasks.questions.format import BASE, RECOMMENDED, SOURCE, TARGET, Manifest, Record, StoredAnswer
+from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Record, StoredAnswer
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.running import stored_values
 from canvas_core.tasks.questions.running.latency import COMPARISON, latencies
 from canvas_core.tasks.questions.running.planning import Planner, Posed
 from canvas_core.tasks.questions.running.records import marked, record_of
 from canvas_core.tasks.questions.running.variants import sweep_edits
+
+log = logging.getLogger(__name__)
 
 # The rows whose means fix the plane, before the first row is placed on it.
 _PLANE_ROWS = 20
@@ -35,7 +37,6 @@ _PLANE_ROWS = 20
 @dataclass(frozen=True, eq=False)
 class _Job:
     row: Row
-    posed: Posed
     prepared: comparison.Prepared
     counterparts: dict[str, Prompt]  # under SOURCE and TARGET, as far as the row has them
 
@@ -48,7 +49,9 @@ class LocalAnswerer:
         self._backend, self._network, self._planner, self._study = backend, backend.network, planner, planner.study
         self._rows, self._timed, self._swept = rows, timed, manifest.swept
         self._mu = np.array(manifest.mu)  # A resumed run keeps its μ, wherever that came from.
-        self._with_base = not manifest.times_canvas_alone  # and its way of timing
+        if timed and not manifest.times_canvas_alone:
+            log.warning("This run timed CANVAS with base beside it, which is no longer done. No further row is timed.")
+            self._timed = ()
         self._control = range(manifest.first_layer, manifest.last_layer + 1)
         self._known: dict[Prompt, Variant] = {}
 
@@ -58,8 +61,7 @@ class LocalAnswerer:
         planned = [self._planner.plan(row, self._job) for row in rows]
         jobs = [each for each in planned if isinstance(each, _Job)]
         self._run_counterparts([prompt for job in jobs for prompt in job.counterparts.values()])
-        outcomes = self._outcomes(jobs)
-        choices = self._backend.choices([self._case(*pair) for pair in zip(jobs, outcomes, strict=True)])
+        answered = self._answered(jobs)
         seconds = round((time.perf_counter() - started) / max(1, len(jobs)), 4)
         records = (
             record_of(
@@ -69,7 +71,7 @@ class LocalAnswerer:
                 **self._answers(job, outcome, chosen),
                 **self._positions(job, outcome, plane),
             )
-            for job, outcome, chosen in zip(jobs, outcomes, choices, strict=True)
+            for job, (outcome, chosen) in zip(jobs, answered, strict=True)
         )
         return [next(records) if isinstance(each, _Job) else each for each in planned]
 
@@ -80,37 +82,26 @@ class LocalAnswerer:
             name: comparison.prompt_for(self._network, request, text, room, f"The {name}-language counterpart")
             for name, text in posed.counterparts.items()
         }
-        prepared = comparison.prepare(self._network, request, self._backend.methods)
-        if posed.around != request.around:
-            prompt = self._prompt(posed, request.question)
-            tags = tuple(project(prepared.tagging, prompt.offsets))
-            prepared = replace(prepared, tags=tags, question=replace(prepared.question, prompt=prompt, tags=tags))
-        return _Job(row, posed, prepared, counterparts)
+        return _Job(row, comparison.prepare(self._network, request, self._backend.methods, posed.around), counterparts)
 
-    def _prompt(self, posed: Posed, text: str, system: str | None = None, examples: Examples = ()) -> Prompt:
-        system, room = system or posed.request.instruction, posed.request.max_new_tokens
-        return self._network.prompt(system, text, room, examples=examples, around=posed.around)
-
-    def _outcomes(self, jobs: list[_Job]) -> list[Outcome]:
-        """Their anchors are the in-context ones."""
-        questions = [job.prepared.question for job in jobs]
-        sweeps = [sweep_edits(self._network, job.prepared, self._swept) for job in jobs]
+    def _answered(self, jobs: list[_Job]) -> list[Answers]:
+        """Their anchors are the in-context ones, since rows share their counterparts and those are run apart."""
+        prepared = [job.prepared for job in jobs]
+        sweeps = [sweep_edits(self._network, each, self._swept) for each in prepared]
         asked = [
-            replace(question, methods={**question.methods, **sweep.methods})
-            for question, sweep in zip(questions, sweeps, strict=True)
+            replace(
+                each,
+                question=replace(each.question, methods={**each.question.methods, **sweep.methods}),
+                counterparts=None,
+            )
+            for each, sweep in zip(prepared, sweeps, strict=True)
         ]
-        outcomes = []
-        for outcome, sweep in zip(pipeline.run(self._network, asked, self._backend.batch_size), sweeps, strict=True):
+        found = answer_all(self._network, asked, self._backend.batch_size)
+        answered = []
+        for (outcome, choices), sweep in zip(found, sweeps, strict=True):
             unswept = {name: each for name, each in outcome.variants.items() if name not in self._swept}
-            outcomes.append(Outcome(outcome.anchors, unswept | sweep.variants(outcome.variants)))
-        return outcomes
-
-    def _case(self, job: _Job, outcome: Outcome) -> tuple[dict[str, Chooser], TaskCase]:
-        choosers = dict[str, Chooser](job.prepared.choosers)
-        if self._study.recommend:
-            choosers[RECOMMENDED] = load_recommender(self._study.recommender)
-        case = comparison.case_of(self._network, job.prepared, outcome)
-        return choosers, TaskCase(**vars(case), prompt_for=partial(self._prompt, job.posed))
+            answered.append(Answers(Outcome(outcome.anchors, unswept | sweep.variants(outcome.variants)), choices))
+        return answered
 
     def _run_counterparts(self, prompts: list[Prompt]) -> None:
         """Runs each one once. Rows that share one stand together, so only the last window's need to be kept."""
@@ -143,13 +134,13 @@ class LocalAnswerer:
         vectors = np.stack([stored_values.over_control_layers(profile, self._control) for profile in profiles])
         return Plane.through(source=vectors[0::3], target=vectors[1::3], mixed=vectors[2::3])
 
-    def _answers(self, job: _Job, outcome: Outcome, choices: dict[str, Choice]) -> dict[str, Any]:
+    def _answers(self, job: _Job, outcome: Outcome, choices: Mapping[str, Choice]) -> dict[str, Any]:
         """Each variant gets an answer in the record, and from there a place in every report."""
         pure = {name: self._known[prompt] for name, prompt in job.counterparts.items()}
         answered = (pure if self._study.counterpart_answers else {}) | outcome.variants
         alone = {}
         if job.row.id in self._timed:
-            alone = latencies(job.prepared.question, *self._case(job, outcome), with_base=self._with_base)
+            alone = latencies(job.prepared, outcome)
         replies: dict[str, StoredAnswer] = {
             name: stored_values.reply(self._network, each, alone.get(name)) for name, each in answered.items()
         }
@@ -158,12 +149,11 @@ class LocalAnswerer:
                 self._network, replace(answered[BASE], generation=choice.answer), alone.get(name)
             )
             replies[name] = chosen.model_copy(update={"origin": choice.origin})
-        in_source, in_target = (job.prepared.tags.count(tag) for tag in ("source", "target"))
         language = job.row.language or job.prepared.tagging.target
         return {
             "language": language,
             "comparison_ms": alone.get(COMPARISON),
-            "rho": rounded(in_source / (in_source + in_target)) if in_source + in_target else None,
+            "rho": rounded(job.prepared.rho),
             "answers": {name: marked(reply, job.row, self._study.source, language) for name, reply in replies.items()},
         }
 
@@ -173,7 +163,7 @@ class LocalAnswerer:
         if len(job.counterparts) == 2:
             source, target = (self._known[job.counterparts[name]].profile for name in (SOURCE, TARGET))
             found["matched"] = stored_values.matched(base, source, target, anchors, *scale, plane)
-            anchors = Anchors(source.span, target.span, matched=True)
+            anchors = matched_anchors(source, target)
         if anchors:
             found["anchors"] = "matched" if anchors.matched else "in_context"
             # A sweep's variants are compared by their answers; their curves would make rows ten times as long.

@@ -5,14 +5,13 @@ from statistics import fmean
 
 import numpy as np
 
+from canvas_core.comparison import position
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Variant
 from canvas_core.measures.anchor_bias import (
     cosine,
-    movement,
     normalised,
     similarities,
-    source_anchored_share,
     upper_mean,
 )
 from canvas_core.measures.plane import Plane
@@ -39,22 +38,20 @@ def reply(network: Network, variant: Variant, alone_ms: float | None = None) -> 
 def placement(
     variant: Variant, base: Profile, anchors: Anchors, mu: Array, control: range, plane: Plane | None
 ) -> AnchorPosition:
-    to_source, to_target = similarities(variant.profile, anchors)
-    raw = to_source - to_target
-    eta, etas, shifts = None, None, None
-    if variant.edit:
-        by_layer, eta = movement(base, variant.profile, anchors, variant.edit.layers)
-        etas = _all_rounded(by_layer[layer] for layer in variant.edit.layers)
-        shift = to_source - similarities(base, anchors)[0]
+    found = position(variant, base, anchors, mu)
+    etas, shifts = None, None
+    if variant.edit and found.eta_by_layer is not None:
+        etas = _all_rounded(found.eta_by_layer[layer] for layer in variant.edit.layers)
+        shift = found.to_source - similarities(base, anchors)[0]
         shifts = _all_rounded((shift[layer] for layer in control), DIGITS + 1)
     return AnchorPosition(
         # One more digit, because normalising divides these by as little as 0.01.
-        raw=_all_rounded(raw, DIGITS + 1),
-        upper_mean=round(upper_mean(normalised(raw, mu)), DIGITS),
-        source_anchored_share=round(source_anchored_share(raw), DIGITS),
-        to_source=round(fmean(to_source[layer] for layer in control), DIGITS),
-        to_target=round(fmean(to_target[layer] for layer in control), DIGITS),
-        eta=rounded(eta),
+        raw=_all_rounded(found.raw, DIGITS + 1),
+        upper_mean=round(found.upper_mean, DIGITS),
+        source_anchored_share=round(found.source_anchored_share, DIGITS),
+        to_source=round(fmean(found.to_source[layer] for layer in control), DIGITS),
+        to_target=round(fmean(found.to_target[layer] for layer in control), DIGITS),
+        eta=rounded(found.eta),
         eta_by_layer=etas,
         source_shift_by_layer=shifts,
         point=_point(variant.profile, control, plane),
