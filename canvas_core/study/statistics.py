@@ -1,22 +1,18 @@
 """The statistics of every report. Rows of one source question or conversation are not independent: they are a group.
 
-The bootstrap is our own because scipy's is far slower on groups; `benchmarks.statistics` compares the two.
+Scores and their changes have an interval after Korn and Graubard: Clopper and Pearson's, for as many independent rows
+as the groups are worth. Other means have a jackknife of groups. `benchmarks.statistics` measures coverage and width.
 """
 
-import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special, stats
 
-RESAMPLES = 10_000
-_BATCH = 500
-# Draws are kept for up to this many groups, at 10 kB a group.
-_MOST_KEPT_GROUPS = 1_000
+_TAIL = 0.025
 # Up to here scipy's Wilcoxon test tries every way to sign tied ranks, one at a time, which takes over a second.
 _MOST_ENUMERATED = 13
 
@@ -24,7 +20,7 @@ _Array = NDArray[np.float64]
 
 
 class Estimate(NamedTuple):
-    """A value and its 95% interval. An interval needs two questions, and some difference between them."""
+    """A value and its 95% interval. An interval needs two groups."""
 
     value: float | None = None
     low: float | None = None
@@ -36,48 +32,107 @@ class Correlation(NamedTuple):
     p: float | None = None
 
 
-def mean_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
-    """The mean over rows, with a percentile bootstrap that resamples whole groups."""
-    if not len(values):
-        return Estimate()
-    return _resampled(_totals(values, groups), lambda total: total[..., 0] / total[..., 1])
+class _Sample(NamedTuple):
+    """Values from 0 to 1, and how many independent ones they are worth."""
 
+    mean: float
+    variance: float
+    size: float
 
-def score_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
-    """`mean_interval` for scores from 0 to 100."""
-    return _bounded(values, groups, least=0)
+    def beta(self) -> tuple[float, float]:
+        """The beta distribution that gives the lower bound. It has the moments of the sample with one more 0 in it.
 
+        For k passes of n that is Beta(k, n − k + 1), as Clopper and Pearson have it. The added value stands for what a
+        small sample may have missed, and keeps the interval open where every row came out alike.
+        """
+        mean = self.size * self.mean / (self.size + 1)
+        variance = self.size * (self.variance + self.mean**2) / (self.size + 1) - mean**2
+        weight = mean * (1 - mean) / variance * (self.size + 2) - 1
+        return mean * weight, (1 - mean) * weight
 
-def change_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
-    """`mean_interval` for differences of scores, from −100 to 100."""
-    return _bounded(values, groups, least=-100)
+    def low(self) -> float:
+        return float(special.betaincinv(*self.beta(), _TAIL)) if self.mean > 1e-12 else 0.0
+
+    def p_above(self, null: float) -> float:
+        return float(special.betainc(*self.beta(), null)) if self.mean > 1e-12 else 1.0
 
 
 def share_interval(verdicts: Sequence[bool], groups: Sequence[Hashable]) -> Estimate:
-    """Out of 100. With one verdict in each group they are independent, and Wilson's interval needs no resampling."""
-    if verdicts and len(set(groups)) == len(verdicts):
-        return Estimate(100 * sum(verdicts) / len(verdicts), *_wilson(sum(verdicts), len(verdicts)))
+    """The percent of the verdicts that are true."""
     return score_interval([100.0 * verdict for verdict in verdicts], groups)
 
 
+def counted_share_interval(passed: Sequence[int], totals: Sequence[int]) -> Estimate:
+    """`share_interval` from each group's numbers of passes and of verdicts, for a caller that keeps no rows."""
+    if not len(totals):
+        return Estimate()
+    sizes, sums = np.asarray(totals, dtype=float), np.asarray(passed, dtype=float)
+    return Estimate(100 * float(sums.sum()) / float(sizes.sum()), *_score_bounds(sizes, sums, sums))
+
+
+def score_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
+    """The mean over rows of scores from 0 to 100."""
+    if not len(values):
+        return Estimate()
+    value, units = float(np.mean(values)), _numbered(groups)
+    return Estimate(value, *_score_bounds(*_sums(np.divide(values, 100), units))) if units.any() else Estimate(value)
+
+
+def change_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
+    """The mean over rows of paired differences of scores, from −100 to 100."""
+    if not len(values):
+        return Estimate()
+    value, units = float(np.mean(values)), _numbered(groups)
+    if not units.any():
+        return Estimate(value)
+    low, high = (min(each.low() for each in _changes(np.multiply(values, sign), units)) for sign in (1, -1))
+    return Estimate(value, 200 * low - 100, 100 - 200 * high)
+
+
+def change_p(values: Sequence[float], groups: Sequence[Hashable], *, two_sided: bool = False) -> float:
+    """The test that `change_interval` inverts: the two-sided p is under 0.05 just where that interval leaves out 0."""
+    if not (units := _numbered(groups)).any():
+        return 1.0
+    above, below = (max(each.p_above(0.5) for each in _changes(np.multiply(values, sign), units)) for sign in (1, -1))
+    return min(1.0, 2 * min(above, below)) if two_sided else above
+
+
 def ratio_interval(above: Sequence[float], below: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
-    """The sum of `above` over that of `below`, which must be positive. Both come from the same resample of groups."""
-    totals = np.stack([_totals(values, groups)[:, 0] for values in (above, below)], axis=1)
-    return _resampled(totals, lambda total: total[..., 0] / np.where(total[..., 1] > 0, total[..., 1], np.nan))
+    """One paired change over another, which must be positive. Each may have a scale of its own.
+
+    Donner and Zou's MOVER interval is made of the two changes' own, so it leaves out 0 just where that of `above` does.
+    There is none if `below` may be 0, or if `above` is 0 throughout and so shows no scale.
+    """
+    value = float(np.sum(above) / np.sum(below))
+    top, bottom = (float(np.abs(values).max()) for values in (above, below))
+    if not top:
+        return Estimate(value)
+    a, a_low, a_high = change_interval((100 * np.divide(above, top)).tolist(), groups)
+    b, b_low, b_high = change_interval((100 * np.divide(below, bottom)).tolist(), groups)
+    if a is None or a_low is None or a_high is None or b is None or b_low is None or b_high is None or b_low <= 0:
+        return Estimate(value)
+    units = _numbered(groups)
+    x, y = (np.bincount(units, np.subtract(values, np.mean(values))) for values in (above, below))
+    # Shrunk as if by two more groups, since a few changed ones can agree by chance.
+    moved = np.count_nonzero(np.bincount(units, np.abs(above)))
+    correlation = float(x @ y / max(np.sqrt((x @ x) * (y @ y)), 1e-12)) * moved / (moved + 2)
+
+    def bound(a_end: float, sign: int) -> float:
+        """The ratio r at which that end of the interval of a − r·b is 0."""
+        da, db = abs(a - a_end), b - b_low if sign * a_end > 0 else b_high - b
+        shared = correlation * da * db
+        half, square, constant = a * b - shared, b**2 - db**2, a**2 - da**2
+        root = max(half**2 - square * constant, 0) ** 0.5
+        return top / bottom * (constant / (half - sign * root) if sign * half < 0 else (half + sign * root) / square)
+
+    return Estimate(value, bound(a_low, -1), bound(a_high, 1))
 
 
-def _wilson(count: int, total: int) -> tuple[float, float]:
-    interval = stats.binomtest(count, total).proportion_ci(method="wilson")
-    return 100 * float(interval.low), 100 * float(interval.high)
-
-
-def _bounded(values: Sequence[float], groups: Sequence[Hashable], least: float) -> Estimate:
-    value, low, _ = estimate = mean_interval(values, groups)
-    if value is None or low is not None or (units := len(set(groups))) < 2:
-        return estimate
-    # Every group came out alike. As many as Wilson's interval allows might yet have gone to either end.
-    unseen = _wilson(0, units)[1] / 100
-    return Estimate(value, value - unseen * (value - least), value + unseen * (100 - value))
+def mean_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
+    """The mean over rows of values that have no known bounds. There is no interval if every group has the same."""
+    if not len(values):
+        return Estimate()
+    return _jackknifed(_totals(values, groups), lambda total: total[..., 0] / total[..., 1])
 
 
 def contrast(
@@ -105,7 +160,7 @@ def contrast(
         weight = (n_a * n_b / size).sum(axis=-1)
         return ((sum_a * n_b - sum_b * n_a) / size).sum(axis=-1) / np.where(weight > 0, weight, np.nan)
 
-    return _resampled(totals.reshape(len(totals), -1), difference), len(kept)
+    return _jackknifed(totals.reshape(len(totals), -1), difference), len(kept)
 
 
 def wilcoxon_p(differences: Sequence[float], groups: Sequence[Hashable], *, two_sided: bool = False) -> float:
@@ -184,20 +239,13 @@ def spearman(a: Sequence[float], b: Sequence[float]) -> Correlation:
 
 
 def spearman_interval(a: Sequence[float], b: Sequence[float]) -> Estimate:
-    """For a few independent pairs, such as the means of cells."""
-    if (value := spearman(a, b).value) is None:
-        return Estimate()
-
-    def correlation(x: _Array, y: _Array, axis: int) -> _Array:
-        x, y = (stats.rankdata(each, axis=axis) - (each.shape[axis] + 1) / 2 for each in (x, y))
-        spread = np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
-        return (x * y).sum(axis) / np.where(spread > 0, spread, np.nan)
-
-    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
-        result = stats.bootstrap(
-            (a, b), correlation, n_resamples=RESAMPLES, batch=_BATCH, paired=True, method="percentile", rng=0
-        )
-    return Estimate(value, *_percentiles(result.bootstrap_distribution))
+    """For independent pairs, such as the means of cells. It leaves out 0 just where `spearman` has p under 0.05."""
+    value = spearman(a, b).value
+    if value is None or np.isclose(abs(value), 1):
+        return Estimate(value)
+    # On Fisher's scale, it reaches as far as the least correlation that the test finds.
+    reach = np.arcsinh(_t(len(a) - 2) / np.sqrt(len(a) - 2))
+    return Estimate(value, *(float(np.tanh(np.arctanh(value) + side)) for side in (-reach, reach)))
 
 
 def partial_spearman(a: Sequence[float], b: Sequence[float], held: Sequence[float]) -> float | None:
@@ -209,8 +257,8 @@ def partial_spearman(a: Sequence[float], b: Sequence[float], held: Sequence[floa
 
 
 def _numbered(groups: Sequence[Hashable]) -> NDArray[np.intp]:
-    # In sorted order, so that an interval does not depend on the order in which rows were written.
-    return np.unique([str(group) for group in groups], return_inverse=True)[1]
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups], dtype=np.intp)
 
 
 def _totals(values: Sequence[float], groups: Sequence[Hashable]) -> _Array:
@@ -219,37 +267,56 @@ def _totals(values: Sequence[float], groups: Sequence[Hashable]) -> _Array:
     return np.stack([np.bincount(units, weights=values), np.bincount(units)], axis=1).astype(np.float64)
 
 
-def _resampled(totals: _Array, statistic: Callable[[_Array], _Array]) -> Estimate:
-    """`statistic` takes the sum of the groups' `totals` [groups, k], so a resample needs only how often each came."""
+def _sums(values: _Array, units: NDArray[np.intp]) -> list[_Array]:
+    """Each group's number of rows, sum, and sum of squares."""
+    return [np.bincount(units, weights).astype(np.float64) for weights in (None, values, values**2)]
+
+
+def _t(freedom: float) -> float:
+    return float(special.stdtrit(freedom, 1 - _TAIL))
+
+
+def _fewest(sizes: _Array) -> float:
+    """What the rows are worth if those of a group always agree: Kish's effective number of groups."""
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+
+def _sample(sizes: _Array, sums: _Array, squares: _Array) -> _Sample:
+    """For a lower bound. The groups' rows are taken to agree until the sample shows that they do not."""
+    rows, fewest = float(sizes.sum()), _fewest(sizes)
+    mean = float(sums.sum()) / rows
+    variance = max(float(squares.sum()) / rows - mean**2, 0)
+    within = squares - sums**2 / sizes
+    # The highest group is no evidence, or raising the rest of its rows could lower the bound.
+    varied = int(np.count_nonzero(np.delete(within, np.argmax(sums / sizes)) > 1e-9))
+    if not varied or fewest < 2:
+        return _Sample(mean, variance, fewest)
+    correlation = max(0, 1 - float(within.sum()) / (rows - len(sizes)) / (variance * fewest / (fewest - 1)))
+    # Korn and Graubard's effective size: by the design effect, and less for estimating that from few groups.
+    worth = rows / (1 + (rows / fewest - 1) * correlation) * (_t(rows - 1) / _t(fewest - 1)) ** 2
+    # As if one more group had been seen, whose rows all agreed.
+    doubt = 1 / (1 + varied)
+    return _Sample(mean, variance, max(fewest, 1 / (doubt / fewest + (1 - doubt) / worth)))
+
+
+def _score_bounds(sizes: _Array, sums: _Array, squares: _Array) -> tuple[float, float]:
+    # No sample rules out more than one in which every row came out alike, so 1 of 40 is not bounded below 0 of 40.
+    unanimous = _Sample(1, 0, _fewest(sizes)).low()
+    passes, failures = _sample(sizes, sums, squares), _sample(sizes, sizes - sums, sizes - 2 * sums + squares)
+    return 100 * min(passes.low(), unanimous), 100 - 100 * min(failures.low(), unanimous)
+
+
+def _changes(values: _Array, units: NDArray[np.intp]) -> list[_Sample]:
+    """The samples whose least lower bound is the change's: it is no higher than with no losses, or with only gains."""
+    seen, without_losses = (_sample(*_sums(each / 200 + 0.5, units)) for each in (values, np.maximum(values, 0)))
+    return [seen, without_losses, _Sample(1, 0, _fewest(np.bincount(units).astype(np.float64)))]
+
+
+def _jackknifed(totals: _Array, statistic: Callable[[_Array], _Array]) -> Estimate:
+    """A t interval, from leaving out each group in turn. `statistic` takes the sum of their `totals` [groups, k]."""
     value, count = float(statistic(totals.sum(axis=0))), len(totals)
     if count < 2:
         return Estimate(value)
-    batches: Iterable[NDArray[Any]] = _kept_draws(count) if count <= _MOST_KEPT_GROUPS else _draws(count)
-    if count > _MOST_KEPT_GROUPS:
-        # Scores take few values, and it is enough to draw how often each comes.
-        kinds, sizes = np.unique(totals, axis=0, return_counts=True)
-        if 4 * len(kinds) < count:
-            totals, batches = kinds, [np.random.default_rng(0).multinomial(count, sizes / count, RESAMPLES)]
-    low, high = _percentiles(np.concatenate([statistic(times @ totals) for times in batches]))
-    # Where every resample agrees, the bootstrap would claim certainty.
-    return Estimate(value) if np.isclose(low, high, rtol=1e-9, atol=1e-12) else Estimate(value, low, high)
-
-
-def _draws(count: int) -> Iterator[NDArray[np.uint8]]:
-    """How often each of `count` groups comes in each resample, in batches: [_BATCH, count]."""
-    generator, offsets = np.random.default_rng(0), count * np.arange(_BATCH)[:, None]
-    for _ in range(RESAMPLES // _BATCH):
-        drawn = generator.integers(count, size=(_BATCH, count)) + offsets
-        yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.uint8)
-
-
-@lru_cache(maxsize=32)
-def _kept_draws(count: int) -> tuple[NDArray[np.uint8], ...]:
-    """Drawing is most of an interval's cost, and a report's intervals share a few counts."""
-    return tuple(_draws(count))
-
-
-def _percentiles(resampled: _Array) -> tuple[float, float]:
-    # A resample may leave a statistic undefined. Those are left out, which scipy's own interval does not do.
-    low, high = np.nanpercentile(resampled, [2.5, 97.5])
-    return float(low), float(high)
+    reach = _t(count - 1) * float(np.sqrt((count - 1) * np.var(statistic(totals.sum(axis=0) - totals))))
+    # Groups that all agree would claim certainty, and the statistic may be undefined without one of them.
+    return Estimate(value, value - reach, value + reach) if reach > 1e-9 * abs(value) + 1e-12 else Estimate(value)

@@ -21,7 +21,7 @@ DEFAULT, SECOND, *_ = PRESETS
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("many")
     sample(folder / "a-contrast", 200)
-    with_many_methods(folder / "b-second", SECOND, rows=200)
+    with_many_methods(folder / "b-second", SECOND, rows=440)
     with_many_methods(folder / "c-default", DEFAULT)
     return folder
 

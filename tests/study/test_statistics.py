@@ -1,17 +1,20 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
 
+from benchmarks.statistics import Case, Truth, change, measured, share, step_back, won_back
 from canvas_core.study import statistics
 
 DRAW = np.random.default_rng(1)
 A, B, C = DRAW.normal(size=(3, 60))
 
 
-def test_with_one_row_per_question_the_interval_is_scipys():
-    expected = stats.bootstrap((A,), np.mean, method="percentile", rng=5).confidence_interval
-    assert statistics.mean_interval(A, range(60)) == approx((A.mean(), *expected), abs=0.015)
+def test_with_one_row_per_question_the_interval_is_students():
+    expected = stats.ttest_1samp(A, 0).confidence_interval()
+    assert statistics.mean_interval(A, range(60)) == approx((A.mean(), *expected))
 
 
 def test_repeating_each_question_does_not_narrow_the_interval():
@@ -20,8 +23,10 @@ def test_repeating_each_question_does_not_narrow_the_interval():
 
 
 def test_unequal_questions_are_weighted_by_their_rows():
-    # The resamples are aa, ab and bb, with means 1, 1/4 and 0.
-    assert statistics.mean_interval([1, 0, 0, 0], "abbb") == (0.25, 0, 1)
+    # Without either question the mean is 0 or 1, so the jackknife's standard error is 1/2.
+    reach = stats.t.ppf(0.975, 1) / 2
+    assert statistics.mean_interval([1, 0, 0, 0], "abbb") == approx((0.25, 0.25 - reach, 0.25 + reach))
+    assert statistics.score_interval([100, 0, 0, 0], "abbb").value == 25
 
 
 def test_one_question_has_no_interval():
@@ -79,14 +84,16 @@ def test_partial_spearman_is_the_correlation_of_rank_residuals():
     assert statistics.partial_spearman(a, b, held) == approx(np.corrcoef(*residuals)[0, 1])
 
 
-def test_the_spearman_interval_is_scipys():
-    a, b = A[:16], (A + B)[:16]
-
-    def plain(x, y):
-        return stats.spearmanr(x, y).statistic
-
-    expected = stats.bootstrap((a, b), plain, paired=True, method="percentile", n_resamples=1000, rng=0)
-    assert statistics.spearman_interval(a, b) == approx((plain(a, b), *expected.confidence_interval), abs=0.06)
+@pytest.mark.parametrize("count", [4, 10, 24])
+def test_the_spearman_interval_agrees_with_its_p_and_covers_the_truth(count):
+    random, covered = np.random.default_rng(0), []
+    for a, noise in random.normal(size=(100, 2, count)):
+        value, low, high = statistics.spearman_interval(a, a + 2 * noise)
+        assert value == approx(stats.spearmanr(a, a + 2 * noise).statistic)
+        if low is not None:
+            assert (low > 0 or high < 0) == (statistics.spearman(a, a + 2 * noise).p < 0.05)
+            covered.append(low < 6 / np.pi * np.arcsin(5**-0.5 / 2) < high)
+    assert np.mean(covered) >= 0.92
 
 
 @pytest.mark.filterwarnings("error")
@@ -95,7 +102,7 @@ def test_what_is_undefined_is_none():
     assert statistics.cohens_d([1], [1, 2]) is None
     assert statistics.spearman([1, 1, 1], [1, 2, 3]) == (None, None)
     assert statistics.partial_spearman(A, B, A) is None
-    assert statistics.spearman_interval([1, 2, 3, 4], [1, 2, 3, 4]) == approx((1, 1, 1))
+    assert statistics.spearman_interval([1, 2, 3, 4], [1, 2, 3, 4]) == (approx(1), None, None)
 
 
 @pytest.mark.parametrize("levels", [3, 10**6])
@@ -115,21 +122,83 @@ def test_a_two_sided_test_finds_a_loss():
 
 
 def test_questions_that_all_agree_give_no_interval_of_zero_width():
-    reach = 100 * 1.96**2 / (20 + 1.96**2)  # Wilson's, for 0 of 20
-    assert statistics.score_interval([0] * 40, [*range(20)] * 2) == approx((0, 0, reach), abs=0.01)
-    assert statistics.score_interval([100] * 20, range(20)) == approx((100, 100 - reach, 100), abs=0.01)
-    assert statistics.change_interval([0] * 20, range(20)) == approx((0, -reach, reach), abs=0.01)
-    assert statistics.change_interval(A, range(60)) == statistics.mean_interval(A, range(60))
+    reach = 100 * (1 - 0.025 ** (1 / 20))  # Clopper and Pearson's, for 0 of 20
+    assert statistics.score_interval([0] * 40, [*range(20)] * 2) == approx((0, 0, reach))
+    assert statistics.score_interval([100] * 20, range(20)) == approx((100, 100 - reach, 100))
+    value, low, high = statistics.change_interval([0] * 20, range(20))
+    assert value == 0 and high == approx(-low) and 0.8 * reach < high < reach
     assert statistics.mean_interval([0.1] * 20, range(20)) == (approx(0.1), None, None)
     assert statistics.contrast([0] * 4, [True, False] * 2, "aabb", "xxxx")[0] == (0, None, None)
 
 
-def test_a_share_has_wilsons_interval_only_with_one_verdict_in_each_group():
-    verdicts = [True] * 5 + [False] * 15
-    assert statistics.share_interval(verdicts, range(20)) == approx((25, 11.19, 46.87), abs=0.01)
-    twice = statistics.share_interval(verdicts * 2, [*range(20)] * 2)
-    assert twice == statistics.score_interval([100 * each for each in verdicts], range(20))
-    assert statistics.share_interval([], []) == (None, None, None)
+@pytest.mark.parametrize("copies", [1, 7])
+@pytest.mark.parametrize("passed", [0, 1, 5, 20])
+def test_a_share_of_groups_that_move_as_one_has_the_exact_binomial_interval(passed, copies):
+    low, high = stats.binomtest(passed, 20).proportion_ci()
+    verdicts = [at < passed for at in range(20)] * copies
+    assert statistics.share_interval(verdicts, [*range(20)] * copies) == approx((5 * passed, 100 * low, 100 * high))
+
+
+def test_a_share_is_the_same_from_its_groups_counts():
+    verdicts, groups = A > 0.5, np.arange(60) ** 2 // 200
+    counted = statistics.counted_share_interval(np.bincount(groups, verdicts), np.bincount(groups))
+    assert counted == approx(statistics.share_interval(verdicts, groups))
+    assert statistics.share_interval([], []) == statistics.counted_share_interval([], []) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(share(1), 10, "1", 0),
+        Case(share(5), 20, "2", 1),
+        Case(share(20), 10, "20", 0.5),
+        Case(share(99), 50, "1 to 40", 0.9),
+        Case(change(0, 0), 10, "2", 0),
+        Case(change(6, 0), 20, "2", 1),
+        Case(change(15, 0), 20, "20", 0.5),
+        Case(change(2, 10), 50, "1 to 40", 0.5),
+        Case(change(80, 10), 10, "1", 0),
+        Case(Truth("F1", (0, 20, 100), (0.85, 0.12, 0.03)), 10, "1 to 8", 0.5),
+        Case(won_back(0.4, 0.1, 0.03), 50, "2", 0.5),
+    ],
+)
+def test_intervals_cover_the_truth_from_ten_groups_up(case):
+    assert measured(case, 400)[0] >= 92
+
+
+@pytest.mark.parametrize("truth", [share(35), change(25, 5), won_back(0.3, 0.5, 0.02)])
+def test_intervals_are_little_wider_than_the_estimates_spread(truth):
+    _, width, spread = measured(Case(truth, 200, "1 to 8", 0.1), 300)
+    assert width < 1.25 * spread
+
+
+@pytest.mark.parametrize("interval", [statistics.score_interval, statistics.change_interval])
+def test_a_better_row_does_not_lower_a_bound(interval):
+    for sizes, shuffled in product(("1", "2"), (False, True)):
+        assert step_back(interval, sizes, shuffled=shuffled) < 1e-9
+    for size in (1, 2, 20):
+        groups = np.repeat(range(20), size)
+        highs = [interval(100.0 * (np.arange(20 * size) < count), groups).high for count in range(size + 2)]
+        assert highs == sorted(highs)
+
+
+def test_a_change_its_p_and_its_ratio_never_contradict_each_other():
+    random, groups, seen = np.random.default_rng(0), np.repeat(range(30), 3), set()
+    losses = 100.0 * (np.arange(90) % 2)
+    for gained in np.linspace(0.02, 0.3, 150):
+        changes = random.choice([100.0, -100, 0], 90, p=[gained, 0.32 - gained, 0.68])
+        _, low, high = statistics.change_interval(changes, groups)
+        ratio = statistics.ratio_interval(100 * changes, losses, groups)
+        assert (low > 0 or high < 0) == (statistics.change_p(changes, groups, two_sided=True) < 0.05)
+        assert (low > 0) == (statistics.change_p(changes, groups) < 0.025)
+        assert (ratio.low > 0, ratio.high < 0) == (low > 0, high < 0) and ratio.low < ratio.value < ratio.high
+        seen.add((low > 0, high < 0))
+    assert len(seen) == 3
+
+
+def test_with_every_question_fixed_or_broken_p_is_the_sign_tests():
+    assert statistics.change_p([100] * 9 + [-100], range(10)) == approx(11 / 1024)
+    assert statistics.change_p([100, 100], "aa") == statistics.change_p([], []) == 1
 
 
 def test_kappa_is_the_mean_over_pairs_of_runs():

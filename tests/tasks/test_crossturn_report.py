@@ -103,14 +103,14 @@ def test_a_change_is_paired_and_leaves_out_empty_replies():
     report = build_report([model_with([False] * 20 + [True] * 20 + [None], [True] * 10 + [False] * 10 + [True] * 21)])
     row = only(report, "steering")
     assert (row["n"], row["plain"], row["change"]) == (80, 50, 25)
-    # 10 of 40 conversations moved. Counting their 80 replies as independent would give 16 to 35.
-    assert row["change_low"] == pytest.approx(12.5, abs=2.6) and row["change_high"] == pytest.approx(39, abs=2.6)
+    # 10 of 40 conversations moved. Counting their 80 replies as independent would give 14 to 35.
+    assert (row["change_low"], row["change_high"]) == pytest.approx((7.55, 39.96), abs=0.1)
     assert only(report, "accuracy")["judged"] == "not judged" and only(report, "accuracy")["accuracy"] is None
 
 
 def test_replies_that_all_agree_claim_no_certainty():
     row = only(build_report([model_with([True] * 10, [True] * 10)]), "steering")
-    assert (row["plain_low"], row["change"], row["change_high"]) == pytest.approx((72.25, 0, 27.75), abs=0.01)
+    assert (row["plain_low"], row["change"], row["change_high"]) == pytest.approx((69.15, 0, 25.21), abs=0.01)
 
 
 @pytest.mark.parametrize(

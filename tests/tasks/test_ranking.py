@@ -41,19 +41,20 @@ def test_methods_come_in_order_of_the_share_that_they_win_back():
     ]
     assert part(good, "n", "base_correct", "correct", "loss", "correct_gain") == [40, 40, 65, 50, 25]
     assert part(good, "breaks", "fixes") == [12.5, 50] and part(bad, "breaks", "fixes") == [25, 0]
-    assert 0 < good["won_back_low"] < 50 < good["won_back_high"] < 100 and bad["won_back_high"] < 0
+    assert 0 < good["won_back_low"] < 50 < good["won_back_high"] < 100
+    assert bad["won_back_low"] < -20 < 0 < bad["won_back_high"] < 10, "four broken answers may be chance"
     assert part(same, "won_back_low", "timed", "cost") == [None, 0, None]
 
 
-def test_the_shares_interval_is_scipys_paired_bootstrap_of_whole_questions():
+def test_the_shares_interval_on_many_questions_is_a_paired_bootstraps():
     generator = np.random.default_rng(1)
-    losses = generator.integers(0, 6, 60)
+    losses = generator.integers(0, 6, 600)
     gains = generator.binomial(losses, 0.4)
     expected = stats.bootstrap(
-        (gains, losses), lambda a, b, axis: a.sum(axis) / b.sum(axis), paired=True, method="percentile", rng=0
+        (gains, losses), lambda a, b, axis: a.sum(axis) / b.sum(axis), paired=True, n_resamples=2000, rng=0
     ).confidence_interval
     # Five copies of each row tell no more than one.
-    found = ratio_interval(np.repeat(gains, 5), np.repeat(losses, 5), np.repeat(np.arange(60), 5))
+    found = ratio_interval(np.repeat(gains, 5), np.repeat(losses, 5), np.repeat(np.arange(600), 5))
     assert found == approx((gains.sum() / losses.sum(), *expected), abs=0.005)
 
 

@@ -11,6 +11,7 @@ from pytest import approx
 
 from canvas_core.errors import InputError
 from canvas_core.study.export import as_text, table_csv
+from canvas_core.study.statistics import change_interval
 from canvas_core.study.table import Report
 from canvas_core.tasks.questions.format import (
     AnchorPosition,
@@ -72,15 +73,16 @@ def test_a_gain_has_its_interval_its_n_and_what_was_fixed_and_broken():
     total, first, second = rows("gains", run)
     assert part(total, "n", "base_f1", "f1", "f1_gain") == [4, 18.75, 62.5, 43.75]
     assert part(total, "correct", "correct_gain", "fixed", "broken") == [50, 25, 2, 1]
-    assert -25 < total["f1_gain_low"] < 43.75 < total["f1_gain_high"] < 100
+    assert part(total, "f1_gain_low", "f1_gain_high") == approx(change_interval([100, 75, -25, 25], range(4))[1:])
     assert part(first, "condition", "n", "f1_gain") == ["gf-src", 3, 50]
     assert part(second, "condition", "f1_gain", "f1_gain_low") == ["gf-tgt", 25, None]
 
 
-def test_intervals_and_tests_resample_source_questions():
+def test_intervals_and_tests_count_source_questions():
     run = run_of(*(record(number, 0, number % 2, group=str(number % 2)) for number in range(40)))
     total = rows("significance", run)[0]
-    assert part(total, "n", "questions", "f1_gain_low", "f1_gain_high", "p") == [40, 2, 0, 100, 0.5]
+    assert part(total, "n", "questions", "p") == [40, 2, 0.5]
+    assert part(total, "f1_gain_low", "f1_gain_high") == approx(change_interval([0, 100], range(2))[1:])
 
 
 def test_a_variant_that_the_report_has_never_heard_of_is_tabulated():
@@ -165,7 +167,8 @@ def test_every_model_counts_whatever_its_result_and_counts_once():
     runs = [run_of(*gains, model="a"), run_of(*gains, model="a", folder="again"), run_of(*loses, model="b")]
     total = rows("across-models", *runs)[0]
     assert part(total, "n", "units", "positive", "p") == [4, 2, 1, 0.75]
-    assert part(total, "f1_gain", "f1_gain_low", "f1_gain_high", "fixed", "broken") == [25, -25, 75, 2, 1]
+    assert part(total, "f1_gain", "fixed", "broken") == [25, 2, 1]
+    assert total["f1_gain_low"] < -25 and total["f1_gain_high"] > 75, "two models rule out neither one's own gain"
     assert [row["run"] for row in rows("runs", *runs, runs[0])] == ["a", "again", "b"]
 
 
