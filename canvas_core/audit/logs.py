@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from canvas_core.errors import InputError
-from canvas_core.files import Columns, Unreadable, key_of
-from canvas_core.files.json_rows import json_decoder
-from canvas_core.files.json_stream import Record
+from canvas_core.files import Columns, Line, Unreadable, key_of, stream_lines
+from canvas_core.files.json_values import DECODER, rows_in
 from canvas_core.files.lines import BadLine
-from canvas_core.files.streaming import UNDECODED, stream_records
-from canvas_core.files.text import NOT_TEXT, tidy
+from canvas_core.files.text import tidy
 from canvas_core.measures.fidelity import Wanted, given_language
 
 Role = Literal["user", "assistant"]
@@ -39,7 +37,6 @@ _ROLES: dict[str, Role | None] = {
 }
 # With a row for each turn, conversations may be interleaved. This much of them is held before the oldest is closed.
 _OPEN_CHARS, _CHARS_OF_A_TURN = 10_000_000, 300
-_DECODER = json_decoder()
 
 
 class Turn(NamedTuple):
@@ -64,24 +61,24 @@ class _Fault(Exception):
 def read_log(path: Path, by: str | None = None) -> Generator[Conversation | BadLine, None, None]:
     """`by` names a column or a key whose value each conversation keeps."""
     try:
-        yield from _conversations(_rows(stream_records(path, _COLUMNS)), key_of(by or ""))
+        yield from _conversations(_rows(stream_lines(path, _COLUMNS)), key_of(by or ""))
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
 
 
-def _rows(records: Iterable[Record | BadLine]) -> Iterator[Record | BadLine]:
+def _rows(records: Iterable[Line | BadLine]) -> Iterator[Line | BadLine]:
     """An array is one conversation's messages, or a list of records."""
     for record in records:
-        if isinstance(record, BadLine) or not isinstance(record.value, list):
-            yield record
-        elif _are_messages(record.value) and not _first(_fields(record.value[0]), _CONVERSATION_ID):
-            yield Record(record.place, (("messages", record.value),))
+        if isinstance(record, BadLine) or not isinstance(record.cells, list):
+            yield from rows_in(record, _COLUMNS)
+        elif _are_messages(record.cells) and not _first(_fields(record.cells[0]), _CONVERSATION_ID):
+            yield Line(record.place, (("messages", record.cells),))
         else:
-            for number, row in enumerate(record.value, start=1):
-                yield Record(f"{record.place}, row {number}", (("messages", row),) if _are_messages(row) else row)
+            for number, row in enumerate(record.cells, start=1):
+                yield Line(f"{record.place}, row {number}", (("messages", row),) if _are_messages(row) else row)
 
 
-def _conversations(records: Iterable[Record | BadLine], by: str) -> Iterator[Conversation | BadLine]:
+def _conversations(records: Iterable[Line | BadLine], by: str) -> Iterator[Conversation | BadLine]:
     unfinished: OrderedDict[str, Conversation] = OrderedDict()
     held = 0
     for record in records:
@@ -89,14 +86,14 @@ def _conversations(records: Iterable[Record | BadLine], by: str) -> Iterator[Con
             yield record
             continue
         try:
-            fields = _unwrapped(_fields(record.value))
+            fields = _unwrapped(_fields(record.cells))
             name, group = _label(_first(fields, (*_CONVERSATION_ID, "id"))), _label(fields.get(by) if by else None)
             if not _is_turn(fields):
                 conversation = _conversation(fields, record.place)
                 conversation.id, conversation.group = name, group
                 yield conversation
                 continue
-            turns = _turns([record.value], record.place)
+            turns = _turns([record.cells], record.place)
         except _Fault as fault:
             yield BadLine(record.place, str(fault))
             continue
@@ -140,7 +137,7 @@ def _messages(fields: Fields) -> list[Any] | None:
         value = fields.get(name)
         if isinstance(value, str) and value.lstrip().startswith("["):  # a table's cell
             try:
-                value = _DECODER.decode(value)
+                value = DECODER.decode(value)
             except (json.JSONDecodeError, RecursionError):
                 raise _Fault(f'has "{name}" that are not JSON.') from None
         if isinstance(value, list):
@@ -183,8 +180,6 @@ def _text(content: Any) -> str:
         content = inside
     parts = [_text_of_part(part) for part in (content if isinstance(content, list) else [content])]
     text = "\n".join(part for part in parts if part)
-    if UNDECODED.search(text):
-        raise InputError(NOT_TEXT)
     # A log may cut an emoji in half.
     return tidy(text.encode(errors="replace").decode()).strip()
 

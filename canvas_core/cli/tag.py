@@ -13,8 +13,7 @@ from rich.text import Text
 
 from canvas_core.cli.terminal import printable
 from canvas_core.errors import InputError
-from canvas_core.files import Columns, key_of, nfc, read_text
-from canvas_core.files.json_rows import json_lines
+from canvas_core.files import Columns, key_of, read_lines, read_text
 from canvas_core.tagging import TAGGERS, Tagging, language_name, languages, tag
 from canvas_core.tagging.scoring import Score, Sentence, parse_labelled, score
 
@@ -70,13 +69,17 @@ def _read(path: Path) -> str:
 
 
 def _sentences(path: Path) -> Iterator[Sentence]:
-    for place, cells in json_lines(_read(path), Columns("words")):
+    try:
+        lines = list(read_lines(path, Columns("words"), suffix=".jsonl"))
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    if not lines:
+        raise InputError(f"{path} is empty.")
+    for place, cells in lines:
         try:
-            (sentence,) = parse_labelled(json.dumps({key_of(key): value for key, value in cells}))
+            yield from parse_labelled(json.dumps({key_of(key): value for key, value in cells}))
         except InputError as error:
             raise InputError(str(error).replace("Line 1", place.capitalize(), 1)) from None
-        # JSON's escapes can spell a letter apart from its accent.
-        yield sentence._replace(words=list(map(nfc, sentence.words)))
 
 
 def _tag_lines(path: Path, tag_text: Callable[[str], Tagging]) -> Iterator[tuple[int, Tagging]]:

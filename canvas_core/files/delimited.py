@@ -1,55 +1,71 @@
 """CSV and TSV, as programs write them and as people type them."""
 
 import csv
+import io
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import chain, islice, pairwise
-from typing import Any
+from functools import cache, partial
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import IO, Any
 
 import regex
 
+from canvas_core.errors import InputError
 from canvas_core.files import limits
-from canvas_core.files.headings import HEADING_ROWS, heading_index, heading_score, is_title, named, no_headings
-from canvas_core.files.lines import BadLine, Columns, Line
-from canvas_core.files.text import BOM
+from canvas_core.files.lines import (
+    HEADING_ROWS,
+    BadLine,
+    Columns,
+    Line,
+    heading_index,
+    heading_score,
+    is_title,
+    named,
+    no_headings,
+)
+from canvas_core.files.text import BOM, check_decoded
 
 log = logging.getLogger(__name__)
 
 # The first is for a file of one column, whose commas belong to its questions.
 _DELIMITERS = "\x1f,;\t|"
-_AFTER_A_BOM = regex.compile(f"{BOM}(?:sep=.\n)?([^\n{BOM}]+)")
 
 
-def delimited_lines(text: str, columns: Columns) -> Iterator[Line | BadLine]:
-    offset = 0
-    for part in _joined_files(text, columns):
-        lines = [f"{line}\n" for line in part.split("\n")]
-        yield from table_lines(iter(lines), columns, offset)
-        offset += len(lines) - 1
+def delimited_lines(opening: str, file: IO[str], columns: Columns) -> Iterator[Line | BadLine]:
+    """Reads no further ahead than the next row. `opening` is what has been read of the file."""
+    for start, part in groupby(_lines(opening, file, columns), key=itemgetter(0)):
+        lines = map(itemgetter(1), part)
+        top = list(islice(lines, HEADING_ROWS))
+        delimiter, index = _layout(top, columns)
+        # Excel takes such a line as its setting, and does not show it.
+        hidden = int(top[0].startswith("sep="))
+        yield from named(_rows(chain(top[index:], lines), start[0] + index, hidden, delimiter), columns)
 
 
-def table_lines(lines: Iterator[str], columns: Columns, offset: int = 0) -> Iterator[Line | BadLine]:
-    """One table, read no further ahead than its next row."""
-    top = list(islice(lines, HEADING_ROWS))
-    delimiter, start = _layout(top, columns)
-    # Excel takes such a line as its setting, and does not show it.
-    hidden = int(top[0].startswith("sep="))
-    rows = _rows(chain(top[start:], lines), offset + start + 1, hidden, delimiter)
-    return named(rows, columns)
+def _lines(opening: str, file: IO[str], columns: Columns) -> Iterator[tuple[tuple[int, int], str]]:
+    """Each line, with the place where its table starts. A byte-order mark before headings starts an appended file."""
+    read_line = partial(file.readline, limits.MAX_RECORD_CHARS)
+    start, filled = (1, 0), False
+    for number, line in enumerate(chain(io.StringIO(opening + read_line() or "\n"), iter(read_line, "")), start=1):
+        if len(line) >= limits.MAX_RECORD_CHARS:
+            raise InputError(f"it has a line of over {limits.MAX_RECORD_CHARS:,} characters; that is the limit.")
+        check_decoded(line, number)
+        text, *after_marks = line.removesuffix("\n").split(BOM)
+        for index, piece in enumerate(after_marks, start=1):
+            if (filled or text.strip()) and _starts_a_file(piece, columns):
+                if text:
+                    yield start, f"{text}\n"
+                start, text = (number, index), ""
+            text += piece
+        filled = filled or bool(text.strip())
+        yield start, f"{text}\n"
 
 
-def _joined_files(text: str, columns: Columns) -> list[str]:
-    """A byte-order mark before a row of headings is where a second file was appended."""
-    starts = [
-        found.start()
-        for found in _AFTER_A_BOM.finditer(text)
-        if columns.mentioned_in(found[1])
-        and any(heading_score(_cells(found[1], mark), columns)[1] for mark in _DELIMITERS)
-    ]
-    parts = (text[start:end].replace(BOM, "") for start, end in pairwise([0, *starts, len(text)]))
-    return [part for part in parts if part.strip()] or [""]
+def _starts_a_file(line: str, columns: Columns) -> bool:
+    heads = columns.mentioned_in(line) and any(heading_score(_cells(line, mark), columns)[1] for mark in _DELIMITERS)
+    return heads or line[:-1] == "sep="
 
 
 def _layout(top: Sequence[str], columns: Columns) -> tuple[str, int]:

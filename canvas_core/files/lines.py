@@ -1,11 +1,18 @@
-"""What the reader gives, and what a file's columns may be called."""
+"""What the reader gives, what a file's columns may be called, and how its row of headings is found."""
 
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import regex
 
+from canvas_core.errors import InputError
+from canvas_core.files.text import FENCE
+from canvas_core.files.watching import check_wanted
+
+# How far down the headings may stand, below titles and blank rows.
+HEADING_ROWS = 30
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]")
 
 
@@ -17,8 +24,8 @@ class Unreadable(NamedTuple):
 
 class Line(NamedTuple):
     place: str  # "line 3" or "row 3", for messages
-    # Heading and value. A JSON object is a tuple of such pairs too, which keeps a key that is given twice.
-    cells: Sequence[tuple[str, Any]]
+    # Heading and value. A JSON object is a tuple of such pairs too, and a JSON array is a list.
+    cells: Sequence[Any]
 
 
 class BadLine(NamedTuple):
@@ -30,7 +37,7 @@ class BadLine(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def key_of(heading: str) -> str:
-    """The same for every case and spacing of a heading."""
+    """Spells a heading the same whatever its case and spacing."""
     return _NOT_LETTERS.sub("", heading).lower()
 
 
@@ -48,13 +55,77 @@ class Columns:
         return self._fields.get(key_of(heading)) if isinstance(heading, str) else None
 
     def mentioned_in(self, text: str) -> bool:
-        """A quick look at whether a whole row may be the headings."""
+        """A quick test of whether a whole row may be the headings."""
         key = _NOT_LETTERS.sub("", text).lower()
         return any(name in key for name in self._required_keys)
 
     def singular(self, headings: Sequence[Any]) -> list[Any]:
-        """With "Questions" as "question", unless another heading gives that field."""
+        """Renames "Questions" to "question", unless another heading gives that field."""
         if self.required in map(self.field_of, headings):
             return list(headings)
         plural = f"{self.required}s"
         return [self.required if isinstance(each, str) and key_of(each) == plural else each for each in headings]
+
+
+def heading_score(values: Sequence[Any], columns: Columns) -> tuple[bool, int]:
+    """The score is higher for a likelier row of headings, and (False, 0) for none. A plural may as well be a title."""
+    fields = {columns.field_of(value) for value in columns.singular(values)} - {None}
+    if columns.required not in fields:
+        return False, 0
+    return columns.required in map(columns.field_of, values), len(fields)
+
+
+def heading_index(rows: Sequence[Sequence[Any]], columns: Columns) -> int | None:
+    scores = [heading_score(values, columns) for values in rows]
+    return scores.index(max(scores)) if any(known for _, known in scores) else None
+
+
+def _other_headings(rows: Iterable[Sequence[Any]], columns: Columns) -> list[str]:
+    """The row that looks most like headings, though it lacks the required one."""
+    filled = ([str(value).strip() for value in values if str(value).strip()] for values in rows)
+    known = [values for values in filled if len(values) > 1 and any(map(columns.field_of, values))]
+    return max(known, key=len, default=[])
+
+
+def is_title(values: Sequence[Any], rows: Iterable[Sequence[Any]], columns: Columns) -> bool:
+    """Whether `values` are a lone "Questions" above a table that has other headings."""
+    alone = sum(bool(str(value).strip()) for value in values) == 1
+    return alone and not heading_score(values, columns)[0] and bool(_other_headings(rows, columns))
+
+
+def no_headings(rows: Iterable[Sequence[Any]], columns: Columns) -> InputError:
+    found = _other_headings(rows, columns)
+    advice = f"Rename one of {', '.join(map(reprlib.repr, found[:8]))}." if found else "Add a row of headings."
+    return InputError(f'none of its first {HEADING_ROWS} rows has the heading "{columns.required}". {advice}')
+
+
+def named(
+    rows: Iterator[tuple[str, Sequence[Any]]], columns: Columns, *, margin: bool = False
+) -> Iterator[Line | BadLine]:
+    """`rows` have their places, and begin with the headings. With `margin`, a cell beyond those is only a remark."""
+    if isinstance(first := next(rows), BadLine):
+        raise InputError(" ".join(first))
+    written = list(first[1])
+    headings = columns.singular(written)
+    for row in rows:
+        check_wanted()
+        if isinstance(row, BadLine):
+            yield row
+            continue
+        place, values = row[0], list(row[1][: len(headings)] if margin else row[1])
+        filled = [index for index, value in enumerate(values) if str(value).strip()]
+        if not filled or values in (written, [FENCE]):
+            continue
+        if _heads_another(values, headings, columns):
+            headings = columns.singular(written := values)
+        elif filled[-1] >= len(headings):
+            advice = "Put quotation marks around a cell that contains the separator."
+            yield BadLine(place, f"has {filled[-1] + 1} cells under {len(headings)} headings. {advice}")
+        else:
+            yield Line(place, tuple(zip(map(str, headings), values, strict=False)))
+
+
+def _heads_another(values: Sequence[Any], headings: Sequence[Any], columns: Columns) -> bool:
+    """Whether a second table begins here, perhaps with its columns in another order."""
+    known = columns.mentioned_in("".join(map(str, values))) and heading_score(values, columns)[1]
+    return known > 1 and known >= heading_score(headings, columns)[1] - 1

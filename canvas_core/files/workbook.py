@@ -15,8 +15,18 @@ import regex
 
 from canvas_core.errors import InputError
 from canvas_core.files import limits
-from canvas_core.files.headings import HEADING_ROWS, heading_index, heading_score, is_title, named, no_headings
-from canvas_core.files.lines import BadLine, Columns, Line, Unreadable
+from canvas_core.files.lines import (
+    HEADING_ROWS,
+    BadLine,
+    Columns,
+    Line,
+    Unreadable,
+    heading_index,
+    heading_score,
+    is_title,
+    named,
+    no_headings,
+)
 
 # How a workbook spells a control character, such as the carriage return _x000D_, and the underscore of such a text.
 _ESCAPED = regex.compile(r"_x(00[01][0-9A-F]|005F)_", regex.IGNORECASE)

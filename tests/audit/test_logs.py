@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from canvas_core import InputError
 from canvas_core.audit import logs
 from canvas_core.audit.logs import read_log
-from canvas_core.files import json_stream, limits
+from canvas_core.files import json_values, limits
 from canvas_core.files.lines import BadLine
 
 PAIRS = [("¿Dónde está?", 'Aquí, "en casa".\nSí.'), ("어디예요?", "여기요")]
@@ -145,8 +145,8 @@ def test_bad_rows_of_a_table(read):
 
 @pytest.mark.parametrize("indent", [None, 1])
 def test_records_across_the_edges_of_the_window(read, monkeypatch, indent):
-    monkeypatch.setattr(json_stream, "_WINDOW_CHARS", 23)
-    monkeypatch.setattr(json_stream, "_SHORT_ARRAY", 11)
+    monkeypatch.setattr(json_values, "_WINDOW_CHARS", 23)
+    monkeypatch.setattr(json_values, "_SHORT_ARRAY", 11)
     records = [{"n": 1.5e-7, "ok": True, "pad": "é" * size, **SHAREGPT[size % 2]} for size in range(200)]
     assert read("log.json", json.dumps(records, indent=indent)) == EXPECTED * 100
 

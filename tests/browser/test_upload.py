@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from canvas_core.files import headings
+from canvas_core.files import lines
 from canvas_core.serving.admission import Admission
 from canvas_core.study import write_folder
 from tests.browser.actions import go_to
@@ -187,14 +187,14 @@ def test_a_study_outlives_its_server_and_its_login(browser, models, second_write
 
 
 def test_the_reading_ends_when_the_visitor_leaves(visit, url, monkeypatch):
-    looks, check = [], headings.check_wanted
+    looks, check = [], lines.check_wanted
 
     def slowly():
         looks.append(1)
         eventually(tab.visitor_left)
         check()
 
-    monkeypatch.setattr(headings, "check_wanted", slowly)
+    monkeypatch.setattr(lines, "check_wanted", slowly)
     page = visit(url)
     key = page.evaluate("canvasUploads.key()")
     ended, add = threading.Event(), store.add
