@@ -1,31 +1,30 @@
-"""Answer scores. On plain English they are the paper's, so that figures compare. Reasoning is never scored.
+"""Answer scores. F1 and exact match are the paper's on plain English, so that figures compare. Correct is ours.
 
-`language` is the gold answer's. It decides which words are articles, and whether 3.000 is three thousand.
+Reasoning is never scored. `language` is the gold answer's. It decides which words are articles, and whether 3.000 is
+three thousand.
 """
 
-import string
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import regex
 
-from canvas_core.measures.normalising import Word, plain, scored_words, words
+from canvas_core.measures.choices import LETTERS, answered_yes, chosen_letter, listed_options, right_letter, yes_or_no
+from canvas_core.measures.quantities import given_date, given_numbers, gold_date, gold_number
 from canvas_core.measures.reasoning import without_reasoning
-from canvas_core.measures.word_edges import stands_alone
+from canvas_core.measures.statements import Phrases, phrases_of
+from canvas_core.measures.text_answers import gives_text, offered_beside
+from canvas_core.measures.words import Word, folded, plain, scored_words, words
 
-# Stored with each row of a run. Raise it whenever a change here gives a stored answer another score.
-RULES = 2
+# Stored with each run. Raise it whenever a change here gives a stored answer another score.
+RULES = 3
+
+CHOICE, NUMBER, DATE, YES_NO, TEXT = ANSWER_TYPES = ("choice", "number", "date", "yes-no", "text")
 
 _VALUE = regex.compile(r"\P{L}*\d(?:\P{L}*\d)?|[+#♭\-]+$")
-# Without its article, "The Who" would be found in "I don't know who".
-_SHORTEST_WITHOUT_ARTICLE = 4
-# "A" and "I" are English words too, so a letter counts only before punctuation or the end of a line.
-_LETTER = r"(?P<letter>[A-Z])(?=[ \t]*(?:[^\w\s'’-]|-\s|\n|$))"
-_OPENING_LETTER = regex.compile(rf"[^\w]*{_LETTER}")
-_ANNOUNCED_LETTER = regex.compile(rf"\b(?i:answer|option|choice|letter|is)[^\w]+{_LETTER}")
-_SECOND_LETTER = regex.compile(r"[)\]*]*[ \t]*(?:[,/&]|or|and)[ \t(]*[A-Z]\b")
-_LISTED_LETTER = regex.compile(r"\n[ \t(]*[A-Z][.)]")
+_OPEN_QUESTION = regex.compile(r"(?i)\W*(?:what|which|who|name)\b(?!.*\b(?:yes|true)\b)")
 
 
 def f1(answer: str, gold: str, language: str = "en") -> float:
@@ -46,70 +45,122 @@ def exact_match(answer: str, gold: str, language: str = "en") -> bool:
     if scored_words(answer, language) != wanted:
         return False
     ours, theirs = _values(answer, language), _values(gold, language)
-    return len(ours) == len(theirs) and all(map(_same, ours, theirs))
-
-
-def is_correct(answer: str, aliases: Iterable[str], language: str = "en") -> bool:
-    """Whether the answer matches an alias exactly, or holds one as whole words, whatever their case and accents.
-
-    A number is one word with its sign, so "3" is not in "3.5", "3/4" or "-3".
-    """
-    text = without_reasoning(answer)
-    readings = {joined: words(text, language, joined=joined) for joined in (False, True)}
-    for alias in aliases:
-        if exact_match(answer, alias, language):
-            return True
-        for joined, given in readings.items():
-            wanted = words(alias, language, joined=joined)
-            # An alias such as "€" or "+" has no words, and must not match every reply.
-            if _holds(given, _without_article(wanted)) if wanted else plain(alias).strip() in plain(text).split():
-                return True
-    return False
+    return len(ours) == len(theirs) and all(map(Word.same, ours, theirs))
 
 
 def _values(text: str, language: str) -> list[Word]:
     return [Word(value, word.unit) for word in words(text, language) for value in _VALUE.findall(word.text)]
 
 
-def _same(a: Word, b: Word) -> bool:
-    return a.text == b.text and (a.unit == b.unit or not a.unit or not b.unit)
-
-
-def _without_article(alias: list[Word]) -> list[Word]:
-    long_enough = sum(len(word.text) for word in alias[1:]) >= _SHORTEST_WITHOUT_ARTICLE
-    return alias[1:] if alias[0].text == "the" and long_enough else alias
-
-
-def _holds(given: list[Word], wanted: list[Word]) -> bool:
-    texts, sought = [word.text for word in given], [word.text for word in wanted]
-    places = ((at, at + len(sought)) for at in range(len(texts)) if texts[at : at + len(sought)] == sought)
-    return any(all(map(_same, given[start:end], wanted)) and stands_alone(given, start, end) for start, end in places)
-
-
-def _folded(text: str) -> str:
-    return " ".join(folded_words(text))
-
-
 def folded_words(text: str) -> list[str]:
     return [word.text for word in words(text)]
 
 
-def chosen_letter(reply: str, options: Sequence[str]) -> str | None:
-    """The option that a reply picks: by its letter, or else by the text of exactly one. None if that is unclear."""
-    text = unicodedata.normalize("NFKC", without_reasoning(reply)).strip()
-    letters = list(string.ascii_uppercase[: len(options)])
-    # Before any letter, because an option may itself begin like one: "A. R. Rahman".
-    if spelled := [letter for letter, option in zip(letters, options, strict=True) if _is_only(text, option)]:
-        return spelled[0] if len(spelled) == 1 else None
-    if (bare := _folded(text).upper()) in letters:
-        return bare
-    if match := _OPENING_LETTER.match(text) or _ANNOUNCED_LETTER.search(text):
-        hedges = _SECOND_LETTER.match(text, match.end("letter")) or _LISTED_LETTER.search(text, match.end("letter"))
-        return match["letter"] if match["letter"] in letters and not hedges else None
-    named = [letter for letter, option in zip(letters, options, strict=True) if is_correct(text, [option])]
-    return named[0] if len(named) == 1 else None
+@dataclass(frozen=True)
+class Gold:
+    """What counts as the right answer to one question.
+
+    >>> Gold(("8",), questions=("How many legs has a spider?",)).accepts("Eight.")
+    True
+    """
+
+    answers: tuple[str, ...]  # the gold answer, then its aliases
+    language: str = "en"
+    questions: tuple[str, ...] = ()  # the question, in each wording that is known
+    options: tuple[str, ...] = ()  # those that are shown after the question
+    declared: str | None = None  # one of ANSWER_TYPES; None to go by the gold answer and the question
+    target: str | None = None  # the question's other language, in which a number, a date or a yes is read too
+
+    @cached_property
+    def phrases(self) -> Phrases:
+        return phrases_of(*filter(None, (self.language, self.target)))
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:
+        """The options, also where the question lists them itself. None unless the gold answer names one."""
+        if self.declared not in (None, CHOICE) and not self.options:
+            return ()
+        unnamed = [("",) * len(LETTERS)] * (self.declared == CHOICE)
+        offered = [self.options] if self.options else [*map(listed_options, self.questions), *unnamed]
+        return next((each for each in offered if any(right_letter(gold, each) for gold in self.answers)), ())
+
+    @cached_property
+    def answer_type(self) -> str:
+        return CHOICE if self.choices else self._type_of(self.answers[0]) if self.answers else TEXT
+
+    @property
+    def is_ambiguous_date(self) -> bool:
+        """01/02/2024 is. Without an alias that says which day it means, it is compared as it is written."""
+        readings = [len(gold_date(gold, self.phrases)) for gold in self.answers]
+        return self.declared != TEXT and 2 in readings and 1 not in readings
+
+    def letter(self, reply: str, *, cut_off: bool = False) -> str | None:
+        """The option that the reply chooses. None where there are none, or none can be read."""
+        if not self.choices:
+            return None
+        negative = any(self.phrases.pattern("<negation>").search(folded(each)) for each in self.questions)
+        # Options that a mixed question lists may be named in either of its wordings.
+        listed = [each for each in map(listed_options, self.questions) if len(each) == len(self.choices)]
+        wordings = dict.fromkeys([self.choices, *(() if self.options else listed)])
+        letters = (chosen_letter(reply, each, self.phrases.languages, negative_question=negative) for each in wordings)
+        return next(filter(None, letters), None) or self._numbered_option(reply, cut_off)
+
+    def _numbered_option(self, reply: str, cut_off: bool) -> str | None:
+        """Where the options are numbers, a reply may spell one out, or pass others on its way to it."""
+        numbers = [number for option in self.choices if (number := gold_number(option, self.phrases))]
+        if len(numbers) < len(self.choices):
+            return None
+        given = given_numbers(without_reasoning(reply), numbers[0], (), self.phrases, cut_off=cut_off)
+        same = [letter for letter, number in zip(LETTERS, numbers, strict=False) if any(map(number.same, given))]
+        return same[0] if len(same) == 1 else None
+
+    def accepts(self, reply: str, *, cut_off: bool = False) -> bool:
+        """Whether the reply is correct. One that was `cut_off` in the middle of a sum has given no answer."""
+        if self.choices:
+            letter = self.letter(reply, cut_off=cut_off)
+            return bool(letter) and letter in (right_letter(gold, self.choices) for gold in self.answers)
+        if any(exact_match(reply, gold, self.language) for gold in self.answers):
+            return True
+        text, phrases, questions = without_reasoning(reply), self.phrases, self.questions
+        texts = self._of_type[TEXT]
+        for gold in self._of_type[YES_NO]:
+            if answered_yes(text, questions, phrases) == yes_or_no(gold, phrases):
+                return True
+        for gold in self._of_type[DATE]:
+            if any(day.covers(gold_date(gold, phrases)[0]) for day in given_date(text, questions, phrases)):
+                return True
+        for number in {gold_number(gold, phrases, declared=True) for gold in self._of_type[NUMBER]} - {None}:
+            assert number
+            given = given_numbers(text, number, questions, phrases, cut_off=cut_off)
+            if any(map(number.same, given)):
+                return True
+            # Another spelling of a number must not let in a reply that gave another.
+            texts = [] if given and self.answer_type == NUMBER else texts
+        return bool(texts) and gives_text(text, texts, questions, phrases)
+
+    @cached_property
+    def _of_type(self) -> dict[str, list[str]]:
+        """Each alias has its own: a date may have its year as an alias."""
+        types = {gold: self._type_of(gold) for gold in self.answers}
+        return {name: [gold for gold in types if types[gold] == name] for name in ANSWER_TYPES}
+
+    def _type_of(self, gold: str) -> str:
+        declared, phrases = self.declared, self.phrases
+        if declared == TEXT:
+            return TEXT
+        # "No" is also the symbol of nobelium.
+        is_open = declared != YES_NO and self.questions and all(map(_OPEN_QUESTION.match, self.questions))
+        if yes_or_no(gold, phrases_of(self.language)) is not None and not is_open:
+            return YES_NO
+        if declared != NUMBER and (readings := gold_date(gold, phrases)):
+            return DATE if len(readings) == 1 else TEXT
+        # "Which is larger, 9.11 or 9.9?" asks for one of two sides.
+        offered = any(offered_beside(question, [gold], phrases) for question in self.questions)
+        return NUMBER if gold_number(gold, phrases, declared=declared == NUMBER) and not offered else TEXT
 
 
-def _is_only(reply: str, option: str) -> bool:
-    # One letter is read as a letter, even where an option is spelled like it.
-    return _folded(reply) == _folded(option) and bool(_folded(reply)) and not regex.fullmatch("[a-z]", _folded(reply))
+def is_correct(
+    answer: str, aliases: Iterable[str], language: str = "en", questions: Sequence[str] = (), *, cut_off: bool = False
+) -> bool:
+    """`Gold.accepts`, for one answer."""
+    return Gold(tuple(aliases), language, tuple(questions)).accepts(answer, cut_off=cut_off)

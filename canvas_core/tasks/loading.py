@@ -9,6 +9,7 @@ from pathlib import Path
 from canvas_core.errors import InputError
 from canvas_core.tasks.dialogs.files import DIALOGS, holds_dialogs, read_dialog_file
 from canvas_core.tasks.questions.data import codemixqa, mintaka
+from canvas_core.tasks.questions.data.answer_columns import names_type_or_options, option_columns
 from canvas_core.tasks.questions.data.everyday import everyday_rows, word_order_rows
 from canvas_core.tasks.questions.data.faults import find_faults
 from canvas_core.tasks.questions.data.files import read_question_file
@@ -20,7 +21,7 @@ from canvas_core.tasks.questions.rows import Row
 NAMES = ("codemixqa", "everyday", "mintaka", "word-order", "dialogs")
 # Manifests hold the hash of these fields, so a later field is hashed only in the rows that have it.
 _HASHED = ("id", "question", "source_question", "target_question", "answers", "language", "condition", "group", "split")
-_HASHED_IF_GIVEN = ("passage", "passage_id", "dialog")
+_HASHED_IF_GIVEN = ("passage", "passage_id", "dialog", "options")
 
 
 def load_questions(data: str | os.PathLike[str], source: str = "en") -> QuestionSet:
@@ -98,6 +99,8 @@ def _from_file(path: Path, source: str) -> QuestionSet:
         published = hashlib.file_digest(stream, "sha256").hexdigest() == codemixqa.SHA256
     if published:
         _require_english("codemixqa", source)
+    read = {heading for row in file.rows if row.options for heading in option_columns(row.columns)}
+    others = (name for name, used in file.headings.items() if name and not used and not names_type_or_options(name))
     return QuestionSet(
         name="codemixqa" if published else path.name,
         rows=file.rows,
@@ -105,7 +108,7 @@ def _from_file(path: Path, source: str) -> QuestionSet:
         sha256=_rows_digest(file.rows, file.mistranslated),
         # An extract or a conversion of CodeMixQA is still its publisher's text.
         stores_text=not published and not {"pair_code", "original_index"} <= set(file.headings),
-        unused_columns=tuple(name for name, used in file.headings.items() if name and not used and not published),
+        unused_columns=tuple(name for name in others if name not in read and not published),
         path=path,
     )
 

@@ -6,7 +6,8 @@ from unicodedata import normalize
 
 import pytest
 
-from canvas_core.measures.scores import chosen_letter, exact_match, f1, is_correct
+from canvas_core.measures.choices import chosen_letter
+from canvas_core.measures.scores import exact_match, f1, is_correct
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ RIGHT = pairs("""
     -273 degrees | -273; −273.0 °C | -273; about –273 | -273; minus 273 | -273; 温度是-273度 | -273; 영하 5도 | -5
     1990-1995 | 1995; 1990 -1995 | 1995; 1990年-1995年 | 1995; COVID-19 | 19; - 273 | 273; +5 | 5; 12/03/1990 | 1990
     It is 3/4. | 3/4; ¾ | 3/4; 3½ | 3 1/2; 10² | 10^2; In C++. | C++; F♯ | F#; type O- blood | O-; Paris- yes | Paris
-    $5 | 5; 5 dollars | $5; 50 % | 50%; 100°C | 100; 5€ | €5; 答案：3，4 | 3; Lego™ | Lego; No.5 | 5; #1 | 1
+    $5 | 5; 5 dollars | $5; 50 % | 50%; 100°C | 100; 5€ | €5; 答案：3，对 | 3; Lego™ | Lego; No.5 | 5; #1 | 1
     १९४७ | 1947; ١٩٤٧ | 1947; ۱۹۴۷ | ১৯৪৭; １９４７年 | 1947; 8 | 8.0; 2.50 m | 2.5; .5 | 0.5; 3,5 | 3.5; ٣٫٥ | 3.5
     1,00,000 | 100000; 1.000.000 | 1,000,000; 3\u202f000 | 3000; 1,234.50 | 1234.5; 1989 | 1989.0; 0.0 | 0; 10 | 10.0
     ايران | ایران; كويت | کویت; مكة | مکه; ایـــران | ایران; फ्रांस | फ़्रांस; İZMİR | izmir; ISPARTA | Isparta
@@ -78,6 +79,7 @@ WRONG = pairs("""
     C++ | C#; C | C++; C++ | C; C++11 | C; F# | F; B♭ | B; O+ | O-; A- | A; Vitamin C | Vitamin A; E minor | A minor
     I don't know who | The Who; I ran | Iran; 인도네시아 | 인도; 인도양입니다 | 인도; 소말리아 | 말리; 인도어 | 인도
     インドネシア | インド; 印度尼西亚 | 印度; 是巴西利亚。 | 巴西; 十八 | 八; 3 / 4 | 3
+    答案：3，4 | 3.4; 答案：3，4 | 3
 """)
 
 

@@ -7,7 +7,7 @@ from canvas_core.figures.dashboards import crossturn_findings
 from canvas_core.figures.dashboards.runs import CrossturnRun
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.tasks.crossturn.data import load_conversations
-from canvas_core.tasks.crossturn.measures import holds_answer
+from canvas_core.tasks.crossturn.measures import mentions_answer
 from tests.endpoints import completion, scripted
 from tests.tasks.test_crossturn_data import HELLO, saved
 
@@ -36,7 +36,7 @@ def test_the_fact_stands_in_one_earlier_turn_in_every_language(name, count):
     for item in items.values():
         assert [each.query for each in item.versions] == LANGUAGES
         for (_, code), turns in item.versions.items():
-            holding = [holds_answer(turn.content, item.accepted, code) for turn in turns]
+            holding = [mentions_answer(turn.content, item.accepted, code) for turn in turns]
             assert sum(holding) == 1 and not holding[-1], (item.id, code)
             assert {reply_language(turn.content, LANGUAGES) for turn in turns} == {code}, (item.id, code)
 

@@ -6,7 +6,7 @@ import pytest
 
 from canvas_core import InputError, tag
 from canvas_core.engine import pipeline
-from canvas_core.measures.scores import chosen_letter
+from canvas_core.measures.choices import chosen_letter
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.preparing import task_for
 from canvas_core.tasks.questions.data.sets import select
@@ -159,7 +159,9 @@ def test_a_run_scores_letters_and_reports_them_against_chance(tiny_lab, tmp_path
 
     # A random model gives no letters. Here base says nothing clear, and CANVAS always says B.
     said = iter(["Perhaps", "B."] * 4)
-    monkeypatch.setattr(records, "scores", lambda _, row, source: scores(next(said), row))
+    monkeypatch.setattr(
+        records, "scores", lambda reply, *rest: scores(reply.model_copy(update={"text": next(said)}), *rest)
+    )
     tables = build_report([finish(tiny_lab, tmp_path / "scripted", **settings)]).tables
     found = {(row["task"], row["mix"], row["variant"]): row for row in tables["dialogs"].records()}
 

@@ -6,7 +6,8 @@ from difflib import SequenceMatcher
 from canvas_core.conversation.turns import Turn
 from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.measures.reply_language import reply_language
-from canvas_core.measures.scores import is_correct
+from canvas_core.measures.scores import TEXT, Gold
+from canvas_core.measures.words import occurrences, words
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 from canvas_core.tasks.crossturn.format import Answer
 
@@ -34,8 +35,16 @@ def measured(answer: Answer, turns: Sequence[Turn], query: str, candidates: Coll
     return answer.model_copy(update=measures)
 
 
-def holds_answer(text: str, accepted: Collection[str], language: str) -> bool:
-    return is_correct(text[:MAX_TEXT_CHARS], accepted, language)
+def mentions_answer(text: str, accepted: Collection[str], language: str) -> bool:
+    readings = [(joined, words(text[:MAX_TEXT_CHARS], language, joined=joined)) for joined in (False, True)]
+    return any(
+        occurrences(given, words(each, language, joined=joined)) for joined, given in readings for each in accepted
+    )
+
+
+def gives_answer(text: str, accepted: Collection[str], language: str) -> bool:
+    """As text, since a fact counts in any language and anywhere in a long reply."""
+    return Gold(tuple(sorted(accepted)), language, declared=TEXT).accepts(text[:MAX_TEXT_CHARS])
 
 
 def repetition(text: str) -> float:

@@ -17,7 +17,7 @@ from canvas_core.study.task import Answerer, Backend, Task
 from canvas_core.tasks.crossturn.conditions import ENGLISH, Plan, choose
 from canvas_core.tasks.crossturn.data import Conversations, SwitchRow, select
 from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, Manifest, Record
-from canvas_core.tasks.crossturn.measures import holds_answer, measured
+from canvas_core.tasks.crossturn.measures import gives_answer, measured, mentions_answer
 from canvas_core.tasks.crossturn.served import served_answers
 
 # A few sentences show a reply's language. A judge needs all of it, and a reasoning model thinks first.
@@ -133,7 +133,7 @@ class CrossturnTask(Task[SwitchRow]):
         for name in dict.fromkeys([*self.settings.variants_of(row.condition), *said]):
             as_plain = None if name == PLAIN else said[name].text == said[PLAIN].text
             answer = measured(said[name], row.turns, row.condition.query, self._candidates)
-            recalled = holds_answer(answer.text or "", accepted, row.condition.query) if accepted else None
+            recalled = gives_answer(answer.text or "", accepted, row.condition.query) if accepted else None
             answers[name] = answer.model_copy(update={"as_plain": as_plain, "recalled": recalled})
         return answers
 
@@ -141,4 +141,4 @@ class CrossturnTask(Task[SwitchRow]):
 def _gives_away(row: SwitchRow) -> bool:
     """A reply could then hold the fact without the context."""
     accepted = row.conversation.accepted
-    return bool(accepted) and holds_answer(row.turns[-1].content, accepted, row.condition.query)
+    return bool(accepted) and mentions_answer(row.turns[-1].content, accepted, row.condition.query)

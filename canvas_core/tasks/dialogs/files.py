@@ -10,11 +10,12 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_va
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
 from canvas_core.files import Columns, key_of, read_lines
+from canvas_core.measures.choices import LETTERS
 from canvas_core.request import explain
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.data.columns import QUESTIONS
 from canvas_core.tasks.questions.data.files import cell_text, first_keys, other_columns
-from canvas_core.tasks.questions.rows import KNOWLEDGE, LETTERS, QA, TOPIC, Dialog, Row, Turn
+from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC, Dialog, Row, Turn
 
 FORMAT_VERSION = 1
 DIALOGS = ASSETS / "dialogs" / "dialogs.jsonl"

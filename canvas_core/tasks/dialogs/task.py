@@ -7,7 +7,7 @@ from canvas_core.tagging import Override, Tag, tag
 from canvas_core.tasks.questions.rows import TOPIC, Dialog, Row
 from canvas_core.tasks.questions.running.planning import Posed
 from canvas_core.tasks.questions.settings import LongPassageRequest
-from canvas_core.tasks.questions.task import QuestionTask
+from canvas_core.tasks.questions.task import QuestionTask, shown_options
 
 MAX_DIALOG_CHARS = 20_000
 
@@ -24,7 +24,7 @@ class _LongRequest(LongPassageRequest):
 
 class DialogTask(QuestionTask):
     def pose(self, row: Row) -> Posed:
-        """The span is the dialog and what is asked about it. Steering the options would blur their letters."""
+        """The span is the dialog and what is asked about it."""
         dialog = row.dialog
         assert dialog
         # The topic question is our instruction and not the task's input, so it stays outside the span.
@@ -39,7 +39,7 @@ class DialogTask(QuestionTask):
         passage = f"Passage: {request.passage}\n\n" if request.passage else ""
         return Posed(
             request.but(overrides=[*_third_languages(request, dialog), *_speakers(dialog)]),
-            (f"{passage}Dialog:\n", f"{after_span}{dialog.lettered_options}\nAnswer with the letter only."),
+            (f"{passage}Dialog:\n", f"{after_span}{shown_options(row)}"),
         )
 
 

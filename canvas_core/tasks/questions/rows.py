@@ -2,10 +2,11 @@
 
 import reprlib
 from dataclasses import dataclass, field
-from string import ascii_uppercase
 from typing import NamedTuple
 
-LETTERS = ascii_uppercase
+from canvas_core.measures.choices import LETTERS
+from canvas_core.measures.scores import Gold
+
 # A dialog row's condition is its task. A knowledge question is one that names the passage with its answer.
 QA, KNOWLEDGE, TOPIC = TASKS = ("qa", "knowledge", "topic")
 
@@ -27,11 +28,6 @@ class Dialog(NamedTuple):
     def transcript(self) -> str:
         return "\n".join(f"{speaker}: {text}" for speaker, text in self.turns)
 
-    @property
-    def lettered_options(self) -> str:
-        """Each on a new line."""
-        return "".join(f"\n{letter}. {option}" for letter, option in zip(LETTERS, self.options, strict=False))
-
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -49,7 +45,9 @@ class Row:
     passage: str | None = None  # read before the question
     passage_id: str | None = None  # the passage of a corpus that holds the answer
     dialog: Dialog | None = None
-    # The file's other columns, as heading and text. They change no answer, so they are not part of the data's hash.
+    options: tuple[str, ...] = field(default=(), kw_only=True)  # shown after the question, and not steered
+    answer_type: str | None = field(default=None, kw_only=True)  # None to go by the gold answer and the question
+    # The file's other columns, as heading and text. They are not part of the data's hash.
     columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, kw_only=True)
     # Where its file has it, such as "row 12". For messages only: an id must stay when blank rows come and go.
     place: str = field(default="", compare=False, kw_only=True)
@@ -62,3 +60,17 @@ class Row:
     def where(self) -> str:
         """How a message names it."""
         return self.place or f"row {reprlib.repr(self.id)}"
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return self.dialog.options if self.dialog else self.options
+
+    @property
+    def lettered_options(self) -> str:
+        """Each on a new line."""
+        return "".join(f"\n{letter}. {option}" for letter, option in zip(LETTERS, self.choices, strict=False))
+
+    def gold(self, source: str) -> Gold:
+        wordings = tuple(filter(None, (self.source_question, self.question, self.target_question)))
+        answers = (self.dialog.right,) if self.dialog else self.answers
+        return Gold(answers, source, wordings, self.choices, self.answer_type, self.language)

@@ -13,9 +13,11 @@ _DIALOG = "Does the response choose option {right}, and no other, by its letter 
 
 def checks_for(row: Row, answer: StoredAnswer) -> dict[str, Check]:
     if row.dialog:
-        rubric = _DIALOG.format(right=row.dialog.right, options=row.dialog.lettered_options)
+        rubric = _DIALOG.format(right=row.dialog.right, options=row.lettered_options)
     elif row.answers:
-        rubric = _QUESTION.format(question=row.source_question or row.question, gold=" or ".join(row.answers))
+        rubric = _QUESTION.format(
+            question=(row.source_question or row.question) + row.lettered_options, gold=" or ".join(row.answers)
+        )
     else:
         return {}
     return {"judged": rubric_check(answer.text, rubric)}

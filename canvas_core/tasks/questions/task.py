@@ -5,6 +5,7 @@ from typing import Any
 
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.errors import InputError
+from canvas_core.measures.choices import listed_options
 from canvas_core.measures.scores import RULES
 from canvas_core.study.judge import Check
 from canvas_core.study.task import Answerer, Backend, Task
@@ -16,6 +17,13 @@ from canvas_core.tasks.questions.running import rescoring
 from canvas_core.tasks.questions.running.planning import Planner, Posed
 from canvas_core.tasks.questions.running.served import ServedAnswerer
 from canvas_core.tasks.questions.settings import TAGGER_READS, Study
+
+
+def shown_options(row: Row) -> str:
+    """They follow the question, outside its span: steering them would blur their letters."""
+    if not row.choices:
+        return ""
+    return row.lettered_options * (listed_options(row.question) != row.choices) + "\nAnswer with the letter only."
 
 
 class QuestionTask(Task[Row]):
@@ -38,7 +46,8 @@ class QuestionTask(Task[Row]):
 
     def pose(self, row: Row) -> Posed:
         request = self.settings.request(row)
-        return Posed(request, request.around)
+        before, after = request.around
+        return Posed(request, (before, after + shown_options(row)))
 
     def manifest(self, backend: Backend, shared: dict[str, Any]) -> Manifest:
         study = self.settings

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import regex
 
 from canvas_core.tagging.catalogue import language
+from canvas_core.tasks.questions.data.answer_columns import has_unknown_type
 from canvas_core.tasks.questions.rows import Row
 
 WORD_ORDER_PROBES = ("src-tgt-order", "tgt-src-order")
@@ -28,12 +29,15 @@ FAULTS = {
     "stray-script": Fault("target question has a third script", NO_TARGET),
     "no-answer": Fault("no gold answer, unlike other rows", NOT_SCORED),
     "no-counterpart": Fault("lacks a counterpart that others have", KEPT),
+    "unknown-type": Fault("an unknown answer_type, so the gold answer decides it", KEPT),
+    "ambiguous-date": Fault("gold date that may be two days, compared as written", KEPT),
     "not-mixed": Fault("the question equals a counterpart", KEPT),
     "romanised": Fault("nothing in the target's own script", KEPT),
 }
 
 _MOST_LISTED = 10
 _LETTER = regex.compile(r"\p{L}")
+_NUMERIC_DATE = regex.compile(r"[\d/\-]{8,10}")
 _NOT_WORD = regex.compile(r"[^\p{L}\p{M}\p{N}]")
 
 
@@ -84,6 +88,10 @@ def _faults(row: Row, source: str, given: set[str], mistranslated: bool) -> Iter
         yield "no-answer"
     if missing - {"answers"}:
         yield "no-counterpart"
+    if has_unknown_type(row.columns):
+        yield "unknown-type"
+    if any(map(_NUMERIC_DATE.fullmatch, row.answers)) and row.gold(source).is_ambiguous_date:
+        yield "ambiguous-date"
     if _bare(row.question) in (_bare(row.source_question), _bare(row.target_question)):
         yield "not-mixed"
     elif scripts and row.condition not in WORD_ORDER_PROBES and not _letters(scripts, inside=True).search(row.question):

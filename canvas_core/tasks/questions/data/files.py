@@ -14,7 +14,7 @@ import regex
 from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.files import JSON_SUFFIXES, Columns, Line, Unreadable, nfc, read_lines
 from canvas_core.tagging import language_code
-from canvas_core.tasks.questions.data.aliases import answers_in
+from canvas_core.tasks.questions.data.answer_columns import answers_in, declared_type, options_in
 from canvas_core.tasks.questions.data.columns import QUESTIONS, UNMIXED
 from canvas_core.tasks.questions.rows import Row
 
@@ -129,18 +129,25 @@ def _row(cells: dict[str, list[str]], place: str, number: int, columns: tuple[tu
 
     languages = (_language(cells, name, place) for name in ("language", "pair_code", "target_question_language"))
     condition = "-".join((one("condition") or "").lower().replace("_", " ").split())
+    answers = tuple(dict.fromkeys([*cells.get("answer", ()), *cells.get("aliases", ())]))
+    try:
+        options = options_in(columns, answers)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
     return Row(
         id=one("id") or f"row-{number}",
         question=one("question") or "",
         source_question=one("source_question"),
         target_question=one("target_question"),
-        answers=tuple(dict.fromkeys([*cells.get("answer", ()), *cells.get("aliases", ())])),
+        answers=answers,
         language=next(filter(None, languages), None),
         condition=_CONDITIONS.get(condition, condition) or None,
         group=one("group"),
         split=(one("split") or "").lower() or None,
         passage=one("passage"),
         passage_id=one("passage_id"),
+        options=options,
+        answer_type=declared_type(columns),
         columns=columns,
         place=place,
     )

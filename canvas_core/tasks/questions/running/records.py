@@ -1,31 +1,36 @@
 """What every run stores about a row and an answer, whether the model is local or served. No torch."""
 
+from functools import lru_cache
 from typing import Any
 
-from canvas_core.measures.scores import chosen_letter, exact_match, f1, is_correct
+from canvas_core.measures.scores import exact_match, f1
 from canvas_core.tasks.questions.data.sets import QuestionSet, group_of
 from canvas_core.tasks.questions.format import MultipleChoice, Record, StoredAnswer, Texts
 from canvas_core.tasks.questions.languages import language_of
 from canvas_core.tasks.questions.rows import Row
 
 
-def scores(text: str, row: Row, source: str = "en") -> dict[str, Any]:
+def scores(reply: StoredAnswer, row: Row, source: str) -> dict[str, Any]:
     """The fields of a `StoredAnswer` that say how good it is."""
-    if row.dialog:
-        letter = chosen_letter(text, row.dialog.options)
-        return {"letter": letter, "correct": letter == row.dialog.right}
-    if not row.answers:
+    if not row.answers and not row.dialog:
         return {}
-    return {
+    gold, text, cut_off = _gold(row, source), reply.text, reply.finish == "length"
+    verdict = {"letter": gold.letter(text, cut_off=cut_off), "correct": gold.accepts(text, cut_off=cut_off)}
+    if row.dialog:
+        return verdict
+    return verdict | {
         "f1": round(max(f1(text, alias, source) for alias in row.answers), 4),
         "exact_match": any(exact_match(text, alias, source) for alias in row.answers),
-        "correct": is_correct(text, row.answers, source),
     }
+
+
+# A row's answers are scored one after another, and its type is worked out once.
+_gold = lru_cache(maxsize=1)(Row.gold)
 
 
 def marked(reply: StoredAnswer, row: Row, source: str, target: str | None) -> StoredAnswer:
     """With its scores and its language."""
-    scored = reply.model_copy(update=scores(reply.text, row, source))
+    scored = reply.model_copy(update=scores(reply, row, source))
     return scored.model_copy(update=language_of(scored, source, target))
 
 
@@ -36,7 +41,7 @@ def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
         source_question=row.source_question,
         target_question=row.target_question,
         gold=row.answers,
-        options=dialog.options if dialog else (),
+        options=row.choices,
     )
     known: dict[str, Any] = {
         "id": row.id,

@@ -8,8 +8,9 @@ from canvas_core.errors import InputError
 from canvas_core.measures.scores import RULES
 from canvas_core.study.format import RESULTS
 from canvas_core.study.write_folder import line_of, rewrite, write_manifest
+from canvas_core.tasks.questions.data.answer_columns import declared_type
 from canvas_core.tasks.questions.data.sets import QuestionSet
-from canvas_core.tasks.questions.format import STUDY, Record, Run, read_manifest, read_records, read_run
+from canvas_core.tasks.questions.format import STUDY, Record, Run, read_manifest, read_run
 from canvas_core.tasks.questions.languages import language_of
 from canvas_core.tasks.questions.rows import Dialog, Row
 from canvas_core.tasks.questions.running.records import scores
@@ -22,10 +23,9 @@ def before_resuming(folder: Path, questions: QuestionSet, done: int) -> None:
     manifest = read_manifest(folder)
     if done >= manifest.rows:
         return
-    if done and manifest.data.stores_text and any(row.columns for row in questions.rows):
-        records, rows = list(read_records(folder, manifest)), {row.id: row for row in questions.rows}
-        _rewrite(folder, records, [_with_columns(record, rows[record.id]) for record in records if record.id in rows])
     if manifest.scoring >= RULES:
+        if done and manifest.data.stores_answers and any(row.columns for row in questions.rows):
+            rescore(folder, questions, languages=False)  # answer_type is among the columns that may have changed
         return
     if manifest.data.stores_answers or not done:
         changed = rescore(folder, questions, languages=False)
@@ -64,9 +64,7 @@ def rescored(run: Run, questions: QuestionSet | None, *, languages: bool = True)
         if data.stores_text and record.id in rows:
             record = _with_columns(record, rows[record.id])
         row = rows[record.id] if not data.stores_text and record.id in rows else _stored_row(record)
-        answers = {
-            name: reply.model_copy(update=scores(reply.text, row, source)) for name, reply in record.answers.items()
-        }
+        answers = {name: reply.model_copy(update=scores(reply, row, source)) for name, reply in record.answers.items()}
         for name, reply in answers.items() if languages else ():
             answers[name] = reply.model_copy(update=language_of(reply, source, record.language))
         pairs.append((row, record.model_copy(update={"answers": answers})))
@@ -98,6 +96,8 @@ def _stored_row(record: Record) -> Row:
         language=record.language,
         condition=record.condition,
         dialog=Dialog((), (), texts.options, record.choice.right) if record.choice else None,
+        options=() if record.choice else texts.options,
+        answer_type=declared_type(record.columns.items()),
         columns=tuple(record.columns.items()),
     )
 

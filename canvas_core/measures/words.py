@@ -3,6 +3,8 @@
 import re
 import string
 import unicodedata
+from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 import regex
@@ -62,11 +64,33 @@ _NUMERAL = regex.compile(r"[\d.,]*\d")
 _GROUPED = regex.compile(r"[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3}){2,}(?:,\d+)?)")
 _DOT_GROUPED = regex.compile(r"[1-9]\d{0,2}\.\d{3}(?:,\d+)?")
 
+_HANGUL, _HAN = regex.compile(r"\p{Hangul}+"), regex.compile(r"\p{Han}+")
+_PARTICLE = (
+    "은|는|이|가|을|를|의|에|에서|에게|께서|한테|와|과|도|만|뿐|으?로[서써]?|부터|까지|보다|처럼|마다|밖에|쯤|경|이?나|이?랑"
+    "|하고|이?란|이?라(?:고|는|서|면|도)?"
+)
+_COPULA = (
+    "입니[다까]|이?(?:다|야|요|죠|지요?|고|며|므로|자|네요|지만|예요|에요|래요|랍니다|니까|군요)"
+    "|(?:였|이었|이?겠)\\w+|인(?:데요?|가요?|지|것\\w*)|임|일(?:까요?|것\\w*|거\\w*)"
+)
+# After a name may come what it is the name of (city, Mr), then particles, then a copula.
+_KOREAN_ENDING = regex.compile(rf"(?:(?:특별|광역)?시|씨|님|들)?(?:{_PARTICLE}){{0,3}}(?:{_COPULA})?")
+# Likewise city, province, river, mountain, colour, language and so on.
+_CHINESE_KINDS = set("市省县州都府城区国岛河江湖海山峰色语文年")
+_LONGEST_PIECE = 4
+# Without its article, "The Who" would be found in "I don't know who".
+_SHORTEST_WITHOUT_ARTICLE = 4
+
 
 class Word(NamedTuple):
     text: str  # with the signs that carry its value: -273, 3/4, c++
     unit: str = ""  # $, % or °c, which an answer may leave out but not change
     attached: bool = False  # nothing stands between it and the word before
+    start: int = 0  # in the folded text
+    end: int = 0
+
+    def same(self, other: "Word") -> bool:
+        return self.text == other.text and (self.unit == other.unit or not self.unit or not other.unit)
 
 
 def plain(text: str) -> str:
@@ -86,18 +110,39 @@ def scored_words(text: str, language: str = "en") -> list[str]:
     return _CHARACTER.sub(r" \g<0> ", bare).split()
 
 
+def unaccented(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", _STACKED.sub(r"\1", text))))
+
+
+def folded(text: str, *, joined: bool = False) -> str:
+    """Plain and without accents. `joined` makes one word of D.C., and not two."""
+    text = _SPACED_FRACTION.sub("/", unaccented(plain(text)))
+    return _MINUS.sub("−", (_INSIDE_A_WORD.sub("", text) if joined else text).translate(_STROKED))
+
+
 def words(text: str, language: str = "en", *, joined: bool = False) -> list[Word]:
-    """Without accents, and with each number in one spelling. `joined` reads D.C. as one word, and not as two."""
-    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", plain(text))))
-    text = _SPACED_FRACTION.sub("/", text)
-    text = _MINUS.sub("−", (_INSIDE_A_WORD.sub("", text) if joined else text).translate(_STROKED))
+    """The words of `folded(text)`, with each number in one spelling."""
     found, end = [], -1
-    for word in _WORD.finditer(text):
+    for word in _WORD.finditer(folded(text, joined=joined)):
         spelled = _NUMERAL.sub(lambda numeral: _number(numeral[0], language), word["text"])
-        unit = (word["before"] or word["after"] or "").strip()
-        found.append(Word("-" * bool(word["minus"]) + spelled + (word["sign"] or ""), unit, word.start() == end))
+        signed = "-" * bool(word["minus"]) + spelled + (word["sign"] or "")
+        found.append(Word(signed, (word["before"] or word["after"] or "").strip(), word.start() == end, *word.span()))
         end = word.end()
     return found
+
+
+def occurrences(given: list[Word], wanted: list[Word]) -> list[tuple[int, int]]:
+    """Where `wanted` stands in `given` as whole words, in the folded text. A leading "the" may be left out."""
+    if not wanted:
+        return []
+    if wanted[0].text == "the" and sum(len(word.text) for word in wanted[1:]) >= _SHORTEST_WITHOUT_ARTICLE:
+        wanted = wanted[1:]
+    places = ((at, at + len(wanted)) for at in range(len(given) - len(wanted) + 1) if given[at].text == wanted[0].text)
+    return [
+        (given[start].start, given[end - 1].end)
+        for start, end in places
+        if all(map(Word.same, given[start:end], wanted)) and _stands_alone(given, start, end)
+    ]
 
 
 def _number(numeral: str, language: str) -> str:
@@ -105,3 +150,42 @@ def _number(numeral: str, language: str) -> str:
         numeral = numeral.replace(next(sign for sign in numeral if sign in ".,"), "")
     whole, *decimals = numeral.replace(",", ".").split(".")
     return f"{whole or 0}.{decimals[0]}".rstrip("0").rstrip(".") if len(decimals) == 1 else numeral
+
+
+def _stands_alone(words: list[Word], start: int, end: int) -> bool:
+    """For words[start:end]. 인도 (India) does in 인도입니다, and does not in 인도네시아 (Indonesia)."""
+    first, last = words[start].text, words[end - 1].text
+    if _HANGUL.match(first) and _before(words, start, _HANGUL):
+        return False
+    if _HANGUL.match(last):
+        return bool(_KOREAN_ENDING.fullmatch(_after(words, end, _HANGUL)))
+    found = "".join(word.text for word in words[start:end])
+    if len(found) < 2 or not _HAN.fullmatch(found):
+        return True
+    return not _in_a_longer_word(_before(words, start, _HAN), found, _after(words, end, _HAN))
+
+
+def _in_a_longer_word(before: str, found: str, after: str) -> bool:
+    heads, tails = range(min(len(before), _LONGEST_PIECE) + 1), range(min(len(after), _LONGEST_PIECE) + 1)
+    pieces = [(before[len(before) - head :], after[:tail]) for head in heads for tail in tails]
+    longer = [
+        head + found + tail for head, tail in pieces if head not in "大小" or (tail and tail not in _CHINESE_KINDS)
+    ]
+    if not longer:
+        return False
+    import wordfreq  # takes a moment, which most answers need not wait for
+
+    return any(word in wordfreq.get_frequency_dict("zh", "small") for word in longer)
+
+
+def _before(words: list[Word], start: int, script: regex.Pattern[str]) -> str:
+    places = range(start, max(0, start - _LONGEST_PIECE), -1)
+    return "".join(reversed(_run(((words[at - 1].text, words[at].attached) for at in places), script)))
+
+
+def _after(words: list[Word], end: int, script: regex.Pattern[str]) -> str:
+    return "".join(_run(((word.text, word.attached) for word in words[end : end + 3 * _LONGEST_PIECE]), script))
+
+
+def _run(neighbours: Iterable[tuple[str, bool]], script: regex.Pattern[str]) -> list[str]:
+    return [text for text, _ in takewhile(lambda each: each[1] and script.match(each[0]), neighbours)]

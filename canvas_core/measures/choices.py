@@ -1,0 +1,197 @@
+"""Which option a reply chooses, and whether it says yes or no."""
+
+import string
+import unicodedata
+from collections.abc import Sequence
+from itertools import pairwise
+
+import regex
+
+from canvas_core.measures.reasoning import without_reasoning
+from canvas_core.measures.statements import (
+    SENTENCE_END,
+    Mention,
+    Phrases,
+    every_language,
+    final_part,
+    is_denied,
+    is_guess,
+    phrases_of,
+)
+from canvas_core.measures.words import folded, occurrences, words
+
+LETTERS = string.ascii_uppercase
+
+_LABEL = regex.compile(r"(?<![^\s,;:?？])(?:\((?P<letter>[A-Za-z])\)|(?P<letter>[A-Za-z])(?:\)|[.:](?=\s)))\s*")
+_LETTER = regex.compile(r"(?<![\p{Latin}\d'’]|\w[\-.])[A-Za-z](?![\p{Latin}\d'’#+]|[\-.]\w)")
+
+
+def listed_options(text: str) -> tuple[str, ...]:
+    """The options that a text lists itself, as in "A) Mars B) Venus". None unless they run from A in order."""
+    labels: list[regex.Match[str]] = []
+    for label in _LABEL.finditer(text):
+        if len(labels) < len(LETTERS) and label["letter"].upper() == LETTERS[len(labels)]:
+            labels.append(label)
+        elif label["letter"].upper() == "A" and len(labels) == 1:
+            labels = [label]
+    if len(labels) < 2:
+        return ()
+    texts = [text[this.end() : then.start()] for this, then in pairwise(labels)] + [text[labels[-1].end() :]]
+    options = tuple(regex.sub(r"(?:[,;]|\bor)+$", "", each.split("\n")[0].strip()).strip(" ,;?") for each in texts)
+    return options if all(options) else ()
+
+
+def right_letter(gold: str, options: Sequence[str]) -> str | None:
+    """The option that a gold answer names: as "B", as "B. Venus", or as "Venus"."""
+    letters, bare = LETTERS[: len(options)], gold.strip("().: ").upper()
+    if len(bare) == 1 and bare in letters:
+        return bare
+    if spelled := _spelled(gold, options):
+        return spelled
+    label = _LABEL.match(gold)
+    return letter if label and (letter := label["letter"].upper()) == _spelled(gold[label.end() :], options) else None
+
+
+def chosen_letter(
+    reply: str, options: Sequence[str], languages: Sequence[str] = (), *, negative_question: bool = False
+) -> str | None:
+    """The option that a reply finally chooses, by its letter or its text. None if that is unclear."""
+    phrases, whole = phrases_of(*languages), unicodedata.normalize("NFKC", without_reasoning(reply)).strip()
+    text, announced = final_part(whole, phrases)
+    # Before any letter, because an option may itself begin like one: "A. R. Rahman".
+    if len(text.strip("().* ")) > 1 and (spelled := _spelled(text, options)):
+        return spelled
+    letters = [each for each in _letters(text, options, phrases) if not is_denied(text, each, phrases)]
+    called_right = [each for each in letters if phrases.after(r"\)? ?<right>", text, each.end)]
+    opening = [
+        each for each in letters if phrases.pattern(r"\W*(?:<filler> |letter )*\W*").fullmatch(text, 0, each.start)
+    ]
+    concluded = [each for each in letters if phrases.before(r"<result>,?(?: <filler>)* \(?", text, each.start)]
+    if marked := called_right[-1:] or concluded[-1:] or opening:
+        letter = marked[0]
+        rest = SENTENCE_END.split(text[letter.end :].lstrip(").:- "), maxsplit=1)[0]
+        listed = not called_right and not concluded and regex.search(r"\n[ \t(]*[A-Z][.)]", text[letter.end :])
+        unclear = (
+            is_guess(text, letter, letters, phrases)
+            or (listed and not announced)
+            or _offers_another(text, letter, options, phrases)
+        )
+        return None if unclear or _spelled(rest, options) not in (None, letter.value) else _known(letter.value, options)
+    named = {each.value for each in letters if each.value in LETTERS[: len(options)]}
+    named = named or _named_options(text, options, phrases, negative_question)
+    return named.pop() if len(named) == 1 else None
+
+
+def _known(letter: str, options: Sequence[str]) -> str | None:
+    return letter if letter in LETTERS[: len(options)] else None
+
+
+def _offers_another(text: str, letter: Mention[str], options: Sequence[str], phrases: Phrases) -> bool:
+    """As in "A) Mars or B) Venus" and "A and C"."""
+    own = options[LETTERS.index(letter.value)] if _known(letter.value, options) else ""
+    rest = text[letter.end :].lstrip(").: ").removeprefix(own)
+    other = phrases.after(r"[,;]? ?(?:(?:<or>|<and>) \(?(?P<letter>[A-Z])\b|\(?(?P<letter>[A-Z])[.)] )", rest, 0)
+    return bool(other) and other["letter"] != letter.value
+
+
+def _spelled(text: str, options: Sequence[str]) -> str | None:
+    """The letter of the one option that is the whole text."""
+    given = [(word.text, word.unit) for word in words(text)]
+    same = [
+        letter
+        for letter, option in zip(LETTERS, options, strict=False)
+        if given and given == [(word.text, word.unit) for word in words(option)]
+    ]
+    return same[0] if len(same) == 1 else None
+
+
+def _letters(text: str, options: Sequence[str], phrases: Phrases) -> list[Mention[str]]:
+    """The letters that stand for an option: not the D of "Vitamin D", nor the A of "A cat"."""
+    inside = [
+        found.span()
+        for option in options
+        if len(option) > 1 and _LETTER.search(option)
+        for found in regex.finditer(regex.escape(option), text, regex.IGNORECASE)
+    ]
+    mentions = []
+    for found in _LETTER.finditer(text):
+        letter, (start, end) = found[0], found.span()
+        closed = phrases.after(r"[ \t]*(?:[^\w\s]|\n|\Z)", text, end)
+        if letter.islower():
+            counts = text[end : end + 1] == ")" or (closed and not any(map(str.isalnum, text[:start])))
+        elif letter in "AI":  # English words too
+            goes_on = phrases.after(r" (?:<or>|<and>|<because>|<right>|<wrong>|is\b)", text, end)
+            counts = bool(closed or goes_on) or _spelled(text[end:], options) == letter
+        else:
+            counts = True
+        if counts and not any(first <= start < last for first, last in inside):
+            mentions.append(Mention(start, end, letter.upper()))
+    return mentions
+
+
+def _named_options(reply: str, options: Sequence[str], phrases: Phrases, negative_question: bool) -> set[str]:
+    """Those that the first sentence with any names and does not deny. "New York" does not name "York" too."""
+    text, given = folded(reply), words(reply)
+    found = [
+        Mention(start, end, letter)
+        for letter, option in zip(LETTERS, options, strict=False)
+        for start, end in occurrences(given, words(phrases.pattern(r"\A<article> (?=\p{Ll})").sub("", option)))
+    ]
+    whole = [
+        each
+        for each in found
+        if not any(other.start <= each.start and each.end <= other.end and other[:2] != each[:2] for other in found)
+        and not is_denied(text, each, phrases, negative_question=negative_question)
+        and not phrases.before(r"<than>(?: <article>)? ", text, each.start)
+    ]
+    end = whole and SENTENCE_END.search(text, min(each.end for each in whole))
+    return {each.value for each in whole if not end or each.start < end.start()}
+
+
+def yes_or_no(gold: str, phrases: Phrases) -> bool | None:
+    """What a gold answer says, if it is only a yes or a no."""
+    bare = folded(gold).strip(" .!。")
+    return True if bare in phrases.words("yes") else False if bare in phrases.words("no") - {"never"} else None
+
+
+def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool | None:
+    """True for yes and False for no. None if the reply says neither, or both."""
+    text = folded(final_part(reply, phrases).text)
+    said = r"(?:(?P<no><no>)|(?P<yes><yes>))"
+    ends = r"(?= *(?:[^\w\s'’\-]|- |\n|\Z))"
+    # "No doubt" and "no one" answer nothing, so a word counts where it is a clause or ends one.
+    opening = (
+        phrases.after(rf"\W*{said}(?:{ends}|(?= (?:<pronoun>|<article>|<because>|<or>|<and>)))", text, 0)
+        or every_language().after(rf"\W*{said}{ends}", text, 0)
+        or phrases.after(rf"\W*(?=yes\b){said}", text, 0)
+    )
+    found = (
+        [opening]
+        if opening
+        else list(
+            phrases.pattern(rf"(?:[,.;:、] ?|(?:<result>|<auxiliary>|<pronoun>|say) ){said}{ends}").finditer(text)
+        )
+    )
+    if not found:
+        return next((said for question in questions if (said := _restated(text, question, phrases)) is not None), None)
+    both = phrases.after(r",? ?(?:<or>|<and>|/) ?(?:<yes>|<no>)" + ends, text, found[0].end())
+    values = {not each["no"] for each in found}
+    return values.pop() if len(values) == 1 and not both else None
+
+
+def _restated(text: str, question: str, phrases: Phrases) -> bool | None:
+    """A reply may answer in the question's own words: "The Moon is not larger than the Earth", or "It is not"."""
+    negation, end = phrases.pattern("<negation>"), regex.search(r"[.,;!?\n]|\Z", text)
+    assert end
+    clause, small = text[: end.start()], phrases.words("auxiliary", "pronoun", "article")
+    if end[0] == "?" or negation.search(folded(question)):
+        return None
+    stated, asked = (
+        [word.text.removesuffix("s") for word in words(each) if word.text not in small]
+        for each in (phrases.pattern("it's").sub("it", negation.sub(" is ", clause)), question)
+    )
+    in_order = iter(asked)
+    short = not stated and phrases.after(r"<pronoun> (?:<auxiliary>|<negation>)", clause, 0)
+    if short or (stated and stated[-1:] == asked[-1:] and len(stated) > 1 and all(word in in_order for word in stated)):
+        return not negation.search(clause)
+    return None

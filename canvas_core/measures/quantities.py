@@ -1,0 +1,293 @@
+"""The number or the date that a reply gives as its answer, among those that it only passes on the way."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+from fractions import Fraction
+from functools import cache
+from typing import NamedTuple
+
+import regex
+from babel import Locale, UnknownLocaleError
+from babel.units import format_unit
+from text_to_num import alpha2digit
+
+from canvas_core.measures.statements import (
+    Mention,
+    Phrases,
+    any_of,
+    final_part,
+    is_denied,
+    is_guess,
+    sentence_around,
+)
+from canvas_core.measures.words import folded, plain, words
+
+# The languages whose number words text2num reads.
+_SPELLED = ("da", "de", "en", "es", "fr", "it", "nl", "pt")
+# Two of these are never the same answer. An unknown word after a number, such as "legs", is not compared.
+_UNITS = {
+    "length": ("kilometer", "meter", "centimeter", "millimeter", "mile", "yard", "foot"),
+    "mass": ("kilogram", "gram", "milligram", "pound", "ounce"),
+    "duration": ("year", "month", "week", "day", "hour", "minute", "second"),
+    "volume": ("liter", "milliliter", "gallon"),
+}
+_GROUPED = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:[ '’]|\{,\}|\\,)\d{3})++(?![\d/])")
+_LATEX_FRACTION = regex.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_LIST_MARK = regex.compile(r"(?im)^[ \t]*(?:step )?\d{1,2}[.):] +(?=\S)")
+_NUMBER = regex.compile(r"(?P<value>-?\d{1,40}(?:\.\d{1,40}|/[1-9]\d{0,3})?)(?P<suffix>\p{L}*)")
+_ORDINAL = ("st", "nd", "rd", "th")
+_ARITHMETIC = regex.compile(r"=|\d ?[+×*÷] ?\$?\d|\d [\-−x] \$?\d|\\times")
+_SCALES = {Fraction(10**power) for power in (2, 3, 6, 9, 12)}
+
+
+class Quantity(NamedTuple):
+    value: Fraction
+    unit: str = ""  # a sign such as $, or one of _UNITS. An answer may leave it out, but not change it
+
+    def same(self, other: "Quantity") -> bool:
+        return self.value == other.value and (self.unit == other.unit or not self.unit or not other.unit)
+
+    @property
+    def may_be_year(self) -> bool:
+        return self.value.denominator == 1 and 1000 <= self.value <= 2100 and not self.unit
+
+
+def gold_number(gold: str, phrases: Phrases, *, declared: bool = False) -> Quantity | None:
+    """Of a gold answer such as "8", "eight" or "1.5 million km". "50 Cent" and "007" are names, unless `declared`."""
+    if len(gold) > 80:
+        return None
+    text, found = _numbers(gold, phrases.languages[0], phrases)
+    if len(found) != 1:
+        return None
+    before, after = text[: found[0].start], text[found[0].end :]
+    named = regex.search(r"\d.*\p{Lu}\p{Ll}|\d ?(?:BC|AD|B?CE)|\S \p{Lu}|^0\d|\d(?:s|st|nd|rd|th)\b", gold)
+    bare = not before.strip() and regex.fullmatch(r"(?: ?[\p{Ll}/]+){0,2}\.?", after) and not named
+    return found[0].value if bare or declared else None
+
+
+def given_numbers(
+    reply: str, gold: Quantity, questions: Sequence[str], phrases: Phrases, *, cut_off: bool = False
+) -> list[Quantity]:
+    """The reply's answer: one number, or both ends of a span of years. `gold` only says whether a year is asked for."""
+    part, announced = final_part(reply, phrases)
+    steps = len(_LIST_MARK.findall(part)) > 1 or bool(regex.match(r"(?i)\s*(?:step )?1[.):] .*\d", part))
+    readings = (_numbers(_LIST_MARK.sub("", part) if steps else part, code, phrases) for code in phrases.languages)
+    text, found = next(((text, found) for text, found in readings if found), ("", []))
+    asked = Counter[Fraction]()
+    for question in questions:
+        asked |= Counter(each.value.value for each in _numbers(question, phrases.languages[0], phrases)[1])
+    every, found = found, [each for each in found if not is_denied(text, each, phrases, negative_question=True)]
+    if cut_off and not (announced or gold.may_be_year):  # its last digits may be missing
+        found = [each for each in found if each.end < len(text.rstrip(",")) or not each.start]
+    found = [each for each in found if each.value.may_be_year == gold.may_be_year] or found
+    dates = _dates(text, phrases)
+    every = [each for each in every if not any(day.start <= each.start < day.end for day in dates)]
+    if not gold.may_be_year:
+        found = [each for each in found if each in every] or found
+    if not found:
+        return []
+    is_sum = sum(count for value, count in asked.items() if not Quantity(value).may_be_year) > 1
+    worked = bool(_ARITHMETIC.search(text)) or (is_sum and bool(steps or phrases.pattern("<working>").search(text)))
+    first, last = found[0], sentence_around(text, found[0].start)[1]
+    if not steps and regex.fullmatch(r"\W*", text[: first.start]) and phrases.after(_ALONE, text, first.end):
+        answer: Mention[Quantity] | None = first
+    elif announced:
+        answer = _result(text, [each for each in found if each.start < last], Counter(), phrases, last=False)
+    elif cut_off and (worked or is_sum):
+        answer = None
+    else:
+        answer = _result(text, found, asked, phrases, last=worked or is_sum, echo=not cut_off)
+    if answer is None:
+        return []
+    alike = [each for each in every if each.value.may_be_year == answer.value.may_be_year]
+    span = [each for each in alike if each != answer and _spans(text, *sorted((answer, each)), phrases)]
+    if is_guess(text, answer, alike, phrases) or (span and not answer.value.may_be_year):
+        return []
+    return [each.value for each in (answer, *span)]
+
+
+# A number that opens a reply is its answer if at most a unit follows it in its sentence.
+_ALONE = r"(?: \p{L}+)?\}?(?:\.(?:\s|\Z)|[!\n]| ?\(|,? <because>|\s*\Z)"
+
+
+def _result(
+    text: str,
+    found: list[Mention[Quantity]],
+    asked: Counter[Fraction],
+    phrases: Phrases,
+    *,
+    last: bool,
+    echo: bool = True,
+) -> Mention[Quantity] | None:
+    """A sum ends in its result, and a fact opens with it. The question's own numbers are passed over, once each."""
+    found = [each for each in found if not phrases.before(r"\([^()]*", text, each.start)] or found
+    reasons = [each for each in found if phrases.before(r"\d[^.\n]*<because>[^.\n]*", text, each.start)]
+    found = [each for each in found if each not in reasons]
+    results = [each for each in found if phrases.before(r"(?:[=≈]|equals) ?\$?", text, each.start)]
+    left, own = asked.copy(), []
+    for each in found:
+        if left[each.value.value] and each not in results:
+            left[each.value.value] -= 1
+        else:
+            own.append(each)
+    if not own:
+        return found[0] if len(found) == 1 and echo else None
+    if not last and not results:
+        return own[0]
+    # Of the last sentence with a number of its own: what the last "=" or "so" leads to.
+    start = sentence_around(text, own[-1].start)[0]
+    marks = phrases.pattern(r"[=≈]|<result>").finditer(text, start, own[-1].start)
+    closing = [each for each in own if each.start >= start]
+    if after := max((mark.end() for mark in marks), default=0):
+        closing = [each for each in closing if each.start >= after]
+        return next((each for each in closing if each in results or each.value.value not in asked), closing[-1])
+    new = [each for each in closing if each.value.value not in asked]
+    return (new or results or closing)[-1]
+
+
+def _spans(text: str, first: Mention[Quantity], second: Mention[Quantity], phrases: Phrases) -> bool:
+    gap = text[first.end : second.start]
+    between = phrases.before("between ", text, first.start) and phrases.pattern(" <and> ").fullmatch(gap)
+    return bool(between or phrases.pattern(r"年?[\-–—~]| [–—] | -| <range> ").fullmatch(gap))
+
+
+def _numbers(text: str, language: str, phrases: Phrases) -> tuple[str, list[Mention[Quantity]]]:
+    """The text with its number words as digits, folded, and its numbers. "Third" and "one of" count only alone."""
+    text = _GROUPED.sub(lambda found: regex.sub(r"\D", "", found[0]), _LATEX_FRACTION.sub(r"\1/\2", plain(text)))
+    numerals = dict(phrases.entries("number_words"))
+    for reading, ordinals in ((phrases.pattern("<no_number>").sub("_", text), False), (text, True)):
+        if language == "en":
+            reading = regex.sub(any_of(numerals), lambda word: str(numerals[word[0].replace(",", "")]), reading)
+        reading = _with_digits(reading, language)
+        if found := list(_quantities(reading, language, ordinals)):
+            break
+    return reading, found
+
+
+def _quantities(text: str, language: str, ordinals: bool) -> Iterator[Mention[Quantity]]:
+    given, units, at = words(text, language), _unit_names(language), 0
+    while at < len(given):
+        word, at = given[at], at + 1
+        if not (number := _NUMBER.fullmatch(word.text)) or (number["suffix"] in _ORDINAL and not ordinals):
+            continue
+        if number["suffix"] and number["suffix"] not in units and number["suffix"] not in _ORDINAL:
+            continue  # 1980s, 3d
+        value, end, unit = Fraction(number["value"]), word.end, word.unit or units.get(number["suffix"], "")
+        while at < len(given) and text[end : given[at].start] == " ":
+            more = _NUMBER.fullmatch(given[at].text)
+            if more and Fraction(more["value"]) in _SCALES:  # 1.5 million
+                value *= Fraction(more["value"])
+            elif more and "/" in more["value"] and value.denominator == 1:  # 3 1/2
+                value += Fraction(more["value"])
+            else:
+                unit = unit or units.get(given[at].text, "")
+                break
+            end, at = given[at].end, at + 1
+        yield Mention(word.start, end, Quantity(value, unit))
+
+
+@cache
+def _unit_names(language: str) -> dict[str, str]:
+    names = {"dollar": "$", "dollars": "$", "euro": "€", "euros": "€", "percent": "%"}
+    for locale in _locales((language, "en_GB", "en")):
+        for kind, units in _UNITS.items():
+            for unit in units:
+                forms = (
+                    format_unit(n, f"{kind}-{unit}", size, locale=locale) for n in (1, 2) for size in ("long", "short")
+                )
+                names |= {folded(form).strip("12 .\xa0"): unit for form in forms}
+    return names
+
+
+def _locales(languages: Sequence[str]) -> Iterator[Locale]:
+    for code in languages:
+        with suppress(UnknownLocaleError, ValueError):
+            yield Locale.parse(code)
+
+
+class Day(NamedTuple):
+    """A date, or as much of one as is given."""
+
+    year: int | None
+    month: int
+    day: int | None
+
+    def covers(self, gold: "Day") -> bool:
+        return all(wanted in (None, part) for part, wanted in zip(self, gold, strict=True))
+
+
+def gold_date(gold: str, phrases: Phrases) -> tuple[Day, ...]:
+    """The readings of a gold answer that is a date and nothing else. 01/02/2024 has two."""
+    text = _with_digits(gold, phrases.languages[0])
+    found = _dates(text, phrases)
+    rest = text[: found[0].start] + text[found[0].end :] if len(found) == 1 else "x"
+    return () if phrases.pattern(r"<filler>|\W|[a-z]+day").sub("", rest) else found[0].value
+
+
+def given_date(reply: str, questions: Sequence[str], phrases: Phrases) -> tuple[Day, ...]:
+    """The readings of the first date that the reply gives and the question does not."""
+    text = _with_digits(final_part(reply, phrases).text, phrases.languages[0])
+    asked = {
+        each.value for question in questions for each in _dates(_with_digits(question, phrases.languages[0]), phrases)
+    }
+    every = _dates(text, phrases)
+    found = [each for each in every if not is_denied(text, each, phrases, negative_question=True)]
+    answer = next(iter([each for each in found if each.value not in asked] or found), None)
+    if answer is None or is_guess(text, answer, every, phrases):
+        return ()
+    # Two days of one month, or of two years: "9 or 10 November".
+    if phrases.before(r"\d\p{L}* <or> (?:the )?", text, answer.start) or phrases.after(r",? <or> \d", text, answer.end):
+        return ()
+    years = regex.findall(r"\b[12]\d{3}\b", text[slice(*sentence_around(text, answer.start))])
+    return tuple(day._replace(year=int(years[0])) if not day.year and len(years) == 1 else day for day in answer.value)
+
+
+def _with_digits(text: str, language: str) -> str:
+    text = plain(text).encode(errors="replace").decode()
+    return folded(alpha2digit(text, language, threshold=0) if language in _SPELLED else text)
+
+
+@cache
+def _months(languages: tuple[str, ...]) -> tuple[dict[str, int], regex.Pattern[str]]:
+    """Each month's number by its names, and the pattern of a date."""
+    names = {
+        folded(name).rstrip("."): number
+        for locale in _locales((*reversed(languages), "en_GB", "en"))
+        for context in ("format", "stand-alone")
+        for width in ("abbreviated", "wide")
+        for number, name in locale.months[context][width].items()
+        if not name[0].isdigit()
+    }
+    month, year = rf"(?P<name>{any_of(names)})\.?", r"(?P<year>\d{4}|\d{3}(?! ?\p{L}))(?!\d)"
+    day, gap = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er|[o.])?(?![\d\p{Latin}])", r"(?:,? (?:of |del? |the |in )?|[,\-/])"
+    forms = (
+        r"(?P<year>\d{4})[\-/.](?P<month>\d\d?)[\-/.](?P<day>\d\d?)",
+        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+        r"(?P<day>\d\d?)(?P<either>[\-/])(?P<month>\d\d?)[\-/](?P<year>\d{4})",
+        r"(?:(?P<year>\d{4}) ?[年년] ?)?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日일号])?",
+        rf"{day}{gap}{month}(?:{gap}{year})?",
+        rf"{month}{gap}{day}(?:{gap}{year})?",
+        rf"{month}{gap}{year}",
+    )
+    return names, regex.compile(rf"(?<!\d)(?:{'|'.join(forms)})(?!\d)")
+
+
+def _dates(text: str, phrases: Phrases) -> list[Mention[tuple[Day, ...]]]:
+    names, pattern = _months(phrases.languages)
+    mentions = []
+    for found in pattern.finditer(text):
+        year, day = (int(found[part]) if found[part] else None for part in ("year", "day"))
+        month = names[found["name"]] if found["name"] else int(found["month"])
+        readings = {Day(year, month, day), *([Day(year, day, month)] if found["either"] and day else ())}
+        if real := tuple(sorted(filter(_is_real, readings))):
+            mentions.append(Mention(*found.span(), real))
+    return mentions
+
+
+def _is_real(day: Day) -> bool:
+    try:
+        return bool(date(day.year or 2000, day.month, 1 if day.day is None else day.day))
+    except ValueError:
+        return False
