@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 from pytest import approx
 
-from canvas_core import Lab, tag
+from canvas_core import Lab, open_run, tag
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.measures.scores import RULES
 from canvas_core.tasks.crossturn import format as crossturn
@@ -29,13 +29,16 @@ def test_every_file_is_small_text():
 @pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda folder: folder.name)
 def test_a_run_has_rows_and_is_on_todays_questions(folder):
     run = read_run(folder)
-    assert run.records and run.manifest.scoring == RULES
+    assert run.records
     name = run.manifest.data.name
     # tests/tasks/test_compatibility.py holds the public data sets to their files.
     if name in ("codemixqa", "mintaka"):
         # An answer may quote its question.
         assert not run.manifest.data.stores_answers and not any(record.texts for record in run.records)
+        # So it cannot be scored again, and must say by which rules it was.
+        assert run.manifest.scoring == RULES or "scores" in set(open_run(folder).table("cautions").about)
     else:
+        assert run.manifest.scoring == RULES
         assert run.manifest.data.sha256 == load_questions(name, run.manifest.settings.source).used.sha256
 
 
@@ -46,7 +49,7 @@ def test_stored_scores_are_todays(name):
     rows = {row.id: row for row in load_questions("everyday", source).rows}
     for record in (record for record in run.records if not record.skipped):
         reply = record.answers["base"]
-        assert reply == reply.model_copy(update=scores(reply.text, rows[record.id], source)), record.id
+        assert reply == reply.model_copy(update=scores(reply, rows[record.id], source)), record.id
 
 
 def test_the_conversation_run_is_finished_and_has_its_controls_and_its_rival():
