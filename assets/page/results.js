@@ -49,7 +49,7 @@
 
   // Such as everyday-2B_ko_curves, so that the same chart of two runs or languages gives two files.
   function fileName(frame) {
-    const language = frame.closest(".dashboard")?.querySelector("#filter-language")?.value;
+    const language = frame.closest(".dashboard")?.dataset.language;
     const parts = [frame.dataset.runs, language !== "all" && language, frame.id.replace(/^chart-/, "") || "chart"];
     return parts.filter(Boolean).join("_");
   }
@@ -92,7 +92,9 @@
       document.head.append(script);
     });
     // The key to a browser's uploads is never in the address, so that a shared link does not share them.
-    const request = () => ({ address: lastResults, upload: window.canvasUploads?.key() });
+    const request = () => ({ address: lastResults, upload: window.canvasUploads?.key(), study: window.canvasUploads?.study() });
+    // What the charts on the screen were drawn from, which a download must be of too.
+    let shown = {};
     let latest = 0;
     let typing = 0;
     let failed = false;
@@ -103,8 +105,11 @@
       lastResults = location.hash;
       root.setAttribute("aria-busy", "true");
       try {
-        const page = JSON.parse(await server.draw(request()));
-        if (number === latest) await show(page, () => number === latest);
+        const sent = request();
+        const page = JSON.parse(await server.draw(sent));
+        if (number !== latest) return;
+        shown = { ...sent, study: null, ...page.shown };
+        await show(page, () => number === latest);
       } catch (error) {
         console.error(error);
         if (number !== latest) return;
@@ -118,6 +123,7 @@
       const focused = head.contains(document.activeElement) ? document.activeElement : null;
       const before = head.querySelector(".filters")?.dataset.page;
       updateHead(head, page.head);
+      root.dataset.language = head.querySelector("#filter-language")?.value ?? "";
       if (focused && !focused.isConnected) {
         head.querySelector(focused.id ? `#${focused.id}` : "[aria-current=page]")?.focus({ preventScroll: true });
       }
@@ -163,8 +169,8 @@
     body.addEventListener("click", ({ target }) => {
       const button = target.closest("[data-download]");
       if (!button) return;
-      const file = () => server.download({ ...request(), chart: button.dataset.download });
-      download(button, `${fileName(button.closest(".framed"))}.csv`, file, "The server no longer has these figures.");
+      const file = () => server.download({ ...shown, chart: button.dataset.download });
+      download(button, `${fileName(button.closest(".framed"))}.csv`, file, "The server no longer has these figures. Reload the page.");
     });
 
     document.addEventListener("canvas:back", () => failed && addressedTab() === "results" && draw());

@@ -16,6 +16,18 @@
     }
   }
 
+  // Each tab of the browser stays with the study that it shows, through a reload too.
+  let own = null;
+  try {
+    own = sessionStorage.getItem(STORED);
+  } catch {}
+  function keep(study) {
+    own = study;
+    try {
+      study ? sessionStorage.setItem(STORED, study) : sessionStorage.removeItem(STORED);
+    } catch {}
+  }
+
   const withTimes = (markup) => markup.replace(/<time data-at="(\d+)">/g, (_, at) =>
     `<time>${new Date(Number(at)).toLocaleTimeString([], { hour: "numeric", minute: "2-digit" })}`);
 
@@ -29,7 +41,8 @@
     async function refresh(asked = {}) {
       const number = ++latest;
       clearTimeout(timer);
-      const answer = await server.studies({ ...asked, key: key() }).catch(() => undefined);
+      if (asked.action === "open") keep(asked.study);
+      const answer = await server.studies({ ...asked, key: key(), shown: own }).catch(() => undefined);
       if (number !== latest) return;
       if (!answer) {
         show(markup && CUT_OFF + markup);
@@ -37,6 +50,7 @@
         timer = setTimeout(refresh, 3 * MS_BETWEEN_LOOKS, asked.action === "stop" ? asked : {});
         return;
       }
+      keep(answer.shown);
       const gone = markup && !answer.markup && asked.action !== "delete";
       markup = withTimes(answer.markup);
       show(gone ? '<p class="notice" role="status">Your study is no longer kept. Upload its file again.</p>' : markup);
@@ -58,9 +72,12 @@
     });
     // Another tab of this browser may have changed the studies, or their time may have run out.
     document.addEventListener("visibilitychange", () => document.hidden || refresh());
-    window.canvasUploads.refresh = refresh;
+    window.canvasUploads.showNewest = () => {
+      keep(null);
+      refresh();
+    };
     refresh();
   }
 
-  window.canvasUploads = { key, start };
+  window.canvasUploads = { key, start, study: () => own };
 })();

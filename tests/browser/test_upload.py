@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from canvas_core.files import lines
 from canvas_core.serving.admission import Admission
 from canvas_core.study import write_folder
-from tests.browser.actions import go_to
+from tests.browser.actions import downloaded, go_to
 from tests.browser.conftest import PATIENCE_MS, serving
 from tests.browser.test_picker import log_in
 from tests.hosting.processes import eventually
@@ -126,6 +126,33 @@ def test_a_new_upload_leaves_the_last_study_and_faulty_rows_have_the_sheets_numb
     page.get_by_role("button", name="Delete it for good").click()
     says(page, "second.csv")
     assert [each.record.name for each in store.uploads_of(page.evaluate("canvasUploads.key()"))] == ["second.csv"]
+
+
+def test_each_tab_downloads_the_study_and_the_rows_that_it_shows(visit, url, second_write):
+    def questions_saved(page):
+        rows = csv.DictReader(downloaded(page, "#chart-questions [data-download]").path().open(encoding="utf-8-sig"))
+        return {row["question"] for row in rows}
+
+    first = visit(url)
+    upload(first, "first.csv", questions(3))
+    says(first, "1 of 3 rows, running")
+    first.get_by_role("link", name="Question by question").click()
+    shown = first.locator(".questions a bdi").first.inner_text()
+    second = first.context.new_page()
+    second.goto(url)
+    second_write.set()
+    says(second, "first.csv: 3 of 3 rows, finished")
+    upload(second, "second.csv", [HEADINGS, ["Who painted 모나리자?", "Leonardo"]])
+    says(second, "second.csv: 1 of 1 row, finished")
+    second.get_by_role("link", name="Question by question").click()
+    assert questions_saved(second) == {"Who painted 모나리자?"}
+    assert questions_saved(first) == {shown}
+
+    first.reload()
+    assert questions_saved(first) == {question for question, _ in questions(3)[1:]}
+    store.upload_of(first.evaluate("canvasUploads.key()"), first.evaluate("canvasUploads.study()")).discard()
+    first.locator("#chart-questions [data-download]").click()
+    expect(first.locator(".not-saved")).to_contain_text("no longer has these figures")
 
 
 def test_it_shows_its_place_in_line_then_its_first_row_and_says_that_it_is_stopping(visit, url, models, second_write):

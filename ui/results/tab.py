@@ -4,6 +4,7 @@ import base64
 import gc
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from ui.hosting.host import ModelHost
 from ui.links import fragment
 from ui.markup import glossary
 from ui.results.library import Library
-from ui.upload.store import upload_of
+from ui.upload.store import upload_of, uploaded_at
 from ui.upload.study import Upload
 
 # Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
@@ -36,23 +37,32 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
     gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS_PER_FULL)
     library, first_visit = Library(runs), threading.Lock()
 
-    def view_of(asked: dict[str, Any]) -> View:
-        upload = upload_of(asked.get("upload"))
-        uploaded = _measured(upload) if upload else []
+    def view_of(asked: dict[str, Any], uploaded: Sequence[QuestionRun]) -> View:
         view = View(str(asked.get("address", "")), [*library.runs(), *uploaded], fragment)
         view.live_model = lab.info.name if models and (lab := models.lab) else None
         view.notices += library.damaged
         return view
 
     def draw(asked: dict[str, Any]) -> str:
-        page = to_json_plotly(drawing.drawn(view_of(asked)))
+        upload = upload_of(asked.get("upload"), asked.get("study")) or upload_of(asked.get("upload"))
+        uploaded = _measured(upload) if upload else []
+        # A download sends this back, since by then there may be another study or more rows.
+        shown = (
+            {"study": str(uploaded_at(upload)), "rows": len(uploaded[0].stored.records)} if upload and uploaded else {}
+        )
+        page = to_json_plotly(drawing.drawn(view_of(asked, uploaded)) | {"shown": shown})
         # Not at start-up, where it would hold back the model, and may never be needed.
         if first_visit.acquire(blocking=False):
             threading.Thread(target=drawing.warm, args=(library.runs(),), name="warm-results", daemon=True).start()
         return page
 
     def download(asked: dict[str, Any]) -> str | None:
-        view = view_of(asked)
+        """The chart as it was drawn, or None if the study that was drawn with it is gone."""
+        study, rows = asked.get("study"), asked.get("rows")
+        upload = upload_of(asked.get("upload"), study) if study else None
+        if study and not upload:
+            return None
+        view = view_of(asked, _measured(upload, rows if isinstance(rows, int) else None) if upload else [])
         charts = drawing.charts_in(drawing.blocks_of(drawing.page_of(view), view))
         found = next((chart for chart in charts if chart.key == asked.get("chart")), None)
         return base64.b64encode(table_csv(found.data())).decode() if found else None
@@ -69,10 +79,12 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
     html(glossary.pointers("frame", "anchor-bias", "rand", "f1", "percent-correct", "share-of-the-loss-won-back"))
 
 
-def _measured(upload: Upload) -> list[QuestionRun]:
-    """Its rows so far. Their tables are kept until more rows come."""
+def _measured(upload: Upload, rows: int | None = None) -> list[QuestionRun]:
+    """Its rows so far, or the first `rows` of them. The tables of all are kept until more rows come."""
     if (run := upload.run) is None:
         return []
+    if rows is not None and rows < len(run.records):
+        return [QuestionRun(YOURS, replace(run, records=run.records[:rows]), whose="your upload")]
     if upload not in _UPLOADED or _UPLOADED[upload].stored is not run:
         _UPLOADED[upload] = QuestionRun(YOURS, run, whose="your upload")
     return [_UPLOADED[upload]]

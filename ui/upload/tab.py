@@ -67,7 +67,7 @@ def build(models: ModelHost) -> None:
         start, [file, source, others, key], refusal, js=_WITH_KEY, preprocess=False, trigger_mode="multiple", **ON_MODEL
     )
     on_failure(added, {}, refusal, "The file may not have arrived.")
-    added.then(None, js="() => window.canvasUploads.refresh()", **INSTANT)
+    added.then(None, js="() => window.canvasUploads.showNewest()", **INSTANT)
     progress.submit(work, trigger_mode="multiple", **ON_MODEL)
 
 
@@ -76,12 +76,13 @@ def studies(asked: dict[str, Any]) -> dict[str, Any]:
     key = asked.get("key")
     with suppress(InputError):  # the disk is full, which the study will say as soon as it runs
         _act(key, asked.get("study"), asked.get("action"))
-    shown = store.upload_of(key)
+    shown = store.upload_of(key, asked.get("shown")) or store.upload_of(key)
     uploads = store.uploads_of(key)
     # Read before the markup is made, or a study that ends in between would be left looking busy.
     busy = any(each.status in ("running", "stopping") for each in uploads)
     return {
         "markup": markup.studies(shown, [each for each in uploads if each is not shown]) if shown else "",
+        "shown": str(store.uploaded_at(shown)) if shown else None,
         "busy": busy,
         "unattended": next((str(store.uploaded_at(each)) for each in uploads if each.unattended), None),
     }
