@@ -50,7 +50,8 @@ def test_a_filter_redraws_stays_in_the_address_and_decides_the_download(visit, u
     with page.expect_download() as download:
         page.locator("#chart-gain-by-language [data-download]").click()
     rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert sorted(float(row["f1_gain"]) for row in rows if row["variant"] == "canvas") == pytest.approx(sorted(after))
+    saved = [float(row["correct_gain"]) for row in rows if row["variant"] == "canvas"]
+    assert sorted(saved) == pytest.approx(sorted(after))
     page.go_back()
     expect(page.locator("#chart-gain-by-language figcaption")).to_contain_text("Spanish source")
     drawn(page, "languages")

@@ -84,7 +84,7 @@ def test_scores_and_gains_by_language_are_those_of_the_rows(shipped, score, rows
     ("key", "value"), [("gain-map", gain), ("bias-map", lambda row: row["placements"]["base"]["upper_mean"])]
 )
 def test_each_cell_of_a_map_is_the_mean_of_its_rows(shipped, key, value):
-    figure = charts(shipped, page="languages", run=RUN)[key].figure
+    figure = charts(shipped, page="languages", run=RUN, score="f1")[key].figure
     down, across = (figure["layout"][axis]["ticktext"] for axis in ("yaxis", "xaxis"))
     cells = {(a, b): figure["data"][0]["z"][i][j] for i, a in enumerate(down) for j, b in enumerate(across)}
     assert cells == means(answered(), lambda row: (language(row), names.condition(row["condition"])), value)
@@ -99,7 +99,7 @@ def test_a_layer_curve_is_the_mean_of_its_rows(shipped):
 
 
 def test_the_sweep_and_the_pivot_are_those_of_the_rows(shipped):
-    drawn = charts(shipped, page="models")
+    drawn = charts(shipped, page="models", score="f1")
     sweep, pivot = (
         next(run for run in shipped if run.key == key)
         for key in (run_on("everyday", sweeps=True), run_on("everyday", "es"))
@@ -299,7 +299,7 @@ def test_the_charts_split_a_gain_by_the_answers_language_and_show_the_two_sided_
         worse = min((row["answers"][name] for name in ("base", "canvas")), key=lambda reply: reply["f1"])
         return gain(row) * worse["other_language"]
 
-    chart = charts(shipped, page="languages", run=RUN)["canvas-split"]
+    chart = charts(shipped, page="languages", run=RUN, score="f1")["canvas-split"]
     assert points(chart, "Answered in another language") == means(answered(), language, foreign)
     assert points(chart, "The rest") == means(answered(), language, lambda row: gain(row) - foreign(row))
     total = charts(shipped, page="models", run=RUN)["significance"].data().records()[0]

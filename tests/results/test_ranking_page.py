@@ -20,8 +20,8 @@ DEFAULT, SECOND, *_ = PRESETS
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("many")
-    sample(folder / "a-contrast", 200)
-    with_many_methods(folder / "b-second", SECOND, rows=440)
+    sample(folder / "a-contrast", 320)
+    with_many_methods(folder / "b-second", SECOND, rows=320)
     with_many_methods(folder / "c-default", DEFAULT)
     return folder
 

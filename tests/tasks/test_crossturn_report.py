@@ -164,7 +164,7 @@ def test_the_dashboard_is_computed_from_the_rows_that_there_are(tmp_path, lines)
     results.write_bytes(b"".join(results.read_bytes().splitlines(keepends=True)[:lines]))
     text, figures = dashboard(tmp_path)
     assert ("Our run is unfinished" in text) == (lines is not None)
-    assert ("no change is called clear" in text) == ("our-lean-x_to_en" in figures) == (lines != 1)
+    assert ("too few to judge by" in text) == ("our-lean-x_to_en" in figures) == (lines != 1)
     if lines is None:
         ours = only(build_report(replies_by_model([read_run(SAMPLE)])), "fidelity")
         assert f"{ours['x_to_en']:.1f}% ({ours['x_to_en_low']:.1f} to" in text

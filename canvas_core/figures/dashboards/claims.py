@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     low: float | None
     high: float | None
     side: Direction  # "above" is as claimed
-    units: int  # what was resampled, or timed
+    units: int  # source questions, cells or timed rows
     contrast: bool = False  # on a model that is meant for English alone
 
     @property
@@ -232,7 +232,7 @@ def _bias_and_loss(runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
     for row in significance.bias_and_loss([run.labelled for run in large if not run.english_only]).records():
         if row["spearman"] is not None:
             ends = (row["spearman"], row["spearman_low"], row["spearman_high"])
-            # Here it is the cells that are resampled.
+            # Here it is the cells that count.
             side = direction(row, "spearman", row["cells"])
             yield Evidence(f"Cells of {row['data']}", row["cells"], *ends, side, row["cells"])
 

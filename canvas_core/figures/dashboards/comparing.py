@@ -30,7 +30,7 @@ SPLIT_EXPLAINED = (
     "An answer such as 黑色 for “black” is scored like a wrong fact. So each change is split in two: the rows whose "
     "worse answer is in another language than the one asked for, and the rest. Such an answer may be wrong as well."
 )
-STARS = "A star marks a 95% interval that leaves out 0. One in twenty does so by chance, and more on few questions."
+STARS = "A star marks a 95% interval that leaves out 0. One in twenty does so by chance."
 
 
 def scores(
@@ -111,7 +111,7 @@ def language_split(runs: Sequence[QuestionRun], down: str, score: Score, method:
     score, builder = score.without_judge, other_language.language_split_by_language
     if down == "run" and not wanted:
         builder, wanted = other_language.language_split, {"condition": "all"}
-    # The whole runs' tables are ready, where one language's would be bootstrapped at the click.
+    # The whole runs' tables are ready, where one language's would be computed at the click.
     shown = [run.in_language(wanted["language"]) for run in runs] if "language" in wanted else runs
     yield section("A wrong fact, or another language?", SPLIT_EXPLAINED)
     yield Beside(
@@ -131,9 +131,16 @@ def tests(run: QuestionRun) -> Chart | str:
     if not table.rows:
         return missing(reasons.no_change([run]))
     rows = [tuple(row.values()) for row in named(table)]
-    markup = listing(table.model_copy(update={"rows": rows}).without("run"))
+    # The counts of fixed and broken answers are of another measure than these tests.
+    markup = listing(table.model_copy(update={"rows": rows}).without("run", "fixed", "broken"))
     return Chart(
-        "significance", "Is the change more than chance?", scored_source([run]), table, None, table.note, markup
+        "significance",
+        "The paper’s test: is the change in F1 more than chance?",
+        scored_source([run]),
+        table,
+        None,
+        table.note,
+        markup,
     )
 
 

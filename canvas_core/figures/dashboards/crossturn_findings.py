@@ -57,12 +57,12 @@ def leads(run: CrossturnRun, measure: str) -> str:
             name = _RIVALS.get(row["against"]) or escape(row["against"])
             sides[direction(row, "lead", run.conversations)].append(f"{name}, at {with_interval(row, 'lead')}")
     said = [f"{_LEADS[side]} {'; '.join(names)}." for side, names in sides.items() if names]
-    return f"{_MEASURED[measure]}, in points, steering is {' It is '.join(said)}" if said else ""
+    return f"{_MEASURED[measure]}, in points, steering is {' It is '.join(said)}{_few(run)}" if said else ""
 
 
 def recall(run: CrossturnRun) -> str:
     moved = {row["variant"]: row for row in overall(run, controls.changes) if row["measure"] == "recall"}
-    verbs = {"above": "<b>raises</b> that", "below": "<b>lowers</b> that", "unclear": "makes no clear change"}
+    verbs = {"above": "<b>raises</b> that", "below": "<b>lowers</b> that", "unclear": "makes no clear change to that"}
     said = [
         f"Plain replies hold the fact in {_share(row, 'recall')} of cases."
         for row in overall(run, controls.recall)
@@ -71,7 +71,7 @@ def recall(run: CrossturnRun) -> str:
     for name, row in moved.items():
         verb = verbs[direction(row, "change", run.conversations)]
         said.append(f"{_doing(name)} {verb}, at {with_interval(row, 'change')} points.")
-    return " ".join(said)
+    return " ".join(said) + (_few(run) if moved else "")
 
 
 def system_prompt(run: CrossturnRun) -> str:
@@ -101,7 +101,7 @@ def lean(run: CrossturnRun, heading: str) -> str:
     return (
         f"In plain {heading} replies, the whole interval is on the query’s side in {sides.count('above')} of "
         f"{counted(len(rows), 'layer')}, and on the context’s in {sides.count('below')}. At the top layer the lean is "
-        f"{with_interval(rows[-1], 'lean', 3)}."
+        f"{with_interval(rows[-1], 'lean', 3)}.{_few(run)}"
     )
 
 
@@ -120,9 +120,12 @@ def _changes(run: CrossturnRun, rows: Sequence[TableRow], what: str, measure: st
         for row in rows
         if row["change"] is not None
     ]
-    too_few = run.conversations < FEWEST_QUESTIONS
-    few = f" Under {FEWEST_QUESTIONS} conversations, no change is called clear." if too_few else ""
-    return f"{what}: {'; '.join(parts)}.{few}" if parts else ""
+    return f"{what}: {'; '.join(parts)}.{_few(run)}" if parts else ""
+
+
+def _few(run: CrossturnRun) -> str:
+    few = run.conversations < FEWEST_QUESTIONS
+    return f" That is on under {FEWEST_QUESTIONS} conversations, which are too few to judge by." if few else ""
 
 
 def _share(row: TableRow, key: str) -> str:

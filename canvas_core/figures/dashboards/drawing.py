@@ -57,7 +57,7 @@ def drawn(view: View) -> dict[str, Any]:
 
 
 def warm(runs: Sequence[AnyRun]) -> None:
-    """Draws every page for every run, so that no later change of a filter waits for a bootstrap."""
+    """Draws every page for every run, so that no later change of a filter waits for a table."""
     for rows, page in product(ROWS, pages().values()):
         view = View(urlencode({"page": page.key, "rows": rows}), runs)
         blocks_of(page, view)

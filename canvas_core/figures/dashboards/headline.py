@@ -42,13 +42,13 @@ def _loss(run: QuestionRun, row: TableRow, other: str) -> str:
 def _best(run: QuestionRun, rows: list[TableRow]) -> Iterator[str]:
     helping = [row for row in rows if direction(row, CORRECT.gain, run.questions) == "above"]
     if not helping:
-        yield "<b>No method clearly helps.</b>"
+        yield "<b>No method clearly helps</b> to get more answers right."
         return
     best, *others = rows
     verdict = "does best" if best in helping else "comes first, but its gain may be chance"
     said = f"<b>{names.in_sentence(best['variant'])} {verdict}.</b> It {_achieves(best)}{_price(best)}."
     if others and (lead := _lead(run, best["variant"], others[0]["variant"])):
-        said += f" It {_AHEAD[lead[0]]} the next, {escape(names.variant(others[0]['variant']))}: {lead[1]} points."
+        said += f" It {_AHEAD[lead[0]]} the next, {escape(names.variant(others[0]['variant']))}: {lead[1]}."
     yield said
     quick = next((row for row in helping if (row["cost"] or _QUICK + 1) <= _QUICK), None)
     if quick and (best["cost"] or 0) > _QUICK:
@@ -63,7 +63,7 @@ def _control(run: QuestionRun, rows: list[TableRow]) -> Iterator[str]:
     for row in (row for row in rows if row["variant"] == CANVAS):
         said = f"The paper’s method, CANVAS, {_achieves(row)}."
         if lead := _lead(run, CANVAS, RAND):
-            yield f"{said} <b>It {_BEATS[lead[0]]} its control</b>, a random direction: {lead[1]} points."
+            yield f"{said} <b>It {_BEATS[lead[0]]} its control</b>, a random direction: {lead[1]}."
         else:
             yield f"{said} Its control, a random direction, was not run."
 
@@ -88,4 +88,4 @@ def _lead(run: QuestionRun, variant: str, against: str) -> tuple[Direction, str]
         return None
     value, low, high = change_interval(differences(records, variant, against, "correct"), groups(records))
     row = {"lead": value, "lead_low": low, "lead_high": high}
-    return direction(row, "lead", len(set(groups(records)))), with_interval(row, "lead")
+    return direction(row, "lead", len(set(groups(records)))), f"{with_interval(row, 'lead')} points in {CORRECT.noun}"

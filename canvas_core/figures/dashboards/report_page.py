@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from canvas_core.figures.dashboards import charts, comparing, names
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Source, section
 from canvas_core.figures.dashboards.runs import QuestionRun
-from canvas_core.figures.dashboards.selection import F1, by_column, scored_source, series_by, source
+from canvas_core.figures.dashboards.selection import CORRECT, by_column, scored_source, series_by, source
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import escape
 from canvas_core.study.table import Table
@@ -41,7 +41,8 @@ def _differences(key: str, table: Table, runs: Sequence[QuestionRun]) -> Iterato
         lines = list(by_column(rows, down))
         drawn = [row for row in rows if row[down] in lines[:_MOST_LINES]]
         rival = names.variant(rows[0]["against"])
-        figure = charts.intervals(series_by("variant", drawn), down, F1.gain, f"F1 minus {rival}’s, points")
+        axis = f"{CORRECT.label} minus {rival}’s, points"
+        figure = charts.intervals(series_by("variant", drawn), down, CORRECT.gain, axis)
         cut = f" Only the first {_MOST_LINES} of {len(lines):,} are drawn." if len(lines) > _MOST_LINES else ""
         name = f"{key}-{run.key}" if len(runs) > 1 else key
         yield Chart(name, table.title, scored_source([run]), own, figure, comparing.INTERVALS + cut)

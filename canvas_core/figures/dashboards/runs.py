@@ -143,7 +143,7 @@ class QuestionRun(ShownRun[Run, LabelledRun]):
 
     @cached_property
     def questions(self) -> int:
-        """The units that its intervals resample."""
+        """The units that its intervals count."""
         return len(set(groups(self.labelled.answered)))
 
     @cached_property

@@ -12,12 +12,12 @@ from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import signed
 from canvas_core.study.report import Builder, grouped
 from canvas_core.study.table import Table, TableRow
-from canvas_core.tasks.questions.format import RECOMMENDED
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND, LabelledRun
+from canvas_core.tasks.questions.format import BASE, RECOMMENDED
+from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND, LabelledRun, Records, groups
 
 Direction = Literal["above", "below", "unclear"]
 
-# A bootstrap over fewer source questions gives intervals that are too narrow to conclude from.
+# No verdict is given on fewer source questions. The intervals' coverage is measured from here up.
 FEWEST_QUESTIONS = 10
 # More steered variants than this make a chart hard to read.
 _MOST_VARIANTS = 5
@@ -55,7 +55,8 @@ JUDGED = Score("judged", "Judged right", "answers judged right")
 
 
 def choose_score(view: View, run: QuestionRun) -> Score:
-    scores = {each.name: each for each in (F1, CORRECT, JUDGED) if each != JUDGED or run.manifest.judge}
+    """Right answers by default, as in the overview's ranking."""
+    scores = {each.name: each for each in (CORRECT, F1, JUDGED) if each != JUDGED or run.manifest.judge}
     return scores[view.choose("score", "Score", {name: each.label for name, each in scores.items()})]
 
 
@@ -175,6 +176,16 @@ def direction(row: Mapping[str, Any], value: str, questions: int) -> Direction:
     if low is None or high is None or questions < FEWEST_QUESTIONS:
         return "unclear"
     return "above" if low > 0 else "below" if high < 0 else "unclear"
+
+
+def compared(run: QuestionRun, variant: str, score: Score) -> Records:
+    """The rows behind a variant's change from base: both answers have this score."""
+    pairs = ((row, (row.answers.get(variant), row.answers[BASE])) for row in run.labelled.scored)
+    return [row for row, replies in pairs if all(getattr(reply, score.name, None) is not None for reply in replies)]
+
+
+def questions_in(records: Records) -> int:
+    return len(set(groups(records)))
 
 
 def with_interval(row: Mapping[str, Any], value: str, digits: int = 1) -> str:

@@ -81,7 +81,9 @@ def _controls(run: CrossturnRun) -> Iterator[Block]:
     lead = _by_variant(_measures_named(rows), "measure", "lead", "Steered minus the other, points")
     rows = crossturn_findings.overall(run, controls.changes)
     moved = _by_variant(_measures_named(rows), "measure", "change", "Change from plain, points")
-    paired = "All switches together. Replies to one conversation are paired, and the 95% intervals resample those."
+    paired = (
+        "All switches together. Replies to one conversation are paired, and the 95% intervals count them as a group."
+    )
     yield Beside(
         _ours(run, controls.changes, "changes", "Each variant against plain", moved, explained),
         _ours(run, controls.controls, "controls", "Steering’s lead over each", lead, paired),

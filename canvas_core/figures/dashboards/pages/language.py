@@ -6,15 +6,18 @@ from canvas_core.figures.dashboards import anchoring_charts, comparing, names, p
 from canvas_core.figures.dashboards.blocks import Beside, Block, Page, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
+    F1,
     FEWEST_QUESTIONS,
     Score,
     choose_method,
     choose_run,
     choose_score,
+    compared,
     conditions_explained,
     direction,
     featured,
     offered,
+    questions_in,
     stacked,
     steered,
     with_interval,
@@ -23,8 +26,10 @@ from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.text import counted, escape
 from canvas_core.study.reported import reported
+from canvas_core.study.table import TableRow
 from canvas_core.tasks.questions.format import UNSTEERED
 from canvas_core.tasks.questions.report import gains, levels
+from canvas_core.tasks.questions.report.labelled_runs import differences
 
 _VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
 
@@ -85,12 +90,8 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
         yield f"{escape(chosen.label)} has no rows in {escape(names.language(code))}, so these figures are other runs’."
     # One shipped run may speak for another, but none for a visitor's own.
     for run in [chosen] if chosen in runs else [] if chosen.whose else runs[:1]:
-        questions = run.languages[code]
-        verbs = _VERBS if questions >= FEWEST_QUESTIONS else {"unclear": "has too few questions to judge by"}
         said = [
-            f"{names.in_sentence(row['variant'])} <b>{verbs[direction(row, score.gain, questions)]}</b>: "
-            f"{with_interval(row, score.gain)} points, with {counted(row['fixed'], 'answer')} fixed and "
-            f"{row['broken']} broken."
+            _verdict(run.in_language(code), row, score)
             for row in run.rows(gains.gains_by_language, language=code, variant=offered(featured([run], method)))
             if row.get(score.gain) is not None
         ]
@@ -103,6 +104,19 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
             reported("canvas", 12).value(language=code, variant=v, measure="f1") for v in ("base", "canvas")
         )
         yield f"The paper reports that CANVAS takes F1 from {before:.2f} to {after:.2f} on its own models."
+
+
+def _verdict(run: QuestionRun, row: TableRow, score: Score) -> str:
+    records = compared(run, row["variant"], score)
+    questions, changes = questions_in(records), differences(records, row["variant"], score=score.name)
+    few = questions < FEWEST_QUESTIONS
+    verb = "has too few questions to judge by" if few else _VERBS[direction(row, score.gain, questions)]
+    better, worse = sum(change > 0 for change in changes), sum(change < 0 for change in changes)
+    up, down = ("scoring higher", "lower") if score == F1 else ("fixed", "broken")
+    return (
+        f"{names.in_sentence(row['variant'])} <b>{verb}</b>: {with_interval(row, score.gain)} points in {score.noun}, "
+        f"with {counted(better, 'answer')} {up} and {worse} {down}."
+    )
 
 
 PAGE = Page(key="language", title="One language", order=25, draw=_draw)

@@ -12,12 +12,14 @@ from canvas_core.figures.dashboards.selection import (
     choose_method,
     choose_run,
     choose_score,
+    compared,
     conditions_explained,
     direction,
     featured,
     named,
     offered,
     placed_source,
+    questions_in,
     stacked,
     steered,
 )
@@ -26,6 +28,8 @@ from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.text import escape
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import anchoring, gains, levels
+
+_VERBS = {"above": "helps", "below": "hurts"}
 
 
 def _draw(view: View) -> Iterator[Block]:
@@ -51,22 +55,28 @@ def _draw(view: View) -> Iterator[Block]:
 
 
 def _summary(run: QuestionRun, score: Score, method: str) -> Iterator[str]:
-    if run.labelled.scored and run.questions < FEWEST_QUESTIONS:
-        yield f"With fewer than {FEWEST_QUESTIONS} source questions, the intervals are too narrow to conclude from."
-        return
+    opening = f"In {score.noun}, "
     for variant in offered(featured([run], method)):
-        rows = run.rows(gains.gains_by_language, variant=variant)
-        sides = {row["language"]: direction(row, score.gain, run.languages[row["language"]]) for row in rows}
-        parts = [
-            f"{verb} in <b>{escape(names.listed(sorted(found)))}</b>"
-            for side, verb in (("above", "helps"), ("below", "hurts"))
-            if (found := [names.language(code) for code in sides if sides[code] == side])
-        ]
-        if "unclear" in sides.values():
-            parts.append(f"has no clear effect in {'the rest' if parts else 'any language'}")
-        if parts:
-            *earlier, last = parts
-            yield f"{names.in_sentence(variant)} " + (f"{', '.join(earlier)}, and {last}." if earlier else f"{last}.")
+        sides: dict[str, list[str]] = {"above": [], "below": [], "unclear": [], "few": []}
+        for row in run.rows(gains.gains_by_language, variant=variant):
+            questions = questions_in(compared(run.in_language(row["language"]), variant, score))
+            side = "few" if questions < FEWEST_QUESTIONS else direction(row, score.gain, questions)
+            sides[side].append(names.language(row["language"]))
+        if said := _by_side(sides):
+            yield f"{opening}{names.in_sentence(variant)} {said}."
+            opening = ""
+
+
+def _by_side(sides: dict[str, list[str]]) -> str:
+    """A language with too few questions is named as such, and is never among those with no clear effect."""
+    listed = {side: escape(names.listed(sorted(found))) for side, found in sides.items() if found}
+    parts = [f"{verb} in <b>{listed[side]}</b>" for side, verb in _VERBS.items() if side in listed]
+    if "few" in listed:
+        where = listed["few"] if len(listed) > 1 else "any one language"
+        parts.append(f"has too few questions to judge by in {where} (under {FEWEST_QUESTIONS} source questions)")
+    if "unclear" in listed:
+        parts.append(f"has no clear effect in {'the rest' if parts else 'any language'}")
+    return f"{', '.join(parts[:-1])}, and {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
 def _bias_map(run: QuestionRun) -> Chart | str:

@@ -55,14 +55,15 @@ def _draw(view: View) -> Iterator[Block]:
     yield section(
         "Do our runs bear out the paper?",
         "CANVAS pulls the foreign words of a mixed question toward its English ones, inside the model. Its authors "
-        f"tested it on large models, and {tested}. F1 is the overlap in words with the gold answer, out of 100. "
+        f"tested it on large models, and {tested}. Its claims are in F1, and not in right answers as elsewhere "
+        "on these pages. F1 is the overlap in words with the gold answer, out of 100. "
         f"{conditions_explained(plain)}",
     )
     yield Beside(_card("reported", "The paper reports", _printed()), _card("measured", "We measure", _found(ours)))
     yield _claims(ours)
 
     none = missing("Nothing is measured yet.")
-    yield section("What steering gains", "The paper’s figures and ours stand side by side, never mixed.")
+    yield section("What steering gains in F1", "The paper’s figures and ours stand side by side, never mixed.")
     yield Beside(paper.gain_by_model(), comparing.gain_by_run(plain, F1, "Our runs") if plain else none)
     yield section("Where a mixed question anchors", "Anchor bias says which language the model’s states are nearer to.")
     yield Beside(paper.bias_by_model(), comparing.bias_by_run(plain, "Our runs") if plain else none)
@@ -115,7 +116,7 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
         opening = f"<b>{first[0].format('F1')} {first[1]} of {counted(len(counting), 'run')}</b>"
         tally = names.listed([opening, *(f"{phrase.format('it')} {count}" for phrase, count in rest)])
         change = with_interval(totals[counting[0]], F1.gain)
-        yield f"CANVAS {tally}. For {escape(counting[0].label)}, the change is {change} points."
+        yield f"CANVAS {tally}. For {escape(counting[0].label)}, the change in F1 is {change} points."
     for run in [run for run in plain if run.labelled.anchors == "matched"][:1]:
         if effect := by_column(run.rows(open_questions.frame_effect), "measure"):
             whole, equal = effect["anchor bias"][0], effect["anchor bias, equal ρ"][0]

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from canvas_core.figures.dashboards import charts, comparing, looks, names, paper
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, Source, missing, section
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, QuestionRun
-from canvas_core.figures.dashboards.selection import F1, by_column, series_by
+from canvas_core.figures.dashboards.selection import CORRECT, by_column, series_by
 from canvas_core.figures.dashboards.selection import source as source_of
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
@@ -120,7 +120,7 @@ def _retrieval(view: View) -> Chart | str:
     models = {run.labelled.label: run.model for run in runs}
     sentences = []
     for row in rows:
-        data = "Knowledge questions" if row["task"] == KNOWLEDGE else "Spliced XQuAD, F1"
+        data = "Knowledge questions, accuracy" if row["task"] == KNOWLEDGE else "Spliced XQuAD, F1"
         row["label"] = f"{data}\n{_QUERIES.get(row['query'], 'no passage')}"
         if row["passage_gain"] is not None:
             sentences.append(
@@ -222,7 +222,7 @@ def _added_retrieval(view: View) -> Iterator[Block]:
             if (found := _together(builder, *added)).rows:
                 yield Chart(f"added-{builder.__name__}", found.title, origin, found, caption=escape(found.note))
         if scored := [run for run in searching if run.labelled.scored]:
-            yield comparing.gain_by_run(scored, F1, "What each method gains")
+            yield comparing.gain_by_run(scored, CORRECT, "What each method gains")
 
 
 PAGE = Page(key="tasks", title="Dialogs and retrieval", order=70, draw=_draw)
