@@ -11,7 +11,7 @@ import typer
 
 from canvas_core.measures.scores import folded_words
 from canvas_core.methods.dictionary import WEIGHTS, dictionary
-from canvas_core.methods.glossing import SURE_FROM
+from canvas_core.methods.glosses import SURE_FROM
 from canvas_core.tagging import tag
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.data.mintaka import with_frames

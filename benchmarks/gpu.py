@@ -26,7 +26,7 @@ MOST_SECONDS_TO_CURVES = 0.1
 _EQUALITY_TESTS = (
     "tests/test_equality.py",
     "tests/engine/test_continuous_batching.py",
-    "tests/engine/test_decode_graph.py",
+    "tests/engine/test_cuda_graphs.py",
 )
 # The shapes of the published models' language parts.
 SIZES: dict[str, dict[str, Any]] = {

@@ -19,7 +19,7 @@ import openai
 
 from benchmarks.server import PATIENCE_SECONDS, started
 from canvas_core.data_files import ASSETS
-from canvas_core.engine.accel.cpu_features import cpu_has_fast_bfloat16
+from canvas_core.engine.hardware import cpu_has_fast_bfloat16
 
 CLIENTS = 8
 # Left alone, its cache takes most of the machine's memory. This is room for all eight, with no wait.

@@ -87,7 +87,7 @@ def serving(model: str, dtype: str, temporary: Path | None = None) -> AbstractCo
 
 
 def _serve_with_little_memory() -> None:
-    from canvas_core.engine.batch import Batch
+    from canvas_core.engine.decoding import Batch
     from ui.launch import main
 
     step = Batch.step

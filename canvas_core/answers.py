@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from canvas_core.engine import pipeline
+from canvas_core.engine.activations import matched_anchors
 from canvas_core.engine.decoding import Generation
-from canvas_core.engine.method_errors import blaming
+from canvas_core.engine.edit import blaming
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, BATCH_SIZE, Outcome, Question
-from canvas_core.engine.profiling import matched_anchors
 from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError
 from canvas_core.methods.method import Case, Choice, Method, Plan

@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from canvas_core.answers import Job, answer, answer_all
-from canvas_core.engine.decoding import Generation
+from canvas_core.engine.decoding import Generation, sampling_for
 from canvas_core.engine.edit import EditMethod
 from canvas_core.engine.mu import mu_of
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question, Variant
 from canvas_core.engine.prompts import Around, Examples, Prompt
-from canvas_core.engine.sampling import sampling_for
 from canvas_core.measures import anchor_bias
 from canvas_core.measures.profile import Anchors, Array, Profile
 from canvas_core.measures.routing import routing_similarity

@@ -14,24 +14,20 @@ from transformers import BatchEncoding
 
 from canvas_core import comparison
 from canvas_core.conversation.chat import Chat, Message, Replies, chat_of
-from canvas_core.conversation.replying import stream_replies
-from canvas_core.engine import loading, pipeline
+from canvas_core.conversation.replies import stream_replies
+from canvas_core.engine import loader, pipeline
 from canvas_core.engine.activations import Activations
-from canvas_core.engine.borrowing import borrow
+from canvas_core.engine.edit import plan_edit
 from canvas_core.engine.hardware import is_out_of_memory
 from canvas_core.engine.network import Network
-from canvas_core.engine.planning import plan_edit
 from canvas_core.engine.user_passes import steering
 from canvas_core.errors import InputError, out_of_memory
-from canvas_core.insight.forms import forms
-from canvas_core.insight.lens import lens
 from canvas_core.insight.results import Forms, Lens, Sweep
-from canvas_core.insight.sweep import ALPHAS, sweep
+from canvas_core.insight.views import ALPHAS, forms, lens, sweep
 from canvas_core.methods import fitting
 from canvas_core.methods.finding import MethodLike, Methods, for_model, load_method, load_methods
 from canvas_core.methods.method import Method
-from canvas_core.methods.restating import restating_question
-from canvas_core.methods.translation import draft_of, translation_question
+from canvas_core.methods.prompts import draft_of, restating_question, translation_question
 from canvas_core.progress import OnProgress
 from canvas_core.request import Request
 from canvas_core.result import Comparison, ModelInfo
@@ -82,7 +78,7 @@ class Lab:
             raise InputError(_TWO_WAYS)
         if not isinstance(adapter, str | os.PathLike | None):
             raise InputError(f"The adapter must be a Hub id or a folder. {_TWO_WAYS}")
-        loaded = loading.load(
+        loaded = loader.load(
             os.fspath(model) if model else os.environ.get("CANVAS_MODEL"),
             dtype,
             device,
@@ -104,7 +100,7 @@ class Lab:
 
         `revision` is only recorded: it says which commit the weights are, since a loaded model does not know.
         """
-        return cls(*borrow(model, tokenizer, template, revision))
+        return cls(*loader.around_model(model, tokenizer, template, revision))
 
     @property
     def model(self) -> Any:

@@ -7,7 +7,7 @@ from pytest import approx
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from canvas_core import Edit, InputError, Lab, MethodError, ModelError
-from canvas_core.engine import quantizing
+from canvas_core.engine.placement import SCHEMES, loading_options
 from tests.engine.test_adapters import with_lora
 from tests.engine.test_templates import PAIR, QUESTION
 from tests.test_steer import assert_greedy_equals, expected
@@ -70,9 +70,9 @@ def test_it_gives_what_load_gives_and_follows_the_weights(tiny_folder, tiny_lab,
     assert expected(lab) == expected(fresh) != expected(tiny_lab)
 
 
-@pytest.mark.parametrize("scheme", quantizing.SCHEMES)
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_quantised_model(tiny_folder, tokenizer, scheme):
-    model = load(tiny_folder(), device_map="cpu", **quantizing.loading_options(scheme, torch.float32))
+    model = load(tiny_folder(), device_map="cpu", **loading_options(scheme, torch.float32))
     # As on a CPU with bfloat16, whose way of packing nf4 does not take this model's widths.
     for layer in (each for each in model.modules() if hasattr(each, "support_avx512bf16_for_cpu")):
         layer.support_avx512bf16_for_cpu = True

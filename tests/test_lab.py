@@ -12,7 +12,7 @@ import torch
 from pytest import approx
 
 from canvas_core import Comparison, InputError, Lab, ModelError, Request, Steering
-from canvas_core.methods.translation import first_line, translation_request
+from canvas_core.methods.prompts import first_line, translation_request
 
 QUESTION = "Germany의 수도는 어디인가요?"
 COUNTERPARTS = {"source_question": "What is the capital of Germany?", "target_question": "독일의 수도는 어디인가요?"}

@@ -12,13 +12,13 @@ from benchmarks.plain import Plain
 from benchmarks.tiny_models import FAMILIES, save_tiny_model
 from canvas_core import Edit, Lab, MethodError, Request, load_method
 from canvas_core.comparison import prepare
-from canvas_core.conversation.asking import question as conversation
-from canvas_core.conversation.asking import tag_turns
+from canvas_core.conversation.replies import question as conversation
+from canvas_core.conversation.replies import tag_turns
 from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
 from canvas_core.engine.accel.trial_run import capture_steps
 from canvas_core.request import Steering
-from tests.engine.test_decode_graph import operations_again
+from tests.engine.test_cuda_graphs import operations_again
 
 TOKENS = 6
 QUESTIONS = ["Germany의 수도는 어디인가요?", "Who wrote 오만과 편견 and when was it printed?", "What is 埃及?"]

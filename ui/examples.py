@@ -28,7 +28,7 @@ class Example:
 
     @property
     def texts(self) -> dict[str, str]:
-        """By their names in a request."""
+        """The example's texts, by their names in a request."""
         names = ("question", "source_question", "target_question", "other_frame", "gold")
         return {name: getattr(self, name) for name in names}
 
@@ -41,7 +41,7 @@ def examples() -> tuple[Example, ...]:
 
 @cache
 def stored_results() -> dict[str, Comparison]:
-    """By question, for a page whose model is not there yet."""
+    """The examples' stored results by question, for a page whose model is not there yet."""
     results = (Comparison.from_dict(json.loads(line)) for line in _STORED.read_bytes().splitlines())
     return {result.question: result for result in results}
 

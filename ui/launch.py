@@ -17,7 +17,7 @@ from canvas_core.cli import options
 from canvas_core.cli.terminal import run_app
 from canvas_core.errors import InputError
 from canvas_core.serving.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
-from canvas_core.serving.listening import is_loopback
+from canvas_core.serving.http import is_loopback
 from ui.hosting.methods import MethodList
 from ui.hosting.model_list import ModelList
 
@@ -58,7 +58,10 @@ def logins_of(text: str) -> list[tuple[str, str]]:
 
 @contextmanager
 def _gradio_temporary_folder() -> Iterator[None]:
-    """For all of Gradio's files, since its own sweeps leave folders behind. Gradio reads its place on import."""
+    """Makes one folder for all of Gradio's files, since its own sweeps leave folders behind.
+
+    Gradio reads its place on import.
+    """
     if parent := os.environ.get("GRADIO_TEMP_DIR"):
         Path(parent).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="canvas-", dir=parent or None, ignore_cleanup_errors=True) as folder:

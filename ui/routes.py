@@ -42,7 +42,7 @@ def register(models: ModelHost) -> None:
 
 
 def _compare(lab: "Lab", request: Request, methods: MethodList) -> Iterator[dict | None]:
-    """None after each step, where a client that has left can be noticed, and then the result."""
+    """Yields None after each step, where a client that has left can be noticed, and then the result."""
     with closing(comparing(lab, request, methods)) as results:
         for result, failures in results:
             errors = {"method_errors": failures} if failures else {}

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from canvas_core.request import shortened
-from canvas_core.serving.bodies import with_body_limit
+from canvas_core.serving.http import with_body_limit
 from ui.hosting.events import THREADS
 from ui.hosting.gradio_internals import forget_plain_callers, poll_calmly, update_only_what_changed
 from ui.hosting.host import ModelHost

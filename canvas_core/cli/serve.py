@@ -13,7 +13,7 @@ from canvas_core.cli import options
 from canvas_core.cli.terminal import load_lab
 from canvas_core.errors import InputError
 from canvas_core.serving.admission import MOST_RUNNING, MOST_WAITING, RUNNING, WAITING, Admission
-from canvas_core.serving.listening import is_loopback, reserve, url_of
+from canvas_core.serving.http import is_loopback, reserve, url_of
 from canvas_core.tagging import language_code
 
 log = logging.getLogger(__name__)

@@ -73,7 +73,7 @@ class Replies(Plotted, Frozen):
 
 
 def chat_of(messages: Iterable[Message] | Chat, **options: Any) -> Chat:
-    """From messages as OpenAI's API and transformers take them. `options` are the other fields of `Chat`."""
+    """Reads messages as OpenAI's API and transformers take them. `options` are the other fields of `Chat`."""
     if isinstance(messages, Chat):
         return messages.but(**options)
     if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):

@@ -1,4 +1,4 @@
-"""What one forward pass saw of one question: the input of every steering method."""
+"""A question's hidden states: what every steering method is given, and the vectors that measures reduce them to."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from canvas_core.errors import InputError
+from canvas_core.measures.profile import Anchors, Array, Profile
 from canvas_core.tagging import Tag
 
 _MOST_STACKED = 2**22
@@ -71,11 +73,11 @@ class Activations:
             yield torch.stack(list(self.states[start : start + size])).float()
 
     def copy_on_read(self) -> Self:
-        """For code that is not ours: each state comes as a float32 copy, so changing it spoils no other variant."""
+        """Gives a user's method each state as a float32 copy, so changing it spoils no other variant."""
         return replace(self, states=_Copies(self.states), after=_Copies(self.after))
 
     def copied(self) -> Self:
-        """With float32 tensors of its own, in plain lists."""
+        """A copy with float32 tensors of its own, in plain lists."""
         return replace(self, states=list(_Copies(self.states)), after=list(_Copies(self.after)))
 
     def _means(self, groups: Tensor) -> Tensor:
@@ -104,3 +106,35 @@ def block_outputs(per_state: Tensor) -> Tensor:
 def hidden_states(per_state: Tensor) -> Tensor:
     """[L + 1, ...] to [L, ...] in the space where γ and anchor bias are measured: the last is after the final norm."""
     return torch.cat([per_state[:-2], per_state[-1:]])
+
+
+def profile(question: Activations, experts: Tensor | None = None) -> Profile:
+    unit = torch.cat([normalize(stack, dim=-1).mean(dim=1) for stack in question.stacks()])
+    span, mixed = question.means["span"], question.means["mixed"]
+    return Profile(_per_layer(span), _per_layer(unit), _per_layer(mixed), None if experts is None else experts.numpy())
+
+
+def matched_anchors(source: Profile, target: Profile) -> Anchors:
+    experts = None if source.experts is None or target.experts is None else (source.experts, target.experts)
+    return Anchors(source.span, target.span, matched=True, experts=experts)
+
+
+def in_context_anchors(question: Activations) -> Anchors | None:
+    if not question.is_mixed:
+        return None
+    return Anchors(_per_layer(question.means["source"]), _per_layer(question.means["target"]), matched=False)
+
+
+def token_lean(question: Activations, anchors: Anchors) -> Array:
+    """cos(token, source anchor) − cos(token, target anchor): [L, span]."""
+    source, target = (normalize(torch.from_numpy(anchor), dim=-1) for anchor in (anchors.source, anchors.target))
+    axes = (source - target).to(question.device)
+    lean = []
+    for stack in replace(question, states=[*question.states[:-2], question.states[-1]]).stacks():
+        lean.append(normalize(stack, dim=-1) @ axes[: len(stack), :, None])
+        axes = axes[len(stack) :]
+    return torch.cat(lean)[..., 0].cpu().numpy()
+
+
+def _per_layer(per_state: Tensor) -> Array:
+    return hidden_states(per_state).cpu().numpy()

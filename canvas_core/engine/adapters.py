@@ -59,7 +59,7 @@ def apply(module: Any, adapter: Adapter, *, merge: bool) -> AdapterInfo | None:
 
 
 def describe(model: Any, name: str | None = None) -> AdapterInfo | None:
-    """Of the adapters that are active in a model, whether peft or transformers put them there."""
+    """Describes the adapters that are active in a model, whether peft or transformers put them there."""
     if not getattr(model, "peft_config", None):
         return None
     active = model.active_adapters() if callable(model.active_adapters) else model.active_adapters

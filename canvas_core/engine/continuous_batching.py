@@ -31,7 +31,10 @@ class _Member:
 
 
 class ContinuousBatch:
-    """It has no thread. Whoever needs a token first runs the step for all, and the others find theirs waiting."""
+    """A decode that several callers share.
+
+    It has no thread: whoever needs a token first runs the step for all, and the others find theirs waiting.
+    """
 
     def __init__(self, model_lock: ModelLock, doublings: int = _DOUBLINGS) -> None:
         self._longer = ContinuousBatch(model_lock, doublings - 1) if doublings else None

@@ -1,22 +1,151 @@
-"""Decoding a prefilled batch: the only decode loop."""
+"""The only decode loop: how each row's next token is chosen, and how a prefilled batch takes a step."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+import zlib
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor
+from torch.nn.functional import pad
+from transformers import TopPLogitsWarper
 
-from canvas_core.engine.batch import Batch
-from canvas_core.engine.edit import Edit, PlacedChange
-from canvas_core.engine.network import Network
-from canvas_core.engine.passes import Prefill
-from canvas_core.engine.sampling import Sampling, next_tokens
+from canvas_core.engine.edit import Edit, PlacedChange, apply_changes
+from canvas_core.engine.hooks import editing
+from canvas_core.engine.kv_cache import attends_to_all, grow_in_place, join, keep_rows
+from canvas_core.engine.network import CapturedStep, Network
+from canvas_core.engine.prefill import Prefill
 from canvas_core.errors import ModelError
 from canvas_core.result import Finish
 
+# Colder is greedy in effect, and would overflow.
+_COLDEST = 1e-6
 # Dropping finished rows copies the cache, so wait until it pays.
 _DROP_WHEN_FINISHED = 0.25
+
+
+class Sampling(NamedTuple):
+    temperature: float
+    top_p: float
+    seed: tuple[int, ...]
+
+
+def sampling_for(text: str, temperature: float, top_p: float, seed: int) -> Sampling | None:
+    """Gives None for greedy decoding.
+
+    The text is part of the seed, or every question of a study would favour the same tokens.
+    """
+    return Sampling(temperature, top_p, (seed, zlib.crc32(text.encode()))) if temperature else None
+
+
+@torch.inference_mode()
+def next_tokens(
+    logits: Tensor, sampled: Mapping[int, tuple[Sampling, int]], banned: Mapping[int, Tensor] | None = None
+) -> tuple[list[int], list[float]]:
+    """Each row's token, and the model's own log-probability of it.
+
+    `sampled` has the settings and the answer's length for each row that is not greedy. `banned` has, for some
+    rows, the tokens that they may not take.
+    """
+    logprobs = logits.float().log_softmax(dim=-1)
+    for row, ids in (banned or {}).items():
+        logprobs[row, ids.to(logits.device)] = -torch.inf
+    chosen, tokens = logprobs.max(dim=-1)
+    noise = {each: _gumbel(*each, logits.shape[-1]).to(logits.device) for each in set(sampled.values())}
+    for row, (sampling, step) in sampled.items():
+        scores = (logprobs[row] - chosen[row]) / max(sampling.temperature, _COLDEST)
+        if sampling.top_p < 1:
+            scores = TopPLogitsWarper(sampling.top_p)(tokens, scores[None])[0]
+        tokens[row] = (scores + noise[sampling, step]).argmax()
+        chosen[row] = logprobs[row, tokens[row]]
+    return tokens.tolist(), chosen.tolist()
+
+
+def _gumbel(sampling: Sampling, step: int, vocabulary: int) -> Tensor:
+    """The largest of scores plus this noise is an exact sample, and close distributions mostly get the same one.
+
+    It depends on neither the row, the batch nor the device.
+    """
+    waits = np.random.default_rng([*sampling.seed, step]).standard_exponential(vocabulary, dtype=np.float32)
+    return -torch.from_numpy(waits).clamp(min=1e-30).log()
+
+
+class Batch:
+    """The rows of a decode as the model sees them: their cache, their mask and their positions."""
+
+    def __init__(self, network: Network, prefill: Prefill) -> None:
+        layout = prefill.layout
+        rows, length = len(layout.ids), len(layout.prefix) + layout.ids.shape[1]
+        self._network = network
+        self._cache = prefill.cache
+        self._mask = layout.ids.new_ones((rows, length)).bool() if layout.mask is None else layout.mask.bool()
+        self._positions = layout.positions[:, -1:]
+        self._graph: CapturedStep | None = None  # while there is one, it holds the cache
+        # A finished mask saves building one, and lets the heads that share keys attend in one call.
+        self._gives_mask = network.takes_finished_mask and attends_to_all(self._cache)
+        if network.optimize:
+            grow_in_place(self._cache)
+
+    @torch.inference_mode()
+    def step(self, tokens: list[int]) -> Tensor:
+        """Reads one more token in each row, and gives the logits [rows, vocabulary]."""
+        self._prepare_graph()
+        return self._forward(tokens, [])
+
+    @torch.inference_mode()
+    def edited_step(self, tokens: list[int], changes: Sequence[PlacedChange]) -> Tensor:
+        """Like `step`, but never a captured one, which would run no Python."""
+        self._leave_graph()
+        edited = {layer: self._network.layers[layer] for each in changes for layer in each.layers}
+        return self._forward(tokens, [editing(edited, partial(apply_changes, changes))])
+
+    def _forward(self, tokens: list[int], hooks: list[AbstractContextManager[None]]) -> Tensor:
+        network = self._network
+        ids = torch.tensor(tokens, device=network.device)[:, None]
+        # A finished row that is still in the batch must not run off the position table.
+        self._positions = (self._positions + 1).clamp(0, network.context and network.context - 1)
+        self._mask = pad(self._mask, (0, 1), value=True)
+        if self._graph:
+            return self._graph.step(ids, self._positions, self._mask)
+        mask = self._mask[:, None, None] if self._gives_mask else self._mask
+        logits = network.forward(ids, self._positions, mask, self._cache, logits=True, hooks=hooks)
+        assert logits is not None
+        return logits
+
+    @torch.inference_mode()
+    def keep(self, rows: list[int]) -> None:
+        self._leave_graph()
+        keep_rows(self._cache.layers, rows, self._network.device)
+        self._mask, self._positions = self._mask[rows], self._positions[rows]
+
+    @torch.inference_mode()
+    def absorb(self, other: "Batch") -> None:
+        """Adds another batch's rows. All end in the same column, and columns that no row uses any more are cut."""
+        batches = (self, other)
+        for each in batches:
+            each._leave_graph()
+        length = max(int(each._mask.any(dim=0).cummax(dim=0).values.sum()) for each in batches)
+        join(self._cache.layers, other._cache.layers, length)
+        self._mask = torch.cat([pad(each._mask, (length - each._mask.shape[1], 0)) for each in batches])
+        self._positions = torch.cat([each._positions for each in batches])
+
+    def _prepare_graph(self) -> None:
+        rows, length = self._mask.shape
+        if self._graph is None:
+            self._graph = next((each for each in self._network.decode_graphs if each.lend(self, rows, length)), None)
+            if self._graph:
+                self._graph.load(self._cache)
+        elif not self._graph.fits(rows, length):
+            self._leave_graph()
+
+    def _leave_graph(self) -> None:
+        if self._graph:
+            self._graph.give_back(self._cache, *self._mask.shape)
+            self._graph = None
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,22 @@
-"""A change to hidden states, and how a batch of them is applied."""
+"""An edit to hidden states: what a method returns, how a batch of edits is applied, and how each is checked."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import NamedTuple
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from canvas_core.engine.activations import Activations
+from canvas_core.engine.hardware import is_out_of_memory
+from canvas_core.errors import InputError, MethodError, ModelError, cause
 
 # From a layer's number and its output at some tokens, float32 [tokens, d], to what takes that output's place.
 Change = Callable[[int, Tensor], Tensor]
+_FUNCTIONS = ("apply", "before", "after", "generated")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,3 +119,87 @@ def _placed(edit: Edit, row: int, span: slice, padding: int, end: int) -> list[P
 def _index(places: list[int]) -> slice | list[int]:
     """A slice where one will do, since a list has to be sent to a GPU."""
     return slice(places[0], places[-1] + 1) if places == list(range(places[0], places[-1] + 1)) else places
+
+
+@contextmanager
+def blaming(method: str) -> Iterator[None]:
+    try:
+        yield
+    except (MethodError, ModelError):
+        raise
+    except Exception as error:
+        # A runner answers a lack of memory with a smaller batch.
+        if isinstance(error, MemoryError | RuntimeError) and is_out_of_memory(error):
+            raise
+        raise MethodError(f"The method {method!r} failed. {cause(error)}", method) from error
+
+
+def plan_edit(name: str, method: EditMethod, question: Activations) -> Edit | None:
+    """Asks a method for its edit and checks it.
+
+    Gives None if the method changes nothing. Any fault, now or when the edit's functions run, names the method.
+    """
+    with blaming(name):
+        edit = method(question)
+        if edit is None:
+            return None
+        if not isinstance(edit, Edit):
+            raise InputError(f"It returned a {type(edit).__name__}. Return an Edit, or None to change nothing.")
+        functions = {part: change for part in _FUNCTIONS if (change := getattr(edit, part)) is not None}
+        if edit.add is None and (edit.keep != 1 or not functions):
+            raise InputError(f"Its edit needs a function ({', '.join(_FUNCTIONS)}), or `add` to go with `keep`.")
+        checked: dict[str, Any] = {part: partial(_checked_call, name, part, each) for part, each in functions.items()}
+        checked |= {
+            key: float(value) for key in ("keep", "alpha", "gamma") if (value := getattr(edit, key)) is not None
+        }
+        layers, tokens = _layers(edit, question.depth), _tokens(edit, question)
+        edit = replace(edit, layers=layers, tokens=tokens, add=_add(edit, len(layers), question), **checked)
+    elsewhere = edit.before or edit.after or edit.generated
+    return edit if elsewhere or tokens is None or tokens.any() else None
+
+
+def _layers(edit: Edit, depth: int) -> range | tuple[int, ...]:
+    try:
+        layers = edit.layers if isinstance(edit.layers, range) else tuple(map(operator.index, edit.layers))
+    except TypeError:
+        raise InputError("Its edit's `layers` must be a range or a list of whole numbers.") from None
+    if not layers or len(set(layers)) < len(layers):
+        raise InputError("Its edit's `layers` must name at least one layer, and none twice.")
+    if (missing := next((layer for layer in layers if not 0 <= layer < depth), None)) is not None:
+        raise InputError(f"It edits layer {missing}, but this model has layers 0 to {depth - 1}.")
+    return layers
+
+
+def _tokens(edit: Edit, question: Activations) -> Tensor | None:
+    if edit.tokens is None:
+        return None
+    tokens = torch.as_tensor(edit.tokens, device=question.device)
+    if tokens.dtype != torch.bool or tokens.shape != (len(question.tags),):
+        raise InputError(
+            f"Its edit's `tokens` must be one True or False for each of the question's {len(question.tags)} tokens, "
+            f"not {tokens.dtype} of shape {list(tokens.shape)}."
+        )
+    return tokens
+
+
+def _add(edit: Edit, layers: int, question: Activations) -> Tensor | None:
+    if edit.add is None:
+        return None
+    states = question.states[-1]
+    add = torch.as_tensor(edit.add, dtype=torch.float32, device=states.device)
+    return _usable(add, "Its edit's `add` is", [layers, states.shape[-1]], states)
+
+
+def _checked_call(name: str, part: str, change: Change, layer: int, hidden: Tensor) -> Tensor:
+    with blaming(name):
+        return _usable(change(layer, hidden.clone()), f"At layer {layer}, `{part}` returned", [*hidden.shape], hidden)
+
+
+def _usable(values: object, subject: str, shape: list[int], given: Tensor) -> Tensor:
+    if not isinstance(values, Tensor) or list(values.shape) != shape:
+        found = f"a tensor of shape {list(values.shape)}" if isinstance(values, Tensor) else type(values).__name__
+        raise InputError(f"{subject} {found}, where a tensor of shape {shape} is needed.")
+    # If the model itself overflowed, decoding says so.
+    if not values.isfinite().all() and given.isfinite().all():
+        raise InputError(f"{subject} a tensor with NaN or infinite values.")
+    return values

@@ -11,7 +11,6 @@ from pathlib import Path
 import psutil
 import torch
 
-from canvas_core.engine.accel.cpu_features import cpu_has_fast_bfloat16
 from canvas_core.errors import InputError
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -106,3 +105,9 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
         isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
     )
+
+
+def cpu_has_fast_bfloat16() -> bool:
+    """Whether the processor has bfloat16 instructions. Without them it is emulated, and no faster than float32."""
+    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")  # private, so a release may lack them
+    return any(getattr(torch.cpu, name, bool)() for name in checks)

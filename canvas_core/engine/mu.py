@@ -49,5 +49,8 @@ def mu_from(network: Network, prompts: Sequence[Prompt], batch_size: int = pipel
 
 
 def unrelated_questions(language: str) -> list[str]:
-    """No two have the same shape or answer. They never change, since every normalised figure would."""
+    """The questions that μ is measured on.
+
+    No two have the same shape or answer. They never change, since every normalised figure would.
+    """
     return json.loads((ASSETS / "mu_questions.json").read_bytes()).get(language, [])

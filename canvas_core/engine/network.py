@@ -1,10 +1,10 @@
 """A loaded model, and the one place where it is called."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import torch
@@ -12,11 +12,10 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Cache, DynamicCache
 
-from canvas_core.engine.accel.background_packing import BackgroundPacking
 from canvas_core.engine.accel.openmp import ModelLock
-from canvas_core.engine.passes import CapturedStep, SharedDecode
+from canvas_core.engine.accel.packing import BackgroundPacking
+from canvas_core.engine.placement import allow_any_width
 from canvas_core.engine.prompts import Around, ChatFormat, Examples, Prompt
-from canvas_core.engine.quantizing import allow_any_width
 from canvas_core.errors import InputError, ModelError
 
 _LAYER_LISTS = ("layers", "h", "blocks")
@@ -25,6 +24,23 @@ _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_n
 _CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Several networks may borrow one model.
 _LOCKS: WeakKeyDictionary[nn.Module, ModelLock] = WeakKeyDictionary()
+
+
+class CapturedStep(Protocol):
+    """A decode step on buffers that one batch at a time borrows. See `accel.cuda_graphs`."""
+
+    def fits(self, rows: int, length: int) -> bool: ...
+    def lend(self, borrower: object, rows: int, length: int) -> bool: ...
+    def load(self, cache: Cache) -> None: ...
+    def step(self, ids: Tensor, positions: Tensor, mask: Tensor) -> Tensor: ...
+    def give_back(self, cache: Cache, rows: int, length: int) -> None: ...
+
+
+class SharedDecode(Protocol):
+    """Decodes a `Decoder` together with those of other callers. See `continuous_batching`."""
+
+    def for_prompts_of(self, tokens: float) -> "SharedDecode | None": ...
+    def decode(self, decoder: Any) -> Generator[list[Any], None, None]: ...
 
 
 @dataclass(eq=False)
@@ -138,7 +154,10 @@ class Network:
 
 @contextmanager
 def _evaluating(model: nn.Module) -> Iterator[None]:
-    """No dropout meanwhile. Afterwards each module has its own mode again, which `train()` would not give it."""
+    """Switches dropout off inside the block.
+
+    Afterwards each module has its own mode again, which `train()` would not give it.
+    """
     training = [module for module in model.modules() if module.training]
     try:
         for module in training:

@@ -1,4 +1,4 @@
-"""The one engine: a batch of questions, several variants of each, one decode."""
+"""The engine's entry: it sorts questions into batches, reads each with its edits, and decodes all variants together."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -10,20 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from canvas_core.engine.activations import Activations
-from canvas_core.engine.batching import BATCH_TOKENS, batches
+from canvas_core.engine.activations import Activations, in_context_anchors, profile, token_lean
 from canvas_core.engine.continuous_batching import LONGEST_SHARED, SharedStepFailed
-from canvas_core.engine.decoding import Ban, Decoder, DecodeRow, Generation, Limit
-from canvas_core.engine.edit import Edit, EditMethod, reads_states
-from canvas_core.engine.network import Network
-from canvas_core.engine.passes import Prefill, SharedDecode
-from canvas_core.engine.planning import plan_edit
-from canvas_core.engine.prefill import clean_prefill, states_only_pass
-from canvas_core.engine.prefix_reuse import PrefixReuser
-from canvas_core.engine.profiling import in_context_anchors, profile, token_lean
+from canvas_core.engine.decoding import Ban, Decoder, DecodeRow, Generation, Limit, Sampling
+from canvas_core.engine.edit import Edit, EditMethod, plan_edit, reads_states
+from canvas_core.engine.network import Network, SharedDecode
+from canvas_core.engine.prefill import Prefill, PrefixReuser, clean_prefill, states_only_pass, steered_prefill
 from canvas_core.engine.prompts import Prompt
-from canvas_core.engine.sampling import Sampling
-from canvas_core.engine.steered import steered_prefill
 from canvas_core.measures.profile import Anchors, Array, Profile
 from canvas_core.tagging import Tag, Tagging
 
@@ -34,6 +27,14 @@ _STRAGGLERS = 24
 # The last few prefixes stay in memory, so each must be of a modest size.
 _LONGEST_KEPT_PREFIX = 4_096
 _UNMEASURED = Profile(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)))
+# Rows times tokens in one batch, which is what its memory grows with.
+BATCH_TOKENS = 12_000
+# A CPU gains little from more, and there a process that runs out of memory is killed with no error to catch.
+_BATCH_TOKENS_ON_CPU = 4_000
+# A batch is closed before its longest prompt is this many times its shortest.
+_LENGTH_SPREAD = 1.5
+# A CPU pays for each token of padding, and for a further pass only as much as for about this many.
+_MOST_PADDING_ON_CPU = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -257,7 +258,7 @@ class Prefilled(NamedTuple):
 
 @torch.inference_mode()
 def prefill_variants(network: Network, questions: Sequence[Question], clean: Prefill | None = None) -> Prefilled:
-    """Both prefills, unless the clean one is given or nothing needs it."""
+    """Runs the clean pass, unless it is given or not needed, then asks for each edit and runs the steered pass."""
     prompts, room = [each.prompt for each in questions], max(each.max_new_tokens for each in questions)
     if clean is None and any(each.methods for each in questions) and all(map(_needs_one_pass, questions)):
         return _prefill_once(network, questions, room)
@@ -355,3 +356,36 @@ def _variant(
     edit: Edit | None, question: Activations, anchors: Anchors | None, experts: Tensor | None = None
 ) -> Variant:
     return Variant(edit, profile(question, experts), None if anchors is None else token_lean(question, anchors))
+
+
+def batches(
+    network: Network, prompts: Sequence[Prompt], batch_size: int, costs: Sequence[int] | None = None
+) -> list[list[int]]:
+    """Places in `prompts`. A batch has similar lengths and one opening, so that its cached prefix is all of that.
+
+    `costs` are the tokens that each will hold in memory, if those are more than its own.
+    """
+    lengths = [len(prompt.ids) for prompt in prompts]
+    openings = [prompt.ids[: prompt.opening] for prompt in prompts]
+    costs = costs or lengths
+    # More batches mean more decodes, unless those can be joined.
+    small = network.device.type == "cpu" and network.shared is not None
+    most_tokens = _BATCH_TOKENS_ON_CPU if small else BATCH_TOKENS
+
+    def fits(batch: list[int], index: int) -> bool:
+        padding = sum(lengths[index] - lengths[each] for each in batch)
+        return (
+            len(batch) < batch_size
+            and openings[index] == openings[batch[0]]
+            and costs[index] + sum(costs[each] for each in batch) <= most_tokens
+            and lengths[index] <= _LENGTH_SPREAD * lengths[batch[0]]
+            and not (small and padding > _MOST_PADDING_ON_CPU)
+        )
+
+    found: list[list[int]] = []
+    for index in sorted(range(len(prompts)), key=lambda index: (openings[index], lengths[index])):
+        if found and fits(found[-1], index):
+            found[-1].append(index)
+        else:
+            found.append([index])
+    return found

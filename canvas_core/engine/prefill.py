@@ -1,20 +1,71 @@
-"""The passes over the prompt: clean, and for hidden states only."""
+"""The passes over a batch of prompts: the clean pass, and the steered pass that starts from it."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import Cache
+from transformers.cache_utils import DynamicLayer
 
-from canvas_core.engine.cache import after_prefix, allows_gaps
 from canvas_core.engine.edit import BatchEdit, Edit
-from canvas_core.engine.hooks import editing, saving_expert_choices, saving_outputs
+from canvas_core.engine.hooks import editing, saving_expert_choices, saving_outputs, skipping
+from canvas_core.engine.kv_cache import after_prefix, alias, allows_gaps, is_joinable, join, select_rows, states_of
 from canvas_core.engine.network import Network
-from canvas_core.engine.passes import Layout, Prefill
 from canvas_core.engine.prompts import Prompt
+
+# From this size on, a pass on a CPU costs by the token, so nothing is gained by sharing it.
+_TOKENS_FOR_OWN_PASS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Prompts as one batch: a prefix that all share, then each row's own tokens."""
+
+    prefix: tuple[int, ...]
+    ids: Tensor  # [rows, width]
+    positions: Tensor  # [rows, width]
+    mask: Tensor | None  # [rows, prefix + width]; None when nothing needs masking
+    spans: list[slice]  # where each row's question is in `ids`
+    padding: Sequence[int] = ()  # each row's empty columns at the start of `ids`
+
+    def take(self, rows: list[int]) -> "Layout":
+        mask = None if self.mask is None else self.mask[rows]
+        spans, padding = [self.spans[row] for row in rows], [self.padding[row] for row in rows if self.padding]
+        return Layout(self.prefix, self.ids[rows], self.positions[rows], mask, spans, padding)
+
+
+@dataclass(frozen=True, eq=False)
+class Prefill:
+    layout: Layout
+    cache: Cache
+    logits: Tensor | None  # [rows, vocabulary]
+    # [rows, width, d] for each block that ran, and under the key L the last one after the final norm.
+    outputs: dict[int, Tensor]
+    experts: dict[int, tuple[Tensor, int]]
+    in_parts: bool = False  # whether it took more than one pass over `layout.ids`
+
+    def states(self, row: int) -> dict[int, Tensor]:
+        """The question's part of `outputs`, each [span, d]."""
+        return {key: output[row, self.layout.spans[row]] for key, output in self.outputs.items()}
+
+    def states_after(self, row: int) -> list[Tensor]:
+        """The same for the tokens that follow the question."""
+        return [output[row, self.layout.spans[row].stop :] for output in self.outputs.values()]
+
+    def expert_shares(self, row: int) -> Tensor | None:
+        """How often the question's tokens chose each expert (Eq. 10): [routing layers, experts]."""
+        shares = []
+        for chosen, count in self.experts.values():
+            picks = chosen.reshape(*self.layout.ids.shape, -1)[row, self.layout.spans[row]].flatten()
+            # Counted without `bincount`, which would wait for a GPU at every layer.
+            counts = picks.new_zeros(count).scatter_add_(0, picks.long(), torch.ones_like(picks))
+            shares.append((counts / len(picks)).to(self.layout.ids.device))
+        return torch.stack(shares).cpu() if shares else None
 
 
 def states_only_pass(network: Network, prompts: Sequence[Prompt]) -> Prefill:
@@ -95,3 +146,129 @@ def shared_prefix(network: Network, prompts: Sequence[Prompt]) -> tuple[int, ...
         return ()
     columns = zip(*(prompt.ids[: prompt.span.start] for prompt in prompts), strict=False)
     return tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
+
+
+def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
+    """Row `rows[i]` of the clean pass, under `edits[i]`. Takes over the clean pass's cache.
+
+    In half precision, rounding depends on the shape of a pass. So if one pass serves all edits, a row without an edit
+    is run again beside them, unless they can be run in the shape that the clean pass had.
+    """
+    edited = {place: edit for place, edit in enumerate(edits) if edit}
+    groups = _groups(network, clean, rows, edited)
+    same_shape = None in edits and [rows[place] for place in edited] == list(range(len(clean.layout.ids)))
+    apart = network.shortcuts and is_joinable(clean.cache) and not clean.in_parts
+    if apart and (same_shape or len(groups) > 1):
+        passes = [
+            (places, _upper_pass(network, clean, [rows[at] for at in places], [edits[at] for at in places]))
+            for places in groups
+        ]
+        return _beside_clean(network, clean, rows, passes)
+
+    steered = _upper_pass(network, clean, rows, edits)
+    reused = _reused(network, min(steered.outputs))
+    steered.cache.layers[:reused] = clean.cache.layers[:reused]
+    clean.cache.layers.clear()
+    select_rows(steered.cache.layers[:reused], rows, network.device)
+    return steered
+
+
+def _reused(network: Network, first_edited: int) -> int:
+    """An edit to a block's output changes nothing up to and including that block, so those need not run again."""
+    return first_edited + 1 if network.shortcuts else 0
+
+
+def _upper_pass(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
+    layout = clean.layout.take(rows)
+    edit = BatchEdit(edits, layout.spans, layout.ids.shape[1], layout.padding)
+    first = edit.layers.start
+    outputs: dict[int, Tensor] = {}
+    hooks = [
+        skipping(network.layers[: _reused(network, first)], clean.outputs[first][rows]),
+        editing({layer: network.layers[layer] for layer in edit.layers}, edit),
+        saving_outputs_from(network, first, outputs),
+    ]
+    cache = after_prefix(network, layout.prefix, len(rows))
+    logits = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=True, hooks=hooks)
+    return Prefill(layout, cache, logits, on_one_device(network, outputs), {})
+
+
+def _groups(network: Network, clean: Prefill, rows: list[int], edits: Mapping[int, Edit]) -> list[list[int]]:
+    """The edits that share a pass. One that starts in a low layer would make all the others start there too."""
+    one_for_each_row = network.device.type == "cpu" and clean.layout.ids.numel() >= _TOKENS_FOR_OWN_PASS
+    groups: dict[tuple[int, int], list[int]] = defaultdict(list)
+    met: Counter[tuple[int, int]] = Counter()
+    for place, edit in edits.items():
+        first = min(edit.layers)
+        groups[first, met[first, rows[place]]].append(place)
+        met[first, rows[place]] += one_for_each_row
+    return list(groups.values())
+
+
+def _beside_clean(
+    network: Network, clean: Prefill, rows: list[int], steered: Sequence[tuple[list[int], Prefill]]
+) -> Prefill:
+    """Each steered pass comes with its places in `rows`. The other places are taken from the clean pass."""
+    order = list(rows)
+    for row, place in enumerate((place for places, _ in steered for place in places), len(clean.layout.ids)):
+        order[place] = row
+    lowest = min(min(each.outputs) for _, each in steered)
+    reused = _reused(network, lowest)
+    for places, each in steered:
+        _fill_from_clean(network, clean, each, [rows[place] for place in places], lowest)
+    lower, upper = clean.cache.layers[:reused], clean.cache.layers[reused:]
+    for _, each in steered:
+        join(upper, each.cache.layers[reused:], len(clean.layout.prefix) + clean.layout.ids.shape[1])
+    select_rows(lower, rows, network.device)
+    select_rows(upper, order, network.device)
+
+    index, passes = torch.tensor(order, device=network.device), [clean, *(each for _, each in steered)]
+    logits = torch.cat([each.logits for each in passes if each.logits is not None])
+    outputs = {key: torch.cat([each.outputs[key] for each in passes])[index] for key in sorted(passes[1].outputs)}
+    return Prefill(clean.layout.take(rows), clean.cache, logits[index.to(logits.device)], outputs, {})
+
+
+def _fill_from_clean(network: Network, clean: Prefill, steered: Prefill, rows: list[int], lowest: int) -> None:
+    """Gives a pass the layers that it skipped, down to `lowest`."""
+    first = min(steered.outputs)
+    if first > lowest:
+        skipped = slice(_reused(network, lowest), _reused(network, first))
+        steered.cache.layers[skipped] = alias(clean.cache).layers[skipped]
+        select_rows(steered.cache.layers[skipped], rows, network.device)
+        steered.outputs.update({key: clean.outputs[key][rows] for key in range(lowest, first)})
+
+
+class PrefixReuser:
+    """Reads long prompts that begin alike one after another, each from where it parts from the one before."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        # A sliding window or a recurrent state cannot be wound back.
+        self._rewinds = network.shortcuts and all(type(layer) is DynamicLayer for layer in network.new_cache().layers)
+        self._ids: tuple[int, ...] = ()
+        self._held: list[list[Tensor]] = []
+        self._outputs: dict[int, Tensor] = {}
+
+    def prefill(self, prompt: Prompt) -> Prefill:
+        network, known = self._network, self._known(prompt)
+        ids = torch.tensor([prompt.ids], device=network.device)
+        positions = torch.arange(ids.shape[1], device=network.device)[None]
+        cache = network.new_cache()
+        for layer, (keys, values) in enumerate(self._held if known else ()):
+            cache.update(keys[:, :, :known], values[:, :, :known], layer)
+        rest = Layout(prompt.ids[:known], ids[:, known:], positions[:, known:], None, [])
+        passed = clean_pass(network, rest, cache, logits=True)
+        outputs = passed.outputs
+        if known:
+            outputs = {key: torch.cat([self._outputs[key][:, :known], new], dim=1) for key, new in outputs.items()}
+        if self._rewinds:
+            self._ids, self._held, self._outputs = prompt.ids, [states_of(layer) for layer in cache.layers], outputs
+        whole = Layout((), ids, positions, None, [slice(prompt.span.start, prompt.span.stop)])
+        return Prefill(whole, cache, passed.logits, outputs, {}, in_parts=known > 0)
+
+    def _known(self, prompt: Prompt) -> int:
+        # The last token is always read, for its logits.
+        pairs = zip(self._ids, prompt.ids[:-1], strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        # After a cache, attention needs a mask and takes twice as long, which a short opening does not repay.
+        return shared if 4 * shared > len(prompt.ids) else 0

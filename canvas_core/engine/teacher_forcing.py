@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from canvas_core.engine.accel.linears import CpuLinear, UnpackedLinear
-from canvas_core.engine.cache import after_prefix
 from canvas_core.engine.edit import BatchEdit, Edit
 from canvas_core.engine.hooks import editing, saving_outputs
+from canvas_core.engine.kv_cache import after_prefix
 from canvas_core.engine.network import Network
 from canvas_core.engine.prefill import shared_prefix
 from canvas_core.engine.prompts import Prompt

@@ -139,6 +139,6 @@ class _Passes:
 
 
 def _cache_among(values: Any) -> Cache | None:
-    """By its type, since its name differs between releases of transformers."""
+    """Finds the cache by its type, since its name differs between releases of transformers."""
     listed = values.values() if isinstance(values, Mapping) else values or ()
     return next((each for each in listed if isinstance(each, Cache)), None)

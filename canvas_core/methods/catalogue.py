@@ -54,6 +54,6 @@ def shipped_files(method: str) -> dict[str, Path]:
 
 
 def shipped_file(method: str, model: ModelInfo) -> Path | None:
-    """Any revision of the model will do, since a mere change to its card makes a new one."""
+    """The method's weights for this model. Any revision will do, since a mere change to its card makes a new one."""
     as_published = model.revision and not (model.adapter or model.template)
     return shipped_files(method).get(model.name) if as_published else None

@@ -100,7 +100,10 @@ class Dictionary:
 
 
 def dictionary(source: str) -> Dictionary | None:
-    """None for a language without a word list. The first call downloads the embedder, and takes about a minute."""
+    """The dictionary into `source`, or None for a language without a word list.
+
+    The first call downloads the embedder, and takes about a minute.
+    """
     with _LOADING:
         return _dictionary(source)
 
@@ -134,5 +137,5 @@ def _sound(word: str) -> str:
 
 
 def _spelling(word: str) -> str:
-    """In Latin letters. A Chinese character has no one reading."""
+    """The word in Latin letters. Empty for Chinese characters, which have no single reading."""
     return "" if regex.search(r"\p{Han}", word) else regex.sub("[^a-z]", "", anyascii(word).lower())

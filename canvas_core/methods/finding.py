@@ -11,7 +11,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from canvas_core.engine.method_errors import blaming
+from canvas_core.engine.edit import blaming
 from canvas_core.errors import InputError
 from canvas_core.methods import builtin
 from canvas_core.methods.catalogue import BUILT_IN, shipped_file
@@ -50,7 +50,7 @@ def load_method(method: MethodLike, /, name: str | None = None, **settings: Any)
 
 
 def load_methods(methods: Methods) -> dict[str, Method]:
-    """Each under its key, or in a list under its own name. All are ready to run, unless the model is the wrong one."""
+    """Loads each method under its key, or from a list under its own name, and checks that it has what it needs."""
     if isinstance(methods, Mapping):
         if not all(isinstance(name, str) and name.strip() for name in methods):
             raise InputError("Each key of `methods` must be a name for its method.")
@@ -94,7 +94,7 @@ def _shipped(path: Path) -> Method:
 
 
 def method_names() -> list[str]:
-    """Those that need no path: the built-in ones, then those that installed packages offer."""
+    """The methods that need no path: the built-in ones, then those that installed packages offer."""
     return [*sorted(BUILT_IN), *sorted(entry_points(group=ENTRY_POINTS).names - BUILT_IN.keys())]
 
 

@@ -1,21 +1,23 @@
-"""Fitting a method's weights on questions that have both counterparts."""
+"""Fits a method's weights on questions that have both counterparts, with a checkpoint so that a fit can be resumed."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from canvas_core.engine import pipeline
 from canvas_core.engine.activations import Activations
-from canvas_core.engine.method_errors import blaming
+from canvas_core.engine.edit import EditMethod, blaming
 from canvas_core.engine.network import Network
-from canvas_core.engine.pipeline import Question
+from canvas_core.engine.pipeline import BASE, Question
 from canvas_core.errors import InputError
-from canvas_core.methods.checkpoints import Checkpoint
+from canvas_core.measures.scores import is_correct
 from canvas_core.methods.method import Method, model_name
 from canvas_core.methods.user_code import text_sha256
 from canvas_core.progress import OnProgress, Progress
@@ -23,9 +25,46 @@ from canvas_core.request import Request
 from canvas_core.result import FitInfo, ModelInfo
 from canvas_core.tagging import Tag, project, tag
 
+FORMAT_VERSION = 1  # of a checkpoint
 # Every layer's states of three wordings of this many questions are held at once.
 _ROWS_AT_ONCE = 24
 _HASHED = {"question", "source_question", "target_question", "source", "target", "gold", "passage", "system_prompt"}
+# Enough to reach a short answer, and few enough to be quick.
+_ANSWER_TOKENS = 8
+_TRIED_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where a long fit keeps its state. Without a path it keeps nothing."""
+
+    path: Path | None = None
+    fit_sha256: str = ""  # of the method, its settings, the model and the rows
+
+    def load(self) -> Any:
+        """What was last saved, or None."""
+        if self.path is None or not self.path.exists():
+            return None
+        advice = "Remove it to start again, or choose another name for the new file."
+        try:
+            saved = torch.load(self.path, map_location="cpu", weights_only=True)
+            same = (saved["format_version"], saved["fit_sha256"]) == (FORMAT_VERSION, self.fit_sha256)
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError, LookupError, TypeError, ValueError):
+            raise InputError(f"{self.path} is damaged, or is not from a fit. {advice}") from None
+        if not same:
+            raise InputError(f"{self.path} is from a fit with another method, model, data or setting. {advice}")
+        return saved["state"]
+
+    def save(self, state: Any) -> None:
+        """`state` is tensors, numbers and text, in lists and dicts. A kill leaves the last one whole."""
+        if self.path is None:
+            return
+        partial = self.path.with_name(f"{self.path.name}.part")
+        try:
+            torch.save({"format_version": FORMAT_VERSION, "fit_sha256": self.fit_sha256, "state": state}, partial)
+            partial.replace(self.path)
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"Cannot write {self.path}: {error}. The same command goes on from there.") from None
 
 
 class Example(NamedTuple):
@@ -115,3 +154,31 @@ def fit(method: Method, data: TrainingSet, model: ModelInfo, data_name: str | No
             raise InputError("Its fit step must return a dict of tensors by name, with no NaN or infinite value.")
     stored = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
     return method.with_weights(stored, fitted)
+
+
+class Tried(NamedTuple):
+    base: Tensor  # [rows]: 1 for a right answer
+    edited: Tensor  # [rows, candidates]
+
+
+def try_edits(data: TrainingSet, candidates: Mapping[str, EditMethod]) -> Tried:
+    """Tries edits on a fit's questions, to choose among them.
+
+    Without a gold answer, an answer is right if it holds the model's answer to the source question.
+    """
+    network, right = data.network, data.checkpoint.load() or []
+    for start in range(len(right), len(data), _TRIED_AT_ONCE):
+        data.on_progress(Progress(f"Trying question {start + 1:,} of {len(data):,}", start / len(data)))
+        requests = data.requests[start : start + _TRIED_AT_ONCE]
+        mixed, source, _ = zip(*map(data.wordings, requests), strict=True)
+        asked = [replace(each, methods=candidates) for each in mixed]
+        asked += [each for each, request in zip(source, requests, strict=True) if not request.gold]
+        outcomes = pipeline.run(network, [replace(each, max_new_tokens=_ANSWER_TOKENS) for each in asked])
+        texts = [{name: each.generation.text(network) for name, each in one.variants.items()} for one in outcomes]
+        to_source = iter(texts[len(requests) :])
+        for request, answers in zip(requests, texts, strict=False):
+            gold = request.gold or next(to_source)[BASE]
+            right.append([is_correct(answers[name], [gold], request.source) for name in (BASE, *candidates)])
+        data.checkpoint.save(right)
+    table = torch.tensor(right, dtype=torch.float32)
+    return Tried(table[:, 0], table[:, 1:])

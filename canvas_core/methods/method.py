@@ -21,12 +21,11 @@ from torch import Tensor
 
 from canvas_core import migrations
 from canvas_core.engine.activations import Activations
-from canvas_core.engine.decoding import Ban, Generation
+from canvas_core.engine.decoding import Ban, Generation, Sampling
 from canvas_core.engine.edit import reads_states
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question
 from canvas_core.engine.prompts import Examples, Prompt
-from canvas_core.engine.sampling import Sampling
 from canvas_core.errors import InputError
 from canvas_core.methods import builtin
 from canvas_core.methods.catalogue import BUILT_IN, shipped_file, shipped_files
@@ -192,7 +191,7 @@ class Method:
         }
 
     def _shipped_for(self) -> list[str]:
-        """No model's weights will do once a setting of the fit is changed."""
+        """The models that weights are shipped for. There are none once a setting of the fit is changed."""
         return [] if self.fit_step and self.settings_for(self.fit_step) else list(shipped_files(self.reference))
 
     def _not_fitted(self) -> InputError:

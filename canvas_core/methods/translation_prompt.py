@@ -34,7 +34,7 @@ def turn_tokens(turn: str) -> int:
 
 
 def without_preface(reply: str) -> str:
-    """Without an opening line such as "Here is the translation:"."""
+    """The reply without an opening line such as "Here is the translation:"."""
     opening, _, rest = reply.partition("\n")
     return rest.strip() if opening.rstrip().endswith((":", "：")) and rest.strip() else reply
 

@@ -31,7 +31,7 @@ def function_in(place: Path | str, attribute: str, importing: AbstractContextMan
 
 
 def _run_file(path: Path) -> ModuleType:
-    """As a module, once for each content that the file has had."""
+    """Runs the file as a module, once for each content that the file has had."""
     source = path.read_bytes()
     name = f"canvas_method_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name not in sys.modules:
@@ -49,7 +49,10 @@ def _run_file(path: Path) -> ModuleType:
 
 
 def source_sha256(named: Any) -> str:
-    """Of its whole file, since helpers there decide its results too. In a notebook there is only the function."""
+    """Hashes a function's whole file, since helpers there decide its results too.
+
+    In a notebook there is only the function.
+    """
     named = inspect.unwrap(named)
     for holder in (inspect.getmodule(named) or named, named):
         try:

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from canvas_core.conversation.chat import ROLES
 from canvas_core.conversation.turns import Turn, spoken
 from canvas_core.request import explain, shortened
-from canvas_core.serving.refusals import Refusal
+from canvas_core.serving.http import Refusal
 
 MAX_MESSAGES = 10_000
 MAX_STOPS, MAX_STOP_CHARS = 16, 1_000

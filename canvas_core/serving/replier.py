@@ -1,4 +1,4 @@
-"""From a client's conversation to the engine's question, and from its tokens to the client's text."""
+"""From a client's conversation to a job for the answer path, and from its tokens to the client's text."""
 
 import secrets
 from collections.abc import Generator, Sequence
@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from canvas_core.answers import Job, answer
-from canvas_core.conversation.asking import last_message_case, tag_any_length, tag_turns
 from canvas_core.conversation.chat import context_language
+from canvas_core.conversation.replies import last_message_case, tag_any_length, tag_turns
 from canvas_core.conversation.turns import Turn, instruction, spoken
-from canvas_core.engine.decoding import Generation
+from canvas_core.engine.decoding import Generation, Sampling, sampling_for
 from canvas_core.engine.pipeline import Question
 from canvas_core.engine.prompts import Prompt
-from canvas_core.engine.sampling import Sampling, sampling_for
 from canvas_core.errors import InputError, ModelError
 from canvas_core.lab import Lab
 from canvas_core.measures.fidelity import Wanted
@@ -23,9 +22,8 @@ from canvas_core.methods.finding import for_model
 from canvas_core.methods.method import Method
 from canvas_core.result import Finish
 from canvas_core.serving.completion_request import CompletionRequest
-from canvas_core.serving.refusals import Refusal
+from canvas_core.serving.http import Refusal
 from canvas_core.serving.reply_in import Cue, cue_for, users_language
-from canvas_core.serving.stops import settled, stop_at
 from canvas_core.tagging import project
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 
@@ -76,7 +74,7 @@ class Replier:
             list(roomy.stream(roomy.prepare(CompletionRequest(messages=turns, max_tokens=1))))
 
     def prepare(self, request: CompletionRequest) -> Prepared:
-        """All that needs no forward pass, so that a bad request is refused without waiting in line."""
+        """Does all that needs no forward pass, so that a bad request is refused without waiting in line."""
         turns = request.messages
         if self.lab.network.chat.is_far_over("".join(turn.content for turn in turns), self.context):
             raise self._too_long(f"more than {2 * self.context:,}", None)
@@ -145,7 +143,7 @@ class Replier:
         )
 
     def _for_method(self, question: Question, turns: Sequence[Turn]) -> Question:
-        """Where the language switches the method gets every turn, as in `Lab.chat`, and otherwise the last."""
+        """Tags the prompt for the method: all turns if the language switches, as in `Lab.chat`, or else the last."""
         earlier = sum(len(turn.content) for turn in turns[:-1])
         if self.method is None or not turns[-1].content.strip():
             return replace(question, prompt=_spanning(question.prompt, earlier))
@@ -194,3 +192,16 @@ def _spanning(prompt: Prompt, start: int) -> Prompt:
         (max(0, left - start), max(0, right - start)) for left, right in prompt.offsets[span.start : span.stop]
     )
     return Prompt(prompt.ids, span, offsets)
+
+
+def stop_at(text: str, stops: Sequence[str]) -> int | None:
+    return min((found for stop in stops if (found := text.find(stop)) >= 0), default=None)
+
+
+def settled(text: str, stops: Sequence[str]) -> str:
+    """An unfinished reply without an ending that may yet become a stop text, or a whole character."""
+    text = text.rstrip("\ufffd")
+    for start in range(max(0, len(text) - max(map(len, stops), default=0)), len(text)):
+        if any(stop.startswith(text[start:]) for stop in stops):
+            return text[:start]
+    return text

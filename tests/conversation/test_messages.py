@@ -5,7 +5,7 @@ import pytest
 from canvas_core import InputError, Steering
 from canvas_core.conversation.chat import Chat
 from canvas_core.conversation.turns import Turn
-from tests.conversation.test_replying import TURNS
+from tests.conversation.test_replies import TURNS
 
 MESSAGES = [{"role": turn.role, "content": turn.content} for turn in TURNS]
 

@@ -9,7 +9,7 @@ import torch
 from pytest import approx
 
 from canvas_core import Lab, ModelError
-from canvas_core.engine.batch import Batch
+from canvas_core.engine.decoding import Batch
 
 QUESTIONS = ["Germany의 수도는 어디인가요?", "Who wrote 오만과 편견 and when was it printed?", "Who?", "What is 埃及?"]
 

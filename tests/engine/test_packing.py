@@ -13,7 +13,7 @@ from benchmarks.plain import Plain
 from benchmarks.tiny_models import FAMILIES, save_tiny_model
 from canvas_core import Lab, ModelError
 from canvas_core.engine import hardware
-from canvas_core.engine.accel import background_packing, checkpoint, linears, packing, trial_run
+from canvas_core.engine.accel import checkpoint, linears, packing, trial_run
 from canvas_core.engine.accel.experts import SplitExperts
 from canvas_core.engine.accel.linears import (
     CpuLinear,
@@ -49,8 +49,8 @@ def without_fast_bfloat16(monkeypatch):
 @pytest.fixture
 def unpacked(monkeypatch):
     """Tiny models wait for `finish_packing`, as a large one waits for an idle moment."""
-    monkeypatch.setattr(background_packing, "_MOST_PACKED_AT_ONCE", 0)
-    monkeypatch.setattr(background_packing.BackgroundPacking, "start", lambda _: None)
+    monkeypatch.setattr(packing, "_MOST_PACKED_AT_ONCE", 0)
+    monkeypatch.setattr(packing.BackgroundPacking, "start", lambda _: None)
 
 
 @pytest.fixture(scope="module")
@@ -217,13 +217,13 @@ def test_the_fit_check_counts_weights_as_they_are_held(published, monkeypatch):
 
 @needs_x86
 def test_a_large_model_is_packed_once_it_is_idle_and_never_during_a_pass(published, monkeypatch):
-    monkeypatch.setattr(background_packing, "_MOST_PACKED_AT_ONCE", 0)
-    monkeypatch.setattr(background_packing, "_IDLE_SECONDS", 3600)
-    monkeypatch.setattr(background_packing, "_FIRST_ANSWERS_SECONDS", 3600)
+    monkeypatch.setattr(packing, "_MOST_PACKED_AT_ONCE", 0)
+    monkeypatch.setattr(packing, "_IDLE_SECONDS", 3600)
+    monkeypatch.setattr(packing, "_FIRST_ANSWERS_SECONDS", 3600)
     lab = Lab.load(published, device="cpu")
     before = lab.compare(QUESTION, max_new_tokens=8)
     assert kinds_in(lab) == {UnpackedLinear}
-    monkeypatch.setattr(background_packing, "_IDLE_SECONDS", 0)
+    monkeypatch.setattr(packing, "_IDLE_SECONDS", 0)
     meanwhile = lab.compare(QUESTION, max_new_tokens=8)
     eventually(lambda: lab.network.packing.done)
     assert kinds_in(lab) == {Float16Linear}
@@ -231,8 +231,8 @@ def test_a_large_model_is_packed_once_it_is_idle_and_never_during_a_pass(publish
 
 
 def test_a_model_that_is_dropped_before_it_is_packed_is_freed(published, monkeypatch):
-    monkeypatch.setattr(background_packing, "_MOST_PACKED_AT_ONCE", 0)
-    monkeypatch.setattr(background_packing, "_IDLE_SECONDS", 3600)
+    monkeypatch.setattr(packing, "_MOST_PACKED_AT_ONCE", 0)
+    monkeypatch.setattr(packing, "_IDLE_SECONDS", 3600)
     others = set(threading.enumerate())
     module = weakref.ref(Lab.load(published, device="cpu").network.module)
     (thread,) = [each for each in set(threading.enumerate()) - others if each.name == "packing"]

@@ -5,7 +5,7 @@ from pytest import approx
 
 from benchmarks.tiny_models import FAMILIES
 from canvas_core import Lab, Steering
-from canvas_core.conversation.asking import question, tag_turns
+from canvas_core.conversation.replies import question, tag_turns
 from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
 

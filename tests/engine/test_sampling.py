@@ -3,7 +3,7 @@ import torch
 from pytest import approx
 
 from canvas_core import InputError, Request, Steering
-from canvas_core.engine.sampling import next_tokens, sampling_for
+from canvas_core.engine.decoding import next_tokens, sampling_for
 
 QUESTION = "Who wrote 오만과 편견?"
 WARM = {"temperature": 1.5, "top_p": 0.95, "max_new_tokens": 5}

@@ -10,9 +10,9 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import InputError, Lab, ModelError, Steering
-from canvas_core.engine import hardware, loading, quantizing
+from canvas_core.engine import hardware, loader
 from canvas_core.engine.accel.linears import Int8Linear, has_fbgemm
-from canvas_core.engine.placement import Wish, place
+from canvas_core.engine.placement import Wish, loading_options, place, size_of
 from canvas_core.engine.presets import PAPER_MODELS, WORKING_BYTES
 from ui.hosting.host import ModelHost
 from ui.markup import frame
@@ -72,7 +72,7 @@ def test_a_cpu_without_fast_bfloat16_still_prefers_it_to_quantising(monkeypatch)
 @pytest.mark.parametrize(("family", "name"), [("mixtral", "Mixtral"), ("phimoe", "Phi-3.5-MoE")])
 def test_the_presets_whose_names_give_no_count_match_their_configuration(family, name):
     with torch.device("meta"):
-        counted = quantizing.size_of(AutoModelForCausalLM.from_config(AutoConfig.for_model(family)))
+        counted = size_of(AutoModelForCausalLM.from_config(AutoConfig.for_model(family)))
     (preset,) = [size for model, size in PAPER_MODELS.items() if name in model]
     assert preset.parameters == pytest.approx(counted.parameters, abs=0.05e9)
     assert preset.bytes_needed(quantize="nf4") == pytest.approx(counted.bytes_needed(quantize="nf4"), rel=0.03)
@@ -107,14 +107,14 @@ def test_quantised_weights_steer_nearly_as_plain_ones_do(folder, scheme, stored,
 @pytest.mark.parametrize("family", ["mixtral", "qwen3_5_text"])
 def test_the_estimate_counts_just_what_bitsandbytes_quantises(tiny_folder, family):
     module = Lab.load(tiny_folder(family), device="cpu", quantize="int8", optimize=False).network.module
-    size = quantizing.size_of(AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(tiny_folder(family))))
+    size = size_of(AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(tiny_folder(family))))
     assert size.linear == sum(weight.numel() for weight in module.parameters() if weight.dtype == torch.int8)
 
 
 def test_a_model_that_does_not_fit_is_quantised_and_the_page_and_the_log_say_so(folder, monkeypatch):
     said = []
-    monkeypatch.setattr(loading.log, "handle", lambda record: said.append(record.getMessage()))
-    loading.log.setLevel(logging.INFO)
+    monkeypatch.setattr(loader.log, "handle", lambda record: said.append(record.getMessage()))
+    loader.log.setLevel(logging.INFO)
     monkeypatch.setattr(
         hardware, "free_bytes", lambda _: WORKING_BYTES + (folder / "model.safetensors").stat().st_size / 3
     )
@@ -123,14 +123,14 @@ def test_a_model_that_does_not_fit_is_quantised_and_the_page_and_the_log_say_so(
     assert said == [lab.info.quantize_reason, f"Using {folder} (8 layers, int8 weights, bfloat16 on cpu)."]
     assert all(part in frame.status(ModelHost(lab)) for part in ("int8 weights", "quantised to fit", "In 16 bits"))
 
-    monkeypatch.setattr(loading, "PRESETS", (str(folder),))
+    monkeypatch.setattr(loader, "PRESETS", (str(folder),))
     with pytest.raises(ModelError, match="not enough memory"):
         Lab.load(None, "bfloat16", device="cpu")
 
 
 def test_a_checkpoint_that_is_stored_quantised_is_named_so_and_not_quantised_again(folder, tmp_path):
     stored = shutil.copytree(folder, tmp_path / "stored")
-    options = quantizing.loading_options("nf4", torch.float32)
+    options = loading_options("nf4", torch.float32)
     AutoModelForCausalLM.from_pretrained(folder, device_map="cpu", **options).save_pretrained(stored)
     assert Lab.load(stored, device="cpu").info.quantize == "nf4"
     with pytest.raises(ModelError, match="stored as nf4"):

@@ -17,7 +17,7 @@ from gradio_client.exceptions import AppError
 
 from canvas_core import InputError, Lab
 from canvas_core.serving.admission import Admission
-from canvas_core.serving.bodies import MAX_BODY_BYTES
+from canvas_core.serving.http import MAX_BODY_BYTES
 from tests.browser.conftest import serving
 from tests.hosting.processes import eventually, health, running
 from ui import serving as server

@@ -9,14 +9,13 @@ import pytest
 from canvas_core import ModelError, Request, tag
 from canvas_core.engine import pipeline
 from canvas_core.engine.decoding import Generation
-from canvas_core.methods import glossing
 from canvas_core.methods.builtin.combined import combined
 from canvas_core.methods.builtin.prompt import prompt
 from canvas_core.methods.builtin.translate import translate
 from canvas_core.methods.dictionary import Entry
-from canvas_core.methods.examples import source_examples
-from canvas_core.methods.glossing import glossed, glosses, named_places
+from canvas_core.methods.glosses import glossed, glosses, named_places
 from canvas_core.methods.method import Case, Choice
+from canvas_core.methods.prompts import source_examples
 from canvas_core.tasks.loading import load_questions
 
 HORSE = "What is a baby घोड़ा called?"
@@ -26,7 +25,7 @@ HORSE = "What is a baby घोड़ा called?"
 def decide(tiny_lab, monkeypatch):
     known = {"घोड़ा": Entry("horse", 0.9)}
     small = SimpleNamespace(look_up=lambda words: [known.get(word, Entry("guess", 0.1)) for word in words])
-    monkeypatch.setattr(glossing, "dictionary", lambda source: small)
+    monkeypatch.setattr("canvas_core.methods.glosses.dictionary", lambda source: small)
     network = tiny_lab.network
 
     def said(text, probability):
@@ -83,7 +82,7 @@ def test_without_the_dictionary_it_still_answers_and_says_so(decide, monkeypatch
     def offline(source):
         raise ModelError("There is no network.")
 
-    monkeypatch.setattr(glossing, "dictionary", offline)
+    monkeypatch.setattr("canvas_core.methods.glosses.dictionary", offline)
     choice, asked = decide("What is the मुद्रा of जापान?", ("Rupee", 0.2), ("Yen", 0.9))
     assert (choice.origin, asked) == ("without-dictionary", [("What is the मुद्रा of Japan?", True)])
     assert choice.reason.endswith("The dictionary could not be loaded.")

@@ -6,7 +6,7 @@ from transformers import AutoModelForCausalLM
 
 from benchmarks.plain import Plain
 from canvas_core import MethodError, Request, load_method, run_crossturn
-from canvas_core.conversation.asking import question
+from canvas_core.conversation.replies import question
 from canvas_core.tasks.crossturn.conditions import Condition
 from canvas_core.tasks.crossturn.data import load_conversations
 

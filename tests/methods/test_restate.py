@@ -12,9 +12,9 @@ from canvas_core.cli import main
 from canvas_core.engine.decoding import Generation
 from canvas_core.methods.builtin.restate import restate
 from canvas_core.methods.builtin.thorough import thorough
-from canvas_core.methods.judging import flaw
+from canvas_core.methods.checks import flaw
 from canvas_core.methods.method import Case
-from canvas_core.methods.restating import restating_question
+from canvas_core.methods.prompts import restating_question
 
 QUESTION = "Germany의 수도는 어디인가요?"
 RESTATED = "What is the capital of Germany?"

@@ -7,7 +7,7 @@ import openai
 import uvicorn
 
 from canvas_core.serving.admission import Admission
-from canvas_core.serving.listening import reserve, url_of
+from canvas_core.serving.http import reserve, url_of
 from canvas_core.serving.routes import build_app
 
 MODEL = "tiny/model"

@@ -9,17 +9,15 @@ import torch
 
 from benchmarks.tiny_models import CHATML, save_tiny_model
 from canvas_core import Choice, Edit, InputError, Lab, ModelError, load_method
-from canvas_core.conversation import asking
+from canvas_core.conversation import replies
 from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
-from canvas_core.engine.batch import Batch
 from canvas_core.engine.continuous_batching import SharedStepFailed
-from canvas_core.engine.decoding import Generation
+from canvas_core.engine.decoding import Batch, Generation
 from canvas_core.measures.fidelity import given_language, judge_reply
 from canvas_core.serving import reply_in
 from canvas_core.serving.completion_request import CompletionRequest
-from canvas_core.serving.replier import Replier
-from canvas_core.serving.stops import settled
+from canvas_core.serving.replier import Replier, settled
 from tests.serving.servers import said
 
 MIXED = "Who wrote 오만과 편견?"
@@ -158,9 +156,9 @@ def test_a_base_models_answer_is_its_line(tiny_folder):
 
 
 def test_a_message_may_be_longer_than_the_tagger_takes(monkeypatch):
-    monkeypatch.setattr(asking, "MAX_TEXT_CHARS", 10)
+    monkeypatch.setattr(replies, "MAX_TEXT_CHARS", 10)
     text = "Who wrote " + " " * 10 + "오만과 편견"
-    words = asking.tag_any_length(text, "en").words
+    words = replies.tag_any_length(text, "en").words
     assert [(text[word.start : word.end], word.tag) for word in words] == [
         ("Who", "source"),
         ("wrote", "source"),

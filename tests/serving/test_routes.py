@@ -15,9 +15,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Endpoint, Lab, load_method
-from canvas_core.engine.batch import Batch
+from canvas_core.engine.decoding import Batch
 from canvas_core.serving.admission import Admission
-from canvas_core.serving.bodies import MAX_BODY_BYTES
+from canvas_core.serving.http import MAX_BODY_BYTES
 from canvas_core.serving.replier import Replier
 from tests.hosting.processes import eventually
 from tests.serving.servers import MODEL, ask, said, serving, text_of

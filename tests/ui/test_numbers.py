@@ -1,7 +1,7 @@
 import pytest
 
 from canvas_core import InputError, Steering
-from ui.live.numbers import read_number
+from ui.live.form import read_number
 
 
 @pytest.mark.parametrize(("typed", "number"), [("0,5", 0.5), (" ,125 ", 0.125), ("0.5", 0.5), (1, 1)])

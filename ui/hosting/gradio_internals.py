@@ -48,7 +48,10 @@ def _event() -> Any:
 
 
 def forget_plain_callers(page: Blocks) -> None:
-    """For a page that is launched. Tabs and `gradio_client` keep their sessions."""
+    """Keeps no session for a plain HTTP call.
+
+    Call it once the page is launched. Tabs and `gradio_client` keep their sessions.
+    """
     sessions = _Sessions()
     sessions.set_blocks(page)
     page.app.state_holder = sessions

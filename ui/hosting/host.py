@@ -136,7 +136,10 @@ class ModelHost:
         return lab
 
     def _load_dictionary(self) -> None:
-        """For the recommended answer. A question that needs it sooner waits for it, with base and CANVAS shown."""
+        """Loads the recommended answer's dictionary.
+
+        A question that needs it sooner waits for it, with base and CANVAS shown.
+        """
         self.settled.wait()
         if self.lab is not None:
             from canvas_core.methods.dictionary import dictionary
@@ -145,11 +148,11 @@ class ModelHost:
                 dictionary("en")
 
     def _switch(self, model: str) -> None:
-        from canvas_core.engine import loading
+        from canvas_core.engine import loader
 
         try:
             # An unknown, gated or unsupported model is found out while the old one still serves.
-            loading.check(model)
+            loader.check(model)
             self.progress = Progress(f"Finishing earlier requests before {model}")
             with self.admission.turn_alone():
                 previous = self.lab.info.name if self.lab else None

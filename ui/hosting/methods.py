@@ -1,4 +1,4 @@
-"""The methods that the operator named and the visitor added, and a comparison that outlives any of them."""
+"""The methods that the operator named and the visitor added, and a comparison that goes on if one of them fails."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
@@ -21,7 +21,7 @@ _NOT_FITTED = "This method has to learn from a model first, and it has not learn
 
 @dataclass(frozen=True)
 class MethodList:
-    """It holds only text, so it pickles. A ZeroGPU worker has the operator's methods through its fork."""
+    """The page's methods, by name only, so that the list can be sent to a ZeroGPU worker."""
 
     flags: tuple[str, ...] = ()
     added: tuple[str, ...] = ()  # built-in names
@@ -35,12 +35,12 @@ class MethodList:
         return replace(self, added=tuple(name for name in built_in(names) if name not in self.load()))
 
     def load(self) -> dict[str, "Method"]:
-        """The operator's. Their files are read once, however often this is called."""
+        """The operator's methods. Their files are read once, however often this is called."""
         return _loaded(self.flags) if self.flags else {}
 
     @property
     def names(self) -> list[str]:
-        """Of those that get a card of their own."""
+        """The methods that get their own answer card."""
         return [name for name in (*self.load(), *self.added) if name not in VARIANT_NAMES]
 
     @property
@@ -49,7 +49,7 @@ class MethodList:
         return operators + [name for name in self.added if BUILT_IN[name].chooses]
 
     def for_model(self, lab: "Lab") -> tuple[dict[str, "Method"], Failures]:
-        """Without those that were fitted for another model."""
+        """The methods that can run on this model, and why each of the others cannot."""
         from canvas_core.methods.finding import load_method
 
         usable, failures = {}, {}

@@ -38,7 +38,7 @@ def seconds_for(args: tuple[Any, ...], layers: int) -> float:
 
 
 def is_present() -> bool:
-    """As `spaces` reads it."""
+    """Whether this is a ZeroGPU Space, by the variable that `spaces` reads."""
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
@@ -64,10 +64,10 @@ class ZeroGpu:
         self._borrow = spaces.GPU(duration=self._duration)(self._in_worker)
 
     def load(self, model: str | None, **options: Any) -> "Lab":
-        from canvas_core.engine import loading
+        from canvas_core.engine import loader
         from canvas_core.lab import Lab
 
-        self._lab = Lab(*loading.load(model, **options, trial=False))
+        self._lab = Lab(*loader.load(model, **options, trial=False))
         return self._lab
 
     def run(self, _lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:

@@ -20,7 +20,7 @@ class Corrections:
 
     @classmethod
     def read(cls, kept: str | None) -> Self:
-        """As the browser keeps them. Damaged ones count as none."""
+        """Reads the corrections as the browser keeps them. Damaged ones count as none."""
         try:
             sent = json.loads(kept or "")
             read = cls.of(Request(question=sent["text"], overrides=sent["overrides"]))

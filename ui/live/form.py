@@ -1,11 +1,14 @@
 """The inputs of the live page, and how they become a request and come back from one."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
 import gradio as gr
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
-from canvas_core import Request, Steering
+from canvas_core import InputError, Request, Steering
 from canvas_core.methods.catalogue import BUILT_IN
 from canvas_core.methods.recommenders import RECOMMENDERS
 from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, Checked, default_system_prompt
@@ -13,7 +16,6 @@ from canvas_core.tagging import languages
 from ui.components import html
 from ui.live.corrections import Corrections
 from ui.live.errand import Errand
-from ui.live.numbers import read_number
 
 DETECT = "detect"
 Values = dict[Any, Any]  # by component, as Gradio passes and takes them
@@ -35,6 +37,8 @@ _PLAIN_REQUEST_FIELDS = (
     "recommender",
 )
 _PLAIN_STEERING_FIELDS = ("alpha_base", "slope", "alpha_min", "alpha_max", "span")
+# Not "1,000", which may as well be a thousand.
+_DECIMAL_COMMA = re.compile(r"[+-]?(0?,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
 class Form:
@@ -177,7 +181,7 @@ class Form:
         return Request(**fields | self._for_tagging(values), steering=Steering(**given))
 
     def for_run(self, values: Values) -> Values:
-        """With those references empty that were given for another question."""
+        """The form's values, without any counterpart or gold answer that was given for another question."""
         return values | {self.fields[name]: "" for name in (values[self.left_out] or "").split() if name in self.fields}
 
     def chosen_methods(self, values: Values) -> tuple[str, ...]:
@@ -218,3 +222,17 @@ class Form:
 
 def _strength(value: float, label: str, info: str) -> gr.Slider:
     return gr.Slider(0, 1, value, step=0.01, label=label, info=info)
+
+
+def read_number(value: Any, label: str, field: FieldInfo) -> Any:
+    """Checked by the request's own `field`, with an error that names the box by its label."""
+    text = str(value).strip()
+    if _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    kind: Any = field.rebuild_annotation()
+    try:
+        return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(text)
+    except ValidationError as error:
+        rule = error.errors()[0]["msg"].removeprefix("Input should be ").partition(",")[0]
+        rule = rule.replace("valid integer", "whole number").replace("valid number", "number")
+        raise InputError(f"“{label}” must be {rule}. Change it under Settings.") from None

@@ -1,20 +1,22 @@
-"""Where everything stands on the live page."""
+"""Where everything stands on the live page, and what fills the panels that explain a result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
 
 from canvas_core import Comparison
-from canvas_core.figures.markup import answers, tokens
-from ui.components import html
+from canvas_core.figures import curves, lean, schedule
+from canvas_core.figures.markup import answers, captions, tokens
+from canvas_core.figures.markup.text import heading
+from ui.components import html, plot
 from ui.examples import examples
 from ui.hosting.methods import MethodList
 from ui.live.form import Form, Values
 from ui.live.insights import Insights
-from ui.live.panels import Panels
 from ui.live.typed import NOTICE_CLICKS, WORD_CLICKS
 from ui.markup import frame, glossary
-from ui.optional import optional
+from ui.optional import HIDDEN, SHOWN, optional, shown_if
 from ui.visit import Visit
 
 # Passes the number on a clicked button to the server. The buttons are drawn anew each time, so the listener is outside.
@@ -29,6 +31,95 @@ window.canvasLab.onLink((fragment) => trigger("submit", {fragment}));
 watch("value", () => window.canvasLab.showing(element.querySelector(".share-link")?.hash));
 """
 _TERMS = ("canvas", "source-share", "lean", "steering-strength", "anchor-bias", "distance-moved")
+
+
+class Panels:
+    def __init__(self, methods: Sequence[str]) -> None:
+        """`methods` are all that may be added and that edit. Each gets a map of its tokens' lean."""
+        with gr.Column(elem_classes="panel-card"):
+            html(heading("What the model reads", "Its own tokens, each with the language of its letters"))
+            self.tokens = html(elem_id="tokens")
+        with optional(gr.Row, "panel-row", equal_height=False) as self.charts:
+            with optional(gr.Column, "panel-card", scale=2, min_width=300) as self.schedule_card:
+                html(heading("How hard to steer", "The adaptive α"))
+                self.schedule = plot("schedule")
+                self.schedule_caption = html(elem_id="schedule-caption")
+            with gr.Column(scale=3, min_width=300, elem_classes="panel-card"):
+                self.bias_heading = html(elem_id="bias-heading")
+                self.bias = plot("bias")
+                self.bias_caption = html(elem_id="bias-caption")
+        with optional(gr.Column, "panel-card") as self.similarity_card:
+            html(heading("Similarity to each anchor", "Anchor bias is the first curve minus the second"))
+            with gr.Row(elem_classes="chart-row"):
+                self.to_source, self.to_target = plot("to-source"), plot("to-target")
+            self.similarity_caption = html(elem_id="similarity-caption")
+        with optional(gr.Column, "panel-card") as self.lean_card:
+            html(heading("Token by token, layer by layer", "Which language each token's state leans toward"))
+            with gr.Row(elem_classes="chart-grid"):
+                self.base_lean, self.canvas_lean = plot("base-lean"), plot("canvas-lean")
+                self.method_cards, self.method_leans = {}, {}
+                for number, name in enumerate(methods):
+                    with optional(gr.Column, min_width=0) as self.method_cards[name]:
+                        self.method_leans[name] = plot(f"method-lean-{number}")
+            self.lean_caption = html(elem_id="lean-caption")
+        with optional(gr.Column, "panel-card") as self.routing_card:
+            html(heading("Expert routing", "Whose experts the mixed question is sent to"))
+            with gr.Row(elem_classes="chart-row"):
+                self.routing_cosine, self.routing_overlap = plot("routing-cosine"), plot("routing-overlap")
+            self.routing_caption = html(elem_id="routing-caption")
+
+    @property
+    def components(self) -> set[Any]:
+        return {
+            *(self.tokens, self.charts, self.schedule_card, self.schedule, self.schedule_caption),
+            *(self.bias_heading, self.bias, self.bias_caption),
+            *(self.similarity_card, self.to_source, self.to_target, self.similarity_caption),
+            *(self.lean_card, self.base_lean, self.canvas_lean, self.lean_caption),
+            *(self.routing_card, self.routing_cosine, self.routing_overlap, self.routing_caption),
+            *self.method_cards.values(),
+            *self.method_leans.values(),
+        }
+
+    def leading(self, result: Comparison) -> dict[Any, Any]:
+        """The tokens, α and anchor bias. Every other panel is hidden, so none keeps the last question's chart."""
+        measured = result.anchor_bias is not None
+        updates: dict[Any, Any] = dict.fromkeys((self.similarity_card, self.lean_card, self.routing_card), HIDDEN)
+        updates |= {self.charts: shown_if(measured), self.schedule_card: shown_if(result.steered)}
+        updates[self.tokens] = tokens.model_tokens(result)
+        if result.steered:
+            updates |= {self.schedule: schedule.figure(result), self.schedule_caption: captions.schedule(result)}
+        if measured:
+            updates |= {
+                self.bias_heading: captions.bias_heading(result),
+                self.bias: curves.anchor_bias(result),
+                self.bias_caption: captions.anchor_bias(result),
+            }
+        return updates
+
+    def details(self, result: Comparison) -> dict[Any, Any]:
+        """The panels further down."""
+        updates: dict[Any, Any] = {card: shown_if(name in result.edits) for name, card in self.method_cards.items()}
+        if result.anchor_bias is not None:
+            updates |= {
+                self.similarity_card: SHOWN,
+                self.to_source: curves.similarity(result, "source"),
+                self.to_target: curves.similarity(result, "target"),
+                self.similarity_caption: captions.similarity(result),
+                self.lean_card: SHOWN,
+                self.base_lean: lean.figure(result, "base"),
+                self.canvas_lean: lean.figure(result, "canvas"),
+                self.lean_caption: captions.lean(result),
+            }
+            for name in self.method_leans.keys() & result.edits.keys():
+                updates[self.method_leans[name]] = lean.figure(result, name)
+        if result.routing:
+            updates |= {
+                self.routing_card: SHOWN,
+                self.routing_cosine: curves.routing(result, "cosine"),
+                self.routing_overlap: curves.routing(result, "jaccard"),
+                self.routing_caption: captions.routing(result),
+            }
+        return updates
 
 
 class Layout:

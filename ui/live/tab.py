@@ -14,7 +14,7 @@ from ui.examples import examples, stored_results
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
 from ui.links import methods_in, read_fragment
-from ui.live import running, typed
+from ui.live import typed, updates
 from ui.live.form import DETECT, Values
 from ui.live.layout import Layout
 from ui.visit import Visit
@@ -46,7 +46,7 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
         gr.on(view.link.change, on.link, inputs | {view.link}, outputs, **ON_MODEL),
         gr.on(view.share.submit, on.followed_link, inputs, outputs, trigger_mode="multiple", **ON_MODEL),
     ):
-        on_failure(event, running.without_result(view), view.answers, "There is no answer.")
+        on_failure(event, updates.without_result(view), view.answers, "There is no answer.")
     gr.on(view.stop.click, Visit.stop, view.visit, **INSTANT)
     gr.on(form.run_methods.click, None, js=_TO_ANSWERS, **INSTANT)
 
@@ -76,7 +76,7 @@ class _Handlers:
             return alert(str(error))
 
     def run(self, values: Values) -> Iterator[Values]:
-        yield from running.run(self.view, self.models, self.view.form.for_run(values))
+        yield from updates.run(self.view, self.models, self.view.form.for_run(values))
 
     def example(self, values: Values, click: gr.EventData) -> Iterator[Values]:
         form, example = self.view.form, examples()[click.number]
@@ -84,11 +84,11 @@ class _Handlers:
         filled |= {form.source: "en", form.target: DETECT, form.passage: "", form.corrections: ""}
         ready = self.models.settled.is_set() and self.models.lab is not None
         if not ready and (result := stored_results().get(example.question)):
-            yield running.stored(self.view, values[self.view.visit], result)
+            yield updates.stored(self.view, values[self.view.visit], result)
             yield typed.filling(form, filled)
         else:
             yield typed.filling(form, filled)
-            yield from running.run(self.view, self.models, values | filled)
+            yield from updates.run(self.view, self.models, values | filled)
 
     def link(self, values: Values) -> Iterator[Values]:
         form, link = self.view.form, values[self.view.link] or ""
@@ -98,12 +98,12 @@ class _Handlers:
                 return
             _tagging(request)  # Word tags that do not fit the question are refused before they are kept.
         except InputError as error:
-            yield running.failed(self.view, error)
+            yield updates.failed(self.view, error)
             return
         methods = methods_in(link)
         filled = form.filled_with(request.but(rand=request.rand or "rand" in methods), methods)
         yield typed.filling(form, filled, typed=True)
-        yield from running.run(self.view, self.models, values | filled)
+        yield from updates.run(self.view, self.models, values | filled)
 
     def followed_link(self, values: Values, followed: gr.EventData) -> Iterator[Values]:
         yield from self.link(values | {self.view.link: followed.fragment})

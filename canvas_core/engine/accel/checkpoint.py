@@ -22,7 +22,7 @@ _LEAST_MAPPED = 2**21
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """Its safetensors files; none if it is stored some other way."""
+    """The model's safetensors files, or none if it is stored some other way."""
     if (single := folder / "model.safetensors").is_file():
         return [single]
     if (index := folder / "model.safetensors.index.json").is_file():

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from canvas_core.engine.accel.cpu_features import cpu_has_fast_bfloat16
+from canvas_core.engine.hardware import cpu_has_fast_bfloat16
 
 # A block of this many weights is still in the processor's cache when it has been widened.
 _WIDENED_AT_ONCE = 2**20

@@ -1,7 +1,13 @@
-"""Swaps a model's linear layers for quicker ones on a CPU, each only if it gives what the unpacked layer gives."""
+"""Swaps a model's linear layers for quicker ones on a CPU, each only if it gives what the unpacked layer gives.
+
+This is done in the background, whenever the model is idle.
+"""
 
 import logging
 import os
+import threading
+import time
+import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -19,6 +25,7 @@ from canvas_core.engine.accel.linears import (
     has_fbgemm,
     multiplies_in,
 )
+from canvas_core.engine.accel.openmp import ModelLock
 from canvas_core.engine.hardware import release_free_pages
 from canvas_core.errors import ModelError
 
@@ -30,6 +37,13 @@ LARGEST_COPY = 350e6
 _READ_TOGETHER = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 # The kernels are private to torch, so another release may lack one or call it otherwise.
 _UNAVAILABLE = (AttributeError, RuntimeError, TypeError)
+# Weights that take a second or two.
+_MOST_PACKED_AT_ONCE = 150e6
+# Longer than any pause within one question.
+_IDLE_SECONDS = 1.0
+# A model that is never left idle gives up a turn now and then, once its first answers are out.
+_FIRST_ANSWERS_SECONDS = 60.0
+_POLL_SECONDS = 0.1
 
 
 class WideningEmbedding(nn.Module):
@@ -178,7 +192,7 @@ def _checked(kind: type[CpuLinear], unpacked: Sequence[UnpackedLinear]) -> CpuLi
 
 @torch.inference_mode()
 def _same_experts(split: SplitExperts, experts: Any) -> bool:
-    """Some architectures gate in a way of their own. Both are run in the weights' 16 bits."""
+    """Whether the split experts give the originals' output in 16 bits. Some architectures gate in their own way."""
     states = 4 * _noise(1, experts.down_proj.shape[1]).to(experts.down_proj.dtype)
     inputs = (states, torch.tensor([[split.num_experts - 1, 0]]), states.new_tensor([[0.25, 0.75]]))
     return _near(split(*inputs), experts(*inputs), 0.03)
@@ -195,3 +209,52 @@ def _near(outputs: Tensor, expected: Tensor, tolerance: float) -> bool:
 @cache
 def _say_once(kind: str, reason: str) -> None:
     log.warning("Some layers run unpacked, which is slower, because %s cannot be used: %s.", kind, reason)
+
+
+class BackgroundPacking:
+    def __init__(self, steps: Iterator[None], lock: ModelLock) -> None:
+        self._steps, self._lock = steps, lock
+        self.done = False
+
+    def start(self) -> None:
+        # Not a daemon: Python aborts if it ends one that is inside torch. It ends by itself after the main thread.
+        threading.Thread(target=_run, args=(weakref.ref(self), self._lock), name="packing", daemon=False).start()
+
+    def finish(self) -> None:
+        """Does the rest now: for a long run, or before anything is timed."""
+        while not self.done:
+            self.step()
+
+    def step(self) -> None:
+        # Under the lock, since a pass that shared its cores with packing would be slowed severalfold.
+        with self._lock:
+            try:
+                next(self._steps)
+            except StopIteration:
+                self.done = True
+
+
+def start_packing(model: nn.Module, lock: ModelLock) -> BackgroundPacking:
+    packing = BackgroundPacking(pack(model), lock)
+    if unpacked_weights(model) > _MOST_PACKED_AT_ONCE:
+        packing.start()
+    else:
+        packing.finish()
+    return packing
+
+
+def _run(reference: "weakref.ref[BackgroundPacking]", lock: ModelLock) -> None:
+    """The thread holds the model only during a step, so a model that is dropped is freed."""
+    due = time.monotonic() + _FIRST_ANSWERS_SECONDS
+    own_release = None
+    while threading.main_thread().is_alive() and (packing := reference()) and not packing.done:
+        now = time.monotonic()
+        idle = lock.released_at == own_release or now - lock.released_at > _IDLE_SECONDS
+        turn = (idle and not lock.wanted) or now > due
+        if turn:
+            packing.step()
+            own_release, due = lock.released_at, max(due, time.monotonic() + _IDLE_SECONDS)
+        del packing
+        if not turn:
+            lock.release_threads()
+            time.sleep(_POLL_SECONDS)

@@ -9,17 +9,14 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from canvas_core.engine.accel.cuda_graphs import Capture, NoRoomToCapture, cuda_graph
-from canvas_core.engine.accel.decode_graph import ROWS, DecodeGraph
+from canvas_core.engine.accel.cuda_graphs import ROWS, Capture, DecodeGraph, NoRoomToCapture, cuda_graph
 from canvas_core.engine.accel.packing import unwrap
-from canvas_core.engine.batch import Batch
-from canvas_core.engine.cache import attends_to_all, is_joinable
 from canvas_core.engine.continuous_batching import ContinuousBatch
+from canvas_core.engine.decoding import Batch
 from canvas_core.engine.edit import Edit
-from canvas_core.engine.network import Network
-from canvas_core.engine.passes import CapturedStep, Prefill
-from canvas_core.engine.prefill import clean_prefill
-from canvas_core.engine.steered import steered_prefill
+from canvas_core.engine.kv_cache import attends_to_all, is_joinable
+from canvas_core.engine.network import CapturedStep, Network
+from canvas_core.engine.prefill import Prefill, clean_prefill, steered_prefill
 from canvas_core.errors import ModelError
 from canvas_core.request import Steering
 

@@ -15,7 +15,7 @@ ABOUT = About("CANVAS", "Pulls the other language’s tokens toward the question
 
 
 def canvas(question: Activations, **steering: Any) -> Edit | None:
-    """Its settings are the fields of `Steering`."""
+    """Runs CANVAS. Its settings are the fields of `Steering`."""
     return Canvas(Steering(**steering))(question)
 
 

@@ -9,9 +9,8 @@ from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.methods.catalogue import About
-from canvas_core.methods.fitting import TrainingSet
+from canvas_core.methods.fitting import TrainingSet, try_edits
 from canvas_core.methods.method import Weights, fitted_by
-from canvas_core.methods.tuning import try_edits
 from canvas_core.request import Steering
 
 # Its version goes up with that of `canvas`.

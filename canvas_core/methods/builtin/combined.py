@@ -5,10 +5,10 @@ import logging
 from canvas_core.engine.pipeline import BASE
 from canvas_core.errors import InputError, ModelError
 from canvas_core.methods.catalogue import About
-from canvas_core.methods.examples import mixed_examples
-from canvas_core.methods.glossing import glossed, glosses, named_places
-from canvas_core.methods.judging import confidence, flaw, weakest_token
+from canvas_core.methods.checks import confidence, flaw, weakest_token
+from canvas_core.methods.glosses import glossed, glosses, named_places
 from canvas_core.methods.method import Case, Choice, Plan
+from canvas_core.methods.prompts import mixed_examples
 from canvas_core.tagging import language_name
 
 ABOUT = About(

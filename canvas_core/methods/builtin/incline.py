@@ -14,9 +14,8 @@ from torch import Tensor
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit
 from canvas_core.methods.catalogue import About
-from canvas_core.methods.fitting import TrainingSet
+from canvas_core.methods.fitting import TrainingSet, try_edits
 from canvas_core.methods.method import Weights, fitted_by, in_one_pass
-from canvas_core.methods.tuning import try_edits
 from canvas_core.request import Steering
 
 ABOUT = About(

@@ -9,7 +9,7 @@ from torch import Tensor
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.edit import Edit
 from canvas_core.methods.catalogue import About
-from canvas_core.methods.distilling import distil
+from canvas_core.methods.distillation import distil
 from canvas_core.methods.fitting import TrainingSet
 from canvas_core.methods.method import Weights, fitted_by, in_one_pass
 

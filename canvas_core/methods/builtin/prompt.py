@@ -2,8 +2,8 @@
 
 from canvas_core.engine.pipeline import BASE
 from canvas_core.methods.catalogue import About
-from canvas_core.methods.examples import mixed_examples
 from canvas_core.methods.method import Case, Choice, Plan
+from canvas_core.methods.prompts import mixed_examples
 from canvas_core.tagging import language_name
 
 ABOUT = About("Examples", "Shows the model a few mixed questions with short answers first.", version=1, order=8)

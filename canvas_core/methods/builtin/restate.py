@@ -3,9 +3,9 @@
 from canvas_core.engine.pipeline import BASE
 from canvas_core.errors import InputError
 from canvas_core.methods.catalogue import About
-from canvas_core.methods.judging import confidence, flaw, weakest_token
+from canvas_core.methods.checks import confidence, flaw, weakest_token
 from canvas_core.methods.method import Case, Choice, Plan
-from canvas_core.methods.restating import has_failed, restating_question
+from canvas_core.methods.prompts import has_failed, restating_question
 from canvas_core.tagging import language_name
 
 ABOUT = About(

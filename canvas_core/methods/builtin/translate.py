@@ -3,7 +3,7 @@
 from canvas_core.engine.pipeline import BASE
 from canvas_core.methods.catalogue import About
 from canvas_core.methods.method import Case, Choice, Plan
-from canvas_core.methods.restating import has_failed, restating_question
+from canvas_core.methods.prompts import has_failed, restating_question
 from canvas_core.tagging import language_name
 
 ABOUT = About("Translate", "Has the model translate the question, and answer that.", version=1, order=9)

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from canvas_core.answers import Job, answer_all
 from canvas_core.backends.local import LocalBackend
-from canvas_core.conversation.asking import last_message_case, question, reply_lean, tag_turns
+from canvas_core.conversation.replies import last_message_case, question, reply_lean, tag_turns
 from canvas_core.conversation.turns import (
     NO_CONTEXT,
     PLAIN,

@@ -32,7 +32,7 @@ class _Watched(Mapping[str, Generation]):
 
 
 def latencies(job: Job, outcome: Outcome) -> dict[str, float]:
-    """In milliseconds. A method that chooses is also charged for the answers that it reads."""
+    """Each variant's time in milliseconds. A method that chooses is also charged for the answers that it reads."""
     case = job.case_after(outcome)
     network, question = case.network, job.question
     times = {BASE: _until(network, replace(question, methods={}), BASE)}

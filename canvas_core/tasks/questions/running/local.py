@@ -1,24 +1,30 @@
-"""A study's rows, answered and measured by a local model through the engine."""
+"""A study's rows, answered and measured by a local model through the answer path."""
 
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 
 from canvas_core import comparison
 from canvas_core.answers import Answers, answer_all
 from canvas_core.backends.local import LocalBackend
+from canvas_core.comparison import Prepared
 from canvas_core.engine import pipeline
+from canvas_core.engine.activations import matched_anchors
+from canvas_core.engine.edit import Edit, EditMethod
+from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Outcome, Question, Variant
-from canvas_core.engine.profiling import matched_anchors
 from canvas_core.engine.prompts import Prompt
 from canvas_core.measures.plane import Plane
+from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.methods.method import Choice
 from canvas_core.study.format import rounded
+from canvas_core.tagging import project, tag
 from canvas_core.tasks.questions.data.sets import balanced_sample
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Record, StoredAnswer
 from canvas_core.tasks.questions.rows import Row
@@ -26,7 +32,8 @@ from canvas_core.tasks.questions.running import stored_values
 from canvas_core.tasks.questions.running.latency import COMPARISON, latencies
 from canvas_core.tasks.questions.running.planning import Planner, Posed
 from canvas_core.tasks.questions.running.records import marked, record_of
-from canvas_core.tasks.questions.running.variants import sweep_edits
+from canvas_core.tasks.questions.settings import TAGGER_READS
+from canvas_core.tasks.questions.sweeps import Swept
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +92,7 @@ class LocalAnswerer:
         return _Job(row, comparison.prepare(self._network, request, self._backend.methods, posed.around), counterparts)
 
     def _answered(self, jobs: list[_Job]) -> list[Answers]:
-        """Their anchors are the in-context ones, since rows share their counterparts and those are run apart."""
+        """Answers the mixed questions. Their counterparts are run apart, since several rows share them."""
         prepared = [job.prepared for job in jobs]
         sweeps = [sweep_edits(self._network, each, self._swept) for each in prepared]
         asked = [
@@ -173,3 +180,52 @@ class LocalAnswerer:
                 if name not in self._swept
             }
         return found
+
+
+@dataclass(frozen=True)
+class SweepEdits:
+    edits: Mapping[str, Edit | None]  # by variant
+    decoded_as: Mapping[str, str]  # for each, the first variant with an equal edit
+
+    @property
+    def methods(self) -> dict[str, EditMethod]:
+        return {name: _giving(self.edits[name]) for name in self.decoded_as.values()}
+
+    def variants(self, decoded: Mapping[str, Variant]) -> dict[str, Variant]:
+        return {name: replace(decoded[self.decoded_as[name]], edit=edit) for name, edit in self.edits.items()}
+
+
+def sweep_edits(network: Network, prepared: Prepared, swept: Mapping[str, Swept]) -> SweepEdits:
+    """CANVAS's own edit is among them, since every sweep passes through its settings."""
+    edits = dict(_edits(network, prepared, swept)) if swept else {}
+    firsts = {
+        name: next(other for other in edits if other == name or _same(edits[other], edits[name])) for name in edits
+    }
+    return SweepEdits(edits, firsts)
+
+
+def _edits(network: Network, prepared: Prepared, swept: Mapping[str, Swept]) -> Iterator[tuple[str, Edit | None]]:
+    request = prepared.request
+    (activations,) = pipeline.activations(network, [prepared.question])
+    yield "canvas", Canvas(request.steering)(activations)
+    for name, variant in swept.items():
+        seen = activations
+        if variant.tagger:
+            references = {field: getattr(request, field) for field in TAGGER_READS.get(variant.tagger, ())}
+            if not all(references.values()):
+                continue
+            tagging = tag(request.question, request.source, request.target, tagger=variant.tagger, **references)
+            seen = replace(activations, tags=tuple(project(tagging, activations.offsets)))
+        yield name, Canvas(request.steering.but(**variant.steering))(seen)
+
+
+def _giving(edit: Edit | None) -> EditMethod:
+    return lambda _: edit
+
+
+def _same(a: Edit | None, b: Edit | None) -> bool:
+    """Equal in all that acts on the model. α and γ only say how an edit was reached."""
+    if a is None or b is None:
+        return a is b
+    assert a.tokens is not None and b.tokens is not None and a.add is not None and b.add is not None
+    return (a.layers, a.keep) == (b.layers, b.keep) and torch.equal(a.tokens, b.tokens) and torch.equal(a.add, b.add)

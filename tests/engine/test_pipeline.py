@@ -10,8 +10,7 @@ from canvas_core import Edit, Lab, Request, in_one_pass, load_method
 from canvas_core.comparison import prepare
 from canvas_core.engine import pipeline
 from canvas_core.engine.accel.experts import SplitExperts, can_split
-from canvas_core.engine.batching import batches
-from canvas_core.engine.pipeline import BASE, Question
+from canvas_core.engine.pipeline import BASE, Question, batches
 
 QUESTIONS = [f"Who wrote {'그 책 ' * count}in {1900 + count}?" for count in range(1, 25)]
 

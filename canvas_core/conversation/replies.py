@@ -1,13 +1,22 @@
-"""A conversation as a question for the engine. Steering across turns is our extension of CANVAS."""
+"""A conversation as a question for the engine, and its next reply three ways.
 
-from collections.abc import Callable, Sequence
+Steering across turns is our extension of CANVAS.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
-from canvas_core.conversation.turns import STEERED, Turn, instruction, spoken
+from canvas_core.conversation.chat import Chat, ChatReply, Replies, context_language
+from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, Turn, instruction, outcome, spoken
+from canvas_core.engine import pipeline
+from canvas_core.engine.decoding import sampling_for
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Question, Variant
 from canvas_core.engine.prompts import Examples, Prompt
 from canvas_core.errors import InputError
+from canvas_core.measures.reply_language import reply_language
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.methods.method import Case
 from canvas_core.request import Request, Steering
@@ -23,7 +32,10 @@ def question(
     tagging: Tagging | None = None,
     steering: Steering | None = None,
 ) -> Question:
-    """With `tagging` its lean is measured, and with `steering` too it gets the variant STEERED."""
+    """The conversation as a question for the engine.
+
+    With `tagging` its lean is measured, and with `steering` too it gets the variant STEERED.
+    """
     # Nothing is read from an untagged context, so it stands before the span, where the engine shares and keeps it.
     # A tagged one takes the template's opening along: after a cached prefix, attention needs a mask and twice the time.
     said = [(turn.role, turn.content) for turn in spoken(turns)]
@@ -60,7 +72,7 @@ def last_message_case(
 
 
 def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:
-    """Over the spoken turns joined. Words of earlier turns that are not in `source` are the target."""
+    """Tags the spoken turns as one text. Words of earlier turns that are not in `source` are the target."""
     turns = spoken(turns)
     words: list[Word] = []
     start = 0
@@ -96,3 +108,54 @@ def _check_fits(network: Network, prompt: Prompt, reply_tokens: int) -> None:
             f"The conversation takes {len(prompt.ids):,} tokens and the reply up to {reply_tokens:,}, but the model's "
             f"context holds {network.context:,}. Shorten or remove turns, or lower the reply length."
         )
+
+
+def stream_replies(network: Network, chat: Chat) -> Generator[Replies, None, None]:
+    """The first item has the measurements and no text, and each later one a token more. Bad input raises at once."""
+    turns = chat.with_languages()
+    control = chat.steering.layers(network.depth)
+    query, context = turns[-1].language, context_language(turns)
+    tagging = tag_turns(turns, query) if query and context else None
+    questions = [
+        question(network, turns, None, chat.max_new_tokens, tagging, chat.steering),
+        question(network, turns, chat.system_prompt.strip(), chat.max_new_tokens, tagging),
+    ]
+    sampling = sampling_for("".join(turn.content for turn in turns), chat.temperature, chat.top_p, chat.seed)
+    questions = [replace(each, sampling=sampling) for each in questions]
+    spoken = {turn.language for turn in turns if turn.language}
+
+    @cache
+    def language_of(text: str) -> str | None:
+        # The conversation's own languages first, since a short reply fits several.
+        return reply_language(text, spoken) or reply_language(text)
+
+    def reply(variant: pipeline.Variant) -> ChatReply:
+        generation = variant.generation
+        text = generation.text(network)
+        language = language_of(text) if generation.finish else None
+        return ChatReply(
+            text=text,
+            tokens=len(generation.ids),
+            finish=generation.finish,
+            language=language,
+            outcome=outcome(language, query, context, empty=not text) if generation.finish else None,
+            lean=reply_lean(variant),
+        )
+
+    def steps() -> Generator[Replies, None, None]:
+        with closing(pipeline.stream(network, questions)) as outcomes:
+            for without, prompted in outcomes:
+                plain = without.variants[pipeline.BASE]
+                steered = without.variants.get(STEERED, plain)
+                variants = {PLAIN: plain, SYSTEM: prompted.variants[pipeline.BASE], STEERED: steered}
+                yield Replies(
+                    query=query,
+                    context=context,
+                    alpha=steered.edit.alpha if steered.edit else None,
+                    steered_tokens=(questions[0].tags or ()).count("target") if steered.edit else 0,
+                    first_layer=control[0],
+                    last_layer=control[-1],
+                    replies={name: reply(variant) for name, variant in variants.items()},
+                )
+
+    return steps()

@@ -1,20 +1,22 @@
-"""One run, from the click to the last token, as updates to the page."""
+"""One run, from the click to the last token and the links that share it, as updates to the page."""
 
+import base64
+import json
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
 import gradio as gr
 
 from canvas_core import Comparison, InputError, ModelError, Request
 from canvas_core.figures.markup import answers
-from canvas_core.figures.markup.text import alert
+from canvas_core.figures.markup.text import alert, escape
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList, comparing
 from ui.hosting.runs import NeverRan, Run
+from ui.links import fragment
 from ui.live.form import Values
 from ui.live.layout import Layout
-from ui.live.share import share
 from ui.markup import frame
 from ui.optional import HIDDEN, SHOWN
 from ui.visit import Visit
@@ -95,3 +97,17 @@ def _answering(
 
 def _idle(view: Layout) -> Values:
     return {view.stop: gr.update(interactive=False)}
+
+
+def share(result: Comparison, answered_after: float | None = None, methods: Sequence[str] = ()) -> str:
+    """`answered_after` is when base and CANVAS were complete, in seconds. `methods` are the visitor's."""
+    took = f"{answered_after or result.seconds:.1f} s"
+    if answered_after and result.seconds - answered_after >= 0.1:
+        chosen = "the recommended answer" if result.recommended else "the methods that choose"
+        took += f", then {result.seconds - answered_after:.1f} s for {chosen}"
+    saved = base64.b64encode(json.dumps(result.to_dict(), ensure_ascii=False).encode()).decode()
+    return (
+        f'<p class="share"><span>{took}</span>'
+        f'<a class="share-link" href="{escape(fragment(result.request, methods))}">Copy a link to this run</a>'
+        f'<a download="canvas-result.json" href="data:application/json;base64,{saved}">Download JSON</a></p>'
+    )

@@ -7,8 +7,8 @@ from torch.nn.functional import cosine_similarity
 from benchmarks.plain import Plain
 from benchmarks.tiny_models import CHATML, tiny_tokenizer
 from canvas_core import InputError, Lab, Steering
-from canvas_core.conversation.asking import question, tag_turns
 from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat
+from canvas_core.conversation.replies import question, tag_turns
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
 from canvas_core.engine.prompts import ChatFormat
 

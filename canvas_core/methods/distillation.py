@@ -1,4 +1,4 @@
-"""Training an edit so that the model treats a mixed question as it treats the source one. No gold answer is read."""
+"""Trains an edit so that the model treats a mixed question as it treats the source one. No gold answer is read."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -17,10 +17,10 @@ from canvas_core.engine.pipeline import BASE, Question
 from canvas_core.engine.prompts import Prompt
 from canvas_core.engine.teacher_forcing import Forced, check_trainable, forced_pass
 from canvas_core.errors import InputError
-from canvas_core.methods.examples import source_examples
+from canvas_core.methods.checks import weakest_token
 from canvas_core.methods.fitting import TrainingSet
-from canvas_core.methods.judging import weakest_token
 from canvas_core.methods.method import Weights
+from canvas_core.methods.prompts import source_examples
 from canvas_core.progress import Progress
 from canvas_core.request import Request
 
@@ -91,7 +91,10 @@ def distil(
 
 
 def _teacher_prompt(network: Network, request: Request) -> Prompt:
-    """With examples, or many answers would be sentences that reach their fact too late to teach it."""
+    """The source question after examples.
+
+    Without them, many answers would be sentences that reach their fact too late to teach it.
+    """
     question, examples = str(request.source_question), source_examples(request.source)
     return network.prompt(request.instruction, question, _ANSWER_TOKENS, examples=examples, around=request.around)
 

@@ -7,8 +7,7 @@ import torch
 from torch.nn.functional import pad
 from transformers.cache_utils import DynamicLayer
 
-from canvas_core.engine.cache import join, keep_rows
-from canvas_core.engine.growable_kv_cache import GrowableLayer
+from canvas_core.engine.kv_cache import GrowableLayer, join, keep_rows
 
 
 def layer_of(keys):

@@ -13,7 +13,7 @@ import torch
 from huggingface_hub.utils import httpx
 
 from canvas_core import InputError, Lab, ModelError
-from canvas_core.engine import hardware, loading
+from canvas_core.engine import hardware, loader
 from canvas_core.engine.presets import PRESETS, SMALL_MODELS
 from tests.conftest import SMALLEST_REAL_MODEL
 from ui.hosting.host import ModelHost
@@ -92,8 +92,8 @@ def test_a_connection_that_drops_during_the_download_is_named(folder, monkeypatc
     def drop(*_):
         raise httpx.ReadError("Connection reset by peer")
 
-    monkeypatch.setattr(loading.hub, "locate", lambda *_: ("main", False))
-    monkeypatch.setattr(loading.hub, "download_weights", drop)
+    monkeypatch.setattr(loader.hub, "locate", lambda *_: ("main", False))
+    monkeypatch.setattr(loader.hub, "download_weights", drop)
     with pytest.raises(ModelError, match=r"cannot be downloaded.*Connection reset"):
         Lab.load(folder)
 
@@ -114,9 +114,9 @@ def test_a_model_too_large_is_refused_before_its_weights_are_read(folder):
 
 def test_with_no_name_the_first_working_preset_is_used_and_named(folder, tmp_path, monkeypatch):
     said = []
-    monkeypatch.setattr(loading, "PRESETS", (str(tmp_path), str(folder)))
-    monkeypatch.setattr(loading.log, "handle", lambda record: said.append(record.getMessage()))
-    loading.log.setLevel(logging.INFO)
+    monkeypatch.setattr(loader, "PRESETS", (str(tmp_path), str(folder)))
+    monkeypatch.setattr(loader.log, "handle", lambda record: said.append(record.getMessage()))
+    loader.log.setLevel(logging.INFO)
     info = Lab.load().info
     assert info.name == str(folder)
     assert [str(tmp_path) in reason for reason in info.passed_over] == [True]

@@ -1,12 +1,14 @@
-"""A mixed question with as many of its other-language words as possible put into the source language."""
+"""Puts a mixed question's other-language words into the source language, by the dictionary and the Unicode CLDR."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
+from babel import Locale, localedata
+from babel.core import get_global
 
 from canvas_core.methods.dictionary import dictionary
-from canvas_core.methods.place_names import place_names
 from canvas_core.tagging import Tagging, Word
 
 SURE_FROM = 0.25
@@ -70,3 +72,30 @@ def _is_one_word(word: Word) -> bool:
 
 def _within(word: Word, names: Sequence[Gloss]) -> bool:
     return any(name.start <= word.start < name.end for name in names)
+
+
+@lru_cache(maxsize=64)
+def place_names(target: str, source: str) -> dict[str, str]:
+    """Maps the case-folded names of countries, cities, languages and currencies in `target` to those in `source`.
+
+    Where two things share a name, a country comes first.
+    """
+    theirs, ours = _names(target), _names(source)
+    return {name.casefold(): ours[key] for key, name in theirs.items() if key in ours}
+
+
+def _names(code: str) -> dict[tuple[str, str], str]:
+    code = {"tl": "fil"}.get(code, code)
+    if code == "und" or not localedata.exists(code):
+        return {}
+    locale = Locale(code)
+    # A zone has no city of its own where the language spells it as the zone's id does.
+    cities = {zone: zone.rpartition("/")[2].replace("_", " ") for zone in get_global("zone_territories")}
+    cities |= {zone: names["city"] for zone, names in locale.time_zones.items() if "city" in names}
+    kinds = {
+        "city": cities,
+        "language": {key: name for key, name in locale.languages.items() if len(key) == 2},
+        "currency": locale.currencies,
+        "country": locale.territories,
+    }
+    return {(kind, key): name for kind, names in kinds.items() for key, name in names.items()}

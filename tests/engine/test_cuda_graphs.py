@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab
 from canvas_core.engine import hardware
-from canvas_core.engine.accel import decode_graph, trial_run
+from canvas_core.engine.accel import cuda_graphs, trial_run
 from canvas_core.engine.accel.trial_run import capture_steps
 from canvas_core.engine.presets import WORKING_BYTES
 from tests.engine.test_continuous_batching import QUESTIONS, staggered, talkative
@@ -62,10 +62,10 @@ def test_captured_steps_equal_ordinary_ones(tiny_folder, family, monkeypatch):
     expected = staggered(ordinary, QUESTIONS)
     # So that the longest question outgrows the buffers on its way.
     longest = ordinary.network.chat.prompt(expected[1].request.instruction, QUESTIONS[1])
-    monkeypatch.setattr(decode_graph, "_COLUMNS", len(longest.ids) + 7)
-    lab, launched, step = captured(tiny_folder(family)), [], decode_graph.DecodeGraph.step
+    monkeypatch.setattr(cuda_graphs, "_COLUMNS", len(longest.ids) + 7)
+    lab, launched, step = captured(tiny_folder(family)), [], cuda_graphs.DecodeGraph.step
     monkeypatch.setattr(
-        decode_graph.DecodeGraph, "step", lambda own, *args: launched.append(len(own._ids)) or step(own, *args)
+        cuda_graphs.DecodeGraph, "step", lambda own, *args: launched.append(len(own._ids)) or step(own, *args)
     )
 
     for result, wanted in zip(staggered(lab, QUESTIONS), expected, strict=True):
@@ -97,7 +97,7 @@ def test_a_graph_that_gives_other_logits_is_not_used(tiny_folder):
 def test_only_the_steps_that_there_is_memory_for_are_captured(tiny_folder, monkeypatch):
     lab = Lab.load(tiny_folder())
     config = lab.network.module.config
-    row_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * 4 * decode_graph._COLUMNS
+    row_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * 4 * cuda_graphs._COLUMNS
     monkeypatch.setattr(hardware, "free_bytes", lambda _: WORKING_BYTES + 7 * row_bytes)
     capture_steps(lab.network, operations_again)
     assert [len(each._ids) for each in lab.network.decode_graphs] == [2, 4]

@@ -1,6 +1,7 @@
-"""From a model's name to a network that is known to work."""
+"""Makes a network that is known to work, from a model's name or around a model that the user has loaded."""
 
 import copy
+import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,23 +13,30 @@ import torch
 import transformers
 from huggingface_hub.utils import httpx
 from safetensors import SafetensorError
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils.logging import set_tqdm_hook
 
-from canvas_core.engine import adapters, hardware, hub, quantizing
+from canvas_core.engine import adapters, hardware, hub
 from canvas_core.engine.accel import checkpoint, packing
-from canvas_core.engine.accel.background_packing import start_packing
+from canvas_core.engine.accel.packing import start_packing
 from canvas_core.engine.accel.trial_run import speed_up
 from canvas_core.engine.network import Network
-from canvas_core.engine.placement import Placement, Wish, place
+from canvas_core.engine.placement import SCHEMES, Placement, Wish, check_quantize, import_bitsandbytes, place, size_of
 from canvas_core.engine.presets import PRESETS, Size
-from canvas_core.engine.prompts import ChatFormat
-from canvas_core.engine.templates import check_template
+from canvas_core.engine.prompts import ChatFormat, check_template
 from canvas_core.errors import InputError, ModelError
 from canvas_core.progress import OnProgress, Progress
 from canvas_core.result import ModelInfo
 
 log = logging.getLogger(__name__)
+_HASHED_OF_EACH_WEIGHT = 64
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ def load(
 
     Without `trial` the model is never run, and the caller owes it a `speed_up` where it can run.
     """
-    quantizing.check_choice(quantize)
+    check_quantize(quantize)
     check_template(template)
     if adapter and not name:
         name, adapter = adapter, None  # It names its own base model.
@@ -136,7 +144,7 @@ def _load_one(
         on_cpu = optimize and wish.device.type == "cpu"
         # An adapter is merged into weights of the full precision, so those cannot stay as they are stored.
         packs = on_cpu and not stored_quantisation(config) and not adapter
-        placement = _placement(config, _size_on_cpu(skeleton, config) if packs else quantizing.size_of(skeleton), wish)
+        placement = _placement(config, _size_on_cpu(skeleton, config) if packs else size_of(skeleton), wish)
         if placement.reason:
             log.warning("%s", placement.reason)
         folder = hub.download_weights(name, revision, on_progress) if revision else Path(name)
@@ -191,22 +199,25 @@ def _load_one(
 
 
 def _size_on_cpu(skeleton: Any, config: Any) -> Size:
-    """As packing holds it. The configuration says how the weights are stored, before they are downloaded."""
+    """The model's size once it is packed.
+
+    The configuration says how the weights are stored, before they are downloaded.
+    """
     kept = {each for module in skeleton.modules() if checkpoint.stays_narrow(module) for each in module.parameters()}
     narrow = sum(each.numel() for each in kept) if config.dtype in (torch.bfloat16, torch.float16) else 0
     head = skeleton.get_output_embeddings().weight
     copied = head is skeleton.get_input_embeddings().weight and head.numel() <= packing.LARGEST_COPY
-    return replace(quantizing.size_of(skeleton), narrow=narrow, copied=head.numel() if copied else 0)
+    return replace(size_of(skeleton), narrow=narrow, copied=head.numel() if copied else 0)
 
 
 def _placement(config: Any, size: Size, wish: Wish) -> Placement:
     free = {device: hardware.free_bytes(device) for device in hardware.usable_devices(wish.device)}
     # Such a checkpoint is smaller than its parameter count says, and cannot be quantised again.
     if stored := stored_quantisation(config):
-        if wish.quantize in quantizing.SCHEMES and wish.quantize != stored:
+        if wish.quantize in SCHEMES and wish.quantize != stored:
             raise ModelError(f"it is stored as {stored}, and cannot become {wish.quantize}. Leave out --quantize.")
-        if stored in (*quantizing.SCHEMES, "fp4"):
-            quantizing.import_bitsandbytes()
+        if stored in (*SCHEMES, "fp4"):
+            import_bitsandbytes()
         return Placement(wish.dtypes[0], None, free)
     return place(size, wish, free)
 
@@ -247,3 +258,49 @@ def _loading_bar(name: str, on_progress: OnProgress) -> Iterator[None]:
 
 def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0]
+
+
+def around_model(model: Any, tokenizer: Any, template: str | None, revision: str | None) -> tuple[Network, ModelInfo]:
+    """The user's model must stay as it is, so it gets no speed-up.
+
+    Each of them changes the model, or keeps states that training it would outdate.
+    """
+    # peft puts its layers into the model that it wraps.
+    module = model.get_base_model() if hasattr(model, "get_base_model") else model
+    if not isinstance(module, PreTrainedModel):
+        raise InputError(
+            f"from_model takes a transformers or peft model, not {type(model).__name__}. "
+            "For a name or a folder, use Lab.load. For a compiled or wrapped model, give the one inside."
+        )
+    if not isinstance(tokenizer, PreTrainedTokenizerBase):
+        raise InputError(f"from_model takes the model's tokenizer after the model, not {type(tokenizer).__name__}.")
+    check_template(template)
+    name = module.name_or_path or type(module).__name__
+    try:
+        if not module.can_generate() or getattr(module.config, "is_encoder_decoder", False):
+            raise ModelError("it is not a causal language model. Load it with AutoModelForCausalLM.")
+        adapter = adapters.describe(model)
+        network = Network(module, ChatFormat(tokenizer, template), optimize=False, owner=model)
+        speed_up(network)
+    except ModelError as error:
+        raise ModelError(f"Cannot use {name}: {error}") from None
+    info = ModelInfo(
+        name=name,
+        revision=revision or (None if Path(name).is_dir() else _fingerprint(module)),
+        device=str(network.device),
+        device_count=len({weight.device for weight in module.parameters() if weight.is_cuda}) or 1,
+        dtype=str(module.dtype).removeprefix("torch."),
+        layers=network.depth,
+        quantize=stored_quantisation(module.config),
+        template_date=network.chat.date,
+        adapter=adapter,
+        template=template,
+    )
+    return network, info
+
+
+def _fingerprint(module: Any) -> str:
+    """A loaded model does not know its commit, so the first values of each weight tell checkpoints apart."""
+    held = (weight.detach().flatten() for weight in module.parameters() if not weight.is_meta)
+    values = [weight[:_HASHED_OF_EACH_WEIGHT].tolist() for weight in held]
+    return f"{hashlib.sha256(repr(values).encode()).hexdigest()[:16]}-in-memory"
