@@ -292,14 +292,16 @@ def _needs_one_pass(question: Question) -> bool:
     return not question.methods or (alone and not any(map(reads_states, question.methods.values())))
 
 
-def _prefill_once(network: Network, questions: Sequence[Question], room: int) -> Prefilled:
+def _prefill_once(
+    network: Network, questions: Sequence[Question], room: int, longest_prefix: int | None = None
+) -> Prefilled:
     edits: list[Edit | None] = []
     rows = []
     for index, question in enumerate(questions):
         planned = {name: plan_edit(name, each, unread(network, question)) for name, each in question.methods.items()}
         edits.append(next(iter(planned.values()), None))
         rows.append(dict.fromkeys(planned if edits[-1] else [BASE, *planned], index))
-    longest_prefix = 0 if any(edit and edit.before for edit in edits) else None
+    longest_prefix = 0 if any(edit and edit.before for edit in edits) else longest_prefix
     only = clean_prefill(network, [each.prompt for each in questions], room, longest_prefix=longest_prefix, edits=edits)
     seen = [_activations(only, index, question) for index, question in enumerate(questions)]
     return Prefilled(only, seen, only, rows, Decoder(network, only, list(map(_decode_row, questions, edits))))
@@ -333,8 +335,12 @@ def _start_served(network: Network, question: Question) -> tuple[list[Outcome], 
     # After a cache, attention needs a mask and takes twice as long, which a short opening does not repay.
     worth_keeping = 8 * question.common_prefix > len(question.prompt.ids)
     kept = min(question.common_prefix, _LONGEST_KEPT_PREFIX) if worth_keeping else 0
-    clean = clean_prefill(network, [question.prompt], 0, longest_prefix=kept, keep_states=bool(question.methods))
-    *_, rows, decoder = prefill_variants(network, [replace(question, answer_base=False)], clean)
+    alone = replace(question, answer_base=False)
+    if alone.methods and _needs_one_pass(alone):
+        *_, rows, decoder = _prefill_once(network, [alone], 0, longest_prefix=kept)
+    else:
+        clean = clean_prefill(network, [alone.prompt], 0, longest_prefix=kept, keep_states=bool(alone.methods))
+        *_, rows, decoder = prefill_variants(network, [alone], clean)
     variants = {name: Variant(decoder.rows[row].edit, _UNMEASURED, None) for name, row in rows[0].items()}
     return [Outcome(None, variants)], rows, decoder
 

@@ -83,6 +83,10 @@ def test_a_method_that_reads_no_states_takes_one_pass(tiny_lab, tokens_read, par
         same(a.variants["bend"].generation, b.variants["bend"].generation) for a, b in zip(found, expected, strict=True)
     )
     assert not same(found[0].variants["bend"].generation, expected[0].variants[BASE].generation)
+    tokens_read[:] = [0] * len(tokens_read)
+    (served,) = pipeline.run(network, [replace(asked[0], methods={"bend": marked}, served=True)])
+    assert len(set(tokens_read)) == 1
+    assert same(served.variants["bend"].generation, expected[0].variants["bend"].generation)
 
 
 def test_a_batch_has_one_opening_and_on_a_cpu_little_padding(tiny_folder):
