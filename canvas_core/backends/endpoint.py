@@ -33,9 +33,16 @@ THINKING_ADVICE = (
 # If this many replies are all cut off before an answer, so would the rest be.
 _FIRST_REPLIES = 8
 _OWN_FIELDS = ("model", "messages", "stream")
-_ABOUT_THE_REQUEST = (400, 413, 422)
+# A 403 is about the key, or on OpenRouter about one moderated request.
+_ABOUT_THE_REQUEST = (400, 403, 413, 422)
+_FILTERED = "The endpoint's content filter refused it."
+_FILTER_CODES = ("content_filter", "content_policy_violation")
+_PROVIDER_FAILED = 502
+_SENT_STATUS = "canvas_sent_status"
+_SERVER_ADVICE = "The fault is the provider's. Try again later, or raise the retries."
 _ADVICE = {
     401: "Set a valid key in {variable}.",
+    402: "Add credit to the account of the key in {variable}.",
     403: "Set a key in {variable} that may use this model.",
     404: "Check the model's name, and that the URL ends like /v1.",
     429: "Wait, or lower the concurrency.",
@@ -67,6 +74,12 @@ class _Message(BaseModel):
     """Reasoning comes in a field or a part of its own, which is not read, or between marks in the text."""
 
     content: str | list[_Part | str] | None = None
+    refusal: str | None = None
+
+    @property
+    def refuses(self) -> bool:
+        parts = self.content if isinstance(self.content, list) else []
+        return bool(self.refusal) or any(isinstance(part, _Part) and part.type == "refusal" for part in parts)
 
     @property
     def answer(self) -> str:
@@ -94,7 +107,11 @@ class _Completion(BaseModel):
 
 
 class _RefusedError(ModelError):
-    pass
+    """The server turned a request down, and may take others."""
+
+    def __init__(self, message: str, refusal: str) -> None:
+        super().__init__(message)
+        self.refusal = refusal
 
 
 class Endpoint:
@@ -151,7 +168,7 @@ class Endpoint:
             default_headers={"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit},  # type: ignore[dict-item]
             timeout=timeout,
             max_retries=retries,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"response": [_set_true_status]}),
         )
 
     @property
@@ -189,7 +206,7 @@ class Endpoint:
             finally:
                 pool.shutdown(cancel_futures=True)
         self._has_answered |= any(reply.text for reply in replies)
-        self.empty_replies += sum(not reply.text for reply in replies)
+        self.empty_replies += sum(not reply.text and not reply.refusal for reply in replies)
         self.unfinished_thoughts += sum(not reply.text and reply.finish == "length" for reply in replies)
         return replies
 
@@ -206,8 +223,8 @@ class Endpoint:
         try:
             return self._ask(messages, max_tokens)
         except _RefusedError as error:
-            refusal = str(error)
-        # One overlong conversation must not stop a run, and a wrong model name must. A greeting tells them apart.
+            refusal = error.refusal
+        # One overlong conversation must not stop a run, and a bad key or model name must. A greeting tells them apart.
         self._ask([{"role": message["role"], "content": "Hi"} for message in messages], max_tokens)
         return Completion("", refusal=refusal)
 
@@ -226,8 +243,11 @@ class Endpoint:
             response = self._client.chat.completions.with_raw_response.create(**request)
             completion = _Completion.model_validate_json(response.http_response.content)
         except openai.APIStatusError as error:
-            kind = _RefusedError if error.status_code in _ABOUT_THE_REQUEST else ModelError
-            failure = kind(self._explain(error.status_code, error.body))
+            sent_status = error.response.extensions.get(_SENT_STATUS)
+            said = _error_in(error.response.content) if sent_status else error.body
+            if error.status_code in _ABOUT_THE_REQUEST and _is_filtered(said):
+                return Completion("", refusal=_FILTERED)
+            failure = self._failure(error.status_code, said, sent_status)
         except openai.APITimeoutError:
             failure = ModelError(f"The endpoint at {self.host} did not answer in time. Raise the time-out.")
         except openai.APIConnectionError:
@@ -236,19 +256,28 @@ class Endpoint:
             failure = ModelError(f"{self.host} did not answer with a chat completion. Check that the URL is the API's.")
         else:
             choice, usage = completion.choices[0], completion.usage or _Usage()
-            text = self._without_key((choice.message or _Message()).answer)
+            message = choice.message or _Message()
+            # What came before a filter cut in is no answer.
+            if (choice.finish_reason or "").startswith("content_filter"):
+                return Completion("", refusal=_FILTERED)
+            if message.refuses or choice.finish_reason == "refusal":
+                return Completion("", refusal="The model refused to answer it.")
+            text = self._without_key(message.answer)
             finish: Finish = "length" if choice.finish_reason == "length" else "stop"
             return Completion(text, finish, usage.completion_tokens, usage.prompt_tokens)
         # Raised out here, so that the client's own error, with the request's headers, is not chained to it.
         raise failure
 
-    def _explain(self, status: int, body: object) -> str:
+    def _failure(self, status: int, body: object, sent_status: int | None) -> ModelError:
         said = body.get("message") or body.get("detail") or body.get("error") if isinstance(body, dict) else body
         # A server that turns a key down tends to quote it.
         words = said.split()[:60] if isinstance(said, str) and status not in (401, 403) else []
         quoted = " ".join("[hidden]" if self._may_show_key(word) else word[:100] for word in words)
-        advice = _ADVICE.get(status, "").format(variable=self._key_variable)
-        return f"The endpoint answered with HTTP {status}{f' ({quoted})' if quoted else ''}. {advice}".strip()
+        how = "reported a failure in place of an answer" if sent_status else f"answered with HTTP {status}"
+        what = f"The endpoint {how}{f' ({quoted})' if quoted else ''}."
+        advice = _ADVICE.get(status, _SERVER_ADVICE * (status >= 500)).format(variable=self._key_variable)
+        message = f"{what} {advice}".strip()
+        return _RefusedError(message, refusal=what) if status in _ABOUT_THE_REQUEST else ModelError(message)
 
     def _may_show_key(self, word: str) -> bool:
         """Whether a word shares a stretch with the key, or is long enough to be the key in some encoding."""
@@ -258,6 +287,36 @@ class Endpoint:
     def _without_key(self, text: str) -> str:
         # Local servers take placeholders such as "EMPTY", which are ordinary words.
         return text.replace(self._key, "[hidden]") if len(self._key) >= 12 else text
+
+
+def _set_true_status(response: Any) -> None:
+    """A router sends 200 before its provider has answered. With the failure's own status, the client retries it."""
+    if response.status_code == 200 and (error := _error_in(response.read())):
+        code = str(error.get("code"))
+        response.extensions[_SENT_STATUS] = response.status_code
+        usual = 400 if _is_filtered(error) else _PROVIDER_FAILED
+        response.status_code = int(code) if regex.fullmatch(r"[45][0-9][0-9]", code) else usual
+
+
+def _error_in(content: bytes) -> dict[str, Any] | None:
+    """The error object at the top of a body or in its first choice, or one that stands for a bare failure."""
+    try:
+        body = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    choices = body.get("choices") if isinstance(body, dict) else None
+    for place in (body, *(choices[:1] if isinstance(choices, list) else ())):
+        if isinstance(place, dict) and (error := place.get("error") or place.get("finish_reason") == "error"):
+            return error if isinstance(error, dict) else {"message": error}
+    return None
+
+
+def _is_filtered(error: object) -> bool:
+    """Azure and OpenAI name the filter in a code, and OpenRouter quotes the input that it flagged."""
+    if not isinstance(error, dict):
+        return False
+    flagged = isinstance(error.get("metadata"), dict) and "flagged_input" in error["metadata"]
+    return flagged or error.get("code") in _FILTER_CODES or error.get("type") in _FILTER_CODES
 
 
 def _described(fields: dict[str, Any]) -> str:

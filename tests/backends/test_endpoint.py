@@ -82,7 +82,7 @@ def test_empty_replies_are_counted_and_one_refused_conversation_spares_the_rest(
     with scripted(lambda body: answers.get(body["messages"][0]["content"], completion("ok"))) as server:
         endpoint = Endpoint(server.url, "m")
         null, blank, long, fine = endpoint.replies(said("null", "blank", "long", "fine"), 4)
-    assert (null.text, null.finish, blank.text, fine.text, endpoint.empty_replies) == ("", "length", "", "ok", 3)
+    assert (null.text, null.finish, blank.text, fine.text, endpoint.empty_replies) == ("", "length", "", "ok", 2)
     assert "Too long." in long.refusal
 
 
