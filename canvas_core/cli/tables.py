@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import typer
 from rich import box
@@ -13,9 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from canvas_core.cli.terminal import printable
-
-if TYPE_CHECKING:
-    from canvas_core.study import table as data
+from canvas_core.figures.columns import folded
+from canvas_core.study import table as data
 
 log = logging.getLogger(__name__)
 _GAP = 2
@@ -37,7 +36,7 @@ class _Shown(NamedTuple):
         return min(self.widest, max(min(halves), *map(cell_len, self.cells)))
 
 
-def show_report(report: "data.Report", asked: Sequence[str], *, as_json: bool, several_runs: bool = True) -> None:
+def show_report(report: data.Report, asked: Sequence[str], *, as_json: bool, several_runs: bool = True) -> None:
     """Prints the report. `asked` are the keys of --tables."""
     if empty := [key for key in asked if key not in report.tables]:
         log.warning("These runs have no data for: %s.", ", ".join(empty))
@@ -47,7 +46,7 @@ def show_report(report: "data.Report", asked: Sequence[str], *, as_json: bool, s
         _print_report(report, Console(highlight=False), details=bool(asked), several_runs=several_runs)
 
 
-def _print_report(report: "data.Report", console: Console, *, details: bool, several_runs: bool) -> None:
+def _print_report(report: data.Report, console: Console, *, details: bool, several_runs: bool) -> None:
     for key, table in report.tables.items():
         if details or not table.detail:
             console.print(Text.assemble((table.title, "bold"), (f"  [{key}]", "dim")))
@@ -62,7 +61,7 @@ def _print_report(report: "data.Report", console: Console, *, details: bool, sev
         console.print(Text(f"Longer tables are in --json and --csv, or print with --tables {','.join(hidden)}", "dim"))
 
 
-def _parts(table: "data.Table") -> Iterator[tuple["data.Cell", "data.Table"]]:
+def _parts(table: data.Table) -> Iterator[tuple[data.Cell, data.Table]]:
     """Where a run has several rows, its name goes above them and not into a column, to leave room for figures."""
     if table.columns[0].name != "run" or table.columns[1].role != "key":
         yield None, table
@@ -71,18 +70,16 @@ def _parts(table: "data.Table") -> Iterator[tuple["data.Cell", "data.Table"]]:
         yield run, table.model_copy(update={"rows": tuple(rows)})
 
 
-def _blocks(table: "data.Table", *, with_run: bool) -> list[list[_Shown]]:
+def _blocks(table: data.Table, *, with_run: bool) -> list[list[_Shown]]:
     """The columns as text, in the blocks that must stay together: a value and its interval."""
     blocks: list[list[_Shown]] = []
     widest = _WIDEST_ALONE if sum(column.role != "key" for column in table.columns) == 1 else _WIDEST
-    for index, column in enumerate(table.columns):
-        cells = [_formatted(row[index], column.format) for row in table.rows]
-        if column.role == "low":
-            highs = [_formatted(row[index + 1], column.format) for row in table.rows]
-            spans = [low if low == "–" else f"{low} to {high}" for low, high in zip(cells, highs, strict=True)]
-            blocks[-1].append(_Shown(column.heading, spans, "value"))
-        elif column.role != "high" and (with_run or column.name != "run"):
-            blocks.append([_Shown(column.heading, cells, column.role, widest)])
+    for column, cells, interval_heading, intervals in folded(table):
+        if with_run or column.name != "run":
+            blocks.append([_Shown(column.heading, [_formatted(c, column.format) for c in cells], column.role, widest)])
+        if interval_heading:
+            spans = [" to ".join(_formatted(end, column.format) for end in ends) if ends else "–" for ends in intervals]
+            blocks[-1].append(_Shown(interval_heading, spans, "value"))
     return blocks
 
 

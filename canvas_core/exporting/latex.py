@@ -7,6 +7,7 @@ from typing import NamedTuple
 import regex
 
 from canvas_core.exporting.latex_text import DEFINITIONS, breakable, escaped
+from canvas_core.figures.columns import folded
 from canvas_core.figures.dashboards import names
 from canvas_core.figures.markup.document import asset
 from canvas_core.study.table import Cell, Column, Table
@@ -68,15 +69,11 @@ def floats_file(floats: Sequence[str]) -> str:
 
 def _columns(table: Table) -> Iterator[_Set]:
     """Values that are all blank are left out."""
-    cells = {column.name: [row[at] for row in table.rows] for at, column in enumerate(table.columns)}
-    for at, column in enumerate(table.columns):
-        own = cells[column.name]
-        if column.role in ("key", "text"):
-            yield _words(column, own)
-        elif column.role == "value" and any(cell is not None for cell in own):
-            ends = [cells[each.name] for each in table.columns[at + 1 : at + 3]]
-            estimated = ends and table.columns[at + 1].role == "low"
-            yield _figures(column, own, list(zip(*ends, strict=True)) if estimated else [])
+    for column, cells, interval_heading, intervals in folded(table):
+        if column.role != "value":
+            yield _words(column, cells)
+        elif any(cell is not None for cell in cells):
+            yield _figures(column, cells, intervals if interval_heading else [])
 
 
 def _words(column: Column, cells: Sequence[Cell]) -> _Set:
@@ -94,14 +91,12 @@ def _words(column: Column, cells: Sequence[Cell]) -> _Set:
     return _Set(column.role == "key", alignment, heading, [latex[cell] for cell in cells], width, lines)
 
 
-def _figures(column: Column, values: Sequence[Cell], intervals: Sequence[tuple[Cell, ...]]) -> _Set:
+def _figures(column: Column, values: Sequence[Cell], intervals: Sequence[tuple[Cell, Cell] | None]) -> _Set:
     heading, least = _heading(column.heading, "r")
     cells = [_number(value, column.format) for value in values]
     alignment, width = "r", max(map(_text_width, cells))
     if intervals:
-        spans = [
-            "" if None in ends else f"[{', '.join(_number(end, column.format) for end in ends)}]" for ends in intervals
-        ]
+        spans = [f"[{', '.join(_number(end, column.format) for end in ends)}]" if ends else "" for ends in intervals]
         cells = [f"{cell} & {{\\scriptsize{span}}}" for cell, span in zip(cells, spans, strict=True)]
         alignment, heading = r"r@{\ }l", f"\\multicolumn{{2}}{{c}}{{{_heading(column.heading, 'c')[0]}}}"
         width += 0.8 * max(map(_text_width, spans)) + 1

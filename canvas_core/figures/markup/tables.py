@@ -1,16 +1,17 @@
 """A report's table as HTML."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
+from canvas_core.figures.columns import Folded, folded
 from canvas_core.figures.markup.text import escape
-from canvas_core.study.table import Cell, Column, Table
+from canvas_core.study.table import Cell, Table
 
 
 def listing(table: Table) -> str:
     """An interval stands in its value's cell."""
-    shown = [column for column in table.columns if column.role not in ("low", "high")]
-    head = "".join(f'<th scope="col" class="is-{column.role}">{escape(column.heading)}</th>' for column in shown)
-    rows = "".join(f"<tr>{_cells(table.columns, row)}</tr>" for row in table.rows)
+    shown = folded(table)
+    head = "".join(f'<th scope="col" class="is-{column.role}">{escape(column.heading)}</th>' for column, *_ in shown)
+    rows = "".join(f"<tr>{''.join(cells)}</tr>" for cells in zip(*map(_cells, shown), strict=True))
     return (
         '<div class="scrolled" tabindex="0">'
         f'<table class="figures"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>'
@@ -23,15 +24,9 @@ def formatted(cell: Cell, specification: str = "") -> str:
     return format(cell, specification).replace("-", "−")
 
 
-def _cells(columns: Sequence[Column], row: Sequence[Cell]) -> str:
-    cells: list[tuple[str, str]] = []
-    for index, (column, cell) in enumerate(zip(columns, row, strict=True)):
-        if column.role == "low" and cell is not None:
-            role, value = cells.pop()
-            ends = " to ".join(formatted(end, column.format) for end in row[index : index + 2])
-            cells.append((role, f"{value} <small>{ends}</small>"))
-        elif column.role not in ("low", "high"):
-            cells.append((column.role, formatted(cell, column.format)))
-    return "".join(
-        f'<td class="is-{role}" dir="{"ltr" if role == "value" else "auto"}">{text}</td>' for role, text in cells
-    )
+def _cells(shown: Folded) -> Iterator[str]:
+    role, specification = shown.column.role, shown.column.format
+    for cell, ends in zip(shown.cells, shown.intervals, strict=True):
+        span = f" <small>{' to '.join(formatted(end, specification) for end in ends)}</small>" if ends else ""
+        direction = "ltr" if role == "value" else "auto"
+        yield f'<td class="is-{role}" dir="{direction}">{formatted(cell, specification)}{span}</td>'
