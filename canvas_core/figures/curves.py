@@ -5,10 +5,9 @@ from typing import Literal
 
 import plotly.graph_objects as go
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import language_names
 from canvas_core.figures.style import chart, line, name_directions, shade_steered_layers
-from canvas_core.result import VARIANT_NAMES, AnchorBias
+from canvas_core.result import VARIANT_NAMES, AnchorBias, Comparison
 
 
 def anchor_bias(result: Comparison) -> go.Figure:

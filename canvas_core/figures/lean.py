@@ -3,9 +3,9 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import language_names, stretches
 from canvas_core.figures.style import COLOURS, chart, colour_of, label_of, plain
+from canvas_core.result import Comparison
 
 _MOST_LABELS = 40
 _ROW_PIXELS = 20

@@ -3,9 +3,9 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import language_names
 from canvas_core.figures.style import COLOURS, chart
+from canvas_core.result import Comparison
 
 
 def figure(result: Comparison) -> go.Figure:

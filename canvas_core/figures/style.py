@@ -6,10 +6,9 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from canvas_core import Comparison
 from canvas_core.insight.results import Asked
 from canvas_core.methods.catalogue import BUILT_IN
-from canvas_core.result import VARIANT_NAMES
+from canvas_core.result import VARIANT_NAMES, Comparison
 
 # After Okabe and Ito's palette for colour-blind readers, and readable on light and dark. Lines also differ in dash.
 COLOURS = {

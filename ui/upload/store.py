@@ -21,7 +21,7 @@ from pydantic import ValidationError
 from canvas_core import InputError
 from canvas_core.mixing.settings import named_language
 from ui.upload.reading import read_upload
-from ui.upload.study import GIVEN, RECORD, Record, Upload
+from ui.upload.study import GIVEN, RECORD, Upload, UploadRecord
 
 KEPT_HOURS = 6
 MOST_PER_BROWSER = 10
@@ -44,7 +44,7 @@ def add(key: object, path: Path, source: str = "en", languages: Sequence[str] = 
     if not (owner := _owner(key)):
         raise InputError("The page has not finished loading. Reload it, and upload the file again.")
     codes = tuple(dict.fromkeys(map(named_language, languages)))
-    record = Record(name=path.name, source=named_language(source), languages=codes, opened=time.time())
+    record = UploadRecord(name=path.name, source=named_language(source), languages=codes, opened=time.time())
     read = read_upload(path, record.source, codes)
     with _LOCK:
         _check_room(key)
@@ -134,7 +134,7 @@ def _is_kept(folder: Path) -> bool:
 def _opened(folder: Path) -> Upload | None:
     """None for one that is being deleted, or whose record is damaged or a newer release's."""
     with _LOCK, suppress(OSError, ValidationError):
-        record = Record.model_validate_json((folder / RECORD).read_bytes())
+        record = UploadRecord.model_validate_json((folder / RECORD).read_bytes())
         return _IN_USE.setdefault(folder, Upload(folder, record))
     return None
 

@@ -45,7 +45,7 @@ _IN_LINE_FOR_MODEL = "Waiting for the model: you are number {} in line."
 _LOADING = "It starts when the model is ready."
 
 
-class Record(Stored):
+class UploadRecord(Stored):
     """What a run folder does not say. Fields may be added with defaults; none is removed."""
 
     format_version: Literal[1] = 1
@@ -71,7 +71,7 @@ def check_model(models: ModelHost) -> None:
 
 
 class Upload:
-    def __init__(self, folder: Path, record: Record) -> None:
+    def __init__(self, folder: Path, record: UploadRecord) -> None:
         self.folder, self.record = folder, record
         self.questions = QuestionSet(record.name, (), {}, "")  # no rows until they are read, or mixed
         self.mixer: UploadMixer | None = None

@@ -5,11 +5,10 @@ from difflib import SequenceMatcher
 
 import regex
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import counted, escape, label, language_names, quoted, stretches
 from canvas_core.figures.style import colour_of
 from canvas_core.measures.scores import is_correct
-from canvas_core.result import VARIANT_NAMES, Answer, Recommended
+from canvas_core.result import VARIANT_NAMES, Answer, Comparison, Recommended
 
 # Words, or single characters where a script has no spaces.
 _UNITS = regex.compile(r"(?=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])\X|\w+|\X")

@@ -4,10 +4,9 @@ from statistics import fmean
 
 import numpy as np
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import caption, heading, label, language_names, quoted, signed
 from canvas_core.measures.anchor_bias import same_counterparts, upper_mean
-from canvas_core.result import AnchorBias, Curves
+from canvas_core.result import AnchorBias, Comparison, Curves
 
 _MATCHED = "Matched: measured against both counterparts"
 _NO_SIDES = "The two counterparts are the same text, so there are no two sides to compare. Give one in each language."

@@ -3,9 +3,9 @@
 import html
 from collections.abc import Iterable
 
-from canvas_core import Comparison
 from canvas_core.figures.style import label_of
 from canvas_core.insight.results import Asked
+from canvas_core.result import Comparison
 from canvas_core.tagging import language_name
 
 # Gradio renders HTML through JavaScript and Handlebars templates.

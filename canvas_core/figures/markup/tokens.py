@@ -2,9 +2,8 @@
 
 from unicodedata import bidirectional
 
-from canvas_core import Comparison
 from canvas_core.figures.markup.text import caption, counted, escape, language_names
-from canvas_core.result import Piece
+from canvas_core.result import Comparison, Piece
 from canvas_core.tagging import Tagging, Word, language_name
 
 
