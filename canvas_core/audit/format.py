@@ -2,6 +2,8 @@
 
 from typing import Literal, Self
 
+from pydantic import Field
+
 from canvas_core.result import Frozen
 
 
@@ -69,9 +71,25 @@ class Skipped(Frozen):
     reason: str
 
 
+class Coverage(Frozen):
+    """How much of the log the figures are about, and why the rest is left out."""
+
+    judged_share: float
+    missing_share: float  # bad lines, empty replies and unanswered conversations
+    records: int  # the lines, rows or objects that could be read
+    empty: int  # replies with no text, or to a message with none
+    unanswered: int  # conversations with no reply
+    unprompted: int  # replies before any message of the user, such as greetings
+    unclear: int  # replies that, or whose messages, have too few words to tell
+    history: int  # replies that are only the history of a later one
+    columns: dict[str, tuple[str, ...]]  # the headings that were read, by the names that --column takes
+
+
 class AuditReport(Summary):
     format_version: Literal[1] = 1
     file: str
+    # The first reports were stored without it.
+    coverage: Coverage | None = Field(default=None, exclude_if=lambda value: value is None)
     conversations: int
     mixing: Mixing
     by_writing: dict[str, Figures]

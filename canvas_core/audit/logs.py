@@ -1,229 +1,320 @@
 """A chat log as conversations: OpenAI's messages, ShareGPT, and tables with a row for each reply or each turn."""
 
-import json
+import reprlib
 from collections import OrderedDict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from canvas_core.audit.history import History
+from canvas_core.audit.layouts import (
+    KEYS,
+    NAMES,
+    Layout,
+    column_names,
+    find_layout,
+    in_order,
+    is_prose,
+    label,
+    table_columns,
+)
+from canvas_core.audit.messages import (
+    CONTENT,
+    ROLE,
+    Fault,
+    Fields,
+    MessageReader,
+    Role,
+    Unclear,
+    decoded,
+    fields_of,
+    first,
+)
 from canvas_core.errors import InputError
-from canvas_core.files import Columns, Line, Unreadable, key_of, stream_lines
-from canvas_core.files.json_values import DECODER, rows_in
-from canvas_core.files.lines import BadLine
-from canvas_core.files.text import tidy
+from canvas_core.files import BadLine, Line, key_of, nfc, stream_lines
+from canvas_core.files.json_values import rows_in
+from canvas_core.files.lines import NoHeadings, look_like_headings
 from canvas_core.measures.fidelity import Wanted, given_language
 
-Role = Literal["user", "assistant"]
-Fields = dict[str, Any]
-
-# Each field's names, as `key_of` spells them. Where a record has several, the first wins.
-_MESSAGES = ("messages", "conversations", "conversation", "turns", "contents")
-_PROMPT = ("prompt", "usermessage", "question", "query", "instruction", "input", "message", "user")
-_COMPLETION = ("completion", "response", "reply", "botresponse", "output", "answer", "assistant", "bot")
-_LANGUAGE = ("language", "lang")
-_ROLE = ("role", "from", "speaker", "sender")
-_CONTENT = ("content", "value", "text", "parts", "message")
-_CONVERSATION_ID = ("conversationid", "sessionid", "chatid", "threadid")
-_COLUMNS = Columns(
-    "completion",
-    {"completion": (*_COMPLETION, *_MESSAGES, *_ROLE), "prompt": (*_PROMPT, "content"), "language": _LANGUAGE},
-)
-_ROLES: dict[str, Role | None] = {
-    **dict.fromkeys(("user", "human", "customer", "prompter"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "model", "bot", "ai", "agent"), "assistant"),
-    **dict.fromkeys(("system", "developer", "tool", "function", "functioncall", "observation", "ipython")),
-    **dict.fromkeys(("functionresponse", "toolcall", "toolresponse")),
-}
+# The layout is judged by the log's opening, up to this many records or characters.
+_SAMPLE_RECORDS, _SAMPLE_CHARS = 1_000, 300_000
+_MOST_LAYOUTS = 1_000
 # With a row for each turn, conversations may be interleaved. This much of them is held before the oldest is closed.
 _OPEN_CHARS, _CHARS_OF_A_TURN = 10_000_000, 300
+# What programs write in place of a reply that is missing.
+_NO_VALUE = ("null", "NULL", "None", "NaN", "nan", "\\N", "undefined")
 
 
 class Turn(NamedTuple):
     role: Role
     text: str
     place: str
+    group: str = ""  # the value of the column that the report is split by
 
 
 @dataclass(slots=True)
 class Conversation:
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)  # the user's and the assistant's
     id: str = ""
-    group: str = ""  # the value of the column that the report is split by
+    number: int = 0  # records that continue each other have the same
     language: Wanted | None = None  # where the log names the one that was wanted
-    only_last: bool = False  # the earlier turns are a request's history, and have records of their own
+    history: int = 0  # so many of its first turns are judged in other records
+    unanswered: bool = False
 
 
-class _Fault(Exception):
-    """Its message goes on from a record's place, and quotes nothing of the record."""
+@dataclass(slots=True)
+class _Open:
+    """A conversation whose turns are still being gathered."""
+
+    layout: Layout
+    timed: list[tuple[float | None, Turn]] = field(default_factory=list)
 
 
-def read_log(path: Path, by: str | None = None) -> Generator[Conversation | BadLine, None, None]:
-    """`by` names a column or a key whose value each conversation keeps."""
-    try:
-        yield from _conversations(_rows(stream_lines(path, _COLUMNS)), key_of(by or ""))
-    except InputError as error:
-        raise InputError(f"Cannot read {path.name}: {error}") from None
+class Log:
+    """Reads a log, and keeps what the report says about the reading.
 
+    `by` names a column or key whose value each turn keeps. `columns` has the headings of columns, by their names.
+    """
 
-def _rows(records: Iterable[Line | BadLine]) -> Iterator[Line | BadLine]:
-    """An array is one conversation's messages, or a list of records."""
-    for record in records:
-        if isinstance(record, BadLine) or not isinstance(record.cells, list):
-            yield from rows_in(record, _COLUMNS)
-        elif _are_messages(record.cells) and not _first(_fields(record.cells[0]), _CONVERSATION_ID):
-            yield Line(record.place, (("messages", record.cells),))
-        else:
-            for number, row in enumerate(record.cells, start=1):
-                yield Line(f"{record.place}, row {number}", (("messages", row),) if _are_messages(row) else row)
+    def __init__(
+        self, path: Path, by: str | None = None, columns: Mapping[str, str] | None = None, only_last: bool = False
+    ) -> None:
+        self.path, self._by, self._only_last = path, key_of(by or ""), only_last
+        self._named = column_names(columns or {})
+        self._table = table_columns(self._named)
+        role, content = ([key_of(self._named[name])] if self._named.get(name) else [] for name in ("role", "content"))
+        self._reader = MessageReader((*role, *ROLE), (*content, *CONTENT))
+        self._layouts: dict[tuple[str, ...], Layout | Fault] = {}
+        self._history = History()
+        self._columns: dict[str, dict[str, None]] = {}
+        self.records = 0  # those that could be read
+        self.advice = ""  # on the first record whose layout was not clear
 
+    @property
+    def conversation_count(self) -> int:
+        return self._history.conversations
 
-def _conversations(records: Iterable[Line | BadLine], by: str) -> Iterator[Conversation | BadLine]:
-    unfinished: OrderedDict[str, Conversation] = OrderedDict()
-    held = 0
-    for record in records:
-        if isinstance(record, BadLine):
-            yield record
-            continue
+    @property
+    def columns(self) -> dict[str, tuple[str, ...]]:
+        """The headings that were read, by the columns' names."""
+        return {name: tuple(self._columns[name]) for name in NAMES if name in self._columns}
+
+    def conversations(self) -> Generator[Conversation | BadLine, None, None]:
         try:
-            fields = _unwrapped(_fields(record.cells))
-            name, group = _label(_first(fields, (*_CONVERSATION_ID, "id"))), _label(fields.get(by) if by else None)
-            if not _is_turn(fields):
-                conversation = _conversation(fields, record.place)
-                conversation.id, conversation.group = name, group
-                yield conversation
+            yield from self._gathered(self._sampled(self._records()))
+        except NoHeadings as error:
+            raise InputError(
+                f"Cannot read {self.path.name}: {error} Or give {_flags('completion', 'prompt')}."
+            ) from None
+        except InputError as error:
+            raise InputError(f"Cannot read {self.path.name}: {error}") from None
+
+    def _records(self) -> Iterator[Line | BadLine]:
+        """Objects and rows. Among several values, an array of messages without ids is one conversation."""
+        lines = stream_lines(self.path, self._table)
+        opening = list(islice(lines, 2))
+        for line in chain(opening, lines):
+            whole = len(opening) > 1 and isinstance(line, Line) and self._is_conversation(line.cells)
+            for row in [line] if whole else rows_in(line, self._table):
+                if isinstance(row, Line) and self._reader.are_messages(row.cells):
+                    row = Line(row.place, (("messages", row.cells),))
+                yield row
+
+    def _is_conversation(self, value: Any) -> bool:
+        return self._reader.are_messages(value) and first(fields_of(value[0]), KEYS["conversation_id"]) is None
+
+    def _fields(self, record: Line) -> tuple[Fields, dict[str, str]]:
+        """Its values and its headings, both by `key_of` the headings."""
+        if not (fields := fields_of(record.cells)):
+            raise Fault("is not an object with keys.")
+        cells = list(record.cells)
+        # A proxy's log, or a batch's, keeps the messages inside "request" or "body".
+        for name in () if self._reader.are_messages([record.cells]) else ("request", "body"):
+            if inner := fields_of(request := decoded(fields.get(name))):
+                fields, cells = inner | {key: each for key, each in fields.items() if key != name}, [*request, *cells]
+        for heading in self._named.values():
+            outer, *path = heading.split(".")
+            if path and key_of(heading) not in fields and key_of(outer) in fields_of(record.cells):
+                value = fields_of(record.cells)[key_of(outer)]
+                for key in path:
+                    value = fields_of(decoded(value, any_json=True)).get(key_of(key))
+                fields[key_of(heading)] = value
+                cells.append((heading, value))
+        return fields, {key_of(heading): heading for heading, _ in cells}
+
+    def _sampled(self, records: Iterator[Line | BadLine]) -> Iterator[Line | BadLine]:
+        """The same records, once the layouts of the first ones have been found."""
+        opening: list[Line | BadLine] = []
+        samples: dict[tuple[str, ...], list[Fields]] = {}
+        size = 0
+        for record in records:
+            opening.append(record)
+            with suppress(Fault):
+                if isinstance(record, Line):
+                    fields = self._fields(record)[0]
+                    samples.setdefault(self._shape(fields), []).append(fields)
+            if (size := size + len(str(record))) > _SAMPLE_CHARS or len(opening) == _SAMPLE_RECORDS:
+                break
+        self._layouts = {shape: self._found(sample) for shape, sample in samples.items()}
+        return chain(opening, records)
+
+    def _shape(self, fields: Fields) -> tuple[str, ...]:
+        """Records with the same keys have one layout. So have all turns, though some have further keys."""
+        role = next((key for key in self._reader.role if key in fields), None)
+        return (role, "") if role and not fields.keys().isdisjoint(self._reader.content) else tuple(fields)
+
+    def _found(self, sample: list[Fields]) -> Layout | Fault:
+        blank = dict.fromkeys(key for row in sample for key in row)
+        try:
+            return find_layout([blank | row for row in sample], self._named)
+        except Fault as fault:
+            return fault
+
+    def _layout(self, fields: Fields) -> Layout:
+        layout = self._layouts.get(shape := self._shape(fields)) or self._found([fields])
+        if isinstance(layout, Fault):
+            raise layout.with_traceback(None)
+        if len(self._layouts) < _MOST_LAYOUTS:
+            self._layouts[shape] = layout
+        return layout
+
+    def _gathered(self, records: Iterable[Line | BadLine]) -> Iterator[Conversation | BadLine]:
+        unfinished: OrderedDict[str, _Open] = OrderedDict()
+        held = 0
+        for record in records:
+            if isinstance(record, BadLine):
+                yield record
                 continue
-            turns = _turns([record.cells], record.place)
-        except _Fault as fault:
-            yield BadLine(record.place, str(fault))
-            continue
-        name = _label(_first(fields, (*_CONVERSATION_ID, "conversation")))
-        held += _size(turns) + _CHARS_OF_A_TURN * (name not in unfinished)
-        conversation = unfinished.setdefault(name, Conversation(id=name))
-        unfinished.move_to_end(name)
-        conversation.turns += turns
-        conversation.group = group or conversation.group
-        while held > _OPEN_CHARS:
-            yield (oldest := unfinished.popitem(last=False)[1])
-            held -= _size(oldest.turns) + _CHARS_OF_A_TURN
-    yield from unfinished.values()
-
-
-def _size(turns: Iterable[Turn]) -> int:
-    return sum(len(turn.text) + _CHARS_OF_A_TURN for turn in turns)
-
-
-def _conversation(fields: Fields, place: str) -> Conversation:
-    prompt, completion = _first(fields, _PROMPT), _first(fields, _COMPLETION)
-    messages = _messages(fields) or (prompt if _are_messages(prompt) else None)
-    if messages:
-        turns, reply = _turns(messages, place), _reply(completion, place)
-        return Conversation(turns + reply, only_last=bool(reply))
-    if completion is None:
-        raise _Fault('has no "messages", "conversations" or "completion".')
-    language = _label(_first(fields, _LANGUAGE))
-    if prompt is None and not language:
-        raise _Fault('has no "prompt" or "language" beside its completion.')
-    try:
-        wanted = given_language(language) if language else None
-    except InputError:
-        raise _Fault('names a language that is not known. Give a code such as "ko", or an English name.') from None
-    asked = [Turn("user", text, place)] if (text := _text(prompt)) else []
-    return Conversation(asked + _reply(completion, place), language=wanted)
-
-
-def _messages(fields: Fields) -> list[Any] | None:
-    for name in _MESSAGES:
-        value = fields.get(name)
-        if isinstance(value, str) and value.lstrip().startswith("["):  # a table's cell
             try:
-                value = DECODER.decode(value)
-            except (json.JSONDecodeError, RecursionError):
-                raise _Fault(f'has "{name}" that are not JSON.') from None
-        if isinstance(value, list):
-            if not value:
-                raise _Fault(f'has no turn in "{name}".')
-            return value
-    return None
+                fields, headings = self._fields(record)
+                layout = self._layout(fields)
+                name = nfc(label(layout.cell(fields, "conversation_id")))
+                place, group = record.place, nfc(label(fields.get(self._by))) if self._by else ""
+                if "role" in layout.keys:
+                    cells = {"role": layout.cell(fields, "role"), "content": layout.cell(fields, "content")}
+                    said, read = self._reader.turn(fields | cells), list(layout.keys)
+                else:
+                    whole, read = self._whole(fields, layout, name, place, group)
+            except Fault as fault:
+                if isinstance(fault, Unclear) and not self.advice:
+                    self.advice = _advice(fault.name, list(headings.values()))
+                yield BadLine(record.place, str(fault))
+                continue
+            self.records += 1
+            for column in read:
+                if heading := headings.get(layout.keys[column]):
+                    self._columns.setdefault(column, {})[label(heading)] = None
+            if "role" not in layout.keys:
+                yield whole
+            elif said:
+                held += len(said[1]) + _CHARS_OF_A_TURN
+                unfinished.setdefault(name, _Open(layout)).timed.append(
+                    (layout.time(fields), Turn(*said, place, group))
+                )
+                unfinished.move_to_end(name)
+                while held > _OPEN_CHARS:
+                    name, oldest = unfinished.popitem(last=False)
+                    held -= sum(len(turn.text) + _CHARS_OF_A_TURN for _, turn in oldest.timed)
+                    yield self._closed(name, oldest)
+        yield from (self._closed(name, each) for name, each in unfinished.items())
+
+    def _closed(self, name: str, gathered: _Open) -> Conversation:
+        turns = in_order(gathered.timed, gathered.layout.newest_first)
+        group = next((turn.group for turn in reversed(turns) if turn.group), "")
+        conversation = _conversation([turn._replace(group=turn.group or group) for turn in turns], name)
+        conversation.number = self._history.new_conversation()
+        if self._only_last:
+            conversation.history = _last_reply(conversation.turns)
+        return conversation
+
+    def _whole(
+        self, fields: Fields, layout: Layout, name: str, place: str, group: str
+    ) -> tuple[Conversation, list[str]]:
+        """The conversation in one record, with the names of the columns that gave it."""
+        messages, prompt, completion = (layout.cell(fields, each) for each in ("messages", "prompt", "completion"))
+        read, language = [], None
+        if messages or not {"prompt", "language"} & layout.keys.keys():
+            said, read = self._messages(messages, layout.keys["messages"]), ["messages"]
+        else:
+            said = self._reader.said(prompt, "user") if "prompt" in layout.keys else []
+            read = ["prompt"] * bool(said)
+            is_text = [role for role, _ in said] in ([], ["user"]) and not self._reader.are_messages(prompt)
+            if is_text and (code := label(layout.cell(fields, "language"))):
+                language, said, read = _language(code), [each for each in said if each[1]], [*read, "language"]
+            elif not said:
+                raise Fault('has no "prompt" or "language" beside its completion.')
+        # Beside a finished conversation, a "response" may as well be a status, or its last reply again.
+        finished = bool(messages and said and said[-1][0] == "assistant")
+        replied = "completion" in layout.keys and (not finished or is_prose(completion))
+        reply = self._reader.said(None if completion in _NO_VALUE else completion, "assistant") if replied else []
+        if finished and reply:
+            latest = self._reader.said(prompt, "user") if is_prose(prompt) else []
+            if reply[-1] == said[-1] and set(latest) <= set(said):
+                reply = []
+            elif latest:
+                said, read = said + latest, [*read, "prompt"]
+        if reply[: len(said)] == said and said:  # an agent's output repeats its input
+            reply = reply[len(said) :]
+        conversation = _conversation(
+            [Turn(*each, place, group) for each in said + reply], name or label(fields.get("id"))
+        )
+        conversation.language = language
+        if reply or self._only_last:
+            asked = len(conversation.turns) - sum(role != "tool" for role, _ in reply)
+            conversation.history = (
+                max(asked, _last_reply(conversation.turns)) if reply else _last_reply(conversation.turns)
+            )
+            conversation.number = self._history.new_conversation()
+        else:
+            conversation.history, conversation.number = self._history.add(
+                name, [turn[:2] for turn in conversation.turns]
+            )
+        return conversation, read + ["completion"] * bool(reply) + ["conversation_id"] * bool(name and not reply)
+
+    def _messages(self, cell: Any, key: str) -> list[tuple[Role, str]]:
+        if not isinstance(messages := decoded(cell, any_json=True), list) and cell:
+            raise Fault(f'has "{key}" that are not JSON.')
+        if not messages:
+            raise Fault(f'has no turn in "{key}".')
+        return self._reader.turns(messages)
 
 
-def _reply(completion: Any, place: str) -> list[Turn]:
-    """From text, a message, a list of messages, or a whole chat completion."""
-    if choices := _fields(completion).get("choices"):
-        first = _fields(choices[0] if isinstance(choices, list) else None)
-        completion = first.get("message", first.get("text"))
-    if _are_messages(completion) or _are_messages([completion]):
-        return _turns(completion if isinstance(completion, list) else [completion], place)
-    return [] if completion is None else [Turn("assistant", _text(completion), place)]
+def _conversation(turns: list[Turn], name: str) -> Conversation:
+    """Without the tools' turns. An empty reply before one of those was the call."""
+    spoken = [
+        turn
+        for turn, after in pairwise([*turns, None])
+        if turn and turn.role != "tool" and (turn.text or not after or (turn.role, after.role) != ("assistant", "tool"))
+    ]
+    asked = next((at for at, turn in enumerate(turns) if turn.role == "user"), 0)
+    return Conversation(spoken, name, unanswered=all(turn.role == "user" for turn in turns[asked:]))
 
 
-def _turns(messages: list[Any], place: str) -> list[Turn]:
-    """Without system and tool turns, and those that only call a tool or show a picture."""
-    turns = []
-    for message in messages:
-        fields = _fields(message)
-        speaker = _first(fields, _ROLE)
-        if not isinstance(speaker, str) or key_of(speaker) not in _ROLES:
-            raise _Fault("has a turn whose role is not user, assistant, system or tool.")
-        if role := _ROLES[key_of(speaker)]:
-            content = _first(fields, (*_CONTENT, "refusal"))
-            text = _text(content)
-            if text or (role == "assistant" and content == "" and not _first(fields, ("toolcalls", "functioncall"))):
-                turns.append(Turn(role, text, place))
-    return turns
+def _last_reply(turns: list[Turn]) -> int:
+    return max((at for at, turn in enumerate(turns) if turn.role == "assistant"), default=0)
 
 
-def _text(content: Any) -> str:
-    if content is None or isinstance(content, Unreadable):
-        return ""
-    if isinstance(content, tuple) and (inside := _first(_fields(content), ("parts", "content"))) is not None:
-        content = inside
-    parts = [_text_of_part(part) for part in (content if isinstance(content, list) else [content])]
-    text = "\n".join(part for part in parts if part)
-    # A log may cut an emoji in half.
-    return tidy(text.encode(errors="replace").decode()).strip()
+def _language(code: str) -> Wanted:
+    try:
+        return given_language(code)
+    except InputError:
+        raise Fault('names a language that is not known. Give a code such as "ko", or an English name.') from None
 
 
-def _text_of_part(part: Any) -> str:
-    if isinstance(part, str):
-        return part
-    if not isinstance(part, tuple):
-        raise _Fault("has content that is neither text nor a list of parts.")
-    fields = _fields(part)
-    text = _first(fields, ("text", "refusal"))
-    thought = fields.get("thought") or str(fields.get("type")).startswith(("think", "reason"))
-    return text if isinstance(text, str) and not thought else ""
+def _flags(*names: str) -> str:
+    return " ".join(f"--column {name}=HEADING" for name in names)
 
 
-def _unwrapped(fields: Fields) -> Fields:
-    """A proxy's log, or a batch's, keeps the messages inside "request" or "body"."""
-    if not fields:
-        raise _Fault("is not an object with keys.")
-    inner = _fields(_first(fields, ("request", "body")))
-    return inner | fields | ({"response": (("choices", fields["choices"]),)} if "choices" in fields else {})
-
-
-def _is_turn(fields: Fields) -> bool:
-    whole = _first(fields, _COMPLETION) is not None or _messages(fields)
-    return not whole and _first(fields, _ROLE) is not None and any(name in fields for name in _CONTENT)
-
-
-def _are_messages(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and _first(_fields(value[0]), _ROLE) is not None
-
-
-def _fields(value: Any) -> Fields:
-    is_object = isinstance(value, tuple) and not isinstance(value, Unreadable)
-    return {key_of(key): each for key, each in value} if is_object else {}
-
-
-def _first(fields: Fields, names: Iterable[str]) -> Any:
-    for name in names:
-        if (value := fields.get(name)) is not None:
-            return value
-    return None
-
-
-def _label(value: Any) -> str:
-    text = json.dumps(value) if isinstance(value, bool) else value if isinstance(value, str) else ""
-    return tidy(text[:200].encode(errors="replace").decode()).strip()
+def _advice(name: str, headings: list[str]) -> str:
+    """The page leaves out a sentence that has a flag, so one without comes first."""
+    own = f"Its columns are {', '.join(map(reprlib.repr, headings[:30]))}. " if look_like_headings(headings) else ""
+    if name == "timestamp":
+        return (
+            f'{own}Put the oldest turn first, or add a column "timestamp" in ISO 8601. Or give {_flags(name)}; '
+            "with no heading, the file's order is kept."
+        )
+    none = "; with no heading, the file is one conversation" * (name == "conversation_id")
+    return f'{own}Rename the right one to "{name}". Or give {_flags(name)}{none}.'

@@ -1,15 +1,17 @@
 """Shares with 95% intervals, from running sums. The replies of one conversation are not independent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import sqrt
 from statistics import NormalDist
 
 _Z = NormalDist().inv_cdf(0.975)
+# The verdicts of this many conversations may come mixed up with each other.
+_INTERLEAVED = 200
 
 
 @dataclass(slots=True)
 class Rate:
-    """A conversation's verdicts must come one after another. The study's bootstrap would need all of them kept."""
+    """A share of passes. The study's bootstrap would need every verdict kept."""
 
     total: int = 0
     passed: int = 0
@@ -18,17 +20,19 @@ class Rate:
     _nn: int = 0
     _nk: int = 0
     _kk: int = 0
-    _current: tuple[int, int, int] = (-1, 0, 0)  # its number, n and k
+    _open: dict[int, tuple[int, int]] = field(default_factory=dict)  # n and k, by conversation, the latest last
 
     def add(self, passed: bool | None, conversation: int) -> None:
         if passed is None:
             return
-        n, k = self._current[1:] if self._current[0] == conversation else (0, 0)
+        n, k = self._open.pop(conversation, (0, 0))
         self.total, self.passed, self.conversations = self.total + 1, self.passed + passed, self.conversations + (not n)
         self._nn += 2 * n + 1
         self._nk += (n + 1) * (k + passed) - n * k
         self._kk += passed * (2 * k + 1)
-        self._current = (conversation, n + 1, k + passed)
+        self._open[conversation] = (n + 1, k + passed)
+        if len(self._open) > _INTERLEAVED:
+            del self._open[next(iter(self._open))]
 
     def estimate(self) -> tuple[float | None, float | None, float | None]:
         """Out of 100, with Wilson's interval for as many independent verdicts as these are worth."""

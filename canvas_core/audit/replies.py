@@ -21,13 +21,21 @@ class Message(NamedTuple):
 
 class AuditedReply(NamedTuple):
     conversation: Conversation
-    number: int  # of the conversation in the log
     position: int  # of the reply among its turns
     messages: list[Message]  # the user's since the last reply
     message: Message | None  # the user's last
     wanted: Wanted | None
     earlier: Writing | None  # what was wanted of the reply to their message before
     judgement: Judgement
+
+    @property
+    def number(self) -> int:
+        """The number of its conversation in the log."""
+        return self.conversation.number
+
+    @property
+    def group(self) -> str:
+        return self.conversation.turns[self.position].group
 
     @property
     def text(self) -> str:
@@ -43,26 +51,26 @@ class AuditedReply(NamedTuple):
 
 
 class _Read(NamedTuple):
-    number: int
+    record: int
     conversation: Conversation
     position: int
     text: Text
 
 
-def audited_replies(conversations: Iterable[Conversation], *, only_last: bool = False) -> Iterator[AuditedReply]:
-    for _, turns in groupby(_read(conversations, only_last), key=lambda turn: turn.number):
+def audited_replies(conversations: Iterable[Conversation]) -> Iterator[AuditedReply]:
+    for _, turns in groupby(_read(conversations), key=lambda turn: turn.record):
         yield from _replies(turns)
 
 
-def _read(conversations: Iterable[Conversation], only_last: bool) -> Iterator[_Read]:
+def _read(conversations: Iterable[Conversation]) -> Iterator[_Read]:
     batch: list[_Read] = []
     size = 0
-    for number, conversation in enumerate(conversations):
+    for record, conversation in enumerate(conversations):
         turns = conversation.turns
         last = max((position for position, turn in enumerate(turns) if turn.role == "assistant"), default=-1)
-        for position, turn in enumerate(turns[: last + 1]):
-            history = turn.role == "assistant" and position < last and (only_last or conversation.only_last)
-            batch.append(_Read(number, conversation, -1 if history else position, Text("" if history else turn.text)))
+        for position, turn in enumerate(turns[: last + 1] if last >= conversation.history else ()):
+            history = turn.role == "assistant" and position < conversation.history
+            batch.append(_Read(record, conversation, -1 if history else position, Text("" if history else turn.text)))
             size += len(turn.text) + _CHARS_OF_A_TURN
             if size > _BATCH_CHARS:
                 read_ahead(each.text for each in batch)
@@ -78,7 +86,7 @@ def _replies(turns: Iterable[_Read]) -> Iterator[AuditedReply]:
     earlier: Writing | None = None
     message: Message | None = None
     unanswered: list[Message] = []
-    for number, conversation, position, text in turns:
+    for _, conversation, position, text in turns:
         if position >= 0 and conversation.turns[position].role == "user":
             if wanted and not unanswered:
                 earlier = wanted.writing
@@ -88,7 +96,7 @@ def _replies(turns: Iterable[_Read]) -> Iterator[AuditedReply]:
         if position >= 0:
             wanted = _as_given(conversation.language, wanted) if conversation.language else wanted
             judgement = judge_reply(text, wanted)
-            yield AuditedReply(conversation, number, position, unanswered, message, wanted, earlier, judgement)
+            yield AuditedReply(conversation, position, unanswered, message, wanted, earlier, judgement)
         unanswered = []
 
 

@@ -30,7 +30,7 @@ class ReplyRows:
         cells: list[Cell] = [
             reply.place,
             reply.position + 1,
-            as_text(reply.conversation.group),
+            as_text(reply.group),
             judgement.verdict,
             *passes,
         ]

@@ -1,11 +1,24 @@
 """An audit in sentences and tables, for the terminal, CSV files and HTML alike."""
 
 from collections.abc import Iterable, Sequence
+from math import floor
 
 from canvas_core.audit.format import AuditReport, Example, Figures
 from canvas_core.figures.markup.text import counted
 from canvas_core.study.table import Column, N, Table, estimated, keys, number, table, text
 
+# In percent of a log. Past either, its figure says too little about it to pass --fail-under.
+MOST_MISSING, LEAST_JUDGED = 5, 25
+_READ_AS = {
+    "messages": " as the conversation",
+    "prompt": " as the user's message",
+    "completion": " as the reply",
+    "language": " as the wanted language",
+    "role": " as the speaker",
+    "content": " as the text",
+    "conversation_id": " as the conversation's id",
+    "timestamp": " as the order",
+}
 CSV_TABLES = ("languages", "mixing", "writing", "switches", "groups", "pass_rates", "confusions", "worst", "bad_lines")
 _JUDGED = number("judged", "Replies")
 _FIDELITY = [_JUDGED, *estimated("fidelity", "Right, %", ".1f")]
@@ -25,11 +38,48 @@ def headline(report: AuditReport) -> list[str]:
             f"wanted (95% interval {overall.fidelity_low:.1f} to {overall.fidelity_high:.1f}).",
             f"In another language: {overall.wrong_language:,}. In another script: {overall.wrong_script:,}.",
         ]
-    if unclear := overall.replies - overall.judged:
-        sentences.append(f"Left out, as the message or the reply has too few words to tell: {_replies(unclear)}.")
+    if coverage := report.coverage:
+        sentences[0] += f" {_rounded_down(coverage.judged_share)} of the log was judged."
+        read = (
+            " or ".join(f'"{each}"' for each in headings) + _READ_AS[name]
+            for name, headings in coverage.columns.items()
+        )
+        sentences.append(f"Columns read: {', '.join(read)}.")
+        if "role" in coverage.columns and "conversation_id" not in coverage.columns:
+            sentences.append("No column names the conversation, so all turns were read as one.")
+        counts = {
+            "Left out, as the message or the reply has too few words to tell": coverage.unclear,
+            "Left out, as the message or the reply is empty": coverage.empty,
+            "Left out, as the user had not written yet": coverage.unprompted,
+            "Not counted, as they are the history of a later reply": coverage.history,
+        }
+        sentences += [f"{cause}: {_replies(count)}." for cause, count in counts.items() if count]
+        if coverage.unanswered:
+            sentences.append(f"Left out, as they have no reply: {counted(coverage.unanswered, 'conversation')}.")
+    elif unclear := overall.replies - overall.judged:
+        sentences.append(f"Left out, as their language cannot be told: {_replies(unclear)}.")
     if report.bad_line_count:
         sentences.append(f"Left out, as they cannot be read: {counted(report.bad_line_count, 'bad line')}.")
     return sentences
+
+
+def gate_failure(report: AuditReport, least: float) -> str | None:
+    """Why the log does not show that `least` percent of its replies are right, or None if it does."""
+    fidelity, coverage = report.overall.fidelity, report.coverage
+    if fidelity is None or fidelity < least:
+        found = "No reply could be judged" if fidelity is None else f"{fidelity:.2f}% of the replies are right"
+        return f"{found}, and --fail-under asks for {least:g}%."
+    if coverage and round(coverage.missing_share, 6) > MOST_MISSING:
+        return f"{coverage.missing_share:.1f}% of the log is unread or empty, and --fail-under allows {MOST_MISSING}%."
+    if coverage and coverage.judged_share < LEAST_JUDGED:
+        judged = _rounded_down(coverage.judged_share)
+        return f"Only {judged} of the log was judged, and --fail-under needs {LEAST_JUDGED}%."
+    return None
+
+
+def _rounded_down(share: float) -> str:
+    """So that 100% means all of it."""
+    return f"{floor(round(10 * share, 6)) / 10:g}%"
 
 
 def described(example: Example) -> str:

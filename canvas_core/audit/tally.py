@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Any
 
-from canvas_core.audit.format import AuditReport, Confusion, Figures, Mixing, Share, Skipped, Summary
+from canvas_core.audit.format import AuditReport, Confusion, Coverage, Figures, Mixing, Share, Skipped, Summary
+from canvas_core.audit.logs import Conversation, Log
 from canvas_core.audit.rates import Rate
 from canvas_core.audit.replies import AuditedReply
 from canvas_core.audit.worst import Worst
@@ -83,18 +84,26 @@ class Tally:
         self._confusions: Counter[tuple[str, str]] = Counter()
         self._mixed, self._romanised, self._switched = Rate(), Rate(), Rate()
         self._bad: list[Skipped] = []
-        self.conversations = self.bad_lines = 0
+        self._bad_lines = self._lost_records = self._unanswered = self._repeated = 0
+        self._not_judged: Counter[str] = Counter()
 
-    def skip(self, line: BadLine) -> None:
-        self.bad_lines += 1
+    def add_record(self, record: Conversation | BadLine) -> None:
+        if isinstance(record, Conversation):
+            self._unanswered += record.unanswered
+            self._repeated += sum(turn.role == "assistant" for turn in record.turns[: record.history])
+            return
+        self._bad_lines += 1
+        self._lost_records += record.records
         if len(self._bad) < NAMED_BAD_LINES:
-            self._bad.append(Skipped(place=line.place, reason=line.reason))
+            self._bad.append(Skipped(place=record.place, reason=record.reason))
 
     def add(self, reply: AuditedReply) -> None:
         self._all.add(reply)
         self._worst.add(reply)
+        if reply.judgement.right is None:
+            self._not_judged[_why_not_judged(reply)] += 1
         if self._by:
-            self._groups[reply.conversation.group].add(reply)
+            self._groups[reply.group].add(reply)
             if len(self._groups) > MOST_GROUPS:
                 raise InputError(f'"{self._by}" has more than {MOST_GROUPS} values. Give --by a column with fewer.')
         for _, use in reply.messages:
@@ -112,12 +121,13 @@ class Tally:
         if reply.switched_from:
             self._switches[reply.switched_from, wanted.writing].add(reply)
 
-    def report(self, file: str) -> AuditReport:
+    def report(self, log: Log) -> AuditReport:
         writings, switches = self._writings, self._switches
         return AuditReport(
             **dict(self._all.summary("All")),
-            file=file,
-            conversations=self.conversations,
+            file=log.path.name.encode(errors="replace").decode(),
+            coverage=self._coverage(log),
+            conversations=log.conversation_count,
             mixing=Mixing(
                 mixed=_share(self._mixed), romanised=_share(self._romanised), switches=_share(self._switched)
             ),
@@ -141,9 +151,32 @@ class Tally:
                 for (wanted, reply), count in self._confusions.most_common()
             ),
             worst=self._worst.examples(),
-            bad_line_count=self.bad_lines,
+            bad_line_count=self._bad_lines,
             bad_lines=tuple(self._bad),
         )
+
+    def _coverage(self, log: Log) -> Coverage:
+        """A bad line may have held any number of replies, so it counts for as many as a line that was read."""
+        overall, empty = self._all.overall, self._not_judged["empty"]
+        read = log.records / max(1, log.records + self._lost_records)
+        expected = max(1, overall.verdicts.total() + self._unanswered)
+        return Coverage(
+            judged_share=100 * read * overall.fidelity.total / expected,
+            missing_share=100 * (1 - read + read * (empty + self._unanswered) / expected),
+            records=log.records,
+            empty=empty,
+            unanswered=self._unanswered,
+            unprompted=self._not_judged["unprompted"],
+            unclear=self._not_judged["unclear"],
+            history=self._repeated,
+            columns=log.columns,
+        )
+
+
+def _why_not_judged(reply: AuditedReply) -> str:
+    if not reply.text or (not reply.wanted and reply.message and not reply.message.text):
+        return "empty"
+    return "unclear" if reply.wanted or reply.message else "unprompted"
 
 
 def _direction(old: Writing | None, new: Writing) -> str:

@@ -1,7 +1,7 @@
 """`canvas audit`: how often the replies of a chat log are in the wrong language."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,14 +37,30 @@ def audit_command(
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Write the report as one HTML file.")] = None,
     fail_under: Annotated[
-        float | None, typer.Option(help="Exit with 1 if fewer than this percentage of the replies are right.")
+        float | None,
+        typer.Option(
+            help="Exit with 1 if fewer than this percentage of the judged replies are right, over 5% of the log is "
+            "unread or empty, or under 25% of it could be judged. Bad input exits with 2."
+        ),
     ] = None,
     no_text: Annotated[
         bool, typer.Option("--no-text", help="Keep messages, replies and ids out of every output.")
     ] = False,
     by: Annotated[str | None, typer.Option(help="A column or key, such as model, to split the figures by.")] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=HEADING",
+            help="Which column or key holds messages, prompt, completion, language, role, content, conversation_id "
+            "or timestamp, as in prompt=user_text. A dot leads into JSON (prompt=input.query), and no heading means "
+            "no such column. Repeat it for several.",
+        ),
+    ] = None,
     last_reply: Annotated[
-        bool, typer.Option("--last-reply", help="Judge only each record's last reply, where records repeat history.")
+        bool,
+        typer.Option(
+            "--last-reply", help="Judge only each record's last reply. Repeated history counts once without it."
+        ),
     ] = False,
     examples: Annotated[int, typer.Option(min=0, max=200, help="How many of the worst replies to show.")] = 10,
     overwrite: Overwrite = False,
@@ -53,11 +69,12 @@ def audit_command(
     from canvas_core.audit.markup import audit_document
     from canvas_core.audit.rows import ReplyRows
     from canvas_core.audit.running import audit_log
-    from canvas_core.audit.tables import CSV_TABLES, csv_tables
+    from canvas_core.audit.tables import CSV_TABLES, csv_tables, gate_failure
     from canvas_core.study.export import table_csv
 
     if fail_under is not None and not 0 <= fail_under <= 100:
         raise InputError(f"--fail-under is a percentage from 0 to 100, not {fail_under:g}.")
+    columns = _columns(column or ())
     folder = csv if csv and csv.suffix.lower() != ".csv" and not is_stream(csv) else None
     sheet = folder / "replies.csv" if folder else csv
     with Writer("audit", [file], overwrite=overwrite) as writer:
@@ -78,7 +95,7 @@ def audit_command(
                     except OSError as error:
                         raise cannot_write(sheet, error) from None
 
-            report = audit_log(file, by=by, only_last=last_reply, examples=examples, on_reply=on_reply)
+            report = audit_log(file, by=by, columns=columns, only_last=last_reply, examples=examples, on_reply=on_reply)
         report = report.without_text() if no_text else report
         if html:
             writer.write(html, "--html", audit_document(report).encode())
@@ -89,8 +106,20 @@ def audit_command(
         typer.echo(report.model_dump_json())
     elif not writer.takes_stdout:
         _print(report)
-    if fail_under is not None:
-        _hold_to(report.overall.fidelity, fail_under)
+    if fail_under is not None and (failure := gate_failure(report, fail_under)):
+        typer.echo(failure, err=True)
+        raise typer.Exit(1)
+
+
+def _columns(flags: Iterable[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for flag in flags:
+        name, equals, heading = flag.partition("=")
+        if not equals:
+            raise InputError(f"--column takes NAME=HEADING, such as prompt=user_text, and not {flag!r}.")
+        if columns.setdefault(name, heading) != heading:
+            raise InputError(f"--column names {name} twice. Give it once.")
+    return columns
 
 
 @contextmanager
@@ -115,7 +144,7 @@ def _print(report: "AuditReport") -> None:
 
     console = Console(highlight=False)
     first, *rest = headline(report)
-    console.print(Text(first, "bold"), *map(Text, rest), "", sep="\n")
+    console.print(Text(first, "bold"), *(Text(printable(each)) for each in rest), "", sep="\n")
     show_report(Report(tables=tables_of(report, _PRINTED_CONFUSIONS)), (), as_json=False)
     if report.worst:
         console.print(Text("The worst replies", "bold"))
@@ -129,10 +158,3 @@ def _print(report: "AuditReport") -> None:
         console.print(*[""] * bool(report.worst), Text(table.title, "bold"), Text(table.note, "dim"), sep="\n")
         for place, reason in table.rows:
             console.print(Text(printable(f"{str(place).capitalize()} {reason}")), soft_wrap=True)
-
-
-def _hold_to(fidelity: float | None, least: float) -> None:
-    if fidelity is None or fidelity < least:
-        found = "No reply could be judged" if fidelity is None else f"{fidelity:.2f}% of the replies are right"
-        typer.echo(f"{found}, and --fail-under asks for {least:g}%.", err=True)
-        raise typer.Exit(1)

@@ -67,8 +67,10 @@ class _Window:
         self.file, self.text, self.at, self.most_chars = file, opening, 0, most_chars
         self.number, self.indent, self.row = 1, _indent(opening, 0), 0
         self.open_arrays, self.ended = 0, False
+        self.passed = 0  # characters
 
     def values(self) -> Iterator[Line | BadLine]:
+        objects = 0
         while self._to_next_value():
             first = self.text[self.at]
             if first == "[" and (array := self._short_array()):
@@ -82,9 +84,13 @@ class _Window:
                 place = f"line {self.number}, row {self.row}" if crowded else f"line {self.number}"
                 value = self._object(place) if first == "{" else BadLine(place, "is not a JSON object.")
                 if isinstance(value, BadLine):
+                    start = self.passed
                     self._skip_record()
                     self.open_arrays = 0  # its end may be among what was skipped
-                    value = value._replace(reason=value.reason + " The rest of its line is left out." * bool(crowded))
+                    if crowded:
+                        lost = max(1, (self.passed - start) * objects // start)
+                        value = BadLine(place, f"{value.reason} The rest of its line is left out.", lost)
+                objects += 1
                 yield value
         if self.open_arrays:
             yield BadLine(f"line {self.number}", "is not JSON (the array is never closed).")
@@ -144,7 +150,7 @@ class _Window:
         if lines := self.text.count("\n", self.at, end):
             self.number, self.row = self.number + lines, 0
             self.indent = _indent(self.text, self.text.rfind("\n", self.at, end) + 1)
-        self.at = end
+        self.at, self.passed = end, self.passed + end - self.at
 
     def _fill(self) -> bool:
         """Returns whether there is more to read."""

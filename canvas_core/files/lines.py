@@ -1,6 +1,7 @@
 """What the reader gives, what a file's columns may be called, and how its row of headings is found."""
 
 import reprlib
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from canvas_core.files.watching import check_wanted
 
 # How far down the headings may stand, below titles and blank rows.
 HEADING_ROWS = 30
+_LONGEST_HEADING = 1_000
+_HEADING = regex.compile(r"(?:[\w.:()#/-]{1,40}+ ?){0,3}(?<!\.)")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]")
 
 
@@ -20,6 +23,7 @@ class Unreadable(NamedTuple):
     """A cell whose text is not known. That matters only in a column that is used."""
 
     reason: str
+    stored: str = ""  # the date or number that the workbook has for it
 
 
 class Line(NamedTuple):
@@ -33,12 +37,17 @@ class BadLine(NamedTuple):
 
     place: str
     reason: str
+    records: int = 1  # about how many are lost with it
+
+
+class NoHeadings(InputError):
+    """A table lacks the column that it must have."""
 
 
 @lru_cache(maxsize=1024)
 def key_of(heading: str) -> str:
-    """Spells a heading the same whatever its case and spacing."""
-    return _NOT_LETTERS.sub("", heading).lower()
+    """Spells a heading the same whatever its case, width and spacing."""
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING])).lower()
 
 
 class Columns:
@@ -93,10 +102,19 @@ def is_title(values: Sequence[Any], rows: Iterable[Sequence[Any]], columns: Colu
     return alone and not heading_score(values, columns)[0] and bool(_other_headings(rows, columns))
 
 
-def no_headings(rows: Iterable[Sequence[Any]], columns: Columns) -> InputError:
-    found = _other_headings(rows, columns)
-    advice = f"Rename one of {', '.join(map(reprlib.repr, found[:8]))}." if found else "Add a row of headings."
-    return InputError(f'none of its first {HEADING_ROWS} rows has the heading "{columns.required}". {advice}')
+def no_headings(rows: Sequence[Sequence[Any]], columns: Columns) -> NoHeadings:
+    advice = "Add a row of headings."
+    widest = max(([str(each) for each in row if each] for row in rows), key=len, default=[])
+    if found := _other_headings(rows, columns):
+        advice = f"Rename one of {', '.join(map(reprlib.repr, found[:30]))}."
+    elif len(widest) > 1 and look_like_headings(widest):
+        advice = f"Add a row of headings, or rename one of {', '.join(map(reprlib.repr, widest[:30]))}."
+    return NoHeadings(f'none of its first {HEADING_ROWS} rows has the heading "{columns.required}". {advice}')
+
+
+def look_like_headings(values: Iterable[str]) -> bool:
+    """Whether an error may list them. A row of data may hold what a user wrote."""
+    return all(_HEADING.fullmatch(value.strip()) for value in values)
 
 
 def named(
@@ -104,7 +122,7 @@ def named(
 ) -> Iterator[Line | BadLine]:
     """`rows` have their places, and begin with the headings. With `margin`, a cell beyond those is only a remark."""
     if isinstance(first := next(rows), BadLine):
-        raise InputError(" ".join(first))
+        raise InputError(f"{first.place} {first.reason}")
     written = list(first[1])
     headings = columns.singular(written)
     for row in rows:
@@ -127,5 +145,5 @@ def named(
 
 def _heads_another(values: Sequence[Any], headings: Sequence[Any], columns: Columns) -> bool:
     """Whether a second table begins here, perhaps with its columns in another order."""
-    known = columns.mentioned_in("".join(map(str, values))) and heading_score(values, columns)[1]
+    known = columns.mentioned_in("".join(str(value)[:100] for value in values)) and heading_score(values, columns)[1]
     return known > 1 and known >= heading_score(headings, columns)[1] - 1

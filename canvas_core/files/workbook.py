@@ -151,9 +151,9 @@ def _shown(cell: Any) -> str | Unreadable:
     if isinstance(value, bool):
         return str(value).upper()
     if not isinstance(value, int | float):
-        return Unreadable(f"a date or time ({value}) whose spelling was not kept")
+        return Unreadable(f"a date or time ({value}) whose spelling was not kept", str(value))
     if cell.number_format in ("General", "@"):
         return f"{value:.15g}"
     if set(cell.number_format) == {"0"} and value == int(value):
         return f"{int(value):0{len(cell.number_format)}d}"
-    return Unreadable(f"the number {value} shown in the format {cell.number_format}")
+    return Unreadable(f"the number {value} shown in the format {cell.number_format}", str(value))

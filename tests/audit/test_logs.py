@@ -9,7 +9,7 @@ from openpyxl import Workbook
 
 from canvas_core import InputError
 from canvas_core.audit import logs
-from canvas_core.audit.logs import read_log
+from canvas_core.audit.logs import Log
 from canvas_core.files import json_values, limits
 from canvas_core.files.lines import BadLine
 
@@ -62,7 +62,7 @@ def read(tmp_path):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return [
             each if isinstance(each, BadLine) else [turn[:2] for turn in each.turns]
-            for each in read_log(tmp_path / name)
+            for each in Log(tmp_path / name).conversations()
         ]
 
     return reading
@@ -186,7 +186,7 @@ def test_reading_holds_only_a_little_of_the_file(tmp_path, monkeypatch, name):
     }
     (path := tmp_path / name).write_text(content[name]())
     tracemalloc.start()
-    turns = [len(each.turns) for each in read_log(path)]
+    turns = [len(each.turns) for each in Log(path).conversations()]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(turns) == count and peak < path.stat().st_size / 5

@@ -1,0 +1,196 @@
+"""What one cell or JSON value of a log says: text, chat messages, or an API's request or response around them."""
+
+import ast
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import regex
+
+from canvas_core.files import Unreadable, key_of
+from canvas_core.files.json_values import DECODER
+from canvas_core.files.text import tidy
+
+# "tool" stands for a tool's result, and for the assistant's call of one.
+Role = Literal["user", "assistant", "tool"]
+Said = tuple[Role, str]
+Fields = dict[str, Any]
+
+# Keys, as `key_of` spells them.
+ROLE = ("role", "from", "speaker", "sender", "author", "sendertype", "authortype", "authorrole", "messagerole")
+CONTENT = ("content", "value", "text", "parts", "message", "messagetext", "messagecontent", "utterance", "body")
+_CALLS = ("toolcalls", "functioncall")
+_WRAPPERS = {
+    "user": ("messages", "contents", "input", "prompt", "question", "query", *CONTENT),
+    "assistant": ("choices", "candidates", "messages", "output", "completion", "response", "answer", *CONTENT),
+}
+ROLES: dict[str, Role | None] = {
+    **dict.fromkeys(("user", "human", "customer", "prompter", "client", "visitor", "enduser"), "user"),
+    **dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "model", "bot", "chatbot", "ai"), "assistant"),
+    **dict.fromkeys(("agent", "support", "operator"), "assistant"),
+    **dict.fromkeys(("tool", "function", "functioncall", "observation", "ipython", "functionresponse"), "tool"),
+    **{"toolcall": "tool", "toolresponse": "tool", "system": None, "developer": None},
+}
+_DEEPEST = 8
+
+# A cell that matches is an API's JSON. Any other JSON in a reply is the model's own.
+_API_KEY = regex.compile(r"""\s*[\[{].*?["'](?:role|from|choices|candidates|messages|tool_calls)["']\s*:""", regex.S)
+_SPEAKER = regex.compile(r"^(System|User|Human|Assistant|AI|Bot): ?", regex.MULTILINE | regex.IGNORECASE)
+_TEMPLATE = regex.compile(r"<\|(?:im_start|start_header_id|system|user)\|>|\[INST\]|<start_of_turn>")
+# What a spreadsheet makes of a script that its encoding lacks.
+_LOST_LETTERS = regex.compile(r"(?:[?\ufffd][\s\d.,!:()-]*+){12}")
+
+
+class Fault(Exception):
+    """A record cannot be read. The message goes on from the record's place, and quotes nothing of its text."""
+
+
+class Unclear(Fault):
+    """The user must name the column `name`."""
+
+    def __init__(self, reason: str, name: str) -> None:
+        super().__init__(reason)
+        self.name = name
+
+
+@dataclass(frozen=True)
+class MessageReader:
+    """`role` and `content` are the keys that a message may have them under."""
+
+    role: Sequence[str] = ROLE
+    content: Sequence[str] = CONTENT
+
+    def are_messages(self, value: Any) -> bool:
+        return isinstance(value, list) and bool(value) and self._speaker(fields_of(value[0])) is not None
+
+    def turns(self, messages: Iterable[Any]) -> list[Said]:
+        return [turn for message in messages if (turn := self.turn(fields_of(message)))]
+
+    def turn(self, fields: Mapping[str, Any]) -> Said | None:
+        """None for a system turn, and for a user's that only shows a picture."""
+        speaker = self._speaker(fields)
+        if not isinstance(speaker, str) or key_of(speaker) not in ROLES:
+            reason = "has a turn whose role is not user, assistant, system or tool."
+            raise Fault(reason) if speaker else Unclear(reason, "role")
+        role = ROLES[key_of(speaker)]
+        if role is None or role == "tool":
+            return role and (role, "")
+        content = first(fields, (*self.content, "refusal"))
+        if isinstance(content, str) and content.startswith("[{") and regex.match(r"""..\s*["']type["']""", content):
+            content = _parsed(content) or content
+        if text := text_of(content):
+            return role, text
+        if any(map(fields.get, _CALLS)) or (role == "assistant" and isinstance(content, list) and _only_acts(content)):
+            return "tool", ""
+        if not any(name in fields for name in self.content):
+            raise Unclear('has a turn with no "content".', "content")
+        return None if role == "user" and isinstance(content, list | tuple) else (role, "")
+
+    def said(self, cell: Any, role: Literal["user", "assistant"], depth: int = 0) -> list[Said]:
+        """The turns in a prompt or a completion. Plain text is one turn of `role`."""
+        value = decoded(cell, any_json=role == "user" and not depth)
+        if self.are_messages(value):
+            return self.turns(value)
+        if self.are_messages([value]):
+            return self.turns([value])
+        if isinstance(value, list) and value and {"message", "content"} & fields_of(value[0]).keys():
+            value = value[0]  # the first of a response's choices
+        if fields := fields_of(value):
+            if role == "assistant" and any(map(fields.get, _CALLS)) and not fields.get("content"):
+                return [("tool", "")]
+            if depth < _DEEPEST and any(name in fields for name in _WRAPPERS[role]):
+                return self.said(first(fields, _WRAPPERS[role]), role, depth + 1)
+            if role == "assistant" and fields.get("error"):
+                return [(role, "")]
+            whose, name = ("message", "prompt") if role == "user" else ("reply", "completion")
+            raise Unclear(f"has a JSON object in which the key of the {whose} is not known.", name)
+        text = text_of(value)
+        return self._transcript(text) if role == "user" else [(role, text)]
+
+    def _transcript(self, prompt: str) -> list[Said]:
+        """A prompt may be the whole chat as text, whose system prompt and history are not the user's words."""
+        if _TEMPLATE.search(prompt):
+            raise Fault("has a prompt in a model's chat template, in which the user's own words cannot be told.")
+        before, *parts = _SPEAKER.split(prompt)
+        speakers = parts[::2]
+        if len(speakers) < 2 or (before and ROLES[key_of(speakers[-1])] != "assistant"):
+            return [("user", prompt)]
+        turns = self.turns((("role", who), ("content", text)) for who, text in zip(speakers, parts[1::2], strict=True))
+        return turns[:-1] if turns[-1:] == [("assistant", "")] else turns
+
+    def _speaker(self, fields: Mapping[str, Any]) -> Any:
+        speaker = first(fields, self.role)
+        if isinstance(speaker, tuple):
+            return fields_of(speaker).get("role")
+        kind = fields.get("type")  # LangChain's name for it
+        return kind if speaker is None and isinstance(kind, str) and kind in ROLES else speaker
+
+
+def decoded(cell: Any, *, any_json: bool = False) -> Any:
+    """The value that a table's cell holds as JSON, or as pandas prints it. Any other cell stays as it is."""
+    if not isinstance(cell, str) or (opening := cell.lstrip()[:1]) not in ("[", "{", '"'):
+        return cell
+    if opening == '"':
+        inner = _parsed(cell) if "\\" in cell else None
+        return decoded(inner, any_json=any_json) if isinstance(inner, str) else cell
+    from_an_api = _API_KEY.match(cell)
+    value = _parsed(cell) if any_json or from_an_api else None
+    if value is None and from_an_api:
+        raise Fault("has a cell with messages that are not JSON, or are cut off.")
+    has_objects = isinstance(value, tuple) or (isinstance(value, list) and all(type(each) is tuple for each in value))
+    return value if has_objects else cell
+
+
+def _parsed(text: str) -> Any:
+    try:
+        try:
+            return DECODER.decode(text)
+        except json.JSONDecodeError:
+            return DECODER.decode(json.dumps(ast.literal_eval(text.strip())))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def text_of(content: Any) -> str:
+    """Of a message's content: text, or a list of parts, of which pictures, tools and reasoning are left out."""
+    if content is None or isinstance(content, Unreadable):
+        return ""
+    if isinstance(content, tuple) and (inside := first(fields_of(content), ("parts", "content"))) is not None:
+        content = inside
+    parts = [_text_of_part(part) for part in (content if isinstance(content, list) else [content])]
+    # A log may cut an emoji in half.
+    text = tidy("\n".join(part for part in parts if part).encode(errors="replace").decode()).strip()
+    if _LOST_LETTERS.match(text) and 2 * (text.count("?") + text.count("\ufffd")) > len(text):
+        raise Fault("has question marks in place of its letters, which were lost when it was saved.")
+    return text
+
+
+def _text_of_part(part: Any) -> str:
+    if isinstance(part, str):
+        return part
+    if not isinstance(part, tuple):
+        raise Fault("has content that is neither text nor a list of parts.")
+    fields = fields_of(part)
+    text = first(fields, ("text", "refusal")) or (fields.get("type") == "text" and fields.get("content"))
+    if isinstance(text, tuple):
+        text = fields_of(text).get("value")
+    thought = fields.get("thought") or str(fields.get("type")).startswith(("think", "reason"))
+    return text if isinstance(text, str) and not thought else ""
+
+
+def _only_acts(parts: list[Any]) -> bool:
+    """Whether a reply with no text calls a tool or shows a picture, and so is not an empty one."""
+    return any(isinstance(part, tuple) and "text" not in fields_of(part) for part in parts)
+
+
+def fields_of(value: Any) -> Fields:
+    """A JSON object's values by `key_of` their keys. Anything else has none."""
+    return {key_of(key): each for key, each in value} if type(value) is tuple else {}
+
+
+def first(fields: Mapping[str, Any], names: Iterable[str]) -> Any:
+    for name in names:
+        if (value := fields.get(name)) is not None:
+            return value
+    return None
