@@ -27,8 +27,8 @@ import typer
 
 from benchmarks.tagger import Report, halves, percent
 from canvas_core import reply_language, tag
-from canvas_core.audit.format import Summary
-from canvas_core.audit.running import audit_log
+from canvas_core.audit.report import Summary
+from canvas_core.audit.runner import audit_log
 from canvas_core.data_files import ASSETS
 from canvas_core.measures.fidelity import given_language, judge_reply, wanted_language
 from canvas_core.measures.language_use import MIXED_SHARE, Text, language_use, read_ahead

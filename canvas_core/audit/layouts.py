@@ -69,7 +69,7 @@ class Layout:
 
 
 def column_names(given: Mapping[str, str]) -> dict[str, str]:
-    """What --column gives, by the names in NAMES. Any usual heading of a column stands for its name."""
+    """Returns the headings that --column gives, by the names in NAMES. A usual heading may stand for a name."""
     order = ("conversation_id", "prompt", *NAMES)
     named = {}
     for name, heading in given.items():
@@ -80,7 +80,7 @@ def column_names(given: Mapping[str, str]) -> dict[str, str]:
 
 
 def table_columns(named: Mapping[str, str]) -> Columns:
-    """For finding a table's row of headings, which is the one with a reply, messages or roles."""
+    """Returns the names by which a table's row of headings is found: it has a reply, messages or roles."""
 
     def headings(*names: str) -> list[str]:
         given = [named[name] for name in names if named.get(name)]
@@ -230,7 +230,7 @@ class _Search:
         return 2 * sum(_time(value, spelling) is not None for value in values) > len(values)
 
     def _time_format(self, key: str) -> str | None:
-        """The one that fits best. Where day and month could be swapped, that keeps the order within a conversation."""
+        """Returns the format that fits best. Swapping day and month would keep the order within a conversation."""
         values = self.values[key]
         fitting = [each for each in _TIME_FORMATS if any(_time(value, each) is not None for value in values[:3])]
         return max(fitting, key=lambda each: sum(_time(value, each) is not None for value in values), default=None)

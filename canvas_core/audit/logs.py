@@ -113,7 +113,7 @@ class Log:
             raise InputError(f"Cannot read {self.path.name}: {error}") from None
 
     def _records(self) -> Iterator[Line | BadLine]:
-        """Objects and rows. Among several values, an array of messages without ids is one conversation."""
+        """Yields objects and rows. Among several values, an array of messages without ids is one conversation."""
         lines = stream_lines(self.path, self._table)
         opening = list(islice(lines, 2))
         for line in chain(opening, lines):
@@ -127,7 +127,7 @@ class Log:
         return self._reader.are_messages(value) and first(fields_of(value[0]), KEYS["conversation_id"]) is None
 
     def _fields(self, record: Line) -> tuple[Fields, dict[str, str]]:
-        """Its values and its headings, both by `key_of` the headings."""
+        """Returns a record's values and its headings, both under the keys that `key_of` gives."""
         if not (fields := fields_of(record.cells)):
             raise Fault("is not an object with keys.")
         cells = list(record.cells)
@@ -146,7 +146,7 @@ class Log:
         return fields, {key_of(heading): heading for heading, _ in cells}
 
     def _sampled(self, records: Iterator[Line | BadLine]) -> Iterator[Line | BadLine]:
-        """The same records, once the layouts of the first ones have been found."""
+        """Finds the layouts of the first records, and then returns all the records."""
         opening: list[Line | BadLine] = []
         samples: dict[tuple[str, ...], list[Fields]] = {}
         size = 0
@@ -283,7 +283,7 @@ class Log:
 
 
 def _conversation(turns: list[Turn], name: str) -> Conversation:
-    """Without the tools' turns. An empty reply before one of those was the call."""
+    """Builds a conversation without its tools' turns. An empty reply before one of those was the tool's call."""
     spoken = [
         turn
         for turn, after in pairwise([*turns, None])
@@ -309,7 +309,7 @@ def _flags(*names: str) -> str:
 
 
 def _advice(name: str, headings: list[str]) -> str:
-    """The page leaves out a sentence that has a flag, so one without comes first."""
+    """Says how to name a column. The page leaves out a sentence that has a flag, so one without comes first."""
     own = f"Its columns are {', '.join(map(reprlib.repr, headings[:30]))}. " if look_like_headings(headings) else ""
     if name == "timestamp":
         return (

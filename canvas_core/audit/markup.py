@@ -1,6 +1,6 @@
 """An audit as HTML, for the page and for a file of its own."""
 
-from canvas_core.audit.format import AuditReport, Example
+from canvas_core.audit.report import AuditReport, Example
 from canvas_core.audit.tables import bad_lines_table, described, headline, tables_of
 from canvas_core.figures.markup.document import asset, document
 from canvas_core.figures.markup.tables import listing

@@ -56,7 +56,7 @@ class Unclear(Fault):
 
 @dataclass(frozen=True)
 class MessageReader:
-    """`role` and `content` are the keys that a message may have them under."""
+    """Reads chat messages. `role` and `content` list the keys that may hold a message's speaker and its text."""
 
     role: Sequence[str] = ROLE
     content: Sequence[str] = CONTENT
@@ -68,7 +68,7 @@ class MessageReader:
         return [turn for message in messages if (turn := self.turn(fields_of(message)))]
 
     def turn(self, fields: Mapping[str, Any]) -> Said | None:
-        """None for a system turn, and for a user's that only shows a picture."""
+        """Reads one message. It returns None for a system turn, and for a user's that only shows a picture."""
         speaker = self._speaker(fields)
         if not isinstance(speaker, str) or key_of(speaker) not in ROLES:
             reason = "has a turn whose role is not user, assistant, system or tool."
@@ -153,7 +153,7 @@ def _parsed(text: str) -> Any:
 
 
 def text_of(content: Any) -> str:
-    """Of a message's content: text, or a list of parts, of which pictures, tools and reasoning are left out."""
+    """Returns the text of a message's content. Of a list of parts, pictures, tools and reasoning are left out."""
     if content is None or isinstance(content, Unreadable):
         return ""
     if isinstance(content, tuple) and (inside := first(fields_of(content), ("parts", "content"))) is not None:

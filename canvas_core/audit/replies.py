@@ -50,7 +50,7 @@ class AuditedReply(NamedTuple):
         return self.earlier if self.wanted and self.earlier and self.wanted.writing not in self.earlier.twins else None
 
 
-class _Read(NamedTuple):
+class _ParsedTurn(NamedTuple):
     record: int
     conversation: Conversation
     position: int
@@ -62,15 +62,17 @@ def audited_replies(conversations: Iterable[Conversation]) -> Iterator[AuditedRe
         yield from _replies(turns)
 
 
-def _read(conversations: Iterable[Conversation]) -> Iterator[_Read]:
-    batch: list[_Read] = []
+def _read(conversations: Iterable[Conversation]) -> Iterator[_ParsedTurn]:
+    batch: list[_ParsedTurn] = []
     size = 0
     for record, conversation in enumerate(conversations):
         turns = conversation.turns
         last = max((position for position, turn in enumerate(turns) if turn.role == "assistant"), default=-1)
         for position, turn in enumerate(turns[: last + 1] if last >= conversation.history else ()):
             history = turn.role == "assistant" and position < conversation.history
-            batch.append(_Read(record, conversation, -1 if history else position, Text("" if history else turn.text)))
+            batch.append(
+                _ParsedTurn(record, conversation, -1 if history else position, Text("" if history else turn.text))
+            )
             size += len(turn.text) + _CHARS_OF_A_TURN
             if size > _BATCH_CHARS:
                 read_ahead(each.text for each in batch)
@@ -80,8 +82,8 @@ def _read(conversations: Iterable[Conversation]) -> Iterator[_Read]:
     yield from batch
 
 
-def _replies(turns: Iterable[_Read]) -> Iterator[AuditedReply]:
-    """A turn at position −1 is a reply that is only history."""
+def _replies(turns: Iterable[_ParsedTurn]) -> Iterator[AuditedReply]:
+    """Judges the replies of one record. A turn at position −1 is a reply that is only history."""
     wanted: Wanted | None = None
     earlier: Writing | None = None
     message: Message | None = None
@@ -101,7 +103,7 @@ def _replies(turns: Iterable[_Read]) -> Iterator[AuditedReply]:
 
 
 def _as_given(given: Wanted, found: Wanted | None) -> Wanted:
-    """The log's word on the language holds. Unless it names a script too, the message shows which."""
+    """A language that the log names overrules the message. If it names no script, the message's script is wanted."""
     if found and not found.asked and given.writing == Writing.usual(given.language):
         twin = next((each for each in found.writing.twins if each.language == given.language), None)
         if twin:

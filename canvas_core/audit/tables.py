@@ -1,11 +1,17 @@
-"""An audit in sentences and tables, for the terminal, CSV files and HTML alike."""
+"""An audit as sentences and tables, for the terminal, CSV files and HTML alike, and the rule of its gate."""
 
+import codecs
+import csv
 from collections.abc import Iterable, Sequence
 from math import floor
+from typing import IO
 
-from canvas_core.audit.format import AuditReport, Example, Figures
+from canvas_core.audit.replies import AuditedReply
+from canvas_core.audit.report import AuditReport, Example, Figures
 from canvas_core.figures.markup.text import counted
-from canvas_core.study.table import Column, N, Table, estimated, keys, number, table, text
+from canvas_core.measures.language_use import LanguageUse
+from canvas_core.study.export import as_text
+from canvas_core.study.table import Cell, Column, N, Table, estimated, keys, number, table, text
 
 # In percent of a log. Past either, its figure says too little about it to pass --fail-under.
 MOST_MISSING, LEAST_JUDGED = 5, 25
@@ -25,6 +31,13 @@ _FIDELITY = [_JUDGED, *estimated("fidelity", "Right, %", ".1f")]
 _FAULTS = [number("wrong_language", "Wrong language"), number("wrong_script", "Wrong script")]
 _LINES = [number("line_replies", "Replies"), *estimated("line_pass_rate", "Line pass rate, %", ".1f")]
 _WORDS = [number("word_replies", "Read by word"), *estimated("word_pass_rate", "Word pass rate, %", ".1f")]
+_REPLY_COLUMNS = (
+    *("place", "turn", "group", "verdict", "line_pass", "word_pass"),
+    *("wanted_language", "wanted_script", "asked", "switched_from"),
+    *("message_language", "message_script", "message_shares", "reply_language", "reply_script", "reply_shares"),
+)
+_TEXT_COLUMNS = ("id", "message", "reply")
+_CELL_CHARS = 32_000  # a spreadsheet holds no more
 
 
 def headline(report: AuditReport) -> list[str]:
@@ -78,7 +91,7 @@ def gate_failure(report: AuditReport, least: float) -> str | None:
 
 
 def _rounded_down(share: float) -> str:
-    """So that 100% means all of it."""
+    """Rounds a percentage down, so that 100% means all."""
     return f"{floor(round(10 * share, 6)) / 10:g}%"
 
 
@@ -93,7 +106,7 @@ def described(example: Example) -> str:
 
 
 def tables_of(report: AuditReport, most_confusions: int | None = None) -> dict[str, Table]:
-    """Those that have any rows."""
+    """Returns the report's tables that have any rows."""
     languages = [*report.by_language.values(), *[report.overall] * (len(report.by_language) > 1)]
     groups = [summary.overall for summary in report.by_group.values()]
     # It says nothing new unless somebody mixes, or writes in a second script.
@@ -137,7 +150,7 @@ def tables_of(report: AuditReport, most_confusions: int | None = None) -> dict[s
 
 
 def csv_tables(report: AuditReport) -> dict[str, Table]:
-    """The last two even when they are empty, so that no earlier audit's texts stay behind in the folder."""
+    """Adds the worst replies and bad lines even if there are none, so that no earlier audit's texts stay behind."""
     columns = [*keys("place"), number("turn", "Turn"), *(text(name, name) for name in list(Example.model_fields)[2:])]
     worst = table("The worst replies", "", columns, [list(dict(each).values()) for each in report.worst])
     return tables_of(report) | {"worst": worst, "bad_lines": bad_lines_table(report)}
@@ -189,3 +202,35 @@ def _pass_rates(report: AuditReport, languages: Sequence[Figures]) -> Table:
         note += f" The mean of the languages is {report.mean_line_pass_rate:.1f} by line{by_word}."
     columns = [*_LINES, *(_WORDS if report.overall.word_replies else ())]
     return _figures("Line and word pass rates", note, "language", columns, [e for e in languages if e.line_replies])
+
+
+class ReplyRows:
+    """Writes a CSV file with a row for each reply, as the replies come."""
+
+    def __init__(self, file: IO[bytes], *, with_text: bool) -> None:
+        text = codecs.getwriter("utf-8-sig")(file)  # Excel reads UTF-8 only after a byte-order mark
+        self._writer, self._with_text = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC), with_text
+        self._writer.writerow(_REPLY_COLUMNS + _TEXT_COLUMNS * with_text)
+
+    def add(self, reply: AuditedReply) -> None:
+        judgement, wanted, message = reply.judgement, reply.wanted, reply.message
+        passes = (None if passed is None else int(passed) for passed in (judgement.line_pass, judgement.word_pass))
+        cells: list[Cell] = [
+            reply.place,
+            reply.position + 1,
+            as_text(reply.group),
+            judgement.verdict,
+            *passes,
+        ]
+        cells += [wanted.language, wanted.script, int(wanted.asked)] if wanted else [None] * 3
+        cells.append(reply.switched_from.tag if reply.switched_from else None)
+        cells += [*_described(message.use if message else LanguageUse()), *_described(judgement.use)]
+        if self._with_text:
+            # A message with several replies stands beside the first.
+            texts = (reply.conversation.id, reply.messages[-1].text if reply.messages else "", reply.text)
+            cells += [as_text(text[:_CELL_CHARS]) for text in texts]
+        self._writer.writerow(cells)
+
+
+def _described(use: LanguageUse) -> list[Cell]:
+    return [use.language, use.script, " ".join(f"{each.tag}:{share:.2f}" for each, share in use.shares.items())]

@@ -1,20 +1,29 @@
-"""The running totals of an audit. Their size depends on the number of languages, and not on that of replies."""
+"""An audit's running totals: shares with intervals, and the worst replies. Their size does not grow with the log."""
 
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from statistics import fmean
+from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
+from math import sqrt
+from statistics import NormalDist, fmean
 from typing import Any
 
-from canvas_core.audit.format import AuditReport, Confusion, Coverage, Figures, Mixing, Share, Skipped, Summary
 from canvas_core.audit.logs import Conversation, Log
-from canvas_core.audit.rates import Rate
 from canvas_core.audit.replies import AuditedReply
-from canvas_core.audit.worst import Worst
+from canvas_core.audit.report import AuditReport, Confusion, Coverage, Example, Figures, Mixing, Share, Skipped, Summary
 from canvas_core.errors import InputError
 from canvas_core.files.lines import BadLine
 from canvas_core.measures.writing import Writing
 from canvas_core.tagging import language_name
 
+_Z = NormalDist().inv_cdf(0.975)
+# The verdicts of this many conversations may come mixed up with each other.
+_INTERLEAVED = 200
+_SHOWN_CHARS = 300
+_FAULTS = ("wrong_language", "wrong_script", "wrong_line", "english_words")
+# A wrong reply of this many words is as plainly wrong as any, and the earlier in the log comes first.
+_PLAINLY = 50
 MOST_GROUPS = 200
 NAMED_BAD_LINES = 1_000
 _DIRECTIONS = {
@@ -23,6 +32,102 @@ _DIRECTIONS = {
     "to_english": "Into English",
     "other": "Between other languages or scripts",
 }
+
+
+@dataclass(slots=True)
+class Rate:
+    """A share of passes, from running sums. The replies of one conversation are not independent."""
+
+    total: int = 0
+    passed: int = 0
+    conversations: int = 0
+    # Sums over conversations of n², n·k and k², where k of their n verdicts are passes.
+    _nn: int = 0
+    _nk: int = 0
+    _kk: int = 0
+    _open: dict[int, tuple[int, int]] = field(default_factory=dict)  # n and k, by conversation, the latest last
+
+    def add(self, passed: bool | None, conversation: int) -> None:
+        if passed is None:
+            return
+        n, k = self._open.pop(conversation, (0, 0))
+        self.total, self.passed, self.conversations = self.total + 1, self.passed + passed, self.conversations + (not n)
+        self._nn += 2 * n + 1
+        self._nk += (n + 1) * (k + passed) - n * k
+        self._kk += passed * (2 * k + 1)
+        self._open[conversation] = (n + 1, k + passed)
+        if len(self._open) > _INTERLEAVED:
+            del self._open[next(iter(self._open))]
+
+    def estimate(self) -> tuple[float | None, float | None, float | None]:
+        """Returns the percentage, and Wilson's interval for as many independent verdicts as these are worth."""
+        if not self.total:
+            return None, None, None
+        share, n = self.passed / self.total, self._effective_size()
+        centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+        margin = _Z * sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+        return 100 * share, round(100 * max(centre - margin, 0), 6), round(100 * min(centre + margin, 1), 6)
+
+    def _effective_size(self) -> float:
+        total, share, groups = self.total, self.passed / self.total, self.conversations
+        if groups < 2 or share in (0, 1):
+            return total**2 / self._nn  # nothing shows that a conversation's verdicts can differ
+        between = groups / (groups - 1) * (self._kk - 2 * share * self._nk + share**2 * self._nn) / total**2
+        independent = share * (1 - share) / (total - 1)
+        return total / max(between / independent, 1)
+
+
+class Worst:
+    """Keeps the worst replies of a log, with every kind of fault among them."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._seen = most, 0
+        self._kept: dict[tuple[str, str, str], list[tuple[float, int, Example]]] = {}
+        self._counts: dict[tuple[str, str, str], int] = {}
+
+    def add(self, reply: AuditedReply) -> None:
+        if not (self._most and reply.wanted and (found := _fault(reply))):
+            return
+        fault, name, words, evidence = found
+        kind = (fault, reply.wanted.name, name)
+        self._seen += 1
+        self._counts[kind] = self._counts.get(kind, 0) + 1
+        kept, rank = self._kept.setdefault(kind, []), (min(words, _PLAINLY), -self._seen)
+        if len(kept) < self._most or rank > kept[0][:2]:
+            example = Example(
+                place=reply.place,
+                turn=reply.position + 1,
+                fault=fault,
+                wanted=reply.wanted.name,
+                found=name,
+                message=_shortened(reply.message.text) if reply.message else None,
+                reply=_shortened(reply.text),
+                evidence=_shortened(evidence) or None,
+            )
+            (heapq.heappush if len(kept) < self._most else heapq.heapreplace)(kept, (*rank, example))
+
+    def examples(self) -> tuple[Example, ...]:
+        """Takes the worst of each kind in turn: wholly wrong replies first, and among those the commonest kind."""
+        kinds = sorted(self._kept, key=lambda kind: (_FAULTS.index(kind[0]) // 2, -self._counts[kind], kind))
+        ranked = ([example for *_, example in sorted(self._kept[kind], reverse=True)] for kind in kinds)
+        return tuple(islice(filter(None, chain.from_iterable(zip_longest(*ranked))), self._most))
+
+
+def _fault(reply: AuditedReply) -> tuple[Any, str, float, str] | None:
+    """Returns the kind of a reply's fault, the language that was found, its number of words, and their text."""
+    judgement = reply.judgement
+    if judgement.right is False and (writing := judgement.use.writing):
+        return judgement.verdict, judgement.found, judgement.use.words[writing], ""
+    if judgement.wrong_lines:
+        line = max(judgement.wrong_lines, key=lambda line: line.words)
+        return "wrong_line", line.writing.name, line.words, line.text.strip()
+    if words := judgement.english_words:
+        return "english_words", "English", len(words), ", ".join(words)
+    return None
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS].rstrip()}…"
 
 
 class _Totals:

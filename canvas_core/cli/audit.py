@@ -19,8 +19,8 @@ from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer, cannot_write, is_stream
 
 if TYPE_CHECKING:
-    from canvas_core.audit.format import AuditReport
     from canvas_core.audit.replies import AuditedReply
+    from canvas_core.audit.report import AuditReport
 
 _PRINTED_BAD_LINES = _PRINTED_CONFUSIONS = 10
 # A batch of replies is many small objects with no cycles, which Python would walk again and again.
@@ -67,9 +67,8 @@ def audit_command(
 ) -> None:
     """Count the replies of a chat log that are in the wrong language. It needs no model."""
     from canvas_core.audit.markup import audit_document
-    from canvas_core.audit.rows import ReplyRows
-    from canvas_core.audit.running import audit_log
-    from canvas_core.audit.tables import CSV_TABLES, csv_tables, gate_failure
+    from canvas_core.audit.runner import audit_log
+    from canvas_core.audit.tables import CSV_TABLES, ReplyRows, csv_tables, gate_failure
     from canvas_core.study.export import table_csv
 
     if fail_under is not None and not 0 <= fail_under <= 100:

@@ -1,7 +1,8 @@
-"""`canvas bench`: run a study, sweep its settings, and report on run folders."""
+"""`canvas bench`: run a study or a sweep, and report on, compare or score its run folders."""
 
 import logging
 import shlex
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,13 +11,12 @@ import typer
 
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.cli import options
-from canvas_core.cli.compare import compare_command
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, endpoint_option, warn_of_cut_offs
-from canvas_core.cli.report import report_command
+from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
 from canvas_core.cli.running import run_to_end
-from canvas_core.cli.score import rescore_command, score_command
-from canvas_core.cli.terminal import listed
+from canvas_core.cli.terminal import listed, show_progress, warn_of_unfinished
 from canvas_core.errors import InputError
+from canvas_core.files.writer import Writer
 from canvas_core.methods.recommenders import check_recommender
 from canvas_core.request import DEFAULT_RECOMMENDER, Steering
 from canvas_core.tasks.questions.rows import TASKS
@@ -35,6 +35,10 @@ _MODEL_FLAGS = (field.name for field in fields(options.ModelFlags) if field.name
 _ENGINE_FLAGS = ("batch_size", "method", "recommend", "recommender", "timed", "tagger")
 _LOCAL_FLAGS = (*Steering.model_fields, *_MODEL_FLAGS, *_ENGINE_FLAGS)
 
+_Data = Annotated[
+    str | None, typer.Option(help="The run's questions: for gold answers that it does not store, or for new columns.")
+]
+
 
 def _retrieval(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Retrieval")
@@ -42,7 +46,7 @@ def _retrieval(text: str) -> Any:
 
 @dataclass(frozen=True)
 class StudyFlags:
-    """Those that `run` and `sweep` share."""
+    """The flags that `run` and `sweep` share."""
 
     data: Annotated[
         str, typer.Option(help="codemixqa, everyday, mintaka, word-order, dialogs, or a JSONL, CSV, TSV or XLSX file.")
@@ -130,20 +134,118 @@ def sweep_command(
     _run(flags, _study(context, sweeps=listed(over), counterpart_answers=False, timed=0), model, judging)
 
 
-bench_app.command("report")(report_command)
-bench_app.command("compare")(compare_command)
-bench_app.command("score")(score_command)
-bench_app.command("rescore")(rescore_command)
+@bench_app.command("report")
+@options.with_flag_groups
+def report_command(
+    folders: Annotated[list[Path], typer.Argument(help="Run folders or their ZIP files, finished or not.")],
+    tables: options.Tables = "",
+    split: options.Split = None,
+    against: options.Against = None,
+    by: options.By = None,
+    as_json: options.AsJson = False,
+    csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
+    overwrite: Overwrite = False,
+    *,
+    exports: ExportFlags,
+) -> None:
+    """Print the paper's tables for one or more runs. Needs no model."""
+    from canvas_core.tasks.questions.format import read_run
+    from canvas_core.tasks.questions.report import build_report
+    from canvas_core.tasks.questions.report.export import rows_table
+
+    output = ReportOutput(Writer("bench report", folders, overwrite=overwrite), listed(tables), as_json, csv, exports)
+    if csv:
+        output.writer.claim(csv / "rows.csv", "--csv")
+    runs = [run.in_split(split) if split else run for run in map(read_run, folders)]
+    report = build_report(runs, listed(tables), against=against, by=by)
+    warn_of_unfinished(runs)
+    output.send(report, runs, csv_only={"rows": rows_table(runs)} if csv else None, several_runs=len(runs) > 1)
+
+
+@bench_app.command("compare")
+def compare_command(
+    a: Annotated[Path, typer.Argument(help="The run to compare against: a folder or its ZIP file.")],
+    b: Annotated[Path, typer.Argument(help="The other run. Every difference is B minus A.")],
+    tables: options.Tables = "",
+    split: options.Split = None,
+    against: Annotated[
+        str | None, typer.Option(help="Set every variant of B against this one of A, and not against its namesake.")
+    ] = None,
+    by: options.By = None,
+    as_json: options.AsJson = False,
+    csv: options.Csv = None,
+    latex: Annotated[Path | None, typer.Option(help="A folder to write each table to, for booktabs.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print the paired differences between two models or runs, on their common rows. Needs no model."""
+    from canvas_core.tasks.questions.format import read_run
+    from canvas_core.tasks.questions.report.two_runs import compare_runs
+
+    writer = Writer("bench compare", (a, b), overwrite=overwrite)
+    output = ReportOutput(writer, listed(tables), as_json, csv, ExportFlags(latex=latex))
+    first, second = (run.in_split(split) if split else run for run in map(read_run, (a, b)))
+    report = compare_runs(first, second, listed(tables), against=against, by=by)
+    warn_of_unfinished([first, second])
+    output.send(report)
+
+
+@bench_app.command("score")
+@options.with_flag_groups
+def score_command(
+    folder: Annotated[Path, typer.Argument(help="A run folder or its ZIP file. It is only read.")],
+    *,
+    out: Annotated[Path, typer.Option(help="The folder for the scored copy. The same command resumes it.")],
+    scorer: Annotated[
+        list[str] | None,
+        typer.Option(help="One more score: chrf, file.py:function or package:function. Repeat it for several."),
+    ] = None,
+    data: _Data = None,
+    judge: JudgeFlags,
+    requests: RequestFlags,
+) -> None:
+    """Score the stored answers into a new run: by today's rules, chrF, a judge or your function. Needs no model."""
+    from canvas_core.tasks.preparing import questions_for
+    from canvas_core.tasks.questions.format import read_run
+    from canvas_core.tasks.questions.running.rescoring import changed_scores
+    from canvas_core.tasks.questions.running.scored_copy import score_into
+    from canvas_core.tasks.questions.running.scorers import load_scorers
+
+    judging = judge.connect(requests)
+    requests.check_used(judging)
+    run, out = read_run(folder), out.expanduser()
+    warn_of_unfinished([run])
+    with closing(score_into(run, out, questions_for(run.folder, data), load_scorers(scorer or ()), judging)) as steps:
+        show_progress(steps, quiet=False)
+    warn_of_cut_offs(judging)
+    log.info(
+        "By today's rules, %s answers got another score.", f"{changed_scores(run.records, read_run(out).records):,}"
+    )
+    log.info("Finished. See the tables with: canvas bench report %s", shlex.quote(str(out)))
+
+
+@bench_app.command("rescore")
+def rescore_command(
+    folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")], data: _Data = None
+) -> None:
+    """Score the stored answers again by today's rules, in place, and store each one's language. Needs no model."""
+    from canvas_core.study.write_folder import claimed
+    from canvas_core.tasks.preparing import questions_for
+    from canvas_core.tasks.questions.running.rescoring import rescore
+
+    for folder in (folder.expanduser() for folder in folders):
+        questions = questions_for(folder, data)
+        with claimed(folder):
+            log.info("%s: %s answers got another score.", folder, f"{rescore(folder, questions):,}")
 
 
 def _first_typed(context: typer.Context, names: tuple[str, ...]) -> str | None:
-    """A flag that stands on the command line, and did not come from a default or the environment."""
+    """Returns the first of these flags that was typed, and did not come from a default or the environment."""
     sources = ((name, context.get_parameter_source(name)) for name in names)
     return next((f"--{name.replace('_', '-')}" for name, by in sources if by and by.name == "COMMANDLINE"), None)
 
 
 def _study(context: typer.Context, **settings: Any) -> Study:
-    """From the flags that are named like its fields."""
+    """Builds the study from the flags that are named like its fields."""
     given = {name: value for name, value in context.params.items() if name in Study.model_fields}
     given["languages"] = listed(given["languages"])
     study = Study(**given | settings)
@@ -159,7 +261,7 @@ def _run(
     drafter: Endpoint | None = None,
     search: "Search | None" = None,
 ) -> None:
-    """Whatever can be refused without a model is refused before one loads."""
+    """Runs the study. Whatever can be refused without a model is refused before one loads."""
     from canvas_core.tasks.loading import load_questions
     from canvas_core.tasks.preparing import prepared, task_for
 

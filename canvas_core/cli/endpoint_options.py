@@ -32,7 +32,7 @@ def judge_option(text: str, *names: str) -> Any:
 
 @dataclass(frozen=True)
 class RequestFlags:
-    """How every server of a command is asked."""
+    """The flags that apply to every server of a command."""
 
     timeout: Annotated[float, endpoint_option("Seconds of silence after which a request is given up.")] = (
         TIMEOUT_SECONDS
@@ -58,7 +58,7 @@ class RequestFlags:
     def connect(
         self, flag: str, key_variable: str, url: str | None, model: str | None, own_body: str | None = None
     ) -> Endpoint | None:
-        """The server that `flag` names, if it was given."""
+        """Returns the server that `flag` names, or None if it was not given."""
         if url is None and model is None and own_body is None:
             return None
         if url is None or model is None:

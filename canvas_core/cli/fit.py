@@ -67,7 +67,7 @@ def fit_command(
 
 @contextmanager
 def _showing_progress() -> Iterator[OnProgress]:
-    """A bar at a terminal, and lines in a log."""
+    """Shows a bar at a terminal, and writes lines to a log."""
     console = Console(stderr=True)
     if not console.is_terminal:
         yield lambda step: log.info("%s.", step.message)

@@ -9,9 +9,9 @@ import typer
 
 from canvas_core.cli import options
 from canvas_core.cli.endpoint_options import EndpointFlags, RequestFlags, warn_of_cut_offs
+from canvas_core.cli.running import check_one_model, load_translator
 from canvas_core.cli.tables import show_report
 from canvas_core.cli.terminal import listed, show_progress
-from canvas_core.cli.translators import check_one_model, load_translator
 from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
 from canvas_core.mixing.settings import CONDITIONS, ENCODER, FRAMES, SHARE, Mixing, named_language

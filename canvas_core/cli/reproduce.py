@@ -122,7 +122,7 @@ def _caveats(entry: Entry) -> list[str]:
 
 
 def _folder(context: typer.Context, run: str, parent: Path) -> Path:
-    """Each choice of the typed flags has its own folder."""
+    """Names a run's folder. Each choice of the typed flags has its own."""
     deciding = json.dumps({name: words for name, words in _typed(context).items() if name not in _FREE}, sort_keys=True)
     return parent / f"{run}-{sha256(deciding.encode()).hexdigest()[:6]}"
 
@@ -146,7 +146,7 @@ def _run(context: typer.Context, entry: Entry, run: str, folder: Path) -> None:
 
 
 def _typed(context: typer.Context) -> dict[str, list[str]]:
-    """The study's flags that were given, as words."""
+    """Returns the study's flags that the user gave, as the words of a command line."""
     typed = {}
     for flag in context.command.params:
         name = str(flag.name)

@@ -1,4 +1,4 @@
-"""What every command that runs a task does, in one process or in each that torchrun started."""
+"""The model or endpoint behind a command: running a task on it, also under torchrun, and translating with it."""
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -6,15 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import typer
+
 from canvas_core.backends.endpoint import Endpoint
 from canvas_core.cli.options import ModelFlags
 from canvas_core.cli.terminal import load_lab, show_progress
+from canvas_core.errors import InputError
 from canvas_core.study.process_group import joined
 from canvas_core.study.runner import check_folder, run_task
 from canvas_core.study.task import Backend, Task
 
 if TYPE_CHECKING:
     from canvas_core.methods.method import Method
+    from canvas_core.mixing.translating import Translator
 
 
 def run_to_end(
@@ -44,3 +48,19 @@ def run_to_end(
         with closing(run_task(task, backend, folder, judge, processes)) as steps:
             show_progress(steps, quiet=not processes.leads)
         return processes.leads
+
+
+def check_one_model(context: typer.Context, served: Endpoint | None) -> None:
+    given = context.get_parameter_source("model")
+    if served and given and given.name == "COMMANDLINE":
+        raise InputError("--model and --endpoint both name the model that translates. Leave out one of the two.")
+
+
+def load_translator(model: ModelFlags | Endpoint, batch_size: int) -> "Translator":
+    from canvas_core.mixing.translating import Translator
+
+    if isinstance(model, Endpoint):
+        return Translator.on(model)
+    from canvas_core.backends.local import LocalBackend
+
+    return Translator.on(LocalBackend(load_lab(model), batch_size))

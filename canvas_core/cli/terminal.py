@@ -27,7 +27,7 @@ _CONTROL = regex.compile(r"[\p{Cc}--[\n\t]]", regex.V1)
 
 
 def printable(text: str) -> str:
-    """Text from a user or a model, with escape sequences shown instead of obeyed."""
+    """Makes text from a user or a model safe to print: escape sequences are shown instead of obeyed."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
@@ -38,7 +38,7 @@ class _Log(logging.Handler):
 
 
 def run_app(app: typer.Typer) -> None:
-    """Exit code 2 means bad input, and 1 a model that cannot be used."""
+    """Runs a command. Exit code 2 means bad input, and 1 a model that cannot be used."""
     # A pipe on Windows, or an ASCII locale, could not print most of the languages that this is for.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
@@ -54,12 +54,12 @@ def run_app(app: typer.Typer) -> None:
 
 
 def listed(names: str) -> tuple[str, ...]:
-    """The names in a flag such as --tables gains,cost."""
+    """Splits a flag such as --tables gains,cost into its names."""
     return tuple(name.strip() for name in names.split(",") if name.strip())
 
 
 def show_progress(steps: Iterator[tuple[int, int]], *, quiet: bool) -> None:
-    """A bar at a terminal, and a line per step in a log file."""
+    """Runs the steps, with a bar at a terminal, or a line for each in a log file."""
     console = Console(stderr=True)
     first, total = next(steps)
     if first and not quiet:
@@ -81,7 +81,7 @@ def warn_of_unfinished(runs: "Iterable[BaseRun[Any, Any]]") -> None:
 
 
 def load_lab(flags: ModelFlags, methods: Iterable["Method"] = (), **options: Any) -> "Lab":
-    """`methods` are those that it is loaded for. One that cannot run on it should not wait for a download."""
+    """Loads the model, after checking that `methods` can run on it, so that no refusal waits for a download."""
     if flags.model:
         for method in methods:
             method.check_ships_for(flags.model)

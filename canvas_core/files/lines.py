@@ -51,7 +51,7 @@ def key_of(heading: str) -> str:
 
 
 class Columns:
-    """`names` has each field's headings. A table's row of headings is the one with the `required` field."""
+    """The headings that each field of a file may have. A table's row of headings has the `required` field."""
 
     def __init__(self, required: str, names: Mapping[str, Sequence[str]] | None = None) -> None:
         self.required = required
@@ -120,7 +120,7 @@ def look_like_headings(values: Iterable[str]) -> bool:
 def named(
     rows: Iterator[tuple[str, Sequence[Any]]], columns: Columns, *, margin: bool = False
 ) -> Iterator[Line | BadLine]:
-    """`rows` have their places, and begin with the headings. With `margin`, a cell beyond those is only a remark."""
+    """Names each row's cells by the first row. With `margin`, a cell beyond the headings is only a remark."""
     if isinstance(first := next(rows), BadLine):
         raise InputError(f"{first.place} {first.reason}")
     written = list(first[1])

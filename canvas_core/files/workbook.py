@@ -116,7 +116,7 @@ def _opening() -> Iterator[None]:
 
 
 def _only_sheet(book: Any, columns: Columns) -> tuple[Any, int]:
-    """With the index of its row of headings."""
+    """Returns the visible sheet that has the table, and the index of its row of headings."""
     tops = {}
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off

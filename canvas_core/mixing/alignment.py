@@ -8,10 +8,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from canvas_core.mixing.encoder import Encoder, Vectors
-from canvas_core.mixing.pairs import Link, Pair, overlap
-from canvas_core.mixing.phrases import NAME, OTHER, PhraseProbe, chunks
-from canvas_core.mixing.words import UNSPACED, Piece, pieces_of, rarity
+from canvas_core.mixing.encoder import NAME, OTHER, Encoder, PhraseProbe, Vectors, chunks
+from canvas_core.mixing.pairs import UNSPACED, Link, Pair, Piece, overlap, pieces_of, rarity
 from canvas_core.tagging.segments import fold
 from canvas_core.tagging.sounds import consonants, likeness
 
@@ -53,7 +51,7 @@ class Aligner:
         self.encoder = encoder
 
     def align(self, pairs: Sequence[Pair]) -> list[Alignment | None]:
-        """None where a question is too long for the encoder."""
+        """Aligns each pair. The result is None where a question is too long for the encoder."""
         sides = [((pair.source_question, pair.source), (pair.target_question, pair.target)) for pair in pairs]
         texts = list(dict.fromkeys(side for both in sides for side in both))
         read = dict(zip(texts, self.sentences(texts), strict=True))
@@ -99,7 +97,7 @@ def _similarity(source: Sentence, target: Sentence) -> Vectors:
 
 
 def _phrases(source: Sentence, target: Sentence, goes: Vectors, comes: Vectors) -> Iterator[tuple[float, Link]]:
-    """Neighbours that cannot each be placed, as in "Halo games", are tried as one."""
+    """Links names and noun phrases. Neighbours that cannot each be placed, as in "Halo games", are tried as one."""
     runs: list[list[tuple[slice, str]]] = []
     for chunk in chunks(source.pieces, source.kinds, source.language):
         if runs and runs[-1][-1][0].stop == chunk[0].start:
@@ -149,7 +147,7 @@ def _is_first_letter(pieces: Sequence[Piece], source: Sequence[Piece]) -> bool:
 
 
 def _widened(span: slice, sentence: Sentence, free: NDArray[np.bool_], belongs: Vectors, *, is_name: bool) -> slice:
-    """With the rest of a word or a name that it would cut, unless that translates something else."""
+    """Widens a span to the rest of a word or a name that it would cut, unless that translates something else."""
 
     def continues(inner: int, outer: int) -> bool:
         if not (0 <= outer < len(free) and free[outer] and sentence.pieces[outer].is_word):
@@ -175,14 +173,14 @@ def _best_span(gains: Vectors, sentence: Sentence) -> slice | None:
 
 
 def _is_whole(sentence: Sentence, span: slice) -> bool:
-    """It has a word, and takes no quotation mark or bracket away from its partner."""
+    """Whether the span has a word, and takes no quotation mark or bracket away from its partner."""
     pieces = sentence.pieces[span]
     marks = sum(bool(_MARKS.fullmatch(piece.text)) and piece.text != _APOSTROPHE for piece in pieces)
     return marks % 2 == 0 and any(piece.is_word for piece in pieces)
 
 
 def _words(source: Sentence, target: Sentence, goes: Vectors, comes: Vectors) -> Iterator[tuple[float, Link]]:
-    """Words that choose each other. Grammar has no partner word for word, and holds the frame."""
+    """Links content words that are each other's best match. Function words stay, since they make the frame."""
     to, back = goes.argmax(axis=1), comes.argmax(axis=0)
     for ours, theirs in enumerate(to):
         agreement = min(goes[ours, theirs], comes[ours, theirs])
@@ -198,7 +196,7 @@ def _has_content(sentence: Sentence, at: int) -> bool:
 
 
 def _word_at(sentence: Sentence, at: int, agrees: Sequence[bool]) -> slice:
-    """In a script without spaces, the characters around it that have the same partner."""
+    """Finds the word around a piece. In a script without spaces, that is the characters with the same partner."""
 
     def joins(index: int) -> bool:
         return 0 <= index < len(agrees) and agrees[index] and sentence.pieces[index].script in UNSPACED
@@ -217,7 +215,7 @@ def _link(source: Sentence, ours: slice, target: Sentence, theirs: slice, kind: 
 
 
 def _apart(scored: Iterable[tuple[float, Link]]) -> list[Link]:
-    """Of links that overlap, the surest."""
+    """Keeps only the surest of links that overlap."""
     kept: list[Link] = []
     for _, link in sorted(scored, reverse=True):
         if not any(overlap(link, other) for other in kept):

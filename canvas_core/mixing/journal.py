@@ -19,12 +19,12 @@ _Job = TypeVar("_Job")
 
 
 def key_of(*values: object) -> str:
-    """`values` must hold all that decides the work."""
+    """Hashes `values` into the key of a piece of work. They must hold all that decides its result."""
     return hashlib.sha256("".join(json.dumps(value) + "\n" for value in values).encode()).hexdigest()[:32]
 
 
 class Journal:
-    """Texts by key. `holds` says what they are, for errors."""
+    """Stores the result of each piece of work as a text under its key. `holds` names those texts in errors."""
 
     def __init__(self, path: Path, holds: str = "the work done so far") -> None:
         self.path, self._holds = path, holds
@@ -54,7 +54,7 @@ class Journal:
     def work(
         self, jobs: Mapping[str, _Job], do: Callable[[Sequence[_Job]], Sequence[str | None]], batch_size: int
     ) -> Iterator[Step]:
-        """Does the jobs whose keys are new, and yields at the start and after each batch. None is not kept."""
+        """Does the jobs whose keys are new, and yields at the start and after each batch. A None is not stored."""
         new = [key for key in jobs if key not in self.texts]
         yield Step(len(jobs) - len(new), len(jobs))
         for start in range(0, len(new), batch_size):

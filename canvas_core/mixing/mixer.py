@@ -22,6 +22,8 @@ _TRIES = 6
 
 
 class Made(NamedTuple):
+    """A mixed question, or the reason why there is none."""
+
     condition: str
     share: float
     question: str | None = None
@@ -30,7 +32,7 @@ class Made(NamedTuple):
 
 
 class Mixer:
-    """Alignments are kept in the journal. What is made of them costs little, so other settings reuse them."""
+    """Mixes pairs of questions. Their alignments are kept in the journal, so that other settings reuse them."""
 
     def __init__(self, settings: Mixing, encoder: Encoder, journal: Journal) -> None:
         self.settings, self.encoder, self.journal = settings, encoder, journal
@@ -43,7 +45,7 @@ class Mixer:
         return self.journal.work({self._key(pair): pair for pair in pairs}, aligned, _PAIRS_AT_ONCE)
 
     def mix(self, pair: Pair) -> list[Made]:
-        """One for each condition and share. The pair must have been through `aligning`."""
+        """Makes a question for each condition and share. The pair must have been through `aligning`."""
         if (stored := json.loads(self.journal.texts[self._key(pair)])) is None:
             return self.failed("too-long")
         links = Alignment(*([Link(*link) for link in kind] for kind in stored))

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import regex
 
 from canvas_core.mixing.alignment import Alignment
-from canvas_core.mixing.pairs import Link, Pair, overlap
+from canvas_core.mixing.pairs import Link, Pair, overlap, pieces_of, rarity
 from canvas_core.mixing.settings import FRAMES, SELECTIVE
-from canvas_core.mixing.words import pieces_of, rarity
 from canvas_core.tagging.catalogue import language
 from canvas_core.tagging.segments import segment
 from canvas_core.tagging.translated_names import plain
@@ -57,7 +56,7 @@ def _differs(pair: Pair, link: Link) -> bool:
 
 
 def _own_words(phrase: str, question: str, code: str) -> set[str]:
-    """Empty if none is in the language's script, unless the whole question is romanised."""
+    """Returns a phrase's words, or none if they are all in a foreign script and the question is not romanised."""
     words, scripts = [each for each in pieces_of(phrase, code) if each.is_word], language(code).scripts
     foreign = all(word.script not in scripts for word in words)
     if foreign and any(each.script in scripts for each in segment(question)):
@@ -66,7 +65,7 @@ def _own_words(phrase: str, question: str, code: str) -> set[str]:
 
 
 def switched(pair: Pair, links: Sequence[Link], *, in_target: bool) -> Mixed:
-    """The source question with the links' target words, or `in_target` the other way round."""
+    """Puts the links' target words into the source question, or with `in_target` the other way round."""
     host, guest = (pair.target_question, pair.source_question)[:: 1 if in_target else -1]
     text, inserted, done = "", [], 0
     for link in sorted(_joined(pair, links), key=lambda link: link.target_start if in_target else link.source_start):
@@ -87,7 +86,7 @@ def switched(pair: Pair, links: Sequence[Link], *, in_target: bool) -> Mixed:
 
 
 def _lowers(link: Link, words: str, code: str) -> bool:
-    """Whether its capital only marks the start of its sentence."""
+    """Whether the phrase has a capital only because it starts its sentence."""
     return link.kind == "noun" and code != "de" and words[1:] == words[1:].lower()
 
 

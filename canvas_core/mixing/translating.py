@@ -52,7 +52,7 @@ class Translator:
         return cls(backend.used.name, identity, backend.batch_size, lambda asks: local_replies(backend, asks))
 
     def questions(self, wanted: Sequence[Wanted]) -> list[str | None]:
-        """None where the reply was empty or cut off."""
+        """Translates questions. The result is None where the reply was empty or cut off."""
         asks = [Ask(*translation_request(*each), translation_tokens(each[0]), one_line=True) for each in wanted]
         replies = self.replies(asks)
         lines = [first_line(each.text) * (each.finish == "stop" or _past_first_line(each.text)) for each in replies]

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from benchmarks.audit import benchmark_rates, reference_rates
 from canvas_core import InputError
-from canvas_core.audit.format import AuditReport
+from canvas_core.audit.report import AuditReport
 from canvas_core.cli import app
 from canvas_core.data_files import ASSETS
 from tests.needs import shared_file

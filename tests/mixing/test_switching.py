@@ -2,9 +2,8 @@ import pytest
 
 from canvas_core.mixing.alignment import Alignment
 from canvas_core.mixing.checking import pair_doubt, row_doubt
-from canvas_core.mixing.pairs import Link, Pair
+from canvas_core.mixing.pairs import Link, Pair, pieces_of
 from canvas_core.mixing.switching import Mixed, choices, switched
-from canvas_core.mixing.words import pieces_of
 from canvas_core.tagging.sounds import consonants, likeness
 
 

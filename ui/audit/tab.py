@@ -11,10 +11,10 @@ import gradio as gr
 
 from canvas_core import InputError
 from canvas_core.audit import markup
-from canvas_core.audit.format import AuditReport
 from canvas_core.audit.replies import AuditedReply
-from canvas_core.audit.rows import ReplyRows
-from canvas_core.audit.running import audit_log
+from canvas_core.audit.report import AuditReport
+from canvas_core.audit.runner import audit_log
+from canvas_core.audit.tables import ReplyRows
 from canvas_core.data_files import ASSETS
 from canvas_core.figures.markup.text import alert, caption, escape
 from canvas_core.files.watching import Abandoned, until

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from canvas_core.audit.format import AuditReport
 from canvas_core.audit.logs import Conversation, Log
 from canvas_core.audit.replies import AuditedReply, audited_replies
+from canvas_core.audit.report import AuditReport
 from canvas_core.audit.tally import Tally
 from canvas_core.errors import InputError
 from canvas_core.files import BadLine

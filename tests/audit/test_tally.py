@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from canvas_core.audit.rates import Rate
+from canvas_core.audit.tally import Rate
 
 
 def rate_of(conversations):
