@@ -29,13 +29,22 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 def audit_command(
     file: Annotated[
-        Path, typer.Argument(help="OpenAI or ShareGPT JSON, or a table; - is standard input.", show_default=False)
+        Path,
+        typer.Argument(
+            help="OpenAI or ShareGPT JSON, or a CSV, TSV or XLSX table; text may be packed as .gz. - is standard "
+            "input.",
+            show_default=False,
+        ),
     ],
     as_json: AsJson = False,
     csv: Annotated[
-        Path | None, typer.Option(help="A folder for each table and every reply, or a .csv file for the replies alone.")
+        Path | None,
+        typer.Option(
+            help="A folder for each table, and for replies.csv with a row for each reply. A name that ends in .csv "
+            "gets those rows alone."
+        ),
     ] = None,
-    html: Annotated[Path | None, typer.Option(help="Write the report as one HTML file.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write the report as one HTML file that needs no network.")] = None,
     fail_under: Annotated[
         float | None,
         typer.Option(
@@ -44,9 +53,17 @@ def audit_command(
         ),
     ] = None,
     no_text: Annotated[
-        bool, typer.Option("--no-text", help="Keep messages, replies and ids out of every output.")
+        bool,
+        typer.Option(
+            "--no-text",
+            help="Keep messages, replies and ids out of every output. Line numbers, headings and the values of "
+            "--by stay.",
+        ),
     ] = False,
-    by: Annotated[str | None, typer.Option(help="A column or key, such as model, to split the figures by.")] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(help="A column or key, such as model, to split the figures by. It may have up to 200 values."),
+    ] = None,
     column: Annotated[
         list[str] | None,
         typer.Option(

@@ -36,7 +36,11 @@ _ENGINE_FLAGS = ("batch_size", "method", "recommend", "recommender", "timed", "t
 _LOCAL_FLAGS = (*Steering.model_fields, *_MODEL_FLAGS, *_ENGINE_FLAGS)
 
 _Data = Annotated[
-    str | None, typer.Option(help="The run's questions: for gold answers that it does not store, or for new columns.")
+    str | None,
+    typer.Option(
+        help="The run's questions: for the gold answers of a run that stores none, such as CodeMixQA, or for "
+        "new columns."
+    ),
 ]
 
 
@@ -49,12 +53,17 @@ class StudyFlags:
     """The flags that `run` and `sweep` share."""
 
     data: Annotated[
-        str, typer.Option(help="codemixqa, everyday, mintaka, word-order, dialogs, or a JSONL, CSV, TSV or XLSX file.")
+        str,
+        typer.Option(
+            help="everyday (easy facts in ten languages), word-order (those in Korean and English, in each other's "
+            "order too), mintaka (questions that people wrote), codemixqa (the paper's rows), dialogs "
+            "(multiple choice), or a JSONL, CSV, TSV or XLSX file of at most 100 MB."
+        ),
     ]
     out: options.Out
     limit: options.Limit = None
     languages: options.Languages = ""
-    split: Annotated[str | None, typer.Option(help="Only this split, such as dev or test.")] = None
+    split: Annotated[str | None, typer.Option(help="Only this split. everyday has dev, for tuning, and test.")] = None
     source: options.Source = "en"
     max_new_tokens: options.MaxNewTokens = 64
     seed: options.Seed = 0
@@ -62,7 +71,12 @@ class StudyFlags:
     method: options.Methods = None
     tasks: Annotated[str, typer.Option(help=f"For dialogs, only these of {','.join(TASKS)}.", show_default=False)] = ""
     no_text: Annotated[
-        bool, typer.Option("--no-text", help="Store no question, gold answer or reply: only scores.")
+        bool,
+        typer.Option(
+            "--no-text",
+            help="Store no question, gold answer, reply or other column, for data that may not be passed on. "
+            "Scores and measures stay.",
+        ),
     ] = False
 
 
@@ -75,16 +89,38 @@ def run_command(
     rand: Annotated[bool, typer.Option(help="Also steer in a random direction, as a control.")] = True,
     recommend: options.Recommend = False,
     recommender: options.Recommender = DEFAULT_RECOMMENDER,
-    counterpart_answers: Annotated[bool, typer.Option(help="Also answer the source and target questions.")] = True,
-    timed: Annotated[int | None, typer.Option(help="Rows to time one at a time too. Default: 1 in 100.")] = None,
+    counterpart_answers: Annotated[
+        bool,
+        typer.Option(
+            help="Also answer the source and target questions. Without that, they are still read for anchor bias."
+        ),
+    ] = True,
+    timed: Annotated[
+        int | None,
+        typer.Option(help="Rows that are asked again, one at a time, to time each variant. Default: 1 in 100."),
+    ] = None,
     system_prompt: options.SystemPrompt = None,
     tagger: options.Tagger = "default",
     steering: options.SteeringFlags,
     model: options.ModelFlags,
-    corpus: Annotated[str | None, _retrieval("A file of passages to search for each question, or: dialogs.")] = None,
-    top_k: Annotated[int, _retrieval("How many passages the model reads.")] = 1,
-    query: Annotated[str, _retrieval("question, or dialog for the question with its dialog.")] = "question",
-    embedder: Annotated[str | None, _retrieval("A sentence-transformers model. Default: multilingual MiniLM.")] = None,
+    corpus: Annotated[
+        str | None,
+        _retrieval(
+            "Passages to search for each question: dialogs, or a JSON, CSV, TSV or XLSX file with text (up to "
+            "8,000 characters) and optionally id."
+        ),
+    ] = None,
+    top_k: Annotated[int, _retrieval("How many passages the model reads, up to 10.")] = 1,
+    query: Annotated[
+        str, _retrieval("What to search with: question, or dialog for the question with its dialog.")
+    ] = "question",
+    embedder: Annotated[
+        str | None,
+        _retrieval(
+            "The sentence-transformers model that turns questions and passages into vectors. Default: "
+            "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2."
+        ),
+    ] = None,
     endpoint: EndpointFlags,
     requests: RequestFlags,
     draft_endpoint: Annotated[
@@ -97,7 +133,11 @@ def run_command(
     ] = None,
     judge: JudgeFlags,
 ) -> None:
-    """Answer and measure every question of a set, into a run folder."""
+    """Answer and measure every question of a set, into a run folder.
+
+    Each --method gets an answer in every row, beside CANVAS, and one that edits the model's states gets its anchor
+    bias measured too.
+    """
     from canvas_core.engine.embedder import EMBEDDER
     from canvas_core.tasks.preparing import Search
 
@@ -121,7 +161,14 @@ def sweep_command(
     context: typer.Context,
     *,
     flags: StudyFlags,
-    over: Annotated[str, typer.Option(help="Which settings to vary.")] = ",".join(SWEEPS),
+    over: Annotated[
+        str,
+        typer.Option(
+            help="Which settings to vary: span (the top 10, 30, 50, 70 and 90% of the layers), schedule (17 "
+            "settings of the rule for the strength) and tagger (all five; source-words and oracle skip rows "
+            "without the counterparts that they read)."
+        ),
+    ] = ",".join(SWEEPS),
     model: options.ModelFlags,
     judge: JudgeFlags,
     requests: RequestFlags,
@@ -143,7 +190,10 @@ def report_command(
     against: options.Against = None,
     by: options.By = None,
     as_json: options.AsJson = False,
-    csv: Annotated[Path | None, typer.Option(help="A folder to write each table, and every answer, to.")] = None,
+    csv: Annotated[
+        Path | None,
+        typer.Option(help="A folder for each table as KEY.csv, and for rows.csv with a line for each row and variant."),
+    ] = None,
     overwrite: Overwrite = False,
     *,
     exports: ExportFlags,
@@ -169,12 +219,16 @@ def compare_command(
     tables: options.Tables = "",
     split: options.Split = None,
     against: Annotated[
-        str | None, typer.Option(help="Set every variant of B against this one of A, and not against its namesake.")
+        str | None,
+        typer.Option(help="Set every variant of B against this one of A, such as base, and not against its namesake."),
     ] = None,
     by: options.By = None,
     as_json: options.AsJson = False,
     csv: options.Csv = None,
-    latex: Annotated[Path | None, typer.Option(help="A folder to write each table to, for booktabs.")] = None,
+    latex: Annotated[
+        Path | None,
+        typer.Option(help="A folder for each printed table as KEY.tex, for booktabs. report.ltx shows them all."),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Print the paired differences between two models or runs, on their common rows. Needs no model."""
@@ -194,16 +248,28 @@ def compare_command(
 def score_command(
     folder: Annotated[Path, typer.Argument(help="A run folder or its ZIP file. It is only read.")],
     *,
-    out: Annotated[Path, typer.Option(help="The folder for the scored copy. The same command resumes it.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="The folder for the scored copy. The same command resumes it. One that holds another run, or the "
+            "scores of other scorers, is refused."
+        ),
+    ],
     scorer: Annotated[
         list[str] | None,
-        typer.Option(help="One more score: chrf, file.py:function or package:function. Repeat it for several."),
+        typer.Option(
+            help="One more score: chrf, file.py:function or package:function. Repeat it for several. Earlier "
+            "scores under other names stay."
+        ),
     ] = None,
     data: _Data = None,
     judge: JudgeFlags,
     requests: RequestFlags,
 ) -> None:
-    """Score the stored answers into a new run: by today's rules, chrF, a judge or your function. Needs no model."""
+    """Score the stored answers into a new run: by today's rules, chrF, a judge or your function. Needs no model.
+
+    A judge's verdicts replace any earlier ones.
+    """
     from canvas_core.tasks.preparing import questions_for
     from canvas_core.tasks.questions.format import read_run
     from canvas_core.tasks.questions.running.rescoring import changed_scores

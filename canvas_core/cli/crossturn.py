@@ -38,15 +38,29 @@ def run_command(
     ],
     out: options.Out,
     conditions: Annotated[
-        str, _flag("main, all, en, x, en_to_x, x_to_en, x_to_y, or names such as de_to_en. Default: main.")
+        str,
+        _flag(
+            "main (EN, X, EN→X and X→EN), all (also X→Y), en, x, en_to_x, x_to_en, x_to_y, or names such as "
+            "de_to_en. Default: main."
+        ),
     ] = "",
     variants: Annotated[
-        str, _flag("Beside plain: system, steered, system-steered, no-context. Default: system and, locally, steered.")
+        str,
+        _flag(
+            "Beside plain: system, steered, system-steered, no-context. Default: system and, locally, "
+            "steered. A condition without a switch is only plain, unless --prompt-baselines is given."
+        ),
     ] = "",
     switch_at: Annotated[
-        str, typer.Option(help="The first turn in the query's language: from 2 up, or from -1 (the query) down.")
+        str,
+        typer.Option(
+            help="The first turn in the query's language: from 2 up, or from -1 (the query) down. Separate several "
+            "by commas."
+        ),
     ] = "-1",
-    lengths: Annotated[str, typer.Option(help="Short is up to 5 turns, and long 10 or more.")] = "short,medium,long",
+    lengths: Annotated[
+        str, typer.Option(help="Only conversations of these lengths. Short is up to 5 turns, and long 10 or more.")
+    ] = "short,medium,long",
     limit: Annotated[int | None, _flag("Run a seeded sample of this many conversations.")] = None,
     seed: options.Seed = 0,
     max_new_tokens: Annotated[
@@ -70,7 +84,12 @@ def run_command(
     endpoint: EndpointFlags,
     requests: RequestFlags,
 ) -> None:
-    """Reply to every conversation in every condition, into a run folder."""
+    """Reply to every conversation in every condition, into a run folder.
+
+    Each --method is one more variant of each condition with a switch. It ignores the steering flags, so the control
+    for --alpha 0.3 is rand,alpha=0.3,name=control. The judge scores each reply against its rubric; without one,
+    accuracy reads "not judged".
+    """
     from canvas_core.tasks.crossturn.data import load_conversations
     from canvas_core.tasks.crossturn.task import CrossturnTask, plan_for
 
@@ -119,9 +138,21 @@ def run_command(
 def translate_command(
     context: typer.Context,
     *,
-    data: Annotated[str, typer.Option(help="crossturn, examples, a JSONL file, or a folder of them.")],
+    data: Annotated[
+        str,
+        typer.Option(
+            help="A set of conversations, as for run: crossturn, recall, recall-dev, examples, a JSONL file, or a "
+            "folder of them."
+        ),
+    ],
     languages: Annotated[str, typer.Option(help="The languages to add, such as ko,hi.")],
-    out: Annotated[Path, typer.Option(help="The new .jsonl file, with the whole set. The same command resumes.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="The new .jsonl file, with the set's own lines and the new ones. The same command resumes from "
+            "OUT.work."
+        ),
+    ],
     source: Annotated[str, typer.Option(help="The language to translate from.")] = "en",
     limit: Annotated[int | None, typer.Option(min=1, help="A seeded sample of this many conversations.")] = None,
     seed: options.Seed = 0,
@@ -135,7 +166,10 @@ def translate_command(
     endpoint: EndpointFlags,
     requests: RequestFlags,
 ) -> None:
-    """Translate each conversation into more languages, and have a judge verify and correct it."""
+    """Translate each conversation into more languages, and have a judge verify and correct it.
+
+    Without --judge nothing is verified. Added later, it costs no new translation.
+    """
     from canvas_core.mixing.journal import OutputFile
     from canvas_core.tasks.crossturn.data import load_conversations
     from canvas_core.tasks.crossturn.translating import LEFT_OUT, TranslationJob, versions_in

@@ -37,22 +37,35 @@ class RequestFlags:
     timeout: Annotated[float, endpoint_option("Seconds of silence after which a request is given up.")] = (
         TIMEOUT_SECONDS
     )
-    retries: Annotated[int, endpoint_option("Further tries after a time-out, a lost connection, HTTP 429 or 5xx.")] = (
-        RETRIES
-    )
-    concurrency: Annotated[int, endpoint_option("The most requests at once.")] = CONCURRENCY
+    retries: Annotated[
+        int,
+        endpoint_option(
+            "Further tries, with growing pauses, after a time-out, a lost connection, HTTP 408, 409, 429 or "
+            "5xx, or a provider's failure."
+        ),
+    ] = RETRIES
+    concurrency: Annotated[int, endpoint_option("The most requests at once, up to 64.")] = CONCURRENCY
     reasoning: Annotated[
         bool,
-        endpoint_option("For hosted reasoning models: send max_completion_tokens, and no temperature.", "--reasoning"),
+        endpoint_option(
+            "For hosted reasoning models: send max_completion_tokens, and no temperature. Otherwise the "
+            "temperature is 0.",
+            "--reasoning",
+        ),
     ] = False
     thinking_tokens: Annotated[
         int | None,
         endpoint_option(
-            f"Tokens to think in, on top of the answer's. Default: {THINKING_TOKENS:,} with --reasoning, else 0."
+            f"Tokens to think in, on top of the answer's. Default: {THINKING_TOKENS:,} with --reasoning, else 0. "
+            "A server has one limit for both, so the answer may use these too."
         ),
     ] = None
     extra_body: Annotated[
-        str | None, endpoint_option('More fields for every request, as JSON, such as {"reasoning_effort": "none"}.')
+        str | None,
+        endpoint_option(
+            'More fields for every request, as JSON, such as {"reasoning_effort": "none"}. '
+            "One that we send is replaced, or with null left out. model, messages and stream are refused."
+        ),
     ] = None
 
     def connect(
@@ -90,7 +103,9 @@ class JudgeFlags:
     judge: Annotated[str | None, judge_option(f"An OpenAI-compatible server. Its key is {judging.KEY_VARIABLE}.")] = (
         None
     )
-    judge_model: Annotated[str | None, judge_option("The model that says whether each answer is right.")] = None
+    judge_model: Annotated[
+        str | None, judge_option("The model to ask for at --judge, which says whether each answer is right.")
+    ] = None
     judge_extra_body: Annotated[str | None, judge_option("In place of --extra-body, for the judge.")] = None
 
     def connect(self, requests: RequestFlags) -> Endpoint | None:

@@ -29,11 +29,18 @@ def _export(text: str, metavar: str) -> Any:
 
 @dataclass(frozen=True)
 class ExportFlags:
-    latex: Annotated[Path | None, _export("A folder to write each table to, for booktabs.", "DIR")] = None
-    figures: Annotated[Path | None, _export("A folder to write each chart to, as PDF and SVG.", "DIR")] = None
-    html: Annotated[Path | None, _export("The dashboard of these runs, as one file that needs no server.", "FILE")] = (
-        None
-    )
+    latex: Annotated[
+        Path | None,
+        _export("A folder for each printed table as KEY.tex, for booktabs. report.ltx shows them all.", "DIR"),
+    ] = None
+    figures: Annotated[
+        Path | None,
+        _export("A folder for each measured chart as PDF and SVG, 7.7 cm wide. figures.tex has their captions.", "DIR"),
+    ] = None
+    html: Annotated[
+        Path | None,
+        _export("The dashboard of these runs with the report's tables, as one file that needs no server.", "FILE"),
+    ] = None
 
 
 def check_json_alone(writer: Writer, as_json: bool) -> None:

@@ -23,24 +23,46 @@ log = logging.getLogger(__name__)
 def mix_command(
     context: typer.Context,
     file: Annotated[str, typer.Argument(help="Questions, with or without a target_question column; or mintaka.")],
-    out: Annotated[Path, typer.Option(help="A .jsonl, .csv, .tsv or .xlsx file. The same command resumes.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="A .jsonl, .csv, .tsv or .xlsx file. The same command resumes from OUT.work, which keeps "
+            "translations and alignments."
+        ),
+    ],
     languages: Annotated[
-        str, typer.Option(help="Such as es,hi,ko. A model translates what the file lacks.", show_default=False)
+        str,
+        typer.Option(
+            help="The target languages, such as es,hi,ko. A model translates each question that the file lacks in "
+            "one. Default: the file's own, and nothing is translated.",
+            show_default=False,
+        ),
     ] = "",
     conditions: Annotated[str, typer.Option(help=f"Any of {','.join(CONDITIONS)}.")] = ",".join(FRAMES),
     share: Annotated[
-        str, typer.Option(help="The share of a question's words to switch. Several give a row each: 0.2,0.5,1.")
+        str,
+        typer.Option(
+            help="The share of the source question's words to switch, as nearly as whole phrases allow, and at "
+            "least one phrase. Several give a row each: 0.2,0.5,1."
+        ),
     ] = str(SHARE),
-    source: Annotated[str, typer.Option(help="The language of the source questions, as an ISO 639 code.")] = "en",
-    seed: options.Seed = 0,
+    source: Annotated[
+        str,
+        typer.Option(help="The language of the source questions, as an ISO 639 code. Neither side has to be English."),
+    ] = "en",
+    seed: Annotated[int, typer.Option(help="Decides which phrases come first, and the sample of --limit.")] = 0,
     limit: Annotated[int | None, typer.Option(min=1, help="A seeded sample of this many questions.")] = None,
     split: Annotated[str | None, typer.Option(help="Only this split, such as dev or test.")] = None,
     keep_doubtful: Annotated[
         bool, typer.Option("--keep-doubtful", help="Write the rows that fail a check too, and flag them.")
     ] = False,
-    encoder: Annotated[str, typer.Option(help="The multilingual encoder that aligns words: a Hub id or a folder.")] = (
-        ENCODER
-    ),
+    encoder: Annotated[
+        str,
+        typer.Option(
+            help="The multilingual encoder that aligns words: a Hub id or a folder. The default is a download of "
+            "0.7 GB."
+        ),
+    ] = (ENCODER),
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace --out even if it was edited, is an input, or would lose rows.")
     ] = False,

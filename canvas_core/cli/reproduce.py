@@ -47,16 +47,38 @@ def _study(text: str) -> Any:
 @options.with_flag_groups
 def reproduce_command(
     context: typer.Context,
-    name: Annotated[str | None, typer.Argument(help="Such as table-2, figure-7 or crossturn-table-3.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            help="table-1 to table-27, figure-1 to figure-13, or one of the cross-turn paper's, such as "
+            "crossturn-table-3."
+        ),
+    ] = None,
     *,
-    listing: Annotated[bool, typer.Option("--list", help="Map each table and figure to its commands.")] = False,
-    out: Annotated[Path, typer.Option(help="Where the run folders go. The same command resumes.")] = Path(
-        "runs/reproduce"
-    ),
-    data: Annotated[str | None, _study("In place of the paper's data, or a path to a copy of it.")] = None,
+    listing: Annotated[
+        bool,
+        typer.Option(
+            "--list",
+            help="Map each table and figure, or the named one, to its commands, or say what is missing for it.",
+        ),
+    ] = False,
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="Where the run folders go, one for each model and choice of flags. The same command resumes."
+        ),
+    ] = Path("runs/reproduce"),
+    data: Annotated[
+        str | None,
+        _study(
+            "Other data, such as everyday, or the path to a copy of the paper's. Default: the paper's, if it is public."
+        ),
+    ] = None,
     limit: Annotated[int | None, _study("A seeded sample of this many rows or conversations.")] = None,
-    languages: Annotated[str | None, _study("Only these target languages, such as ko,hi.")] = None,
-    split: Annotated[str | None, _study("Only this split, such as test.")] = None,
+    languages: Annotated[
+        str | None, _study("Only these target languages, such as ko,hi. Not for cross-turn tables.")
+    ] = None,
+    split: Annotated[str | None, _study("Only this split, such as test. Not for cross-turn tables.")] = None,
     lengths: Annotated[str | None, _study("Only short, medium or long conversations.")] = None,
     seed: Annotated[int | None, _study("The seed of everything random.")] = None,
     max_new_tokens: Annotated[int | None, _study("The longest answer, in tokens.")] = None,
@@ -73,7 +95,11 @@ def reproduce_command(
     overwrite: Overwrite = False,
     exports: ExportFlags,
 ) -> None:
-    """Run a table or figure of the papers, and print ours beside the reported figures."""
+    """Run a table or figure of the papers, and print ours beside the reported figures.
+
+    A figure goes to a folder beside its run, or to --figures. An endpoint serves for table-13 and the cross-turn
+    tables, and those of right answers need a judge.
+    """
     if listing:
         _list([entry_named(name)] if name else list(entries().values()), as_json)
         return

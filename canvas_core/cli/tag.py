@@ -20,9 +20,12 @@ from canvas_core.tagging.scoring import Score, Sentence, parse_labelled, score
 
 def tag_command(
     text: Annotated[str | None, typer.Argument(help="The text to tag.", show_default=False)] = None,
-    file: Annotated[Path | None, typer.Option(help="Tag each line of a text file; - is standard input.")] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="Tag each line of a UTF-8 or UTF-16 text file; - is standard input.")
+    ] = None,
     labelled: Annotated[
-        Path | None, typer.Option("--score", help='Score against JSON Lines with "words" and "labels".')
+        Path | None,
+        typer.Option("--score", help='Score against JSON Lines with "words" and "labels", such as src and tgt.'),
     ] = None,
     source: Annotated[str, typer.Option(help="The source language, as an ISO 639 code or an English name.")] = "en",
     target: Annotated[str | None, typer.Option(help="The target language. Default: detect it.")] = None,
