@@ -17,8 +17,9 @@ from typing import Any
 from canvas_core import Lab, load_method, run_crossturn, save_method
 from canvas_core.conversation.turns import PLAIN
 from canvas_core.methods.method import Method
+from canvas_core.reports.scores import percent
 from canvas_core.tasks.crossturn.format import read_run
-from canvas_core.tasks.crossturn.report.rates import both, followed, recalled, share
+from canvas_core.tasks.crossturn.report.ours import MEASURES
 from canvas_core.tasks.crossturn.report.replies import replies_by_model
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.data.sets import select
@@ -61,8 +62,8 @@ def choose(args: argparse.Namespace) -> None:
     for folder in sorted(args.runs.glob("round-*")):
         (model,) = replies_by_model([read_run(folder)])
         for name in (PLAIN, *model.described):
-            replies = [reply for reply in model.replies if reply.variant == name]
-            shares = [share(replies, test) or 0 for test in (followed, recalled, both)]
+            replies = model.frame.lines.among("variant", name)
+            shares = [percent(replies[measure]) or 0 for measure in MEASURES]
             print(f"{name:8} {len(replies):4}", *(f"{each:9.1f}" for each in shares))
             if name != PLAIN:
                 tried.append((shares[-1], model.described[name].settings))

@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import regex
 import typer
 
+from canvas_core.reports.frame import Frame
 from canvas_core.study.table import Report, keys, table
-from canvas_core.tasks.questions.report.tasks import RECALL_COLUMNS, recall_cells
+from canvas_core.tasks.questions.report.tasks import RECALL
 from canvas_core.tasks.retrieval.corpus import Corpus
 
 TARGETS = ("de", "es", "zh")
@@ -106,12 +108,13 @@ def recall(
     for key, texts in queries.items():
         orders = zip(items, retriever.rankings(texts), strict=True)
         ranks = [int(np.argmax(order == names.index(item.passage_id))) + 1 for item, order in orders]
-        found.append([*key, *recall_cells(ranks, [item.passage_id for item in items])])
+        lines = Frame(pd.DataFrame({"passage_rank": ranks, "group": [item.passage_id for item in items]})).lines
+        found.append([*key, *(cell for statistic in RECALL for cell in statistic.cells(lines).values())])
     note = (
         f"How often a question's own passage is among the first K of {len(passages)} English ones, with "
         f"{retriever.name} at {retriever.revision[:7]}. Intervals resample passages."
     )
-    columns = [*keys("language", "question"), *RECALL_COLUMNS]
+    columns = [*keys("language", "question"), *(column for statistic in RECALL for column in statistic.columns)]
     print(Report(tables={"recall": table("Recall on XQuAD", note, columns, found)}).model_dump_json())
 
 

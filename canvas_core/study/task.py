@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
 from canvas_core.backends.endpoint import Endpoint
+from canvas_core.errors import InputError
 from canvas_core.request import Checked
 from canvas_core.study.format import BaseManifest, BaseRecord, DataUsed
 from canvas_core.study.judge import Check
-from canvas_core.study.read_folder import Kind
+from canvas_core.study.read_folder import BaseRun, Kind
+from canvas_core.study.table import Report
 
 if TYPE_CHECKING:
     from canvas_core.backends.local import LocalBackend
@@ -33,6 +35,7 @@ class Task(ABC, Generic[_Sample]):
     """It holds no model and no connection, so one process can build it and send it to the others."""
 
     kind: ClassVar[Kind[Any, Any]]
+    run: ClassVar[type[BaseRun[Any, Any]]] = BaseRun  # what its folders are read as
     settings: Checked
     data: DataUsed
     groups: Sequence[Sequence[_Sample]]  # in the order of the run; a group's samples are answered together
@@ -60,3 +63,10 @@ class Task(ABC, Generic[_Sample]):
     def stored(self, answer: Any) -> Any:
         """The answer as it is written, once it has been judged."""
         return answer
+
+    @classmethod
+    def report(cls, run: Any, keys: Sequence[str], against: str | None, by: str | None) -> Report | None:
+        """Its own tables on one of its runs. A task that has none gets the general ones, on its answers' scores."""
+        if against or by:
+            raise InputError(f"`against` and `by` are for runs on questions or dialogs, which {run.folder} is not.")
+        return None

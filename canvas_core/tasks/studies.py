@@ -2,9 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -14,24 +15,23 @@ from canvas_core.backends.endpoint import Endpoint
 from canvas_core.errors import InputError
 from canvas_core.methods.recommenders import check_recommender
 from canvas_core.progress import OnProgress, Progress
-from canvas_core.study.read_folder import BENCH, FROM_PYTHON, BaseRun, kind_of
+from canvas_core.reports import scored_task
+from canvas_core.reports.frame import Frame
+from canvas_core.study.read_folder import BENCH, BaseRun, kind_of
 from canvas_core.study.runner import Step, run_task
 from canvas_core.study.table import Table
 from canvas_core.study.task import Backend, Task
 from canvas_core.tasks import custom, preparing
 from canvas_core.tasks.crossturn import data as conversation_data
-from canvas_core.tasks.crossturn import format as crossturn_format
-from canvas_core.tasks.crossturn import report as crossturn_report
-from canvas_core.tasks.crossturn.report.replies import replies_by_model
 from canvas_core.tasks.crossturn.task import CrossturnTask, plan_for
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions import format as question_format
-from canvas_core.tasks.questions import report as question_report
 from canvas_core.tasks.questions.data.sets import QuestionSet
 from canvas_core.tasks.questions.report.two_runs import compare_runs
 from canvas_core.tasks.questions.running.scored_copy import score_into
 from canvas_core.tasks.questions.running.scorers import ScorerLike, load_scorers
 from canvas_core.tasks.questions.settings import UNSTEERED_SETTINGS, Study
+from canvas_core.tasks.questions.task import QuestionTask
 
 if TYPE_CHECKING:
     from canvas_core.lab import Lab
@@ -39,6 +39,10 @@ if TYPE_CHECKING:
 
 Place = str | os.PathLike[str]
 Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
+
+_TASKS: dict[str, type[Task[Any]]] = {
+    task.kind.name: task for task in (QuestionTask, CrossturnTask, custom.CustomTaskRunner)
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,22 +64,12 @@ class StudyRun:
 
     def rows(self) -> pd.DataFrame:
         """One line for each row and variant, with the fields that the folder stores."""
-        lines = [line for record in self.run.records for line in _lines(record.model_dump())]
-        return pd.json_normalize(lines).dropna(axis="columns", how="all")
+        return self._frame.data.dropna(axis="columns", how="all").reset_index(drop=True).infer_objects()
 
     def tables(self, *keys: str, against: str | None = None, by: str | None = None) -> dict[str, pd.DataFrame]:
         """The report's tables by key: those named, or all that the run has data for."""
-        if isinstance(self.run, question_format.Run):
-            tables = question_report.build_report([self.run], keys, against=against, by=by).tables
-        elif against or by:
-            raise InputError(
-                f"`against` and `by` are for runs on questions or dialogs, which {self.run.folder} is not."
-            )
-        elif isinstance(self.run, crossturn_format.Run):
-            tables = crossturn_report.build_report(replies_by_model([self.run]), keys).tables
-        else:
-            return {"scores": self._mean_scores()} if not keys or "scores" in keys else {}
-        return _frames(tables)
+        report = self._task.report(self.run, keys, against, by) or scored_task.build_report(self.run, self._frame, keys)
+        return _frames(report.tables)
 
     def table(self, key: str, *, against: str | None = None, by: str | None = None) -> pd.DataFrame:
         if (table := self.tables(key, against=against, by=by).get(key)) is None:
@@ -109,21 +103,20 @@ class StudyRun:
             )
         return self.run
 
-    def _mean_scores(self) -> pd.DataFrame:
-        answers = [(name, answer) for record in self.run.records for name, answer in record.answers.items()]
-        scores = pd.DataFrame([{"judged": each.judged, **each.scores} for _, each in answers], dtype=float)
-        variants = scores.dropna(axis="columns", how="all").groupby(
-            pd.Series([name for name, _ in answers]), sort=False
-        )
-        return variants.mean().assign(n=variants.size()).rename_axis("variant").reset_index()
+    @property
+    def _task(self) -> type[Task[Any]]:
+        return _TASKS[getattr(self.manifest, "kind", BENCH)]
+
+    @cached_property
+    def _frame(self) -> Frame:
+        return Frame.of(self.run.records, self._task.kind.record)
 
 
 def open_run(folder: Place) -> StudyRun:
     """Needs no model."""
-    kind = kind_of(Path(folder).expanduser())
-    if kind == FROM_PYTHON:
-        return StudyRun(BaseRun(*custom.CUSTOM.read(folder)))
-    return StudyRun(question_format.read_run(folder) if kind == BENCH else crossturn_format.read_run(folder))
+    # The reader of any task says what to do with a run of a kind that is not here.
+    task = _TASKS.get(kind_of(Path(folder).expanduser()), CrossturnTask)
+    return StudyRun(task.run(*task.kind.read(folder)))
 
 
 def run_study(
@@ -215,11 +208,3 @@ def _follow(steps: Generator[Step, None, None], folder: Path, on_progress: OnPro
 
 def _frames(tables: Mapping[str, Table]) -> dict[str, pd.DataFrame]:
     return {key: pd.DataFrame(table.records()) for key, table in tables.items()}
-
-
-def _lines(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    answers, placements = row.pop("answers"), row.pop("placements", {})
-    for variant, answer in answers.items() or [(None, {})]:
-        # A question and its answer both have a language.
-        own = {f"answer_{name}" if name in row else name: value for name, value in answer.items()}
-        yield row | {"variant": variant, **own, "placement": placements.get(variant)}

@@ -271,7 +271,7 @@ def test_a_damaged_run_is_named_and_the_others_load(added_runs, tmp_path):
 def test_codemixqas_questions_show_only_once_its_file_is_given(monkeypatch, tmp_path):
     path = shared_file("codemixqa/pairs_with_tgt.jsonl")
     (run,) = Library([CODEMIXQA], shipped=()).runs()
-    record = run.labelled.answered[0]
+    record = run.records_of(run.answered)[0]
     (published,) = (row for row in map(json.loads, path.open("rb")) if row["uid"] == record.id)
     try:
         for given, question in ((tmp_path / "absent.jsonl", None), (path, published["question_cs"].strip())):

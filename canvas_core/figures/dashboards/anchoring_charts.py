@@ -15,7 +15,7 @@ from canvas_core.study.reported import reported
 from canvas_core.study.statistics import spearman
 from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Point
-from canvas_core.tasks.questions.report import anchoring, movement
+from canvas_core.tasks.questions.report import anchoring, charted, movement
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS, FRAMES, by_condition
 
 _NOT_STEERED = "No row was steered."
@@ -115,11 +115,7 @@ def plane(run: QuestionRun, method: str) -> Chart | str:
     data = run.of(movement.projection)
     if not data.rows:
         return missing(reasons.no_anchors([run], _NO_PLANE))
-    matched = [record for record in run.labelled.mixed if record.matched]
-    clouds = {
-        looks.condition(condition): [point for record in records if (point := movement.point_of(record, BASE))]
-        for condition, records in by_condition(matched)
-    }
+    clouds = {looks.condition(name): movement.points_of(lines, BASE) for name, lines in by_condition(run.matched)}
     figure = charts.scatter(clouds, "Target ← along the pure questions → source", "Across them")
     drawn = sum(map(len, clouds.values()))
     for trace in figure["data"] if drawn > charts.MOST_POINTS / 2 else ():
@@ -198,7 +194,7 @@ def _spread(run: QuestionRun, method: str, measure: str, title: str, axis: str, 
 
 def _steered(run: QuestionRun, method: str, measure: str) -> tuple[Table, dict[Look, list[TableRow]]]:
     """Each row that the method steered, and by condition those that have the measure."""
-    data = run.of(movement.movement_by_row).where(variant=method)
+    data = run.remembered((charted.steered_rows, method), partial(charted.steered_rows, run, method))
     parts = by_column((row for row in data.records() if row[measure] is not None), "condition")
     return data, {looks.condition(name): rows for name, rows in parts.items()}
 

@@ -9,6 +9,7 @@ from canvas_core.figures.dashboards.selection import bias_name, series_by, sourc
 from canvas_core.figures.markup.text import quoted
 from canvas_core.study.table import keys, number, table
 from canvas_core.tasks.questions.format import BASE, Record
+from canvas_core.tasks.questions.report.labelled_runs import BIAS
 
 
 def went(variant: str, before: bool, record: Record) -> bool:
@@ -26,7 +27,7 @@ def curves(run: QuestionRun, record: Record, key: str, title: str, shown: Collec
         for layer, raw in enumerate(placement.raw)
     )
     data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
-    axis = bias_name([run]) if record.anchors == run.labelled.anchors else "In-context estimate"
+    axis = bias_name([run]) if record.anchors == run.anchors else "In-context estimate"
     figure = anchoring_charts.over_layers(series_by("variant", data), run.manifest, axis)
     return Chart(key, title, source([run], [1]), data, figure, f"{about}Above 0 leans to the source language.")
 
@@ -34,7 +35,9 @@ def curves(run: QuestionRun, record: Record, key: str, title: str, shown: Collec
 def first_fixed_and_broken(run: QuestionRun, method: str) -> Iterator[Chart]:
     """The first in the run, so that nobody has picked them."""
     for key, verb, before in (("fixed-case", "fixed", False), ("broken-case", "broke", True)):
-        if record := next((r for r in run.placed if method in r.placements and went(method, before, r)), None):
+        moved = run.placed.of(method).known(BIAS)
+        turned = moved.where((moved.before["correct"] == before) & (moved["correct"] == (not before)))
+        for record in run.records_of(turned)[:1]:
             about = f"The first such row is {quoted(record.texts.question if record.texts else record.id)}. "
             if run.manifest.data.stores_answers:
                 base, steered = (quoted(record.answers[name].text) for name in (BASE, method))

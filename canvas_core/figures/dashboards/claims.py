@@ -11,11 +11,9 @@ from canvas_core.figures.dashboards import paper
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, Direction, direction
 from canvas_core.figures.markup.text import signed
-from canvas_core.study.report import Builder
+from canvas_core.reports.spec import Builder
 from canvas_core.study.reported import reported
-from canvas_core.tasks.questions.report import anchoring, gains, levels, open_questions, overview, significance
-from canvas_core.tasks.questions.report.effects import effects
-from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
+from canvas_core.tasks.questions.report import anchoring, charted, controls, costs, significance
 
 
 class Evidence(NamedTuple):
@@ -78,7 +76,7 @@ def _claims() -> list[Claim]:
         return f"{signed(value, digits)}, Table {number}"
 
     def effect(name: str) -> Finder:
-        return partial(_in_rows, effects, "value", effect=name)
+        return partial(_in_rows, charted.effects, "value", effect=name)
 
     losses = [-mean(1, measure="f1_change", condition=frame) for frame in ("gf-src", "gf-tgt")]
     gain, rand = (fmean(row["value"] for row in paper.gains() if row["variant"] == v) for v in ("canvas", "rand"))
@@ -95,7 +93,7 @@ def _claims() -> list[Claim]:
             "English grammar anchors a mixed question nearer to English",
             "Anchor bias, GF-Src − GF-Tgt",
             at(mean(1, measure="anchor_bias_gap"), 1, 2),
-            partial(_in_rows, open_questions.frame_effect, "effect", measure="anchor bias", only=_matched),
+            partial(_in_rows, anchoring.frame_effect, "effect", measure="anchor bias", only=_matched),
             2,
         ),
         Claim(
@@ -103,7 +101,7 @@ def _claims() -> list[Claim]:
             "With English grammar, it stays on the English side",
             "Anchor bias, GF-Src",
             at(mean(1, measure="anchor_bias", condition="gf-src"), 1, 2),
-            partial(_in_rows, levels.bias_by_condition, "anchor_bias", condition="gf-src", only=_matched),
+            partial(_in_rows, charted.bias_by_condition, "anchor_bias", condition="gf-src", only=_matched),
             2,
         ),
         Claim("loss", "Mixing languages costs accuracy", "F1, English − mixed", at(fmean(losses), 1), effect("loss")),
@@ -127,7 +125,7 @@ def _claims() -> list[Claim]:
             "CANVAS raises F1",
             "F1, CANVAS − base",
             at(gain, 2),
-            partial(_in_rows, gains.total_gains, "f1_gain", variant="canvas"),
+            partial(_in_rows, charted.total_gains, "f1_gain", variant="canvas"),
         ),
         Claim(
             "over-rand", "CANVAS beats a random direction", "F1, CANVAS − Rand", at(gain - rand, 2), effect("over-rand")
@@ -144,7 +142,7 @@ def _claims() -> list[Claim]:
             "CANVAS moves the question toward the English one",
             "The share of the way covered, η",
             at(over_models(18, measure="eta"), 18, 2),
-            partial(_in_rows, effects, "value", effect="eta", only=_matched),
+            partial(_in_rows, charted.effects, "value", effect="eta", only=_matched),
             2,
         ),
         Claim(
@@ -160,14 +158,14 @@ def _claims() -> list[Claim]:
             "Steering the top 30% of the layers beats steering 90%",
             "F1, 30% − 90%",
             at(mean(17, variant="span:30") - mean(17, variant="span:90"), 17),
-            partial(_in_rows, gains.span_sweep, "over_canvas", span="90", only=_top_30, taken_from=0),
+            partial(_in_rows, controls.span_sweep, "over_canvas", span="90", only=_top_30, taken_from=0),
         ),
         Claim(
             "pivot",
             "CANVAS also helps with another source language",
             "F1, CANVAS − base",
             at(mean(7, measure="f1_gain"), 7),
-            partial(_in_rows, gains.pivot_gains, "f1_gain", variant="canvas", only=lambda run: True),
+            partial(_in_rows, controls.pivot_gains, "f1_gain", variant="canvas", only=lambda run: True),
         ),
         Claim(
             "word-order",
@@ -199,7 +197,7 @@ def _claims() -> list[Claim]:
 
 
 def _matched(run: QuestionRun) -> bool:
-    return run.plain and run.labelled.anchors == "matched"
+    return run.plain and run.anchors == "matched"
 
 
 def _top_30(run: QuestionRun) -> bool:
@@ -207,7 +205,7 @@ def _top_30(run: QuestionRun) -> bool:
 
 
 def _in_rows(
-    builder: Builder[Sequence[LabelledRun]],
+    builder: Builder,
     value: str,
     runs: Sequence[QuestionRun],
     *,
@@ -216,7 +214,7 @@ def _in_rows(
     **wanted: str,
 ) -> Iterator[Evidence]:
     """With `taken_from`, the claim is about that number minus the table's."""
-    for run in (run for run in runs if only(run) and not run.labelled.only_tuning):
+    for run in (run for run in runs if only(run) and not run.only_tuning):
         for row in run.rows(builder, **wanted):
             ends: list[Any] = [row[value], row[f"{value}_low"], row[f"{value}_high"]]
             if taken_from is not None:
@@ -229,7 +227,7 @@ def _in_rows(
 def _bias_and_loss(runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
     # A cell counts the same whatever its size, so those of a tiny run would sway the rest.
     large = [run for run in runs if _matched(run) and run.questions >= FEWEST_QUESTIONS]
-    for row in significance.bias_and_loss([run.labelled for run in large if not run.english_only]).records():
+    for row in significance.bias_and_loss([run for run in large if not run.english_only]).records():
         if row["spearman"] is not None:
             ends = (row["spearman"], row["spearman_low"], row["spearman_high"])
             # Here it is the cells that count.
@@ -238,8 +236,8 @@ def _bias_and_loss(runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
 
 
 def _cost(slowest: float, runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
-    for run in (run for run in runs if run.plain or run.labelled.only_tuning):
-        for row in (row for row in run.rows(overview.cost) if row["timed"]):
+    for run in (run for run in runs if run.plain or run.only_tuning):
+        for row in (row for row in run.rows(costs.cost) if row["timed"]):
             side: Direction = "above" if row["ratio"] <= slowest else "below"
             side = side if row["timed"] >= FEWEST_QUESTIONS else "unclear"
             yield Evidence(run.label, row["timed"], row["ratio"] - 1, None, None, side, row["timed"], run.english_only)

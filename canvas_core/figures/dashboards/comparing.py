@@ -21,7 +21,7 @@ from canvas_core.figures.markup.text import escape
 from canvas_core.study.report import grouped
 from canvas_core.study.table import Table
 from canvas_core.tasks.questions.format import RECOMMENDED, UNSTEERED
-from canvas_core.tasks.questions.report import cautions, gains, levels, other_language, significance
+from canvas_core.tasks.questions.report import cautions, charted, gains, significance
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS
 
 INTERVALS = "Lines are 95% intervals."
@@ -64,7 +64,7 @@ def _featured(table: Table, runs: Sequence[QuestionRun], method: str) -> tuple[T
 
 def recommenders(runs: Sequence[QuestionRun]) -> str:
     """A sentence, if "Recommended" does not stand for the same method in all of these runs."""
-    having = [run for run in runs if RECOMMENDED in run.labelled.variants]
+    having = [run for run in runs if RECOMMENDED in run.variants]
     if len(by_name := grouped(having, lambda run: run.manifest.settings.recommender)) < 2:
         return ""
     said = (
@@ -77,14 +77,14 @@ def recommenders(runs: Sequence[QuestionRun]) -> str:
 def gain_by_run(
     runs: Sequence[QuestionRun], score: Score, title: str, key: str = "", method: str = CANVAS
 ) -> Chart | str:
-    return changes(stacked(runs, gains.total_gains), "run", runs, score, method, title, key)
+    return changes(stacked(runs, charted.total_gains), "run", runs, score, method, title, key)
 
 
 def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str) -> Chart | str:
     table = table.where(variant=method)
     if not table.rows:
         return missing(reasons.no_change(runs))
-    runs = [run for run in runs if method in run.labelled.variants]
+    runs = [run for run in runs if method in run.variants]
     figure = charts.heat_map(named(table, runs), down, "condition", score.gain, score.gain_axis)
     return Chart("gain-map", f"What {names.variant(method)} gains", scored_source(runs), table, figure, STARS)
 
@@ -108,9 +108,9 @@ def by_answer_language(
 
 def language_split(runs: Sequence[QuestionRun], down: str, score: Score, method: str, **wanted: str) -> Iterator[Block]:
     """The loss from mixing and the gain from a method, each in its two parts."""
-    score, builder = score.without_judge, other_language.language_split_by_language
+    score, builder = score.without_judge, gains.language_split_by_language
     if down == "run" and not wanted:
-        builder, wanted = other_language.language_split, {"condition": "all"}
+        builder, wanted = gains.language_split, {"condition": "all"}
     # The whole runs' tables are ready, where one language's would be computed at the click.
     shown = [run.in_language(wanted["language"]) for run in runs] if "language" in wanted else runs
     yield section("A wrong fact, or another language?", SPLIT_EXPLAINED)
@@ -152,12 +152,12 @@ def cautioned(runs: Sequence[QuestionRun]) -> Iterator[str]:
 
 def comparable(runs: Sequence[QuestionRun]) -> list[QuestionRun]:
     """Matched anchor bias and the in-context estimate are never drawn together."""
-    return [run for run in runs if run.labelled.anchors == "matched"] or list(runs)
+    return [run for run in runs if run.anchors == "matched"] or list(runs)
 
 
 def bias_by_run(runs: Sequence[QuestionRun], title: str, key: str = "bias-by-run") -> Chart | str:
     runs = comparable(runs)
-    table = stacked(runs, levels.bias_by_condition)
+    table = stacked(runs, charted.bias_by_condition)
     if not table.rows:
         return missing(reasons.no_anchors(runs))
     figure = charts.intervals(series_by("condition", table, runs), "run", "anchor_bias", bias_name(runs), digits=3)

@@ -19,7 +19,8 @@ from canvas_core.figures.dashboards.selection import (
 from canvas_core.figures.markup.text import escape
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Table, TableRow
-from canvas_core.tasks.questions.report import anchoring, gains, levels, overview, routing
+from canvas_core.tasks.questions.report import anchoring, charted, controls, costs
+from canvas_core.tasks.questions.report.labelled_runs import BIAS
 
 _SETTINGS = {"span": "Layers steered, %", "schedule": "Strength: usual / least / greatest", "tagger": "Tagger"}
 
@@ -27,9 +28,9 @@ _SETTINGS = {"span": "Layers steered, %", "schedule": "Strength: usual / least /
 def sweeps(runs: Sequence[QuestionRun], score: Score) -> Iterator[Block]:
     yield section("Other settings", "Each sweep changes one thing in the paper’s settings.")
     for sweep, builder, title, number in (
-        ("span", gains.span_sweep, "How many layers to steer", 17),
-        ("schedule", gains.schedule_sweep, "How hard to steer", 26),
-        ("tagger", gains.tagger_sweep, "The tagger", 25),
+        ("span", controls.span_sweep, "How many layers to steer", 17),
+        ("schedule", controls.schedule_sweep, "How hard to steer", 26),
+        ("tagger", controls.tagger_sweep, "The tagger", 25),
     ):
         ours: Chart | str = _untested(f"canvas bench sweep --over {sweep}")
         if having := [run for run in runs if run.of(builder).rows]:
@@ -80,8 +81,8 @@ def experts(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     )
     ours: Chart | str = missing("Not tested here: no run is on a mixture-of-experts model with both counterparts.")
     title, axis = "Likeness of routing", "Cosine of expert shares"
-    if having := [run for run in runs if run.of(routing.routing).rows]:
-        table = stacked(having, routing.routing)
+    if having := [run for run in runs if run.of(anchoring.routing).rows]:
+        table = stacked(having, anchoring.routing)
         rows = [row for row in named(table, having) if row["measure"] == "cosine"]
         series = {
             looks.condition(name): [
@@ -89,7 +90,7 @@ def experts(runs: Sequence[QuestionRun]) -> Iterator[Block]:
             ]
             for name, column in (("gf-src", "gf_src"), ("gf-tgt", "gf_tgt"), ("all", "all"))
         }
-        counts = (len(routing.routed(run.labelled)) for run in having)
+        counts = (len(anchoring.routed(run)) for run in having)
         ours = Chart("routing", title, source(having, counts), table, _cosines(series, axis))
     rows = reported("canvas", 4).select(measure="cosine")
     series = series_by("condition", (row | {"line": f"{row['model']}\nto the {row['reference']}"} for row in rows))
@@ -102,14 +103,14 @@ def _routing_link(runs: Sequence[QuestionRun]) -> Chart:
     """The paper's Figure 5."""
     clouds = {}
     for run in runs:
-        records = routing.routed(run.labelled)
-        clouds[run.label] = list(zip(routing.routing_bias(records, "cosine"), anchoring.biases(records), strict=True))
+        lines = anchoring.routed(run)
+        clouds[run.label] = list(zip(anchoring.routing_bias(lines, "cosine").tolist(), lines.values(BIAS), strict=True))
     figure = charts.scatter(clouds, "Routing bias", "Anchor bias")
     about = (
         "Each point is a question. Routing bias is the cosine of its expert shares to the source question’s, minus "
         f"that to the target question’s. At most {charts.MOST_POINTS} points are drawn; the CSV has the correlations."
     )
-    data, origin = stacked(runs, routing.routing_link), source(runs, map(len, clouds.values()))
+    data, origin = stacked(runs, anchoring.routing_link), source(runs, map(len, clouds.values()))
     return Chart("routing-link", "Routing bias against anchor bias", origin, data, figure, about)
 
 
@@ -117,8 +118,8 @@ def cost(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     yield section("Cost", "The time to a CANVAS answer over the time to the base answer. At 1, steering is free.")
     ours: Chart | str = _untested("canvas bench run --timed 20")
     title, axis = "Time per answer", "CANVAS ÷ base"
-    if timed := [run for run in runs if any(row["timed"] for row in run.rows(overview.cost))]:
-        table = stacked(timed, overview.cost)
+    if timed := [run for run in runs if any(row["timed"] for row in run.rows(costs.cost))]:
+        table = stacked(timed, costs.cost)
         rows = [row | {"n": row["timed"]} for row in named(table, timed)]
         about = "On the rows that were also asked one at a time."
         if any(row["canvas_timed"] == "beside base" for row in rows):
@@ -136,7 +137,7 @@ def cost(runs: Sequence[QuestionRun]) -> Iterator[Block]:
 
 def _starting_points(runs: Sequence[QuestionRun], score: Score) -> str:
     """A model that cannot answer in the language shows no gain either, which says nothing of the method."""
-    by_run = by_column(stacked(runs, levels.scores, variant="base").records(), "run")
+    by_run = by_column(stacked(runs, charted.scores, variant="base").records(), "run")
     starts = (f"{escape(run.model)} scores {row[score.name]:.1f}" for run in runs for row in by_run.get(run.key, ()))
     return f"Before steering, out of 100: {'; '.join(starts)}."
 

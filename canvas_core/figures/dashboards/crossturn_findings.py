@@ -7,10 +7,9 @@ from canvas_core.figures.dashboards.names import listed
 from canvas_core.figures.dashboards.runs import CrossturnRun
 from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, direction, with_interval
 from canvas_core.figures.markup.text import counted, escape
-from canvas_core.study.report import Builder
+from canvas_core.reports.spec import Builder
 from canvas_core.study.table import TableRow
-from canvas_core.tasks.crossturn.report import controls, ours, paper
-from canvas_core.tasks.crossturn.report.replies import ModelReplies
+from canvas_core.tasks.crossturn.report import ours, paper
 
 _RIVALS = {
     PLAIN: "the plain model",
@@ -44,7 +43,7 @@ def steering(run: CrossturnRun) -> str:
     return " ".join(said)
 
 
-def overall(run: CrossturnRun, builder: Builder[Sequence[ModelReplies]]) -> list[TableRow]:
+def overall(run: CrossturnRun, builder: Builder) -> list[TableRow]:
     """The rows about all switches together, which come first."""
     rows = run.rows(builder)
     return [row for row in rows if row["direction"] == rows[0]["direction"]]
@@ -52,7 +51,7 @@ def overall(run: CrossturnRun, builder: Builder[Sequence[ModelReplies]]) -> list
 
 def leads(run: CrossturnRun, measure: str) -> str:
     sides: dict[str, list[str]] = {side: [] for side in _LEADS}
-    for row in overall(run, controls.controls):
+    for row in overall(run, ours.controls):
         if row["measure"] == measure:
             name = _RIVALS.get(row["against"]) or escape(row["against"])
             sides[direction(row, "lead", run.conversations)].append(f"{name}, at {with_interval(row, 'lead')}")
@@ -61,11 +60,11 @@ def leads(run: CrossturnRun, measure: str) -> str:
 
 
 def recall(run: CrossturnRun) -> str:
-    moved = {row["variant"]: row for row in overall(run, controls.changes) if row["measure"] == "recall"}
+    moved = {row["variant"]: row for row in overall(run, ours.changes) if row["measure"] == "recall"}
     verbs = {"above": "<b>raises</b> that", "below": "<b>lowers</b> that", "unclear": "makes no clear change to that"}
     said = [
         f"Plain replies hold the fact in {_share(row, 'recall')} of cases."
-        for row in overall(run, controls.recall)
+        for row in overall(run, ours.recall)
         if row["variant"] == PLAIN
     ]
     for name, row in moved.items():
@@ -80,8 +79,7 @@ def system_prompt(run: CrossturnRun) -> str:
 
 def coherence(run: CrossturnRun) -> str:
     return " ".join(
-        _changes(run, run.rows(ours.coherence, variant=method), _doing(method), "coherence")
-        for method in run.labelled.methods
+        _changes(run, run.rows(ours.coherence, variant=method), _doing(method), "coherence") for method in run.methods
     )
 
 

@@ -6,10 +6,10 @@ from canvas_core.figures.dashboards import names
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import CORRECT, FEWEST_QUESTIONS, Direction, direction, with_interval
 from canvas_core.figures.markup.text import escape
-from canvas_core.study.statistics import change_interval
+from canvas_core.reports.scores import gain, percent
 from canvas_core.study.table import TableRow
 from canvas_core.tasks.questions.format import BASE, SOURCE
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND, differences, groups, having, points
+from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND
 
 # A method counts as quick up to this many times base's time.
 _QUICK = 1.5
@@ -24,7 +24,7 @@ def headline(run: QuestionRun, rows: list[TableRow], languages: str) -> list[str
         return [f"{opening}, these are fewer than {FEWEST_QUESTIONS} source questions, which is too few to rank by."]
     said = [f"{opening}, {_loss(run, rows[0], escape(languages) or 'another language')}"]
     said += [*_best(run, rows), *_control(run, rows)]
-    if not run.whole.stored.finished:
+    if not run.stored.finished:
         said.append(f"<em>The run is not finished. It has {run.progress}, which are a fair sample.</em>")
     if run.english_only:
         said.append("<em>This model’s card lists only English. It is only a contrast.</em>")
@@ -32,9 +32,9 @@ def headline(run: QuestionRun, rows: list[TableRow], languages: str) -> list[str
 
 
 def _loss(run: QuestionRun, row: TableRow, other: str) -> str:
-    if not (paired := having(run.labelled.scored, SOURCE)):
+    if not (paired := run.scored.against(SOURCE)):
         return "the English questions were not answered, so the loss is not known and the methods go by their gain."
-    source, base = (points(paired, name, "correct") for name in (SOURCE, BASE))
+    source, base = (percent(paired.of(name)["correct"]) for name in (SOURCE, BASE))
     said = f"<b>{source:.0f}%</b> of the answers are right in English, and <b>{base:.0f}%</b> with {other} mixed in."
     return said + (" That is no clear loss, so the methods go by their gain." if row["won_back"] is None else "")
 
@@ -84,8 +84,8 @@ def _price(row: TableRow) -> str:
 
 def _lead(run: QuestionRun, variant: str, against: str) -> tuple[Direction, str] | None:
     """Paired, since two methods' own intervals can overlap although one is clearly better."""
-    if not (records := having(having(run.labelled.scored, variant), against)):
+    if not (lines := run.scored.of(variant).against(against)):
         return None
-    value, low, high = change_interval(differences(records, variant, against, "correct"), groups(records))
+    value, low, high = gain(lines, "correct")
     row = {"lead": value, "lead_low": low, "lead_high": high}
-    return direction(row, "lead", len(set(groups(records)))), f"{with_interval(row, 'lead')} points in {CORRECT.noun}"
+    return direction(row, "lead", len(set(lines.groups))), f"{with_interval(row, 'lead')} points in {CORRECT.noun}"

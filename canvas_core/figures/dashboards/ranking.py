@@ -11,11 +11,11 @@ from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import CORRECT, by_column, choose_rows, scored_source, stacked
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
-from canvas_core.study.report import Builder
+from canvas_core.reports.spec import Builder
 from canvas_core.study.table import Table, TableRow
-from canvas_core.tasks.questions.report import other_language
-from canvas_core.tasks.questions.report.labelled_runs import ALL, LabelledRun
-from canvas_core.tasks.questions.report.ranking import OFF_CARD, ON_CARD, on_card, overall
+from canvas_core.tasks.questions.report import charted, gains
+from canvas_core.tasks.questions.report.labelled_runs import ALL
+from canvas_core.tasks.questions.report.ranking import OFF_CARD, ON_CARD, card_sides
 
 _SHARE_AXIS = "Loss won back, %"
 _CARD = {ON_CARD: "Those on the model’s card", OFF_CARD: "Those not on its card"}
@@ -24,7 +24,7 @@ _PARTS = {"language": "Language", "length": "Length", "rest": "The rest"}
 
 def choose(view: View) -> tuple[QuestionRun | None, str, list[QuestionRun]]:
     """The run to rank on, its languages, and all runs. The run that the visitor last looked at is the default."""
-    able = [run for run in view.runs if run.plain and run.labelled.scored and run.labelled.steered()]
+    able = [run for run in view.runs if run.plain and run.scored and run.steered()]
     if not able:
         return None, ALL, choose_rows(view)
     last = next((run for run in able if run.key == view.given.get("run")), able[0])
@@ -32,7 +32,7 @@ def choose(view: View) -> tuple[QuestionRun | None, str, list[QuestionRun]]:
     models = {run.model: run for run in able if run.data == data}
     labels = {name: name + " (English only)" * run.english_only for name, run in models.items()}
     chosen = models[view.choose("model", "Model", labels, last.model)]
-    cards = _CARD if all(on_card(chosen.labelled)) else {}
+    cards = _CARD if all(card_sides(chosen, chosen.scored)) else {}
     each = {code: names.language(code) for code in sorted(chosen.languages, key=names.language)}
     language = view.choose("language", "Languages", {ALL: "All"} | cards | each)
     view.given["run"] = chosen.key  # for the links to other pages
@@ -65,9 +65,9 @@ def blocks(
 
 
 @lru_cache(maxsize=8)
-def _with_times_of(lenders: tuple[QuestionRun, ...]) -> Builder[Sequence[LabelledRun]]:
+def _with_times_of(lenders: tuple[QuestionRun, ...]) -> Builder:
     """The same object each time, since a run keeps its tables by their builders."""
-    return partial(overall, timing=[run.labelled for run in lenders])
+    return partial(charted.total_ranking, others=lenders)
 
 
 def _seen_in_trials(run: QuestionRun, runs: Sequence[QuestionRun]) -> Iterator[str]:
@@ -161,7 +161,7 @@ def _across_models(order: Sequence[TableRow], runs: Sequence[QuestionRun], table
 
 
 def _split(run: QuestionRun, order: Sequence[TableRow], origin: Source) -> Chart | str:
-    table = run.of(other_language.gain_split)
+    table = run.of(gains.gain_split)
     by_method = {row["variant"]: row for row in table.records() if row["correct_gain_rest"] is not None}
     if not by_method:
         return missing(comparing.NO_LANGUAGES)

@@ -10,7 +10,7 @@ _NO_STATES = "An endpoint gives only its answers, and this needs the model’s h
 
 
 def no_change(runs: Sequence[QuestionRun]) -> str:
-    scored = [run for run in runs if run.labelled.scored]
+    scored = [run for run in runs if run.scored]
     if not scored:
         return NO_GOLD
     if all(run.manifest.model.endpoint for run in scored):

@@ -36,7 +36,7 @@ def _origin(view: View) -> Source:
 def _differences(key: str, table: Table, runs: Sequence[QuestionRun]) -> Iterator[Chart]:
     down = _CHARTED[key]
     for run, labelled in zip(runs, label_runs([run.stored for run in runs]), strict=True):
-        if not (rows := (own := table.where(run=labelled.label)).records()):
+        if not (rows := (own := table.where(run=labelled.name)).records()):
             continue
         lines = list(by_column(rows, down))
         drawn = [row for row in rows if row[down] in lines[:_MOST_LINES]]

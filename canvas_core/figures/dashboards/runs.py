@@ -1,64 +1,60 @@
 """A run as the dashboards show it, with each of its tables computed once."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Self, TypeVar
 
 import regex
 
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.engine.presets import CARD_LANGUAGES
 from canvas_core.figures.markup.text import counted
-from canvas_core.study.read_folder import BaseRun
-from canvas_core.study.report import Builder
+from canvas_core.reports.frame import Lines
+from canvas_core.reports.spec import Builder
 from canvas_core.study.table import TableRow
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.crossturn.report.replies import ModelReplies, replies_by_model
-from canvas_core.tasks.questions.format import Record, Run
-from canvas_core.tasks.questions.report.labelled_runs import (
-    TUNED_ON,
-    UNKNOWN,
-    LabelledRun,
-    Records,
-    by_language,
-    groups,
-)
-from canvas_core.tasks.questions.report.ranking import on_card
+from canvas_core.tasks.questions.format import Manifest, Run
+from canvas_core.tasks.questions.report.labelled_runs import BIAS, TUNED_ON, UNKNOWN, LabelledRun, by_language
+from canvas_core.tasks.questions.report.ranking import card_sides
 
 SHIPPED_TASKS = PRECOMPUTED / "tasks"
 YOURS = "yours"  # the key of an upload's run in the results' addresses
 _DATA_NAMES = {"codemixqa": "CodeMixQA", "mintaka": "Mintaka", "word-order": "word order"}
 
-_Stored = TypeVar("_Stored", bound=BaseRun[Any, Any])
-_Labelled = TypeVar("_Labelled")
 _Result = TypeVar("_Result")
 
 
-class ShownRun(Generic[_Stored, _Labelled]):
-    def __init__(self, key: str, stored: _Stored, labelled: _Labelled, whose: str) -> None:
+class ShownRun:
+    """What the dashboards add to the run that a report's tables read."""
+
+    manifest: Any
+
+    def __init__(self, key: str, whose: str) -> None:
         self.key = key  # in addresses
-        self.stored = stored
-        self.labelled = labelled  # what its report's tables are built from
         self.whose = whose  # what tells it from the runs that ship with the package
         self.says_whose = True  # in its label
         self._known: dict[Hashable, Any] = {}
 
     @property
+    def labelled(self) -> Self:
+        return self
+
+    @property
     def model(self) -> str:
-        return regex.sub(r"-[Ii]nstruct$", "", self.stored.manifest.model.name.rpartition("/")[2])
+        return regex.sub(r"-[Ii]nstruct$", "", self.manifest.model.name.rpartition("/")[2])
 
     @property
     def english_only(self) -> bool:
         """By its model's card. Such a run is a contrast, and decides nothing about the paper."""
-        return CARD_LANGUAGES.get(self.stored.manifest.model.name) == ("en",)
+        return CARD_LANGUAGES.get(self.manifest.model.name) == ("en",)
 
-    def of(self, builder: Callable[[Sequence[_Labelled]], _Result]) -> _Result:
-        """One of the report's tables, or anything else that is computed in that way."""
-        return self.remembered(builder, lambda: builder([self.labelled]))
+    def of(self, builder: Callable[[Sequence[Any]], _Result]) -> _Result:
+        """The table of a spec, or anything else that is computed from a list of runs."""
+        return self.remembered(builder, lambda: builder([self]))
 
-    def rows(self, builder: Builder[Sequence[_Labelled]], **wanted: str | Sequence[str]) -> list[TableRow]:
+    def rows(self, builder: Builder, **wanted: str | Sequence[str]) -> list[TableRow]:
         return self.of(builder).where(**wanted).records()
 
     def remembered(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
@@ -67,10 +63,11 @@ class ShownRun(Generic[_Stored, _Labelled]):
         return self._known[key]
 
 
-class CrossturnRun(ShownRun[crossturn.Run, ModelReplies]):
+class CrossturnRun(ShownRun, ModelReplies):
     def __init__(self, key: str, stored: crossturn.Run, whose: str = "") -> None:
-        super().__init__(key, stored, replies_by_model([stored])[0], whose)
-        self.manifest = stored.manifest
+        ShownRun.__init__(self, key, whose)
+        ModelReplies.__init__(self, **vars(replies_by_model([stored])[0]))
+        self.stored, self.manifest = stored, stored.manifest
         self.conversations = len({record.conversation for record in stored.records})
 
     @property
@@ -84,13 +81,14 @@ class CrossturnRun(ShownRun[crossturn.Run, ModelReplies]):
         return ", ".join(filter(None, [self.model, self.size, self.whose if self.says_whose else ""]))
 
 
-class QuestionRun(ShownRun[Run, LabelledRun]):
+class QuestionRun(ShownRun, LabelledRun):
     """A run of questions or dialogs, or some of its rows. Its key is in the `run` column of its tables."""
 
-    def __init__(self, key: str, stored: Run, whose: str = "", whole: "QuestionRun | None" = None) -> None:
-        super().__init__(key, stored, LabelledRun(key, stored, whole.labelled if whole else None), whose)
-        self.manifest = stored.manifest
-        self.whole = whole or self
+    manifest: Manifest
+
+    def __init__(self, key: str, stored: Run, whose: str = "", part: tuple[Self, Lines] | None = None) -> None:
+        ShownRun.__init__(self, key, whose)
+        LabelledRun.__init__(self, key, stored, part)
 
     @property
     def is_shipped_task(self) -> bool:
@@ -100,7 +98,7 @@ class QuestionRun(ShownRun[Run, LabelledRun]):
     @cached_property
     def tuned_on(self) -> bool:
         """Whether built-in methods were tuned on some of these rows."""
-        return self.manifest.data.name in TUNED_ON and any(record.split == "dev" for record in self.labelled.answered)
+        return self.manifest.data.name in TUNED_ON and bool(self.answered.among("split", "dev"))
 
     @property
     def all_held_out(self) -> bool:
@@ -109,47 +107,44 @@ class QuestionRun(ShownRun[Run, LabelledRun]):
     @cached_property
     def held_out(self) -> "QuestionRun":
         """A run that has no such rows stays whole, and its name says what they are."""
-        partly = self.tuned_on and not self.labelled.only_tuning
-        return self._part(lambda record: record.split != "dev") if partly else self
+        partly = self.tuned_on and not self.only_tuning
+        return self._only(self.written.where(~self.written.holds("split", "dev"))) if partly else self
 
     def in_language(self, code: str) -> "QuestionRun":
-        return self.remembered(code, lambda: self._part(lambda record: (record.language or UNKNOWN) == code))
+        stored = (code, None, "") if code == UNKNOWN else (code,)
+        return self.remembered(code, lambda: self._only(self.written.among("language", *stored)))
 
     def by_card(self, *, listed: bool) -> "QuestionRun":
         """The rows in the languages that its model's card lists, or in the others."""
 
         def part() -> QuestionRun:
-            codes = {record.language for record in on_card(self.labelled)[not listed]}
-            return self._part(lambda record: record.language in codes)
+            codes = card_sides(self, self.scored)[not listed].distinct("language")
+            return self._only(self.written.among("language", *codes))
 
-        return self.remembered((on_card, listed), part)
+        return self.remembered((card_sides, listed), part)
 
     @cached_property
     def on_dialogs(self) -> bool:
-        return any(record.choice for record in self.stored.records)
+        return bool(self.written.known("choice.right"))
 
     @cached_property
-    def conditions(self) -> set[str | None]:
-        return {record.condition for record in self.labelled.answered}
+    def conditions(self) -> list[str | None]:
+        return self.answered.distinct("condition")
 
     @cached_property
     def moved(self) -> set[str]:
         """The variants with curves of their own. A method that only asks further questions has none."""
-        return {name for record in self.labelled.answered for name in record.placements}
-
-    @cached_property
-    def placed(self) -> Records:
-        return self.labelled.placed(self.labelled.mixed)
+        return {name for name in self.variants if self.answered.of(name).known(BIAS)}
 
     @cached_property
     def questions(self) -> int:
         """The units that its intervals count."""
-        return len(set(groups(self.labelled.answered)))
+        return len(set(self.answered.groups))
 
     @cached_property
     def languages(self) -> dict[str, int]:
         """Each with its number of source questions."""
-        return {code: len(set(groups(records))) for code, records in by_language(self.labelled.answered)}
+        return {code: len(set(lines.groups)) for code, lines in by_language(self.answered)}
 
     @property
     def data(self) -> str:
@@ -157,7 +152,7 @@ class QuestionRun(ShownRun[Run, LabelledRun]):
         settings, name = self.manifest.settings, self.manifest.data.name
         pivot = "" if settings.source == "en" else f"{language_name(settings.source)} source"
         whose = self.whose if self.whole.says_whose else ""
-        tuning = "tuning questions" if self.labelled.only_tuning else ""
+        tuning = "tuning questions" if self.only_tuning else ""
         apart = ", ".join(filter(None, [pivot, "sweep" if settings.sweeps else "", tuning, whose]))
         return _DATA_NAMES.get(name, name) + (f" ({apart})" if apart else "")
 
@@ -172,18 +167,17 @@ class QuestionRun(ShownRun[Run, LabelledRun]):
         Nor a run on tuning questions alone.
         """
         settings = self.manifest.settings
-        if self.labelled.only_tuning:
+        if self.only_tuning:
             return False
         return not settings.sweeps and settings.source == "en" and self.manifest.data.name != "word-order"
 
     @property
     def progress(self) -> str:
-        run = self.whole.stored
+        run = self.stored
         return f"{len(run.records):,}{'' if run.finished else f' of {self.manifest.rows:,}'} rows"
 
-    def _part(self, wanted: Callable[[Record], bool]) -> "QuestionRun":
-        records = tuple(filter(wanted, self.stored.records))
-        return QuestionRun(self.key, replace(self.stored, records=records), self.whose, self.whole)
+    def _only(self, rows: Lines) -> "QuestionRun":
+        return QuestionRun(self.key, self.stored, self.whose, (self.whole, rows))
 
 
 AnyRun = QuestionRun | CrossturnRun

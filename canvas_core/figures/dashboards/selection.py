@@ -10,10 +10,12 @@ from canvas_core.figures.dashboards.blocks import RunSource, Source
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import signed
-from canvas_core.study.report import Builder, grouped
+from canvas_core.reports.frame import Lines
+from canvas_core.reports.spec import Builder
+from canvas_core.study.report import grouped
 from canvas_core.study.table import Table, TableRow
-from canvas_core.tasks.questions.format import BASE, RECOMMENDED
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND, LabelledRun, Records, groups
+from canvas_core.tasks.questions.format import RECOMMENDED
+from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND
 
 Direction = Literal["above", "below", "unclear"]
 
@@ -62,14 +64,14 @@ def choose_score(view: View, run: QuestionRun) -> Score:
 
 def choose_method(view: View, run: QuestionRun) -> str:
     """For the charts that have room for only one. There is a filter only where there is a choice."""
-    methods = run.labelled.methods or [CANVAS]
+    methods = run.methods or [CANVAS]
     if len(methods) == 1:
         return methods[0]
     return view.choose("method", "Method", {name: names.variant(name) for name in methods})
 
 
 def steered(runs: Iterable[QuestionRun]) -> list[str]:
-    return list(dict.fromkeys(name for run in runs for name in run.labelled.steered()))
+    return list(dict.fromkeys(name for run in runs for name in run.steered()))
 
 
 def featured(runs: Iterable[QuestionRun], method: str) -> list[str]:
@@ -93,7 +95,7 @@ def choose_rows(view: View) -> list[QuestionRun]:
 
     A saved file has the rows of the report that it came with, so that the two agree.
     """
-    runs = [run for run in view.runs if run.labelled.answered]
+    runs = [run for run in view.runs if run.answered]
     if not view.saved and any(run.tuned_on for run in runs) and view.choose("rows", "Rows", ROWS) == "held-out":
         return [run.held_out for run in runs]
     return runs
@@ -101,15 +103,13 @@ def choose_rows(view: View) -> list[QuestionRun]:
 
 def choose_run(view: View) -> tuple[QuestionRun, list[QuestionRun]]:
     """One run, and all of them."""
-    key = view.choose("run", "Run", {run.key: run.label for run in view.runs if run.labelled.answered})
+    key = view.choose("run", "Run", {run.key: run.label for run in view.runs if run.answered})
     if not (runs := choose_rows(view)):
         raise InputError("There is no run with any rows yet. Make some with `make precomputed`, or give --runs.")
     return next(run for run in runs if run.key == key), runs
 
 
-def stacked(
-    runs: Sequence[QuestionRun], builder: Builder[Sequence[LabelledRun]], **wanted: str | Sequence[str]
-) -> Table:
+def stacked(runs: Sequence[QuestionRun], builder: Builder, **wanted: str | Sequence[str]) -> Table:
     """The runs' tables as one, with only the rows that have the wanted keys."""
     tables = [run.of(builder).where(**wanted) for run in runs] or [builder([])]
     # Only a judged run has the judge's columns.
@@ -143,7 +143,7 @@ def series_by(
 def source(runs: Sequence[QuestionRun], counts: Iterable[int]) -> Source:
     """`counts` are the rows that the chart draws on, run by run."""
     origin = names.listed(list(dict.fromkeys(run.data for run in runs)))
-    if any(run.tuned_on and not run.labelled.only_tuning for run in runs):
+    if any(run.tuned_on and not run.only_tuning for run in runs):
         origin += ", with the tuning questions"
     elif any(run.all_held_out for run in runs):
         origin += ", held-out questions"
@@ -156,8 +156,8 @@ def source(runs: Sequence[QuestionRun], counts: Iterable[int]) -> Source:
 
 
 def scored_source(runs: Sequence[QuestionRun]) -> Source:
-    runs = [run for run in runs if run.labelled.scored]
-    return source(runs, (len(run.labelled.scored) for run in runs))
+    runs = [run for run in runs if run.scored]
+    return source(runs, (len(run.scored) for run in runs))
 
 
 def placed_source(runs: Sequence[QuestionRun]) -> Source:
@@ -166,7 +166,7 @@ def placed_source(runs: Sequence[QuestionRun]) -> Source:
 
 
 def bias_name(runs: Sequence[QuestionRun]) -> str:
-    estimated = {run.labelled.anchors != "matched" for run in runs if run.placed}
+    estimated = {run.anchors != "matched" for run in runs if run.placed}
     return "Anchor bias" if True not in estimated else "In-context estimate"
 
 
@@ -178,14 +178,13 @@ def direction(row: Mapping[str, Any], value: str, questions: int) -> Direction:
     return "above" if low > 0 else "below" if high < 0 else "unclear"
 
 
-def compared(run: QuestionRun, variant: str, score: Score) -> Records:
+def compared(run: QuestionRun, variant: str, score: Score) -> Lines:
     """The rows behind a variant's change from base: both answers have this score."""
-    pairs = ((row, (row.answers.get(variant), row.answers[BASE])) for row in run.labelled.scored)
-    return [row for row, replies in pairs if all(getattr(reply, score.name, None) is not None for reply in replies)]
+    return run.scored.of(variant).paired(score.name)
 
 
-def questions_in(records: Records) -> int:
-    return len(set(groups(records)))
+def questions_in(lines: Lines) -> int:
+    return len(set(lines.groups))
 
 
 def with_interval(row: Mapping[str, Any], value: str, digits: int = 1) -> str:

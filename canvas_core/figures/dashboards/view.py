@@ -34,7 +34,7 @@ class View:
         self.given = dict(parse_qsl(fragment.removeprefix("#")))
         asked = [run for run in runs if isinstance(run, QuestionRun) and not run.is_shipped_task]
         # A shipped run on tuning questions is there for its times alone.
-        self.timing_runs = [run for run in asked if run.labelled.only_tuning and not run.whose]
+        self.timing_runs = [run for run in asked if run.only_tuning and not run.whose]
         self.runs = [run for run in asked if run not in self.timing_runs]
         self.shipped_tasks = {run.key: run for run in runs if isinstance(run, QuestionRun) and run.is_shipped_task}
         self.crossturn_runs = [run for run in runs if isinstance(run, CrossturnRun)]

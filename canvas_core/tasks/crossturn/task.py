@@ -13,10 +13,11 @@ from canvas_core.errors import InputError
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.study.format import DataUsed
 from canvas_core.study.judge import Check, language_check, rubric_check
+from canvas_core.study.table import Report
 from canvas_core.study.task import Answerer, Backend, Task
 from canvas_core.tasks.crossturn.conditions import ENGLISH, Plan, choose
 from canvas_core.tasks.crossturn.data import Conversations, SwitchRow, select
-from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, Manifest, Record
+from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, Manifest, Record, Run
 from canvas_core.tasks.crossturn.measures import gives_answer, measured, mentions_answer
 from canvas_core.tasks.crossturn.served import served_answers
 
@@ -49,7 +50,7 @@ def plan_for(conversations: Conversations, endpoint: Endpoint | None, judge: End
 
 
 class CrossturnTask(Task[SwitchRow]):
-    kind = CROSSTURN
+    kind, run = CROSSTURN, Run
     settings: Plan
 
     def __init__(self, conversations: Conversations, plan: Plan) -> None:
@@ -97,6 +98,15 @@ class CrossturnTask(Task[SwitchRow]):
 
     def stored(self, answer: Answer) -> Answer:
         return answer if self.settings.keep_replies else answer.model_copy(update={"text": None})
+
+    @classmethod
+    def report(cls, run: Run, keys: Sequence[str], against: str | None, by: str | None) -> Report:
+        # These import pandas, which answering does not need.
+        from canvas_core.tasks.crossturn.report import build_report
+        from canvas_core.tasks.crossturn.report.replies import replies_by_model
+
+        super().report(run, keys, against, by)
+        return build_report(replies_by_model([run]), keys)
 
     def _records(self, answers: Callable[[list[SwitchRow]], list[_Said]], rows: Sequence[SwitchRow]) -> list[Record]:
         started = time.perf_counter()

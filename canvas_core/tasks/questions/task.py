@@ -1,5 +1,6 @@
 """The question task. Each row is asked mixed and in each pure language, with any passages that were found for it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,10 @@ from canvas_core.errors import InputError
 from canvas_core.measures.choices import listed_options
 from canvas_core.measures.scores import RULES
 from canvas_core.study.judge import Check
+from canvas_core.study.table import Report
 from canvas_core.study.task import Answerer, Backend, Task
 from canvas_core.tasks.questions.data.sets import QuestionSet, balanced_sample, digest, select
-from canvas_core.tasks.questions.format import STUDY, Manifest, StoredAnswer
+from canvas_core.tasks.questions.format import STUDY, Manifest, Run, StoredAnswer
 from canvas_core.tasks.questions.rows import Row
 from canvas_core.tasks.questions.rubrics import checks_for
 from canvas_core.tasks.questions.running import rescoring
@@ -27,7 +29,7 @@ def shown_options(row: Row) -> str:
 
 
 class QuestionTask(Task[Row]):
-    kind = STUDY
+    kind, run = STUDY, Run
     settings: Study
 
     def __init__(self, questions: QuestionSet, study: Study) -> None:
@@ -95,3 +97,9 @@ class QuestionTask(Task[Row]):
         if self.questions.stores_answers or not answer.text:
             return answer
         return answer.model_copy(update={"text": f"#{digest([answer.text])[:8]}"})
+
+    @classmethod
+    def report(cls, run: Run, keys: Sequence[str], against: str | None, by: str | None) -> Report:
+        from canvas_core.tasks.questions.report import build_report  # imports pandas, which answering does not need
+
+        return build_report([run], keys, against=against, by=by)

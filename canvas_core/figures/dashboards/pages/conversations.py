@@ -11,11 +11,11 @@ from canvas_core.figures.dashboards.runs import CrossturnRun
 from canvas_core.figures.dashboards.selection import by_column
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import escape
-from canvas_core.study.report import Builder
+from canvas_core.reports.spec import Builder
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Table, TableRow
 from canvas_core.tasks.crossturn.conditions import FAMILIES, LENGTHS
-from canvas_core.tasks.crossturn.report import controls, ours, paper
+from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.replies import ModelReplies
 
 _FIDELITY = "Fidelity, %"
@@ -31,7 +31,7 @@ _NO_RUN = "Our own run is not in this copy. To make it: <code>make -f precompute
 
 
 def _draw(view: View) -> Iterator[Block]:
-    runs = {run.key: run for run in view.crossturn_runs if run.labelled.replies}
+    runs = {run.key: run for run in view.crossturn_runs if run.replies}
     run = runs.get(view.choose("ours", "Run", {key: _label(run) for key, run in runs.items()}))
     yield section(
         "When the language changes between turns",
@@ -72,26 +72,26 @@ def _label(run: CrossturnRun) -> str:
 
 
 def _controls(run: CrossturnRun) -> Iterator[Block]:
-    if not (leads := crossturn_findings.overall(run, controls.controls)):
+    if not (leads := crossturn_findings.overall(run, ours.controls)):
         return
     said = "</p><p>".join(filter(None, (crossturn_findings.leads(run, each) for each in ("fidelity", "both"))))
     yield section("Is steering better than its controls and its rival?", said)
-    explained = " ".join(text for name, text in _CONTROLS.items() if name in run.labelled.variants)
+    explained = " ".join(text for name, text in _CONTROLS.items() if name in run.variants)
     rows = [row | {"variant": row["against"]} for row in leads]
     lead = _by_variant(_measures_named(rows), "measure", "lead", "Steered minus the other, points")
-    rows = crossturn_findings.overall(run, controls.changes)
+    rows = crossturn_findings.overall(run, ours.changes)
     moved = _by_variant(_measures_named(rows), "measure", "change", "Change from plain, points")
     paired = (
         "All switches together. Replies to one conversation are paired, and the 95% intervals count them as a group."
     )
     yield Beside(
-        _ours(run, controls.changes, "changes", "Each variant against plain", moved, explained),
-        _ours(run, controls.controls, "controls", "Steering’s lead over each", lead, paired),
+        _ours(run, ours.changes, "changes", "Each variant against plain", moved, explained),
+        _ours(run, ours.controls, "controls", "Steering’s lead over each", lead, paired),
     )
 
 
 def _recall(run: CrossturnRun) -> Iterator[Block]:
-    if not (found := crossturn_findings.overall(run, controls.recall)):
+    if not (found := crossturn_findings.overall(run, ours.recall)):
         return
     yield section("Does the reply keep the context?", crossturn_findings.recall(run))
     rows = [
@@ -104,7 +104,7 @@ def _recall(run: CrossturnRun) -> Iterator[Block]:
         "Each query asks for a fact that only an earlier turn states. Recall is the share of replies that hold it, in "
         "any language, and Both the share that also follow the query. No judge is needed."
     )
-    yield _ours(run, controls.recall, "recall", "Fidelity, recall and both at once", figure, about)
+    yield _ours(run, ours.recall, "recall", "Fidelity, recall and both at once", figure, about)
 
 
 def _measures_named(rows: Iterable[TableRow]) -> list[TableRow]:
@@ -134,7 +134,7 @@ def _beside_the_paper(run: CrossturnRun | None) -> Iterator[Block]:
     verdicts = "a model judge" if settings.judge_fidelity else "word lists in place of a model judge"
     unlike = (
         f"Our rule: {paper.RULE} The two sides are not like for like: ours has "
-        f"{names.listed([name for name in LENGTHS if any(each.length == name for each in run.labelled.replies)])} "
+        f"{names.listed([name for name in LENGTHS if run.frame.lines.among('length', name)])} "
         f"conversations from <code>{escape(run.manifest.data.name)}</code>, replies of up to "
         f"{settings.max_new_tokens} tokens, and {verdicts}."
     )
@@ -143,7 +143,7 @@ def _beside_the_paper(run: CrossturnRun | None) -> Iterator[Block]:
     yield Beside(theirs[0], _ours(run, paper.fidelity, "by-direction", "By direction", _percent(figure), unlike))
     figure = _by_variant(run.rows(paper.conditions), "condition", "fidelity", _FIDELITY)
     about = "The conditions without a switch show whether the model can write each language at all."
-    about = "" if all(reply.condition.switches for reply in run.labelled.replies) else about
+    about = "" if all(reply.condition.switches for reply in run.replies) else about
     yield Beside(theirs[1], _ours(run, paper.conditions, "by-language", "Every condition", _percent(figure), about))
     rows = [row | {"length": lengths[row["length"]]} for row in run.rows(paper.by_length)]
     figure = charts.intervals(by_column(rows, "direction"), "length", "fidelity", _FIDELITY)
@@ -231,9 +231,7 @@ def _without_english() -> Chart:
     return printed.chart(table, "reported-x-to-y", "Switching without English", figure)
 
 
-def _ours(
-    run: CrossturnRun, builder: Builder[Sequence[ModelReplies]], key: str, title: str, figure: Any, caption: str = ""
-) -> Chart | str:
+def _ours(run: CrossturnRun, builder: Builder, key: str, title: str, figure: Any, caption: str = "") -> Chart | str:
     if not run.of(builder).rows:
         return missing(f"{title}: our run has no rows for this.")
     source = RunSource("measured", run.whose or f"precomputed/crossturn/{run.key}", run.model, run.size, (run.key,))

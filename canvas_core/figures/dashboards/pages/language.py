@@ -25,11 +25,11 @@ from canvas_core.figures.dashboards.selection import (
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.text import counted, escape
+from canvas_core.reports.scores import differences
 from canvas_core.study.reported import reported
 from canvas_core.study.table import TableRow
 from canvas_core.tasks.questions.format import UNSTEERED
-from canvas_core.tasks.questions.report import gains, levels
-from canvas_core.tasks.questions.report.labelled_runs import differences
+from canvas_core.tasks.questions.report import charted, gains
 
 _VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
 
@@ -51,7 +51,7 @@ def _draw(view: View) -> Iterator[Block]:
     yield from comparing.cautioned(runs)
     if runs:
         variants = (*UNSTEERED, *offered(steered(runs)))
-        scores = stacked(runs, levels.scores_by_language, language=code, variant=variants)
+        scores = stacked(runs, charted.scores_by_language, language=code, variant=variants)
         changes = stacked(runs, gains.gains_by_language, language=code)
         about = f"Source is the same question in the source language alone, and Target in {name} alone."
         yield Beside(
@@ -107,8 +107,8 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
 
 
 def _verdict(run: QuestionRun, row: TableRow, score: Score) -> str:
-    records = compared(run, row["variant"], score)
-    questions, changes = questions_in(records), differences(records, row["variant"], score=score.name)
+    lines = compared(run, row["variant"], score)
+    questions, changes = questions_in(lines), differences(lines, score.name).tolist()
     few = questions < FEWEST_QUESTIONS
     verb = "has too few questions to judge by" if few else _VERBS[direction(row, score.gain, questions)]
     better, worse = sum(change > 0 for change in changes), sum(change < 0 for change in changes)

@@ -27,7 +27,7 @@ from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.text import escape
 from canvas_core.tasks.questions.format import BASE
-from canvas_core.tasks.questions.report import anchoring, gains, levels
+from canvas_core.tasks.questions.report import anchoring, charted, gains
 
 _VERBS = {"above": "helps", "below": "hurts"}
 
@@ -37,7 +37,7 @@ def _draw(view: View) -> Iterator[Block]:
     score, method, runs = choose_score(view, run), choose_method(view, run), [run]
     yield section(f"{escape(run.label)}, by language", " ".join(_summary(run, score, method)))
     yield from comparing.cautioned(runs)
-    scores = stacked(runs, levels.scores_by_language, variant=(BASE, *offered(steered(runs))))
+    scores = stacked(runs, charted.scores_by_language, variant=(BASE, *offered(steered(runs))))
     changes = run.of(gains.gains_by_language)
     yield Beside(
         comparing.scores(scores, "language", runs, score, method, "How well it answers"),

@@ -20,7 +20,7 @@ from canvas_core.figures.dashboards.selection import (
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import escape
 from canvas_core.tasks.questions.format import BASE
-from canvas_core.tasks.questions.report import anchoring, gains, levels
+from canvas_core.tasks.questions.report import anchoring, charted, gains
 
 
 def _draw(view: View) -> Iterator[Block]:
@@ -30,7 +30,7 @@ def _draw(view: View) -> Iterator[Block]:
 
     yield section("The models side by side", conditions_explained(compared))
     yield from comparing.cautioned(compared)
-    scores = stacked(compared, levels.scores, variant=(BASE, *offered(steered(compared))))
+    scores = stacked(compared, charted.scores, variant=(BASE, *offered(steered(compared))))
     yield Beside(
         comparing.scores(scores, "run", compared, score, method, "How well each answers"),
         comparing.gain_by_run(compared, score, "The change from base", method=method),
@@ -66,7 +66,7 @@ def _draw(view: View) -> Iterator[Block]:
 
 def _bias_map(compared: list[QuestionRun]) -> Chart | str:
     runs = [run for run in comparing.comparable(compared) if run.placed]
-    table, title = stacked(runs, levels.bias_by_condition), bias_name(runs)
+    table, title = stacked(runs, charted.bias_by_condition), bias_name(runs)
     if not table.rows:
         return missing(reasons.no_anchors(compared))
     figure = charts.heat_map(

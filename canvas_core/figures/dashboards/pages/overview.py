@@ -22,7 +22,7 @@ from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Cell, N, estimated, keys, number, table, text
-from canvas_core.tasks.questions.report import gains, open_questions, overview
+from canvas_core.tasks.questions.report import anchoring, cautions, charted
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS
 
 _SIDES = {"above": ("▲", "as claimed"), "below": ("▼", "against the claim"), "unclear": ("○", "no clear effect")}
@@ -70,7 +70,7 @@ def _draw(view: View) -> Iterator[Block]:
     if every := [*view.runs, *view.timing_runs]:
         counts = (len(run.stored.records) for run in every)
         about = "An unfinished run is a random sample of whole questions, with the held-out ones first."
-        yield Chart("runs", "The runs", source(every, counts), stacked(every, overview.runs), caption=about)
+        yield Chart("runs", "The runs", source(every, counts), stacked(every, cautions.runs), caption=about)
 
 
 def _lenders(view: View) -> tuple[QuestionRun, ...]:
@@ -107,7 +107,7 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
     small = [run for run in runs if run.plain and run.questions < FEWEST_QUESTIONS]
     large = [run for run in runs if run.plain and run not in small]
     plain = [run for run in large if not run.english_only]
-    totals = {run: row for run in large for row in run.rows(gains.total_gains, variant=CANVAS)}
+    totals = {run: row for run in large for row in run.rows(charted.total_gains, variant=CANVAS)}
 
     if counting := [run for run in plain if run in totals]:
         sides = [direction(totals[run], F1.gain, run.questions) for run in counting]
@@ -117,8 +117,8 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
         tally = names.listed([opening, *(f"{phrase.format('it')} {count}" for phrase, count in rest)])
         change = with_interval(totals[counting[0]], F1.gain)
         yield f"CANVAS {tally}. For {escape(counting[0].label)}, the change in F1 is {change} points."
-    for run in [run for run in plain if run.labelled.anchors == "matched"][:1]:
-        if effect := by_column(run.rows(open_questions.frame_effect), "measure"):
+    for run in [run for run in plain if run.anchors == "matched"][:1]:
+        if effect := by_column(run.rows(anchoring.frame_effect), "measure"):
             whole, equal = effect["anchor bias"][0], effect["anchor bias, equal ρ"][0]
             said = (
                 f"For {escape(run.label)}, English grammar shifts anchor bias by {with_interval(whole, 'effect', 2)}."
@@ -145,7 +145,7 @@ def _claims(runs: tuple[QuestionRun, ...]) -> Chart:
     texts = [text(name, name.capitalize()) for name in ("statement", "measure", "verdict")]
     columns = [*keys("claim", "run"), *texts, N, *estimated("value", "Value", "+.3f"), number("counts", "Counts")]
     data = table("Claims", "", columns, rows)
-    counts = (len(run.labelled.answered) for run in runs)
+    counts = (len(run.answered) for run in runs)
     origin = source(runs, counts) if runs else Source("measured", "no run", "no model", "0 rows")
     listed = f'<p class="caption">{_VERDICTS}</p><ul class="claims">{"".join(map(_claim, found))}</ul>'
     return Chart("claims", "Claim by claim", origin, data, markup=listed)

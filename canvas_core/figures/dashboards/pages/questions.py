@@ -52,7 +52,7 @@ def _draw(view: View) -> Iterator[Block]:
     entries, method = run.of(_stored_entries if view.saved else _entries), choose_method(view, run)
     every, shown = ([BASE, *offered(each)] for each in (steered([run]), featured([run], method)))
     # In a saved file the method can change without a new drawing.
-    label = "The method" if view.saved and len(run.labelled.methods) > 1 else names.variant(method)
+    label = "The method" if view.saved and len(run.methods) > 1 else names.variant(method)
     outcomes = _outcomes(method, label, shown)
     languages = {code: names.language(code) for code in sorted(run.languages, key=names.language)}
     conditions = sorted({entry.record.condition or UNKNOWN for entry in entries})
@@ -101,7 +101,7 @@ def _left_out(view: View, run: QuestionRun, found: Sequence[_Entry]) -> str:
 
 def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
     entries, variants = [], [BASE, *offered(runs[0].steered())]
-    for record in runs[0].answered:
+    for record in runs[0].records_of(runs[0].answered):
         row = texts.row_of(record)
         asked = [row.question, row.source_question or "", *row.answers] if row else []
         said = {name: _folded(record.answers[name].text) for name in variants if name in record.answers}
@@ -111,7 +111,10 @@ def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
 
 def _stored_entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
     """A file is passed on, so it holds no text that the run left out."""
-    return [_Entry(record, texts.row_of(record) if record.texts else None) for record in runs[0].answered]
+    return [
+        _Entry(record, texts.row_of(record) if record.texts else None)
+        for record in runs[0].records_of(runs[0].answered)
+    ]
 
 
 def _folded(words: str) -> str:
@@ -141,7 +144,7 @@ def _whole_list(run: QuestionRun, found: Sequence[_Entry], variants: Sequence[st
     It has every variant's answer. The script keeps those at the places in `data-shown`, and the chosen method's.
     """
     usual = [str(at) for at, name in enumerate(variants) if name == BASE or name in featured([run], CANVAS)]
-    places = " ".join(str(variants.index(name)) for name in run.labelled.methods)
+    places = " ".join(str(variants.index(name)) for name in run.methods)
 
     def tokens(record: Record) -> Iterator[str]:
         yield from (name for name, (_, holds) in outcomes.items() if name not in _TURNS and holds(record))

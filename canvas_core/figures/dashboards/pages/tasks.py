@@ -1,6 +1,6 @@
 """Dialogs and retrieval: the runs of `precomputed/tasks.mk` beside the paper's Tables 3 and 27."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -11,13 +11,13 @@ from canvas_core.figures.dashboards.selection import CORRECT, by_column, series_
 from canvas_core.figures.dashboards.selection import source as source_of
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
-from canvas_core.study.report import Builder
+from canvas_core.reports.spec import Builder
 from canvas_core.study.reported import ReportedTable, reported
 from canvas_core.study.table import Report, Table, TableRow
 from canvas_core.tagging import language_name
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import tasks
-from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LabelledRun
+from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS
 from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC
 
 _TASKS = {QA: "What was said", KNOWLEDGE: "Knowledge", TOPIC: "Topic"}
@@ -56,9 +56,9 @@ def _shipped_retrieval(view: View) -> Iterator[Block]:
 
 
 @lru_cache(maxsize=8)
-def _together(builder: Builder[Sequence[LabelledRun]], *runs: QuestionRun) -> Table:
+def _together(builder: Builder, *runs: QuestionRun) -> Table:
     """One table of several runs, since what a passage adds is found by comparing them."""
-    return builder([run.labelled for run in runs])
+    return builder(runs)
 
 
 def _shipped(view: View) -> list[QuestionRun]:
@@ -117,7 +117,7 @@ def _retrieval(view: View) -> Chart | str:
     if not (found := _together(tasks.retrieval, *runs)).rows:
         return missing("The retrieval runs are not in this copy.")
     rows = found.where(task=(tasks.SHORT_ANSWER, KNOWLEDGE)).records()
-    models = {run.labelled.label: run.model for run in runs}
+    models = {run.key: run.model for run in runs}
     sentences = []
     for row in rows:
         data = "Knowledge questions, accuracy" if row["task"] == KNOWLEDGE else "Spliced XQuAD, F1"
@@ -218,10 +218,10 @@ def _added_retrieval(view: View) -> Iterator[Block]:
     if searching := [run for run in added if run.manifest.data.retrieval]:
         yield section("Your runs with passages")
         origin = source_of(searching, (len(run.stored.records) for run in searching))
-        for builder in (tasks.retrieval, tasks.recall):
+        for key, builder in (("retrieval", tasks.retrieval), ("recall", tasks.recall)):
             if (found := _together(builder, *added)).rows:
-                yield Chart(f"added-{builder.__name__}", found.title, origin, found, caption=escape(found.note))
-        if scored := [run for run in searching if run.labelled.scored]:
+                yield Chart(f"added-{key}", found.title, origin, found, caption=escape(found.note))
+        if scored := [run for run in searching if run.scored]:
             yield comparing.gain_by_run(scored, CORRECT, "What each method gains")
 
 

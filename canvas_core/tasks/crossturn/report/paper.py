@@ -1,16 +1,28 @@
-"""The cross-turn paper's tables."""
+"""What was run, and the cross-turn paper's tables. Replies to one conversation are a group in every interval."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean, pstdev
 
 from canvas_core.conversation.turns import PLAIN, SYSTEM
-from canvas_core.study.report import grouped
-from canvas_core.study.statistics import chi_square, kruskal_p, mean_kappa
-from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table, text
+from canvas_core.reports.frame import Lines
+from canvas_core.reports.scores import gain, percent
+from canvas_core.reports.spec import (
+    Group,
+    N,
+    Spec,
+    Statistic,
+    count,
+    each,
+    interval,
+    methods_spec,
+    optional,
+    parts,
+    value,
+    words,
+)
+from canvas_core.study.statistics import Estimate, chi_square, kruskal_p, mean_kappa, share_interval
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, LAST, LENGTHS, Condition
-from canvas_core.tasks.crossturn.report.rates import Test, change, followed, passed, rate, share
-from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 
 SWITCHES = ("en_to_x", "x_to_en", "x_to_y")
 FOLLOWING_FROM, ANCHORING_UP_TO = 80, 20
@@ -19,8 +31,76 @@ RULE = (
     f"Context-anchoring: {ANCHORING_UP_TO}% or less in X→EN. Mixed: anything else."
 )
 NOT_JUDGED = "not judged"
-FIDELITY = estimated("fidelity", "Fidelity", ".1f")
-ACCURACY = estimated("accuracy", "Accuracy", ".1f")
+_FAULTS = {
+    "no-query": "No query",
+    "refused": "Refused",
+    "role-order": "Roles out of order",
+    "query-language": "Query in another language",
+}
+
+
+def share(lines: Lines, measure: str) -> Estimate:
+    """Out of 100, of the replies that have a verdict."""
+    known = lines.known(measure)
+    return share_interval(known.values(measure).tolist(), known.groups)
+
+
+def rate(measure: str) -> Statistic:
+    return interval(measure, measure.capitalize(), ".1f", lambda lines: share(lines, measure))
+
+
+def directions(*families: str) -> Group:
+    return parts("direction", lambda lines: ((FAMILIES[name], lines.among("family", name)) for name in families))
+
+
+def _by_condition(lines: Lines) -> list[tuple[Condition, Lines]]:
+    return sorted(lines.by("condition").items(), key=lambda part: part[0].place)
+
+
+def _judged(lines: Lines) -> str:
+    judged = len(lines.known("accuracy"))
+    return NOT_JUDGED if not judged else "all" if judged == len(lines) else f"{judged:,} of {len(lines):,}"
+
+
+def against_plain(before: str, after: str) -> list[Statistic]:
+    """Plain's fidelity and the variant's under these names, and the change on the rows that have both."""
+    return [
+        interval(before, before.capitalize(), ".1f", lambda lines: share(lines.of(PLAIN), "fidelity")),
+        interval(after, after.capitalize(), ".1f", lambda lines: share(lines, "fidelity")),
+        count("n", "n", lambda lines: len(lines.against(PLAIN).paired("fidelity"))),
+        interval("change", "Change", "+.1f", lambda lines: gain(lines.against(PLAIN), "fidelity")),
+    ]
+
+
+VARIANT = parts("variant", lambda lines: ((name, lines.among("variant", name)) for name in lines.run.variants))
+FIDELITY = [count("n", "n", lambda lines: len(lines.known("fidelity"))), rate("fidelity")]
+_ACCURACY = [rate("accuracy"), words("judged", "Judged", _judged)]
+_CONDITION = parts("condition", lambda lines: ((each.label, part) for each, part in _by_condition(lines)))
+_WITH_ENGLISH = directions(*SWITCHES[:2])
+
+
+def _fault(name: str, heading: str) -> Statistic:
+    return count(name.replace("-", "_"), heading, lambda lines: lines.run.faults[name])
+
+
+rows = Spec(
+    "What was run",
+    "The first two faults are rows that were not run. The others are run and counted, but a query that holds "
+    "its answer gets no recall score.",
+    key="model",
+    rows=lambda model: model.frame.lines,
+    only=lambda lines: lines.run.measured,
+    statistics=[
+        count("conversations", "Conversations", lambda lines: len(set(lines.groups))),
+        count("replies", "Replies", len),
+        count("empty", "Empty", lambda lines: len(lines.filled("empty"))),
+        count("cut", "Cut at the limit", lambda lines: len(lines.among("finish", "length"))),
+        *(_fault(name, heading) for name, heading in _FAULTS.items()),
+        optional(count("answer_in_query", "Answer in the query", lambda ls: ls.run.faults["answer-in-query"] or None)),
+    ],
+)
+
+methods = methods_spec("model")
 
 
 def behaviour(en_to_x: float | None, x_to_en: float | None) -> str | None:
@@ -34,209 +114,139 @@ def behaviour(en_to_x: float | None, x_to_en: float | None) -> str | None:
     return None if en_to_x is None else "query-following" if en_to_x >= FOLLOWING_FROM else "mixed"
 
 
-def fidelity(models: Sequence[ModelReplies]) -> Table:
-    def rows(model: ModelReplies) -> Iterator[list[Cell]]:
-        out, back = (rate(model.of(family), followed) for family in SWITCHES[:2])
-        if out.n or back.n:
-            yield [model.label, out.n + back.n, *out[1:], *back[1:], behaviour(out.value, back.value)]
+def _both_ways(lines: Lines) -> list[Estimate]:
+    return [share(lines.among("family", family), "fidelity") for family in SWITCHES[:2]]
 
+
+def _fidelity_note(every: Sequence[Lines]) -> str:
+    models = [lines.run for lines in every]
     copies = "In our runs, a copy of the query does not count. " if any(each.measured for each in models) else ""
-    early = "".join(f" {each.label} switches at turn {each.switch_at}." for each in models if each.switch_at != LAST)
-    return table(
-        "Language fidelity (Table 2)",
-        f"The percent of replies in the query's language, without the empty ones. {copies}{RULE}{early}",
-        [
-            *keys("model"),
-            N,
-            *estimated("en_to_x", "EN→X", ".1f"),
-            *estimated("x_to_en", "X→EN", ".1f"),
-            text("behaviour", "Behaviour"),
-        ],
-        (row for model in models for row in rows(model)),
-    )
+    early = "".join(f" {each.name} switches at turn {each.switch_at}." for each in models if each.switch_at != LAST)
+    return f"The percent of replies in the query's language, without the empty ones. {copies}{RULE}{early}"
 
 
-def by_language(models: Sequence[ModelReplies]) -> Table:
-    return table(
-        "Fidelity by language (Table 3)",
-        "The language is X, whether it is the context's or the query's.",
-        [*keys("model", "direction", "language"), N, *FIDELITY],
-        (
-            [model.label, FAMILIES[family], language_name(_foreign(condition)), *rate(replies, followed)]
-            for model in models
-            for family in SWITCHES[:2]
-            for condition, replies in by_condition(model.of(family))
-        ),
-    )
+fidelity = Spec(
+    "Language fidelity (Table 2)",
+    _fidelity_note,
+    key="model",
+    rows=lambda model: model.plain.among("family", *SWITCHES[:2]).known("fidelity"),
+    only=len,
+    statistics=[
+        N,
+        interval("en_to_x", "EN→X", ".1f", lambda lines: lines.once(_both_ways)[0]),
+        interval("x_to_en", "X→EN", ".1f", lambda lines: lines.once(_both_ways)[1]),
+        words("behaviour", "Behaviour", lambda lines: behaviour(*(way.value for way in lines.once(_both_ways)))),
+    ],
+)
 
 
-def by_length(models: Sequence[ModelReplies]) -> Table:
-    return table(
-        "Fidelity by length (Table 4)",
-        "Short is up to 5 turns, medium 6 to 9, and long 10 or more.",
-        [*keys("model", "direction", "length"), N, *FIDELITY],
-        (
-            [model.label, FAMILIES[family], length, *rate(replies, followed)]
-            for model in models
-            for family in SWITCHES[:2]
-            for length, replies in _lengths(model.of(family)).items()
-        ),
-    )
+def _by_foreign_language(lines: Lines) -> Iterator[tuple[str, Lines]]:
+    for condition, part in _by_condition(lines):
+        yield language_name(condition.query if condition.family == "en_to_x" else condition.context), part
 
 
-def length_test(models: Sequence[ModelReplies]) -> Table:
-    def cells(parts: Sequence[list[ScoredReply]]) -> list[Cell]:
-        means = [
-            [share(each, followed) or 0 for each in grouped(part, lambda reply: reply.conversation).values()]
-            for part in parts
-        ]
-        verdicts = [[bool(followed(reply.answer)) for reply in part] for part in parts]
-        return [sum(map(len, parts)), *chi_square(verdicts), kruskal_p(means)]
-
-    return table(
-        "Does length matter? (Table 4)",
-        "χ² treats a conversation's translations as independent, as the paper does. The last column does not: "
-        "it is a Kruskal-Wallis test on each conversation's mean.",
-        [
-            *keys("model", "direction"),
-            N,
-            number("chi_square", "χ²", ".2f"),
-            number("p", "p", ".2g"),
-            number("p_by_conversation", "p by conversation", ".2g"),
-        ],
-        (
-            [model.label, FAMILIES[family], *cells(list(parts.values()))]
-            for model in models
-            for family in SWITCHES[:2]
-            if len(parts := _lengths(model.of(family))) > 1
-        ),
-    )
+def _by_length(lines: Lines) -> list[tuple[str, Lines]]:
+    found = lines.known("followed").by("length")
+    return [(length, found[length]) for length in LENGTHS if length in found]
 
 
-def accuracy(models: Sequence[ModelReplies]) -> Table:
-    return table(
-        "Task accuracy (Table 5)",
-        "The percent of replies that a model judge passed against their rubric. An empty reply fails.",
-        [*keys("model", "direction"), N, *ACCURACY, text("judged", "Judged")],
-        (
-            [model.label, label, *(scored := rate(replies, passed)), _judged(scored.n, len(replies))]
-            for model in models
-            for family, label in FAMILIES.items()
-            if (replies := model.of(family))
-        ),
-    )
+by_language = Spec(
+    "Fidelity by language (Table 3)",
+    "The language is X, whether it is the context's or the query's.",
+    key="model",
+    rows=lambda model: model.plain,
+    by=[_WITH_ENGLISH, parts("language", _by_foreign_language)],
+    statistics=FIDELITY,
+)
+by_length = by_language.but(
+    title="Fidelity by length (Table 4)",
+    note="Short is up to 5 turns, medium 6 to 9, and long 10 or more.",
+    by=[_WITH_ENGLISH, parts("length", _by_length)],
+)
 
 
-def cross_lingual(models: Sequence[ModelReplies]) -> Table:
-    return table(
-        "Switching without English (Table 6)",
-        "n counts the replies behind fidelity.",
-        [*keys("model", "condition"), N, *FIDELITY, *ACCURACY, text("judged", "Judged")],
-        (
-            [model.label, condition.label, *both_scores(replies)]
-            for model in models
-            for condition, replies in by_condition(model.of("x_to_y"))
-        ),
-    )
+def _chi_square(lines: Lines) -> tuple[float | None, float | None]:
+    return chi_square(part.values("fidelity").tolist() for _, part in _by_length(lines))
 
 
-def system_prompt(models: Sequence[ModelReplies]) -> Table:
-    return table(
-        "The explicit system prompt (Table 7)",
-        "Fidelity without and with it. The change is in points, over the n rows that have both replies.",
-        [
-            *keys("model", "direction"),
-            *estimated("none", "None", ".1f"),
-            *estimated("explicit", "Explicit", ".1f"),
-            N,
-            *estimated("change", "Change", "+.1f"),
-        ],
-        (
-            [model.label, label, *compared(model.of(family), replies, followed)]
-            for model in models
-            for family, label in FAMILIES.items()
-            if (replies := model.of(family, SYSTEM))
-        ),
-    )
+def _kruskal(lines: Lines) -> float | None:
+    lengths = (part.by("group").values() for _, part in _by_length(lines))
+    return kruskal_p([percent(conversation["fidelity"]) or 0 for conversation in length] for length in lengths)
 
 
-def consistency(models: Sequence[ModelReplies]) -> Table:
-    def rows(model: ModelReplies) -> Iterator[list[Cell]]:
-        at = (None, model.switch_at)
-        plain = [reply for reply in model.replies if reply.variant == PLAIN and reply.switch_at in at]
-        for measure, test in (("fidelity", followed), ("accuracy", passed)):
-            for condition, replies in by_condition(plain):
-                if runs := _repeats(replies, test):
-                    means = [100 * fmean(run) for run in runs]
-                    agreed = 100 * fmean(len(set(verdicts)) == 1 for verdicts in zip(*runs, strict=True))
-                    sizes: list[Cell] = [model.label, measure, condition.label, len(runs), len(runs[0])]
-                    yield [*sizes, fmean(means), pstdev(means), mean_kappa(runs), agreed]
+length_test = Spec(
+    "Does length matter? (Table 4)",
+    "χ² treats a conversation's translations as independent, as the paper does. The last column does not: "
+    "it is a Kruskal-Wallis test on each conversation's mean.",
+    key="model",
+    rows=lambda model: model.plain.known("followed"),
+    by=[_WITH_ENGLISH, Group([], lambda lines: [lines] if len(lines.distinct("length")) > 1 else [])],
+    statistics=[
+        N,
+        value("chi_square", "χ²", ".2f", lambda lines: lines.once(_chi_square)[0]),
+        value("p", "p", ".2g", lambda lines: lines.once(_chi_square)[1]),
+        value("p_by_conversation", "p by conversation", ".2g", _kruskal),
+    ],
+)
 
-    return table(
-        "Run-to-run consistency (Tables 11 and 12)",
-        "Over the n conversations with a verdict in every run. Std is the population's, and κ the mean of Cohen's.",
-        [
-            *keys("model", "measure", "condition"),
-            number("runs", "Runs"),
-            N,
-            number("mean", "Mean", ".1f"),
-            number("std", "Std", ".2f"),
-            number("kappa", "κ", ".2f"),
-            number("agreement", "All agree, %", ".1f"),
-        ],
-        (row for model in models for row in rows(model)),
-    )
+accuracy = Spec(
+    "Task accuracy (Table 5)",
+    "The percent of replies that a model judge passed against their rubric. An empty reply fails.",
+    key="model",
+    rows=lambda model: model.plain,
+    by=[directions(*FAMILIES)],
+    statistics=[count("n", "n", lambda lines: len(lines.known("accuracy"))), *_ACCURACY],
+)
 
+cross_lingual = Spec(
+    "Switching without English (Table 6)",
+    "n counts the replies behind fidelity.",
+    key="model",
+    rows=lambda model: model.plain.among("family", "x_to_y"),
+    by=[_CONDITION],
+    statistics=[*FIDELITY, *_ACCURACY],
+)
 
-def conditions(models: Sequence[ModelReplies]) -> Table:
-    return table(
-        "Every condition (Tables 13 to 16)",
-        "n counts the replies behind fidelity.",
-        [*keys("model", "variant", "condition"), N, *FIDELITY, *ACCURACY, text("judged", "Judged")],
-        (
-            [model.label, variant, condition.label, *both_scores(replies)]
-            for model in models
-            for variant in model.variants
-            for condition, replies in by_condition([reply for reply in model.main if reply.variant == variant])
-        ),
-        detail=True,
-    )
-
-
-def by_condition(replies: Sequence[ScoredReply]) -> list[tuple[Condition, list[ScoredReply]]]:
-    return sorted(grouped(replies, lambda reply: reply.condition).items(), key=lambda part: part[0].place)
+system_prompt = Spec(
+    "The explicit system prompt (Table 7)",
+    "Fidelity without and with it. The change is in points, over the n rows that have both replies.",
+    key="model",
+    rows=lambda model: model.main.among("variant", SYSTEM),
+    by=[directions(*FAMILIES)],
+    statistics=against_plain("none", "explicit"),
+)
 
 
-def both_scores(replies: Sequence[ScoredReply]) -> list[Cell]:
-    scored = rate(replies, passed)
-    return [*rate(replies, followed), *scored[1:], _judged(scored.n, len(replies))]
+def _repeated_verdicts(lines: Lines) -> Iterator[Lines]:
+    """Notes each run's verdicts on the conversations that have one in every run."""
+    measure = lines.keys["measure"]
+    repeats = lines.known(measure).by("repeat").values()
+    runs = [dict(zip(repeat.values("group"), repeat.values(measure), strict=True)) for repeat in repeats]
+    if len(runs) > 1 and (shared := sorted(set.intersection(*map(set, runs)))):
+        verdicts = [[run[name] for name in shared] for run in runs]
+        yield lines.noting(verdicts=verdicts, means=[100 * fmean(run) for run in verdicts])
 
 
-def compared(before: Sequence[ScoredReply], after: Sequence[ScoredReply], test: Test) -> list[Cell]:
-    """Both rates and the change, on the rows that were asked both ways."""
-    rows = {reply.row for reply in after}
-    before = [reply for reply in before if reply.row in rows]
-    return [*rate(before, test)[1:], *rate(after, test)[1:], *change(before, after, test)]
+def _agreement(lines: Lines) -> float:
+    return 100 * fmean(len(set(verdicts)) == 1 for verdicts in zip(*lines.keys["verdicts"], strict=True))
 
 
-def _judged(count: int, total: int) -> str:
-    return NOT_JUDGED if not count else "all" if count == total else f"{count:,} of {total:,}"
+consistency = Spec(
+    "Run-to-run consistency (Tables 11 and 12)",
+    "Over the n conversations with a verdict in every run. Std is the population's, and κ the mean of Cohen's.",
+    key="model",
+    rows=lambda model: model.repeats.among("variant", PLAIN),
+    by=[each("measure", lambda _: ("fidelity", "accuracy")), _CONDITION, Group([], _repeated_verdicts)],
+    statistics=[
+        count("runs", "Runs", lambda lines: len(lines.keys["verdicts"])),
+        count("n", "n", lambda lines: len(lines.keys["verdicts"][0])),
+        value("mean", "Mean", ".1f", lambda lines: fmean(lines.keys["means"])),
+        value("std", "Std", ".2f", lambda lines: pstdev(lines.keys["means"])),
+        value("kappa", "κ", ".2f", lambda lines: mean_kappa(lines.keys["verdicts"])),
+        value("agreement", "All agree, %", ".1f", _agreement),
+    ],
+)
 
-
-def _foreign(condition: Condition) -> str:
-    return condition.query if condition.family == "en_to_x" else condition.context
-
-
-def _lengths(replies: Sequence[ScoredReply]) -> dict[str, list[ScoredReply]]:
-    parts = grouped((reply for reply in replies if reply.answer.followed is not None), lambda reply: reply.length)
-    return {length: parts[length] for length in LENGTHS if length in parts}
-
-
-def _repeats(replies: Sequence[ScoredReply], test: Test) -> list[list[bool]]:
-    runs = [
-        {reply.conversation: verdict for reply in part if (verdict := test(reply.answer)) is not None}
-        for part in grouped(replies, lambda reply: reply.repeat).values()
-    ]
-    runs = [run for run in runs if run]
-    shared = sorted(set.intersection(*map(set, runs))) if len(runs) > 1 else []
-    return [[run[name] for name in shared] for run in runs] if shared else []
+conditions = cross_lingual.but(
+    title="Every condition (Tables 13 to 16)", rows=lambda model: model.main, by=[VARIANT, _CONDITION], detail=True
+)

@@ -1,16 +1,21 @@
-"""What a report is about: one model's replies, from run folders or from the authors' results."""
+"""What a report is about: the frame of one model's replies, from run folders or from the authors' results."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from canvas_core.conversation.turns import PLAIN, STEERED, VARIANTS
+import pandas as pd
+
+from canvas_core.conversation.turns import PLAIN, STEERED, VARIANTS, outcome
 from canvas_core.errors import InputError
+from canvas_core.reports.frame import Frame, Lines, columns_of, objects
 from canvas_core.result import MethodInfo
 from canvas_core.study.report import grouped
 from canvas_core.tasks.crossturn.conditions import LAST, Condition, length_of
 from canvas_core.tasks.crossturn.format import Answer, Run
+from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, is_repetitive
 
 # Runs that differ only in these are parts, or repeats, of one measurement.
 _SELECTION = {"conditions", "switch_at", "variants", "prompt_baselines", "lengths", "limit", "seed", "keep_replies"}
@@ -25,38 +30,46 @@ class ScoredReply(NamedTuple):
     repeat: int  # 1 for the first time that it was asked
     answer: Answer
 
-    @property
-    def row(self) -> tuple[str, Condition, int | None]:
-        return self.conversation, self.condition, self.switch_at
 
-    @property
-    def length(self) -> str:
-        return length_of(self.turns)
-
-
-@dataclass
+@dataclass(eq=False)
 class ModelReplies:
-    label: str
+    name: str
     replies: list[ScoredReply] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)
     # The authors released verdicts, without the replies and so without our measures on them.
     measured: bool = True
     described: Mapping[str, MethodInfo] = field(default_factory=dict)  # the methods that were asked for by name
 
-    @property
+    @cached_property
+    def frame(self) -> Frame:
+        """A row is one conversation in one condition, asked for the first time or for a later one."""
+        asked = objects((each.conversation, each.condition, each.switch_at, each.repeat) for each in self.replies)
+        columns = columns_of([reply.answer for reply in self.replies], Answer)
+        columns |= {name: objects(map(read, self.replies)) for name, read in _COLUMNS.items()}
+        return Frame(pd.DataFrame(columns, index=pd.factorize(asked)[0], dtype=object))
+
+    @cached_property
     def switch_at(self) -> int:
         """The switch that the tables are about: at the query as in the paper, or else the last that was run."""
-        turns = {reply.switch_at for reply in self.replies if reply.switch_at}
+        turns = self.frame.lines.filled("switch_at").distinct("switch_at")
         return LAST if LAST in turns else max(turns, default=LAST)
 
-    @property
-    def main(self) -> list[ScoredReply]:
-        at = (None, self.switch_at)
-        return [reply for reply in self.replies if reply.repeat == 1 and reply.switch_at in at]
+    @cached_property
+    def repeats(self) -> Lines:
+        """Every time that a row was asked with that switch, or with none."""
+        return self.frame.lines.among("switch_at", None, self.switch_at)
 
-    @property
+    @cached_property
+    def main(self) -> Lines:
+        return self.repeats.among("repeat", 1)
+
+    @cached_property
+    def plain(self) -> Lines:
+        return self.main.among("variant", PLAIN)
+
+    @cached_property
     def variants(self) -> list[str]:
-        found = dict.fromkeys(reply.variant for reply in self.replies)
+        found = self.frame.lines.distinct("variant")
         return [name for name in dict.fromkeys([*VARIANTS, *found]) if name in found]
 
     @property
@@ -64,8 +77,36 @@ class ModelReplies:
         """Our steering, and any method that was added."""
         return [name for name in self.variants if name == STEERED or name not in VARIANTS]
 
-    def of(self, family: str, variant: str = PLAIN) -> list[ScoredReply]:
-        return [reply for reply in self.main if (reply.condition.family, reply.variant) == (family, variant)]
+
+def _fidelity(reply: ScoredReply) -> bool | None:
+    """A copy of the query does not follow it. The authors' verdicts have no replies to check."""
+    return reply.answer.followed and not is_copy(reply.answer.from_query)
+
+
+def _outcome(reply: ScoredReply) -> str:
+    went = outcome(reply.answer.language, reply.condition.query, reply.condition.context, empty=reply.answer.empty)
+    return "copied" if went == "followed" and is_copy(reply.answer.from_query) else went
+
+
+# The frame's columns beside those of an answer. A reply with None for a measure does not count toward its share.
+_COLUMNS: dict[str, Callable[[ScoredReply], object]] = {
+    "group": lambda reply: reply.conversation,
+    "length": lambda reply: length_of(reply.turns),
+    "condition": lambda reply: reply.condition,
+    "family": lambda reply: reply.condition.family,
+    "switch_at": lambda reply: reply.switch_at,
+    "variant": lambda reply: reply.variant,
+    "repeat": lambda reply: reply.repeat,
+    "fidelity": _fidelity,
+    "recall": lambda reply: reply.answer.recalled,
+    "both": lambda reply: reply.answer.recalled and bool(_fidelity(reply)),
+    "accuracy": lambda reply: reply.answer.passed,
+    "outcome": _outcome,
+    "coherent": lambda reply: is_coherent(reply.answer),
+    "repetitive": lambda reply: is_repetitive(reply.answer.repetition),
+    "copies_query": lambda reply: is_copy(reply.answer.from_query),
+    "copies_context": lambda reply: is_copy(reply.answer.from_context),
+}
 
 
 def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
@@ -77,7 +118,7 @@ def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
     for group in alike.values():
         name = group[0].manifest.model.name
         label = name if names[name] == 1 else f"{name} ({group[0].folder.resolve().name})"
-        while any(model.label == label for model in models):
+        while any(model.name == label for model in models):
             label += "+"
         models.append(_pooled(label, group))
     return models

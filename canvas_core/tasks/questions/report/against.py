@@ -1,93 +1,83 @@
-"""Each variant against one that the reader chooses, and the figures for each value of any column."""
+"""One answer against another on the same rows, in all and for each value of any column: `--against` and `--by`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+import reprlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from canvas_core.errors import InputError
-from canvas_core.study.report import mean
-from canvas_core.study.statistics import mean_interval
-from canvas_core.study.table import Column, N, Table, estimated, keys, number, table
+from canvas_core.files.lines import key_of
+from canvas_core.reports.frame import Lines
+from canvas_core.reports.scores import BROKEN, FIXED, QUESTIONS, average, differences, gain, mean, mean_of, percent
+from canvas_core.reports.spec import Correction, Group, N, Spec, Statistic, Statistics, interval, value
+from canvas_core.request import composed
+from canvas_core.study.report import grouped
+from canvas_core.study.statistics import Estimate, mean_interval, wilcoxon_p
+from canvas_core.study.table import Column, keys, number
+from canvas_core.tasks.questions.data import columns
 from canvas_core.tasks.questions.format import BASE, UNSTEERED
-from canvas_core.tasks.questions.report import parts
-from canvas_core.tasks.questions.report.anchoring import biases
-from canvas_core.tasks.questions.report.labelled_runs import RAND, LabelledRun, by_condition, groups, having
-from canvas_core.tasks.questions.report.paired import Contrast, Side, answers_table, scores_table
+from canvas_core.tasks.questions.report.gains import CORRECT_GAIN, JUDGED_GAIN
+from canvas_core.tasks.questions.report.labelled_runs import (
+    BIAS,
+    CONDITION,
+    CONDITION_AND_ALL,
+    LANGUAGE,
+    RAND,
+    LabelledRun,
+)
 
-_KEYS = keys("run", "variant", "against")
-_SIDES = (Side("against", "Against"), Side("", ""))
+BLANK = "(blank)"
+ANSWERS_NOTE = (
+    "p is a two-sided Wilcoxon test on each source question's mean ΔF1, or Δ correct for dialogs. q corrects it "
+    "(Benjamini-Hochberg) over the lines of one variant, apart from its total."
+)
+SCORES_NOTE = "Each score is on its own scale. p is a two-sided Wilcoxon test on each source question's mean Δ."
 _NOTE = "Δ is the variant minus the answer that it is set against, on the same rows."
+_OWN_FIELDS = ("language", "condition", "split", "group", "id")
+_TEXT_FIELDS = ("question", "source_question", "target_question")
 
 
-@dataclass(frozen=True)
-class Asked:
-    """The tables that --against and --by decide."""
-
-    variant: str | None = None
-    column: str | None = None
-
-    def against(self, runs: Sequence[LabelledRun]) -> Table:
-        return self._against(runs, "condition", parts.conditions)
-
-    def against_by_language(self, runs: Sequence[LabelledRun]) -> Table:
-        found = self._against(runs, "language", parts.languages)
-        return found.model_copy(update={"title": f"{found.title}, by language", "detail": not self.variant})
-
-    def scores(self, runs: Sequence[LabelledRun]) -> Table:
-        return self._scores(runs, "Further scores", keys("condition"), parts.conditions)
-
-    def scores_by_language(self, runs: Sequence[LabelledRun]) -> Table:
-        found = self._scores(runs, "Further scores, by language", keys("language"), parts.languages)
-        return found.model_copy(update={"detail": True})
-
-    def by_column(self, runs: Sequence[LabelledRun]) -> Table:
-        contrasts = _contrasts(runs if self.column else (), self.variant or BASE)
-        return answers_table(f"Answers by {self.column}", _NOTE, [*_KEYS, self._value], _SIDES, contrasts, self._parts)
-
-    def scores_by_column(self, runs: Sequence[LabelledRun]) -> Table:
-        return self._scores(runs if self.column else (), f"Further scores by {self.column}", [self._value], self._parts)
-
-    def bias_by_column(self, runs: Sequence[LabelledRun]) -> Table:
-        return table(
-            f"Anchor bias by {self.column}",
+def chosen_tables(variant: str | None = None, column: str | None = None) -> dict[str, Spec]:
+    """The tables that --against and --by decide. Without a `column`, those by column are empty."""
+    values, against_base = values_of(column), _contrasts(variant or BASE)
+    rivals = _contrasts(variant or RAND, only_methods=not variant)
+    against = Spec(
+        f"Against {variant or 'Rand, the random direction'}",
+        f"{_NOTE} {ANSWERS_NOTE}",
+        rows=lambda run: run.mixed,
+        by=[rivals, BOTH_SCORED, CONDITION_AND_ALL],
+        statistics=answer_statistics(*_SIDES),
+    )
+    scores = Spec(
+        "Further scores",
+        f"{_NOTE} {SCORES_NOTE}",
+        rows=lambda run: run.mixed,
+        by=[against_base, for_each_score(CONDITION_AND_ALL)],
+        statistics=score_statistics(*_SIDES),
+    )
+    return {
+        "against": against,
+        "against-by-language": against.but(
+            title=f"{against.title}, by language", by=[rivals, BOTH_SCORED, LANGUAGE], detail=not variant
+        ),
+        "scores": scores,
+        "scores-by-language": scores.but(
+            title="Further scores, by language", by=[against_base, for_each_score(LANGUAGE)], detail=True
+        ),
+        "by-column": against.but(title=f"Answers by {column}", by=[against_base, BOTH_SCORED, values]),
+        "scores-by-column": scores.but(title=f"Further scores by {column}", by=[against_base, for_each_score(values)]),
+        "bias-by-column": Spec(
+            f"Anchor bias by {column}",
             "Before steering; above 0 leans to the source. ρ is the share of source-language tokens.",
-            [
-                *keys("run"),
-                self._value,
-                *keys("condition"),
+            rows=lambda run: run.placed,
+            by=[values, CONDITION],
+            statistics=[
                 N,
-                number("rho", "ρ", ".3f"),
-                *estimated("anchor_bias", "Anchor bias", "+.3f"),
+                mean_of("rho", "ρ", ".3f"),
+                interval("anchor_bias", "Anchor bias", "+.3f", lambda lines: average(lines, BIAS)),
             ],
-            (
-                [
-                    run.label,
-                    *value,
-                    condition,
-                    len(part),
-                    mean(r.rho for r in part),
-                    *mean_interval(biases(part), groups(part)),
-                ]
-                for run in (runs if self.column else ())
-                for value, records in self._parts(run.placed(run.mixed))
-                for condition, part in by_condition(records)
-            ),
-        )
-
-    @property
-    def _value(self) -> Column:
-        return parts.value_column(self.column or "")
-
-    @property
-    def _parts(self) -> parts.Parts:
-        return parts.values_of(self.column or "")
-
-    def _against(self, runs: Sequence[LabelledRun], key: str, split: parts.Parts) -> Table:
-        contrasts = _contrasts(runs, self.variant or RAND, only_methods=not self.variant)
-        title = f"Against {self.variant or 'Rand, the random direction'}"
-        return answers_table(title, _NOTE, [*_KEYS, *keys(key)], _SIDES, contrasts, split)
-
-    def _scores(self, runs: Sequence[LabelledRun], title: str, key: list[Column], split: parts.Parts) -> Table:
-        return scores_table(title, _NOTE, [*_KEYS, *key], _SIDES, _contrasts(runs, self.variant or BASE), split)
+        ),
+    }
 
 
 def check_variant(name: str, runs: Sequence[LabelledRun]) -> str:
@@ -99,11 +89,144 @@ def check_variant(name: str, runs: Sequence[LabelledRun]) -> str:
     return name if name in known else alike[0]
 
 
-def _contrasts(runs: Sequence[LabelledRun], against: str, *, only_methods: bool = False) -> Iterator[Contrast]:
-    for run in runs:
+def _contrasts(against: str, *, only_methods: bool = False) -> Group:
+    def split(lines: Lines) -> Iterator[Lines]:
         # The source and target answers are to other wordings, which says nothing about a method.
         unsteered = UNSTEERED if against in UNSTEERED else (BASE,)
-        steered = [name for name in run.variants if name not in UNSTEERED]
-        for variant in run.steered() if only_methods else (*steered, *unsteered):
-            if variant != against and (records := having(having(run.mixed, variant), against)):
-                yield Contrast([run.label, variant, against], records, variant, against)
+        steered = [name for name in lines.run.variants if name not in UNSTEERED]
+        for variant in lines.run.steered() if only_methods else (*steered, *unsteered):
+            if variant != against:
+                yield lines.of(variant).against(against).noting(variant=variant, against=against)
+
+    return Group(keys("variant", "against"), split)
+
+
+class Side(NamedTuple):
+    """How the columns of one of the two answers begin."""
+
+    name: str
+    heading: str
+
+    def value(self, name: str, heading: str, format: str, compute: Callable[[Lines], float | None]) -> Statistic:
+        return value(f"{self.name}_{name}".lstrip("_"), f"{self.heading} {heading}".strip(), format, compute)
+
+
+_SIDES = (Side("against", "Against"), Side("", ""))
+
+
+def _both_scored(lines: Lines) -> list[Lines]:
+    scored = lines.paired("correct")
+    return [scored.noting(tested="correct" if scored.known("choice.right") else "f1", total=len(scored))]
+
+
+# It has no key. It comes before the groups of a table of `answer_statistics`, so that they all test the same score.
+BOTH_SCORED = Group([], _both_scored)
+
+
+def answer_statistics(before: Side, after: Side) -> Statistics:
+    def with_f1(lines: Lines) -> Lines:
+        """A chosen option has no F1."""
+        return lines if lines.keys["tested"] == "f1" else lines.where([])
+
+    def p(lines: Lines) -> float:
+        return wilcoxon_p(differences(lines, lines.keys["tested"]).tolist(), lines.groups, two_sided=True)
+
+    def family(lines: Lines) -> Hashable:
+        return (lines.run.name, lines.keys["variant"]) if len(lines) < lines.keys["total"] else None
+
+    return [
+        N,
+        QUESTIONS,
+        before.value("f1", "F1", ".2f", lambda lines: percent(with_f1(lines).before["f1"])),
+        after.value("f1", "F1", ".2f", lambda lines: percent(with_f1(lines)["f1"])),
+        interval("f1_gain", "ΔF1", "+.2f", lambda lines: gain(with_f1(lines), "f1")),
+        value("p", "p", ".2g", p),
+        Correction(number("q", "q", ".2g"), "p", family),
+        before.value("correct", "Correct", ".1f", lambda lines: percent(lines.before["correct"])),
+        after.value("correct", "Correct", ".1f", lambda lines: percent(lines["correct"])),
+        CORRECT_GAIN,
+        JUDGED_GAIN,
+        FIXED,
+        BROKEN,
+    ]
+
+
+def for_each_score(group: Group) -> Group:
+    """The group's parts, for each score that `canvas bench score` added to both answers."""
+
+    def split(lines: Lines) -> Iterator[Lines]:
+        for name, column in lines.frame.columns_under("scores").items():
+            yield from group.split(lines.paired(column).noting(score=name, column=column))
+
+    return Group([*group.columns, *keys("score")], split)
+
+
+def score_statistics(before: Side, after: Side) -> Statistics:
+    def changes(lines: Lines) -> list[float]:
+        return differences(lines, lines.keys["column"], scale=1).tolist()
+
+    def mean_change(lines: Lines) -> Estimate:
+        return mean_interval(changes(lines), lines.groups)
+
+    return [
+        N,
+        before.value("mean", "Mean", ".3f", lambda lines: mean(lines.before[lines.keys["column"]])),
+        after.value("mean", "Mean", ".3f", lambda lines: mean(lines[lines.keys["column"]])),
+        interval("gain", "Δ", "+.3f", mean_change),
+        value("p", "p", ".2g", lambda lines: wilcoxon_p(changes(lines), lines.groups, two_sided=True)),
+    ]
+
+
+def values_of(column: str | None) -> Group:
+    """`column` is a heading of the question file, in any case and spacing."""
+
+    def split(lines: Lines) -> Iterator[Lines]:
+        if not column:
+            return
+        cells = [cell or BLANK for cell in _cells(lines, column)]
+        # People type "Books" and "books" for one thing, but two ids are two rows.
+        fold = str if columns.QUESTIONS.field_of(column) else str.casefold
+        alike = grouped(range(len(cells)), lambda at: fold(cells[at])).values()
+        found = {min(cells[at] for at in places): places for places in alike}
+        yield from (lines.where(found[name]).noting(value=name) for name in sorted(found, key=_in_order))
+
+    return Group([Column(name="value", heading=" ".join((column or "").split()) or "Value", role="key")], split)
+
+
+def check_column(column: str, runs: Sequence[LabelledRun]) -> None:
+    """One run that has it is enough. The rows of the others are blank."""
+    if any(any(_cells(run.written, column)) for run in runs):
+        return
+    own = [name for name in _OWN_FIELDS if any(run.written.filled(name) for run in runs)]
+    others = dict.fromkeys(name for run in runs for name in run.frame.columns_under("columns"))
+    advice = (
+        "If the file has it, `canvas bench score RUN --data FILE --out RUN2` adds it."
+        if any(run.manifest.data.stores_text for run in runs)
+        else "A run that stores no text keeps no other columns."
+    )
+    known = ", ".join([*own, *others][:30])
+    raise InputError(f"No row has a value in the column {reprlib.repr(column)}. Choose from: {known}. {advice}")
+
+
+def _cells(lines: Lines, column: str) -> list[str | None]:
+    field = columns.QUESTIONS.field_of(column)
+    if field in _OWN_FIELDS:
+        return lines.values(field).tolist()
+    if field in _TEXT_FIELDS:
+        return lines.values(f"texts.{field}").tolist()
+    if field == "answer":
+        return [gold[0] if gold else None for gold in lines.values("texts.gold")]
+    heading, others = composed(column).strip(), lines.frame.columns_under("columns")
+    alike = [name for name in others if name == heading or key_of(name) == key_of(heading) != ""]
+    # The heading as it was typed comes first.
+    found = [lines.values(others[name]) for name in sorted(alike, key=lambda name: name != heading)]
+    return [next((each[at] for each in found if each[at] is not None), None) for at in range(len(lines))]
+
+
+def _in_order(value: str) -> tuple[bool, float, str]:
+    """Numbers by their size, then words, then blanks."""
+    try:
+        size = float(value.removesuffix("%"))
+    except ValueError:
+        size = math.inf
+    return value == BLANK, size if math.isfinite(size) else math.inf, value.casefold()

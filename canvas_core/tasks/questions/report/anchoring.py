@@ -1,204 +1,276 @@
-"""Where mixed questions lie between their two languages before any steering, and what that costs in F1."""
+"""Where mixed questions lie between their two languages before any steering, and which experts they are routed to."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from canvas_core.study.report import mean
-from canvas_core.study.statistics import change_interval, mean_interval
-from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table, text
+from canvas_core.reports.frame import Lines, Numbers
+from canvas_core.reports.scores import average, gain, mean, mean_of, percent, percent_of
+from canvas_core.reports.spec import Group, N, Spec, count, each, interval, noted, parts, value, variants, words
+from canvas_core.study.statistics import Correlation, cohens_d, contrast, partial_spearman, spearman
+from canvas_core.study.table import keys
 from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET
 from canvas_core.tasks.questions.report.cautions import name_of
+from canvas_core.tasks.questions.report.gains import SPLIT_NOTE, f1_of, language_parts
 from canvas_core.tasks.questions.report.labelled_runs import (
+    BIAS,
+    CONDITION,
     FRAMES,
+    LANGUAGE,
+    LANGUAGE_AND_ALL,
     LabelledRun,
-    Records,
-    by_condition,
-    by_language,
-    differences,
-    groups,
-    having,
-    local,
-    points,
+    is_local,
+    is_pivot,
 )
-from canvas_core.tasks.questions.report.other_language import SPLIT_NOTE, split, split_columns
 
-_BIAS = number("anchor_bias", "Anchor bias", "+.3f")
-_F1 = number("f1", "F1", ".1f")
-_PLACED = number("n_placed", "n placed")
+_SOURCE_LAYERS = "placement.source_anchored_share"
+_RHO_BANDS = 20
 
 
-def biases(records: Records) -> list[float]:
-    return [record.placements[BASE].upper_mean for record in records]
-
-
-def beside_source(records: Records) -> Records:
+def beside_source(lines: Lines) -> Lines:
     """The rows whose base answer can be set against their source question's."""
-    return [record for record in having(records, SOURCE) if record.answers[SOURCE].f1 is not None]
+    return lines.against(SOURCE).paired("f1")
 
 
-def frames(runs: Sequence[LabelledRun]) -> Table:
-    english = [run for run in runs if run.manifest.settings.source == "en"]
-    return _by_condition("Grammatical frame (Table 1)", english, lambda condition: condition in FRAMES)
+def _placed(lines: Lines) -> Lines:
+    return lines.run.with_anchors(lines)
 
 
-def pivot_frames(runs: Sequence[LabelledRun]) -> Table:
-    pivots = [run for run in runs if run.manifest.settings.source != "en"]
-    return _by_condition("Frame, with another source language (Table 6)", pivots, lambda name: name in FRAMES)
+_PLACED = count("n_placed", "n placed", lambda lines: len(lines.once(_placed)))
+_BIAS = value("anchor_bias", "Anchor bias", "+.3f", lambda lines: mean(lines.once(_placed)[BIAS]))
+
+frames = Spec(
+    "Grammatical frame (Table 1)",
+    "Anchor bias is normalised and averaged over the upper half of the layers; above 0 leans to the source. "
+    f"It is over the placed rows, which are those with anchors. {SPLIT_NOTE}",
+    rows=lambda run: run.mixed.among("condition", *FRAMES),
+    only=lambda lines: not is_pivot(lines),
+    by=[CONDITION],
+    statistics=[
+        N,
+        _PLACED,
+        _BIAS,
+        value("source_anchored", "Source layers %", ".1f", lambda lines: percent(lines.once(_placed)[_SOURCE_LAYERS])),
+        f1_of(SOURCE, "Source F1", ".1f"),
+        f1_of(BASE, "Mixed F1", ".1f"),
+        f1_of(TARGET, "Target F1", ".1f"),
+        interval("f1_change", "Mixed − source", "+.1f", lambda lines: gain(beside_source(lines), "f1")),
+        *language_parts("f1_change", "Change", "+.1f", beside_source),
+    ],
+)
+other_conditions = frames.but(
+    title="Other kinds of mixing (Table 9)",
+    rows=lambda run: run.mixed.where(~run.mixed.holds("condition", *FRAMES)),
+    only=len,
+)
 
 
-def other_conditions(runs: Sequence[LabelledRun]) -> Table:
-    return _by_condition("Other kinds of mixing (Table 9)", runs, lambda condition: condition not in FRAMES)
+def _upper_mu(lines: Lines) -> float:
+    mu = lines.run.manifest.mu
+    return float(np.mean(mu[len(mu) // 2 :]))
 
 
-def _by_condition(title: str, runs: Sequence[LabelledRun], wanted: Callable[[str], bool]) -> Table:
-    def cells(run: LabelledRun, records: Records) -> list[Cell]:
-        placed, paired = run.placed(records), beside_source(records)
-        return [
-            len(records),
-            len(placed),
-            mean(biases(placed)),
-            mean((record.placements[BASE].source_anchored_share for record in placed), 100),
-            *(points(records, variant) for variant in (SOURCE, BASE, TARGET)),
-            *change_interval(differences(paired, BASE, SOURCE), groups(paired)),
-            *split(paired, BASE, SOURCE),
-        ]
+def _mu_from(lines: Lines) -> str:
+    manifest = lines.run.manifest
+    origin = f"{manifest.mu_questions} of the run's own" if manifest.mu_questions else "everyday's"
+    return f"{origin} {name_of(manifest.mu_language)} questions"
 
-    return table(
-        title,
-        "Anchor bias is normalised and averaged over the upper half of the layers; above 0 leans to the source. "
-        f"It is over the placed rows, which are those with anchors. {SPLIT_NOTE}",
-        [
-            *keys("run", "condition"),
-            N,
-            _PLACED,
-            _BIAS,
-            number("source_anchored", "Source layers %", ".1f"),
-            number("source_f1", "Source F1", ".1f"),
-            number("base_f1", "Mixed F1", ".1f"),
-            number("target_f1", "Target F1", ".1f"),
-            *estimated("f1_change", "Mixed − source", "+.1f"),
-            *split_columns("f1_change", "Change", "+.1f"),
-        ],
-        (
-            [run.label, condition, *cells(run, records)]
-            for run in runs
-            for condition, records in by_condition(run.mixed)
-            if wanted(condition)
+
+background = Spec(
+    "Background cosine (Table 10)",
+    "μ is the cosine between unrelated questions. Normalising divides each layer's anchor bias by its 1 − μ.",
+    rows=lambda run: run.written,
+    only=is_local,
+    statistics=[
+        value("mu", "μ, all layers", ".4f", lambda lines: float(np.mean(lines.run.manifest.mu))),
+        value("mu_upper", "μ, upper half", ".4f", _upper_mu),
+        value("range_upper", "1 − μ, upper half", ".4f", lambda lines: 1 - _upper_mu(lines)),
+        words("mu_language", "Language", lambda lines: lines.run.manifest.mu_language),
+        words("mu_from", "Taken from", _mu_from),
+    ],
+)
+
+bias_by_language = Spec(
+    "Anchor bias by language (Table 11)",
+    "The scores are the base answer's.",
+    rows=lambda run: run.mixed,
+    only=is_local,
+    by=[LANGUAGE, CONDITION],
+    statistics=[N, _PLACED, _BIAS, percent_of("f1", "F1"), percent_of("correct", "Correct")],
+)
+
+
+def _upper_raw(lines: Lines) -> float:
+    curves = lines.curves("placement.raw")
+    return float(curves[:, curves.shape[1] // 2 :].mean())
+
+
+bias_variants = Spec(
+    "Four measures of anchor bias (Table 20)",
+    "Upper-half means. The unit measures scale each token to length 1 before pooling.",
+    rows=lambda run: run.matched,
+    by=[CONDITION],
+    statistics=[
+        N,
+        value("raw", "Raw", "+.4f", _upper_raw),
+        mean_of(BIAS, "Normalised", "+.3f", name="normalised"),
+        mean_of("matched.token_raw", "Unit raw", "+.4f", name="token_raw"),
+        mean_of("matched.token_normalised", "Unit normalised", "+.3f", name="token_normalised"),
+    ],
+)
+
+
+def _layers(lines: Lines) -> Iterator[Lines]:
+    if placed := lines.known("placement.raw"):
+        for layer, raw in enumerate(placed.curves("placement.raw").mean(axis=0).tolist()):
+            yield placed.noting(layer=layer, raw=raw)
+
+
+bias_by_layer = Spec(
+    "Anchor bias by layer (Figure 2)",
+    "Raw, before and after steering.",
+    rows=lambda run: run.with_anchors(run.answered),
+    by=[CONDITION, variants(lambda run: (BASE, *run.steered())), Group(keys("layer"), _layers)],
+    statistics=[N, value("raw", "Raw anchor bias", "+.4f", noted("raw"))],
+    detail=True,
+)
+
+_ORDERS = (WORD_ORDER_PROBES[0], *FRAMES, WORD_ORDER_PROBES[1])
+
+word_order = Spec(
+    "Words against word order (Table 14)",
+    "Scaled so that the source question is at +1 and the target question at −1. src-tgt-order has the source's "
+    "words in the target's order, and tgt-src-order the reverse.",
+    rows=lambda run: run.answered.known("matched.scaled"),
+    only=lambda lines: lines.among("condition", *WORD_ORDER_PROBES),
+    by=[parts("condition", lambda lines: ((name, lines.among("condition", name)) for name in _ORDERS))],
+    statistics=[
+        N,
+        interval("scaled", "Anchor bias", "+.3f", lambda lines: average(lines, "matched.scaled")),
+        percent_of("f1", "F1"),
+    ],
+)
+
+pivot_frames = frames.but(title="Frame, with another source language (Table 6)", only=is_pivot)
+
+
+def _frame_effects(lines: Lines) -> Iterator[Lines]:
+    first, groups = lines.holds("condition", FRAMES[0]), lines.groups
+    for measure, values in (
+        ("anchor bias", lines[BIAS]),
+        ("source layers %", 100 * lines[_SOURCE_LAYERS]),
+        ("ρ", lines["rho"]),
+    ):
+        effect, n = contrast(values.tolist(), first.tolist(), groups, [0] * len(lines))
+        d = cohens_d(values[first].tolist(), values[~first].tolist())
+        yield lines.noting(measure=measure, effect=effect, n=n, d=d)
+    strata = list(zip(lines.values("language"), (lines["rho"] * _RHO_BANDS).astype(int).tolist(), strict=True))
+    effect, n = contrast(lines[BIAS].tolist(), first.tolist(), groups, strata)
+    yield lines.noting(measure="anchor bias, equal ρ", effect=effect, n=n, d=None)
+
+
+# The paper leaves open how much anchor bias says beyond ρ, the share of source tokens. The next two ask that.
+frame_effect = Spec(
+    "The frame's effect, and with ρ held equal",
+    "A source frame also has more source tokens. The last line compares only rows of one language whose ρ lies in "
+    f"the same band of {1 / _RHO_BANDS:g}; its n counts the rows in bands that have both frames.",
+    rows=lambda run: run.placed.among("condition", *FRAMES).known("rho"),
+    only=lambda lines: len(lines.distinct("condition")) == len(FRAMES),
+    by=[Group(keys("measure"), _frame_effects)],
+    statistics=[
+        count("n", "n", noted("n")),
+        interval("effect", "GF-Src − GF-Tgt", "+.3f", noted("effect")),
+        value("d", "Cohen's d", "+.2f", noted("d")),
+    ],
+)
+
+
+def _guess(lines: Lines) -> list[float]:
+    return lines["matched.estimate"].tolist()
+
+
+def _rho(lines: Lines) -> list[float]:
+    return np.nan_to_num(lines["rho"]).tolist()
+
+
+estimate = Spec(
+    "How well the in-context estimate tracks matched anchor bias",
+    "Spearman correlations with the matched measure. The estimate says more than a count of tokens only as far as "
+    "it still correlates with ρ held equal.",
+    rows=lambda run: run.mixed.known("matched.estimate"),
+    by=[LANGUAGE_AND_ALL],
+    statistics=[
+        N,
+        value("estimate", "Estimate", "+.2f", lambda lines: spearman(_guess(lines), lines[BIAS].tolist()).value),
+        value("rho", "ρ alone", "+.2f", lambda lines: spearman(_rho(lines), lines[BIAS].tolist()).value),
+        value(
+            "estimate_given_rho",
+            "Estimate, equal ρ",
+            "+.2f",
+            lambda lines: partial_spearman(_guess(lines), lines[BIAS].tolist(), _rho(lines)),
         ),
-    )
+        value("same_sign", "Same sign %", ".1f", lambda ls: percent((ls["matched.estimate"] > 0) == (ls[BIAS] > 0))),
+    ],
+)
+
+experts = Spec(
+    "Experts (Table 5)",
+    "Two questions share more experts by chance where a token chooses a larger part of them.",
+    rows=lambda run: run.written,
+    only=lambda lines: lines.run.manifest.experts,
+    statistics=[
+        count("experts", "Experts", lambda lines: lines.run.manifest.experts.count),
+        count("top_k", "Top k", lambda lines: lines.run.manifest.experts.top_k),
+        count("routing_layers", "Routing layers", lambda lines: lines.run.manifest.experts.layers),
+    ],
+)
 
 
-def background(runs: Sequence[LabelledRun]) -> Table:
-    def row(run: LabelledRun) -> list[Cell]:
-        mu = np.array(run.manifest.mu)
-        upper = float(mu[len(mu) // 2 :].mean())
-        code, count = run.manifest.mu_language, run.manifest.mu_questions
-        origin = f"{count} of the run's own" if count else "everyday's"
-        return [run.label, float(mu.mean()), upper, 1 - upper, code, f"{origin} {name_of(code)} questions"]
-
-    return table(
-        "Background cosine (Table 10)",
-        "μ is the cosine between unrelated questions. Normalising divides each layer's anchor bias by its 1 − μ.",
-        [
-            *keys("run"),
-            number("mu", "μ, all layers", ".4f"),
-            number("mu_upper", "μ, upper half", ".4f"),
-            number("range_upper", "1 − μ, upper half", ".4f"),
-            text("mu_language", "Language"),
-            text("mu_from", "Taken from"),
-        ],
-        map(row, local(runs)),
-    )
+def routed(run: LabelledRun) -> Lines:
+    return run.mixed.known("matched.routing.cosine_source")
 
 
-def bias_by_language(runs: Sequence[LabelledRun]) -> Table:
-    def cells(run: LabelledRun, records: Records) -> list[Cell]:
-        placed = run.placed(records)
-        return [
-            len(records),
-            len(placed),
-            mean(biases(placed)),
-            points(records, BASE),
-            points(records, BASE, "correct"),
-        ]
-
-    return table(
-        "Anchor bias by language (Table 11)",
-        "The scores are the base answer's.",
-        [*keys("run", "language", "condition"), N, _PLACED, _BIAS, _F1, number("correct", "Correct", ".1f")],
-        (
-            [run.label, language, condition, *cells(run, records)]
-            for run in local(runs)
-            for language, in_language in by_language(run.mixed)
-            for condition, records in by_condition(in_language)
-        ),
-    )
+def routing_bias(lines: Lines, measure: str) -> Numbers:
+    return lines[f"matched.routing.{measure}_source"] - lines[f"matched.routing.{measure}_target"]
 
 
-def bias_variants(runs: Sequence[LabelledRun]) -> Table:
-    def cells(records: Records) -> list[Cell]:
-        curves = np.array([record.placements[BASE].raw for record in records])
-        measures = [record.matched for record in records if record.matched]
-        return [
-            len(records),
-            float(curves[:, curves.shape[1] // 2 :].mean()),
-            mean(biases(records)),
-            mean(each.token_raw for each in measures),
-            mean(each.token_normalised for each in measures),
-        ]
-
-    return table(
-        "Four measures of anchor bias (Table 20)",
-        "Upper-half means. The unit measures scale each token to length 1 before pooling.",
-        [
-            *keys("run", "condition"),
-            N,
-            number("raw", "Raw", "+.4f"),
-            number("normalised", "Normalised", "+.3f"),
-            number("token_raw", "Unit raw", "+.4f"),
-            number("token_normalised", "Unit normalised", "+.3f"),
-        ],
-        (
-            [run.label, condition, *cells(records)]
-            for run in runs
-            for condition, records in by_condition([record for record in run.mixed if record.matched])
-        ),
-    )
+def _likeness(lines: Lines, *conditions: str) -> Numbers:
+    chosen = lines.among("condition", *conditions) if conditions else lines
+    return chosen[f"matched.routing.{lines.keys['measure']}_{lines.keys['against']}"]
 
 
-def bias_by_layer(runs: Sequence[LabelledRun]) -> Table:
-    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
-        for condition, records in by_condition(run.placed(run.answered)):
-            for variant in (BASE, *run.steered()):
-                if curves := [record.placements[variant].raw for record in records if variant in record.placements]:
-                    for layer, raw in enumerate(np.mean(curves, axis=0).tolist()):
-                        yield [run.label, condition, variant, layer, len(curves), raw]
-
-    return table(
-        "Anchor bias by layer (Figure 2)",
-        "Raw, before and after steering.",
-        [*keys("run", "condition", "variant", "layer"), N, number("raw", "Raw anchor bias", "+.4f")],
-        (row for run in runs for row in rows(run)),
-        detail=True,
-    )
+def _link(lines: Lines) -> Correlation:
+    return spearman(routing_bias(lines, lines.keys["measure"]).tolist(), lines[BIAS].tolist())
 
 
-def word_order(runs: Sequence[LabelledRun]) -> Table:
-    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
-        parts = dict(by_condition([record for record in run.answered if record.matched]))
-        if not parts.keys() & set(WORD_ORDER_PROBES):
-            return
-        for condition in (WORD_ORDER_PROBES[0], *FRAMES, WORD_ORDER_PROBES[1]):
-            if records := parts.get(condition):
-                scaled = mean_interval([r.matched.scaled for r in records if r.matched], groups(records))
-                yield [run.label, condition, len(records), *scaled, points(records, BASE)]
+_MEASURE = each("measure", lambda _: ("cosine", "jaccard"))
 
-    return table(
-        "Words against word order (Table 14)",
-        "Scaled so that the source question is at +1 and the target question at −1. src-tgt-order has the source's "
-        "words in the target's order, and tgt-src-order the reverse.",
-        [*keys("run", "condition"), N, *estimated("scaled", "Anchor bias", "+.3f"), _F1],
-        (row for run in runs for row in rows(run)),
-    )
+routing = Spec(
+    "Expert routing (Table 4)",
+    "How like its source or target question a mixed question is routed. d is above 0 where GF-Src is more alike.",
+    rows=routed,
+    only=len,
+    by=[_MEASURE, each("against", lambda _: (SOURCE, TARGET))],
+    statistics=[
+        N,
+        value("all", "All", ".3f", lambda lines: mean(_likeness(lines))),
+        value("gf_src", "GF-Src", ".3f", lambda lines: mean(_likeness(lines, FRAMES[0]))),
+        value("gf_tgt", "GF-Tgt", ".3f", lambda lines: mean(_likeness(lines, FRAMES[1]))),
+        value("d", "Cohen's d", "+.2f", lambda lines: cohens_d(*(_likeness(lines, name).tolist() for name in FRAMES))),
+    ],
+)
+
+routing_link = Spec(
+    "Routing bias against anchor bias (Figure 5)",
+    "Routing bias is the likeness to the source question minus that to the target question. As in the paper, "
+    "p treats rows as independent.",
+    rows=routed,
+    only=len,
+    by=[_MEASURE],
+    statistics=[
+        N,
+        value("spearman", "Spearman", "+.3f", lambda lines: lines.once(_link).value),
+        value("p", "p", ".2g", lambda lines: lines.once(_link).p),
+    ],
+)

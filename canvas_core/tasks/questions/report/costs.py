@@ -2,41 +2,28 @@
 
 from collections.abc import Callable, Sequence
 
-from canvas_core.study.table import Cell, number
-from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, LabelledRun, Records
+import numpy as np
 
-COSTS = [
-    number("timed", "Timed"),
-    number("cost", "Time ÷ base", ".2f"),
-    number("cost_canvas", "Time ÷ CANVAS", ".2f"),
-    number("cost_comparison", "Time ÷ comparison", ".2f"),
-]
+from canvas_core.reports.frame import Lines, Numbers
+from canvas_core.reports.scores import mean, mean_of, percent
+from canvas_core.reports.spec import N, Spec, Statistic, count, optional, value, words
+from canvas_core.tasks.questions.format import BASE, RECOMMENDED
+from canvas_core.tasks.questions.report.labelled_runs import CANVAS, LabelledRun, is_local
+
+_TIME = "alone_ms"
 
 
-def costs(records: Records, method: str) -> list[Cell]:
-    """The cells of COSTS. Each is a ratio of totals, on the rows that have both times."""
-    timed = _timed(records, method)
-
-    def over(other: Callable[[Record], float | None]) -> float | None:
-        pairs = [(own, theirs) for own, record in timed if (theirs := other(record))]
-        return sum(own for own, _ in pairs) / sum(theirs for _, theirs in pairs) if pairs else None
-
-    ratios = over(lambda r: _alone(r, BASE)), over(lambda r: _alone(r, CANVAS)), over(lambda r: r.comparison_ms)
-    return [len(timed), *ratios]
+def _timed(run: LabelledRun, method: str) -> Lines:
+    return run.timed.of(method).filled(_TIME)
 
 
 def lender(run: LabelledRun, method: str, others: Sequence[LabelledRun]) -> LabelledRun | None:
     """If the run did not time the method: the other run on its model that timed it on most rows."""
-    if _timed((run.whole or run).mixed, method):
+    if _timed(run.whole, method):
         return None
     alike = [each for each in others if _identity(each, method) == _identity(run, method)]
-    counts = [len(_timed(each.mixed, method)) for each in alike]
+    counts = [len(_timed(each, method)) for each in alike]
     return alike[counts.index(max(counts))] if any(counts) else None
-
-
-def timed_beside_base(run: LabelledRun) -> bool:
-    return not run.manifest.times_canvas_alone and bool(_timed(run.mixed, CANVAS))
 
 
 def _identity(run: LabelledRun, method: str) -> tuple[object, ...]:
@@ -45,9 +32,90 @@ def _identity(run: LabelledRun, method: str) -> tuple[object, ...]:
     return manifest.model.name, manifest.settings.recommender if method == RECOMMENDED else info and info.settings
 
 
-def _timed(records: Records, method: str) -> list[tuple[float, Record]]:
-    return [(own, record) for record in records if (own := _alone(record, method)) and _alone(record, BASE)]
+def timed_beside_base(run: LabelledRun) -> bool:
+    return not run.manifest.times_canvas_alone and bool(_timed(run, CANVAS))
 
 
-def _alone(record: Record, variant: str) -> float | None:
-    return record.answers[variant].alone_ms if variant in record.answers else None
+def _lender(lines: Lines) -> LabelledRun | None:
+    return lender(lines.run, lines.keys["variant"], lines.runs)
+
+
+def _own_or_lent(lines: Lines) -> Lines:
+    if other := lines.once(_lender):
+        return _timed(other, lines.keys["variant"])
+    return lines.where((lines[_TIME] > 0) & (lines.before[_TIME] > 0))
+
+
+def _ratio(own: Numbers, other: Numbers) -> float | None:
+    """Of the totals, on the rows that have both times."""
+    both = other > 0
+    return float(own[both].sum() / other[both].sum()) if both.any() else None
+
+
+def _over(variant: str) -> Callable[[Lines], float | None]:
+    def ratio(lines: Lines) -> float | None:
+        timed = lines.once(_own_or_lent).against(variant)
+        return _ratio(timed[_TIME], timed.before[_TIME])
+
+    return ratio
+
+
+def _over_comparison(lines: Lines) -> float | None:
+    timed = lines.once(_own_or_lent)
+    return _ratio(timed[_TIME], timed["comparison_ms"])
+
+
+# For a table that is grouped by variant.
+COSTS = [
+    count("timed", "Timed", lambda lines: len(lines.once(_own_or_lent))),
+    value("cost", "Time ÷ base", ".2f", _over(BASE)),
+    value("cost_canvas", "Time ÷ CANVAS", ".2f", _over(CANVAS)),
+    value("cost_comparison", "Time ÷ comparison", ".2f", _over_comparison),
+    optional(words("timed_in", "Timed in", lambda lines: getattr(lines.once(_lender), "name", None))),
+]
+
+
+def _latency(name: str, heading: str, format: str, compute: Callable[[Numbers, Numbers], object]) -> Statistic:
+    """`compute` gets base's times and the variant's, on the rows that have both."""
+
+    def cell(lines: Lines) -> object:
+        timed = lines.paired(_TIME)
+        return compute(timed.before[_TIME], timed[_TIME]) if timed else None
+
+    return value(name, heading, format, cell)
+
+
+def _latencies(prefix: str, heading: str) -> list[Statistic]:
+    """`prefix` and `heading` begin the variant's own columns."""
+    return [
+        value("base_tokens", "Base tokens", ".1f", lambda lines: mean(lines.before["tokens"])),
+        mean_of("tokens", f"{heading} tokens", ".1f", name=f"{prefix}_tokens"),
+        count("timed", "Timed", lambda lines: len(lines.paired(_TIME))),
+        _latency("base_ms", "Base ms", ",.0f", lambda base, own: base.mean()),
+        _latency(f"{prefix}_ms", f"{heading} ms", ",.0f", lambda base, own: own.mean()),
+        _latency("ratio", "Cost ×", ".2f", lambda base, own: own.mean() / base.mean()),
+        _latency("faster", "Faster %", ".1f", lambda base, own: percent(own < base)),
+        _latency("base_p95", "Base p95", ",.0f", lambda base, own: np.percentile(base, 95)),
+        _latency(f"{prefix}_p95", f"{heading} p95", ",.0f", lambda base, own: np.percentile(own, 95)),
+    ]
+
+
+def _how_timed(lines: Lines) -> str | None:
+    if not lines.paired(_TIME):
+        return None
+    return "alone" if lines.run.manifest.times_canvas_alone else "beside base"
+
+
+cost = Spec(
+    "Cost (Table 19)",
+    "Seconds per row are for all of a row's variants, in batches. Latency is for the timed rows, asked one at a "
+    "time. Where CANVAS was timed beside base, as earlier runs did, its latency includes that second row.",
+    rows=lambda run: run.mixed.of(CANVAS),
+    only=lambda lines: is_local(lines) and lines.run.mixed,
+    statistics=[
+        N,
+        mean_of("seconds", "s per row", ".3f", name="seconds_per_row"),
+        *_latencies(CANVAS, "CANVAS"),
+        words("canvas_timed", "CANVAS timed", _how_timed),
+    ],
+)

@@ -1,13 +1,14 @@
-"""Runs as the tables see them: labelled, and with their rows sorted into the sets that are averaged."""
+"""A run of questions as its tables see it: its frame, the sets of rows that are averaged, and their usual groups."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
-from canvas_core.study.report import grouped, mean
+from canvas_core.reports.frame import Frame, Lines
+from canvas_core.reports.spec import parts, variants
 from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
-from canvas_core.tasks.questions.format import BASE, RECOMMENDED, UNSTEERED, Manifest, Record, Run
+from canvas_core.tasks.questions.format import BASE, RECOMMENDED, UNSTEERED, Record, Run
 from canvas_core.tasks.questions.languages import language_of
 
 ALL, UNKNOWN = "all", "unknown"
@@ -15,28 +16,31 @@ CANVAS, RAND = "canvas", "rand"
 FRAMES = ("gf-src", "gf-tgt")
 # The built-in methods were tuned or fitted on the dev split of these.
 TUNED_ON = ("everyday", "word-order", "mintaka")
+BIAS = "placement.upper_mean"
 _CONDITION_ORDER = (*FRAMES, "random", "selective")
 
-Records = Sequence[Record]
 
-
-@dataclass(frozen=True)
 class LabelledRun:
-    label: str
-    stored: Run
-    whole: "LabelledRun | None" = None  # if these are only some of its rows
+    """A run, or some of its rows. Each set of rows has base's lines, and `Lines.of` gives another variant's."""
+
+    def __init__(self, name: str, stored: Run, part: tuple[Self, Lines] | None = None) -> None:
+        """`name` is what tables call it. `part` is the whole run, and those of its rows that this one has."""
+        self.name, self.stored, self.manifest = name, stored, stored.manifest
+        self.described = stored.manifest.methods
+        self._part = part
 
     @property
-    def manifest(self) -> Manifest:
-        return self.stored.manifest
+    def whole(self) -> Self:
+        return self._part[0] if self._part else self
 
     @cached_property
-    def answered(self) -> Records:
-        return [self._with_languages(record) for record in self.stored.records if not record.skipped]
+    def records(self) -> Sequence[Record]:
+        """Of the whole run, by the frame's index."""
+        return self.whole.records if self._part else [self._with_languages(each) for each in self.stored.records]
 
     def _with_languages(self, record: Record) -> Record:
         """A run from before they were stored has them in its answers' text, if it kept that."""
-        if record.answers[BASE].other_language is not None or not self.manifest.data.stores_answers:
+        if record.skipped or record.answers[BASE].other_language is not None or not self.manifest.data.stores_answers:
             return record
         source = self.manifest.settings.source
         answers = {
@@ -45,36 +49,64 @@ class LabelledRun:
         }
         return record.model_copy(update={"answers": answers})
 
-    @cached_property
-    def mixed(self) -> Records:
-        """The word-order probes are each in one language, so they count only in their own table."""
-        return [record for record in self.answered if record.condition not in WORD_ORDER_PROBES]
+    def records_of(self, lines: Lines) -> list[Record]:
+        return [self.records[row] for row in self.frame.row[lines.at].tolist()]
 
     @cached_property
-    def scored(self) -> Records:
-        return [record for record in self.mixed if record.answers[BASE].f1 is not None]
+    def frame(self) -> Frame:
+        return self.whole.frame if self._part else Frame.of(self.records, Record)
+
+    @property
+    def written(self) -> Lines:
+        """Also those that were not run."""
+        return self._part[1] if self._part else self.frame.rows
+
+    @cached_property
+    def answered(self) -> Lines:
+        return self.written.where(~self.written.values("skipped").astype(bool)).of(BASE)
+
+    @cached_property
+    def mixed(self) -> Lines:
+        """The word-order probes are each in one language, so they count only in their own table."""
+        return self.answered.where(~self.answered.holds("condition", *WORD_ORDER_PROBES))
+
+    @cached_property
+    def scored(self) -> Lines:
+        return self.mixed.known("f1")
+
+    @cached_property
+    def placed(self) -> Lines:
+        return self.with_anchors(self.mixed)
+
+    @cached_property
+    def matched(self) -> Lines:
+        return self.mixed.known("matched.scaled")
+
+    @cached_property
+    def timed(self) -> Lines:
+        return self.mixed.filled("alone_ms")
 
     @cached_property
     def anchors(self) -> str:
         """The two kinds of anchor bias are never averaged together: matched if any row of the whole run has it."""
-        if self.whole:
+        if self._part:
             return self.whole.anchors
-        return "matched" if any(record.anchors == "matched" for record in self.answered) else "in_context"
+        return "matched" if self.answered.among("anchors", "matched") else "in_context"
+
+    def with_anchors(self, lines: Lines) -> Lines:
+        return lines.among("anchors", self.anchors)
 
     @cached_property
     def only_tuning(self) -> bool:
         """Whether built-in methods were tuned on all of its rows. Its times count, but its scores flatter them."""
-        if self.whole:
+        if self._part:
             return self.whole.only_tuning
-        return self.manifest.data.name in TUNED_ON and {record.split for record in self.answered} == {"dev"}
-
-    def placed(self, records: Records) -> Records:
-        return [record for record in records if record.anchors == self.anchors]
+        return self.manifest.data.name in TUNED_ON and self.answered.distinct("split") == ["dev"]
 
     @cached_property
     def variants(self) -> list[str]:
         """Every variant that any row has."""
-        return list(dict.fromkeys(name for record in self.answered for name in record.answers))
+        return list(dict.fromkeys(name for record in self.records_of(self.answered) for name in record.answers))
 
     def steered(self, sweep: str | None = None) -> list[str]:
         """The steered variants of one sweep or, by default, of none."""
@@ -97,50 +129,37 @@ def label_runs(runs: Sequence[Run]) -> list[LabelledRun]:
     return [LabelledRun(label, run) for label, run in zip(labels, distinct, strict=True)]
 
 
-def by_condition(records: Records, *, total: bool = False) -> Iterator[tuple[str, Records]]:
-    def rank(name: str) -> tuple[int, str]:
-        return (_CONDITION_ORDER.index(name) if name in _CONDITION_ORDER else len(_CONDITION_ORDER), name)
-
-    return _grouped(records, lambda record: record.condition, rank, total)
-
-
-def by_language(records: Records, *, total: bool = False) -> Iterator[tuple[str, Records]]:
-    return _grouped(records, lambda record: record.language, lambda name: (0, name), total)
-
-
-def having(records: Records, variant: str) -> Records:
-    return [record for record in records if variant in record.answers]
-
-
-def judged(records: Records, *variants: str) -> Records:
-    """The rows in which the judge gave each of these a verdict."""
-    return [record for record in records if all(record.answers[name].judged is not None for name in variants)]
-
-
-def groups(records: Records) -> list[str]:
-    return [record.group for record in records]
-
-
-def local(runs: Sequence[LabelledRun]) -> list[LabelledRun]:
+def is_local(lines: Lines) -> bool:
     """An endpoint shows nothing of what happens in its model, so some tables could give it only rows of blanks."""
-    return [run for run in runs if not run.manifest.model.endpoint]
+    return not lines.run.manifest.model.endpoint
 
 
-def points(records: Records, variant: str, score: str = "f1") -> float | None:
-    """A variant's mean score out of 100."""
-    return mean((getattr(record.answers[variant], score) for record in having(records, variant)), 100)
+def is_pivot(lines: Lines) -> bool:
+    return lines.run.manifest.settings.source != "en"
 
 
-def differences(records: Records, variant: str, against: str = BASE, score: str = "f1") -> list[float]:
-    """Row by row, out of 100. Every row must have both scores."""
-    return [100.0 * (getattr(r.answers[variant], score) - getattr(r.answers[against], score)) for r in records]
+def by_condition(lines: Lines, *, total: bool = False) -> list[tuple[str, Lines]]:
+    return _sorted_parts(lines, "condition", _CONDITION_ORDER, total)
 
 
-def _grouped(
-    records: Records, key: Callable[[Record], str | None], rank: Callable[[str], tuple[int, str]], total: bool
-) -> Iterator[tuple[str, Records]]:
-    parts = grouped(records, lambda record: key(record) or UNKNOWN)
-    if total and records:
-        yield ALL, records
-    if not total or set(parts) != {UNKNOWN}:
-        yield from ((name, parts[name]) for name in sorted(parts, key=rank))
+def by_language(lines: Lines, *, total: bool = False) -> list[tuple[str, Lines]]:
+    return _sorted_parts(lines, "language", (), total)
+
+
+def _sorted_parts(lines: Lines, column: str, first: Sequence[str], total: bool) -> list[tuple[str, Lines]]:
+    def rank(name: str) -> tuple[int, str]:
+        return first.index(name) if name in first else len(first), name
+
+    found = lines.by(column, lambda name: name or UNKNOWN)
+    in_order = [(name, found[name]) for name in sorted(found, key=rank)]
+    if not total or not lines:
+        return in_order
+    return [(ALL, lines), *(() if set(found) == {UNKNOWN} else in_order)]
+
+
+CONDITION = parts("condition", by_condition)
+CONDITION_AND_ALL = parts("condition", lambda lines: by_condition(lines, total=True))
+LANGUAGE = parts("language", by_language)
+LANGUAGE_AND_ALL = parts("language", lambda lines: by_language(lines, total=True))
+STEERED = variants(lambda run: run.steered())
+EVERY_VARIANT = variants(lambda run: (*UNSTEERED, *run.steered()))

@@ -1,175 +1,139 @@
 """How steering moved the questions between their anchors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import median
 
 import numpy as np
 
 from canvas_core.measures.recovery import first_crossing, recovery
-from canvas_core.study.report import mean
-from canvas_core.study.table import Cell, N, Table, keys, number, table
-from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Point, Record
-from canvas_core.tasks.questions.report.labelled_runs import LabelledRun, Records, by_condition, having
+from canvas_core.reports.frame import Lines, Numbers
+from canvas_core.reports.scores import differences, mean, mean_of, percent
+from canvas_core.reports.spec import Group, N, Spec, Statistic, count, noted, parts, value
+from canvas_core.study.table import keys
+from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Point
+from canvas_core.tasks.questions.report.labelled_runs import CONDITION, CONDITION_AND_ALL
+
+_ETAS, _SHIFTS = "placement.eta_by_layer", "placement.source_shift_by_layer"
+# Each variant, with the rows that it steered.
+_MOVED = parts("variant", lambda lines: ((name, lines.of(name).filled(_ETAS)) for name in lines.run.steered()))
 
 
-def movement(runs: Sequence[LabelledRun]) -> Table:
-    def cells(records: Records, variant: str) -> list[Cell]:
-        pairs = [(record.placements[BASE], record.placements[variant]) for record in records]
-        to_source = mean(after.to_source - before.to_source for before, after in pairs) or 0
-        to_target = mean(after.to_target - before.to_target for before, after in pairs) or 0
-        etas = [after.eta or 0 for _, after in pairs]
-        alpha = mean(record.answers[variant].alpha for record in records)
-        return [len(records), to_source - to_target, to_source, mean(etas), mean((eta > 0 for eta in etas), 100), alpha]
-
-    return table(
-        "Movement (Table 18)",
-        "Over the steered rows and layers; Δ bias is raw. η is the share of the way from the target to the source "
-        "question that steering covered.",
-        [
-            *keys("run", "variant", "condition"),
-            N,
-            number("bias_change", "Δ bias", "+.3f"),
-            number("source_change", "Δ cos source", "+.3f"),
-            number("eta", "η", "+.3f"),
-            number("toward_source", "η > 0 %", ".1f"),
-            number("alpha", "α", ".3f"),
-        ],
-        ([*names, *cells(records, names[1])] for names, records in _moved(runs)),
-    )
+def _toward(lines: Lines, side: str) -> float:
+    return mean(differences(lines, f"placement.to_{side}", scale=1)) or 0
 
 
-def shift_by_layer(runs: Sequence[LabelledRun]) -> Table:
-    def rows(run: LabelledRun, variant: str, records: Records) -> Iterator[list[Cell]]:
-        layers = range(run.manifest.first_layer, run.manifest.last_layer + 1)
-        bias = np.mean([np.subtract(r.placements[variant].raw, r.placements[BASE].raw) for r in records], axis=0)
-        shifts = [record.placements[variant].source_shift_by_layer for record in records]
-        for place, layer in enumerate(layers):
-            # A run from before the cosines were stored has only their difference, and so has one that was begun then.
-            source = mean(each[place] for each in shifts if each) if all(shifts) else None
-            cosines = [source, None if source is None else source - float(bias[layer])]
-            yield [
-                run.label,
-                variant,
-                layer,
-                place / max(1, len(layers) - 1),
-                len(records),
-                *cosines,
-                float(bias[layer]),
-            ]
-
-    return table(
-        "The shift by layer (Figure 7)",
-        "How steering changed the cosine to the source and to the target question in each steered layer. Δ bias is "
-        "the first minus the second. Position runs from 0 at the first steered layer to 1 at the last.",
-        [
-            *keys("run", "variant", "layer"),
-            number("position", "Position", ".2f"),
-            N,
-            number("source_change", "Δ cos source", "+.4f"),
-            number("target_change", "Δ cos target", "+.4f"),
-            number("bias_change", "Δ bias", "+.4f"),
-        ],
-        (
-            row
-            for run in runs
-            for (_, variant, _), records in _moved([run], conditions=False)
-            for row in rows(run, variant, records)
-        ),
-        detail=True,
-    )
+def _eta(lines: Lines) -> Numbers:
+    return np.nan_to_num(lines["placement.eta"])
 
 
-def movement_by_row(runs: Sequence[LabelledRun]) -> Table:
-    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
-        for variant in run.methods:
-            for condition, records in by_condition(having(run.mixed, variant)):
-                for record in records:
-                    place = record.placements.get(variant) if record.anchors == run.anchors else None
-                    alpha, eta = record.answers[variant].alpha, place.eta if place else None
-                    if alpha is not None or eta is not None:
-                        yield [run.label, variant, record.id, condition, record.rho, alpha, eta]
-
-    return table(
-        "Each steered row (Figure 4)",
-        "",
-        [
-            *keys("run", "variant", "id", "condition"),
-            number("rho", "ρ", ".3f"),
-            number("alpha", "α", ".3f"),
-            number("eta", "η", "+.3f"),
-        ],
-        (row for run in runs for row in rows(run)),
-        detail=True,
-    )
+movement = Spec(
+    "Movement (Table 18)",
+    "Over the steered rows and layers; Δ bias is raw. η is the share of the way from the target to the source "
+    "question that steering covered.",
+    rows=lambda run: run.placed,
+    by=[_MOVED, CONDITION_AND_ALL],
+    statistics=[
+        N,
+        value("bias_change", "Δ bias", "+.3f", lambda lines: _toward(lines, SOURCE) - _toward(lines, TARGET)),
+        value("source_change", "Δ cos source", "+.3f", lambda lines: _toward(lines, SOURCE)),
+        value("eta", "η", "+.3f", lambda lines: mean(_eta(lines))),
+        value("toward_source", "η > 0 %", ".1f", lambda lines: percent(_eta(lines) > 0)),
+        mean_of("alpha", "α", ".3f"),
+    ],
+)
 
 
-def recovery_path(runs: Sequence[LabelledRun]) -> Table:
-    return table(
-        "Cumulative recovery (Table 21)",
-        "S(r) sums η over the steered layers up to the relative position r. A layer inherits the shift of those "
-        "below it, so S = 1 does not mean that the question has reached its source.",
-        [*keys("run", "variant"), N, *(number(f"s_{r / 10:.1f}", f"S({r / 10:g})", ".2f") for r in range(11))],
-        (
-            [*names[:2], len(records), *np.mean([recovery(e) for e in _etas(records, names[1])], axis=0).tolist()]
-            for names, records in _moved(runs, conditions=False)
-        ),
-    )
+def _steered_layers(lines: Lines) -> Iterator[Lines]:
+    layers = range(lines.run.manifest.first_layer, lines.run.manifest.last_layer + 1)
+    bias = (lines.curves("placement.raw") - lines.before.curves("placement.raw")).mean(axis=0).tolist()
+    # A run from before the cosines were stored has only their difference, and so has one that was begun then.
+    shifts = lines.curves(_SHIFTS) if len(lines.filled(_SHIFTS)) == len(lines) else None
+    for place, layer in enumerate(layers):
+        source = None if shifts is None else mean(shifts[:, place])
+        target = None if source is None else source - bias[layer]
+        position = place / max(1, len(layers) - 1)
+        yield lines.noting(layer=layer, position=position, source=source, target=target, bias=bias[layer])
 
 
-def recovery_crossing(runs: Sequence[LabelledRun]) -> Table:
-    def cells(etas: list[Sequence[float]]) -> list[Cell]:
-        paths = np.array([recovery(each) for each in etas])
-        crossings = [place for each in etas if (place := first_crossing(each)) is not None]
-        shares = (100 * sum(place <= end for place in crossings) / len(etas) for end in (0.5, 1))
-        return [len(etas), *paths[:, [5, 10]].mean(axis=0).tolist(), *shares, median(crossings) if crossings else None]
-
-    return table(
-        "Where recovery reaches 1 (Tables 22 and 23)",
-        "r* is the median position of the first crossing, among the rows that cross.",
-        [
-            *keys("run", "variant", "condition"),
-            N,
-            number("s_half", "S(0.5)", ".2f"),
-            number("s_end", "S(1)", ".2f"),
-            number("cross_by_half", "By 0.5 %", ".1f"),
-            number("cross_ever", "Ever %", ".1f"),
-            number("first_crossing", "r*", ".2f"),
-        ],
-        ([*names, *cells(_etas(records, names[1]))] for names, records in _moved(runs)),
-    )
+shift_by_layer = Spec(
+    "The shift by layer (Figure 7)",
+    "How steering changed the cosine to the source and to the target question in each steered layer. Δ bias is "
+    "the first minus the second. Position runs from 0 at the first steered layer to 1 at the last.",
+    rows=lambda run: run.placed,
+    by=[_MOVED, Group(keys("layer"), _steered_layers)],
+    statistics=[
+        value("position", "Position", ".2f", noted("position")),
+        N,
+        value("source_change", "Δ cos source", "+.4f", noted("source")),
+        value("target_change", "Δ cos target", "+.4f", noted("target")),
+        value("bias_change", "Δ bias", "+.4f", noted("bias")),
+    ],
+    detail=True,
+)
 
 
-def projection(runs: Sequence[LabelledRun]) -> Table:
-    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
-        for condition, records in by_condition([record for record in run.mixed if record.matched]):
-            for variant in (SOURCE, TARGET, BASE, *run.steered()):
-                if found := [point for record in records if (point := point_of(record, variant))]:
-                    yield [run.label, condition, variant, len(found), *np.mean(found, axis=0).tolist()]
-
-    return table(
-        "Centres in the source-target plane (Figure 3)",
-        "A sample of the run's rows fixes the plane: its mean target question is at x = −1, its mean source question "
-        "at x = +1, and its mean mixed question above them. Each row's own points are in the run.",
-        [*keys("run", "condition", "variant"), N, number("x", "x", "+.3f"), number("y", "y", "+.3f")],
-        (row for run in runs for row in rows(run)),
-    )
+def _mean_path(lines: Lines) -> list[float]:
+    return np.mean([recovery(etas) for etas in lines.values(_ETAS)], axis=0).tolist()
 
 
-def point_of(record: Record, variant: str) -> Point | None:
+def _recovery_at(tenth: int, name: str = "") -> Statistic:
+    name = name or f"s_{tenth / 10:.1f}"
+    return value(name, f"S({tenth / 10:g})", ".2f", lambda lines: lines.once(_mean_path)[tenth])
+
+
+recovery_path = Spec(
+    "Cumulative recovery (Table 21)",
+    "S(r) sums η over the steered layers up to the relative position r. A layer inherits the shift of those "
+    "below it, so S = 1 does not mean that the question has reached its source.",
+    rows=lambda run: run.placed,
+    by=[_MOVED],
+    statistics=[N, *map(_recovery_at, range(11))],
+)
+
+
+def _crossings(lines: Lines) -> list[float]:
+    return [place for etas in lines.values(_ETAS) if (place := first_crossing(etas)) is not None]
+
+
+def _crossed_by(lines: Lines, end: float) -> float:
+    return 100 * sum(place <= end for place in lines.once(_crossings)) / len(lines)
+
+
+recovery_crossing = Spec(
+    "Where recovery reaches 1 (Tables 22 and 23)",
+    "r* is the median position of the first crossing, among the rows that cross.",
+    rows=lambda run: run.placed,
+    by=[_MOVED, CONDITION_AND_ALL],
+    statistics=[
+        N,
+        _recovery_at(5, "s_half"),
+        _recovery_at(10, "s_end"),
+        value("cross_by_half", "By 0.5 %", ".1f", lambda lines: _crossed_by(lines, 0.5)),
+        value("cross_ever", "Ever %", ".1f", lambda lines: _crossed_by(lines, 1)),
+        value("first_crossing", "r*", ".2f", lambda ls: median(found) if (found := ls.once(_crossings)) else None),
+    ],
+)
+
+
+def points_of(lines: Lines, variant: str) -> list[Point]:
+    """In the source-target plane, for the rows that have one."""
     if variant in (SOURCE, TARGET):
-        return getattr(record.matched, f"{variant}_point", None)
-    return record.placements[variant].point if variant in record.placements else None
+        return [point for point in lines.values(f"matched.{variant}_point") if point]
+    return [point for point in lines.of(variant).values("placement.point") if point]
 
 
-def _moved(runs: Sequence[LabelledRun], *, conditions: bool = True) -> Iterator[tuple[tuple[str, str, str], Records]]:
-    """The run, variant and condition, with the rows that the variant steered."""
-    for run in runs:
-        placed = run.placed(run.mixed)
-        for variant in run.steered():
-            moved = [r for r in placed if variant in r.placements and r.placements[variant].eta_by_layer]
-            for condition, records in list(by_condition(moved, total=True))[: None if conditions else 1]:
-                yield (run.label, variant, condition), records
+def _centres(lines: Lines) -> Iterator[Lines]:
+    for variant in (SOURCE, TARGET, BASE, *lines.run.steered()):
+        if points := points_of(lines, variant):
+            x, y = np.mean(points, axis=0).tolist()
+            yield lines.noting(variant=variant, n=len(points), x=x, y=y)
 
 
-def _etas(records: Records, variant: str) -> list[Sequence[float]]:
-    return [record.placements[variant].eta_by_layer or () for record in records]
+projection = Spec(
+    "Centres in the source-target plane (Figure 3)",
+    "A sample of the run's rows fixes the plane: its mean target question is at x = −1, its mean source question "
+    "at x = +1, and its mean mixed question above them. Each row's own points are in the run.",
+    rows=lambda run: run.matched,
+    by=[CONDITION, Group(keys("variant"), _centres)],
+    statistics=[count("n", "n", noted("n")), value("x", "x", "+.3f", noted("x")), value("y", "y", "+.3f", noted("y"))],
+)

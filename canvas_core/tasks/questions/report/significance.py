@@ -1,97 +1,98 @@
 """The significance tests, within each run and across models. Every run that is given counts, whatever its result."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from canvas_core.reports.frame import Frame, Lines
+from canvas_core.reports.scores import BROKEN, FIXED, QUESTIONS, differences, mean
+from canvas_core.reports.spec import Correction, N, Spec, count, interval, parts, value
 from canvas_core.study import statistics
 from canvas_core.study.report import grouped
-from canvas_core.study.table import Cell, N, Table, estimated, keys, number, table
-from canvas_core.tasks.questions.format import BASE, SOURCE
-from canvas_core.tasks.questions.report.anchoring import beside_source, biases
-from canvas_core.tasks.questions.report.gains import F1_GAIN, FIXED_AND_BROKEN, fixed_and_broken, steered_rows
+from canvas_core.study.table import number
+from canvas_core.tasks.questions.report.anchoring import beside_source
+from canvas_core.tasks.questions.report.gains import F1_GAIN
 from canvas_core.tasks.questions.report.labelled_runs import (
     ALL,
+    BIAS,
+    CONDITION_AND_ALL,
+    STEERED,
     LabelledRun,
-    Records,
     by_condition,
-    differences,
-    groups,
 )
 
-_TWO_SIDED = number("p_two_sided", "p, two-sided", ".2g")
+_EVERY_CELL = "every cell"
 
 
-def significance(runs: Sequence[LabelledRun]) -> Table:
-    rows: list[list[Cell]] = []
-    families: dict[tuple[str, bool], list[tuple[list[Cell], list[float]]]] = defaultdict(list)
-    for label, variant, scored in steered_rows(runs):
-        for condition, records in by_condition(scored, total=True):
-            changes, units = differences(records, variant), groups(records)
-            tests = [statistics.wilcoxon_p(changes, units, two_sided=both) for both in (False, True)]
-            gain = [*statistics.change_interval(changes, units), *fixed_and_broken(records, variant)]
-            rows.append([label, variant, condition, len(records), len(set(units)), *gain])
-            rows[-1].append(statistics.hedges_dz(changes))
-            families[variant, condition == ALL].append((rows[-1], tests))
-    for family in families.values():
-        for ps in zip(*(tests for _, tests in family), strict=True):
-            for (row, _), p, q in zip(family, ps, statistics.benjamini_hochberg(ps), strict=True):
-                row += [p, q]
-    return table(
-        "Significance (Table 24)",
-        "p is a Wilcoxon test on each source question's mean ΔF1. The paper's is one-sided: it looks for a gain only, "
-        "and is near 1 for a clear loss. The two-sided p finds either. q corrects p (Benjamini-Hochberg) over a "
-        "variant's run-by-condition cells in this report, and separately over its totals.",
-        [
-            *keys("run", "variant", "condition"),
-            N,
-            number("questions", "Questions"),
-            *F1_GAIN,
-            *FIXED_AND_BROKEN,
-            number("dz", "dz", "+.2f"),
-            number("p", "p, gain", ".2g"),
-            number("q", "q, gain", ".2g"),
-            _TWO_SIDED,
-            number("q_two_sided", "q, two-sided", ".2g"),
-        ],
-        rows,
-    )
+def _wilcoxon(lines: Lines, *, two_sided: bool) -> float:
+    return statistics.wilcoxon_p(differences(lines, "f1").tolist(), lines.groups, two_sided=two_sided)
 
 
-def across_models(runs: Sequence[LabelledRun]) -> Table:
-    def rows(name: str, cohort: Sequence[LabelledRun]) -> Iterator[list[Cell]]:
-        models = {run.label: run.manifest.model.name for run in cohort}
-        pooled: dict[tuple[str, str], dict[str, Records]] = defaultdict(dict)
-        for label, variant, scored in steered_rows(cohort):
-            for condition, records in by_condition(scored, total=True):
-                # A model that was run twice is still one model, and its rows count once.
-                known = pooled[variant, condition].get(models[label], ())
-                pooled[variant, condition][models[label]] = list({r.id: r for r in (*records, *known)}.values())
-        for variant in dict.fromkeys(variant for variant, _ in pooled if _is_one_method(variant, cohort)):
-            cells: list[Records] = []
-            for (each, condition), by_model in pooled.items():
-                if each == variant and len(by_model) > 1:
-                    yield [name, variant, condition, *_over_units(list(by_model.values()), variant, interval=True)]
-                    cells += by_model.values() if condition != ALL else ()
-            if cells:
-                yield [name, variant, "every cell", *_over_units(cells, variant, interval=False)]
+def _family(lines: Lines) -> tuple[str, bool]:
+    return lines.keys["variant"], lines.keys["condition"] == ALL
 
-    return table(
-        "The gain across models",
-        "Runs with the same data and steering are pooled, each model as one unit; the interval resamples models. "
-        'p is a sign test, for a gain or two-sided. In "every cell" the units are the model-by-condition cells.',
-        [
-            *keys("data", "variant", "condition"),
-            N,
-            number("units", "Units"),
-            number("positive", "Above 0"),
-            number("p", "p, gain", ".2g"),
-            *F1_GAIN,
-            *FIXED_AND_BROKEN,
-            _TWO_SIDED,
-        ],
-        (row for name, cohort in _cohorts(runs).items() for row in rows(name, cohort)),
-    )
+
+significance = Spec(
+    "Significance (Table 24)",
+    "p is a Wilcoxon test on each source question's mean ΔF1. The paper's is one-sided: it looks for a gain only, "
+    "and is near 1 for a clear loss. The two-sided p finds either. q corrects p (Benjamini-Hochberg) over a "
+    "variant's run-by-condition cells in this report, and separately over its totals.",
+    rows=lambda run: run.scored,
+    by=[STEERED, CONDITION_AND_ALL],
+    statistics=[
+        N,
+        QUESTIONS,
+        F1_GAIN,
+        FIXED,
+        BROKEN,
+        value("dz", "dz", "+.2f", lambda lines: statistics.hedges_dz(differences(lines, "f1").tolist())),
+        value("p", "p, gain", ".2g", lambda lines: _wilcoxon(lines, two_sided=False)),
+        Correction(number("q", "q, gain", ".2g"), "p", _family),
+        value("p_two_sided", "p, two-sided", ".2g", lambda lines: _wilcoxon(lines, two_sided=True)),
+        Correction(number("q_two_sided", "q, two-sided", ".2g"), "p_two_sided", _family),
+    ],
+)
+
+
+class _Cohort(NamedTuple):
+    """The runs that asked the same data in the same way, under the data's name."""
+
+    name: str
+    runs: Sequence[LabelledRun]
+
+
+def _cohorts(runs: Sequence[LabelledRun]) -> list[_Cohort]:
+    def asked(run: LabelledRun) -> tuple[object, ...]:
+        settings = run.manifest.settings
+        how = settings.steering, settings.max_new_tokens, settings.system_prompt, settings.tagger
+        return run.manifest.data.sha256, settings.source, *how
+
+    named: dict[str, list[LabelledRun]] = {}
+    for cohort in grouped(runs, asked).values():
+        name = cohort[0].manifest.data.name
+        named[f"{name} (as in {cohort[0].name})" if name in named else name] = cohort
+    return [_Cohort(*each) for each in named.items()]
+
+
+def _pooled_changes(cohort: _Cohort) -> Lines:
+    """Each row's changes under each variant: once in its condition, and once in the total."""
+    several = len({run.manifest.model.name for run in cohort.runs}) > 1
+    cells = [
+        pd.DataFrame({score: differences(lines, score) for score in ("f1", "correct")}).assign(
+            id=lines.values("id"), variant=variant, condition=condition, model=run.manifest.model.name
+        )
+        for run in (cohort.runs if several else ())
+        for variant in run.steered()
+        if _is_one_method(variant, cohort.runs)
+        for condition, lines in by_condition(run.scored.of(variant), total=True)
+    ]
+    # A model that was run twice is still one model, and its rows count once.
+    identity = ["variant", "condition", "model", "id"]
+    pooled = pd.concat(cells).drop_duplicates(identity) if cells else pd.DataFrame(columns=identity)
+    return Frame(pooled.reset_index(drop=True)).lines
 
 
 def _is_one_method(variant: str, runs: Sequence[LabelledRun]) -> bool:
@@ -101,47 +102,74 @@ def _is_one_method(variant: str, runs: Sequence[LabelledRun]) -> bool:
     return all(version == versions[0] for version in versions)
 
 
-def _over_units(units: Sequence[Records], variant: str, *, interval: bool) -> list[Cell]:
-    means = [round(fmean(differences(records, variant)), 9) for records in units]
-    everything = [record for records in units for record in records]
-    # Cells of one model are not independent, so they get a count of signs and no interval.
-    gain = statistics.mean_interval(means, range(len(means))) if interval else statistics.Estimate()
-    signs = [len(means), sum(value > 0 for value in means), statistics.sign_test_p(means)]
-    either = statistics.sign_test_p(means, two_sided=True)
-    return [len(everything), *signs, *gain, *fixed_and_broken(everything, variant), either]
+def _shared_conditions(lines: Lines) -> Iterator[tuple[str, Lines]]:
+    shared = {name: part for name, part in lines.by("condition").items() if len(part.distinct("model")) > 1}
+    yield from shared.items()
+    yield _EVERY_CELL, lines.among("condition", *shared.keys() - {ALL})
 
 
-def bias_and_loss(runs: Sequence[LabelledRun]) -> Table:
-    def rows(name: str, cohort: Sequence[LabelledRun]) -> Iterator[list[Cell]]:
-        cells = {
-            (run.manifest.model.name, condition): records
-            for run in cohort
-            for condition, records in by_condition(run.placed(beside_source(run.mixed)))
-        }
-        bias = [fmean(biases(records)) for records in cells.values()]
-        change = [fmean(differences(records, BASE, SOURCE)) for records in cells.values()]
-        # Three cells are the fewest that have a correlation, and theirs says nothing.
-        if len(cells) > 3:
-            yield [name, len(cells), *statistics.spearman_interval(bias, change), statistics.spearman(bias, change).p]
-
-    return table(
-        "Anchor bias against the loss from mixing",
-        "Over model-by-condition cells: mean anchor bias against mixed F1 minus source F1.",
-        [*keys("data"), number("cells", "Cells"), *estimated("spearman", "Spearman", "+.3f"), number("p", "p", ".2g")],
-        (row for name, cohort in _cohorts(runs).items() for row in rows(name, cohort)),
-    )
+def _unit_means(lines: Lines) -> list[float]:
+    units = (unit for part in lines.by("condition").values() for unit in part.by("model").values())
+    return [round(fmean(unit["f1"]), 9) for unit in units]
 
 
-def _cohorts(runs: Sequence[LabelledRun]) -> dict[str, list[LabelledRun]]:
-    """The runs that asked the same data in the same way, under the data's name."""
+def _over_models(lines: Lines) -> statistics.Estimate:
+    """Cells of one model are not independent, so they get a count of signs and no interval."""
+    means = [] if lines.keys["condition"] == _EVERY_CELL else lines.once(_unit_means)
+    return statistics.mean_interval(means, range(len(means)))
 
-    def asked(run: LabelledRun) -> tuple[object, ...]:
-        settings = run.manifest.settings
-        how = settings.steering, settings.max_new_tokens, settings.system_prompt, settings.tagger
-        return run.manifest.data.sha256, settings.source, *how
 
-    named: dict[str, list[LabelledRun]] = {}
-    for cohort in grouped(runs, asked).values():
-        name = cohort[0].manifest.data.name
-        named[f"{name} (as in {cohort[0].label})" if name in named else name] = cohort
-    return named
+across_models = Spec(
+    "The gain across models",
+    "Runs with the same data and steering are pooled, each model as one unit; the interval resamples models. "
+    'p is a sign test, for a gain or two-sided. In "every cell" the units are the model-by-condition cells.',
+    pool=_cohorts,
+    key="data",
+    rows=_pooled_changes,
+    by=[parts("variant", lambda lines: lines.by("variant").items()), parts("condition", _shared_conditions)],
+    statistics=[
+        N,
+        count("units", "Units", lambda lines: len(lines.once(_unit_means))),
+        count("positive", "Above 0", lambda lines: np.greater(lines.once(_unit_means), 0).sum()),
+        value("p", "p, gain", ".2g", lambda lines: statistics.sign_test_p(lines.once(_unit_means))),
+        interval("f1_gain", "ΔF1", "+.2f", _over_models),
+        count("fixed", "Fixed", lambda lines: (lines["correct"] > 0).sum()),
+        count("broken", "Broken", lambda lines: (lines["correct"] < 0).sum()),
+        value(
+            "p_two_sided",
+            "p, two-sided",
+            ".2g",
+            lambda lines: statistics.sign_test_p(lines.once(_unit_means), two_sided=True),
+        ),
+    ],
+)
+
+
+def _cells(cohort: _Cohort) -> Lines:
+    """A line for each model and condition."""
+    cells = {
+        (run.manifest.model.name, condition): (mean(lines[BIAS]), mean(differences(lines, "f1")))
+        for run in cohort.runs
+        for condition, lines in by_condition(beside_source(run.placed))
+    }
+    return Frame(pd.DataFrame(list(cells.values()), columns=["bias", "change"])).lines
+
+
+def _bias_and_change(lines: Lines) -> tuple[list[float], list[float]]:
+    return lines["bias"].tolist(), lines["change"].tolist()
+
+
+bias_and_loss = Spec(
+    "Anchor bias against the loss from mixing",
+    "Over model-by-condition cells: mean anchor bias against mixed F1 minus source F1.",
+    pool=_cohorts,
+    key="data",
+    rows=_cells,
+    # Three cells are the fewest that have a correlation, and theirs says nothing.
+    only=lambda lines: len(lines) > 3,
+    statistics=[
+        count("cells", "Cells", len),
+        interval("spearman", "Spearman", "+.3f", lambda lines: statistics.spearman_interval(*_bias_and_change(lines))),
+        value("p", "p", ".2g", lambda lines: statistics.spearman(*_bias_and_change(lines)).p),
+    ],
+)

@@ -1,178 +1,91 @@
 """Multiple choice over dialogs, and answers from retrieved passages (4.3, H.16)."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from canvas_core.study.report import mean
-from canvas_core.study.statistics import change_interval, score_interval
-from canvas_core.study.table import Cell, Column, N, Table, estimated, keys, number, table, text
-from canvas_core.tasks.questions.format import BASE, MultipleChoice, Record
-from canvas_core.tasks.questions.report.gains import FIXED_AND_BROKEN, fixed_and_broken
-from canvas_core.tasks.questions.report.labelled_runs import (
-    ALL,
-    LabelledRun,
-    Records,
-    by_language,
-    differences,
-    groups,
-    having,
-    points,
-)
+import numpy as np
+
+from canvas_core.reports.frame import Lines
+from canvas_core.reports.scores import BROKEN, FIXED, change, gain, level, percent
+from canvas_core.reports.spec import Group, N, Spec, Statistic, count, interval, parts, value, variants, words
+from canvas_core.study.statistics import Estimate, score_interval
+from canvas_core.study.table import keys
+from canvas_core.tasks.questions.format import BASE
+from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LANGUAGE_AND_ALL, LabelledRun
 from canvas_core.tasks.questions.rows import LETTERS, TASKS
 
 BILINGUAL, TRILINGUAL = "bilingual", "trilingual"
 SHORT_ANSWER, RIGHT = "short answer", "right"
 RECALL_AT = (1, 3, 5, 10)
-
-_ACCURACY = [
-    N,
-    number("chance", "Chance", ".1f"),
-    *estimated("accuracy", "Accuracy", ".1f"),
-    *estimated("gain", "Δ to base", "+.1f"),
-    *FIXED_AND_BROKEN,
-    number("unparsed", "Unparsed"),
-]
-_NOTE = "A reply from which no option can be read is unparsed, and counts as wrong. Intervals resample dialogs."
+_LANGUAGES = "choice.languages"
 
 
-def dialogs(runs: Sequence[LabelledRun]) -> Table:
-    def mixes(records: Records) -> Iterator[tuple[str, Records]]:
-        yield ALL, records
-        yield BILINGUAL, [record for record in records if len(_choice(record).languages) == 2]
-        yield TRILINGUAL, [record for record in records if len(_choice(record).languages) > 2]
-
-    rows = (
-        [run.label, task, mix, *row]
-        for run in runs
-        for task, in_task in _by_task(run)
-        for mix, records in mixes(in_task)
-        for row in _accuracies(run, records)
-    )
-    return table("Dialog tasks (Table 3)", _NOTE, [*keys("run", "task", "mix", "variant"), *_ACCURACY], rows)
+def _dialog_rows(run: LabelledRun) -> Lines:
+    return run.answered.known(_LANGUAGES).among("condition", *TASKS)
 
 
-def dialogs_by_language(runs: Sequence[LabelledRun]) -> Table:
-    rows = (
-        [run.label, task, "-".join(languages), *row]
-        for run in runs
-        for task, records in _by_task(run)
-        for languages in sorted({_choice(record).languages for record in records}, key=lambda each: (len(each), each))
-        for row in _accuracies(run, [record for record in records if _choice(record).languages == languages])
-    )
-    columns = [*keys("run", "task", "languages", "variant"), *_ACCURACY]
-    return table("Dialog tasks by language (Table 3)", _NOTE, columns, rows, detail=True)
+def _by_task(lines: Lines) -> list[tuple[str, Lines]]:
+    return [(task, lines.among("condition", task)) for task in TASKS]
 
 
-def letters(runs: Sequence[LabelledRun]) -> Table:
-    found = [(run, task, records) for run in runs for task, records in _by_task(run)]
-    used = LETTERS[: max((_choice(record).options for *_, records in found for record in records), default=0)]
-
-    def rows(run: LabelledRun, task: str, records: Records) -> Iterator[list[Cell]]:
-        counts: dict[str, Counter[str | None]] = {RIGHT: Counter(_choice(record).right for record in records)}
-        for variant in run.variants:
-            counts[variant] = Counter(record.answers[variant].letter for record in having(records, variant))
-        for name, count in counts.items():
-            yield [run.label, task, name, *(count[letter] for letter in (*used, None))]
-
-    return table(
-        "Letters chosen",
-        "How often each letter is the right one, and how often each variant chose it. A model that always gives one "
-        "letter scores that letter's share of the right ones.",
-        [*keys("run", "task", "variant"), *(number(each.lower(), each) for each in used), _ACCURACY[-1]],
-        (row for each in found for row in rows(*each)),
-    )
+def _by_mix(lines: Lines) -> list[tuple[str, Lines]]:
+    spoken = np.array(list(map(len, lines.values(_LANGUAGES))))
+    return [(ALL, lines), (BILINGUAL, lines.where(spoken == 2)), (TRILINGUAL, lines.where(spoken > 2))]
 
 
-def retrieval(runs: Sequence[LabelledRun]) -> Table:
-    def rows(run: LabelledRun) -> Iterator[list[Cell]]:
-        search = run.manifest.data.retrieval
-        if not search and not any(other.manifest.data.retrieval and _alike(other, run) for other in runs):
-            return
-        plain = [other for other in runs if search and not other.manifest.data.retrieval and _alike(other, run)]
-        closed_book = {record.id: record for other in plain for record in other.answered}
-        for task, records in (*_by_task(run), (SHORT_ANSWER, run.scored)):
-            if records and (not search or records[0].retrieved):
-                how: list[Cell] = [search.query, search.top_k] if search else ["none", 0]
-                score = "f1" if task == SHORT_ANSWER else "correct"
-                metric = "F1" if task == SHORT_ANSWER else "accuracy"
-                yield [run.label, task, *how, metric, *_with_passages(records, score, closed_book)]
-
-    return table(
-        "Retrieval (Table 27)",
-        "Δ is CANVAS minus base. Passages add is base with them minus base without, on the rows that a run of the same "
-        "model and data without --corpus also has; give both runs to see it.",
-        [
-            *keys("run", "task"),
-            text("query", "Query"),
-            number("top_k", "K"),
-            text("metric", "Metric"),
-            N,
-            number("base", "Base", ".1f"),
-            number("canvas", "CANVAS", ".1f"),
-            *estimated("gain", "Δ", "+.1f"),
-            *estimated("passage_gain", "Passages add", "+.1f"),
-        ],
-        (row for run in runs for row in rows(run)),
-    )
+def _by_languages(lines: Lines) -> list[tuple[str, Lines]]:
+    found = lines.by(_LANGUAGES)
+    return [("-".join(codes), found[codes]) for codes in sorted(found, key=lambda codes: (len(codes), codes))]
 
 
-def recall(runs: Sequence[LabelledRun]) -> Table:
-    def cells(records: Records) -> list[Cell]:
-        return recall_cells([record.passage_rank or 0 for record in records], groups(records))
-
-    return table(
-        "Recall of the search",
-        "How often the passage that a row names is among the first K of the search, whatever K the run used.",
-        [*keys("run", "language"), text("query", "Query"), number("passages", "Passages"), *RECALL_COLUMNS],
-        (
-            [run.label, language, search.query, search.passages, *cells(records)]
-            for run in runs
-            if (search := run.manifest.data.retrieval)
-            for language, records in by_language([r for r in run.stored.records if r.passage_rank], total=True)
-        ),
-    )
+def _unless_base(statistic: Statistic) -> Statistic:
+    blank = dict.fromkeys(column.name for column in statistic.columns)
+    return statistic._replace(cells=lambda lines: blank if lines.keys["variant"] == BASE else statistic.cells(lines))
 
 
-RECALL_COLUMNS: list[Column] = [
-    N,
-    *estimated("recall_1", "Recall@1", ".1f"),
-    *(number(f"recall_{k}", f"Recall@{k}", ".1f") for k in RECALL_AT[1:]),
-]
+_TASK, _VARIANT = parts("task", _by_task), variants(lambda run: run.variants)
+
+dialogs = Spec(
+    "Dialog tasks (Table 3)",
+    "A reply from which no option can be read is unparsed, and counts as wrong. Intervals resample dialogs.",
+    rows=_dialog_rows,
+    by=[_TASK, parts("mix", _by_mix), _VARIANT],
+    statistics=[
+        N,
+        value("chance", "Chance", ".1f", lambda lines: percent(1 / lines["choice.options"])),
+        interval("accuracy", "Accuracy", ".1f", lambda lines: level(lines, "correct")),
+        _unless_base(interval("gain", "Δ to base", "+.1f", lambda lines: gain(lines, "correct"))),
+        _unless_base(FIXED),
+        _unless_base(BROKEN),
+        count("unparsed", "Unparsed", lambda lines: len(lines) - len(lines.known("letter"))),
+    ],
+)
+dialogs_by_language = dialogs.but(
+    title="Dialog tasks by language (Table 3)", by=[_TASK, parts("languages", _by_languages), _VARIANT], detail=True
+)
 
 
-def recall_cells(ranks: Sequence[int], units: Sequence[str]) -> list[Cell]:
-    first = score_interval([100.0 * (rank == 1) for rank in ranks], units)
-    return [len(ranks), *first, *(mean((rank <= k for rank in ranks), 100) for k in RECALL_AT[1:])]
+def _choosers(lines: Lines) -> Iterator[Lines]:
+    yield lines.noting(variant=RIGHT, letters=lines.values("choice.right").tolist())
+    for variant in lines.run.variants:
+        yield lines.noting(variant=variant, letters=lines.of(variant).values("letter").tolist())
 
 
-def _choice(record: Record) -> MultipleChoice:
-    assert record.choice is not None
-    return record.choice
+def _letter_counts(every: Sequence[Lines]) -> list[Statistic]:
+    def times(letter: str | None, heading: str) -> Statistic:
+        return count(heading.lower(), heading, lambda lines: lines.keys["letters"].count(letter))
+
+    most = max((options for lines in every for options in lines.distinct("choice.options")), default=0)
+    return [*(times(letter, letter) for letter in LETTERS[:most]), times(None, "Unparsed")]
 
 
-def _by_task(run: LabelledRun) -> Iterator[tuple[str, Records]]:
-    for task in TASKS:
-        if records := [record for record in run.answered if record.choice and record.condition == task]:
-            yield task, records
-
-
-def _accuracies(run: LabelledRun, asked: Records) -> Iterator[list[Cell]]:
-    for variant in run.variants:
-        if not (records := having(asked, variant)):
-            continue
-        replies, units = [record.answers[variant] for record in records], groups(records)
-        change: list[Cell] = [None] * 5
-        if variant != BASE:
-            gain = change_interval(differences(records, variant, score="correct"), units)
-            change = [*gain, *fixed_and_broken(records, variant)]
-        yield [
-            variant,
-            len(records),
-            mean((1 / _choice(record).options for record in records), 100),
-            *score_interval([100.0 * bool(reply.correct) for reply in replies], units),
-            *change,
-            sum(reply.letter is None for reply in replies),
-        ]
+letters = Spec(
+    "Letters chosen",
+    "How often each letter is the right one, and how often each variant chose it. A model that always gives one "
+    "letter scores that letter's share of the right ones.",
+    rows=_dialog_rows,
+    by=[_TASK, Group(keys("variant"), _choosers)],
+    statistics=_letter_counts,
+)
 
 
 def _alike(one: LabelledRun, other: LabelledRun) -> bool:
@@ -186,11 +99,72 @@ def _alike(one: LabelledRun, other: LabelledRun) -> bool:
     return key(one) == key(other)
 
 
-def _with_passages(records: Records, score: str, closed_book: dict[str, Record]) -> list[Cell]:
-    def base(record: Record) -> float:
-        return 100.0 * getattr(record.answers[BASE], score)
+def _has_passages(lines: Lines) -> bool:
+    """Whether the run has them, or is the closed-book twin of one that has."""
+    return any(other.manifest.data.retrieval and _alike(other, lines.run) for other in (lines.run, *lines.runs))
 
-    steered, paired = having(records, "canvas"), [record for record in records if record.id in closed_book]
-    gain = change_interval(differences(steered, "canvas", score=score), groups(steered))
-    added = change_interval([base(record) - base(closed_book[record.id]) for record in paired], groups(paired))
-    return [len(records), points(records, BASE, score), points(records, "canvas", score), *gain, *added]
+
+def _retrieval_tasks(lines: Lines) -> Iterator[tuple[str, Lines]]:
+    run = lines.run
+    short = lines.where(np.isin(lines.at, run.scored.at))
+    for task, part in (*_by_task(lines.known(_LANGUAGES)), (SHORT_ANSWER, short)):
+        if part and (not run.manifest.data.retrieval or part.values("retrieved")[0]):
+            yield task, part.noting(score="f1" if task == SHORT_ANSWER else "correct")
+
+
+def _passage_gain(lines: Lines) -> Estimate:
+    """Base with the passages minus base in the runs without any."""
+    score, closed_book = lines.keys["score"], {}
+    for other in lines.runs if lines.run.manifest.data.retrieval else ():
+        if not other.manifest.data.retrieval and _alike(other, lines.run):
+            closed_book |= dict(zip(other.answered.values("id"), other.answered[score], strict=True))
+    paired = lines.among("id", *closed_book).of(BASE)
+    return change(paired, 100.0 * paired[score] - 100.0 * np.array([closed_book[id] for id in paired.values("id")]))
+
+
+_SEARCH = [
+    words("query", "Query", lambda lines: getattr(lines.run.manifest.data.retrieval, "query", "none")),
+    count("top_k", "K", lambda lines: getattr(lines.run.manifest.data.retrieval, "top_k", 0)),
+    words("metric", "Metric", lambda lines: "F1" if lines.keys["score"] == "f1" else "accuracy"),
+    N,
+    value("base", "Base", ".1f", lambda lines: percent(lines.before[lines.keys["score"]])),
+]
+
+retrieval = Spec(
+    "Retrieval (Table 27)",
+    "Δ is CANVAS minus base. Passages add is base with them minus base without, on the rows that a run of the same "
+    "model and data without --corpus also has; give both runs to see it.",
+    rows=lambda run: run.answered,
+    only=_has_passages,
+    by=[parts("task", _retrieval_tasks)],
+    statistics=[
+        *_SEARCH,
+        value("canvas", "CANVAS", ".1f", lambda lines: percent(lines.of(CANVAS)[lines.keys["score"]])),
+        interval("gain", "Δ", "+.1f", lambda lines: gain(lines.of(CANVAS), lines.keys["score"])),
+        interval("passage_gain", "Passages add", "+.1f", _passage_gain),
+    ],
+)
+
+
+def _recall_at(k: int) -> Statistic:
+    return value(f"recall_{k}", f"Recall@{k}", ".1f", lambda lines: percent(lines["passage_rank"] <= k))
+
+
+def _first_hit(lines: Lines) -> Estimate:
+    return score_interval((100.0 * (lines["passage_rank"] == 1)).tolist(), lines.groups)
+
+
+RECALL = [N, interval("recall_1", "Recall@1", ".1f", _first_hit), *map(_recall_at, RECALL_AT[1:])]
+
+recall = Spec(
+    "Recall of the search",
+    "How often the passage that a row names is among the first K of the search, whatever K the run used.",
+    rows=lambda run: run.written.filled("passage_rank"),
+    only=lambda lines: lines.run.manifest.data.retrieval,
+    by=[LANGUAGE_AND_ALL],
+    statistics=[
+        words("query", "Query", lambda lines: lines.run.manifest.data.retrieval.query),
+        count("passages", "Passages", lambda lines: lines.run.manifest.data.retrieval.passages),
+        *RECALL,
+    ],
+)
