@@ -128,8 +128,8 @@ class Lines:
 
     @property
     def groups(self) -> list[int]:
-        """For each line, the source question or conversation that it shares with others."""
-        return self.frame.codes("group")[self.at].tolist()
+        """For each line, the source question or conversation that it shares with others. Else a row stands alone."""
+        return (self.frame.codes("group") if "group" in self.frame.data else self.frame.row)[self.at].tolist()
 
     def where(self, mask: NDArray[Any] | list[bool] | list[int]) -> "Lines":
         """By a truth value for each line, or by places among these lines."""
