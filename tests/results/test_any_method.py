@@ -116,6 +116,24 @@ def test_one_name_with_other_settings_is_not_pooled(folder, tmp_path, strength, 
     assert (len(replies_by_model([crossturn.read_run(each) for each in (folder / "turns", again)])) == 1) == pooled
 
 
+def test_it_has_a_cost_of_its_own(tmp_path):
+    def takes_twice_as_long(row, name):
+        row["answers"]["base"]["alone_ms"] = 100
+        row["answers"][name] = row["answers"]["base"] | {"alone_ms": 200}
+
+    run = read_run(with_method(SHIPPED / CONTRAST, tmp_path / "timed", takes_twice_as_long, rows=12))
+    (row,) = build_report([run], ["cost-by-method"]).tables["cost-by-method"].where(variant=NAME).records()
+    assert [row[name] for name in ("timed", "base_ms", "method_ms", "ratio", "faster")] == [12, 100, 200, 2, 0]
+
+
+def test_it_has_a_line_for_retrieval_as_canvas_has(tmp_path):
+    run = read_run(with_method(SHIPPED_TASKS / "xquad-retrieved", tmp_path / "searched", always_right, rows=24))
+    tables = build_report([run], ["retrieval", "retrieval-by-method"]).tables
+    (paper,), lines = tables["retrieval"].records(), tables["retrieval-by-method"].records()
+    gains = {row["variant"]: row["gain"] for row in lines}
+    assert (gains["canvas"], gains[NAME]) == approx((paper["gain"], 100 - paper["base"]))
+
+
 def test_it_is_in_a_cross_turn_report(folder):
     tables = crossturn_report.build_report(replies_by_model([crossturn.read_run(folder / "turns")])).tables
     for key in ("methods", "conditions", "outcomes", "coherence"):

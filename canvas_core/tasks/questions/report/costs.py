@@ -6,9 +6,9 @@ import numpy as np
 
 from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.scores import mean, mean_of, percent
-from canvas_core.reports.spec import N, Spec, Statistic, count, optional, value, words
+from canvas_core.reports.spec import Group, N, Spec, Statistic, count, optional, value, words
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, LabelledRun, is_local
+from canvas_core.tasks.questions.report.labelled_runs import CANVAS, STEERED, LabelledRun, is_local
 
 _TIME = "alone_ms"
 
@@ -118,4 +118,13 @@ cost = Spec(
         *_latencies(CANVAS, "CANVAS"),
         words("canvas_timed", "CANVAS timed", _how_timed),
     ],
+)
+
+cost_by_method = Spec(
+    "Cost by method",
+    "Latency is for the timed rows, asked one at a time. A method that chooses is also charged for the answers that "
+    "it reads.",
+    rows=lambda run: run.mixed,
+    by=[STEERED, Group([], lambda lines: [lines] if lines.paired(_TIME) else [])],
+    statistics=[N, *_latencies("method", "Method")],
 )

@@ -10,7 +10,7 @@ from canvas_core.reports.spec import Group, N, Spec, Statistic, count, interval,
 from canvas_core.study.statistics import Estimate, score_interval
 from canvas_core.study.table import keys
 from canvas_core.tasks.questions.format import BASE
-from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LANGUAGE_AND_ALL, LabelledRun
+from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LANGUAGE_AND_ALL, STEERED, LabelledRun
 from canvas_core.tasks.questions.rows import LETTERS, TASKS
 
 BILINGUAL, TRILINGUAL = "bilingual", "trilingual"
@@ -142,6 +142,17 @@ retrieval = Spec(
         value("canvas", "CANVAS", ".1f", lambda lines: percent(lines.of(CANVAS)[lines.keys["score"]])),
         interval("gain", "Δ", "+.1f", lambda lines: gain(lines.of(CANVAS), lines.keys["score"])),
         interval("passage_gain", "Passages add", "+.1f", _passage_gain),
+    ],
+)
+
+retrieval_by_method = retrieval.but(
+    title="Retrieval, by method",
+    note="Δ is the method minus base, both with the run's passages.",
+    by=[*retrieval.by, STEERED],
+    statistics=[
+        *_SEARCH,
+        value("score", "Method", ".1f", lambda lines: percent(lines[lines.keys["score"]])),
+        interval("gain", "Δ", "+.1f", lambda lines: gain(lines, lines.keys["score"])),
     ],
 )
 
