@@ -72,14 +72,18 @@ class Frame:
         return self._array("known", column, lambda: pd.notna(self.values(column)))
 
     def codes(self, column: str) -> NDArray[np.intp]:
-        """Equal values have equal codes."""
+        """The values, numbered in the order in which they first come."""
         return self._array("codes", column, lambda: pd.factorize(self.values(column), use_na_sentinel=False)[0])
+
+    def kinds(self, column: str) -> Objects:
+        """The value of each code."""
+        return self._array("kinds", column, lambda: self.values(column)[~pd.Index(self.codes(column)).duplicated()])
 
     def places(self, variant: str) -> NDArray[np.intp]:
         """For each row, the line with this variant's answer, or −1."""
 
         def find() -> NDArray[np.intp]:
-            places, at = np.full(self.row.max(initial=0) + 1, -1), np.flatnonzero(self.values("variant") == variant)
+            places, at = np.full(self.row.max(initial=0) + 1, -1), self.lines.among("variant", variant).at
             places[self.row[at]] = at
             return places
 
@@ -144,7 +148,9 @@ class Lines:
 
     def holds(self, column: str, *wanted: object) -> Mask:
         """For each line, whether it has one of these values."""
-        return pd.Index(self.values(column), dtype=object, tupleize_cols=False).isin(wanted)
+        chosen = set(wanted)
+        by_code = np.array([kind in chosen for kind in self.frame.kinds(column).tolist()], dtype=bool)
+        return by_code[self.frame.codes(column)[self.at]]
 
     def among(self, column: str, *wanted: object) -> "Lines":
         return self.where(self.holds(column, *wanted))

@@ -55,7 +55,7 @@ def _draw(view: View) -> Iterator[Block]:
     label = "The method" if view.saved and len(run.methods) > 1 else names.variant(method)
     outcomes = _outcomes(method, label, shown)
     languages = {code: names.language(code) for code in sorted(run.languages, key=names.language)}
-    conditions = sorted({entry.record.condition or UNKNOWN for entry in entries})
+    conditions = sorted({name or UNKNOWN for name in run.conditions})
     language = view.choose("language", "Language", {ALL: "All"} | languages)
     condition = view.choose("condition", "Condition", {name: names.condition(name) for name in (ALL, *conditions)})
     _, wanted = outcomes[view.choose("outcome", "Outcome", {name: label for name, (label, _) in outcomes.items()})]
