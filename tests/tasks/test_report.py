@@ -232,9 +232,9 @@ def test_format_1_opens_with_nothing_lost_and_its_report_follows_from_its_lines(
     lines = [json.loads(line) for line in (SAMPLE / "results-0001.jsonl").read_bytes().splitlines()]
     assert run.finished and run.manifest.format_version == 1
     assert [record.model_dump(mode="json", exclude_unset=True) for record in run.records] == lines
-    assert run.manifest.model_dump(mode="json", exclude_unset=True) == json.loads(
-        (SAMPLE / "manifest.json").read_bytes()
-    )
+    stored = json.loads((SAMPLE / "manifest.json").read_bytes())
+    stored["settings"]["recommender"] = "restate"  # the default when it was written
+    assert run.manifest.model_dump(mode="json", exclude_unset=True) == stored
 
     report = build_report([run])
     assert Report.model_validate_json(report.model_dump_json()) == report

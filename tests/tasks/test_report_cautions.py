@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest import approx
 
+from canvas_core.measures.scores import RULES
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.export import rows_csv
 from tests.tasks.test_report import part, record, reply, rows, run_of
@@ -64,7 +65,7 @@ def test_a_run_that_steered_nothing_says_why():
     run = run_of(*(record(name, rho=rho, answers=same) for name, rho in enumerate([1, 1, 0])))
     assert "2 are all English, 1 is without a word of English" in cautions(run)["steering"]
     assert "Nothing was steered" in build_report([run], ["gains"]).tables["gains"].note
-    assert cautions(changed(run_of(record(1)), scoring=2)) == {}
+    assert cautions(changed(run_of(record(1)), scoring=RULES)) == {}
 
 
 def test_mu_is_named_and_another_languages_is_a_caution():
