@@ -57,41 +57,43 @@ def chosen_letter(
 ) -> str | None:
     """The option that a reply finally chooses, by its letter or its text. None if that is unclear."""
     phrases, whole = phrases_of(*languages), unicodedata.normalize("NFKC", without_reasoning(reply)).strip()
-    text, announced = final_part(whole, phrases)
+    text = final_part(whole, phrases).text
     # Before any letter, because an option may itself begin like one: "A. R. Rahman".
     if len(text.strip("().* ")) > 1 and (spelled := _spelled(text, options)):
         return spelled
     letters = [each for each in _letters(text, options, phrases) if not is_denied(text, each, phrases)]
+    if picked := _picked(text, letters, phrases):
+        chosen = set() if _is_unclear(text, picked, letters, options, phrases) else {picked.value}
+    else:
+        chosen = {each.value for each in letters if each.value in LETTERS[: len(options)]}
+        chosen = chosen or _named_options(text, options, phrases, negative_question)
+    return chosen.pop() if len(chosen) == 1 else None
+
+
+def _picked(text: str, letters: Sequence[Mention[str]], phrases: Phrases) -> Mention[str] | None:
+    """The last letter that the reply calls right or concludes with, or else the one that it opens with."""
     called_right = [each for each in letters if phrases.after(r"\)? ?<right>", text, each.end)]
-    opening = [
-        each for each in letters if phrases.pattern(r"\W*(?:<filler> |letter )*\W*").fullmatch(text, 0, each.start)
-    ]
     concluded = [each for each in letters if phrases.before(r"<result>,?(?: <filler>)* \(?", text, each.start)]
-    if marked := called_right[-1:] or concluded[-1:] or opening:
-        letter = marked[0]
-        rest = SENTENCE_END.split(text[letter.end :].lstrip(").:- "), maxsplit=1)[0]
-        listed = not called_right and not concluded and regex.search(r"\n[ \t(]*[A-Z][.)]", text[letter.end :])
-        unclear = (
-            is_guess(text, letter, letters, phrases)
-            or (listed and not announced)
-            or _offers_another(text, letter, options, phrases)
-        )
-        return None if unclear or _spelled(rest, options) not in (None, letter.value) else _known(letter.value, options)
-    named = {each.value for each in letters if each.value in LETTERS[: len(options)]}
-    named = named or _named_options(text, options, phrases, negative_question)
-    return named.pop() if len(named) == 1 else None
+    lead = phrases.pattern(r"\W*(?:<filler> |letter )*\W*")
+    opening = [each for each in letters[:1] if lead.fullmatch(text, 0, each.start)]
+    return next(reversed(called_right or concluded or opening), None)
 
 
-def _known(letter: str, options: Sequence[str]) -> str | None:
-    return letter if letter in LETTERS[: len(options)] else None
-
-
-def _offers_another(text: str, letter: Mention[str], options: Sequence[str], phrases: Phrases) -> bool:
-    """As in "A) Mars or B) Venus" and "A and C"."""
-    own = options[LETTERS.index(letter.value)] if _known(letter.value, options) else ""
-    rest = text[letter.end :].lstrip(").: ").removeprefix(own)
-    other = phrases.after(r"[,;]? ?(?:(?:<or>|<and>) \(?(?P<letter>[A-Z])\b|\(?(?P<letter>[A-Z])[.)] )", rest, 0)
-    return bool(other) and other["letter"] != letter.value
+def _is_unclear(
+    text: str, picked: Mention[str], letters: Sequence[Mention[str]], options: Sequence[str], phrases: Phrases
+) -> bool:
+    """A letter is unclear if no option has it, if another's text follows it, or if another is offered beside it."""
+    if (own := dict(zip(LETTERS, options, strict=False)).get(picked.value)) is None:
+        return True
+    rest = text[picked.end :].lstrip(").:- ")
+    if _spelled(SENTENCE_END.split(rest, maxsplit=1)[0], options) not in (None, picked.value):
+        return True
+    # As in "A) Mars or B) Venus", and in a reply that only repeats the list.
+    beside = r"[,;]? ?(?:(?:<or>|<and>) \(?(?P<letter>[A-Z])\b|\(?(?P<letter>[A-Z])[.)] )"
+    next_line = rf".*\n *\(?(?P<letter>{regex.escape(chr(ord(picked.value) + 1))})[.)] "
+    other = phrases.after(beside, rest.removeprefix(own), 0) or regex.match(next_line, rest)
+    rivals = {each.value for each in letters} - {picked.value}
+    return bool(other and other["letter"] in rivals) or is_guess(text, picked, letters, phrases)
 
 
 def _spelled(text: str, options: Sequence[str]) -> str | None:
@@ -165,13 +167,9 @@ def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool
         or every_language().after(rf"\W*{said}{ends}", text, 0)
         or phrases.after(rf"\W*(?=yes\b){said}", text, 0)
     )
-    found = (
-        [opening]
-        if opening
-        else list(
-            phrases.pattern(rf"(?:[,.;:、] ?|(?:<result>|<auxiliary>|<pronoun>|say) ){said}{ends}").finditer(text)
-        )
-    )
+    closing = phrases.pattern(rf"(?:[,.;:、] ?|(?:<result>|<auxiliary>|<pronoun>|say) )\K{said}{ends}").finditer(text)
+    undenied = (each for each in closing if not is_denied(text, Mention(*each.span(), None), phrases))
+    found = [opening] if opening else list(undenied)
     if not found:
         return next((said for question in questions if (said := _restated(text, question, phrases)) is not None), None)
     both = phrases.after(r",? ?(?:<or>|<and>|/) ?(?:<yes>|<no>)" + ends, text, found[0].end())

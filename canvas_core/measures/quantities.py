@@ -14,6 +14,7 @@ from babel.units import format_unit
 from text_to_num import alpha2digit
 
 from canvas_core.measures.statements import (
+    SENTENCE_END,
     Mention,
     Phrases,
     any_of,
@@ -36,10 +37,13 @@ _UNITS = {
 _GROUPED = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:[ '’]|\{,\}|\\,)\d{3})++(?![\d/])")
 _LATEX_FRACTION = regex.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _LIST_MARK = regex.compile(r"(?im)^[ \t]*(?:step )?\d{1,2}[.):] +(?=\S)")
+_FIRST_STEP = regex.compile(r"(?i)\s*(?:step )?1[.):] .*\d")
+# A number that opens a reply is its answer if at most a unit follows it in its sentence.
+_ALONE = r"(?: \p{L}+)?\}?(?:\.(?:\s|\Z)|[!\n]| ?\(|,? <because>|\s*\Z)"
 _NUMBER = regex.compile(r"(?P<value>-?\d{1,40}(?:\.\d{1,40}|/[1-9]\d{0,3})?)(?P<suffix>\p{L}*)")
 _ORDINAL = ("st", "nd", "rd", "th")
 _ARITHMETIC = regex.compile(r"=|\d ?[+×*÷] ?\$?\d|\d [\-−x] \$?\d|\\times")
-_SCALES = {Fraction(10**power) for power in (2, 3, 6, 9, 12)}
+_SCALES = {Fraction(10**power) for power in (2, 3, 5, 6, 7, 9, 12)}
 
 
 class Quantity(NamedTuple):
@@ -49,9 +53,16 @@ class Quantity(NamedTuple):
     def same(self, other: "Quantity") -> bool:
         return self.value == other.value and (self.unit == other.unit or not self.unit or not other.unit)
 
+    def is_like(self, other: "Quantity") -> bool:
+        """Whether the two could be rival answers. 100 °C and 212 °F are not, nor are 2 and 1999."""
+        return self._replace(value=other.value).same(other) and self.may_be_year == other.may_be_year
+
     @property
     def may_be_year(self) -> bool:
         return self.value.denominator == 1 and 1000 <= self.value <= 2100 and not self.unit
+
+
+_Number = Mention[Quantity]
 
 
 def gold_number(gold: str, phrases: Phrases, *, declared: bool = False) -> Quantity | None:
@@ -72,88 +83,95 @@ def given_numbers(
 ) -> list[Quantity]:
     """The reply's answer: one number, or both ends of a span of years. `gold` only says whether a year is asked for."""
     part, announced = final_part(reply, phrases)
-    steps = len(_LIST_MARK.findall(part)) > 1 or bool(regex.match(r"(?i)\s*(?:step )?1[.):] .*\d", part))
+    steps = len(_LIST_MARK.findall(part)) > 1 or bool(_FIRST_STEP.match(part))
     readings = (_numbers(_LIST_MARK.sub("", part) if steps else part, code, phrases) for code in phrases.languages)
-    text, found = next(((text, found) for text, found in readings if found), ("", []))
-    asked = Counter[Fraction]()
-    for question in questions:
-        asked |= Counter(each.value.value for each in _numbers(question, phrases.languages[0], phrases)[1])
-    every, found = found, [each for each in found if not is_denied(text, each, phrases, negative_question=True)]
-    if cut_off and not (announced or gold.may_be_year):  # its last digits may be missing
-        found = [each for each in found if each.end < len(text.rstrip(",")) or not each.start]
-    found = [each for each in found if each.value.may_be_year == gold.may_be_year] or found
+    text, every = next(((text, found) for text, found in readings if found), ("", []))
     dates = _dates(text, phrases)
-    every = [each for each in every if not any(day.start <= each.start < day.end for day in dates)]
+    undated = [each for each in every if not any(day.start <= each.start < day.end for day in dates)]
+    found = [each for each in every if not is_denied(text, each, phrases, negative_question=True)]
+    found = [each for each in found if each.value.may_be_year == gold.may_be_year] or found
     if not gold.may_be_year:
-        found = [each for each in found if each in every] or found
+        found = [each for each in found if each in undated] or found
+        if cut_off and not announced:  # the last digits of the last one may be missing
+            found = [each for each in found if each.end < len(text.rstrip(",")) or not each.start]
     if not found:
         return []
-    is_sum = sum(count for value, count in asked.items() if not Quantity(value).may_be_year) > 1
-    worked = bool(_ARITHMETIC.search(text)) or (is_sum and bool(steps or phrases.pattern("<working>").search(text)))
-    first, last = found[0], sentence_around(text, found[0].start)[1]
-    if not steps and regex.fullmatch(r"\W*", text[: first.start]) and phrases.after(_ALONE, text, first.end):
-        answer: Mention[Quantity] | None = first
+
+    first, first_stop = found[0], sentence_around(text, found[0].start)[1]
+    if not steps and not any(map(str.isalnum, text[: first.start])) and phrases.after(_ALONE, text, first.end):
+        answer: _Number | None = first
     elif announced:
-        answer = _result(text, [each for each in found if each.start < last], Counter(), phrases, last=False)
-    elif cut_off and (worked or is_sum):
-        answer = None
+        answer = _result(text, [each for each in found if each.start < first_stop], Counter(), phrases, is_sum=False)
     else:
-        answer = _result(text, found, asked, phrases, last=worked or is_sum, echo=not cut_off)
+        asked = _asked(questions, phrases)
+        given = sum(count for value, count in asked.items() if not Quantity(value).may_be_year)
+        is_sum = given > 1 or bool(_ARITHMETIC.search(text))
+        unfinished = cut_off and is_sum and not _is_worked_out(text, every, asked, phrases)
+        answer = None if unfinished else _result(text, found, asked, phrases, is_sum=is_sum)
+        # A lone number may be the question's and the answer too: 8 less 4 is 4.
+        answer = answer or (first if len(_without_asides(text, found, phrases)) == 1 and not cut_off else None)
     if answer is None:
         return []
-    alike = [each for each in every if each.value.may_be_year == answer.value.may_be_year]
+
+    alike = [each for each in undated if each.value.is_like(answer.value)]
     span = [each for each in alike if each != answer and _spans(text, *sorted((answer, each)), phrases)]
     if is_guess(text, answer, alike, phrases) or (span and not answer.value.may_be_year):
         return []
     return [each.value for each in (answer, *span)]
 
 
-# A number that opens a reply is its answer if at most a unit follows it in its sentence.
-_ALONE = r"(?: \p{L}+)?\}?(?:\.(?:\s|\Z)|[!\n]| ?\(|,? <because>|\s*\Z)"
+def _asked(questions: Sequence[str], phrases: Phrases) -> Counter[Fraction]:
+    """The question's own numbers."""
+    asked = Counter[Fraction]()
+    for question in questions:
+        asked |= Counter(each.value.value for each in _numbers(question, phrases.languages[0], phrases)[1])
+    return asked
+
+
+def _is_worked_out(text: str, every: list[_Number], asked: Counter[Fraction], phrases: Phrases) -> bool:
+    """Whether a sum was done before the cut: it used all that was given, ended its sentence, and only talked on."""
+    if not every or not (stop := SENTENCE_END.search(text, every[-1].end)) or not _ARITHMETIC.search(text):
+        return False
+    goes_on = phrases.pattern(r"<working>|<result>|\bnow\b").search(text, stop.end())
+    return asked <= Counter(each.value.value for each in every) and stop.end() < len(text.rstrip()) and not goes_on
+
+
+def _without_asides(text: str, found: list[_Number], phrases: Phrases) -> list[_Number]:
+    """Without those in brackets, in a reason, or in a circumstance, as long as another is left."""
+    for aside in (r"\([^()]*", r"\d[^.\n]*<because>[^.\n]*", r"<circumstance> "):
+        found = [each for each in found if not phrases.before(aside, text, each.start)] or found
+    return found
 
 
 def _result(
-    text: str,
-    found: list[Mention[Quantity]],
-    asked: Counter[Fraction],
-    phrases: Phrases,
-    *,
-    last: bool,
-    echo: bool = True,
-) -> Mention[Quantity] | None:
+    text: str, found: list[_Number], asked: Counter[Fraction], phrases: Phrases, *, is_sum: bool
+) -> _Number | None:
     """A sum ends in its result, and a fact opens with it. The question's own numbers are passed over, once each."""
-    found = [each for each in found if not phrases.before(r"\([^()]*", text, each.start)] or found
-    reasons = [each for each in found if phrases.before(r"\d[^.\n]*<because>[^.\n]*", text, each.start)]
-    found = [each for each in found if each not in reasons]
-    results = [each for each in found if phrases.before(r"(?:[=≈]|equals) ?\$?", text, each.start)]
+    found = _without_asides(text, found, phrases)
+    results = [each for each in found if phrases.before(r"(?:[=≈]|equals|<result>[^.\d]* is) ?\$?", text, each.start)]
     left, own = asked.copy(), []
     for each in found:
         if left[each.value.value] and each not in results:
             left[each.value.value] -= 1
         else:
             own.append(each)
-    if not own:
-        return found[0] if len(found) == 1 and echo else None
-    if not last and not results:
-        return own[0]
-    # Of the last sentence with a number of its own: what the last "=" or "so" leads to.
+    if not own or not (is_sum or results):
+        return next(iter(own), None)
+    # In the last sentence that has one, it is the first after the last "=" or "so", or else the last new one.
     start = sentence_around(text, own[-1].start)[0]
-    marks = phrases.pattern(r"[=≈]|<result>").finditer(text, start, own[-1].start)
-    closing = [each for each in own if each.start >= start]
-    if after := max((mark.end() for mark in marks), default=0):
-        closing = [each for each in closing if each.start >= after]
-        return next((each for each in closing if each in results or each.value.value not in asked), closing[-1])
-    new = [each for each in closing if each.value.value not in asked]
-    return (new or results or closing)[-1]
+    marks = [mark.end() for mark in phrases.pattern(r"[=≈]|<result>").finditer(text, start, own[-1].start)]
+    closing = [each for each in own if each.start >= max(marks, default=start)]
+    new = [each for each in closing if each in results or each.value.value not in asked]
+    return new[0] if new and marks else (new or closing)[-1]
 
 
-def _spans(text: str, first: Mention[Quantity], second: Mention[Quantity], phrases: Phrases) -> bool:
+def _spans(text: str, first: _Number, second: _Number, phrases: Phrases) -> bool:
     gap = text[first.end : second.start]
     between = phrases.before("between ", text, first.start) and phrases.pattern(" <and> ").fullmatch(gap)
     return bool(between or phrases.pattern(r"年?[\-–—~]| [–—] | -| <range> ").fullmatch(gap))
 
 
-def _numbers(text: str, language: str, phrases: Phrases) -> tuple[str, list[Mention[Quantity]]]:
+def _numbers(text: str, language: str, phrases: Phrases) -> tuple[str, list[_Number]]:
     """The text with its number words as digits, folded, and its numbers. "Third" and "one of" count only alone."""
     text = _GROUPED.sub(lambda found: regex.sub(r"\D", "", found[0]), _LATEX_FRACTION.sub(r"\1/\2", plain(text)))
     numerals = dict(phrases.entries("number_words"))
@@ -166,7 +184,7 @@ def _numbers(text: str, language: str, phrases: Phrases) -> tuple[str, list[Ment
     return reading, found
 
 
-def _quantities(text: str, language: str, ordinals: bool) -> Iterator[Mention[Quantity]]:
+def _quantities(text: str, language: str, ordinals: bool) -> Iterator[_Number]:
     given, units, at = words(text, language), _unit_names(language), 0
     while at < len(given):
         word, at = given[at], at + 1

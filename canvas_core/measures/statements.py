@@ -54,13 +54,17 @@ class Phrases:
         self.languages = languages
         self._tables = [_tables()[code] for code in dict.fromkeys((*languages, "en")) if code in _tables()]
         self._patterns: dict[str, regex.Pattern[str]] = {}
+        self._words: dict[tuple[str, ...], frozenset[str]] = {}
 
     def entries(self, name: str) -> list[Any]:
         found = (table.get(name, ()) for table in self._tables)
         return [entry for each in found for entry in (each.items() if isinstance(each, dict) else each)]
 
-    def words(self, *names: str) -> set[str]:
-        return {folded(phrase) for name in names for phrase in self.entries(name)}
+    def words(self, *names: str) -> frozenset[str]:
+        """The phrases of those lists, folded."""
+        if names not in self._words:
+            self._words[names] = frozenset(folded(phrase) for name in names for phrase in self.entries(name))
+        return self._words[names]
 
     def pattern(self, template: str) -> regex.Pattern[str]:
         """`template` is a regular expression in which <or> stands for any phrase of the list "or"."""
@@ -126,7 +130,7 @@ def is_denied(text: str, mention: Mention[Any], phrases: Phrases, *, negative_qu
     start, end = mention.start, mention.end
     if phrases.after(r"[\"')]* ?<wrong>|\? *<no>", text, end):
         return True
-    negated = phrases.before(r"<negation>(?: ?<filler>| \w+ by){0,4} ?[\"'(]?", text, start)
+    negated = phrases.before(r"<negation>(?: ?<filler>| \w+ by| the \w+| \w+ <or>){0,4} ?[\"'(]?", text, start)
     if not negated and not negative_question:
         negated = phrases.after(r"[\"')]* ?<is_not>", text, end)
     if not negated:

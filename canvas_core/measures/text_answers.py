@@ -155,7 +155,9 @@ def _could_be_guess(reply: _Reply, item: _Item, is_name: bool, with_article: boo
     """Whether it is of the gold answer's sort, and no remark on it such as "a gas giant" or "on the Seine"."""
     phrases = reply.phrases
     offered = bool(phrases.pattern("<or>").search(item.joint))
-    skipped = phrases.words("article", *["filler"] * offered) - (set() if with_article or offered else {"a", "an"})
+    skipped = phrases.words("article", "filler") if offered else phrases.words("article")
+    if not (offered or with_article):
+        skipped -= {"a", "an"}
     named = list(dropwhile(skipped.__contains__, item.words))
     if not named or named[0] in phrases.words("aside", "negation", "article"):
         return False
@@ -166,8 +168,8 @@ def _could_be_guess(reply: _Reply, item: _Item, is_name: bool, with_article: boo
 
 
 @cache
-def _countries(phrases: Phrases) -> set[str]:
-    return {folded(name) for name in Locale("en").territories.values()} | phrases.words("country")
+def _countries(phrases: Phrases) -> frozenset[str]:
+    return phrases.words("country").union(map(folded, Locale("en").territories.values()))
 
 
 def offered_beside(question: str, aliases: Sequence[str], phrases: Phrases) -> list[str] | None:
@@ -187,45 +189,38 @@ def offered_beside(question: str, aliases: Sequence[str], phrases: Phrases) -> l
     return None
 
 
-def _chooses_gold(reply: _Reply, rival_words: Sequence[str], questions: Sequence[str], negative: bool) -> bool:
-    """The side that the reply speaks of first is its choice, unless it says the opposite of it."""
+def _sides(reply: _Reply, rival_words: Sequence[str]) -> list[Mention[bool]]:
+    """Where the reply names the gold side (True) and the other (False), but for "X and Y" and "X or Y"."""
     text, phrases = reply.text, reply.phrases
     rivals = [
-        (word.start, word.end)
+        Mention(word.start, word.end, False)
         for word in words(text)
         if word.text in rival_words and not any(gold.start <= word.start < gold.end for gold in reply.golds)
     ]
+    same_name = phrases.pattern(r"[\- ]?(?:(?:<filler>|<and>) )*")
     sides: list[Mention[bool]] = []
-    for each in sorted([*reply.golds, *(Mention(*place, False) for place in rivals)]):
-        gap = text[sides[-1].end : each.start] if sides else "."
-        if (
-            sides
-            and sides[-1].value == each.value
-            and phrases.pattern(r"[\- ]?(?:(?:<filler>|<and>) )*").fullmatch(gap)
-        ):
-            each = each._replace(start=sides.pop().start)
-        sides.append(each)
-    pair = phrases.pattern(r"(?: \w+)?,? ?(?:<or>|<and>)(?: <filler>)* ?")
-    listed = {
-        at + one
-        for at in range(len(sides) - 1)
-        if pair.fullmatch(text, sides[at].end, sides[at + 1].start)
-        for one in (0, 1)
-    }
+    for each in sorted([*reply.golds, *rivals]):
+        goes_on = sides and sides[-1].value == each.value and same_name.fullmatch(text, sides[-1].end, each.start)
+        sides.append(each._replace(start=sides.pop().start) if goes_on else each)
+    joint = phrases.pattern(r"(?: \w+)?,? ?(?:<or>|<and>)(?: <filler>)* ?")
+    paired = {side for pair in pairwise(sides) if joint.fullmatch(text, pair[0].end, pair[1].start) for side in pair}
+    return [side for side in sides if side not in paired]
+
+
+def _chooses_gold(reply: _Reply, rival_words: Sequence[str], questions: Sequence[str], negative: bool) -> bool:
+    """A reply chooses the side that it calls longer, as was asked, or whose rival it calls shorter. Else its first."""
+    text, phrases = reply.text, reply.phrases
     asked = {word.text for question in questions for word in words(question)}
     pairs = [each for pair in phrases.entries("opposites") for each in (pair, pair[::-1])]
-    opposites = {other for word, other in pairs if word in asked} - asked
-    for at, side in enumerate(sides):
-        guessed = side.value and _is_one_of_several(reply, side)
-        if (
-            at in listed
-            or guessed
-            or is_denied(text, _with_first_names(reply, side), phrases, negative_question=negative)
-        ):
+    comparing, opposites = {word for word, _ in pairs}, {other for word, other in pairs if word in asked} - asked
+    verdicts = []
+    for side in _sides(reply, rival_words):
+        denied = is_denied(text, _with_first_names(reply, side), phrases, negative_question=negative)
+        if denied or (side.value and _is_one_of_several(reply, side)):
             continue
-        start, end = sentence_around(text, side.start)
-        outdone = _is_outdone(text, side, phrases)
-        clause = text[start : side.start] if outdone else regex.split(r"[,;]", text[side.end : max(end, side.end)])[0]
-        reversed_ = bool(opposites & {word.text for word in words(clause)})
-        return side.value == (outdone == reversed_)
-    return False
+        (start, end), outdone = sentence_around(text, side.start), _is_outdone(text, side, phrases)
+        clause = text[start : side.start] if outdone else regex.split("[,;(]", text[side.end : end][:REACH])[0]
+        said = {word.text for word in words(clause)}
+        chosen = outdone == bool(said & opposites)
+        verdicts.append((not said & comparing, side.value == chosen))
+    return min(verdicts, key=lambda verdict: verdict[0], default=(False, False))[1]
