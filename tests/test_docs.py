@@ -1,36 +1,47 @@
-"""The manual's links lead somewhere, and its headline figures are those of the shipped runs."""
+"""The manual's links lead somewhere, its commands exist, and its results are those of the shipped runs."""
 
+import json
 import re
+import shlex
 from functools import cache
 from pathlib import Path
 
 import pytest
+import typer
 
-from canvas_core import open_run
+from canvas_core import cli, open_run
 from canvas_core.data_files import PRECOMPUTED
 from tests.shipped import CONVERSATIONS, raw_rows
+from ui import launch
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-DEFAULT, SMALLER, MINTAKA = "runs/everyday-2B", "runs/everyday-MoE", "runs/mintaka-2B"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+EVERYDAY = DEFAULT, MOE, SMOL = "runs/everyday-2B", "runs/everyday-MoE", "runs/everyday-SmolLM3"
+MINTAKA = "runs/mintaka-2B", "runs/mintaka-MoE"
+PROGRAMS = {"canvas": typer.main.get_command(cli.app), "canvas-app": typer.main.get_command(launch.app)}
+OTHER_PROGRAMS_FLAGS = {"--build-arg", "--gpus"}
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+shipped = cache(lambda run: open_run(PRECOMPUTED / run))
 
 
 def prose(path):
     return re.sub(r"```.*?```", "", path.read_text("utf-8"), flags=re.DOTALL)
 
 
-def said(name):
+@cache
+def said(name="docs/results.md"):
     """On one line, and with nothing in bold."""
     return " ".join(prose(ROOT / name).replace("**", "").replace("−", "-").split())
 
 
 @cache
-def table(run, key):
-    return open_run(PRECOMPUTED / run).table(key)
+def table(run, key, against=None):
+    return shipped(run).table(key, against=against).to_dict("records")
 
 
-def line(run, key, **cells):
-    (found,) = (row for row in table(run, key).to_dict("records") if cells.items() <= row.items())
+def line(run, key, rival=None, **cells):
+    (found,) = (row for row in table(run, key, rival) if cells.items() <= row.items())
     return found
 
 
@@ -38,19 +49,55 @@ def ranked(run, variant, subset="all"):
     return line(run, "ranking", variant=variant, subset=subset)
 
 
+def gain(run, variant="canvas", condition="all"):
+    return line(run, "gains", variant=variant, condition=condition)
+
+
+def lead(run, variant, rival):
+    return line(run, "against", rival, variant=variant, condition="all")
+
+
+def is_clear(row, name="correct_gain"):
+    return row[name + "_low"] > 0
+
+
 @cache
-def costs(run="latency-2B"):
-    """By method: its time over base's."""
-    rows = raw_rows(run)
-    total = {name: sum(row["answers"][name]["alone_ms"] for row in rows) for name in rows[0]["answers"]}
-    return {name: each / total["base"] for name, each in total.items() if name != "base"}
+def mean_ms():
+    rows = raw_rows("latency-2B")
+    return {name: sum(row["answers"][name]["alone_ms"] for row in rows) / len(rows) for name in rows[0]["answers"]}
+
+
+def cost(variant):
+    return f"{mean_ms()[variant] / mean_ms()['base']:.1f}"
 
 
 def interval(row, name, style="z.0f"):
     return f"{row[name]:{style}} ({row[name + '_low']:{style}} to {row[name + '_high']:{style}})"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def cells(*texts):
+    return f"| {' | '.join(texts)} |"
+
+
+def won_and_broken(run, variant):
+    if variant not in {row["variant"] for row in table(run, "ranking")}:
+        return "not fitted"
+    row = ranked(run, variant)
+    return f"{interval(row, 'won_back')}; {row['breaks']:.1f}"
+
+
+def right_in_english_and_mixed(run):
+    row = ranked(run, "canvas")
+    return row["base_correct"] + row["loss"], row["base_correct"]
+
+
+def flags_of(command):
+    """Its own, and those of the commands under it."""
+    own = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
+    return own.union({"--help"}, *map(flags_of, getattr(command, "commands", {}).values()))
+
+
+@each_page
 def test_each_link_leads_to_a_file_and_its_heading(page):
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
         name, _, anchor = link.partition("#")
@@ -61,48 +108,121 @@ def test_each_link_leads_to_a_file_and_its_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], link
 
 
-def test_the_readmes_ranking_is_that_of_the_shipped_run():
+@each_page
+def test_each_command_and_flag_exists(page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), flags=re.DOTALL)).replace("\\\n", " ")
+    spans = re.findall(r"`([^`]+)`", prose(page))
+    typed = re.findall(r"(?:^| )(canvas(?:-app)? .*)", blocks, flags=re.MULTILINE)
+    for text in typed + [span for span in spans if re.match(r"canvas(-app)?\s", span)]:
+        program, *words = shlex.split(text, comments=True)
+        command = PROGRAMS[program]
+        while hasattr(command, "commands") and words and not words[0].startswith("-"):
+            assert words[0] in command.commands, text
+            command = command.commands[words.pop(0)]
+        assert {word for word in words if word.startswith("--")} <= flags_of(command), text
+
+    alone = {word for span in spans if span.startswith("--") for word in span.split() if word.startswith("--")}
+    assert alone <= OTHER_PROGRAMS_FLAGS.union(*map(flags_of, PROGRAMS.values()))
+
+
+def test_the_readmes_figures():
     readme = said("README.md")
     for variant in ("recommended", "translate", "learned", "prompt", "canvas", "rand"):
-        rows = [ranked(run, variant) for run in (DEFAULT, SMALLER)]
-        cells = "".join(f"| {interval(row, 'won_back')} | {row['breaks']:.0f} " for row in rows)
-        assert re.search(rf"`{variant}`[^|]*" + re.escape(f"{cells}| {costs()[variant]:.1f} |"), readme)
-    for variant in ("recommended", "learned"):
-        hard = ranked(MINTAKA, variant)
-        share = interval(hard, "won_back").replace(" (", "% (")
-        assert f"wins back {share} and breaks {hard['breaks']:.0f}%" in readme
-    default, smaller = ((row["base_correct"] + row["loss"], row["base_correct"]) for row in rows)
-    assert f"On {rows[0]['n']} easy questions" in readme
-    assert "gets {:.0f}% right in English and {:.0f}% when".format(*default) in readme
-    assert "gets {:.0f}% and {:.0f}%".format(*smaller) in readme
+        row = ranked(DEFAULT, variant)
+        figures = cells(interval(row, "won_back"), f"{row['breaks']:.0f}", cost(variant))
+        assert re.search(rf"`{variant}`[^|]*" + re.escape(figures), readme), figures
+    assert f"On {row['n']} easy questions" in readme
+    assert "gets {:.0f}% right in English and {:.0f}% when".format(*right_in_english_and_mixed(DEFAULT)) in readme
+    for variant in ("recommended", "translate", "learned"):
+        split = line(DEFAULT, "gain-split", variant=variant)
+        assert split["correct_gain_rest"] < split["correct_gain"] / 2
 
 
-def test_the_codemixqa_figures_are_those_of_the_shipped_run():
+def test_the_ranking_on_easy_questions():
+    assert cells("Rows", *(str(ranked(run, "canvas")["n"]) for run in EVERYDAY)) in said()
+    for rights in zip(*map(right_in_english_and_mixed, EVERYDAY), strict=True):
+        assert cells(*(f"{each:.1f}" for each in rights)) in said()
+    for variant in {row["variant"] for row in table(DEFAULT, "ranking")}:
+        assert cells(f"`{variant}`", *(won_and_broken(run, variant) for run in EVERYDAY), cost(variant)) in said()
+    assert f"A base answer took {mean_ms()['base'] / 1000:.1f} s" in said()
+
+
+def test_what_is_said_of_the_best_methods():
+    assert all(lead(DEFAULT, variant, "translate")["correct_gain_high"] > 0 for variant in ("learned", "recommended"))
+    for run in EVERYDAY:
+        split = line(run, "gain-split", variant="recommended")
+        assert f"from {split['correct_gain']:.1f} to {split['correct_gain_rest']:.1f} " in said()
+    for run in (DEFAULT, MOE):
+        assert f"by {interval(lead(run, 'recommended', 'prompt'), 'correct_gain', '.1f')}" in said()
+    assert not is_clear(lead(SMOL, "recommended", "prompt"))
+    assert [is_clear(lead(run, "learned", "prompt")) for run in (DEFAULT, MOE)] == [True, False]
+    on_card = (ranked(MOE, variant, "on-card")["won_back"] for variant in ("translate", "recommended"))
+    assert "`translate` wins back {:.0f}% and the recommended answer only {:.0f}%".format(*on_card) in said()
+    carried = (interval(ranked(MOE, "learned-mintaka", subset), "won_back") for subset in ("all", "out-of-fit"))
+    assert "wins back {} percent on the MoE, and {}".format(*carried) in said()
+
+
+def test_what_is_said_of_canvas():
+    assert not any(is_clear(gain(run, condition=condition)) for run in EVERYDAY for condition in ("all", "gf-src"))
+    assert all(is_clear(lead(run, "canvas", "rand")) for run in (DEFAULT, MOE))
+    helped = (interval(gain(run, condition="gf-tgt"), "correct_gain", ".1f") for run in (DEFAULT, MOE))
+    assert "by {} and {} points".format(*helped) in said()
+    assert f"score by {interval(gain(MOE, condition='gf-src'), 'correct_gain', '.1f')}" in said()
+
+
+def test_the_figures_on_harder_questions():
+    for run in MINTAKA:
+        rights = right_in_english_and_mixed(run)
+        assert "from {:.0f}% to {:.0f}% on {}".format(*rights, ranked(run, "canvas")["n"]) in said()
+    for variant in ("translate", "learned", "recommended", "canvas"):
+        assert cells(f"`{variant}`", *(won_and_broken(run, variant) for run in MINTAKA)) in said()
     right = [row["answers"]["base"]["correct"] for row in raw_rows("codemixqa-2B")]
-    assert f"it gets {sum(right)} of {len(right)} rows right" in said("docs/results.md")
+    assert f"it gets {sum(right)} of {len(right)} rows right" in said()
     for variant in ("canvas", "rand"):
-        row = line("runs/codemixqa-2B", "gains", variant=variant, condition="all")
-        assert interval(row, "f1_gain", "+.1f") in said("docs/results.md")
+        assert interval(gain("runs/codemixqa-2B", variant), "f1_gain", "+.1f") in said()
 
 
-def test_the_readmes_conversation_figures_are_those_of_the_shipped_run():
-    plain, steered = (line(CONVERSATIONS, "recall", direction="All", variant=name) for name in ("plain", "steered"))
-    assert f"falls from {plain['recall']:.1f}% to {steered['recall']:.1f}% of {plain['n']} replies" in said("README.md")
+def test_the_figures_on_the_papers_claims():
+    def effect(run, measure="anchor bias"):
+        return line(run, "frame-effect", measure=measure)
+
+    for cell in (
+        lambda run: interval(effect(run), "effect", ".2f"),
+        lambda run: f"{effect(run, 'anchor bias, equal ρ')['effect']:.2f}",
+        lambda run: f"{line(run, 'movement', variant='canvas', condition='all')['eta']:.0%}",
+        lambda run: interval(gain(run), "f1_gain", "+.1f"),
+    ):
+        assert cells(*map(cell, EVERYDAY)) in said()
+    assert all(is_clear(effect(run), "effect") for run in (*MINTAKA, "runs/codemixqa-2B"))
+    english, other = ([line(run, "frames", condition=each) for run in EVERYDAY] for each in ("gf-src", "gf-tgt"))
+    assert [row["anchor_bias"] > 0 for row in english] == [False, False, True]
+    assert all(ours["f1_change"] < theirs["f1_change"] for ours, theirs in zip(english, other, strict=True))
 
 
-def test_the_tables_of_results_are_those_of_the_shipped_runs():
-    for run in (DEFAULT, SMALLER, MINTAKA, "runs/mintaka-MoE", "runs/everyday-SmolLM3"):
-        for variant in set(table(run, "ranking").variant):
-            row, card = ranked(run, variant), ranked(run, variant, "on-card")
-            rest = line(run, "gain-split", variant=variant)["correct_gain_rest"]
-            cells = [interval(row, "won_back"), f"{card['won_back']:z.0f}", f"{row['breaks']:.1f}"]
-            cells += [f"{row['correct_gain']:+z.1f}", f"{rest:+z.1f}"]
-            assert f"| `{variant}` | {' | '.join(cells)} |" in said("docs/results.md")
-    quickest_first = sorted(costs(), key=costs().get)
-    assert " | ".join(f"`{name}`" for name in quickest_first) in said("docs/results.md")
-    for run in ("latency-2B", "latency-MoE"):
-        assert " | ".join(f"{costs(run)[name]:.2f}" for name in quickest_first) in said("docs/results.md")
-    for variant in set(table(CONVERSATIONS, "recall").variant):
-        row = line(CONVERSATIONS, "recall", direction="All", variant=variant)
-        cells = [interval(row, name, ".1f") for name in ("fidelity", "recall", "both")]
-        assert f"| {' | '.join(cells)} |" in said("docs/conversations.md")
+def test_the_figures_of_the_controls():
+    assert interval(table("runs/sweep-MoE", "span-sweep")[-1], "over_canvas", "+.1f") in said()
+    sweeps = (row for key in ("span", "schedule", "tagger") for row in table("runs/sweep-MoE", f"{key}-sweep"))
+    assert not any(is_clear(row, "f1_gain") for row in sweeps)
+    assert f"from 1 to {line('runs/word-order-MoE', 'word-order', condition='src-tgt-order')['scaled']:.2f}" in said()
+    for run in ("runs/pivot-MoE", "runs/everyday-1.7B"):
+        assert interval(gain(run), "f1_gain", "+.1f") in said()
+
+
+def test_the_figures_on_conversations():
+    for row in (row for row in table(CONVERSATIONS, "recall") if row["direction"] == "All"):
+        assert cells(f"`{row['variant']}`", *(interval(row, name, ".1f") for name in ("fidelity", "recall"))) in said()
+    assert f"those {row['n']} replies" in said()
+    change = line(CONVERSATIONS, "controls", direction="All", against="plain", measure="recall")
+    assert f"changes recall by {interval(change, 'lead', '+.1f')}" in said()
+
+
+def test_the_figures_on_dialogs_and_retrieval():
+    rows = [row for run in ("", "-by-dialog", "-by-question") for row in table(f"tasks/dialogs{run}", "dialogs")]
+    steered = [row for row in rows if (row["mix"], row["variant"]) == ("all", "canvas")]
+    counts = (sum(row[name] for row in steered) for name in ("fixed", "n", "broken"))
+    assert "mends {:.0f} of the default model's {} answers and breaks {:.0f}.".format(*counts) in said()
+    for run in ("tasks/xquad", "tasks/xquad-retrieved"):
+        assert interval(gain(run), "f1_gain", "+.1f") in said()
+    recalls = json.loads((PRECOMPUTED / "tasks/xquad-recall.json").read_bytes())["tables"]["recall"]["rows"]
+    (_, _, n, english, *_), spliced = recalls[0], [row[3] for row in recalls if row[1] == "mixed"]
+    assert f"{english:.0f}% of {n} English questions, and for {min(spliced):.0f} to {max(spliced):.0f}%" in said()

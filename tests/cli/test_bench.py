@@ -145,9 +145,7 @@ def test_text_from_a_file_stays_text_at_the_terminal(tmp_path):
 
 
 def test_the_docs_list_every_flag_and_table():
-    pages = (
-        ROOT / "docs" / f"{name}.md" for name in ("study", "formats", "comparing", "endpoints", "reports", "paper")
-    )
+    pages = (ROOT / "docs" / f"{name}.md" for name in ("usage", "methods", "study", "reference"))
     docs = "".join(page.read_text(encoding="utf-8") for page in pages)
     commands = typer.main.get_command(bench.bench_app).commands.values()
     options = {(option.secondary_opts or option.opts)[0] for command in commands for option in command.params}
@@ -156,6 +154,8 @@ def test_the_docs_list_every_flag_and_table():
 
 
 def test_the_docs_list_no_table_that_does_not_exist():
-    listing = (ROOT / "docs" / "reports.md").read_text(encoding="utf-8").partition("| Table |")[2].partition("\n\n")[0]
+    listing = (
+        (ROOT / "docs" / "reference.md").read_text(encoding="utf-8").partition("| Table |")[2].partition("\n\n")[0]
+    )
     named = regex.findall("`([^`]+)`", "".join(line.split("|")[1] for line in listing.splitlines()[1:]))
     assert sorted(named) == sorted(TABLES)
