@@ -112,7 +112,7 @@ def recall(
         found.append([*key, *(cell for statistic in RECALL for cell in statistic.cells(lines).values())])
     note = (
         f"How often a question's own passage is among the first K of {len(passages)} English ones, with "
-        f"{retriever.name} at {retriever.revision[:7]}. Intervals resample passages."
+        f"{retriever.name} at {retriever.revision[:7]}. In intervals, a passage is one group."
     )
     columns = [*keys("language", "question"), *(column for statistic in RECALL for column in statistic.columns)]
     print(Report(tables={"recall": table("Recall on XQuAD", note, columns, found)}).model_dump_json())

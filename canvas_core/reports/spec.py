@@ -182,7 +182,8 @@ def methods_spec(key: str) -> Spec:
 
     return Spec(
         "Methods",
-        "Those that were asked for by name. The hash is of a method's source file, and of its weights if it has any.",
+        "Those that were asked for by name. The hash stands for a built-in method's version or another's source file, "
+        "and for its weights if it has any.",
         key=key,
         rows=lambda run: run.frame.rows,
         by=[each("variant", lambda lines: lines.run.described)],

@@ -168,7 +168,7 @@ def test_every_model_counts_whatever_its_result_and_counts_once():
     total = rows("across-models", *runs)[0]
     assert part(total, "n", "units", "positive", "p") == [4, 2, 1, 0.75]
     assert part(total, "f1_gain", "fixed", "broken") == [25, 2, 1]
-    assert total["f1_gain_low"] < -25 and total["f1_gain_high"] > 75, "two models rule out neither one's own gain"
+    assert part(total, "f1_gain_low", "f1_gain_high") == [-100, 100], "two models that differ so much rule nothing out"
     assert [row["run"] for row in rows("runs", *runs, runs[0])] == ["a", "again", "b"]
 
 

@@ -176,8 +176,8 @@ def _split(run: QuestionRun, order: Sequence[TableRow], origin: Source) -> Chart
     }
     about = (
         "The three parts add up to the gain. <b>Language</b>: the wrong answer was in another language, as 黑色 for "
-        "“black”. <b>Length</b>: it was cut off, or the right one is much longer, which helps because an answer need "
-        f"only contain the gold one. <b>The rest</b> is the best sign of understanding. {comparing.INTERVALS}"
+        "“black”. <b>Length</b>: it was cut off, or the right one is much longer, which gives it more chances to "
+        f"name the gold one. <b>The rest</b> is the best sign of understanding. {comparing.INTERVALS}"
     )
     figure = charts.intervals(series, "method", "part", "Gain, points")
     return Chart("gain-split", "Where each gain comes from", origin, table, figure, about)

@@ -24,7 +24,7 @@ def _runs_note(every: Sequence[Lines]) -> str:
     unfinished = ", ".join(lines.run.name for lines in every if not lines.run.stored.finished)
     return (f"Not finished: {unfinished}. " if unfinished else "") + (
         "Anchor bias is matched where a run has both counterparts, and otherwise the in-context estimate. "
-        "Scores are out of 100. Intervals resample source questions."
+        "Scores are out of 100. Intervals take the rows of a source question as one group."
     )
 
 
@@ -98,8 +98,8 @@ def cautions_on(run: LabelledRun) -> Iterator[tuple[str, str]]:
         )
         yield (
             "scores",
-            f"Some or all of its answers were scored by earlier rules, which "
-            f"differ on signs, reasoning and other scripts. {remedy}",
+            "Some or all of its answers were scored by earlier rules, which counted an answer as right wherever it "
+            f"contained the gold one. {remedy}",
         )
     if run.only_tuning:
         yield "tuning", "The built-in methods were tuned on these rows, so they give times but no ranking."

@@ -10,7 +10,7 @@ from canvas_core.tasks.questions.report.labelled_runs import EVERY_VARIANT, is_l
 answers = Spec(
     "Answers",
     "Source and target answer the question in one language; base answers the mixed one. An answer is correct if it "
-    "contains a gold alias as whole words.",
+    "gives the gold answer: the same option, number, date, yes or no, or text that it neither denies nor guesses at.",
     rows=lambda run: run.scored or run.mixed,
     by=[EVERY_VARIANT],
     statistics=[

@@ -116,12 +116,14 @@ def _unit_means(lines: Lines) -> list[float]:
 def _over_models(lines: Lines) -> statistics.Estimate:
     """Cells of one model are not independent, so they get a count of signs and no interval."""
     means = [] if lines.keys["condition"] == _EVERY_CELL else lines.once(_unit_means)
-    return statistics.mean_interval(means, range(len(means)))
+    # On two or three models, a t interval can run past what a change in F1 can be.
+    ends = statistics.mean_interval(means, range(len(means)))
+    return statistics.Estimate(*(None if end is None else min(max(end, -100.0), 100.0) for end in ends))
 
 
 across_models = Spec(
     "The gain across models",
-    "Runs with the same data and steering are pooled, each model as one unit; the interval resamples models. "
+    "Runs with the same data and steering are pooled, each model as one unit, also in the interval. "
     'p is a sign test, for a gain or two-sided. In "every cell" the units are the model-by-condition cells.',
     pool=_cohorts,
     key="data",

@@ -46,7 +46,7 @@ _TASK, _VARIANT = parts("task", _by_task), variants(lambda run: run.variants)
 
 dialogs = Spec(
     "Dialog tasks (Table 3)",
-    "A reply from which no option can be read is unparsed, and counts as wrong. Intervals resample dialogs.",
+    "A reply from which no option can be read is unparsed, and counts as wrong. In intervals, a dialog is one group.",
     rows=_dialog_rows,
     by=[_TASK, parts("mix", _by_mix), _VARIANT],
     statistics=[
