@@ -161,6 +161,15 @@ def test_it_is_drawn_in_its_own_colour_and_dash(runs, page, points, curves):
         assert trace(drawn[key])["line"] == {"color": colour_of(NAME), "dash": dash_of(NAME), "width": 2.5}, key
 
 
+def test_the_papers_claims_can_be_put_to_it(runs):
+    usual, own = (charts(runs, page="overview", claims=name)["claims"] for name in ("no such method", NAME))
+    assert usual.data().where(claim="gain").records()[0]["statement"] == "CANVAS raises F1"
+    (gain,) = own.data().where(claim="gain").records()
+    assert (gain["statement"], gain["value"] > 50) == (f"{NAME} raises F1", True)
+    assert own.data().where(claim="loss").rows == usual.data().where(claim="loss").rows
+    assert "<img" not in own.markup and "for CANVAS, Table 2" in own.markup
+
+
 def test_the_filters_choose_it_and_the_judges_verdicts(runs):
     drawn = charts(runs, page="models", method=NAME, score="judged")
     assert drawn["gain-map"].title == f"What {NAME} gains" and set(drawn["gain-map"].figure["data"][0]["z"][0]) == {100}

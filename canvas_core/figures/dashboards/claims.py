@@ -1,4 +1,7 @@
-"""The CANVAS paper's claims, each with the figure that it reports and the measurements that bear on it."""
+"""The CANVAS paper's claims, each with the figure that it reports and the measurements that bear on it.
+
+Those about CANVAS can be put to any other method.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -7,13 +10,14 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from canvas_core.figures.dashboards import paper
+from canvas_core.figures.dashboards import names, paper
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, Direction, direction
 from canvas_core.figures.markup.text import signed
 from canvas_core.reports.spec import Builder
 from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.report import anchoring, charted, controls, costs, significance
+from canvas_core.tasks.questions.report.labelled_runs import CANVAS
 
 
 class Evidence(NamedTuple):
@@ -61,11 +65,15 @@ class Finding(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def findings(runs: tuple[QuestionRun, ...]) -> list[Finding]:
-    return [Finding(claim, tuple(claim.find(runs))) for claim in _claims()]
+def findings(runs: tuple[QuestionRun, ...], method: str = CANVAS) -> list[Finding]:
+    # Only CANVAS has sweeps.
+    claims = (claim for claim in _claims(method) if method == CANVAS or claim.key != "span")
+    return [Finding(claim, tuple(claim.find(runs))) for claim in claims]
 
 
-def _claims() -> list[Claim]:
+def _claims(method: str) -> list[Claim]:
+    its, whose = names.variant(method), "" if method == CANVAS else " for CANVAS"
+
     def mean(number: int, **wanted: str) -> float:
         return reported("canvas", number).value(kind="mean", **wanted)
 
@@ -75,8 +83,11 @@ def _claims() -> list[Claim]:
     def at(value: float, number: int, digits: int = 1) -> str:
         return f"{signed(value, digits)}, Table {number}"
 
+    def steering_at(value: float, number: int, digits: int = 1) -> str:
+        return f"{signed(value, digits)}{whose}, Table {number}"
+
     def effect(name: str) -> Finder:
-        return partial(_in_rows, charted.effects, "value", effect=name)
+        return partial(_in_rows, charted.effects(method), "value", effect=name)
 
     losses = [-mean(1, measure="f1_change", condition=frame) for frame in ("gf-src", "gf-tgt")]
     gain, rand = (fmean(row["value"] for row in paper.gains() if row["variant"] == v) for v in ("canvas", "rand"))
@@ -122,34 +133,38 @@ def _claims() -> list[Claim]:
         ),
         Claim(
             "gain",
-            "CANVAS raises F1",
-            "F1, CANVAS − base",
-            at(gain, 2),
-            partial(_in_rows, charted.total_gains, "f1_gain", variant="canvas"),
+            f"{its} raises F1",
+            f"F1, {its} − base",
+            steering_at(gain, 2),
+            partial(_in_rows, charted.total_gains, "f1_gain", variant=method),
         ),
         Claim(
-            "over-rand", "CANVAS beats a random direction", "F1, CANVAS − Rand", at(gain - rand, 2), effect("over-rand")
+            "over-rand",
+            f"{its} beats a random direction",
+            f"F1, {its} − Rand",
+            steering_at(gain - rand, 2),
+            effect("over-rand"),
         ),
         Claim(
             "gain-by-frame",
-            "CANVAS gains most in the other language’s grammar",
+            f"{its} gains most in the other language’s grammar",
             "Gain in F1, GF-Tgt − GF-Src",
-            at(by_frame[1] - by_frame[0], 2),
+            steering_at(by_frame[1] - by_frame[0], 2),
             effect("gain-by-frame"),
         ),
         Claim(
             "eta",
-            "CANVAS moves the question toward the English one",
+            f"{its} moves the question toward the English one",
             "The share of the way covered, η",
-            at(over_models(18, measure="eta"), 18, 2),
-            partial(_in_rows, charted.effects, "value", effect="eta", only=_matched),
+            steering_at(over_models(18, measure="eta"), 18, 2),
+            partial(_in_rows, charted.effects(method), "value", effect="eta", only=_matched),
             2,
         ),
         Claim(
             "alpha",
-            "CANVAS steers harder in the other language’s grammar",
+            f"{its} steers harder in the other language’s grammar",
             "Steering strength α, GF-Tgt − GF-Src",
-            "+0.155, Section 4.2",
+            f"+0.155{whose}, Section 4.2",
             effect("alpha-by-frame"),
             2,
         ),
@@ -162,10 +177,10 @@ def _claims() -> list[Claim]:
         ),
         Claim(
             "pivot",
-            "CANVAS also helps with another source language",
-            "F1, CANVAS − base",
-            at(mean(7, measure="f1_gain"), 7),
-            partial(_in_rows, controls.pivot_gains, "f1_gain", variant="canvas", only=lambda run: True),
+            f"{its} also helps with another source language",
+            f"F1, {its} − base",
+            steering_at(mean(7, measure="f1_gain"), 7),
+            partial(_in_rows, controls.pivot_gains, "f1_gain", variant=method, only=lambda run: True),
         ),
         Claim(
             "word-order",
@@ -187,10 +202,10 @@ def _claims() -> list[Claim]:
         ),
         Claim(
             "cost",
-            "CANVAS adds little time",
+            f"{its} adds little time",
             f"Time added, as a share of base’s. Borne out up to the paper’s highest, {signed(slowest - 1)}",
-            at(mean(19, measure="latency_ratio") - 1, 19, 2),
-            partial(_cost, slowest),
+            steering_at(mean(19, measure="latency_ratio") - 1, 19, 2),
+            partial(_cost, slowest, method),
             2,
         ),
     ]
@@ -235,9 +250,9 @@ def _bias_and_loss(runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
             yield Evidence(f"Cells of {row['data']}", row["cells"], *ends, side, row["cells"])
 
 
-def _cost(slowest: float, runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
+def _cost(slowest: float, method: str, runs: Sequence[QuestionRun]) -> Iterator[Evidence]:
     for run in (run for run in runs if run.plain or run.only_tuning):
-        for row in (row for row in run.rows(costs.cost) if row["timed"]):
+        for row in run.rows(costs.cost_by_method, variant=method):
             side: Direction = "above" if row["ratio"] <= slowest else "below"
             side = side if row["timed"] >= FEWEST_QUESTIONS else "unclear"
             yield Evidence(run.label, row["timed"], row["ratio"] - 1, None, None, side, row["timed"], run.english_only)

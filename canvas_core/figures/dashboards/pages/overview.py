@@ -60,7 +60,11 @@ def _draw(view: View) -> Iterator[Block]:
         f"{conditions_explained(plain)}",
     )
     yield Beside(_card("reported", "The paper reports", _printed()), _card("measured", "We measure", _found(ours)))
-    yield _claims(ours)
+    methods = dict.fromkeys([CANVAS, *(name for run in ours for name in run.methods)])
+    method = given if (given := view.given.get("claims", CANVAS)) in methods else CANVAS
+    if len(methods) > 1 and not view.saved:
+        yield chips({names.variant(name): view.link(claims=name) for name in methods}, "Put the claims to")
+    yield _claims(ours, method)
 
     none = missing("Nothing is measured yet.")
     yield section("What steering gains in F1", "The paper’s figures and ours stand side by side, never mixed.")
@@ -139,8 +143,8 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
         )
 
 
-def _claims(runs: tuple[QuestionRun, ...]) -> Chart:
-    found = findings(runs)
+def _claims(runs: tuple[QuestionRun, ...], method: str) -> Chart:
+    found = findings(runs, method)
     rows = (row for each in found for row in _lines(each))
     texts = [text(name, name.capitalize()) for name in ("statement", "measure", "verdict")]
     columns = [*keys("claim", "run"), *texts, N, *estimated("value", "Value", "+.3f"), number("counts", "Counts")]
@@ -164,7 +168,7 @@ def _claim(finding: Finding) -> str:
     claim, verdict = finding.claim, finding.verdict
     evidence = "".join(_evidence(each, claim.digits) for each in finding.evidence)
     return (
-        f'<li id="claim-{claim.key}"><div><h4>{claim.statement}</h4><p>{claim.measure}</p>'
+        f'<li id="claim-{claim.key}"><div><h4>{escape(claim.statement)}</h4><p>{escape(claim.measure)}</p>'
         f"<p>Reported by the paper: {claim.printed}</p></div>"
         f'<strong class="outcome {verdict.split()[0]}">{verdict}</strong><div>{evidence}</div></li>'
     )

@@ -1,6 +1,7 @@
 """Tables that only the dashboards draw. They are in no report."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from canvas_core.tasks.questions.report.gains import GAIN_NOTE, gains
 from canvas_core.tasks.questions.report.labelled_runs import (
     ALL,
     BIAS,
-    CANVAS,
     CONDITION,
     EVERY_VARIANT,
     FRAMES,
@@ -82,18 +82,20 @@ def _effects(run: LabelledRun, method: str) -> Iterator[tuple[str, tuple[Estimat
     yield "routing-by-frame", _by_frame(with_experts, routing_bias(with_experts, "cosine"), _SRC)
 
 
-def _measured_effects(lines: Lines) -> Iterator[Lines]:
-    return (lines.noting(effect=name, value=found, n=n) for name, (found, n) in _effects(lines.run, CANVAS) if n)
+@cache
+def effects(method: str) -> Spec:
+    """The differences that the paper's claims turn on, where no other table gives them an interval."""
 
+    def measured(lines: Lines) -> Iterator[Lines]:
+        return (lines.noting(effect=name, value=found, n=n) for name, (found, n) in _effects(lines.run, method) if n)
 
-# The differences that the paper's claims turn on, where no other table gives them an interval.
-effects = Spec(
-    "Effects",
-    "Each is signed so that the paper's claim puts it above 0.",
-    rows=lambda run: run.mixed,
-    by=[Group(keys("effect"), _measured_effects)],
-    statistics=[count("n", "n", noted("n")), interval("value", "Value", "+.3f", noted("value"))],
-)
+    return Spec(
+        "Effects",
+        "Each is signed so that the paper's claim puts it above 0.",
+        rows=lambda run: run.mixed,
+        by=[Group(keys("effect"), measured)],
+        statistics=[count("n", "n", noted("n")), interval("value", "Value", "+.3f", noted("value"))],
+    )
 
 
 def steered_rows(run: LabelledRun, method: str) -> Table:
