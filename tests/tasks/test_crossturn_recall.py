@@ -3,7 +3,7 @@
 import pytest
 
 from canvas_core import Endpoint, InputError, run_crossturn
-from canvas_core.figures.dashboards import crossturn_findings
+from canvas_core.figures.dashboards.pages import conversations as page
 from canvas_core.figures.dashboards.runs import CrossturnRun
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.tasks.crossturn.data import load_conversations
@@ -127,8 +127,8 @@ def test_the_findings_say_where_steering_is_no_better(tmp_path):
     for record in run.run.records:
         record.answers["steered"] = record.answers["no-context"]
     shown = CrossturnRun("mine", run.run)
-    fidelity, both = (crossturn_findings.leads(shown, measure) for measure in ("fidelity", "both"))
+    fidelity, both = (page.leads(shown, measure) for measure in ("fidelity", "both"))
     assert "<b>better</b> than the plain model, at <b>+100.0</b>" in fidelity
     assert "<b>not clearly better</b> than the system prompt" in fidelity and "; deleting the context" in fidelity
     assert "<b>worse</b> than the system prompt, at <b>−100.0</b>" in both and "<b>better</b>" not in both
-    assert "Steering <b>lowers</b> that, at <b>−100.0</b>" in crossturn_findings.recall(shown)
+    assert "Steering <b>lowers</b> that, at <b>−100.0</b>" in page.recall(shown)

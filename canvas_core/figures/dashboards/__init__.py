@@ -23,7 +23,7 @@ A page is one module in `pages/` that defines `PAGE`. It is found by itself, and
 | `view` | `View`: `choose` and `search` add a filter and give its value; `link` gives the address of another view |
 | `charts` | `intervals`, `ranking`, `heat_map`, `lines`, `scatter` and `histogram`. `exporting.vector` prints them |
 | `looks` | The name, colour and dash of a `variant`, a cross-turn `reply` or a `condition`, to key a series by |
-| `canvas_core.study.table` | `table`, `keys`, `number` and `estimated` make a `Table` |
+| `runs` | `run.of(spec)` gives the `Table` of one of `canvas_core.reports`' specs, computed once |
 
 The frame around a chart names its source, model and n, and offers `table` as CSV. A chart without a figure shows its
 table. Titles, sources, filters, table cells and the labels that `charts` draws are escaped for you; captions and other

@@ -16,7 +16,7 @@ from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, Direction
 from canvas_core.figures.markup.text import signed
 from canvas_core.reports.spec import Builder
 from canvas_core.study.reported import reported
-from canvas_core.tasks.questions.report import anchoring, charted, controls, costs, significance
+from canvas_core.tasks.questions.report import anchoring, chart_tables, controls, costs, significance
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS
 
 
@@ -87,7 +87,7 @@ def _claims(method: str) -> list[Claim]:
         return f"{signed(value, digits)}{whose}, Table {number}"
 
     def effect(name: str) -> Finder:
-        return partial(_in_rows, charted.effects(method), "value", effect=name)
+        return partial(_in_rows, chart_tables.effects(method), "value", effect=name)
 
     losses = [-mean(1, measure="f1_change", condition=frame) for frame in ("gf-src", "gf-tgt")]
     gain, rand = (fmean(row["value"] for row in paper.gains() if row["variant"] == v) for v in ("canvas", "rand"))
@@ -112,7 +112,7 @@ def _claims(method: str) -> list[Claim]:
             "With English grammar, it stays on the English side",
             "Anchor bias, GF-Src",
             at(mean(1, measure="anchor_bias", condition="gf-src"), 1, 2),
-            partial(_in_rows, charted.bias_by_condition, "anchor_bias", condition="gf-src", only=_matched),
+            partial(_in_rows, chart_tables.bias_by_condition, "anchor_bias", condition="gf-src", only=_matched),
             2,
         ),
         Claim("loss", "Mixing languages costs accuracy", "F1, English − mixed", at(fmean(losses), 1), effect("loss")),
@@ -136,7 +136,7 @@ def _claims(method: str) -> list[Claim]:
             f"{its} raises F1",
             f"F1, {its} − base",
             steering_at(gain, 2),
-            partial(_in_rows, charted.total_gains, "f1_gain", variant=method),
+            partial(_in_rows, chart_tables.total_gains, "f1_gain", variant=method),
         ),
         Claim(
             "over-rand",
@@ -157,7 +157,7 @@ def _claims(method: str) -> list[Claim]:
             f"{its} moves the question toward the English one",
             "The share of the way covered, η",
             steering_at(over_models(18, measure="eta"), 18, 2),
-            partial(_in_rows, charted.effects(method), "value", effect="eta", only=_matched),
+            partial(_in_rows, chart_tables.effects(method), "value", effect="eta", only=_matched),
             2,
         ),
         Claim(

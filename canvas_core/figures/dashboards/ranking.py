@@ -1,20 +1,32 @@
-"""The ranking that opens the overview: which method wins back most of what mixing loses, and at what price."""
+"""The ranking that opens the overview: which method wins back most of what mixing loses, in charts and in words."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from canvas_core.figures.dashboards import charts, comparing, looks, names, reasons
+from canvas_core.figures.dashboards import charts, comparisons, looks, names
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Source, missing
-from canvas_core.figures.dashboards.headline import headline
 from canvas_core.figures.dashboards.runs import QuestionRun
-from canvas_core.figures.dashboards.selection import CORRECT, by_column, choose_rows, scored_source, stacked
+from canvas_core.figures.dashboards.selection import (
+    CORRECT,
+    FEWEST_QUESTIONS,
+    Direction,
+    by_column,
+    choose_rows,
+    direction,
+    no_change,
+    scored_source,
+    stacked,
+    with_interval,
+)
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
+from canvas_core.reports.scores import gain, percent
 from canvas_core.reports.spec import Builder
 from canvas_core.study.table import Table, TableRow
-from canvas_core.tasks.questions.report import charted, gains
-from canvas_core.tasks.questions.report.labelled_runs import ALL
+from canvas_core.tasks.questions.format import BASE, SOURCE
+from canvas_core.tasks.questions.report import chart_tables, gains
+from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, RAND
 from canvas_core.tasks.questions.report.ranking import OFF_CARD, ON_CARD, card_sides
 
 _SHARE_AXIS = "Loss won back, %"
@@ -46,7 +58,7 @@ def blocks(
     part, builder = _in(run, language), _with_times_of(lenders)
     table = part.of(builder)
     if not (rows := table.records()):
-        yield missing(reasons.no_change([part]))
+        yield missing(no_change([part]))
         return
     where = _in_words(part, language)
     origin = _source([part], where)
@@ -67,7 +79,7 @@ def blocks(
 @lru_cache(maxsize=8)
 def _with_times_of(lenders: tuple[QuestionRun, ...]) -> Builder:
     """The same object each time, since a run keeps its tables by their builders."""
-    return partial(charted.total_ranking, others=lenders)
+    return partial(chart_tables.total_ranking, others=lenders)
 
 
 def _seen_in_trials(run: QuestionRun, runs: Sequence[QuestionRun]) -> Iterator[str]:
@@ -108,7 +120,7 @@ def _ranked(table: Table, origin: Source, lenders: Sequence[QuestionRun]) -> Cha
         label = "\n".join(filter(None, [names.in_ranking(row["variant"]), " · ".join(price)]))
         figure = f"{row[value]:z.0f}%".replace("-", "−") if value == "won_back" else signed(row[value], 1)
         lines[looks.variant(row["variant"])] = row | {"label": label, "figure": figure}
-    about = [comparing.INTERVALS]
+    about = [comparisons.INTERVALS]
     if value == "won_back":
         about.append("At 0 a method does nothing, and at 100 a mixed question does as well as the English one.")
     about.append("“Breaks” is the share of right answers that it makes wrong.")
@@ -152,7 +164,7 @@ def _across_models(order: Sequence[TableRow], runs: Sequence[QuestionRun], table
     figure["data"][0]["showscale"] = False
     figure["layout"]["xaxis"]["title"]["text"] = axis
     figure["layout"]["height"] += 50
-    about = f"{comparing.STARS} A blank is a method that was not run on that model.{comparing.recommenders(runs)}"
+    about = f"{comparisons.STARS} A blank is a method that was not run on that model.{comparisons.recommenders(runs)}"
     if contrasts := [run.model for run in runs if run.english_only]:
         about += f" The card of {escape(names.listed(contrasts))} lists only English."
     cards = {ON_CARD: "the languages on each model’s card", OFF_CARD: "the languages not on each model’s card"}
@@ -164,7 +176,7 @@ def _split(run: QuestionRun, order: Sequence[TableRow], origin: Source) -> Chart
     table = run.of(gains.gain_split)
     by_method = {row["variant"]: row for row in table.records() if row["correct_gain_rest"] is not None}
     if not by_method:
-        return missing(comparing.NO_LANGUAGES)
+        return missing(comparisons.NO_LANGUAGES)
     rows = [by_method[row["variant"]] for row in order if row["variant"] in by_method]
     series = {
         label: [
@@ -177,7 +189,87 @@ def _split(run: QuestionRun, order: Sequence[TableRow], origin: Source) -> Chart
     about = (
         "The three parts add up to the gain. <b>Language</b>: the wrong answer was in another language, as 黑色 for "
         "“black”. <b>Length</b>: it was cut off, or the right one is much longer, which gives it more chances to "
-        f"name the gold one. <b>The rest</b> is the best sign of understanding. {comparing.INTERVALS}"
+        f"name the gold one. <b>The rest</b> is the best sign of understanding. {comparisons.INTERVALS}"
     )
     figure = charts.intervals(series, "method", "part", "Gain, points")
     return Chart("gain-split", "Where each gain comes from", origin, table, figure, about)
+
+
+# A method counts as quick up to this many times base's time.
+_QUICK = 1.5
+_AHEAD = {"above": "is clearly ahead of", "below": "is clearly behind", "unclear": "is not clearly ahead of"}
+_BEATS = {"above": "beats", "below": "does worse than", "unclear": "does not clearly beat"}
+
+
+def headline(run: QuestionRun, rows: list[TableRow], languages: str) -> list[str]:
+    """`rows` are its ranking. `languages` names those of its questions, if they are not all of the run's."""
+    opening = f"For {escape(run.label)}"
+    if run.questions < FEWEST_QUESTIONS:
+        return [f"{opening}, these are fewer than {FEWEST_QUESTIONS} source questions, which is too few to rank by."]
+    said = [f"{opening}, {_loss(run, rows[0], escape(languages) or 'another language')}"]
+    said += [*_best(run, rows), *_control(run, rows)]
+    if not run.stored.finished:
+        said.append(f"<em>The run is not finished. It has {run.progress}, which are a fair sample.</em>")
+    if run.english_only:
+        said.append("<em>This model’s card lists only English. It is only a contrast.</em>")
+    return said
+
+
+def _loss(run: QuestionRun, row: TableRow, other: str) -> str:
+    if not (paired := run.scored.against(SOURCE)):
+        return "the English questions were not answered, so the loss is not known and the methods go by their gain."
+    source, base = (percent(paired.of(name)["correct"]) for name in (SOURCE, BASE))
+    said = f"<b>{source:.0f}%</b> of the answers are right in English, and <b>{base:.0f}%</b> with {other} mixed in."
+    return said + (" That is no clear loss, so the methods go by their gain." if row["won_back"] is None else "")
+
+
+def _best(run: QuestionRun, rows: list[TableRow]) -> Iterator[str]:
+    helping = [row for row in rows if direction(row, CORRECT.gain, run.questions) == "above"]
+    if not helping:
+        yield "<b>No method clearly helps</b> to get more answers right."
+        return
+    best, *others = rows
+    verdict = "does best" if best in helping else "comes first, but its gain may be chance"
+    said = f"<b>{names.in_sentence(best['variant'])} {verdict}.</b> It {_achieves(best)}{_price(best)}."
+    if others and (lead := _lead(run, best["variant"], others[0]["variant"])):
+        said += f" It {_AHEAD[lead[0]]} the next, {escape(names.variant(others[0]['variant']))}: {lead[1]}."
+    yield said
+    quick = next((row for row in helping if (row["cost"] or _QUICK + 1) <= _QUICK), None)
+    if quick and (best["cost"] or 0) > _QUICK:
+        name = escape(names.variant(quick["variant"]))
+        yield (
+            f"Of the methods that take at most {_QUICK:g} times as long as the base answer, the best is <b>{name}</b>. "
+            f"It {_achieves(quick)}."
+        )
+
+
+def _control(run: QuestionRun, rows: list[TableRow]) -> Iterator[str]:
+    for row in (row for row in rows if row["variant"] == CANVAS):
+        said = f"The paper’s method, CANVAS, {_achieves(row)}."
+        if lead := _lead(run, CANVAS, RAND):
+            yield f"{said} <b>It {_BEATS[lead[0]]} its control</b>, a random direction: {lead[1]}."
+        else:
+            yield f"{said} Its control, a random direction, was not run."
+
+
+def _achieves(row: TableRow) -> str:
+    if row["won_back"] is None:
+        return f"changes right answers by {with_interval(row, CORRECT.gain)} points"
+    value, low, high = (row[f"won_back{end}"] for end in ("", "_low", "_high"))
+    share = f"<b>{value:z.0f}%</b>" + ("" if low is None else f" ({low:z.0f} to {high:z.0f})")
+    return f"wins back {'none of the loss: ' + share if round(value) < 0 else share + ' of the loss'}".replace("-", "−")
+
+
+def _price(row: TableRow) -> str:
+    said = [] if row["breaks"] is None else [f"breaks {row['breaks']:.1f}% of the right answers"]
+    said += [] if row["cost"] is None else [f"takes {row['cost']:.1f} times as long as the base answer"]
+    return "".join(f"{', ' if each is not said[-1] else ' and '}{each}" for each in said)
+
+
+def _lead(run: QuestionRun, variant: str, against: str) -> tuple[Direction, str] | None:
+    """Paired, since two methods' own intervals can overlap although one is clearly better."""
+    if not (lines := run.scored.of(variant).against(against)):
+        return None
+    value, low, high = gain(lines, "correct")
+    row = {"lead": value, "lead_low": low, "lead_high": high}
+    return direction(row, "lead", len(set(lines.groups))), f"{with_interval(row, 'lead')} points in {CORRECT.noun}"

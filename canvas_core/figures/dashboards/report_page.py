@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from canvas_core.figures.dashboards import charts, comparing, names
+from canvas_core.figures.dashboards import charts, comparisons, names
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Source, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import CORRECT, by_column, scored_source, series_by, source
@@ -45,4 +45,4 @@ def _differences(key: str, table: Table, runs: Sequence[QuestionRun]) -> Iterato
         figure = charts.intervals(series_by("variant", drawn), down, CORRECT.gain, axis)
         cut = f" Only the first {_MOST_LINES} of {len(lines):,} are drawn." if len(lines) > _MOST_LINES else ""
         name = f"{key}-{run.key}" if len(runs) > 1 else key
-        yield Chart(name, table.title, scored_source([run]), own, figure, comparing.INTERVALS + cut)
+        yield Chart(name, table.title, scored_source([run]), own, figure, comparisons.INTERVALS + cut)

@@ -1,4 +1,4 @@
-"""What the pages on measured runs share: their filters, and cutting the runs' tables to size."""
+"""What the pages on measured runs share: their filters, cutting the runs' tables to size, and why a chart is empty."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
@@ -191,3 +191,25 @@ def with_interval(row: Mapping[str, Any], value: str, digits: int = 1) -> str:
     ends = [row[f"{value}_{end}"] for end in ("low", "high")]
     interval = "" if None in ends else f" ({' to '.join(signed(end, digits) for end in ends)})"
     return f"<b>{signed(row[value], digits)}</b>{interval}"
+
+
+NO_GOLD = "These rows have no gold answers, so there are no scores."
+_NOT_MIXED = "These rows have no anchor bias: none of them mixes two languages."
+_NO_STATES = "An endpoint gives only its answers, and this needs the model’s hidden states."
+
+
+def no_change(runs: Sequence[QuestionRun]) -> str:
+    scored = [run for run in runs if run.scored]
+    if not scored:
+        return NO_GOLD
+    if all(run.manifest.model.endpoint for run in scored):
+        return "A model behind an endpoint cannot be steered, so there is no change from base to show."
+    return "No row with a gold answer was steered, so there is no change from base to show."
+
+
+def no_anchors(runs: Sequence[QuestionRun], otherwise: str = _NOT_MIXED) -> str:
+    """`otherwise` is the reason for a run on a model of our own."""
+    remote = [bool(run.manifest.model.endpoint) for run in runs]
+    if not any(remote):
+        return otherwise
+    return _NO_STATES if all(remote) else f"{_NO_STATES} As for the other runs: {otherwise}"

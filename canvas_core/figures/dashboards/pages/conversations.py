@@ -1,16 +1,17 @@
-"""Language switches between turns: the cross-turn paper's five models beside our own run."""
+"""Language switches between turns: the cross-turn paper's five models beside our own run, in charts and sentences."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from canvas_core.conversation.turns import NO_CONTEXT, SYSTEM
-from canvas_core.figures.dashboards import charts, crossturn_findings, looks, names
+from canvas_core.conversation.turns import NO_CONTEXT, PLAIN, STEERED, SYSTEM
+from canvas_core.figures.dashboards import charts, looks, names
 from canvas_core.figures.dashboards import paper as printed
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, missing, section
+from canvas_core.figures.dashboards.names import listed
 from canvas_core.figures.dashboards.runs import CrossturnRun
-from canvas_core.figures.dashboards.selection import by_column
+from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, by_column, direction, with_interval
 from canvas_core.figures.dashboards.view import View
-from canvas_core.figures.markup.text import escape
+from canvas_core.figures.markup.text import counted, escape
 from canvas_core.reports.spec import Builder
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Table, TableRow
@@ -38,7 +39,7 @@ def _draw(view: View) -> Iterator[Block]:
         "A conversation runs in one language, and the last message comes in another: EN→X has an English context, and "
         "X→EN an English query. Fidelity is the share of replies in the query’s language; in our runs, a copy of "
         "the query does not count. "
-        f"{'' if view.saved else _TRY_IT}{crossturn_findings.behaviour(run) if run else ''}",
+        f"{'' if view.saved else _TRY_IT}{behaviour(run) if run else ''}",
     )
     if run and not run.stored.finished:
         yield (
@@ -72,14 +73,14 @@ def _label(run: CrossturnRun) -> str:
 
 
 def _controls(run: CrossturnRun) -> Iterator[Block]:
-    if not (leads := crossturn_findings.overall(run, ours.controls)):
+    if not (found := overall(run, ours.controls)):
         return
-    said = "</p><p>".join(filter(None, (crossturn_findings.leads(run, each) for each in ("fidelity", "both"))))
+    said = "</p><p>".join(filter(None, (leads(run, each) for each in ("fidelity", "both"))))
     yield section("Is steering better than its controls and its rival?", said)
     explained = " ".join(text for name, text in _CONTROLS.items() if name in run.variants)
-    rows = [row | {"variant": row["against"]} for row in leads]
+    rows = [row | {"variant": row["against"]} for row in found]
     lead = _by_variant(_measures_named(rows), "measure", "lead", "Steered minus the other, points")
-    rows = crossturn_findings.overall(run, ours.changes)
+    rows = overall(run, ours.changes)
     moved = _by_variant(_measures_named(rows), "measure", "change", "Change from plain, points")
     paired = (
         "All switches together. Replies to one conversation are paired, and the 95% intervals count them as a group."
@@ -91,9 +92,9 @@ def _controls(run: CrossturnRun) -> Iterator[Block]:
 
 
 def _recall(run: CrossturnRun) -> Iterator[Block]:
-    if not (found := crossturn_findings.overall(run, ours.recall)):
+    if not (found := overall(run, ours.recall)):
         return
-    yield section("Does the reply keep the context?", crossturn_findings.recall(run))
+    yield section("Does the reply keep the context?", recall(run))
     rows = [
         row | {"measure": label} | {f"share{end}": row[name + end] for end in ("", "_low", "_high")}
         for row in found
@@ -155,7 +156,7 @@ def _steering(run: CrossturnRun) -> Iterator[Block]:
     yield section(
         "Does steering move fidelity?",
         "Steering across turns is our extension, and is in neither paper. The latest query’s language is the source, "
-        f"and earlier tokens in another language are the target. {crossturn_findings.steering(run)}",
+        f"and earlier tokens in another language are the target. {steering(run)}",
     )
     axis = "Change in fidelity from plain, points"
     steered = _by_variant(run.rows(ours.steering), "direction", "change", axis)
@@ -170,7 +171,7 @@ def _steering(run: CrossturnRun) -> Iterator[Block]:
             "system-prompt",
             "The system prompt",
             prompted,
-            crossturn_findings.system_prompt(run),
+            system_prompt(run),
         ),
     )
     prompts = {"none": "No system prompt", "explicit": "Explicit system prompt"}
@@ -179,10 +180,10 @@ def _steering(run: CrossturnRun) -> Iterator[Block]:
         _reported(7, "system-prompt", "X→EN with the system prompt", "system_prompt", prompts),
         _ours(run, _outcomes, "outcomes", "Which language the replies are in, %", None),
     )
-    yield section("Do the replies stay coherent?", crossturn_findings.coherence(run))
+    yield section("Do the replies stay coherent?", coherence(run))
     floor = (
         "Coherent means not empty, in a language, with no broken character, and not repetitive. That is a floor: "
-        f"such a reply may still be wrong or beside the point. {crossturn_findings.copying(run)}"
+        f"such a reply may still be wrong or beside the point. {copying(run)}"
     )
     yield _ours(run, ours.coherence, "coherence", "Coherence", coherent, floor)
 
@@ -208,7 +209,7 @@ def _lean(run: CrossturnRun) -> Iterator[Block]:
             }
             figure = charts.lines(series, "layer", "lean", "Layer", "Context ← lean → query")
             charts.mark_steered_layers(figure, control[0], control[-1], height=340)
-            drawn.append(_ours(run, ours.lean, f"lean-{key}", heading, figure, crossturn_findings.lean(run, heading)))
+            drawn.append(_ours(run, ours.lean, f"lean-{key}", heading, figure, lean(run, heading)))
     yield Beside(*drawn)
 
 
@@ -257,6 +258,126 @@ def _by_variant(rows: Iterable[TableRow], label: str, value: str, axis: str) -> 
 def _percent(figure: charts.Figure) -> charts.Figure:
     figure["layout"]["xaxis"] |= {"range": [-3, 103]}
     return figure
+
+
+_RIVALS = {
+    PLAIN: "the plain model",
+    SYSTEM: "the system prompt",
+    NO_CONTEXT: "deleting the context",
+    "rand": "a random direction",
+    "recover": "ReCoVeR",
+}
+_LEADS = {"above": "<b>better</b> than", "unclear": "<b>not clearly better</b> than", "below": "<b>worse</b> than"}
+_MEASURED = {"fidelity": "On fidelity", "both": "On following the query and holding the fact at once"}
+
+
+def behaviour(run: CrossturnRun) -> str:
+    for row in run.rows(paper.fidelity):
+        shares = [
+            f"{_share(row, key)} of {label} replies"
+            for key, label in (("en_to_x", "EN→X"), ("x_to_en", "X→EN"))
+            if row[key] is not None
+        ]
+        known = row["behaviour"] and run.conversations >= FEWEST_QUESTIONS
+        label = f" That makes it <b>{row['behaviour']}</b>, by the rule below." if known else ""
+        return f"{escape(run.model)} follows the query in {listed(shares)}.{label}"
+    return ""
+
+
+def steering(run: CrossturnRun) -> str:
+    rows = run.rows(ours.steering, variant=STEERED)
+    said = [_changes(run, rows, "Steering", "fidelity")]
+    if same := [f"{row['as_plain']:.0f}% in {row['direction']}" for row in rows if row["as_plain"] is not None]:
+        said.append(f"The steered reply is the plain one, letter for letter, for {listed(same)}.")
+    return " ".join(said)
+
+
+def overall(run: CrossturnRun, builder: Builder) -> list[TableRow]:
+    """The rows about all switches together, which come first."""
+    rows = run.rows(builder)
+    return [row for row in rows if row["direction"] == rows[0]["direction"]]
+
+
+def leads(run: CrossturnRun, measure: str) -> str:
+    sides: dict[str, list[str]] = {side: [] for side in _LEADS}
+    for row in overall(run, ours.controls):
+        if row["measure"] == measure:
+            name = _RIVALS.get(row["against"]) or escape(row["against"])
+            sides[direction(row, "lead", run.conversations)].append(f"{name}, at {with_interval(row, 'lead')}")
+    said = [f"{_LEADS[side]} {'; '.join(names)}." for side, names in sides.items() if names]
+    return f"{_MEASURED[measure]}, in points, steering is {' It is '.join(said)}{_few(run)}" if said else ""
+
+
+def recall(run: CrossturnRun) -> str:
+    moved = {row["variant"]: row for row in overall(run, ours.changes) if row["measure"] == "recall"}
+    verbs = {"above": "<b>raises</b> that", "below": "<b>lowers</b> that", "unclear": "makes no clear change to that"}
+    said = [
+        f"Plain replies hold the fact in {_share(row, 'recall')} of cases."
+        for row in overall(run, ours.recall)
+        if row["variant"] == PLAIN
+    ]
+    for name, row in moved.items():
+        verb = verbs[direction(row, "change", run.conversations)]
+        said.append(f"{_doing(name)} {verb}, at {with_interval(row, 'change')} points.")
+    return " ".join(said) + (_few(run) if moved else "")
+
+
+def system_prompt(run: CrossturnRun) -> str:
+    return _changes(run, run.rows(paper.system_prompt), "The system prompt", "fidelity")
+
+
+def coherence(run: CrossturnRun) -> str:
+    return " ".join(
+        _changes(run, run.rows(ours.coherence, variant=method), _doing(method), "coherence") for method in run.methods
+    )
+
+
+def copying(run: CrossturnRun) -> str:
+    shares = [
+        f"{row['copies_query']:.0f}% of {escape(row['variant'])} replies in {row['direction']}"
+        for row in run.rows(ours.coherence)
+        if row["copies_query"]
+    ]
+    found = f"Copies are {listed(shares)}." if shares else "This run has none."
+    return f"A reply that only copies the query does not count as following it. {found}"
+
+
+def lean(run: CrossturnRun, heading: str) -> str:
+    rows = run.rows(ours.lean, direction=heading, replies=PLAIN)
+    sides = [direction(row, "lean", run.conversations) for row in rows]
+    return (
+        f"In plain {heading} replies, the whole interval is on the query’s side in {sides.count('above')} of "
+        f"{counted(len(rows), 'layer')}, and on the context’s in {sides.count('below')}. At the top layer the lean is "
+        f"{with_interval(rows[-1], 'lean', 3)}.{_few(run)}"
+    )
+
+
+def _doing(method: str) -> str:
+    if name := _RIVALS.get(method):
+        return name[0].upper() + name[1:]
+    return "Steering" if method == STEERED else escape(method)
+
+
+def _changes(run: CrossturnRun, rows: Sequence[TableRow], what: str, measure: str) -> str:
+    verbs = {"above": f"<b>raises</b> {measure}", "below": f"<b>lowers</b> {measure}"}
+    unclear = f"makes <b>no clear change</b> to {measure}"
+    parts = [
+        f"in {row['direction']} it {verbs.get(direction(row, 'change', run.conversations), unclear)}, "
+        f"at {with_interval(row, 'change')} points"
+        for row in rows
+        if row["change"] is not None
+    ]
+    return f"{what}: {'; '.join(parts)}.{_few(run)}" if parts else ""
+
+
+def _few(run: CrossturnRun) -> str:
+    few = run.conversations < FEWEST_QUESTIONS
+    return f" That is on under {FEWEST_QUESTIONS} conversations, which are too few to judge by." if few else ""
+
+
+def _share(row: TableRow, key: str) -> str:
+    low, high = row[f"{key}_low"], row[f"{key}_high"]
+    return f"<b>{row[key]:.1f}%</b>" + ("" if low is None else f" ({low:.1f} to {high:.1f})")
 
 
 PAGE = Page(key="conversations", title="Conversations", order=60, draw=_draw)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.figures.dashboards import anchoring_charts, comparing, names, paper, reasons
+from canvas_core.figures.dashboards import comparisons, layers, names, paper
 from canvas_core.figures.dashboards.blocks import Beside, Block, Page, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
@@ -16,6 +16,7 @@ from canvas_core.figures.dashboards.selection import (
     conditions_explained,
     direction,
     featured,
+    no_change,
     offered,
     questions_in,
     stacked,
@@ -29,7 +30,7 @@ from canvas_core.reports.scores import differences
 from canvas_core.study.reported import reported
 from canvas_core.study.table import TableRow
 from canvas_core.tasks.questions.format import UNSTEERED
-from canvas_core.tasks.questions.report import charted, gains
+from canvas_core.tasks.questions.report import chart_tables, gains
 
 _VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
 
@@ -48,28 +49,28 @@ def _draw(view: View) -> Iterator[Block]:
 
     summary = " ".join(_summary(runs, chosen, code, score, method))
     yield section(f"Does {names.in_sentence(method)} help in {name}?", summary)
-    yield from comparing.cautioned(runs)
+    yield from comparisons.cautioned(runs)
     if runs:
         variants = (*UNSTEERED, *offered(steered(runs)))
-        scores = stacked(runs, charted.scores_by_language, language=code, variant=variants)
+        scores = stacked(runs, chart_tables.scores_by_language, language=code, variant=variants)
         changes = stacked(runs, gains.gains_by_language, language=code)
         about = f"Source is the same question in the source language alone, and Target in {name} alone."
         yield Beside(
-            comparing.scores(scores, "run", parts, score, method, "How well each model answers", about),
-            comparing.changes(changes, "run", parts, score, method, "The change from base"),
+            comparisons.scores(scores, "run", parts, score, method, "How well each model answers", about),
+            comparisons.changes(changes, "run", parts, score, method, "The change from base"),
         )
-        yield from comparing.language_split(runs, "run", score, method, language=code)
+        yield from comparisons.language_split(runs, "run", score, method, language=code)
 
     yield section(escape(chosen.label), conditions_explained([chosen]))
     if code in chosen.languages:
         part, cells = chosen.in_language(code), stacked([chosen], gains.gains_by_cell, language=code)
-        inside, note = anchoring_charts.with_curves(part, method)
+        inside, note = layers.with_curves(part, method)
         yield Beside(
-            comparing.changes(cells, "condition", [part], score, method, "The change by condition"),
-            anchoring_charts.curves(part, inside),
+            comparisons.changes(cells, "condition", [part], score, method, "The change by condition"),
+            layers.curves(part, inside),
         )
         yield from note
-        if every := list(anchoring_charts.curves_of_methods(part, method)):
+        if every := list(layers.curves_of_methods(part, method)):
             yield Beside(*every)
         outcomes = {"All": "all", f"Those that {names.variant(method)} fixed": "fixed", "Those that it broke": "broken"}
         links = {label: view.link("questions", language=code, outcome=each) for label, each in outcomes.items()}
@@ -98,7 +99,7 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
         if said:
             yield f"For {escape(run.label)}, {' '.join(said)}"
         else:
-            yield f"{escape(run.label)}: {reasons.no_change([run.in_language(code)])}"
+            yield f"{escape(run.label)}: {no_change([run.in_language(code)])}"
     if code in paper.languages():
         before, after = (
             reported("canvas", 12).value(language=code, variant=v, measure="f1") for v in ("base", "canvas")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from canvas_core.figures.dashboards import charts, comparing, names, paper, reasons
+from canvas_core.figures.dashboards import charts, comparisons, names, paper
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
@@ -17,6 +17,7 @@ from canvas_core.figures.dashboards.selection import (
     direction,
     featured,
     named,
+    no_anchors,
     offered,
     placed_source,
     questions_in,
@@ -27,7 +28,7 @@ from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.text import escape
 from canvas_core.tasks.questions.format import BASE
-from canvas_core.tasks.questions.report import anchoring, charted, gains
+from canvas_core.tasks.questions.report import anchoring, chart_tables, gains
 
 _VERBS = {"above": "helps", "below": "hurts"}
 
@@ -36,20 +37,20 @@ def _draw(view: View) -> Iterator[Block]:
     run, _ = choose_run(view)
     score, method, runs = choose_score(view, run), choose_method(view, run), [run]
     yield section(f"{escape(run.label)}, by language", " ".join(_summary(run, score, method)))
-    yield from comparing.cautioned(runs)
-    scores = stacked(runs, charted.scores_by_language, variant=(BASE, *offered(steered(runs))))
+    yield from comparisons.cautioned(runs)
+    scores = stacked(runs, chart_tables.scores_by_language, variant=(BASE, *offered(steered(runs))))
     changes = run.of(gains.gains_by_language)
     yield Beside(
-        comparing.scores(scores, "language", runs, score, method, "How well it answers"),
-        comparing.changes(changes, "language", runs, score, method, "The change from base"),
+        comparisons.scores(scores, "language", runs, score, method, "How well it answers"),
+        comparisons.changes(changes, "language", runs, score, method, "The change from base"),
     )
     links = {names.language(code): view.link("language", language=code) for code in run.languages}
     yield chips(dict(sorted(links.items())), "One language")
 
-    yield from comparing.language_split(runs, "language", score, method)
+    yield from comparisons.language_split(runs, "language", score, method)
 
     yield section("By language and condition", conditions_explained(runs))
-    yield Beside(comparing.gain_map(run.of(gains.gains_by_cell), "language", runs, score, method), _bias_map(run))
+    yield Beside(comparisons.gain_map(run.of(gains.gains_by_cell), "language", runs, score, method), _bias_map(run))
     yield section("The same in the paper", "On CodeMixQA, averaged over much larger models.")
     yield Beside(paper.gain_by_language(), paper.bias_by_language())
 
@@ -81,7 +82,7 @@ def _by_side(sides: dict[str, list[str]]) -> str:
 
 def _bias_map(run: QuestionRun) -> Chart | str:
     if not run.placed:
-        return missing(reasons.no_anchors([run]))
+        return missing(no_anchors([run]))
     table, title = run.of(anchoring.bias_by_language), bias_name([run])
     figure = charts.heat_map(
         named(table), "language", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"

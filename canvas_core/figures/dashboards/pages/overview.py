@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from canvas_core.figures.dashboards import comparing, names, paper, ranking
+from canvas_core.figures.dashboards import comparisons, names, paper, ranking
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, missing, section
 from canvas_core.figures.dashboards.claims import Evidence, Finding, findings
 from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
@@ -22,7 +22,7 @@ from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Cell, N, estimated, keys, number, table, text
-from canvas_core.tasks.questions.report import anchoring, cautions, charted
+from canvas_core.tasks.questions.report import anchoring, cautions, chart_tables
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS
 
 _SIDES = {"above": ("▲", "as claimed"), "below": ("▼", "against the claim"), "unclear": ("○", "no clear effect")}
@@ -46,7 +46,7 @@ def _draw(view: View) -> Iterator[Block]:
             "to win that loss back. Brackets hold 95% intervals.",
         )
         yield from ranking.blocks(chosen, language, runs, _lenders(view))
-    yield from comparing.cautioned(runs)
+    yield from comparisons.cautioned(runs)
     codes = {code for run in plain for code in run.languages} | set(paper.languages())
     links = {names.language(code): view.link("language", language=code) for code in codes}
     yield chips(dict(sorted(links.items())), "In your language")
@@ -68,9 +68,9 @@ def _draw(view: View) -> Iterator[Block]:
 
     none = missing("Nothing is measured yet.")
     yield section("What steering gains in F1", "The paper’s figures and ours stand side by side, never mixed.")
-    yield Beside(paper.gain_by_model(), comparing.gain_by_run(plain, F1, "Our runs") if plain else none)
+    yield Beside(paper.gain_by_model(), comparisons.gain_by_run(plain, F1, "Our runs") if plain else none)
     yield section("Where a mixed question anchors", "Anchor bias says which language the model’s states are nearer to.")
-    yield Beside(paper.bias_by_model(), comparing.bias_by_run(plain, "Our runs") if plain else none)
+    yield Beside(paper.bias_by_model(), comparisons.bias_by_run(plain, "Our runs") if plain else none)
     if every := [*view.runs, *view.timing_runs]:
         counts = (len(run.stored.records) for run in every)
         about = "An unfinished run is a random sample of whole questions, with the held-out ones first."
@@ -111,7 +111,7 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
     small = [run for run in runs if run.plain and run.questions < FEWEST_QUESTIONS]
     large = [run for run in runs if run.plain and run not in small]
     plain = [run for run in large if not run.english_only]
-    totals = {run: row for run in large for row in run.rows(charted.total_gains, variant=CANVAS)}
+    totals = {run: row for run in large for row in run.rows(chart_tables.total_gains, variant=CANVAS)}
 
     if counting := [run for run in plain if run in totals]:
         sides = [direction(totals[run], F1.gain, run.questions) for run in counting]

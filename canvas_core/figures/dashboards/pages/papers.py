@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from canvas_core.figures.dashboards import grids, paper
+from canvas_core.figures.dashboards import paper
 from canvas_core.figures.dashboards.blocks import Block, Page, section
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.tables import listing
@@ -17,8 +17,8 @@ def _draw(view: View) -> Iterator[Block]:
     labels = {key: f"{_PAPERS[each.paper]} Table {each.number}: {each.title}" for key, each in tables.items()}
     key = view.choose("table", "Table", labels, default="canvas-2")
     printed = tables[key]
-    yield section(escape(printed.title), escape(grids.description(printed)))
-    markup = listing(grids.as_printed(printed))
+    yield section(escape(printed.title), escape(paper.description(printed)))
+    markup = listing(paper.as_printed(printed))
     yield paper.chart(printed, key, f"Table {printed.number}", None, escape(f"{printed.citation}."), markup)
 
 

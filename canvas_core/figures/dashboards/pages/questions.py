@@ -6,10 +6,18 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from canvas_core.errors import InputError
-from canvas_core.figures.dashboards import cases, names, reasons, texts
+from canvas_core.figures.dashboards import layers, names, texts
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing
 from canvas_core.figures.dashboards.runs import QuestionRun
-from canvas_core.figures.dashboards.selection import choose_method, choose_run, featured, offered, source, steered
+from canvas_core.figures.dashboards.selection import (
+    choose_method,
+    choose_run,
+    featured,
+    no_anchors,
+    offered,
+    source,
+    steered,
+)
 from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.figures.markup.tokens import direction
@@ -38,8 +46,8 @@ def _outcomes(method: str, label: str, variants: Sequence[str]) -> _Outcomes:
     outcomes: _Outcomes = {ALL: ("Any", lambda record: True)}
     for key, variant, name in (("", method, label), ("recommended-", RECOMMENDED, names.variant(RECOMMENDED))):
         if variant in variants:
-            outcomes[f"{key}fixed"] = f"{name} fixed it", partial(cases.went, variant, False)
-            outcomes[f"{key}broken"] = f"{name} broke it", partial(cases.went, variant, True)
+            outcomes[f"{key}fixed"] = f"{name} fixed it", partial(layers.went, variant, False)
+            outcomes[f"{key}broken"] = f"{name} broke it", partial(layers.went, variant, True)
     return outcomes | {"other-language": ("Base is in another language", _in_another_language)}
 
 
@@ -149,7 +157,7 @@ def _whole_list(run: QuestionRun, found: Sequence[_Entry], variants: Sequence[st
     def tokens(record: Record) -> Iterator[str]:
         yield from (name for name, (_, holds) in outcomes.items() if name not in _TURNS and holds(record))
         for at, variant in enumerate(variants):
-            yield from (f"{turn}-{at}" for turn, before in _TURNS.items() if cases.went(variant, before, record))
+            yield from (f"{turn}-{at}" for turn, before in _TURNS.items() if layers.went(variant, before, record))
 
     lines = (
         f'<li data-id="{escape(record.id)}" data-language="{escape(record.language or UNKNOWN)}" '
@@ -207,8 +215,8 @@ def _opened(view: View, run: QuestionRun, entry: _Entry, method: str) -> Beside:
     )
     if not record.placements:
         unmixed = "This question is in one language and has no counterparts, so it has no curves."
-        return Beside(card, missing(reasons.no_anchors([run], unmixed)))
-    return Beside(card, cases.curves(run, record, "curves", "Layer by layer", featured([run], method)))
+        return Beside(card, missing(no_anchors([run], unmixed)))
+    return Beside(card, layers.row_curves(run, record, "curves", "Layer by layer", featured([run], method)))
 
 
 def _live_link(view: View, run: QuestionRun, row: Row | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from canvas_core.figures.dashboards import charts, comparing, looks, names, paper
+from canvas_core.figures.dashboards import charts, comparisons, looks, names, paper
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, Source, missing, section
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, QuestionRun
 from canvas_core.figures.dashboards.selection import CORRECT, by_column, series_by
@@ -222,7 +222,7 @@ def _added_retrieval(view: View) -> Iterator[Block]:
             if (found := _together(builder, *added)).rows:
                 yield Chart(f"added-{key}", found.title, origin, found, caption=escape(found.note))
         if scored := [run for run in searching if run.scored]:
-            yield comparing.gain_by_run(scored, CORRECT, "What each method gains")
+            yield comparisons.gain_by_run(scored, CORRECT, "What each method gains")
 
 
 PAGE = Page(key="tasks", title="Dialogs and retrieval", order=70, draw=_draw)

@@ -1,22 +1,30 @@
-"""Charts of what happens inside one run's model: where questions lie, and how steering moves them."""
+"""Charts of what happens inside one run's model, layer by layer: for all its questions, and for single ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial, wraps
 from typing import Any
 
-from canvas_core.figures.dashboards import charts, looks, names, paper, reasons
+from canvas_core.figures.dashboards import charts, looks, names, paper
 from canvas_core.figures.dashboards.blocks import Chart, missing
 from canvas_core.figures.dashboards.looks import Look
 from canvas_core.figures.dashboards.runs import QuestionRun
-from canvas_core.figures.dashboards.selection import bias_name, by_column, featured, offered, series_by, source
-from canvas_core.figures.markup.text import signed
+from canvas_core.figures.dashboards.selection import (
+    bias_name,
+    by_column,
+    featured,
+    no_anchors,
+    offered,
+    series_by,
+    source,
+)
+from canvas_core.figures.markup.text import quoted, signed
 from canvas_core.figures.style import COLOURS, colour_of, dash_of
 from canvas_core.study.reported import reported
 from canvas_core.study.statistics import spearman
-from canvas_core.study.table import Table, TableRow
-from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Point
-from canvas_core.tasks.questions.report import anchoring, charted, movement
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, FRAMES, by_condition
+from canvas_core.study.table import Table, TableRow, keys, number, table
+from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Point, Record
+from canvas_core.tasks.questions.report import anchoring, chart_tables, movement
+from canvas_core.tasks.questions.report.labelled_runs import BIAS, CANVAS, FRAMES, by_condition
 
 _NOT_STEERED = "No row was steered."
 _NO_PLANE = "The plane needs each question in both pure languages, and these rows lack them."
@@ -45,7 +53,7 @@ def over_layers(series: dict[Look, list[TableRow]], manifest: Manifest, title: s
 def curves(run: QuestionRun, method: str) -> Chart | str:
     data = run.of(anchoring.bias_by_layer).where(variant=(BASE, method))
     if not data.rows:
-        return missing(reasons.no_anchors([run]))
+        return missing(no_anchors([run]))
     series, drawn = {}, 0
     for place, (condition, rows) in enumerate(_main_conditions(data).items()):
         look, by_variant = looks.condition(condition).completed(place), by_column(rows, "variant")
@@ -114,7 +122,7 @@ def etas(run: QuestionRun, method: str) -> Chart | str:
 def plane(run: QuestionRun, method: str) -> Chart | str:
     data = run.of(movement.projection)
     if not data.rows:
-        return missing(reasons.no_anchors([run], _NO_PLANE))
+        return missing(no_anchors([run], _NO_PLANE))
     clouds = {looks.condition(name): movement.points_of(lines, BASE) for name, lines in by_condition(run.matched)}
     figure = charts.scatter(clouds, "Target ← along the pure questions → source", "Across them")
     drawn = sum(map(len, clouds.values()))
@@ -194,7 +202,7 @@ def _spread(run: QuestionRun, method: str, measure: str, title: str, axis: str, 
 
 def _steered(run: QuestionRun, method: str, measure: str) -> tuple[Table, dict[Look, list[TableRow]]]:
     """Each row that the method steered, and by condition those that have the measure."""
-    data = run.remembered((charted.steered_rows, method), partial(charted.steered_rows, run, method))
+    data = run.remembered((chart_tables.steered_rows, method), partial(chart_tables.steered_rows, run, method))
     parts = by_column((row for row in data.records() if row[measure] is not None), "condition")
     return data, {looks.condition(name): rows for name, rows in parts.items()}
 
@@ -213,3 +221,38 @@ def _side_label(point: Point, side: str) -> dict[str, Any]:
 def _arrow(start: Point, end: Point, colour: str) -> dict[str, Any]:
     ends = {"x": end[0], "y": end[1], "ax": start[0], "ay": start[1], "axref": "x", "ayref": "y"}
     return ends | {"showarrow": True, "text": "", "arrowcolor": colour, "arrowwidth": 2.5, "arrowhead": 2}
+
+
+def went(variant: str, before: bool, record: Record) -> bool:
+    """Whether base was right, or wrong, as `before` says, and the variant is the opposite."""
+    reply = record.answers.get(variant)
+    return reply is not None and (record.answers[BASE].correct, reply.correct) == (before, not before)
+
+
+def row_curves(
+    run: QuestionRun, record: Record, key: str, title: str, shown: Collection[str], about: str = ""
+) -> Chart:
+    """Of base, and of the `shown` variants."""
+    rows = (
+        [record.id, variant, layer, raw]
+        for variant, placement in record.placements.items()
+        if variant == BASE or variant in shown
+        for layer, raw in enumerate(placement.raw)
+    )
+    data = table("Curves", "", [*keys("id", "variant", "layer"), number("raw", "Raw", "+.4f")], rows)
+    axis = bias_name([run]) if record.anchors == run.anchors else "In-context estimate"
+    figure = over_layers(series_by("variant", data), run.manifest, axis)
+    return Chart(key, title, source([run], [1]), data, figure, f"{about}Above 0 leans to the source language.")
+
+
+def first_fixed_and_broken(run: QuestionRun, method: str) -> Iterator[Chart]:
+    """The first in the run, so that nobody has picked them."""
+    for key, verb, before in (("fixed-case", "fixed", False), ("broken-case", "broke", True)):
+        moved = run.placed.of(method).known(BIAS)
+        turned = moved.where((moved.before["correct"] == before) & (moved["correct"] == (not before)))
+        for record in run.records_of(turned)[:1]:
+            about = f"The first such row is {quoted(record.texts.question if record.texts else record.id)}. "
+            if run.manifest.data.stores_answers:
+                base, steered = (quoted(record.answers[name].text) for name in (BASE, method))
+                about += f"The answer goes from {base} to {steered}. "
+            yield row_curves(run, record, key, f"A question that {names.variant(method)} {verb}", [method], about)

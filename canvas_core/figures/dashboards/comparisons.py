@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from canvas_core.figures.dashboards import charts, names, reasons
+from canvas_core.figures.dashboards import charts, names
 from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
+    NO_GOLD,
     Score,
     bias_name,
     featured,
     named,
+    no_anchors,
+    no_change,
     placed_source,
     scored_source,
     series_by,
@@ -21,7 +24,7 @@ from canvas_core.figures.markup.text import escape
 from canvas_core.study.report import grouped
 from canvas_core.study.table import Table
 from canvas_core.tasks.questions.format import RECOMMENDED, UNSTEERED
-from canvas_core.tasks.questions.report import cautions, charted, gains, significance
+from canvas_core.tasks.questions.report import cautions, chart_tables, gains, significance
 from canvas_core.tasks.questions.report.labelled_runs import CANVAS
 
 INTERVALS = "Lines are 95% intervals."
@@ -37,7 +40,7 @@ def scores(
     table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str, title: str, about: str = ""
 ) -> Chart | str:
     if not table.rows:
-        return missing(reasons.NO_GOLD)
+        return missing(NO_GOLD)
     drawn, others = _featured(table, runs, method)
     figure = charts.intervals(series_by("variant", drawn, runs), down, score.name, score.axis)
     about = f"{INTERVALS} {about or table.note}{others}"
@@ -48,7 +51,7 @@ def changes(
     table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str, title: str, key: str = ""
 ) -> Chart | str:
     if not table.rows:
-        return missing(reasons.no_change(runs))
+        return missing(no_change(runs))
     drawn, others = _featured(table, runs, method)
     figure = charts.intervals(series_by("variant", drawn, runs), down, score.gain, score.gain_axis)
     about = f"{INTERVALS} One that crosses 0 shows no clear effect. Rand steers as hard, in a random direction.{others}"
@@ -77,13 +80,13 @@ def recommenders(runs: Sequence[QuestionRun]) -> str:
 def gain_by_run(
     runs: Sequence[QuestionRun], score: Score, title: str, key: str = "", method: str = CANVAS
 ) -> Chart | str:
-    return changes(stacked(runs, charted.total_gains), "run", runs, score, method, title, key)
+    return changes(stacked(runs, chart_tables.total_gains), "run", runs, score, method, title, key)
 
 
 def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str) -> Chart | str:
     table = table.where(variant=method)
     if not table.rows:
-        return missing(reasons.no_change(runs))
+        return missing(no_change(runs))
     runs = [run for run in runs if method in run.variants]
     figure = charts.heat_map(named(table, runs), down, "condition", score.gain, score.gain_axis)
     return Chart("gain-map", f"What {names.variant(method)} gains", scored_source(runs), table, figure, STARS)
@@ -129,7 +132,7 @@ def tests(run: QuestionRun) -> Chart | str:
     """Of one run, so that its corrections are those of that run's own report."""
     table = run.of(significance.significance)
     if not table.rows:
-        return missing(reasons.no_change([run]))
+        return missing(no_change([run]))
     rows = [tuple(row.values()) for row in named(table)]
     # The counts of fixed and broken answers are of another measure than these tests.
     markup = listing(table.model_copy(update={"rows": rows}).without("run", "fixed", "broken"))
@@ -157,8 +160,8 @@ def comparable(runs: Sequence[QuestionRun]) -> list[QuestionRun]:
 
 def bias_by_run(runs: Sequence[QuestionRun], title: str, key: str = "bias-by-run") -> Chart | str:
     runs = comparable(runs)
-    table = stacked(runs, charted.bias_by_condition)
+    table = stacked(runs, chart_tables.bias_by_condition)
     if not table.rows:
-        return missing(reasons.no_anchors(runs))
+        return missing(no_anchors(runs))
     figure = charts.intervals(series_by("condition", table, runs), "run", "anchor_bias", bias_name(runs), digits=3)
     return Chart(key, title, placed_source(runs), table, figure, f"{INTERVALS} Above 0 leans to the source language.")
