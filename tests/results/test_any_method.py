@@ -162,10 +162,12 @@ def test_it_is_drawn_in_its_own_colour_and_dash(runs, page, points, curves):
 
 
 def test_the_papers_claims_can_be_put_to_it(runs):
-    usual, own = (charts(runs, page="overview", claims=name)["claims"] for name in ("no such method", NAME))
+    usual, own = (charts(runs, page="overview", rows="all", claims=name)["claims"] for name in ("no such method", NAME))
     assert usual.data().where(claim="gain").records()[0]["statement"] == "CANVAS raises F1"
     (gain,) = own.data().where(claim="gain").records()
-    assert (gain["statement"], gain["value"] > 50) == (f"{NAME} raises F1", True)
+    (run,) = (each for each in runs if each.key == "mine")
+    base = fmean(record.answers["base"].f1 for record in run.stored.records)
+    assert (gain["statement"], gain["value"]) == (f"{NAME} raises F1", approx(100 - 100 * base))
     assert own.data().where(claim="loss").rows == usual.data().where(claim="loss").rows
     assert "<img" not in own.markup and "for CANVAS, Table 2" in own.markup
 
