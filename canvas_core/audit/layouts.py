@@ -47,6 +47,7 @@ KEYS = {name: [key for rank in ranks for key in rank] for name, ranks in _HEADIN
 _MEANINGS = {"prompt": "the user's message", "completion": "the reply", "content": "each turn's text"}
 # A sentence, as against an id, a name, a status or a number.
 _PROSE = regex.compile(r"\p{L}.*[?!。？！؟]|\p{L}\S*\s\S*\p{Ll}\S*\s+\p{Ll}|\p{Ll}\s\p{Ll}+\.|\p{Lo}.{6}\p{Lo}")
+_DURATION = re.compile(r"\d{1,7}(\.\d+)?")  # "time" may be how long a reply took
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%Y/%m/%d", "%Y-%m-%d", "%d/%m/%y", "%m/%d/%y")
 _DAYS_IN_WORDS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%d-%b-%y")
@@ -227,6 +228,8 @@ class _Search:
 
     def _gives_order(self, key: str) -> bool:
         spelling, values = self._time_format(key), self.values[key]
+        if key == "time" and "timestamp" not in self.named and any(_DURATION.fullmatch(label(each)) for each in values):
+            return False
         return 2 * sum(_time(value, spelling) is not None for value in values) > len(values)
 
     def _time_format(self, key: str) -> str | None:

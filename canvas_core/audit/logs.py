@@ -28,6 +28,7 @@ from canvas_core.audit.messages import (
     Fields,
     MessageReader,
     Role,
+    Said,
     Unclear,
     decoded,
     fields_of,
@@ -133,7 +134,8 @@ class Log:
         cells = list(record.cells)
         # A proxy's log, or a batch's, keeps the messages inside "request" or "body".
         for name in () if self._reader.are_messages([record.cells]) else ("request", "body"):
-            if inner := fields_of(request := decoded(fields.get(name))):
+            named = name in map(key_of, self._named.values())
+            if not named and (inner := fields_of(request := decoded(fields.get(name)))):
                 fields, cells = inner | {key: each for key, each in fields.items() if key != name}, [*request, *cells]
         for heading in self._named.values():
             outer, *path = heading.split(".")
@@ -225,61 +227,64 @@ class Log:
         turns = in_order(gathered.timed, gathered.layout.newest_first)
         group = next((turn.group for turn in reversed(turns) if turn.group), "")
         conversation = _conversation([turn._replace(group=turn.group or group) for turn in turns], name)
-        conversation.number = self._history.new_conversation()
+        # An id that was found by its values may as well be a request's, whose turns repeat those of the one before.
+        key = gathered.layout.keys.get("conversation_id")
+        sure = key in KEYS["conversation_id"] or "conversation_id" in self._named
+        return self._counted(conversation, name if sure else "")
+
+    def _counted(self, conversation: Conversation, name: str) -> Conversation:
+        """Numbers a conversation, and marks the turns that are history."""
         if self._only_last:
-            conversation.history = _last_reply(conversation.turns)
+            conversation.history, conversation.number = _last_reply(conversation), self._history.new_conversation()
+        else:
+            said = [turn[:2] for turn in conversation.turns]
+            conversation.history, conversation.number = self._history.add(name, said)
         return conversation
 
     def _whole(
         self, fields: Fields, layout: Layout, name: str, place: str, group: str
     ) -> tuple[Conversation, list[str]]:
-        """The conversation in one record, with the names of the columns that gave it."""
-        messages, prompt, completion = (layout.cell(fields, each) for each in ("messages", "prompt", "completion"))
-        read, language = [], None
-        if messages or not {"prompt", "language"} & layout.keys.keys():
-            said, read = self._messages(messages, layout.keys["messages"]), ["messages"]
-        else:
-            said = self._reader.said(prompt, "user") if "prompt" in layout.keys else []
-            read = ["prompt"] * bool(said)
-            is_text = [role for role, _ in said] in ([], ["user"]) and not self._reader.are_messages(prompt)
-            if is_text and (code := label(layout.cell(fields, "language"))):
-                language, said, read = _language(code), [each for each in said if each[1]], [*read, "language"]
-            elif not said:
-                raise Fault('has no "prompt" or "language" beside its completion.')
-        # Beside a finished conversation, a "response" may as well be a status, or its last reply again.
-        finished = bool(messages and said and said[-1][0] == "assistant")
-        replied = "completion" in layout.keys and (not finished or is_prose(completion))
-        reply = self._reader.said(None if completion in _NO_VALUE else completion, "assistant") if replied else []
-        if finished and reply:
-            latest = self._reader.said(prompt, "user") if is_prose(prompt) else []
-            if reply[-1] == said[-1] and set(latest) <= set(said):
-                reply = []
-            elif latest:
-                said, read = said + latest, [*read, "prompt"]
-        if reply[: len(said)] == said and said:  # an agent's output repeats its input
-            reply = reply[len(said) :]
-        conversation = _conversation(
-            [Turn(*each, place, group) for each in said + reply], name or label(fields.get("id"))
-        )
+        """Returns the conversation in one record, and the names of the columns that gave it."""
+        asked, reply, language, read = self._exchange(fields, layout)
+        turns = [Turn(*each, place, group) for each in asked + reply]
+        conversation = _conversation(turns, name or label(fields.get("id")))
         conversation.language = language
-        if reply or self._only_last:
-            asked = len(conversation.turns) - sum(role != "tool" for role, _ in reply)
-            conversation.history = (
-                max(asked, _last_reply(conversation.turns)) if reply else _last_reply(conversation.turns)
-            )
-            conversation.number = self._history.new_conversation()
-        else:
-            conversation.history, conversation.number = self._history.add(
-                name, [turn[:2] for turn in conversation.turns]
-            )
-        return conversation, read + ["completion"] * bool(reply) + ["conversation_id"] * bool(name and not reply)
+        if not reply:
+            return self._counted(conversation, name), read + ["conversation_id"] * bool(name)
+        # The earlier replies in a request have records of their own.
+        before = len(conversation.turns) - sum(role != "tool" for role, _ in reply)
+        conversation.history = max(before, _last_reply(conversation))
+        conversation.number = self._history.new_conversation()
+        return conversation, [*read, "completion"]
 
-    def _messages(self, cell: Any, key: str) -> list[tuple[Role, str]]:
-        if not isinstance(messages := decoded(cell, any_json=True), list) and cell:
-            raise Fault(f'has "{key}" that are not JSON.')
-        if not messages:
-            raise Fault(f'has no turn in "{key}".')
-        return self._reader.turns(messages)
+    def _exchange(self, fields: Fields, layout: Layout) -> tuple[list[Said], list[Said], Wanted | None, list[str]]:
+        """Returns a record's messages, the reply beside them, the language that it names, and the columns read."""
+        messages, prompt, completion = (layout.cell(fields, each) for each in ("messages", "prompt", "completion"))
+        messages, language = decoded(messages, any_json=True), None
+        if messages or not {"prompt", "language"} & layout.keys.keys():
+            if not (messages and isinstance(messages, list)):
+                key = layout.keys["messages"]
+                raise Fault(f'has "{key}" that are not JSON.' if messages else f'has no turn in "{key}".')
+            asked, read = self._reader.turns(messages), ["messages"]
+        else:
+            asked = self._reader.said(prompt, "user") if "prompt" in layout.keys else []
+            read = ["prompt"] * bool(asked)
+            is_text = [role for role, _ in asked] in ([], ["user"]) and not self._reader.are_messages(prompt)
+            if is_text and (code := label(layout.cell(fields, "language"))):
+                language, asked, read = _language(code), [each for each in asked if each[1]], [*read, "language"]
+            elif not asked:
+                raise Fault('has no "prompt" or "language" beside its completion.')
+        # Beside messages that wait for no reply, a "response" is a status, their last reply again, or a further one.
+        finished = bool(messages) and (not asked or asked[-1][0] == "assistant")
+        if "completion" not in layout.keys or (finished and not is_prose(completion)):
+            return asked, [], language, read
+        reply = self._reader.said(None if completion in _NO_VALUE else completion, "assistant")
+        latest = self._reader.said(prompt, "user") if finished and is_prose(prompt) else []
+        if finished and reply[-1:] == asked[-1:] and set(latest) <= set(asked):
+            return asked, [], language, read
+        if asked and reply[: len(asked)] == asked:  # an agent's output repeats its input
+            reply = reply[len(asked) :]
+        return asked + latest, reply, language, read + ["prompt"] * bool(latest)
 
 
 def _conversation(turns: list[Turn], name: str) -> Conversation:
@@ -293,8 +298,8 @@ def _conversation(turns: list[Turn], name: str) -> Conversation:
     return Conversation(spoken, name, unanswered=all(turn.role == "user" for turn in turns[asked:]))
 
 
-def _last_reply(turns: list[Turn]) -> int:
-    return max((at for at, turn in enumerate(turns) if turn.role == "assistant"), default=0)
+def _last_reply(conversation: Conversation) -> int:
+    return max((at for at, turn in enumerate(conversation.turns) if turn.role == "assistant"), default=0)
 
 
 def _language(code: str) -> Wanted:

@@ -113,6 +113,8 @@ ROWS = {
     "token-counts": lambda q, a: {"input": 12, "output": 30, "query": q, "answer": a},
     "status": lambda q, a: chat(q, a, response=200),
     "history-apart": lambda q, a: chat(EN, IN_ES, query=q, response=a),
+    "no-history-yet": lambda q, a: {"messages": [], "query": q, "response": a},
+    "only-a-system-turn": lambda q, a: {"messages": [said("system", SYSTEM)], "query": q, "response": a},
     "names": lambda q, a: {"user": f"María José {len(q)}", "message": q, "bot": "helper-2", "reply": a},
     "user-and-assistant": lambda q, a: {"user": q, "assistant": a},
 }
@@ -149,6 +151,7 @@ TURNS = {
     "workbook": (turns(spelled=lambda time: time)[::-1], ".xlsx"),
     "ties-kept-by-a-sort": (sorted(turns(gap=0), key=lambda row: row["time"], reverse=True), ".csv"),
     "one-array": ([turns("issue_id")[::-1]], ".jsonl"),
+    "durations": ([row | {"time": 1.5 * (row["role"] == "assistant")} for row in turns()], ".csv"),
     "other-id": (turns("issue_id"), ".csv"),
     "further-keys": ([row | {"model": "m"} if row["role"] == "assistant" else row for row in turns()[::-1]], ".jsonl"),
     "one-after-another": (without("time", sorted(turns("vorgang"), key=lambda row: row["vorgang"])), ".csv"),
@@ -297,8 +300,19 @@ NUMBERED = [f"{text} {at}" for at in range(6) for text in (ES, IN_ES)]
         ([*snapshots([ES, IN_ES, EN, IN_EN], session_id="a"), chat(ES, IN_ES, EN, IN_ES, session_id="a")], 3),
         ([chat(*NUMBERED[max(0, end - 6) : end], session_id="a") for end in range(2, 13, 2)], 6),
         ([chat(*NUMBERED[:end]) for end in range(2, 13)], 6),
+        ([turn | {"request_id": n} for n, each in enumerate(snapshots(NUMBERED)) for turn in each["messages"]], 6),
     ],
-    ids=["equal", "equal-and-long", "alike", "alike-and-repeated", "ids", "asked-again", "window", "after-every-turn"],
+    ids=[
+        "equal",
+        "equal-and-long",
+        "alike",
+        "alike-and-repeated",
+        "ids",
+        "asked-again",
+        "window",
+        "after-every-turn",
+        "rows",
+    ],
 )
 def test_conversations_that_open_alike_stay_apart(log, records, replies):
     assert figures(log(records))["overall"]["replies"] == replies
