@@ -175,8 +175,11 @@ def test_a_file_that_cannot_be_read_at_all(read, name, content, cause):
 
 @pytest.mark.parametrize("name", ["log.jsonl", "log.json", "log.csv", "turns.csv"])
 def test_reading_holds_only_a_little_of_the_file(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(logs, "_OPEN_CHARS", 100_000)
-    reply, count = "word " * 800, 2_000
+    for name_of_limit in ("_OPEN_CHARS", "_SAMPLE_CHARS"):
+        monkeypatch.setattr(logs, name_of_limit, 10_000)
+    for name_of_limit in ("_WINDOW_CHARS", "_SHORT_ARRAY"):
+        monkeypatch.setattr(json_values, name_of_limit, 10_000)
+    reply, count = "word " * 800, 1_200
     record = {"prompt": "Why?", "completion": reply}
     content = {
         "log.jsonl": lambda: lines([record] * count),

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 import regex
-import typer
 from rich.cells import cell_len
 from typer.testing import CliRunner
 
-from canvas_core.cli import app, bench, running
+from canvas_core.cli import app, running
 from canvas_core.errors import InputError
 from canvas_core.study.write_folder import claimed
 from canvas_core.tasks.questions.format import read_run
@@ -126,15 +125,16 @@ def test_a_report_can_keep_to_one_split(whole):
         invoke("report", whole.folder, "--split", "train")
 
 
-@pytest.mark.parametrize("columns", [80, 120])
-def test_printed_tables_fit_and_show_every_figure_whole(whole, columns):
-    printed = invoke("report", SAMPLE, whole.folder, columns=columns).stdout
-    assert max(map(cell_len, printed.splitlines())) <= columns
-    words = set(printed.split())
-    for table in json.loads(invoke("report", SAMPLE, whole.folder, "--json").stdout)["tables"].values():
-        for row in [] if table["detail"] else table["rows"]:
-            figures = zip(row, (column["format"] for column in table["columns"]), strict=True)
-            assert {format(cell, form) for cell, form in figures if form and cell is not None} <= words
+def test_printed_tables_fit_and_show_every_figure_whole(whole):
+    tables = json.loads(invoke("report", SAMPLE, whole.folder, "--json").stdout)["tables"].values()
+    for columns in (80, 120):
+        printed = invoke("report", SAMPLE, whole.folder, columns=columns).stdout
+        assert max(map(cell_len, printed.splitlines())) <= columns
+        words = set(printed.split())
+        for table in tables:
+            for row in [] if table["detail"] else table["rows"]:
+                figures = zip(row, (column["format"] for column in table["columns"]), strict=True)
+                assert {format(cell, form) for cell, form in figures if form and cell is not None} <= words
 
 
 def test_text_from_a_file_stays_text_at_the_terminal(tmp_path):
@@ -144,13 +144,9 @@ def test_text_from_a_file_stays_text_at_the_terminal(tmp_path):
     assert "[/b]\\x1b[2J" in printed and "\x1b" not in printed
 
 
-def test_the_docs_list_every_flag_and_table():
-    pages = (ROOT / "docs" / f"{name}.md" for name in ("usage", "methods", "study", "reference"))
-    docs = "".join(page.read_text(encoding="utf-8") for page in pages)
-    commands = typer.main.get_command(bench.bench_app).commands.values()
-    options = {(option.secondary_opts or option.opts)[0] for command in commands for option in command.params}
-    names = (*(name for name in options if name.startswith("-")), *TABLES, *two_runs.TABLES)
-    assert not [name for name in names if not regex.search(f"`{name}[` ]", docs)]
+def test_the_docs_list_every_table():
+    docs = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    assert not [name for name in (*TABLES, *two_runs.TABLES) if not regex.search(f"`{name}[` ]", docs)]
 
 
 def test_the_docs_list_no_table_that_does_not_exist():

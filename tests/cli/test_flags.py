@@ -12,8 +12,11 @@ PROMISED = json.loads((Path(__file__).parents[1] / "samples" / "flags-v1.json").
 CHANGED = {"--recommender": "combined"}
 
 
+ROOT = typer.main.get_command(app)
+
+
 def defaults_of(name):
-    command = typer.main.get_command(app)
+    command = ROOT
     for word in name.split():
         command = command.commands[word]
     return {"/".join(flag.opts + flag.secondary_opts): flag.default for flag in command.params}
@@ -36,7 +39,7 @@ def test_help_describes_every_flag():
         inner = [flag for each in getattr(command, "commands", {}).values() for flag in undescribed(each)]
         return inner + [f"{command.name} {flag.name}" for flag in command.params if not flag.help]
 
-    assert undescribed(typer.main.get_command(app)) == []
+    assert undescribed(ROOT) == []
 
 
 def test_version():
