@@ -133,9 +133,9 @@ class Log:
             raise Fault("is not an object with keys.")
         cells = list(record.cells)
         # A proxy's log, or a batch's, keeps the messages inside "request" or "body".
-        for name in () if self._reader.are_messages([record.cells]) else ("request", "body"):
-            named = name in map(key_of, self._named.values())
-            if not named and (inner := fields_of(request := decoded(fields.get(name)))):
+        for name in filter(fields.get, ("request", "body")):
+            taken = name in map(key_of, self._named.values()) or self._reader.are_messages([record.cells])
+            if not taken and (inner := fields_of(request := decoded(fields.get(name)))):
                 fields, cells = inner | {key: each for key, each in fields.items() if key != name}, [*request, *cells]
         for heading in self._named.values():
             outer, *path = heading.split(".")

@@ -64,8 +64,7 @@ def _lines(opening: str, file: IO[str], columns: Columns) -> Iterator[tuple[tupl
 
 
 def _starts_a_file(line: str, columns: Columns) -> bool:
-    heads = columns.mentioned_in(line) and any(heading_score(_cells(line, mark), columns)[1] for mark in _DELIMITERS)
-    return heads or line[:-1] == "sep="
+    return line[:-1] == "sep=" or any(heading_score(_cells(line, mark), columns)[1] for mark in _DELIMITERS)
 
 
 def _layout(top: Sequence[str], columns: Columns) -> tuple[str, int]:

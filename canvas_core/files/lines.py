@@ -14,7 +14,7 @@ from canvas_core.files.watching import check_wanted
 
 # How far down the headings may stand, below titles and blank rows.
 HEADING_ROWS = 30
-_LONGEST_HEADING = 1_000
+_LONGEST_HEADING = 100  # of those that are looked for in every row
 _HEADING = regex.compile(r"(?:[\w.:()#/-]{1,40}+ ?){0,3}(?<!\.)")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]")
 
@@ -47,7 +47,7 @@ class NoHeadings(InputError):
 @lru_cache(maxsize=1024)
 def key_of(heading: str) -> str:
     """Spells a heading the same whatever its case, width and spacing."""
-    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING])).lower()
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", heading[:1_000])).lower()
 
 
 class Columns:
@@ -58,15 +58,9 @@ class Columns:
         self._fields = {
             key_of(name): field for field, each in (names or {required: [required]}).items() for name in each
         }
-        self._required_keys = [key for key, field in self._fields.items() if field == required]
 
     def field_of(self, heading: object) -> str | None:
         return self._fields.get(key_of(heading)) if isinstance(heading, str) else None
-
-    def mentioned_in(self, text: str) -> bool:
-        """A quick test of whether a whole row may be the headings."""
-        key = _NOT_LETTERS.sub("", text).lower()
-        return any(name in key for name in self._required_keys)
 
     def singular(self, headings: Sequence[Any]) -> list[Any]:
         """Renames "Questions" to "question", unless another heading gives that field."""
@@ -145,5 +139,6 @@ def named(
 
 def _heads_another(values: Sequence[Any], headings: Sequence[Any], columns: Columns) -> bool:
     """Whether a second table begins here, perhaps with its columns in another order."""
-    known = columns.mentioned_in("".join(str(value)[:100] for value in values)) and heading_score(values, columns)[1]
+    short = [value for value in values if isinstance(value, str) and len(value) <= _LONGEST_HEADING]
+    known = any(map(columns.field_of, short)) and heading_score(short, columns)[1]
     return known > 1 and known >= heading_score(headings, columns)[1] - 1
