@@ -77,7 +77,7 @@ def _layout(top: Sequence[str], columns: Columns) -> tuple[str, int]:
     return delimiter, start
 
 
-def _rows(lines: Iterator[str], number: int, hidden: int, delimiter: str) -> Iterator[tuple[str, Any]]:
+def _rows(lines: Iterator[str], number: int, hidden: int, delimiter: str) -> Iterator[BadLine | tuple[str, Any]]:
     """Each row with its place, from line `number`. Quotation marks enclose a cell, unless plainly its text.
 
     `hidden` counts the lines that are no row in a spreadsheet, such as the second line of a cell.

@@ -112,7 +112,7 @@ def look_like_headings(values: Iterable[str]) -> bool:
 
 
 def named(
-    rows: Iterator[tuple[str, Sequence[Any]]], columns: Columns, *, margin: bool = False
+    rows: Iterator[BadLine | tuple[str, Sequence[Any]]], columns: Columns, *, margin: bool = False
 ) -> Iterator[Line | BadLine]:
     """Names each row's cells by the first row. With `margin`, a cell beyond the headings is only a remark."""
     if isinstance(first := next(rows), BadLine):

@@ -16,7 +16,7 @@ from canvas_core.tagging.sounds import consonants, likeness
 # Raise it whenever a change gives other links: stored ones are then made again.
 VERSION = 1
 
-# Chosen on the dev part of Mintaka (docs/mixing.md).
+# Chosen on the dev part of Mintaka.
 _TEMPERATURE = 0.05
 _SAME_SPELLING = 0.3
 _SAME_SOUND = 0.3
