@@ -116,7 +116,7 @@ def test_the_authors_own_results_come_out_beside_their_printed_figures(number, a
 
 @pytest.fixture(scope="module")
 def authors():
-    models = [model for model in import_results(shared_file("crossturn")) if model.label == "gpt-5"]
+    models = [model for model in import_results(shared_file("crossturn")) if model.name == "gpt-5"]
     return crossturn_report.build_report(models).tables
 
 

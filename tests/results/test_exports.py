@@ -24,7 +24,7 @@ def pages_of(*runs, into):
 
 def test_the_controls_are_drawn_for_print(every_kind):
     wanted = ["span-sweep", "pivot-gain", "word-order", "routing", "routing-link", "cost"]
-    found = figures._named(Dashboard([run.stored for run in every_kind], {}), wanted).values()
+    found = figures.named_charts(Dashboard([run.stored for run in every_kind], {}), wanted).values()
     with style.context(["default", vector.STYLE]):
         assert {chart.key for chart in found if vector.drawn(chart.figure).axes[0].has_data()} == set(wanted)
 
