@@ -1,9 +1,27 @@
+import gc
 import os
+import sys
 from functools import cache
 
 import pytest
 
 SMALLEST_REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+# Python's usual rate spends an eighth of the time on walking the libraries, word lists and runs that stay for good.
+gc.set_threshold(100_000, 10, 20)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def no_warming_of_every_dashboard():
+    """A server's first dashboard starts a thread that draws all the others, which would run on through later tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        if tab := sys.modules.get("ui.results.tab"):
+            patch.setattr(tab.drawing, "warm", lambda runs: None)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

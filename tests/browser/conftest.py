@@ -12,6 +12,13 @@ from ui.page import build
 from ui.serving import launch
 
 PATIENCE_MS = 90_000
+# Chromium loads its address bar's two pages for every context, which costs a third of a visit. The flag replaces
+# Playwright's own, so the features that Playwright turns off and that would reach a page or the network are here too.
+_FEATURES_OFF = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess,AimEnabled,HttpsUpgrades,"
+    "HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,"
+    "PreconnectToSearch,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,ThirdPartyStoragePartitioning"
+)
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +28,7 @@ def browser():
     dictionary("en")  # Its first use takes longer than a page is waited for.
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-features={_FEATURES_OFF}"])
 
 
 @contextmanager

@@ -109,6 +109,6 @@ def test_figure_7_is_the_mean_shift_of_the_rows(board):
     (run,) = board.runs
     blocks = next(board.views(next(page for page in board.pages if page.key == "models"))).blocks
     (trace,) = next(chart for chart in charts_in(blocks) if chart.key == "shift").figure["data"]
-    steered = [row.placements for row in run.placed if row.answers["canvas"].alpha is not None]
+    steered = [row.placements for row in run.stored.records if row.answers["canvas"].alpha is not None]
     shifts = [np.subtract(each["canvas"].raw, each["base"].raw) for each in steered]
     assert trace["x"] == list(range(16, 24)) and trace["y"] == approx(np.mean(shifts, axis=0)[16:], abs=1e-6)
