@@ -114,8 +114,8 @@ def ratio_interval(above: Sequence[float], below: Sequence[float], groups: Seque
     units = _numbered(groups)
     x, y = (np.bincount(units, np.subtract(values, np.mean(values))) for values in (above, below))
     # Shrunk as if by two more groups, since a few changed ones can agree by chance.
-    moved = np.count_nonzero(np.bincount(units, np.abs(above)))
-    correlation = float(x @ y / max(np.sqrt((x @ x) * (y @ y)), 1e-12)) * moved / (moved + 2)
+    moved = int(np.count_nonzero(np.bincount(units, np.abs(above))))
+    correlation = float(x @ y) / max(float(np.sqrt((x @ x) * (y @ y))), 1e-12) * moved / (moved + 2)
 
     def bound(a_end: float, sign: int) -> float:
         """The ratio r at which that end of the interval of a − r·b is 0."""
