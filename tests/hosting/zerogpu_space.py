@@ -32,14 +32,15 @@ def move_to_the_cpu(callback):
         network.device = torch.device("cpu")
 
 
-def faulty_stream(lab, question, **options):
+def faulty_stream(lab, request, **options):
+    question = request.question
     if "crash" in question:
         os._exit(1)
     if "bug" in question:
         raise KeyError(question)
     if "huge" in question:
         raise torch.OutOfMemoryError("CUDA out of memory")
-    return stream(lab, question, **options)
+    return stream(lab, request, **options)
 
 
 def forward_in_a_worker(network, *args, **options):
