@@ -1,8 +1,10 @@
 """Finding and reading the run folders behind the dashboards."""
 
+import gc
 import logging
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,16 @@ _ALL_SHIPPED = (SHIPPED, SHIPPED_TASKS, PRECOMPUTED / "crossturn")
 _SIZE = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([MB])\b", regex.IGNORECASE)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Rows are millions of objects that all stay. Searching them for garbage would take most of the reading time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 class Library:
     """The shipped runs and a researcher's own. They are read in the background, and then not again."""
 
@@ -38,6 +50,7 @@ class Library:
         self._reader.join()
         return self._runs
 
+    @_without_collections()
     def _read(self, shipped: Sequence[Path], folders: Sequence[Path]) -> None:
         found = {folder: True for parent in shipped for folder in _run_folders(parent)}
         for given in (Path(folder).expanduser() for folder in folders):
