@@ -9,8 +9,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads scipy.stats on first use, which takes a second and which no interval of a score needs
 from numpy.typing import NDArray
-from scipy import special, stats
 
 _TAIL = 0.025
 # Up to here scipy's Wilcoxon test tries every way to sign tied ranks, one at a time, which takes over a second.
@@ -51,10 +51,10 @@ class _Sample(NamedTuple):
         return mean * weight, (1 - mean) * weight
 
     def low(self) -> float:
-        return float(special.betaincinv(*self.beta(), _TAIL)) if self.mean > 1e-12 else 0.0
+        return float(scipy.special.betaincinv(*self.beta(), _TAIL)) if self.mean > 1e-12 else 0.0
 
     def p_above(self, null: float) -> float:
-        return float(special.betainc(*self.beta(), null)) if self.mean > 1e-12 else 1.0
+        return float(scipy.special.betainc(*self.beta(), null)) if self.mean > 1e-12 else 1.0
 
 
 def share_interval(verdicts: Sequence[bool], groups: Sequence[Hashable]) -> Estimate:
@@ -172,23 +172,23 @@ def wilcoxon_p(differences: Sequence[float], groups: Sequence[Hashable], *, two_
     if len(moved) < 2:
         return 0.5 if not two_sided and any(moved > 0) else 1.0
     if len(moved) > _MOST_ENUMERATED:
-        return float(stats.wilcoxon(moved, alternative="two-sided" if two_sided else "greater").pvalue)
-    ranks = stats.rankdata(np.abs(moved))
+        return float(scipy.stats.wilcoxon(moved, alternative="two-sided" if two_sided else "greater").pvalue)
+    ranks = scipy.stats.rankdata(np.abs(moved))
     sums = (np.arange(2 ** len(moved))[:, None] >> np.arange(len(moved)) & 1) @ ranks
     above, below = (float(np.mean(sums >= ranks[side].sum())) for side in (moved > 0, moved < 0))
     return min(1.0, 2 * min(above, below)) if two_sided else above
 
 
 def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
-    return stats.false_discovery_control(p_values).tolist() if p_values else []
+    return scipy.stats.false_discovery_control(p_values).tolist() if p_values else []
 
 
 def sign_test_p(values: Sequence[float], *, two_sided: bool = False) -> float:
     """On how many are above zero. A zero counts against, but with `two_sided` it is on no side and is left out."""
     above, moved = sum(value > 0 for value in values), sum(value != 0 for value in values)
     if two_sided:
-        return float(stats.binomtest(above, moved).pvalue) if moved else 1.0
-    return float(stats.binomtest(above, len(values), alternative="greater").pvalue)
+        return float(scipy.stats.binomtest(above, moved).pvalue) if moved else 1.0
+    return float(scipy.stats.binomtest(above, len(values), alternative="greater").pvalue)
 
 
 def chi_square(groups: Iterable[Sequence[bool]]) -> tuple[float | None, float | None]:
@@ -196,14 +196,14 @@ def chi_square(groups: Iterable[Sequence[bool]]) -> tuple[float | None, float | 
     counts = [(sum(group), len(group) - sum(group)) for group in groups if group]
     if len(counts) < 2 or 0 in map(sum, zip(*counts, strict=True)):
         return None, None
-    result = stats.chi2_contingency(counts, correction=False)
+    result = scipy.stats.chi2_contingency(counts, correction=False)
     return float(result.statistic), float(result.pvalue)
 
 
 def kruskal_p(groups: Iterable[Sequence[float]]) -> float | None:
     filled = [group for group in groups if group]
     varies = len({value for group in filled for value in group}) > 1
-    return float(stats.kruskal(*filled).pvalue) if len(filled) > 1 and varies else None
+    return float(scipy.stats.kruskal(*filled).pvalue) if len(filled) > 1 and varies else None
 
 
 def mean_kappa(runs: Sequence[Sequence[bool]]) -> float | None:
@@ -234,7 +234,7 @@ def cohens_d(a: Sequence[float], b: Sequence[float]) -> float | None:
 def spearman(a: Sequence[float], b: Sequence[float]) -> Correlation:
     if len(a) < 3 or np.ptp(a) == 0 or np.ptp(b) == 0:
         return Correlation()
-    result = stats.spearmanr(a, b)
+    result = scipy.stats.spearmanr(a, b)
     return Correlation(float(result.statistic), float(result.pvalue))
 
 
@@ -273,7 +273,7 @@ def _sums(values: _Array, units: NDArray[np.intp]) -> list[_Array]:
 
 
 def _t(freedom: float) -> float:
-    return float(special.stdtrit(freedom, 1 - _TAIL))
+    return float(scipy.special.stdtrit(freedom, 1 - _TAIL))
 
 
 def _fewest(sizes: _Array) -> float:
