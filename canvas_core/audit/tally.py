@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
-from math import sqrt
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Any
 
 from canvas_core.audit.logs import Conversation, Log
@@ -15,9 +14,9 @@ from canvas_core.audit.report import AuditReport, Confusion, Coverage, Example, 
 from canvas_core.errors import InputError
 from canvas_core.files.lines import BadLine
 from canvas_core.measures.writing import Writing
+from canvas_core.study.statistics import counted_share_interval
 from canvas_core.tagging import language_name
 
-_Z = NormalDist().inv_cdf(0.975)
 # The verdicts of this many conversations may come mixed up with each other.
 _INTERLEAVED = 200
 _SHOWN_CHARS = 300
@@ -36,45 +35,27 @@ _DIRECTIONS = {
 
 @dataclass(slots=True)
 class Rate:
-    """A share of passes, from running sums. The replies of one conversation are not independent."""
+    """A share of passes. The replies of one conversation are not independent, so each one's counts are kept."""
 
     total: int = 0
     passed: int = 0
-    conversations: int = 0
-    # Sums over conversations of n², n·k and k², where k of their n verdicts are passes.
-    _nn: int = 0
-    _nk: int = 0
-    _kk: int = 0
-    _open: dict[int, tuple[int, int]] = field(default_factory=dict)  # n and k, by conversation, the latest last
+    # Of passes and verdicts: by conversation with the latest last, and how many earlier ones had each pair.
+    _open: dict[int, tuple[int, int]] = field(default_factory=dict)
+    _closed: Counter[tuple[int, int]] = field(default_factory=Counter)
 
     def add(self, passed: bool | None, conversation: int) -> None:
         if passed is None:
             return
-        n, k = self._open.pop(conversation, (0, 0))
-        self.total, self.passed, self.conversations = self.total + 1, self.passed + passed, self.conversations + (not n)
-        self._nn += 2 * n + 1
-        self._nk += (n + 1) * (k + passed) - n * k
-        self._kk += passed * (2 * k + 1)
-        self._open[conversation] = (n + 1, k + passed)
+        passes, verdicts = self._open.pop(conversation, (0, 0))
+        self.total, self.passed = self.total + 1, self.passed + passed
+        self._open[conversation] = (passes + passed, verdicts + 1)
         if len(self._open) > _INTERLEAVED:
-            del self._open[next(iter(self._open))]
+            self._closed[self._open.pop(next(iter(self._open)))] += 1
 
-    def estimate(self) -> tuple[float | None, float | None, float | None]:
-        """Returns the percentage, and Wilson's interval for as many independent verdicts as these are worth."""
-        if not self.total:
-            return None, None, None
-        share, n = self.passed / self.total, self._effective_size()
-        centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-        margin = _Z * sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-        return 100 * share, round(100 * max(centre - margin, 0), 6), round(100 * min(centre + margin, 1), 6)
-
-    def _effective_size(self) -> float:
-        total, share, groups = self.total, self.passed / self.total, self.conversations
-        if groups < 2 or share in (0, 1):
-            return total**2 / self._nn  # nothing shows that a conversation's verdicts can differ
-        between = groups / (groups - 1) * (self._kk - 2 * share * self._nk + share**2 * self._nn) / total**2
-        independent = share * (1 - share) / (total - 1)
-        return total / max(between / independent, 1)
+    def estimate(self) -> tuple[float | None, ...]:
+        counts = [*self._closed.elements(), *self._open.values()]
+        value, *ends = counted_share_interval([passes for passes, _ in counts], [verdicts for _, verdicts in counts])
+        return value, *(end and round(end, 6) for end in ends)
 
 
 class Worst:

@@ -14,8 +14,8 @@ def rate_of(conversations):
 
 
 @pytest.mark.parametrize(("passed", "total"), [(0, 1), (0, 9), (7, 10), (40, 40)])
-def test_single_replies_get_wilsons_interval(passed, total):
-    low, high = stats.binomtest(passed, total).proportion_ci(method="wilson")
+def test_single_replies_get_the_exact_binomial_interval(passed, total):
+    low, high = stats.binomtest(passed, total).proportion_ci()
     found = rate_of([[at < passed, None] for at in range(total)])
     assert found == pytest.approx((100 * passed / total, 100 * low, 100 * high), abs=1e-5)
 
