@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 from pytest import approx
-from scipy import stats
 
 from canvas_core import open_run
 from canvas_core.errors import InputError
+from canvas_core.study.statistics import change_p
 from canvas_core.tasks.questions.format import MultipleChoice, Texts
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.export import rows_csv
@@ -64,7 +64,8 @@ def test_rows_of_one_question_are_tested_as_one():
     changes = [0.1, 0.2, 0.3, -0.15, 0.5]
     rows = [three(f"{n}-{copy}", 0, 0.4 + by, 0.4, group=str(n)) for n, by in enumerate(changes) for copy in range(9)]
     total = table("against", run_of(*rows), against="rand")[0]
-    assert part(total, "n", "questions", "p") == approx([45, 5, stats.wilcoxon(changes).pvalue])
+    alone = change_p([100 * change for change in changes], range(5), two_sided=True)
+    assert part(total, "n", "questions", "p") == approx([45, 5, alone])
 
 
 def test_dialogs_are_compared_by_their_right_answers():

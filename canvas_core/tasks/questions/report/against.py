@@ -12,7 +12,7 @@ from canvas_core.reports.scores import BROKEN, FIXED, QUESTIONS, average, differ
 from canvas_core.reports.spec import Correction, Group, N, Spec, Statistic, Statistics, interval, value
 from canvas_core.request import composed
 from canvas_core.study.report import grouped
-from canvas_core.study.statistics import Estimate, mean_interval, wilcoxon_p
+from canvas_core.study.statistics import Estimate, change_p, mean_interval, wilcoxon_p
 from canvas_core.study.table import Column, keys, number
 from canvas_core.tasks.questions.data import columns
 from canvas_core.tasks.questions.format import BASE, UNSTEERED
@@ -28,8 +28,8 @@ from canvas_core.tasks.questions.report.labelled_runs import (
 
 BLANK = "(blank)"
 ANSWERS_NOTE = (
-    "p is a two-sided Wilcoxon test on each source question's mean ΔF1, or Δ correct for dialogs. q corrects it "
-    "(Benjamini-Hochberg) over the lines of one variant, apart from its total."
+    "p is two-sided, and under 0.05 where the interval of ΔF1, or of Δ correct for dialogs, leaves out 0. "
+    "q corrects it (Benjamini-Hochberg) over the lines of one variant, apart from its total."
 )
 SCORES_NOTE = "Each score is on its own scale. p is a two-sided Wilcoxon test on each source question's mean Δ."
 _NOTE = "Δ is the variant minus the answer that it is set against, on the same rows."
@@ -129,7 +129,7 @@ def answer_statistics(before: Side, after: Side) -> Statistics:
         return lines if lines.keys["tested"] == "f1" else lines.where([])
 
     def p(lines: Lines) -> float:
-        return wilcoxon_p(differences(lines, lines.keys["tested"]).tolist(), lines.groups, two_sided=True)
+        return change_p(differences(lines, lines.keys["tested"]).tolist(), lines.groups, two_sided=True)
 
     def family(lines: Lines) -> Hashable:
         return (lines.run.name, lines.keys["variant"]) if len(lines) < lines.keys["total"] else None

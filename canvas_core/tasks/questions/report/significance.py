@@ -27,8 +27,8 @@ from canvas_core.tasks.questions.report.labelled_runs import (
 _EVERY_CELL = "every cell"
 
 
-def _wilcoxon(lines: Lines, *, two_sided: bool) -> float:
-    return statistics.wilcoxon_p(differences(lines, "f1").tolist(), lines.groups, two_sided=two_sided)
+def _f1_changes(lines: Lines) -> list[float]:
+    return differences(lines, "f1").tolist()
 
 
 def _family(lines: Lines) -> tuple[str, bool]:
@@ -37,9 +37,9 @@ def _family(lines: Lines) -> tuple[str, bool]:
 
 significance = Spec(
     "Significance (Table 24)",
-    "p is a Wilcoxon test on each source question's mean ΔF1. The paper's is one-sided: it looks for a gain only, "
-    "and is near 1 for a clear loss. The two-sided p finds either. q corrects p (Benjamini-Hochberg) over a "
-    "variant's run-by-condition cells in this report, and separately over its totals.",
+    "The paper's p is a one-sided Wilcoxon test on each source question's mean ΔF1: it looks for a gain only, and is "
+    "near 1 for a clear loss. The two-sided p is under 0.05 where the interval leaves out 0. q corrects p "
+    "(Benjamini-Hochberg) over a variant's run-by-condition cells in this report, and separately over its totals.",
     rows=lambda run: run.scored,
     by=[STEERED, CONDITION_AND_ALL],
     statistics=[
@@ -48,10 +48,15 @@ significance = Spec(
         F1_GAIN,
         FIXED,
         BROKEN,
-        value("dz", "dz", "+.2f", lambda lines: statistics.hedges_dz(differences(lines, "f1").tolist())),
-        value("p", "p, gain", ".2g", lambda lines: _wilcoxon(lines, two_sided=False)),
+        value("dz", "dz", "+.2f", lambda lines: statistics.hedges_dz(_f1_changes(lines))),
+        value("p", "p, gain", ".2g", lambda lines: statistics.wilcoxon_p(_f1_changes(lines), lines.groups)),
         Correction(number("q", "q, gain", ".2g"), "p", _family),
-        value("p_two_sided", "p, two-sided", ".2g", lambda lines: _wilcoxon(lines, two_sided=True)),
+        value(
+            "p_two_sided",
+            "p, two-sided",
+            ".2g",
+            lambda lines: statistics.change_p(_f1_changes(lines), lines.groups, two_sided=True),
+        ),
         Correction(number("q_two_sided", "q, two-sided", ".2g"), "p_two_sided", _family),
     ],
 )
