@@ -2,7 +2,7 @@
 
 import html
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
@@ -33,6 +33,32 @@ _DASHES = {"base": "dash", "rand": "dot", "target": "dash"}
 # For any other method. Never solid or evenly dashed, so that its line is not taken for CANVAS's or base's.
 _SPARE_COLOURS = ("#c8553d", "#9a7560", "#a98307", "#9b4fd0", "#6f8f2f", "#1f9fb5", "#d6457f")
 _SPARE_DASHES = ("dashdot", "longdash", "longdashdot")
+# For series that are no variant, by their place in the chart.
+_SERIES_COLOURS = ("#1f9fb5", "#a98307", "#b5654a", "#6f8f2f", "#5f7fa8", "#d0566b")
+_SERIES_SYMBOLS = ("circle", "square", "triangle-up", "diamond", "cross", "star")
+_SERIES_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+_SYMBOLS = {
+    "base": "circle-open",
+    "canvas": "circle",
+    "rand": "x",
+    "recommended": "diamond",
+    "source": "triangle-up",
+    "target": "square",
+}
+# For added methods. No built-in variant has one of these.
+_METHOD_SYMBOLS = ("star", "triangle-down", "cross", "pentagon", "hourglass", "bowtie")
+
+
+class Look(NamedTuple):
+    label: str
+    colour: str = ""
+    symbol: str = ""
+    dash: str = ""
+
+    def completed(self, place: int) -> "Look":
+        """What it leaves open is decided by the series' place in its chart."""
+        colour, symbol, dash = (each[place % len(each)] for each in (_SERIES_COLOURS, _SERIES_SYMBOLS, _SERIES_DASHES))
+        return Look(self.label, self.colour or colour, self.symbol or symbol, self.dash or dash)
 
 
 def label_of(name: str) -> str:
@@ -47,6 +73,10 @@ def colour_of(name: str) -> str:
 
 def dash_of(name: str) -> str:
     return _DASHES.get(name, "solid") if name in COLOURS else _spare(name, _SPARE_DASHES)
+
+
+def look_of(name: str) -> Look:
+    return Look(label_of(name), colour_of(name), _SYMBOLS.get(name) or _spare(name, _METHOD_SYMBOLS), dash_of(name))
 
 
 def _spare(name: str, choices: tuple[str, ...]) -> str:
@@ -85,10 +115,22 @@ def plain(text: str) -> str:
 
 
 def chart(x_title: str, y_title: str, height: int = 300) -> go.Figure:
-    return go.Figure(layout=layout(x_title, y_title, height))
+    return go.Figure(layout=_layout(x_title, y_title, height))
 
 
-def layout(x_title: str, y_title: str, height: int) -> dict[str, Any]:
+def figure_of(data: list[dict[str, Any]], x_title: str, y_title: str, height: int = 300) -> dict[str, Any]:
+    """A chart as plain data, which Plotly does not check and so is quick to make."""
+    more = {"hovermode": "closest", "showlegend": data[:1] != [] and "name" in data[0], "template": {}}
+    drawn: dict[str, Any] = _layout(plain(x_title), plain(y_title), height) | more
+    # From the chart's edge and not the plot's, since long labels can leave the plot too narrow for a legend.
+    drawn["legend"] |= {"xref": "container", "yref": "container", "x": 0, "yanchor": "top"}
+    drawn["margin"] |= {"t": 8}
+    if y_title:
+        drawn["yaxis"] |= {"ticklabelstandoff": 4, "title": {"text": plain(y_title), "standoff": 14}}
+    return {"data": data, "layout": drawn}
+
+
+def _layout(x_title: str, y_title: str, height: int) -> dict[str, Any]:
     axis = {"gridcolor": GRID, "zeroline": False, "fixedrange": True, "automargin": True}
     return {
         "template": "none",
@@ -105,11 +147,23 @@ def layout(x_title: str, y_title: str, height: int) -> dict[str, Any]:
     }
 
 
+def curve(look: Look, x: Any, y: Any) -> dict[str, Any]:
+    """A line's trace, for the live page and the dashboards alike. The look's label must be `plain` already."""
+    return {
+        "name": look.label,
+        "mode": "lines",
+        "x": x,
+        "y": list(y),
+        "line": {"color": look.colour, "width": 2.5, "dash": look.dash},
+        "marker": {"symbol": look.symbol, "size": 7},
+        "yhoverformat": ".3f",
+    }
+
+
 def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any) -> go.Scatter:
-    """A curve in the colour and dash of a variant or a language."""
-    style = {"color": colour_of(role), "width": 2.5, "dash": dash_of(role)}
-    settings = {"mode": "lines", "yhoverformat": ".3f"} | more
-    return go.Scatter(x=x, y=list(y), name=name or plain(label_of(role)), line=style, **settings)
+    """A curve in the look of a variant or a language."""
+    look = look_of(role)
+    return go.Scatter(curve(look._replace(label=name or plain(look.label)), x, y) | more)
 
 
 def shade_steered_layers(figure: go.Figure, result: Comparison | Asked) -> None:

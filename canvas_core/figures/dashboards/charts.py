@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from canvas_core.figures.dashboards.looks import Look
-from canvas_core.figures.style import COLOURS, layout, plain, steered_band
+from canvas_core.figures.style import COLOURS, Look, curve, figure_of, plain, steered_band
 
 Figure = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
@@ -50,7 +49,7 @@ def intervals(series: Mapping[_Name, Rows], label: str, value: str, title: str, 
             }
         )
     pitch = max(11 + 15 * max((len(str(each).split("\n")) for each in labels), default=1), 10 * len(series) + 6)
-    drawn = _figure(data, title, "", 96 + max(pitch * len(labels), 130))
+    drawn = figure_of(data, title, "", 96 + max(pitch * len(labels), 130))
     drawn["layout"]["xaxis"] |= _ZERO | {"showgrid": True, "rangemode": "tozero"}
     drawn["layout"]["yaxis"] |= _categories(labels)
     band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
@@ -118,7 +117,7 @@ def heat_map(
         "xgap": 2,
         "ygap": 2,
     }
-    drawn = _figure(
+    drawn = figure_of(
         [trace],
         across.replace("_", " ").capitalize(),
         "",
@@ -133,20 +132,13 @@ def lines(series: Mapping[_Name, Rows], x: str, y: str, x_title: str, y_title: s
     """Where rows have `Y_low` and `Y_high`, each point gets its interval."""
     data = []
     for look, rows in _styled(series):
-        trace = {
-            "name": look.label,
-            "mode": "lines+markers" if markers else "lines",
-            "x": [plain(row[x]) if isinstance(row[x], str) else row[x] for row in rows],
-            "y": [row[y] for row in rows],
-            "line": {"color": look.colour, "width": 2.5, "dash": look.dash},
-            "marker": {"symbol": look.symbol, "size": 7},
-            "yhoverformat": ".3f",
-        }
+        across = [plain(row[x]) if isinstance(row[x], str) else row[x] for row in rows]
+        trace = curve(look, across, (row[y] for row in rows)) | {"mode": "lines+markers" if markers else "lines"}
         if rows and all(row.get(f"{y}_low") is not None for row in rows):
             above, below = ([_reach(row, y, end) for row in rows] for end in ("high", "low"))
             trace["error_y"] = _error_bars(above, below, look)
         data.append(trace)
-    drawn = _figure(data, x_title, y_title)
+    drawn = figure_of(data, x_title, y_title)
     drawn["layout"]["hovermode"] = "x unified"
     drawn["layout"]["yaxis"] |= _ZERO
     return drawn
@@ -167,7 +159,7 @@ def scatter(series: Mapping[_Name, Sequence[tuple[float, float]]], x_title: str,
         }
         for look, points in _styled(sampled)
     ]
-    return _figure(data, x_title, y_title, 320)
+    return figure_of(data, x_title, y_title, 320)
 
 
 def histogram(series: Mapping[_Name, Sequence[float]], x_title: str, bins: int = 24) -> Figure:
@@ -201,17 +193,6 @@ def mark_steered_layers(figure: Figure, first: int, last: int, height: int) -> F
     band, label = steered_band(first, last)
     figure["layout"] |= {"shapes": [band], "annotations": [label], "height": height}
     return figure
-
-
-def _figure(data: list[dict[str, Any]], x_title: str, y_title: str, height: int = 300) -> Figure:
-    more = {"hovermode": "closest", "showlegend": data[:1] != [] and "name" in data[0], "template": {}}
-    drawn: dict[str, Any] = layout(plain(x_title), plain(y_title), height) | more
-    # From the chart's edge and not the plot's, since long labels can leave the plot too narrow for a legend.
-    drawn["legend"] |= {"xref": "container", "yref": "container", "x": 0, "yanchor": "top"}
-    drawn["margin"] |= {"t": 8}
-    if y_title:
-        drawn["yaxis"] |= {"ticklabelstandoff": 4, "title": {"text": plain(y_title), "standoff": 14}}
-    return {"data": data, "layout": drawn}
 
 
 def _reach(row: Mapping[str, Any], value: str, end: str) -> float | None:
