@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from canvas_core.errors import InputError, MethodError, ModelError
+from canvas_core.notebook import RENDERERS
 from canvas_core.request import Request, Steering
 from canvas_core.result import Comparison
 from canvas_core.tagging import tag
@@ -62,6 +63,11 @@ _LOADED_ON_USE = {
     "run_crossturn": "canvas_core.tasks.studies",
     "run_study": "canvas_core.tasks.studies",
 }
+RENDERERS.update(
+    summary="canvas_core.figures.summaries:summary",
+    html="canvas_core.figures.notebook:html",
+    plot="canvas_core.figures.notebook:plot",
+)
 
 
 def __getattr__(name: str) -> Any:

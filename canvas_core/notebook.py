@@ -1,19 +1,22 @@
-"""How results show themselves. They sit below `figures`, so this is the one place that imports upward, and on use."""
+"""How results show themselves. The package says what draws them, so that no result depends on the figures."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
+
+# The functions "summary", "html" and "plot", each as "module:name". They are imported on first use.
+RENDERERS: dict[str, str] = {}
 
 
 class Displayed:
     __slots__ = ()
 
     def __repr__(self) -> str:
-        return import_module("canvas_core.figures.summaries").summary(self)
+        return resolve_name(RENDERERS["summary"])(self)
 
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        return import_module("canvas_core.figures.notebook").html(self)
+        return resolve_name(RENDERERS["html"])(self)
 
 
 class Plotted(Displayed):
@@ -21,4 +24,4 @@ class Plotted(Displayed):
 
     def plot(self, chart: str | None = None) -> Any:
         """The page's main chart of this result, or the one named, as a Plotly figure. A wrong name lists them."""
-        return import_module("canvas_core.figures.notebook").plot(self, chart)
+        return resolve_name(RENDERERS["plot"])(self, chart)
