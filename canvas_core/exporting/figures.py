@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 import regex
 from matplotlib import style
 
-from canvas_core.exporting import fonts, vector
+from canvas_core.exporting import vector
 from canvas_core.exporting.dashboard import Dashboard, Drawn
 from canvas_core.exporting.latex import floats_file
 from canvas_core.exporting.latex_text import breakable
@@ -29,7 +29,7 @@ def file_names(charts: Collection[str]) -> list[str]:
 def figure_files(charts: Mapping[str, Chart]) -> Iterator[tuple[str, bytes]]:
     """The name and content of each chart's files, and last the captions."""
     for name, chart in charts.items():
-        families = fonts.families_for(json.dumps(chart.figure, ensure_ascii=False))
+        families = vector.families_for(json.dumps(chart.figure, ensure_ascii=False))
         with style.context(["default", vector.STYLE | {"font.family": families}]):
             figure = vector.drawn(chart.figure)
             for kind, metadata in _FORMATS.items():

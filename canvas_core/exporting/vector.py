@@ -1,11 +1,14 @@
-"""A dashboard chart in matplotlib, at the width of a paper's column. It draws what `dashboards.charts` describes."""
+"""A dashboard chart in matplotlib, at the width of a paper's column, with fonts for labels in any script."""
 
 import html
+import logging
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 import regex
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -15,7 +18,7 @@ from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
-from canvas_core.exporting.fonts import drawable
+from canvas_core.exporting.latex_text import code_points
 
 COLUMN_INCHES = 7.7 / 2.54  # the ACL template's
 _MOST_INCHES = 8
@@ -49,8 +52,9 @@ _DASHES: dict[str, Any] = {
     **{"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."},
     **{"longdash": (0, (7, 2)), "longdashdot": (0, (7, 2, 1, 2))},
 }
-
 Part = Mapping[str, Any]
+log = logging.getLogger(__name__)
+_DEFAULT_FONT = "DejaVu Sans"
 
 
 def drawn(chart: Part) -> Figure:
@@ -192,3 +196,33 @@ def _crowded(look: Part) -> bool:
 def _text(markup: str) -> str:
     """Undoes `style.plain`."""
     return drawable(html.unescape(regex.sub(r"</?b>", "", markup).replace("<br>", "\n")))
+
+
+def families_for(text: str) -> list[str]:
+    return list(dict.fromkeys([_DEFAULT_FONT, *filter(None, map(_family_with, sorted(set(text))))]))
+
+
+def drawable(text: str) -> str:
+    """A character that no font has is spelled out, since an empty box would hide which it was."""
+    return "".join(each if each == "\n" or _family_with(each) else f"[{code_points(each)}]" for each in text)
+
+
+@cache
+def _family_with(character: str) -> str | None:
+    if character < " " or "\x7f" <= character < "\xa0":
+        return None
+    for family in _families():
+        if font_manager.get_font(_families()[family]).get_char_index(ord(character)):
+            return family
+    log.warning("No font here has %s, so figures show its number. Noto's fonts have most.", code_points(character))
+    return None
+
+
+@cache
+def _families() -> dict[str, str]:
+    """With their files. Upright ones, those without serifs first. Last Resort has a box for every character."""
+    fonts = font_manager.fontManager.ttflist
+    files = {font.name: font.fname for font in fonts if (font.weight, font.style) == (400, "normal")}
+    usable = (name for name in files if "lastresort" not in name.lower().replace(" ", ""))
+    ranked = sorted(usable, key=lambda name: (name != _DEFAULT_FONT, "Sans" not in name, "Noto" not in name, name))
+    return {name: files[name] for name in ranked}

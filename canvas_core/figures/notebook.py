@@ -8,9 +8,8 @@ import plotly.graph_objects as go
 from canvas_core.conversation.chat import Replies
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
-from canvas_core.figures import curves, insight, lean, schedule
-from canvas_core.figures.markup import answers, captions, forms, lens, replies, sweep, tokens
-from canvas_core.figures.replies import lean as reply_lean
+from canvas_core.figures import plots
+from canvas_core.figures.markup import answers, captions, insights, replies, tokens
 from canvas_core.figures.style import notebook_variables
 from canvas_core.figures.summaries import Result
 from canvas_core.insight.results import Forms, Lens, Sweep
@@ -37,11 +36,11 @@ def _markup(result: Result) -> str:
             bias = captions.anchor_bias(result) if result.anchor_bias else ""
             return tokens.model_tokens(result) + answers.cards(result, ended=result.done) + bias
         case Sweep():
-            return sweep.answers(result)
+            return insights.sweep_answers(result)
         case Lens():
-            return lens.view(result)
+            return insights.lens_view(result)
         case Forms():
-            return forms.cards(result)
+            return insights.form_cards(result)
         case Replies():
             return replies.cards(result, ended=result.done)
         case Tagging():
@@ -53,22 +52,22 @@ def _charts(result: Result) -> dict[str, Callable[[], go.Figure]]:
     charts: dict[str, Callable[[], go.Figure]] = {}
     match result:
         case Comparison() if result.anchor_bias:
-            charts["anchor_bias"] = partial(curves.anchor_bias, result)
-            charts["to_source"] = partial(curves.similarity, result, "source")
-            charts["to_target"] = partial(curves.similarity, result, "target")
-            charts |= {f"{name}_lean": partial(lean.figure, result, name) for name in result.anchor_bias.details}
+            charts["anchor_bias"] = partial(plots.anchor_bias, result)
+            charts["to_source"] = partial(plots.similarity, result, "source")
+            charts["to_target"] = partial(plots.similarity, result, "target")
+            charts |= {f"{name}_lean": partial(plots.lean_map, result, name) for name in result.anchor_bias.details}
             if result.steered:
-                charts["schedule"] = partial(schedule.figure, result)
+                charts["schedule"] = partial(plots.schedule, result)
             if result.routing:
-                charts["routing_cosine"] = partial(curves.routing, result, "cosine")
-                charts["routing_overlap"] = partial(curves.routing, result, "jaccard")
+                charts["routing_cosine"] = partial(plots.routing, result, "cosine")
+                charts["routing_overlap"] = partial(plots.routing, result, "jaccard")
         case Sweep():
-            charts["probability"] = partial(insight.sweep_probability, result)
-            charts["anchor_bias"] = partial(insight.sweep_bias, result)
+            charts["probability"] = partial(plots.sweep_probability, result)
+            charts["anchor_bias"] = partial(plots.sweep_bias, result)
         case Forms():
-            charts["paths"] = partial(insight.paths, result)
+            charts["paths"] = partial(plots.paths, result)
         case Replies() if result.alpha is not None:
-            charts["lean"] = partial(reply_lean, result)
+            charts["lean"] = partial(plots.reply_lean, result)
     return charts
 
 

@@ -10,7 +10,7 @@ from matplotlib import style
 from pytest import approx
 
 from canvas_core.data_files import PRECOMPUTED
-from canvas_core.exporting import figures, fonts, vector
+from canvas_core.exporting import figures, vector
 from canvas_core.exporting.dashboard import Dashboard
 from canvas_core.figures.dashboards import charts
 from canvas_core.figures.dashboards.blocks import charts_in
@@ -102,7 +102,7 @@ def test_any_text_is_drawn_as_text_and_the_same_run_gives_the_same_files(tmp_pat
         (tmp_path / "first" / name).write_bytes(content)
     assert ElementTree.parse(tmp_path / "first" / "models-eta.svg").find(".//{*}script") is None
     compiled(document(tmp_path / "first", r"\input{figures}", "graphicx"))
-    assert fonts.drawable("α\x1b\U000efffd") == "α[U+001B][U+EFFFD]"
+    assert vector.drawable("α\x1b\U000efffd") == "α[U+001B][U+EFFFD]"
 
 
 def test_figure_7_is_the_mean_shift_of_the_rows(board):

@@ -9,7 +9,7 @@ from canvas_core.backends.endpoint import Completion
 from canvas_core.tasks.loading import load_questions
 from tests.mixing.pairs import TRANSLATIONS, parallel_file, source_file, write_table
 from ui.hosting.host import ModelHost
-from ui.upload import markup, mixing, store, study
+from ui.upload import markup, store, study, work
 from ui.upload.study import Upload
 
 
@@ -54,7 +54,7 @@ def test_the_pages_model_translates_questions_in_one_language(tiny_lab, tmp_path
     def replies(_lab, asks):
         return [Completion(TRANSLATIONS[ask.user.partition("\n\n")[2]]["hi"]) for ask in asks]
 
-    monkeypatch.setattr(mixing, "_replies", replies)
+    monkeypatch.setattr(work, "_replies", replies)
     upload = add(source_file(tmp_path), "en", ["hi"])
     list(upload.steps(ModelHost(tiny_lab)))
     assert "Germany की currency क्या है?" in [record.texts.question for record in upload.run.records]

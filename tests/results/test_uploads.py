@@ -15,7 +15,7 @@ from canvas_core.tasks.questions.format import read_run
 from tests.ui.outside_methods import FILE
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList
-from ui.upload import markup, pieces, store, study
+from ui.upload import markup, store, study, work
 from ui.upload.reading import MAX_ROWS
 from ui.uploads import for_the_page
 
@@ -77,7 +77,7 @@ def test_the_sample_of_a_kept_study_opens_and_runs(tiny_lab, tmp_path, kept):
 
 
 def test_a_long_study_gives_the_model_back_between_its_pieces(tiny_lab, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_SECONDS", 0)
+    monkeypatch.setattr(work, "PIECE_SECONDS", 0)
     models, calls = ModelHost(tiny_lab), []
     stream = models.stream_in_turn
     monkeypatch.setattr(models, "stream_in_turn", lambda *args: calls.append(args) or stream(*args))

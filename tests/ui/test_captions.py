@@ -2,7 +2,7 @@ from statistics import fmean
 
 import pytest
 
-from canvas_core.figures import curves
+from canvas_core.figures import plots
 from canvas_core.figures.markup import captions, tokens
 from canvas_core.figures.markup.text import signed
 
@@ -28,7 +28,7 @@ def test_the_caption_quotes_the_means_of_the_curves_that_are_drawn(tiny_lab):
     result = tiny_lab.compare(QUESTION, max_new_tokens=1)
     text = captions.anchor_bias(result)
     base, canvas = (
-        signed(fmean(trace.y[len(trace.y) // 2 :]), 3) for trace in reversed(curves.anchor_bias(result).data)
+        signed(fmean(trace.y[len(trace.y) // 2 :]), 3) for trace in reversed(plots.anchor_bias(result).data)
     )
     assert f"mean there is <b>{base}</b>" in text and f"With CANVAS that is <b>{canvas}</b>" in text
     assert f"normalised scale, the mean is {signed(result.anchor_bias.details['base'].upper_mean)} unsteered" in text

@@ -11,7 +11,7 @@ import gradio as gr
 from canvas_core import InputError, ModelError, Steering
 from canvas_core.conversation.chat import Chat, Replies
 from canvas_core.conversation.turns import SYSTEM_PROMPT
-from canvas_core.figures import replies as figure
+from canvas_core.figures import plots
 from canvas_core.figures.markup import replies as markup
 from canvas_core.figures.markup.text import alert, heading
 from canvas_core.request import MAX_NEW_TOKENS
@@ -92,7 +92,7 @@ class _Layout:
     def explaining(self, result: Replies) -> Values:
         if result.alpha is None:
             return {}
-        shown = {self.lean: figure.lean(result), self.lean_caption: markup.lean_caption(result)}
+        shown = {self.lean: plots.reply_lean(result), self.lean_caption: markup.lean_caption(result)}
         return shown | {self.lean_card: SHOWN}
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from canvas_core import Comparison, Request
-from canvas_core.figures import insight as figures
-from canvas_core.figures.markup import forms, lens, sweep
+from canvas_core.figures import plots
+from canvas_core.figures.markup import insights
 from canvas_core.figures.markup.text import alert, heading
 from canvas_core.insight.results import Forms, Lens, Sweep
 from ui.components import html, plot
@@ -87,12 +87,12 @@ def _computed(lab: "Lab", method: str, request: Request) -> Sweep | Lens | Forms
 
 
 def _sweep(swept: Sweep) -> tuple[Any, ...]:
-    return sweep.answers(swept), figures.sweep_probability(swept), figures.sweep_bias(swept)
+    return insights.sweep_answers(swept), plots.sweep_probability(swept), plots.sweep_bias(swept)
 
 
 def _lens(seen: Lens) -> tuple[Any, ...]:
-    return (lens.view(seen),)
+    return (insights.lens_view(seen),)
 
 
 def _forms(matched: Forms) -> tuple[Any, ...]:
-    return forms.cards(matched, hints=True) + forms.paths_caption(matched), figures.paths(matched)
+    return insights.form_cards(matched, hints=True) + insights.paths_caption(matched), plots.paths(matched)

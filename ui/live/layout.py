@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from canvas_core import Comparison
-from canvas_core.figures import curves, lean, schedule
+from canvas_core.figures import plots
 from canvas_core.figures.markup import answers, captions, tokens
 from canvas_core.figures.markup.text import heading
 from ui.components import html, plot
@@ -87,11 +87,11 @@ class Panels:
         updates |= {self.charts: shown_if(measured), self.schedule_card: shown_if(result.steered)}
         updates[self.tokens] = tokens.model_tokens(result)
         if result.steered:
-            updates |= {self.schedule: schedule.figure(result), self.schedule_caption: captions.schedule(result)}
+            updates |= {self.schedule: plots.schedule(result), self.schedule_caption: captions.schedule(result)}
         if measured:
             updates |= {
                 self.bias_heading: captions.bias_heading(result),
-                self.bias: curves.anchor_bias(result),
+                self.bias: plots.anchor_bias(result),
                 self.bias_caption: captions.anchor_bias(result),
             }
         return updates
@@ -102,21 +102,21 @@ class Panels:
         if result.anchor_bias is not None:
             updates |= {
                 self.similarity_card: SHOWN,
-                self.to_source: curves.similarity(result, "source"),
-                self.to_target: curves.similarity(result, "target"),
+                self.to_source: plots.similarity(result, "source"),
+                self.to_target: plots.similarity(result, "target"),
                 self.similarity_caption: captions.similarity(result),
                 self.lean_card: SHOWN,
-                self.base_lean: lean.figure(result, "base"),
-                self.canvas_lean: lean.figure(result, "canvas"),
+                self.base_lean: plots.lean_map(result, "base"),
+                self.canvas_lean: plots.lean_map(result, "canvas"),
                 self.lean_caption: captions.lean(result),
             }
             for name in self.method_leans.keys() & result.edits.keys():
-                updates[self.method_leans[name]] = lean.figure(result, name)
+                updates[self.method_leans[name]] = plots.lean_map(result, name)
         if result.routing:
             updates |= {
                 self.routing_card: SHOWN,
-                self.routing_cosine: curves.routing(result, "cosine"),
-                self.routing_overlap: curves.routing(result, "jaccard"),
+                self.routing_cosine: plots.routing(result, "cosine"),
+                self.routing_overlap: plots.routing(result, "jaccard"),
                 self.routing_caption: captions.routing(result),
             }
         return updates

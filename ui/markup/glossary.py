@@ -6,8 +6,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 from canvas_core.data_files import GLOSSARY
-from canvas_core.figures.markup.chips import chips
-from canvas_core.figures.markup.text import escape
+from canvas_core.figures.markup.text import chips, escape
 
 
 class _Term(NamedTuple):

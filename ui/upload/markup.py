@@ -5,9 +5,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from canvas_core.figures.dashboards.runs import YOURS
-from canvas_core.figures.markup.chips import chips
 from canvas_core.figures.markup.tables import listing
-from canvas_core.figures.markup.text import alert, caption, counted, escape
+from canvas_core.figures.markup.text import alert, caption, chips, counted, escape
 from canvas_core.mixing.checking import REASONS
 from canvas_core.tasks.questions.data.faults import FAULTS, listed, places_by_fault
 from canvas_core.tasks.questions.report import cautions, overview

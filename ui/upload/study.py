@@ -27,9 +27,8 @@ from canvas_core.tasks.questions.settings import Study
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import Failures
-from ui.upload.mixing import UploadMixer
-from ui.upload.pieces import piece
 from ui.upload.reading import read_upload
+from ui.upload.work import UploadMixer, piece
 from ui.uploads import for_the_page
 
 log = logging.getLogger(__name__)

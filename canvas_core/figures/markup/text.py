@@ -1,7 +1,7 @@
 """The small pieces of HTML that every panel uses. Text from a user or a model goes through `escape`."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from canvas_core.figures.style import label_of
 from canvas_core.insight.results import Asked
@@ -63,3 +63,9 @@ def language_names(result: Comparison | Asked) -> tuple[str, str]:
     return language_name(result.request.source), "the other language" if target in (None, "und") else language_name(
         target
     )
+
+
+def chips(links: Mapping[str, str], lead: str) -> str:
+    """`links` are addresses by label."""
+    drawn = "".join(f'<a href="{escape(address)}">{escape(label)}</a>' for label, address in links.items())
+    return f'<p class="chips"><span>{lead}</span>{drawn}</p>'

@@ -24,8 +24,7 @@ from canvas_core.figures.dashboards.selection import (
     with_interval,
 )
 from canvas_core.figures.dashboards.view import View
-from canvas_core.figures.markup.chips import chips
-from canvas_core.figures.markup.text import counted, escape
+from canvas_core.figures.markup.text import chips, counted, escape
 from canvas_core.reports.scores import differences
 from canvas_core.study.reported import reported
 from canvas_core.study.table import TableRow

@@ -25,8 +25,7 @@ from canvas_core.figures.dashboards.selection import (
     steered,
 )
 from canvas_core.figures.dashboards.view import View
-from canvas_core.figures.markup.chips import chips
-from canvas_core.figures.markup.text import escape
+from canvas_core.figures.markup.text import chips, escape
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import anchoring, chart_tables, gains
 

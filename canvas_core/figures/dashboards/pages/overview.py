@@ -18,8 +18,7 @@ from canvas_core.figures.dashboards.selection import (
     with_interval,
 )
 from canvas_core.figures.dashboards.view import View
-from canvas_core.figures.markup.chips import chips
-from canvas_core.figures.markup.text import counted, escape, signed
+from canvas_core.figures.markup.text import chips, counted, escape, signed
 from canvas_core.study.reported import reported
 from canvas_core.study.table import Cell, N, estimated, keys, number, table, text
 from canvas_core.tasks.questions.report import anchoring, cautions, chart_tables
