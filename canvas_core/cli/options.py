@@ -55,20 +55,36 @@ class ModelFlags:
 
     model: Annotated[
         str | None,
-        _model("A Hub id or a folder. Default: the first preset that fits and downloads.", envvar="CANVAS_MODEL"),
+        _model(
+            "A Hub id or a folder. Default: the first preset that fits and downloads. A gated model needs HF_TOKEN.",
+            envvar="CANVAS_MODEL",
+        ),
     ] = None
-    revision: Annotated[str | None, _model("The model's branch, tag or commit on the Hub.")] = None
+    revision: Annotated[
+        str | None, _model("The model's branch, tag or commit on the Hub. Default: its main branch.")
+    ] = None
     adapter: Annotated[str | None, _model("A peft adapter's Hub id or folder.")] = None
     template: Annotated[
         str | None,
-        _model("In place of the chat template, such as 'Q: {question}\\nA:'.", callback=_with_line_breaks),
+        _model(
+            "A base model's template, such as 'Q: {question}\\nA:'. A typed \\n is a line break.",
+            callback=_with_line_breaks,
+        ),
     ] = None
-    dtype: Annotated[str, _model("auto, float32, bfloat16 or float16.")] = "auto"
+    dtype: Annotated[
+        str,
+        _model(
+            "float32, bfloat16, float16, or auto: bfloat16 where the hardware has it, and otherwise float16 "
+            "on a GPU and float32 on a CPU."
+        ),
+    ] = "auto"
     device: Annotated[str, _model("auto, cuda, cuda:N, mps or cpu.")] = "auto"
     quantize: Annotated[
         str,
         _model(
-            "nf4, int8, none, or auto: quantise only a model that does not fit in 16 bits.", envvar="CANVAS_QUANTIZE"
+            "nf4, int8, none, or auto: quantise only a model that does not fit in 16 bits. On a CPU, int8 is "
+            "also quicker.",
+            envvar="CANVAS_QUANTIZE",
         ),
     ] = "auto"
     optimize: Annotated[
@@ -79,8 +95,20 @@ class ModelFlags:
 
 Source = Annotated[str, typer.Option(help="The language to steer toward and answer in, as an ISO 639 code.")]
 MaxNewTokens = Annotated[int, typer.Option(help="The longest answer, in tokens.")]
-SystemPrompt = Annotated[str | None, typer.Option(help="In place of the paper's system prompt.")]
-Tagger = Annotated[str, typer.Option(help=f"How each word's language is found: {', '.join(TAGGERS)}.")]
+SystemPrompt = Annotated[
+    str | None,
+    typer.Option(
+        help="In place of the paper's system prompt, which asks for a short answer. A run stores it, even with "
+        "--no-text. The background similarity stays that of the paper's prompt."
+    ),
+]
+Tagger = Annotated[
+    str,
+    typer.Option(
+        help=f"How each word's language is found: {', '.join(TAGGERS)}. "
+        "source-words and oracle refuse a question without the counterparts that they read."
+    ),
+]
 Recommend = Annotated[bool, typer.Option("--recommend", help="Also give the recommended answer.")]
 Recommender = Annotated[str, typer.Option(help=f"How --recommend reaches it: {' or '.join(RECOMMENDERS)}.")]
 Methods = Annotated[
@@ -92,16 +120,42 @@ Methods = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(help="The seed of everything random.")]
-Limit = Annotated[int | None, typer.Option(help="A seeded sample, balanced over language and condition.")]
+Limit = Annotated[
+    int | None,
+    typer.Option(
+        help="A seeded sample, balanced over language and condition. A larger one contains every smaller one."
+    ),
+]
 Languages = Annotated[str, typer.Option(help="Only these target languages, such as ko,hi.", show_default=False)]
 Out = Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished one.")]
-BatchSize = Annotated[int, typer.Option(min=1, help="The most questions in a batch. Halved when memory runs out.")]
-Tables = Annotated[str, typer.Option(help="Only the tables with these keys, separated by commas.", show_default=False)]
+BatchSize = Annotated[
+    int,
+    typer.Option(
+        min=1,
+        help="The most questions in a batch. Halved when memory runs out. In float32 the answers do not depend "
+        "on it; in half precision some do.",
+    ),
+]
+Tables = Annotated[
+    str,
+    typer.Option(
+        help="Only the tables with these keys, separated by commas. Longer tables are printed only when named.",
+        show_default=False,
+    ),
+]
 Split = Annotated[str | None, typer.Option(help="Only the rows of this split, such as test.")]
-Against = Annotated[str | None, typer.Option(help="Test every other variant against this one, such as rand.")]
-By = Annotated[str | None, typer.Option(help="Also give the figures for each value of this column of the data.")]
+Against = Annotated[
+    str | None,
+    typer.Option(
+        help="Test every other variant against this one: base, source, canvas, rand, recommended or a method's name."
+    ),
+]
+By = Annotated[
+    str | None,
+    typer.Option(help="Also give the figures for each value of this column of the data, in any case and spacing."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print it all as JSON.")]
-Csv = Annotated[Path | None, typer.Option(help="A folder to write each table to.")]
+Csv = Annotated[Path | None, typer.Option(help="A folder to write each table to, as KEY.csv.")]
 
 
 @dataclass(frozen=True)

@@ -28,20 +28,33 @@ Method = Annotated[
 ]
 ReplyIn = Annotated[
     str | None,
-    typer.Option(help="user, for the language and script of the user's last message; or a language, such as de."),
+    typer.Option(
+        help="user, for the language and script of the user's last message; or one language for every reply, "
+        "such as de or hi-Latn."
+    ),
 ]
 
 
 @options.with_flag_groups
 def serve_command(
     method: Method = "none",
-    source: Annotated[str, typer.Option(help="The language that a mixed message is steered toward.")] = "en",
+    source: Annotated[
+        str,
+        typer.Option(help="The language that a mixed message is steered toward. It does not set the reply's language."),
+    ] = "en",
     reply_in: ReplyIn = None,
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
-    served_name: Annotated[str | None, typer.Option(help="What clients call the model. Default: its own name.")] = None,
+    served_name: Annotated[
+        str | None, typer.Option(help="What clients call the model. Default: its own name. Any other name gets a 404.")
+    ] = None,
     max_context: Annotated[
-        int | None, typer.Option(min=2, help="The most tokens in a conversation and its reply. Default: the model's.")
+        int | None,
+        typer.Option(
+            min=2,
+            help="The most tokens in a conversation and its reply. Default: the model's. Memory grows with them, "
+            "and other replies pause while a prompt is read, so lower it on a small machine.",
+        ),
     ] = None,
     max_running: Annotated[int, typer.Option(min=1, max=MOST_RUNNING, help="Requests on the model at once.")] = RUNNING,
     max_waiting: Annotated[int, typer.Option(min=0, max=MOST_WAITING, help="Requests in line behind them.")] = WAITING,
