@@ -13,7 +13,6 @@ import typer
 
 from canvas_core import Lab, Request
 from canvas_core.engine.presets import PRESETS
-from canvas_core.measures.scores import is_correct
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.rows import Row
@@ -38,7 +37,7 @@ def answered(model: str, rows: list[Row], tokens: int, out: Path) -> pd.DataFram
             path.write_text("".join(json.dumps(record) + "\n" for record in done), "utf-8")
     table = pd.DataFrame(done[: len(rows)])
     for column in _ANSWERS:
-        table[column] = [100 * is_correct(text, row.answers) for text, row in zip(table[column], rows, strict=True)]
+        table[column] = [100 * row.gold("en").accepts(text) for text, row in zip(table[column], rows, strict=True)]
     return table
 
 

@@ -26,7 +26,7 @@ from canvas_core import Lab
 from canvas_core.backends.local import LocalBackend
 from canvas_core.comparison import prepare
 from canvas_core.engine.hardware import DTYPES
-from canvas_core.measures.scores import exact_match, f1, is_correct
+from canvas_core.measures.scores import exact_match, f1
 from canvas_core.study.runner import run_task
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.preparing import task_for
@@ -68,7 +68,7 @@ class OneAtATime:
             "answers": answers,
             "f1": {name: max(f1(text, gold) for gold in row.answers) for name, text in answers.items()},
             "exact": {name: any(exact_match(text, gold) for gold in row.answers) for name, text in answers.items()},
-            "correct": {name: is_correct(text, row.answers) for name, text in answers.items()},
+            "correct": {name: row.gold("en").accepts(text) for name, text in answers.items()},
             "bias": {name: cosine_similarity(h, source) - cosine_similarity(h, target) for name, h in pooled.items()},
             "eta": {name: ((h - base) * axis).sum(-1) / (axis * axis).sum(-1) for name, h in pooled.items()},
         }

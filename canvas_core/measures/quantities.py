@@ -114,7 +114,7 @@ def given_numbers(
         return []
 
     alike = [each for each in undated if each.value.is_like(answer.value)]
-    span = [each for each in alike if each != answer and _spans(text, *sorted((answer, each)), phrases)]
+    span = [each for each in alike if each != answer and _spans(text, min(answer, each), max(answer, each), phrases)]
     if is_guess(text, answer, alike, phrases) or (span and not answer.value.may_be_year):
         return []
     return [each.value for each in (answer, *span)]

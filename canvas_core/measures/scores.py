@@ -5,7 +5,6 @@ three thousand.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +16,7 @@ from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.measures.statements import Phrases, phrases_of
 from canvas_core.measures.text_answers import gives_text, offered_beside
 from canvas_core.measures.words import Word, folded, plain, scored_words, words
+from canvas_core.request import Request
 
 # Stored with each run. Raise it whenever a change here gives a stored answer another score.
 RULES = 3
@@ -70,6 +70,12 @@ class Gold:
     options: tuple[str, ...] = ()  # those that are shown after the question
     declared: str | None = None  # one of ANSWER_TYPES; None to go by the gold answer and the question
     target: str | None = None  # the question's other language, in which a number, a date or a yes is read too
+
+    @classmethod
+    def of(cls, request: Request, answer: str, target: str | None = None) -> "Gold":
+        """For a question that is asked by itself, and not as a row of a study."""
+        wordings = tuple(filter(None, (request.source_question, request.question, request.target_question)))
+        return cls((answer,), request.source, wordings, target=target or request.target)
 
     @cached_property
     def phrases(self) -> Phrases:
@@ -157,10 +163,3 @@ class Gold:
         # "Which is larger, 9.11 or 9.9?" asks for one of two sides.
         offered = any(offered_beside(question, [gold], phrases) for question in self.questions)
         return NUMBER if gold_number(gold, phrases, declared=declared == NUMBER) and not offered else TEXT
-
-
-def is_correct(
-    answer: str, aliases: Iterable[str], language: str = "en", questions: Sequence[str] = (), *, cut_off: bool = False
-) -> bool:
-    """`Gold.accepts`, for one answer."""
-    return Gold(tuple(aliases), language, tuple(questions)).accepts(answer, cut_off=cut_off)

@@ -17,7 +17,7 @@ from canvas_core.engine.edit import EditMethod, blaming
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Question
 from canvas_core.errors import InputError
-from canvas_core.measures.scores import is_correct
+from canvas_core.measures.scores import Gold
 from canvas_core.methods.method import Method, model_name
 from canvas_core.methods.user_code import text_sha256
 from canvas_core.progress import OnProgress, Progress
@@ -177,8 +177,8 @@ def try_edits(data: TrainingSet, candidates: Mapping[str, EditMethod]) -> Tried:
         texts = [{name: each.generation.text(network) for name, each in one.variants.items()} for one in outcomes]
         to_source = iter(texts[len(requests) :])
         for request, answers in zip(requests, texts, strict=False):
-            gold = request.gold or next(to_source)[BASE]
-            right.append([is_correct(answers[name], [gold], request.source) for name in (BASE, *candidates)])
+            gold = Gold.of(request, request.gold or next(to_source)[BASE])
+            right.append([gold.accepts(answers[name]) for name in (BASE, *candidates)])
         data.checkpoint.save(right)
     table = torch.tensor(right, dtype=torch.float32)
     return Tried(table[:, 0], table[:, 1:])

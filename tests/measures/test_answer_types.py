@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from canvas_core.measures.choices import listed_options
-from canvas_core.measures.scores import Gold, is_correct
+from canvas_core.measures.scores import Gold
 
 CASES = [json.loads(line) for line in (Path(__file__).parent / "score_cases.jsonl").read_text("utf-8").splitlines()]
 
@@ -26,12 +26,13 @@ def cases():
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["kind"])
 def test_the_cases_that_were_once_scored_wrongly(case):
-    assert is_correct(case["reply"], [case["answer"]], "en", [case["question"]]) == case["correct"]
+    assert Gold((case["answer"],), questions=(case["question"],)).accepts(case["reply"]) == case["correct"]
 
 
 @pytest.mark.parametrize(("question", "answers", "reply", "correct"), list(cases()))
 def test_a_reply_is_judged_by_the_answer_that_it_gives(question, answers, reply, correct):
-    assert is_correct(reply.removesuffix("…"), answers, "en", [question], cut_off=reply.endswith("…")) == correct
+    gold = Gold(tuple(answers), questions=(question,))
+    assert gold.accepts(reply.removesuffix("…"), cut_off=reply.endswith("…")) == correct
 
 
 @pytest.mark.parametrize(

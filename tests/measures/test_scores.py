@@ -7,7 +7,11 @@ from unicodedata import normalize
 import pytest
 
 from canvas_core.measures.choices import chosen_letter
-from canvas_core.measures.scores import exact_match, f1, is_correct
+from canvas_core.measures.scores import Gold, exact_match, f1
+
+
+def is_correct(answer, aliases, language="en"):
+    return Gold(tuple(aliases), language).accepts(answer)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import regex
 
 from canvas_core.figures.markup.text import counted, escape, label, language_names, quoted, stretches
 from canvas_core.figures.style import colour_of
-from canvas_core.measures.scores import is_correct
+from canvas_core.measures.scores import Gold
 from canvas_core.result import VARIANT_NAMES, Answer, Comparison, Recommended
 
 # Words, or single characters where a script has no spaces.
@@ -153,10 +153,11 @@ def _verdict(result: Comparison, ended: bool) -> str:
     changed = result.base.text != result.canvas.text
     text = result.reason or ("CANVAS changed the marked words." if changed else "CANVAS left the answer as it was.")
     if gold := result.request.gold:
-        before, after = (is_correct(answer.text, [gold], result.source) for answer in (result.base, result.canvas))
+        accepts = Gold.of(result.request, gold, result.target).accepts
+        before, after = (accepts(each.text, cut_off=each.finish == "length") for each in (result.base, result.canvas))
         outcomes = {
-            (True, True): "base and CANVAS both contain it",
-            (False, False): "neither base nor CANVAS contains it",
+            (True, True): "base and CANVAS both give it",
+            (False, False): "neither base nor CANVAS gives it",
             (False, True): "<b>CANVAS fixed this one</b>",
             (True, False): "<b>CANVAS broke this one</b>",
         }

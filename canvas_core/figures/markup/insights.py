@@ -6,7 +6,7 @@ from statistics import fmean
 from canvas_core.figures.markup.text import caption, counted, escape, label, language_names, percent, quoted
 from canvas_core.figures.markup.tokens import direction, key
 from canvas_core.insight.results import Asked, Form, Forms, Guess, Lens, ScoredToken, Sweep
-from canvas_core.measures.scores import is_correct
+from canvas_core.measures.scores import Gold
 from canvas_core.result import pieces_of
 
 
@@ -16,8 +16,9 @@ def sweep_answers(sweep: Sweep) -> str:
     for text, stretch in groupby(sweep.points, key=lambda point: point.answer.text):
         points = list(stretch)
         alphas = " to ".join(dict.fromkeys(str(round(point.alpha, 3)) for point in (points[0], points[-1])))
-        correct = request.gold and is_correct(text, [request.gold], request.source)
-        right = ' <b class="right">✓ has the gold answer</b>' if correct else ""
+        cut_off = points[0].answer.finish == "length"
+        correct = request.gold and Gold.of(request, request.gold).accepts(text, cut_off=cut_off)
+        right = ' <b class="right">✓ gives the gold answer</b>' if correct else ""
         said = f'<bdi class="said" tabindex="0">{escape(text)}</bdi>'
         best = percent(max(point.probability for point in points))
         rows.append(f"<tr><td>{alphas}</td><td>{said}{right}</td><td>{best}</td></tr>")

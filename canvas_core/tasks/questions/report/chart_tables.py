@@ -103,7 +103,7 @@ def steered_rows(run: LabelledRun, method: str) -> Table:
 
     def rows() -> Iterator[tuple[object, ...]]:
         for condition, lines in by_condition(run.mixed.of(method)):
-            etas = np.where(lines.holds("anchors", run.anchors), lines.values("placement.eta"), None)
+            etas = np.where(lines.holds("anchors", run.anchors), lines.values("placement.eta"), np.array(None))
             for id, rho, alpha, eta in zip(*map(lines.values, ("id", "rho", "alpha")), etas, strict=True):
                 if alpha is not None or eta is not None:
                     yield run.name, method, id, condition, rho, alpha, eta

@@ -114,7 +114,7 @@ def _retrieval_tasks(lines: Lines) -> Iterator[tuple[str, Lines]]:
 
 def _passage_gain(lines: Lines) -> Estimate:
     """Base with the passages minus base in the runs without any."""
-    score, closed_book = lines.keys["score"], {}
+    score, closed_book = lines.keys["score"], dict[str, float]()
     for other in lines.runs if lines.run.manifest.data.retrieval else ():
         if not other.manifest.data.retrieval and _alike(other, lines.run):
             closed_book |= dict(zip(other.answered.values("id"), other.answered[score], strict=True))
