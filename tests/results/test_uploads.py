@@ -2,6 +2,7 @@ import io
 import shutil
 import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from canvas_core.data_files import ASSETS
 from canvas_core.files.watching import Abandoned, until
 from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.format import read_run
+from canvas_core.tasks.questions.settings import Study
 from tests.ui.outside_methods import FILE
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList
@@ -74,6 +76,15 @@ def test_the_sample_of_a_kept_study_opens_and_runs(tiny_lab, tmp_path, kept):
     assert (upload.record.name, upload.unattended) == ("questions.csv", True)
     list(upload.steps(ModelHost(tiny_lab)))
     assert (upload.status, upload.done) == ("finished", 2)
+
+
+def test_a_study_goes_on_with_the_recommender_that_it_began_with(tiny_lab, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("ui.upload.study.Study", partial(Study, recommender="restate"))
+        begun(table(tmp_path, 3), ModelHost(tiny_lab))
+    upload = after_a_restart()
+    list(upload.steps(ModelHost(tiny_lab)))
+    assert (upload.status, upload.done, upload.run.manifest.settings.recommender) == ("finished", 3, "restate")
 
 
 def test_a_long_study_gives_the_model_back_between_its_pieces(tiny_lab, tmp_path, monkeypatch):

@@ -180,6 +180,8 @@ class Upload:
 
     def _answer(self, models: ModelHost) -> Iterator[None]:
         study = Study(source=self.record.source, max_new_tokens=ANSWER_TOKENS, recommend=True, timed=0)
+        if self.run:  # It goes on with the recommender that it began with, whatever today's default is.
+            study = study.but(recommender=self.run.manifest.settings.recommender)
         while not self.finished:
             work = (piece, self.questions, study, self.folder, models.methods, self.record.method_failures)
             with (

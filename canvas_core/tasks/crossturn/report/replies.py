@@ -127,7 +127,8 @@ def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
 def _measurement(run: Run) -> str:
     """Equal for runs that are pooled. Two methods of one name are not repeats of each other."""
     how = run.manifest.settings.model_dump_json(exclude=_SELECTION)
-    return how + run.manifest.model_dump_json(include={"model": True, "methods": True, "data": {"sha256"}})
+    what: Any = {"model": True, "methods": {"__all__": {"name", "settings", "sha256", "fit"}}, "data": {"sha256"}}
+    return how + run.manifest.model_dump_json(include=what)
 
 
 def _pooled(label: str, runs: Sequence[Run]) -> ModelReplies:
