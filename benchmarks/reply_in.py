@@ -55,7 +55,7 @@ class NoBan(Replier):
 
 
 def arms_of(lab: Lab) -> dict[str, Replier]:
-    """REPLY_IN is the server with no other flag. The last four take it apart."""
+    """REPLY_IN is `--reply-in user --method canvas`. The last four take it apart."""
     canvas, plain = load_method("canvas"), Replier(lab, today=False)
     return {
         PLAIN: plain,

@@ -58,12 +58,12 @@ class Dashboard:
 
 def _page_keys(runs: Sequence[AnyRun]) -> Iterator[str]:
     """Those that have something to show."""
-    asked = [run for run in runs if isinstance(run, QuestionRun) and run.labelled.answered]
+    asked = [run for run in runs if isinstance(run, QuestionRun) and run.answered]
     if any(run.plain for run in asked):
         yield "overview"
     if asked:
         yield from ("languages", "language", "models", "questions")
     if any(run.manifest.data.retrieval or run.on_dialogs for run in asked):
         yield "tasks"
-    if any(isinstance(run, CrossturnRun) and run.labelled.replies for run in runs):
+    if any(isinstance(run, CrossturnRun) and run.replies for run in runs):
         yield "conversations"

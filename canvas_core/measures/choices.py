@@ -171,9 +171,8 @@ def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool
     undenied = (each for each in closing if not is_denied(text, Mention(*each.span(), None), phrases))
     found = [opening] if opening else list(undenied)
     if not found:
-        return next(
-            (each for each in (_restated(text, asked, phrases) for asked in questions) if each is not None), None
-        )
+        restated = (_restated(text, question, phrases) for question in questions)
+        return next((each for each in restated if each is not None), None)
     both = phrases.after(r",? ?(?:<or>|<and>|/) ?(?:<yes>|<no>)" + ends, text, found[0].end())
     values = {not each["no"] for each in found}
     return values.pop() if len(values) == 1 and not both else None

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +76,7 @@ class Kind(Generic[_Manifest, _Record]):
 
     def parse_line(self, line: bytes) -> _Record | None:
         try:
-            return self.record.model_validate(json.loads(line))
+            return self.record.model_validate_json(line.removeprefix(BOM_UTF8))
         except ValueError:
             return None
 

@@ -127,10 +127,10 @@ def test_tasks_are_chosen_and_what_dialogs_cannot_do_is_refused():
 
 
 def test_the_dialog_is_the_span_and_the_options_are_outside_it(tiny_lab, tmp_path, monkeypatch):
-    prompts, real, questions = [], pipeline.run, load_questions(SAMPLE)
+    prompts, real, questions = [], pipeline.steps, load_questions(SAMPLE)
     monkeypatch.setattr(
         pipeline,
-        "run",
+        "steps",
         lambda network, asked, size: prompts.extend(q.prompt for q in asked) or real(network, asked, size),
     )
     finish(tiny_lab, tmp_path, questions, languages=())

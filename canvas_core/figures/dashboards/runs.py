@@ -38,10 +38,6 @@ class ShownRun:
         self._known: dict[Hashable, Any] = {}
 
     @property
-    def labelled(self) -> Self:
-        return self
-
-    @property
     def model(self) -> str:
         return regex.sub(r"-[Ii]nstruct$", "", self.manifest.model.name.rpartition("/")[2])
 
