@@ -33,7 +33,7 @@ REPLY_TOKENS = 32
 def fitted(lab: Lab) -> Method:
     study = Study(languages=LANGUAGES, split="dev")
     rows = select(load_questions("everyday", study.source), study)
-    return lab.fit("recover", [study.request(row) for row in rows], data_name="everyday")
+    return lab.fit("recover", [row.request(study) for row in rows], data_name="everyday")
 
 
 def settings_in(words: list[str]) -> dict[str, dict[str, Any]]:

@@ -52,7 +52,7 @@ class OneAtATime:
 
     def row(self, row: Row) -> dict[str, Any]:
         plain, tokens = self._plain, self._study.max_new_tokens
-        tags = prepare(self._lab.network, self._study.request(row)).tags
+        tags = prepare(self._lab.network, row.request(self._study)).tags
         forms = {"source": row.source_question, "target": row.target_question, "base": row.question}
         answers = {name: plain.generate_once(text, tokens).text for name, text in forms.items()}
         source, target, base = (plain.states(text)[0].mean(1) for text in forms.values())
@@ -91,7 +91,7 @@ def speed(
 
     # Loading is no part of either: the word lists, μ, and each model's first pass.
     for row in chosen:
-        prepare(lab.network, study.request(row))
+        prepare(lab.network, row.request(study))
     lab.compare("What is the capital of 독일?", max_new_tokens=2)
     plain.generate("What is the capital of 독일?", 2)
 

@@ -93,4 +93,4 @@ def _requests(data: str, study: Study) -> tuple[str, list[Request]]:
     paired = [row for row in usable if row and row.source_question and row.target_question]
     if 0 < len(paired) < len(rows):
         log.warning("Left out %d of %d rows, which lack a usable counterpart.", len(rows) - len(paired), len(rows))
-    return questions.name, [study.request(row).but(gold=next(iter(row.answers), None)) for row in paired]
+    return questions.name, [row.request(study).but(gold=next(iter(row.answers), None)) for row in paired]

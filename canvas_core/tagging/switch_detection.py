@@ -61,10 +61,10 @@ class SwitchDetector:
         if german:
             ratio += GERMAN_CAPITAL * self._names.words * (1 if main == "de" else -1)
 
-        bonds = neighbours.bonds(self.passage, (self.home, main))
+        ties = neighbours.bonds(self.passage, (self.home, main))
 
         def probabilities(ratio: Floats) -> Floats:
-            return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps, bonds)
+            return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps, ties)
 
         # Names alone make no switch, in either direction.
         telling |= self._names.made_of_words(self.home, german=german)

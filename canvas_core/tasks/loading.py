@@ -36,7 +36,7 @@ def load_questions(data: str | os.PathLike[str], source: str = "en") -> Question
         return _built_in("word-order", word_order_rows(), source)
     if data == "codemixqa":
         _require_english("codemixqa", source)
-        return _from_file(codemixqa.download(), source)
+        return _from_file(codemixqa.download_codemixqa(), source)
     if data == "dialogs":
         return _dialogs("dialogs", DIALOGS, source)
     if file := _mintaka_file(data):
@@ -96,7 +96,7 @@ def _from_file(path: Path, source: str) -> QuestionSet:
         raise
     check_source(path.name, file.rows, source)
     with path.open("rb") as stream:
-        published = hashlib.file_digest(stream, "sha256").hexdigest() == codemixqa.SHA256
+        published = hashlib.file_digest(stream, "sha256").hexdigest() == codemixqa.CODEMIXQA_SHA256
     if published:
         _require_english("codemixqa", source)
     read = {heading for row in file.rows if row.options for heading in option_columns(row.columns)}

@@ -99,8 +99,8 @@ def published(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(codemixqa, "URL", f"http://127.0.0.1:{server.server_port}/pairs.jsonl")
-        monkeypatch.setattr(codemixqa, "SHA256", hashlib.sha256(file.read_bytes()).hexdigest())
+        monkeypatch.setattr(codemixqa, "CODEMIXQA_URL", f"http://127.0.0.1:{server.server_port}/pairs.jsonl")
+        monkeypatch.setattr(codemixqa, "CODEMIXQA_SHA256", hashlib.sha256(file.read_bytes()).hexdigest())
         monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
         yield file
         server.shutdown()

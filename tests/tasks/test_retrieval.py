@@ -153,7 +153,7 @@ def test_a_question_file_may_bring_its_own_passages(tmp_path):
         (tmp_path / "q.csv").write_text(f"question,passage\nWho wrote 햄릿?,{passage}")
         return load_questions(tmp_path / "q.csv")
 
-    assert Study().request(load("He did.").rows[0]).passage == "He did."
+    assert load("He did.").rows[0].request(Study()).passage == "He did."
     assert load("He did.").sha256 != load("She did.").sha256
 
 

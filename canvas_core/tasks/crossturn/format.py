@@ -44,7 +44,7 @@ class Answer(Stored):
     origin: str | None = None  # where the reply of a method that chooses came from
 
 
-class Record(BaseRecord):
+class ConversationRecord(BaseRecord):
     """One conversation in one condition: a line of results*.jsonl."""
 
     conversation: str
@@ -60,7 +60,7 @@ class Record(BaseRecord):
 
 
 @dataclass(frozen=True)
-class Run(BaseRun[Manifest, Record]):
+class Run(BaseRun[Manifest, ConversationRecord]):
     pass
 
 
@@ -68,11 +68,11 @@ def read_run(folder: str | os.PathLike[str]) -> Run:
     return Run(*CROSSTURN.read(folder))
 
 
-def _fits(record: Record, manifest: Manifest) -> bool:
+def _fits(record: ConversationRecord, manifest: Manifest) -> bool:
     layers = getattr(manifest.model, "layers", 0)
     curves = all(len(answer.lean) == layers for answer in record.answers.values() if answer.lean is not None)
     known = set(record.answers) <= {*VARIANTS, *manifest.methods}
     return bool(record.skipped) or (PLAIN in record.answers and known and curves)
 
 
-CROSSTURN = Kind("crossturn", Manifest, Record, _fits)
+CROSSTURN = Kind("crossturn", Manifest, ConversationRecord, _fits)

@@ -17,7 +17,7 @@ from canvas_core.study.table import Report
 from canvas_core.study.task import Answerer, Backend, Task
 from canvas_core.tasks.crossturn.conditions import ENGLISH, Plan, choose
 from canvas_core.tasks.crossturn.data import Conversations, SwitchRow, select
-from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, Manifest, Record, Run
+from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, ConversationRecord, Manifest, Run
 from canvas_core.tasks.crossturn.measures import gives_answer, measured, mentions_answer
 from canvas_core.tasks.crossturn.served import served_answers
 
@@ -108,14 +108,16 @@ class CrossturnTask(Task[SwitchRow]):
         super().report(run, keys, against, by)
         return build_report(replies_by_model([run]), keys)
 
-    def _records(self, answers: Callable[[list[SwitchRow]], list[_Said]], rows: Sequence[SwitchRow]) -> list[Record]:
+    def _records(
+        self, answers: Callable[[list[SwitchRow]], list[_Said]], rows: Sequence[SwitchRow]
+    ) -> list[ConversationRecord]:
         started = time.perf_counter()
         asked = [row for row in rows if row.turns[-1].role == "user"]
         said = dict(zip((row.id for row in asked), answers(asked), strict=True))
         seconds = round((time.perf_counter() - started) / len(rows), 3)
         return [self._record(row, said.get(row.id), seconds) for row in rows]
 
-    def _record(self, row: SwitchRow, said: _Said | None, seconds: float) -> Record:
+    def _record(self, row: SwitchRow, said: _Said | None, seconds: float) -> ConversationRecord:
         query = row.condition.query
         faults = {
             "no-query": said is None,
@@ -124,7 +126,7 @@ class CrossturnTask(Task[SwitchRow]):
             "query-language": reply_language(row.turns[-1].content, self._candidates) not in (query, None),
             "answer-in-query": _gives_away(row),
         }
-        return Record(
+        return ConversationRecord(
             id=row.id,
             conversation=row.conversation.id,
             context=row.condition.context,

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from canvas_core.measures.choices import LETTERS
 from canvas_core.measures.scores import Gold
+from canvas_core.request import Request
+from canvas_core.tasks.questions.settings import LongPassageRequest, Study
 
 # A dialog row's condition is its task. A knowledge question is one that names the passage with its answer.
 QA, KNOWLEDGE, TOPIC = TASKS = ("qa", "knowledge", "topic")
@@ -40,7 +42,7 @@ class Row:
     answers: tuple[str, ...] = ()  # the gold answer, then its aliases
     language: str | None = None  # ISO 639 code of the target language
     condition: str | None = None  # gf-src, gf-tgt, random, selective, a word-order probe, a task, or the user's own
-    group: str | None = None  # rows that ask the same thing share it, and are resampled together
+    group: str | None = None  # rows that ask the same thing share it, and count as one in an interval
     split: str | None = None
     passage: str | None = None  # read before the question
     passage_id: str | None = None  # the passage of a corpus that holds the answer
@@ -69,6 +71,17 @@ class Row:
     def lettered_options(self) -> str:
         """Each on a new line."""
         return "".join(f"\n{letter}. {option}" for letter, option in zip(LETTERS, self.choices, strict=False))
+
+    def request(self, study: Study) -> Request:
+        """What the page would ask for this row."""
+        return (LongPassageRequest if self.retrieved else Request)(
+            question=self.question,
+            target=self.language,
+            source_question=self.source_question,
+            target_question=self.target_question,
+            passage=self.passage,
+            **study.request_settings,
+        )
 
     def gold(self, source: str) -> Gold:
         wordings = tuple(filter(None, (self.source_question, self.question, self.target_question)))

@@ -16,7 +16,6 @@ from canvas_core.request import (
     composed,
 )
 from canvas_core.tagging import TAGGERS, language_code
-from canvas_core.tasks.questions.rows import Row
 
 # The counterparts that a tagger reads.
 TAGGER_READS = {"source-words": ("source_question",), "oracle": ("source_question", "target_question")}
@@ -91,14 +90,3 @@ class Study(Checked):
     def request_settings(self) -> dict[str, Any]:
         """Those that `Request` has too."""
         return {name: value for name, value in self if name in Request.model_fields}
-
-    def request(self, row: Row) -> Request:
-        """What the page would ask for this row."""
-        return (LongPassageRequest if row.retrieved else Request)(
-            question=row.question,
-            target=row.language,
-            source_question=row.source_question,
-            target_question=row.target_question,
-            passage=row.passage,
-            **self.request_settings,
-        )

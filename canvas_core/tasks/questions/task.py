@@ -47,7 +47,7 @@ class QuestionTask(Task[Row]):
         self.times_rows = bool(self._timed)
 
     def pose(self, row: Row) -> Posed:
-        request = self.settings.request(row)
+        request = row.request(self.settings)
         before, after = request.around
         return Posed(request, (before, after + shown_options(row)))
 

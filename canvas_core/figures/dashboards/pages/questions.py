@@ -223,7 +223,7 @@ def _live_link(view: View, run: QuestionRun, row: Row | None) -> str:
     if row is None or view.live_address is None:
         return ""
     try:
-        request = run.manifest.settings.request(row).but(gold=next(iter(row.answers), None))
+        request = row.request(run.manifest.settings).but(gold=next(iter(row.answers), None))
     except InputError as error:
         return f'<p class="hint">{escape(str(error))}</p>'
     link = f'<a class="action" href="{escape(view.live_address(request))}">Ask it on the live page →</a>'

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from canvas_core.tasks.questions.data.downloads import fetch
 
-URL = (
+CODEMIXQA_URL = (
     "https://raw.githubusercontent.com/jeonghyunpark2002/CANVAS/"
     "abe186cf974180c5ccab7bfb7f6c0431ce8f2803/data/pairs_with_tgt.jsonl"
 )
-SHA256 = "e52e0592d169753d408388cec3ea44971d0dc64a2c280f440c57201596c9bf1d"
+CODEMIXQA_SHA256 = "e52e0592d169753d408388cec3ea44971d0dc64a2c280f440c57201596c9bf1d"
 
 
-def download() -> Path:
-    return fetch("CodeMixQA", URL, "pairs_with_tgt.jsonl", SHA256)
+def download_codemixqa() -> Path:
+    """The CANVAS authors' pairs."""
+    return fetch("CodeMixQA", CODEMIXQA_URL, "pairs_with_tgt.jsonl", CODEMIXQA_SHA256)

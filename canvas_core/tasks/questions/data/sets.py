@@ -89,7 +89,7 @@ def balanced_sample(rows: Iterable[Row], size: int, seed: int) -> list[Row]:
 
 
 def group_of(row: Row) -> str:
-    """What the row is resampled by: its group, or else its source question."""
+    """What an interval counts the row with: its group, or else its source question."""
     return row.group or digest([row.source_question or row.question])[:12]
 
 
