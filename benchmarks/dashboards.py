@@ -17,7 +17,7 @@ import typer
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.server import started
-from canvas_core.figures.dashboards.drawing import pages
+from canvas_core.figures.dashboards.render import pages
 from canvas_core.study.format import MANIFEST, RESULTS
 from ui.results.library import SHIPPED, Library
 

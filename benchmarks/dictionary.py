@@ -9,14 +9,14 @@ import numpy as np
 import torch
 import typer
 
+from canvas_core.data.loader import load_questions
+from canvas_core.data.mintaka import with_frames
+from canvas_core.data.sets import select
 from canvas_core.measures.scores import folded_words
 from canvas_core.methods.dictionary import WEIGHTS, dictionary
 from canvas_core.methods.glosses import SURE_FROM
+from canvas_core.study.settings import Study
 from canvas_core.tagging import tag
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.questions.data.mintaka import with_frames
-from canvas_core.tasks.questions.data.sets import select
-from canvas_core.tasks.questions.settings import Study
 
 
 def switched_words(data: str) -> dict[tuple[str, str], set[str]]:

@@ -15,9 +15,9 @@ from typing import Any
 import typer
 
 from benchmarks.server import Refused, Server, serving
+from canvas_core.data.everyday import everyday_rows
+from canvas_core.data.sets import balanced_sample
 from canvas_core.serving.admission import BUSY, RUNNING, WAITING
-from canvas_core.tasks.questions.data.everyday import everyday_rows
-from canvas_core.tasks.questions.data.sets import balanced_sample
 
 CLIENTS = 8
 LEAST_THROUGHPUT = 2.5

@@ -17,7 +17,7 @@ from canvas_core.engine.presets import PRESETS
 from ui.examples import examples
 from ui.hosting.host import ModelHost
 from ui.page import build
-from ui.serving import launch
+from ui.server import launch
 
 MOST_RATIO = 1.2
 

@@ -12,11 +12,11 @@ import pandas as pd
 import typer
 
 from canvas_core import Lab, Request
+from canvas_core.data.loader import load_questions
+from canvas_core.data.rows import Row
+from canvas_core.data.sets import select
 from canvas_core.engine.presets import PRESETS
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.questions.data.sets import select
-from canvas_core.tasks.questions.rows import Row
-from canvas_core.tasks.questions.settings import Study
+from canvas_core.study.settings import Study
 
 MODELS = (*PRESETS, f"{next(iter(PRESETS))}:int8", "HuggingFaceTB/SmolLM3-3B")
 ROWS = 200

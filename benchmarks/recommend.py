@@ -9,10 +9,10 @@ from statistics import fmean
 import typer
 
 from canvas_core import Lab
+from canvas_core.data.everyday import everyday_rows
+from canvas_core.data.sets import balanced_sample
 from canvas_core.methods.dictionary import dictionary
 from canvas_core.request import DEFAULT_RECOMMENDER
-from canvas_core.tasks.questions.data.everyday import everyday_rows
-from canvas_core.tasks.questions.data.sets import balanced_sample
 
 MOST_TIME = 1.5
 

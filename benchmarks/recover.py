@@ -16,14 +16,14 @@ from typing import Any
 
 from canvas_core import Lab, load_method, run_crossturn, save_method
 from canvas_core.conversation.turns import PLAIN
+from canvas_core.data.loader import load_questions
+from canvas_core.data.sets import select
 from canvas_core.methods.method import Method
 from canvas_core.reports.scores import percent
+from canvas_core.study.settings import Study
 from canvas_core.tasks.crossturn.format import read_run
 from canvas_core.tasks.crossturn.report.ours import MEASURES
 from canvas_core.tasks.crossturn.report.replies import replies_by_model
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.questions.data.sets import select
-from canvas_core.tasks.questions.settings import Study
 
 # Those that both `everyday` and the recall set have, beside English.
 LANGUAGES = ("de", "es", "ja", "zh")

@@ -21,11 +21,11 @@ from typing import Any, NamedTuple
 from canvas_core import Lab, load_method
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
 from canvas_core.measures.fidelity import given_language, judge_reply
+from canvas_core.reports.statistics import change_interval, share_interval
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.replier import Replier
 from canvas_core.serving.reply_in import Cue
-from canvas_core.study.statistics import change_interval, share_interval
-from canvas_core.tasks.crossturn.data import load_conversations
+from canvas_core.tasks.crossturn.conversations import load_conversations
 
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 TASKS = ("monolingual", "crosslingual", "cross-turn")

@@ -1,4 +1,4 @@
-"""How often `reply_language` and plain lingua agree with the cross-turn authors' judge, for docs/conversations.md.
+"""How often `reply_language` and plain lingua agree with the cross-turn authors' judge, for docs/methods.md.
 
     python -m benchmarks.reply_language judged_replies.jsonl
 

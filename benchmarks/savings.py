@@ -22,11 +22,11 @@ import typer
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Activations, Edit, Lab, Request, answers, in_one_pass, load_method
 from canvas_core.comparison import prepare
+from canvas_core.data.everyday import everyday_rows
+from canvas_core.data.sets import balanced_sample
 from canvas_core.engine import pipeline, prefill
 from canvas_core.engine.accel import checkpoint, packing
 from canvas_core.engine.hardware import cpu_has_fast_bfloat16
-from canvas_core.tasks.questions.data.everyday import everyday_rows
-from canvas_core.tasks.questions.data.sets import balanced_sample
 
 LEAST_SPEED_UP = 1.05
 # Four layers of granite-3.1-1b-a400m, with random weights.

@@ -14,7 +14,7 @@ import pandas as pd
 import typer
 from numpy.typing import NDArray
 
-from canvas_core.study.statistics import Estimate, change_interval, ratio_interval, score_interval
+from canvas_core.reports.statistics import Estimate, change_interval, ratio_interval, score_interval
 
 LEAST_COVERAGE = 92
 GROUPS = (10, 20, 50, 200)

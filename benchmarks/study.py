@@ -23,18 +23,18 @@ from torch.nn.functional import cosine_similarity, normalize
 from benchmarks.plain import Plain
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab
-from canvas_core.backends.local import LocalBackend
 from canvas_core.comparison import prepare
+from canvas_core.data.everyday import everyday_rows
+from canvas_core.data.loader import load_questions
+from canvas_core.data.rows import Row
+from canvas_core.data.sets import select
 from canvas_core.engine.hardware import DTYPES
 from canvas_core.measures.scores import exact_match, f1
+from canvas_core.study.local_backend import LocalBackend
 from canvas_core.study.runner import run_task
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.preparing import task_for
-from canvas_core.tasks.questions.data.everyday import everyday_rows
-from canvas_core.tasks.questions.data.sets import select
+from canvas_core.study.settings import Study
+from canvas_core.tasks.preparation import task_for
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.rows import Row
-from canvas_core.tasks.questions.settings import Study
 
 LEAST_SPEED_UP = 5.0
 MOST_MEMORY_GROWTH = 0.10

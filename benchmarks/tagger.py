@@ -1,4 +1,4 @@
-"""Measure the tagger's accuracy, speed and memory. Prints the tables of docs/tagging.md.
+"""Measure the tagger's accuracy, speed and memory. It gives the figures in docs/methods.md.
 
     python benchmarks/tagger.py DATA
 
@@ -20,7 +20,7 @@ import typer
 
 from canvas_core.data_files import ASSETS
 from canvas_core.tagging import language_name, tag
-from canvas_core.tagging.scoring import Outcome, parse_labelled, score
+from canvas_core.tagging.evaluation import Outcome, parse_labelled, score
 
 T = TypeVar("T")
 

@@ -19,10 +19,10 @@ import pandas as pd
 import regex
 import typer
 
+from canvas_core.data.corpus import Corpus
 from canvas_core.reports.frame import Frame
-from canvas_core.study.table import Report, keys, table
+from canvas_core.reports.table import Report, keys, table
 from canvas_core.tasks.questions.report.tasks import RECALL
-from canvas_core.tasks.retrieval.corpus import Corpus
 
 TARGETS = ("de", "es", "zh")
 # A Chinese character, or else a word, each with the punctuation and space that follow it.
@@ -97,7 +97,7 @@ def build(xquad: Path, folder: Path, seed: int = 0) -> None:
 def recall(
     xquad: Path, seed: int = 0, limit: Annotated[int | None, typer.Option(help="A seeded sample of questions.")] = None
 ) -> None:
-    from canvas_core.tasks.retrieval.search import Retriever
+    from canvas_core.tasks.retrieval import Retriever
 
     passages, items = read_xquad(xquad)
     items = random.Random(seed).sample(items, limit) if limit else items

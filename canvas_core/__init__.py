@@ -10,14 +10,13 @@ from canvas_core.result import Comparison
 from canvas_core.tagging import tag
 
 if TYPE_CHECKING:
-    from canvas_core.backends.endpoint import Endpoint
     from canvas_core.engine.activations import Activations
     from canvas_core.engine.edit import Edit
     from canvas_core.lab import Lab
     from canvas_core.measures.reply_language import reply_language
-    from canvas_core.methods.finding import load_method
     from canvas_core.methods.method import Case, Choice, fitted_by, in_one_pass
-    from canvas_core.methods.weights_file import save_method
+    from canvas_core.methods.registry import load_method, save_method
+    from canvas_core.study.endpoint import Endpoint
     from canvas_core.tasks.custom import CustomTask
     from canvas_core.tasks.studies import open_run, run_crossturn, run_study
 
@@ -54,11 +53,11 @@ _LOADED_ON_USE = {
     "Lab": "canvas_core.lab",
     "fitted_by": "canvas_core.methods.method",
     "in_one_pass": "canvas_core.methods.method",
-    "load_method": "canvas_core.methods.finding",
+    "load_method": "canvas_core.methods.registry",
     "reply_language": "canvas_core.measures.reply_language",
-    "save_method": "canvas_core.methods.weights_file",
+    "save_method": "canvas_core.methods.registry",
     "CustomTask": "canvas_core.tasks.custom",
-    "Endpoint": "canvas_core.backends.endpoint",
+    "Endpoint": "canvas_core.study.endpoint",
     "open_run": "canvas_core.tasks.studies",
     "run_crossturn": "canvas_core.tasks.studies",
     "run_study": "canvas_core.tasks.studies",

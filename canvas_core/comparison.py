@@ -15,13 +15,13 @@ from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question, Variant
 from canvas_core.engine.prompts import Around, Examples, Prompt
 from canvas_core.measures import anchor_bias
-from canvas_core.measures.profile import Anchors, Array, Profile
+from canvas_core.measures.anchor_bias import Anchors, Array, Profile
 from canvas_core.measures.routing import routing_similarity
 from canvas_core.measures.scores import exact_match, f1
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.methods.builtin.rand import rand
-from canvas_core.methods.finding import load_recommender
 from canvas_core.methods.method import Case, Choice, Method
+from canvas_core.methods.registry import load_recommender
 from canvas_core.request import Request
 from canvas_core.result import (
     VARIANT_NAMES,

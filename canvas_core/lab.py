@@ -25,9 +25,9 @@ from canvas_core.errors import InputError, out_of_memory
 from canvas_core.insight.results import Forms, Lens, Sweep
 from canvas_core.insight.views import ALPHAS, forms, lens, sweep
 from canvas_core.methods import fitting
-from canvas_core.methods.finding import MethodLike, Methods, for_model, load_method, load_methods
 from canvas_core.methods.method import Method
 from canvas_core.methods.prompts import draft_of, restating_question, translation_question
+from canvas_core.methods.registry import MethodLike, Methods, for_model, load_method, load_methods
 from canvas_core.progress import OnProgress
 from canvas_core.request import Request
 from canvas_core.result import Comparison, ModelInfo

@@ -20,7 +20,7 @@ from canvas_core import (
 )
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.methods.catalogue import BUILT_IN, FITTED
-from canvas_core.tasks.questions.settings import Study
+from canvas_core.study.settings import Study
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -1,8 +1,19 @@
-"""Gradio's components as every tab sets them up."""
+"""Gradio's components as every tab uses them, with parts that come and go and fields that the browser keeps.
 
+Not through Gradio's `visible`: when that changes together with the values inside, the browser can put the old values
+back, and the charts stay empty. So a part holds a hidden switch, which page.css reads.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import gradio as gr
+
+from ui.hosting.events import INSTANT
+
+SHOWN, HIDDEN = "<i></i>", ""
 
 
 def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.HTML:
@@ -12,3 +23,33 @@ def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.H
 
 def plot(elem_id: str) -> gr.Plot:
     return gr.Plot(show_label=False, container=False, elem_id=elem_id, elem_classes="chart")
+
+
+@contextmanager
+def optional(kind: type[gr.Column | gr.Row], *classes: str, **options: Any) -> Iterator[gr.HTML]:
+    """A column or row that starts hidden. Gives its switch, to be set to SHOWN or HIDDEN."""
+    with kind(elem_classes=["optional", *classes], **options):
+        yield html(HIDDEN, elem_classes="switch")
+
+
+def shown_if(condition: object) -> str:
+    return SHOWN if condition else HIDDEN
+
+
+def keep(page: gr.Blocks, part: str, fields: Mapping[str, Any]) -> None:
+    """`part` and the fields' names are what they are stored under, so neither may change."""
+    boxes, name = list(fields.values()), json.dumps(part)
+    known = json.dumps({each: described(box) for each, box in fields.items()})
+    page.load(None, None, boxes, js=f"() => window.canvasKept.restore({name}, {known})", **INSTANT)
+    saving = f"(...values) => window.canvasKept.save({name}, values)"
+    gr.on([box.change for box in boxes], None, boxes, js=saving, **INSTANT)
+
+
+def described(field: Any) -> dict[str, Any]:
+    """What the browser needs to tell whether a stored value still fits the field."""
+    about: dict[str, Any] = {"default": "" if field.value is None else field.value}
+    if isinstance(field, gr.Dropdown):
+        about["choices"] = [value for _, value in field.choices]
+    if isinstance(field, gr.Slider):
+        about["range"] = [field.minimum, field.maximum]
+    return about

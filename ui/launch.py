@@ -102,7 +102,7 @@ def serve(
 
     with _gradio_temporary_folder():
         # Imported here so that --help does not wait for Gradio.
-        from ui import serving
+        from ui import server
         from ui.hosting import zerogpu
         from ui.hosting.host import ModelHost
         from ui.page import build
@@ -119,7 +119,7 @@ def serve(
         if gpu and not no_model:
             models.start_on(gpu, model, **loading)
         try:
-            serving.launch(page, address, port, models, logins)
+            server.launch(page, address, port, models, logins)
         except OSError as error:
             raise InputError(
                 f"Cannot listen on {address}, port {port or '7860 or above'}: it is in use or not this machine's. "

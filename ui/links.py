@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
 from canvas_core import InputError, Request, Steering, migrations
-from canvas_core.methods.recommenders import check_recommender
+from canvas_core.methods.catalogue import check_recommender
 from ui.hosting.methods import built_in
 
 LINK_VERSION = 1

@@ -15,7 +15,7 @@ from ui.conversation import tab as conversation
 from ui.hosting.events import INSTANT
 from ui.hosting.host import ModelHost
 from ui.live import tab as live
-from ui.markup import frame, glossary, how
+from ui.markup import glossary, how, masthead
 from ui.results import tab as results
 from ui.upload import tab as upload
 
@@ -43,7 +43,7 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
     with gr.Blocks(title="CANVAS Lab", analytics_enabled=False, fill_width=True) as page:
         page.load(None, js="() => window.canvasConnection.watch()", **INSTANT)
         with gr.Row(elem_id="masthead"):
-            gr.HTML(frame.title(), apply_default_css=False)
+            gr.HTML(masthead.title(), apply_default_css=False)
             picker.build(page, models)
         with gr.Tabs(elem_id="tabs", overflow_behavior="wrap"):
             with _tab("ask", "Ask"):
@@ -62,7 +62,7 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
             with _tab("glossary", "Glossary"):
                 html(glossary.explainer(), js_on_load="window.canvasGlossary(element);")
         page.load(None, js="() => window.canvasResults.follow()", **INSTANT)
-        gr.HTML(frame.credits(), apply_default_css=False)
+        gr.HTML(masthead.credits(), apply_default_css=False)
         routes.register(models)
     return page
 

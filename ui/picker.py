@@ -10,7 +10,7 @@ from ui.components import html
 from ui.hosting.events import INSTANT
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import memory_needs
-from ui.markup import frame
+from ui.markup import masthead
 
 _SECONDS_WHILE_LOADING = 0.5
 _SECONDS_AT_REST = 5
@@ -23,7 +23,7 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
 
     def poll(shown: str | None, request: gr.Request) -> tuple[Any, gr.Timer]:
         loading = models.state == "loading"
-        markup = frame.status(models) + frame.account(request.username)
+        markup = masthead.status(models) + masthead.account(request.username)
         # Where the model can be switched, every open page has to hear of it.
         active = loading or bool(models.model_list.models)
         timer = gr.Timer(_SECONDS_WHILE_LOADING if loading else _SECONDS_AT_REST, active=active)

@@ -28,7 +28,7 @@
     }
   }
 
-  // Whether a field, as ui/kept.py describes it, can hold this value.
+  // Whether a field, as ui/components.py describes it, can hold this value.
   function fits(field, value) {
     if (field.choices) return field.choices.includes(value);
     return typeof value === typeof field.default && !(field.range && (value < field.range[0] || value > field.range[1]));

@@ -1,4 +1,4 @@
-// Stands in for the server in a saved dashboard. canvas_core/exporting/html.py has drawn every view beforehand.
+// Stands in for the server in a saved dashboard. canvas_core/exports/html.py has drawn every view beforehand.
 (() => {
   const { views, parts } = JSON.parse(document.getElementById("views").textContent);
   const folded = (text) => text.normalize("NFKC").toLowerCase();

@@ -2,10 +2,9 @@
 
 from canvas_core.audit.report import AuditReport, Example
 from canvas_core.audit.tables import bad_lines_table, described, headline, tables_of
-from canvas_core.figures.markup.document import asset, document
-from canvas_core.figures.markup.tables import listing
+from canvas_core.figures.markup.document import asset, document, listing
 from canvas_core.figures.markup.text import caption, escape, heading
-from canvas_core.study.table import Table
+from canvas_core.reports.table import Table
 
 _BAD_LINES = 100
 

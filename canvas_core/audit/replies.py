@@ -8,7 +8,7 @@ from typing import NamedTuple
 from canvas_core.audit.logs import Conversation
 from canvas_core.measures.fidelity import Judgement, Wanted, judge_reply, wanted_by
 from canvas_core.measures.language_use import LanguageUse, Text, language_use, read_ahead
-from canvas_core.measures.writing import Writing
+from canvas_core.measures.written_language import Writing
 
 # Words are looked up for this many characters at once. A turn counts for some even if it is empty.
 _BATCH_CHARS, _CHARS_OF_A_TURN = 100_000, 100

@@ -10,8 +10,7 @@ from canvas_core.audit.replies import AuditedReply
 from canvas_core.audit.report import AuditReport, Example, Figures
 from canvas_core.figures.markup.text import counted
 from canvas_core.measures.language_use import LanguageUse
-from canvas_core.study.export import as_text
-from canvas_core.study.table import Cell, Column, N, Table, estimated, keys, number, table, text
+from canvas_core.reports.table import Cell, Column, N, Table, as_text, estimated, keys, number, table, text
 
 # In percent of a log. Past either, its figure says too little about it to pass --fail-under.
 MOST_MISSING, LEAST_JUDGED = 5, 25

@@ -13,8 +13,8 @@ from canvas_core.audit.replies import AuditedReply
 from canvas_core.audit.report import AuditReport, Confusion, Coverage, Example, Figures, Mixing, Share, Skipped, Summary
 from canvas_core.errors import InputError
 from canvas_core.files.lines import BadLine
-from canvas_core.measures.writing import Writing
-from canvas_core.study.statistics import counted_share_interval
+from canvas_core.measures.written_language import Writing
+from canvas_core.reports.statistics import counted_share_interval
 from canvas_core.tagging import language_name
 
 # The verdicts of this many conversations may come mixed up with each other.

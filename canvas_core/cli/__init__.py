@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from canvas_core.backends.provenance import package_version
 from canvas_core.cli.ask import ask_command
 from canvas_core.cli.audit import audit_command
 from canvas_core.cli.bench import bench_app
@@ -15,6 +14,7 @@ from canvas_core.cli.reproduce import reproduce_command
 from canvas_core.cli.serve import serve_command
 from canvas_core.cli.tag import tag_command
 from canvas_core.cli.terminal import run_app
+from canvas_core.study.format import package_version
 
 app = typer.Typer(
     help="See, measure and fix what a language model does when people mix languages.",

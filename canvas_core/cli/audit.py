@@ -86,7 +86,7 @@ def audit_command(
     from canvas_core.audit.markup import audit_document
     from canvas_core.audit.runner import audit_log
     from canvas_core.audit.tables import CSV_TABLES, ReplyRows, csv_tables, gate_failure
-    from canvas_core.study.export import table_csv
+    from canvas_core.reports.table import table_csv
 
     if fail_under is not None and not 0 <= fail_under <= 100:
         raise InputError(f"--fail-under is a percentage from 0 to 100, not {fail_under:g}.")
@@ -156,7 +156,7 @@ def _progress() -> Progress:
 
 def _print(report: "AuditReport") -> None:
     from canvas_core.audit.tables import bad_lines_table, described, headline, tables_of
-    from canvas_core.study.table import Report
+    from canvas_core.reports.table import Report
 
     console = Console(highlight=False)
     first, *rest = headline(report)

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from canvas_core.backends.endpoint import Endpoint
 from canvas_core.cli import options
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, endpoint_option, warn_of_cut_offs
 from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
-from canvas_core.cli.running import run_to_end
+from canvas_core.cli.runner import run_to_end
 from canvas_core.cli.terminal import listed, show_progress, warn_of_unfinished
+from canvas_core.data.rows import TASKS
 from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
-from canvas_core.methods.recommenders import check_recommender
+from canvas_core.methods.catalogue import check_recommender
 from canvas_core.request import DEFAULT_RECOMMENDER, Steering
-from canvas_core.tasks.questions.rows import TASKS
-from canvas_core.tasks.questions.settings import SWEEPS, UNSTEERED_SETTINGS, Study
+from canvas_core.study.endpoint import Endpoint
+from canvas_core.study.settings import SWEEPS, UNSTEERED_SETTINGS, Study
 
 if TYPE_CHECKING:
-    from canvas_core.tasks.preparing import Search
+    from canvas_core.tasks.preparation import Search
     from canvas_core.tasks.questions.task import QuestionTask
 
 log = logging.getLogger(__name__)
@@ -138,8 +138,8 @@ def run_command(
     Each --method gets an answer in every row, beside CANVAS, and one that edits the model's states gets its anchor
     bias measured too.
     """
-    from canvas_core.engine.embedder import EMBEDDER
-    from canvas_core.tasks.preparing import Search
+    from canvas_core.engine.hub import EMBEDDER
+    from canvas_core.tasks.preparation import Search
 
     served, judging = endpoint.connect(requests), judge.connect(requests)
     drafter = requests.connect(
@@ -201,7 +201,7 @@ def report_command(
     """Print the paper's tables for one or more runs. Needs no model."""
     from canvas_core.tasks.questions.format import read_run
     from canvas_core.tasks.questions.report import build_report
-    from canvas_core.tasks.questions.report.export import rows_table
+    from canvas_core.tasks.questions.report.rows_csv import rows_table
 
     output = ReportOutput(Writer("bench report", folders, overwrite=overwrite), listed(tables), as_json, csv, exports)
     if csv:
@@ -270,11 +270,10 @@ def score_command(
 
     A judge's verdicts replace any earlier ones.
     """
-    from canvas_core.tasks.preparing import questions_for
+    from canvas_core.tasks.preparation import questions_for
     from canvas_core.tasks.questions.format import read_run
-    from canvas_core.tasks.questions.running.rescoring import changed_scores
-    from canvas_core.tasks.questions.running.scored_copy import score_into
-    from canvas_core.tasks.questions.running.scorers import load_scorers
+    from canvas_core.tasks.questions.rescore import changed_scores, score_into
+    from canvas_core.tasks.questions.scorers import load_scorers
 
     judging = judge.connect(requests)
     requests.check_used(judging)
@@ -294,9 +293,9 @@ def rescore_command(
     folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")], data: _Data = None
 ) -> None:
     """Score the stored answers again by today's rules, in place, and store each one's language. Needs no model."""
-    from canvas_core.study.write_folder import claimed
-    from canvas_core.tasks.preparing import questions_for
-    from canvas_core.tasks.questions.running.rescoring import rescore
+    from canvas_core.study.run_folder import claimed
+    from canvas_core.tasks.preparation import questions_for
+    from canvas_core.tasks.questions.rescore import rescore
 
     for folder in (folder.expanduser() for folder in folders):
         questions = questions_for(folder, data)
@@ -328,8 +327,8 @@ def _run(
     search: "Search | None" = None,
 ) -> None:
     """Runs the study. Whatever can be refused without a model is refused before one loads."""
-    from canvas_core.tasks.loading import load_questions
-    from canvas_core.tasks.preparing import prepared, task_for
+    from canvas_core.data.loader import load_questions
+    from canvas_core.tasks.preparation import prepared, task_for
 
     questions = load_questions(flags.data, study.source).for_tasks(listed(flags.tasks))
     if flags.no_text:
@@ -351,8 +350,8 @@ def _run(
 
 
 def _describe(task: "QuestionTask") -> None:
-    from canvas_core.tasks.questions.data import mintaka
-    from canvas_core.tasks.questions.data.faults import FAULTS, listed, places_by_fault
+    from canvas_core.data import mintaka
+    from canvas_core.data.faults import FAULTS, listed, places_by_fault
 
     questions, rows = task.questions, task.rows
     ids = {row.id for row in rows}
@@ -371,8 +370,8 @@ def _describe(task: "QuestionTask") -> None:
 
 def _conclude(folder: Path) -> None:
     from canvas_core.tasks.questions.format import read_run
-    from canvas_core.tasks.questions.report.cautions import cautions
-    from canvas_core.tasks.questions.report.labelled_runs import label_runs
+    from canvas_core.tasks.questions.report.provenance import cautions
+    from canvas_core.tasks.questions.report.runs import label_runs
 
     run = read_run(folder)
     for row in cautions(label_runs([run])).records():

@@ -11,7 +11,7 @@ import typer
 from canvas_core.cli import options
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, judge_option, warn_of_cut_offs
 from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
-from canvas_core.cli.running import check_one_model, load_translator, run_to_end
+from canvas_core.cli.runner import check_one_model, load_translator, run_to_end
 from canvas_core.cli.tables import show_report
 from canvas_core.cli.terminal import listed, show_progress, warn_of_unfinished
 from canvas_core.conversation.turns import SYSTEM_PROMPT
@@ -90,7 +90,7 @@ def run_command(
     for --alpha 0.3 is rand,alpha=0.3,name=control. The judge scores each reply against its rubric; without one,
     accuracy reads "not judged".
     """
-    from canvas_core.tasks.crossturn.data import load_conversations
+    from canvas_core.tasks.crossturn.conversations import load_conversations
     from canvas_core.tasks.crossturn.task import CrossturnTask, plan_for
 
     # Whatever can be refused without a model is refused before one loads.
@@ -171,8 +171,8 @@ def translate_command(
     Without --judge nothing is verified. Added later, it costs no new translation.
     """
     from canvas_core.mixing.journal import OutputFile
-    from canvas_core.tasks.crossturn.data import load_conversations
-    from canvas_core.tasks.crossturn.translating import LEFT_OUT, TranslationJob, versions_in
+    from canvas_core.tasks.crossturn.conversations import load_conversations
+    from canvas_core.tasks.crossturn.translation import LEFT_OUT, TranslationJob, versions_in
 
     # Whatever can be refused without a model is refused before one loads.
     served, judging = endpoint.connect(requests), judge.connect(requests)
@@ -235,7 +235,7 @@ def import_command(
     overwrite: Overwrite = False,
 ) -> None:
     """Print the same tables from the results that the paper's authors released. Needs no model."""
-    from canvas_core.tasks.crossturn.importing import import_results
+    from canvas_core.tasks.crossturn.released_results import import_results
     from canvas_core.tasks.crossturn.report import build_report
 
     output = ReportOutput(Writer("crossturn import", [folder], overwrite=overwrite), listed(tables), as_json, csv)

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from canvas_core.backends.endpoint import (
+from canvas_core.errors import InputError
+from canvas_core.study import judge as judging
+from canvas_core.study.endpoint import (
     CONCURRENCY,
     KEY_VARIABLE,
     RETRIES,
@@ -16,8 +18,6 @@ from canvas_core.backends.endpoint import (
     TIMEOUT_SECONDS,
     Endpoint,
 )
-from canvas_core.errors import InputError
-from canvas_core.study import judge as judging
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
 
 if TYPE_CHECKING:
-    from canvas_core.study.table import Report, Table
+    from canvas_core.reports.table import Report, Table
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class ReportOutput:
             self.writer.claim(self.exports.html, "--html")
         self.expect(self.asked)
         if self.exports.latex:
-            from canvas_core.exporting.latex import PREVIEW, SCRIPTS
+            from canvas_core.exports.latex import PREVIEW, SCRIPTS
 
             for name in (PREVIEW, SCRIPTS):
                 self.writer.claim(self.exports.latex / name, "--latex", shared=True)
@@ -88,7 +88,7 @@ class ReportOutput:
         several_runs: bool = True,
     ) -> None:
         """Writes the files, and prints the report. LaTeX and the dashboard get the tables that are printed."""
-        from canvas_core.study.export import table_csv
+        from canvas_core.reports.table import table_csv
 
         printed = {key: table for key, table in report.tables.items() if self.asked or not table.detail}
         with self.writer:
@@ -104,7 +104,7 @@ class ReportOutput:
     def _latex(self, tables: Mapping[str, "Table"]) -> list[str]:
         if not (folder := self.exports.latex):
             return []
-        from canvas_core.exporting.latex import PREVIEW, latex_files
+        from canvas_core.exports.latex import PREVIEW, latex_files
 
         for name, text in latex_files(tables).items():
             self.writer.write(folder / name, "--latex", text.encode())
@@ -114,11 +114,11 @@ class ReportOutput:
         folder, page, written = self.exports.figures, self.exports.html, []
         if not (folder or page):
             return []
-        from canvas_core.exporting.dashboard import Dashboard
+        from canvas_core.exports.html import Dashboard
 
         dashboard = Dashboard(runs, tables)
         if folder:
-            from canvas_core.exporting.figures import figure_files, file_names, named_charts
+            from canvas_core.exports.figures import figure_files, file_names, named_charts
 
             charts = named_charts(dashboard, self.charts)
             self.writer.claim_folder(folder, "--figures", file_names(charts))
@@ -129,7 +129,7 @@ class ReportOutput:
             else:
                 log.warning("These runs have no data for any figure.")
         if page:
-            from canvas_core.exporting.html import dashboard_html
+            from canvas_core.exports.html import dashboard_html
 
             self.writer.write(page, "--html", dashboard_html(dashboard))
             written.insert(0, f"The dashboard is in {page}.")

@@ -14,7 +14,7 @@ from canvas_core.cli import options
 from canvas_core.cli.terminal import listed, load_lab, printable
 from canvas_core.progress import OnProgress
 from canvas_core.request import Request
-from canvas_core.tasks.questions.settings import Study
+from canvas_core.study.settings import Study
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +42,8 @@ def fit_command(
 
     If it is stopped, the same command goes on from OUT.work. --limit counts for each --data.
     """
-    from canvas_core.methods.finding import load_method
     from canvas_core.methods.fitting import check_fittable
-    from canvas_core.methods.weights_file import check_new_file, save_method
+    from canvas_core.methods.registry import check_new_file, load_method, save_method
 
     # All is checked first, so that a typing slip does not wait for a model to load.
     loaded = load_method(method)
@@ -78,10 +77,10 @@ def _showing_progress() -> Iterator[OnProgress]:
 
 
 def _requests(data: str, study: Study) -> tuple[str, list[Request]]:
-    from canvas_core.tasks.loading import load_questions
-    from canvas_core.tasks.questions.data.faults import usable_part
-    from canvas_core.tasks.questions.data.mintaka import with_frames
-    from canvas_core.tasks.questions.data.sets import select
+    from canvas_core.data.faults import usable_part
+    from canvas_core.data.loader import load_questions
+    from canvas_core.data.mintaka import with_frames
+    from canvas_core.data.sets import select
 
     questions = load_questions(data, study.source)
     if not study.split and any(row.split == "dev" for row in questions.rows):

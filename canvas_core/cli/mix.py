@@ -9,7 +9,7 @@ import typer
 
 from canvas_core.cli import options
 from canvas_core.cli.endpoint_options import EndpointFlags, RequestFlags, warn_of_cut_offs
-from canvas_core.cli.running import check_one_model, load_translator
+from canvas_core.cli.runner import check_one_model, load_translator
 from canvas_core.cli.tables import show_report
 from canvas_core.cli.terminal import listed, show_progress
 from canvas_core.errors import InputError
@@ -74,13 +74,12 @@ def mix_command(
     requests: RequestFlags,
 ) -> None:
     """Make code-switched questions, by switching the aligned words of a question and its translation."""
+    from canvas_core.data.loader import load_unmixed
+    from canvas_core.data.mixed import MixJob, pairs_in
+    from canvas_core.data.question_file import check_suffix, question_file
     from canvas_core.mixing.encoder import Encoder
     from canvas_core.mixing.journal import OutputFile
     from canvas_core.mixing.mixer import Mixer
-    from canvas_core.tasks.loading import load_unmixed
-    from canvas_core.tasks.questions.data.mixed import MixJob
-    from canvas_core.tasks.questions.data.parallel import pairs_in
-    from canvas_core.tasks.questions.data.writing import check_suffix, question_file
 
     # Whatever can be refused without a model is refused before one loads.
     settings = Mixing(
@@ -119,7 +118,7 @@ def mix_command(
 
 
 def _subjects_in(path: Path) -> list[tuple[str | None, str | None]]:
-    from canvas_core.tasks.questions.data.files import read_question_file
+    from canvas_core.data.question_file import read_question_file
 
     return [(row.source_question, row.language) for row in read_question_file(path).rows]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from canvas_core.methods.recommenders import RECOMMENDERS
+from canvas_core.methods.catalogue import RECOMMENDERS
 from canvas_core.request import Steering
 from canvas_core.tagging import TAGGERS
 
@@ -177,6 +177,6 @@ def methods_from(given: list[str] | None) -> dict[str, "Method"]:
     """What the --method flags name. It imports torch, so call it after the cheaper checks."""
     if not given:
         return {}
-    from canvas_core.methods.finding import load_methods
+    from canvas_core.methods.registry import load_methods
 
     return load_methods(given)

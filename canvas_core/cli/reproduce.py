@@ -19,7 +19,7 @@ from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestF
 from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
 from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
-from canvas_core.tasks.reproducing.catalogue import JUDGE, Entry, entries, entry_named
+from canvas_core.tasks.reproduction.catalogue import JUDGE, Entry, entries, entry_named
 
 log = logging.getLogger(__name__)
 
@@ -184,8 +184,8 @@ def _typed(context: typer.Context) -> dict[str, list[str]]:
 
 
 def _report(entry: Entry, folders: list[Path], output: ReportOutput) -> None:
-    from canvas_core.study.table import Report
-    from canvas_core.tasks.reproducing.beside import beside, report_on
+    from canvas_core.reports.table import Report
+    from canvas_core.tasks.reproduction.tables import beside, report_on
 
     runs, tables = report_on(entry, folders)
     shown = {key: tables[key] for key in entry.tables if key in tables}

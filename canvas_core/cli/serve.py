@@ -70,7 +70,7 @@ def serve_command(
     with reserve(host, port) as place:
         import uvicorn
 
-        from canvas_core.methods.finding import load_method
+        from canvas_core.methods.registry import load_method
         from canvas_core.serving.replier import Replier
         from canvas_core.serving.routes import build_app
 

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from canvas_core.cli.terminal import printable
 from canvas_core.figures.columns import folded
-from canvas_core.study import table as data
+from canvas_core.reports import table as data
 
 log = logging.getLogger(__name__)
 _GAP = 2

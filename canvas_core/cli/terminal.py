@@ -20,7 +20,7 @@ from canvas_core.errors import InputError, ModelError
 if TYPE_CHECKING:
     from canvas_core.lab import Lab
     from canvas_core.methods.method import Method
-    from canvas_core.study.read_folder import BaseRun
+    from canvas_core.study.run_folder import BaseRun
 
 log = logging.getLogger(__name__)
 _CONTROL = regex.compile(r"[\p{Cc}--[\n\t]]", regex.V1)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from canvas_core.errors import InputError
-from canvas_core.measures.profile import Anchors, Array, Profile
+from canvas_core.measures.anchor_bias import Anchors, Array, Profile
 from canvas_core.tagging import Tag
 
 _MOST_STACKED = 2**22

@@ -1,4 +1,4 @@
-"""Getting a model's files from the Hub or a folder, with the reason when that fails."""
+"""Models from the Hub or a folder: finding their files, and the sentence embedder that several parts share."""
 
 import io
 from collections.abc import Callable
@@ -24,6 +24,8 @@ from canvas_core.progress import OnProgress, Progress
 
 _NO_CONFIG = "it is unsupported: it has no config.json, so it is not a transformers model."
 _ADAPTER_CONFIG = "adapter_config.json"
+
+EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Located(NamedTuple):
@@ -104,3 +106,14 @@ def reporting_bar(report: Callable[[Any], None]) -> Any:
             return True
 
     return Bar
+
+
+def load_embedder(name: str, revision: str | None, device: str | None) -> Any:
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    try:
+        return SentenceTransformer(name, revision=revision, device=device)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ModelError(f"Cannot load the embedder {name}: {error}") from error

@@ -12,8 +12,7 @@ from canvas_core.disk_cache import cached_arrays
 from canvas_core.engine import pipeline
 from canvas_core.engine.network import Network
 from canvas_core.engine.prompts import Prompt
-from canvas_core.measures.anchor_bias import background_similarity
-from canvas_core.measures.profile import Array
+from canvas_core.measures.anchor_bias import Array, background_similarity
 from canvas_core.request import default_system_prompt
 
 

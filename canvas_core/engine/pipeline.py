@@ -17,7 +17,7 @@ from canvas_core.engine.edit import Edit, EditMethod, plan_edit, reads_states
 from canvas_core.engine.network import Network, SharedDecode
 from canvas_core.engine.prefill import Prefill, PrefixReuser, clean_prefill, states_only_pass, steered_prefill
 from canvas_core.engine.prompts import Prompt
-from canvas_core.measures.profile import Anchors, Array, Profile
+from canvas_core.measures.anchor_bias import Anchors, Array, Profile
 from canvas_core.tagging import Tag, Tagging
 
 BASE = "base"

@@ -47,7 +47,7 @@ PAPER_MODELS = {
     "meta-llama/Llama-3.1-70B-Instruct": _dense(70, 128_256, 8192),
     "meta-llama/Llama-3.3-70B-Instruct": _dense(70, 128_256, 8192),
 }
-# The first of these that fits is the default. docs/models.md has the measurements behind the order.
+# The first of these that fits is the default. docs/usage.md has the measurements behind the order.
 PRESETS = {
     "ibm-granite/granite-3.3-2b-instruct": _dense(2.53, 49_159, 2048, tied=True),
     "ibm-granite/granite-3.1-1b-a400m-instruct": _experts(1.33),

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from canvas_core.study.table import Cell, Column, Table
+from canvas_core.reports.table import Cell, Column, Table
 
 
 class Folded(NamedTuple):

@@ -1,4 +1,8 @@
-"""How large a file may be."""
+"""What ends a reading early: a file past a limit, or a caller that no longer wants it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from canvas_core.errors import InputError
 
@@ -9,6 +13,8 @@ MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
 MAX_CELLS = 2_000_000
 # Of one record in a file that is read as a stream, which may itself be of any size. Pictures make some this long.
 MAX_RECORD_CHARS = 20_000_000
+
+_UNWANTED: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=lambda: False)
 
 
 def check_size(size: int, opening: str = "it has") -> None:
@@ -21,3 +27,22 @@ def too_many(things: str, limit: int) -> InputError:
         f"it has more than {limit:,} {things}, counting empty ones; that is the limit. "
         "Copy the filled cells to a new file, or split it."
     )
+
+
+class Abandoned(Exception):
+    """Nobody waits for the result any more. Not an `InputError`, which would be taken for a fault of the file."""
+
+
+@contextmanager
+def until(unwanted: Callable[[], bool]) -> Iterator[None]:
+    """Inside it, every reader raises `Abandoned` at the first row at which `unwanted` is true."""
+    token = _UNWANTED.set(unwanted)
+    try:
+        yield
+    finally:
+        _UNWANTED.reset(token)
+
+
+def check_wanted() -> None:
+    if _UNWANTED.get()():
+        raise Abandoned

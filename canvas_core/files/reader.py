@@ -16,9 +16,9 @@ from canvas_core.errors import InputError
 from canvas_core.files import limits
 from canvas_core.files.delimited import delimited_lines
 from canvas_core.files.json_values import json_values, rows_in
+from canvas_core.files.limits import check_wanted
 from canvas_core.files.lines import BadLine, Columns, Line, Unreadable
 from canvas_core.files.text import decoded, opened, tidy
-from canvas_core.files.watching import check_wanted
 from canvas_core.files.workbook import workbook_lines
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

@@ -1,1 +1,1 @@
-"""Values in, values out: nothing here runs a model or reads a file."""
+"""Values in, values out: nothing here runs a model."""

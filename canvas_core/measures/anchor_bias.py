@@ -1,10 +1,34 @@
 """Where a question sits between its two languages, and how far steering moved it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from canvas_core.measures.profile import Anchors, Array, Profile
+Array = NDArray[np.floating]
+
+_Array = NDArray[np.floating]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    span: Array  # [L, d], the mean over the question's tokens (Eq. 1)
+    unit_span: Array  # [L, d], the same with each token scaled to length 1 first (Table 20)
+    mixed: Array  # [L, d], the mean over its source and target tokens (Eq. 6)
+    experts: Array | None = None  # [routing layers, experts] (Eq. 10), from the clean pass of an MoE model
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """The two ends that a question is placed between, each [L, d]."""
+
+    source: Array
+    target: Array
+    matched: bool  # from the question in both pure languages; otherwise from its own tokens
+    experts: tuple[Array, Array] | None = None  # the counterparts' `Profile.experts`
 
 
 def cosine(a: Array, b: Array) -> Array:
@@ -61,3 +85,43 @@ def movement(before: Profile, after: Profile, anchors: Anchors, control: Sequenc
     vectors = (position(before, anchors), position(after, anchors), anchors.source, anchors.target)
     averaged = (vector[list(control)].mean(axis=0) for vector in vectors)
     return projection_ratio(*vectors), float(projection_ratio(*averaged))
+
+
+def recovery(etas: Sequence[float]) -> list[float]:
+    """S(r) at r = 0, 0.1, ... 1, from η at each control layer."""
+    sums = list(accumulate(etas))
+    return [sums[tenth * (len(sums) - 1) // 10] for tenth in range(11)]
+
+
+def first_crossing(etas: Sequence[float]) -> float | None:
+    """The relative position at which S first reaches 1, if it does."""
+    crossed = (index for index, total in enumerate(accumulate(etas)) if total >= 1)
+    return next((index / max(1, len(etas) - 1) for index in crossed), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """The mean target question is at (−1, 0) and the mean source question at (1, 0).
+
+    Up is the way in which the mean mixed question lies off that line. Both axes have one scale.
+    """
+
+    origin: _Array  # [d]
+    axes: _Array  # [2, d]
+
+    @classmethod
+    def through(cls, source: _Array, target: _Array, mixed: _Array) -> Self | None:
+        """From the vectors [questions, d] of the three forms. None if their means span no plane."""
+        start, end, middle = (vectors.mean(axis=0, dtype=np.float64) for vectors in (target, source, mixed))
+        origin, across = (start + end) / 2, (end - start) / 2
+        unit = np.linalg.norm(across)
+        if unit <= 1e-6 * np.linalg.norm(origin):
+            return None
+        up = middle - origin - (middle - origin) @ across / unit**2 * across
+        if np.linalg.norm(up) <= 1e-6 * unit:
+            return None
+        return cls(origin, np.stack([across / unit, up / np.linalg.norm(up)]) / unit)
+
+    def place(self, vector: _Array) -> tuple[float, float]:
+        x, y = self.axes @ (vector - self.origin)
+        return float(x), float(y)

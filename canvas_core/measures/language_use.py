@@ -8,13 +8,11 @@ from functools import cache
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from canvas_core.measures.prose import own_words
-from canvas_core.measures.reply_language import FRAME_WORDS
-from canvas_core.measures.writing import Writing
+from canvas_core.measures.reply_language import FRAME_WORDS, own_words
+from canvas_core.measures.written_language import Writing
 from canvas_core.tagging.catalogue import catalogue
 from canvas_core.tagging.language_identification import settled
 from canvas_core.tagging.likelihoods import languages_in, same_list
-from canvas_core.tagging.quick_parts import Labels, close_calls, has_full_list, quick_labels
 from canvas_core.tagging.segments import Segment, fold
 from canvas_core.tagging.sentence_languages import Run, capitals
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
@@ -25,7 +23,15 @@ from canvas_core.tagging.word_counts import (
     runs_by_script,
     sentences_of,
 )
-from canvas_core.tagging.word_scores import WordScore, remember, scores_of
+from canvas_core.tagging.word_scores import (
+    Labels,
+    WordScore,
+    close_calls,
+    has_full_list,
+    quick_labels,
+    remember,
+    scores_of,
+)
 
 # A second language makes a text mixed from this share of its words on.
 MIXED_SHARE = 0.1

@@ -1,15 +1,43 @@
-"""Which language a reply is written in, from word lists and scripts. It needs no model."""
+"""Which language a reply or a short answer is written in, from word lists and scripts. It needs no model."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import regex
 
 from canvas_core.errors import InputError
-from canvas_core.measures.prose import QUOTATION, TITLE, prose_of
-from canvas_core.tagging.catalogue import UNDETERMINED, catalogue, language_code
+from canvas_core.measures.reasoning import without_reasoning
+from canvas_core.tagging.catalogue import UNDETERMINED, catalogue, language, language_code
+from canvas_core.tagging.lexicon import has_lexicon, keys_of, lexicon
+from canvas_core.tagging.segments import Segment, composed, fold, segment
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 from canvas_core.tagging.word_counts import word_counts
+
+# A reply may be cut off inside a block of code.
+_FENCED = regex.compile(r"(```|~~~)[ \t]*+(?P<kind>[\w+#-]*+)(?P<body>.*?)(?:\1|\Z)", regex.DOTALL)
+_PROSE_KINDS = ("text", "txt", "plaintext", "markdown", "md")
+_URL = regex.compile(r"(?i:https?://|www\.)[^\s<>()（），。\p{Han}]*+")
+TITLE = regex.compile(
+    r'"[^"\n]{1,120}+"|“[^“”\n]{1,120}+”|„[^“”\n]{1,120}+[“”]|«[^«»\n]{1,120}+»|»[^«»\n]{1,120}+«'
+    r"|《[^》\n]{1,120}+》|「[^」\n]{1,120}+」|『[^』\n]{1,120}+』|‘[^‘’\n]{1,120}+’(?!\p{L})"
+    r"|(?<!\p{L})'[^'\n]{1,120}+'(?!\p{L})|(?<![*\p{L}])\*(?=\S)[^*\n]{1,120}+\*(?!\*)"
+)
+QUOTATION = regex.compile(r'"[^"\n]++"|“[^“”\n]++”|„[^“”\n]++[“”]|«[^«»\n]++»')
+_QUOTED_LINE = regex.compile(r"^ {0,3}>.*", regex.MULTILINE)
+# Code that came without a fence, by how its lines open or end.
+_CODE_LINE = regex.compile(
+    r"^[ \t]*+(?:"
+    r"(?:def|class) \w++(?:\(.*)?:|(?:from [\w.]++ )?import [\w.]++(?:(?:, | as )\w++)*+;?|#include.*"
+    r"|SELECT .*|(?:const|let|var) \w++ =.*|[\w.]++ [+\-]?= [!-~]++|(?=[ -~]*?[=(])[ -~]++(?<=[;{])"
+    r")[ \t]*+$",
+    regex.MULTILINE,
+)
+_PHRASE = regex.compile(r"[\p{L}\p{M}][,!]? \p{L}|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]{2}")
+_OPENS_JSON = regex.compile(r'\s*+(?:```(?i:json)?)?[\s\[]*+\{\s*+"')
+# With the colon that makes it a key. The last may be cut off.
+_JSON_STRING = regex.compile(r'"((?:[^"\\\n]|\\.)*+)(?:"(\s*+:)?)?')
+_JSON_ESCAPE = regex.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 
 # The words that an opening and a closing each need, to speak for a draft in another language between them.
 FRAME_WORDS = 6
@@ -19,6 +47,40 @@ _OWN_WORDS = 25
 _LETTER_SHARE = 0.05
 
 _LETTER = regex.compile(r"\p{L}")
+
+# A word is one language's own if it is this many times as frequent there. Names seldom are.
+_TIMES_AS_FREQUENT = 20
+_KNOWN_NAME = 1e-6  # a capitalised word that is this frequent in the source is at home there too: Bordeaux
+_LONGEST_PARTICLE = 3  # the "de" or "van" of a name
+_RAREST = 1e-7  # the frequency of a word that a list lacks
+_READ_CHARS = 500
+
+
+def prose_of(text: str) -> str:
+    """Without reasoning, fenced code and links."""
+
+    def kept(block: regex.Match[str]) -> str:
+        return f"\n{block['body']}\n" if block["kind"].lower() in _PROSE_KINDS else "\n"
+
+    whole = text.encode(errors="replace").decode()
+    return composed(_URL.sub(" ", _FENCED.sub(kept, without_reasoning(whole))))
+
+
+def own_words(text: str) -> str:
+    """The prose without lines of code and without what it quotes. A text that is nothing but JSON has its strings read,
+    and one that is hardly more than a quotation is read whole."""
+    prose = _CODE_LINE.sub("", prose_of(text).replace("\xa0", " "))
+    unquoted = TITLE.sub(" ", QUOTATION.sub(" ", _QUOTED_LINE.sub("", prose)))
+    if _PHRASE.search(unquoted):
+        return unquoted
+    if _OPENS_JSON.match(answer := without_reasoning(text)):
+        strings = (found[1] for found in _JSON_STRING.finditer(answer) if not found[2])
+        return prose_of("\n".join(_JSON_ESCAPE.sub(_unescaped, string) for string in strings))
+    return prose
+
+
+def _unescaped(found: regex.Match[str]) -> str:
+    return chr(int(found[1], 16)) if found[1] else " "
 
 
 def reply_language(text: str, candidates: Iterable[str] | None = None) -> str | None:
@@ -63,3 +125,42 @@ def _frame(prose: str, codes: Sequence[str]) -> str | None:
 
 def _leader(votes: Counter[str]) -> str:
     return max(votes, key=votes.__getitem__, default=UNDETERMINED)
+
+
+@lru_cache(maxsize=50_000)
+def answer_language(answer: str, source: str, target: str | None) -> str | None:
+    """The source, the target, or "und" for a third script. None for an answer with no letters.
+
+    Script decides first. Where both languages are written in it, the words that belong to only one of them vote.
+    """
+    found = [word for word in segment(without_reasoning(answer)[:_READ_CHARS]) if word.script]
+    if not found:
+        return None
+    own = language(source).scripts
+    other = language(target).scripts if target in catalogue() else ()
+    # A gloss in another script, as in "Tokyo (東京)", does not make the answer foreign.
+    letters = Counter(word.script for word in found for _ in word.text)
+    native = [word for word in found if word.script in own]
+    if sum(letters[script] for script in own) < letters.total() / 2:
+        script = max((script for script in letters if script not in own), key=letters.__getitem__)
+        return target if script in other else UNDETERMINED
+    script = native[0].script if native else None
+    if target is None or script not in other or not (has_lexicon(source, script) and has_lexicon(target, script)):
+        return source
+    if script == "Han":
+        kana = any(word.script in ("Hiragana", "Katakana") for word in found)
+        return "ja" if kana and target == "ja" else source
+    return target if _target_wins(native, script, source, target) else source
+
+
+def _target_wins(words: list[Segment], script: str, source: str, target: str) -> bool:
+    capitals = [word.text[0].isupper() for word in words]
+    lower = [word.text for word, capital in zip(words, capitals, strict=True) if not capital]
+    if sum(capitals) > 1 and len(lower) <= sum(capitals) and max(map(len, lower), default=0) <= _LONGEST_PARTICLE:
+        return False  # a name
+    # A capital says nothing of the first word, which may be all there is.
+    keys = keys_of([fold(word) for word in [words[0].text] * capitals[0] + lower])
+    ours, theirs = (lexicon(code, script).frequencies.of(keys) + _RAREST for code in (source, target))
+    if capitals == [True] and ours[0] > _KNOWN_NAME:
+        return False
+    return bool((theirs > _TIMES_AS_FREQUENT * ours).sum() > (ours > _TIMES_AS_FREQUENT * theirs).sum())

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from canvas_core.data_files import ASSETS
+from canvas_core.errors import InputError
+from canvas_core.request import shortened
 from canvas_core.result import ModelInfo
 
 FITTED = ASSETS / "fitted"  # precomputed/fits.mk makes these files
@@ -57,3 +59,12 @@ def shipped_file(method: str, model: ModelInfo) -> Path | None:
     """The method's weights for this model. Any revision will do, since a mere change to its card makes a new one."""
     as_published = model.revision and not (model.adapter or model.template)
     return shipped_files(method).get(model.name) if as_published else None
+
+
+RECOMMENDERS = tuple(sorted(name for name, about in BUILT_IN.items() if about.recommends))
+
+
+def check_recommender(name: str) -> None:
+    """`Request` does not check this, so that a result made with a recommender that this release lacks still opens."""
+    if name not in RECOMMENDERS:
+        raise InputError(f"There is no recommender {shortened(name)!r}. Choose from: {', '.join(RECOMMENDERS)}.")

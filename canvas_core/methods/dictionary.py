@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from canvas_core.disk_cache import cached_arrays
-from canvas_core.engine.embedder import EMBEDDER, load_embedder
-from canvas_core.engine.hub import locate
+from canvas_core.engine.hub import EMBEDDER, load_embedder, locate
 from canvas_core.errors import ModelError
 from canvas_core.tagging import language_name
 from canvas_core.tagging.catalogue import language

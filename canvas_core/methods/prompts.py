@@ -7,7 +7,7 @@ from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question
 from canvas_core.engine.prompts import Examples
 from canvas_core.methods.checks import QUESTION_MARKS, foreign_scripts, scripts
-from canvas_core.methods.translation_prompt import first_line, translation_request, translation_tokens
+from canvas_core.methods.translation import first_line, translation_request, translation_tokens
 from canvas_core.request import MAX_NEW_TOKENS
 from canvas_core.tagging import Tagging, language_name
 

@@ -12,12 +12,12 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from canvas_core.backends.provenance import identity
 from canvas_core.data_files import ASSETS
 from canvas_core.disk_cache import cached_arrays
 from canvas_core.errors import ModelError
 from canvas_core.mixing.pairs import Piece, pieces_of
 from canvas_core.mixing.settings import ENCODER
+from canvas_core.study.format import identity
 
 Vectors = NDArray[np.floating[Any]]
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from canvas_core.mixing import alignment
 from canvas_core.mixing.alignment import Aligner, Alignment
-from canvas_core.mixing.checking import pair_doubt, row_doubt
+from canvas_core.mixing.code_switching import choices, pair_doubt, row_doubt, switched
 from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal, key_of
 from canvas_core.mixing.pairs import Link, Pair
 from canvas_core.mixing.settings import FRAMES, GF_TGT, Mixing
-from canvas_core.mixing.switching import choices, switched
 from canvas_core.request import MAX_TEXT_CHARS
 from canvas_core.study.runner import Step
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from canvas_core.reports.frame import BASE, Frame, Lines
 from canvas_core.reports.scores import average, differences, gain, level, mean, mean_of
 from canvas_core.reports.spec import N, Spec, Statistics, build_tables, interval, parts, specs_in, value
-from canvas_core.study.statistics import Estimate, mean_interval
-from canvas_core.study.table import Report
+from canvas_core.reports.statistics import Estimate, mean_interval
+from canvas_core.reports.table import Report
 
 
 class _Run(NamedTuple):

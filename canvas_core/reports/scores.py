@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.spec import Statistic, count, value
-from canvas_core.study.statistics import Estimate, change_interval, mean_interval, score_interval
+from canvas_core.reports.statistics import Estimate, change_interval, mean_interval, score_interval
 
 
 def mean(values: NDArray[Any], scale: float = 1) -> float | None:

@@ -19,9 +19,8 @@ from typing import Any, NamedTuple
 
 from canvas_core.errors import InputError
 from canvas_core.reports.frame import Lines
-from canvas_core.study.report import grouped
-from canvas_core.study.statistics import Estimate, benjamini_hochberg
-from canvas_core.study.table import Column, Table, TableRow, estimated, keys, number, table, text
+from canvas_core.reports.statistics import Estimate, benjamini_hochberg
+from canvas_core.reports.table import Column, Table, TableRow, estimated, grouped, keys, number, table, text
 
 
 class Group(NamedTuple):

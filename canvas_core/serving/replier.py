@@ -18,8 +18,8 @@ from canvas_core.lab import Lab
 from canvas_core.measures.fidelity import Wanted
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.methods.builtin.canvas import canvas
-from canvas_core.methods.finding import for_model
 from canvas_core.methods.method import Method
+from canvas_core.methods.registry import for_model
 from canvas_core.result import Finish
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.http import Refusal

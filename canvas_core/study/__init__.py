@@ -1,1 +1,1 @@
-"""What every study shares: its runner, its folder, its statistics and its tables."""
+"""What every study shares: its settings, its runner, its folder, and the backends that answer it."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import regex
 
-from canvas_core.backends.endpoint import Endpoint
 from canvas_core.measures.reasoning import without_reasoning
+from canvas_core.study.endpoint import Endpoint
 from canvas_core.tagging import language_name
 
 KEY_VARIABLE = "CANVAS_JUDGE_API_KEY"

@@ -1,20 +1,81 @@
 """The one runner: a task on a backend, to a finished run folder, from wherever it was left."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import nullcontext
+import os
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from canvas_core.backends.endpoint import Endpoint
-from canvas_core.errors import InputError, MethodError
-from canvas_core.study import write_folder
+from canvas_core.errors import InputError, MethodError, ModelError
+from canvas_core.study import run_folder
+from canvas_core.study.endpoint import Endpoint
 from canvas_core.study.format import BaseManifest, BaseRecord, JudgeUsed
 from canvas_core.study.judge import Check, verdicts
-from canvas_core.study.process_group import ProcessGroup
 from canvas_core.study.task import Answerer, Backend, Task
 
 if TYPE_CHECKING:
     from canvas_core.methods.method import Method
+
+_Item = TypeVar("_Item")
+
+
+class ProcessGroup:
+    """Only the leader touches the run folder, so machines need no shared disk."""
+
+    def __init__(self, state: Any = None) -> None:
+        self._state = state  # accelerate's; None for a process on its own
+        self.size: int = state.num_processes if state else 1
+        self.leads: bool = state.is_main_process if state else True
+
+    def device(self, asked: str) -> str:
+        """Gives each process of a machine its own GPU."""
+        if self._state and asked in ("auto", "cuda"):
+            import torch
+
+            if torch.cuda.is_available():
+                return f"cuda:{self._state.local_process_index % torch.cuda.device_count()}"
+        return asked
+
+    def share(self, items: list[_Item]) -> list[_Item]:
+        """This process's stretch of `items`."""
+        if not self._state:
+            return items
+        with self._state.split_between_processes(items) as mine:
+            # With fewer items than processes, accelerate may hand the last item out again.
+            return list(mine) if self._state.process_index < len(items) else []
+
+    def from_leader(self, make: Callable[[], _Item]) -> _Item:
+        return self.gather([make()] if self.leads else [])[0]
+
+    def gather(self, items: list[_Item]) -> list[_Item]:
+        """The items of every process, in the processes' order. Waits for them all."""
+        if not self._state:
+            return items
+        from accelerate.utils import gather_object
+
+        try:
+            return gather_object(items)
+        except RuntimeError as error:
+            raise ModelError("Another process of this run has stopped. The same command resumes it.") from error
+
+
+@contextmanager
+def joined() -> Iterator[ProcessGroup]:
+    expected = os.environ.get("WORLD_SIZE", "1")
+    if expected == "1" or "MASTER_ADDR" not in os.environ:
+        yield ProcessGroup()
+        return
+    from accelerate import PartialState
+
+    # Only records are exchanged, so the CPU backend serves GPUs too. One may wait long for another's download.
+    state = PartialState(cpu=True, timeout=timedelta(hours=6))
+    try:
+        if str(state.num_processes) != expected:
+            raise InputError(f"WORLD_SIZE is {expected}, but {state.num_processes} joined. Start them with torchrun.")
+        yield ProcessGroup(state)
+    finally:
+        state.destroy_process_group()
 
 
 class Step(NamedTuple):
@@ -35,7 +96,7 @@ def run_task(
     shared = _asked_for(task, backend.methods, judge)
     shared |= {"model": backend.used, "rows": total, "machines": (backend.machine(processes.size),)}
     manifest = task.manifest(backend, shared)
-    with write_folder.claimed_for_run(folder) if processes.leads else nullcontext():
+    with run_folder.claimed_for_run(folder) if processes.leads else nullcontext():
         manifest = _agreed(processes.gather([manifest]))
         manifest, done = processes.from_leader(lambda: _begin(task, folder, manifest))
         left = [rest for group in task.groups if (rest := [sample for sample in group if sample.id not in done])]
@@ -48,7 +109,7 @@ def run_task(
             mine, errors = _answered(answer, backend, processes.share(left[:window]))
             records = processes.gather([_stored(task, each) for each in with_verdicts(mine, task.checks, judge)])
             if processes.leads:
-                write_folder.append(folder, records)
+                run_folder.append(folder, records)
             if errors := processes.gather(errors):
                 raise errors[0]
             del left[:window]
@@ -61,8 +122,8 @@ def check_folder(task: Task[Any], folder: Path, methods: Mapping[str, "Method"],
     asked = _asked_for(task, methods, judge)
     if any(method.awaits_weights for method in methods.values()):
         del asked["methods"]  # The model decides which weights they get.
-    with write_folder.claimed(folder):
-        write_folder.check_resumable(folder, task.kind, asked)
+    with run_folder.claimed(folder):
+        run_folder.check_resumable(folder, task.kind, asked)
 
 
 def _asked_for(task: Task[Any], methods: Mapping[str, "Method"], judge: Endpoint | None) -> dict[str, Any]:
@@ -80,7 +141,7 @@ def judge_used(judge: Endpoint | None) -> JudgeUsed | None:
 
 def _agreed(manifests: list[BaseManifest]) -> BaseManifest:
     """The leader's manifest with every process's machine."""
-    first, *others = (write_folder.deciding(dict(each)) for each in manifests)
+    first, *others = (run_folder.deciding(dict(each)) for each in manifests)
     if any(other != first for other in others):
         raise InputError("The processes differ in model, data, methods or settings. Give each the same command.")
     every = [machine for each in manifests for machine in each.machines]
@@ -89,7 +150,7 @@ def _agreed(manifests: list[BaseManifest]) -> BaseManifest:
 
 
 def _begin(task: Task[Any], folder: Path, manifest: BaseManifest) -> tuple[BaseManifest, set[str]]:
-    done = write_folder.begin(folder, task.kind, manifest)
+    done = run_folder.begin(folder, task.kind, manifest)
     task.before_resuming(folder, len(done))
     return task.kind.read_manifest(folder), done
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
-from canvas_core.backends.endpoint import Endpoint
 from canvas_core.errors import InputError
+from canvas_core.reports.table import Report
 from canvas_core.request import Checked
+from canvas_core.study.endpoint import Endpoint
 from canvas_core.study.format import BaseManifest, BaseRecord, DataUsed
 from canvas_core.study.judge import Check
-from canvas_core.study.read_folder import BaseRun, Kind
-from canvas_core.study.table import Report
+from canvas_core.study.run_folder import BaseRun, Kind
 
 if TYPE_CHECKING:
-    from canvas_core.backends.local import LocalBackend
+    from canvas_core.study.local_backend import LocalBackend
 
 Backend: TypeAlias = "LocalBackend | Endpoint"
 # Batches between two writes. More would sort better by length, and lose more to a kill.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from canvas_core.tagging.catalogue import Language
-from canvas_core.tagging.lingua_models import confidences
+from canvas_core.tagging.language_identification import confidences
 from canvas_core.tagging.segments import Segment, fold, segment
 
 

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from canvas_core.tagging.alphabets import lacks_letters
-from canvas_core.tagging.catalogue import UNDETERMINED, Language
+from canvas_core.tagging.catalogue import UNDETERMINED, Language, lacks_letters
 from canvas_core.tagging.language_identification import identify_language, prior_cost, settled
 from canvas_core.tagging.lexicon import has_lexicon
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
-from canvas_core.tagging.passage import Passage, writing
-from canvas_core.tagging.results import Verdict
 from canvas_core.tagging.segments import Segment, fold
 from canvas_core.tagging.spelling import Floats
 from canvas_core.tagging.switch_detection import SwitchDetector
+from canvas_core.tagging.switch_model import Passage, writing
+from canvas_core.tagging.tags import Verdict
 
 # Nats of evidence that a language needs before any word in the source's own script is given to it.
 GIVEN_TARGET_COST = -1.0

@@ -2,23 +2,37 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
+from lingua import IsoCode639_1, LanguageDetector, LanguageDetectorBuilder
 from numpy.typing import NDArray
 
 from canvas_core.tagging import han
-from canvas_core.tagging.alphabets import lacks_letters
-from canvas_core.tagging.catalogue import UNDETERMINED, Language, catalogue, language
+from canvas_core.tagging.catalogue import UNDETERMINED, Language, catalogue, lacks_letters, language
 from canvas_core.tagging.lexicon import has_lexicon, short_list
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
-from canvas_core.tagging.lingua_models import confidences
-from canvas_core.tagging.passage import writing
 from canvas_core.tagging.segments import Segment, fold
 from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.switch_model import writing
 
 # Nats against a language before any word is read. One word often fits several languages equally well.
 _PRIOR_COSTS = {"en": -2.0, "es": 0.0, "zh": -1.0, "ru": -1.0, "fr": 0.3, "de": 0.5, "hi": 0.0, "ar": 0.0, "ur": 0.5}
+
+
+def confidences(text: str, codes: tuple[str, ...], *, rough: bool = False) -> list[float]:
+    """lingua's confidence in each language, in the order given. `rough` reads only the small trigram models."""
+    values = _detector(codes, rough).compute_language_confidence_values(text)
+    by_code = {value.language.iso_code_639_1.name.lower(): value.value for value in values}
+    return [by_code[code] for code in codes]
+
+
+@lru_cache(maxsize=64)
+def _detector(codes: tuple[str, ...], rough: bool) -> LanguageDetector:
+    builder = LanguageDetectorBuilder.from_iso_codes_639_1(*map(IsoCode639_1.from_str, codes))
+    return (builder.with_low_accuracy_mode() if rough else builder).build()
+
+
 _PRIOR_COSTS |= dict.fromkeys(("pt", "it", "id", "ja", "tr", "vi", "fa", "mr"), 1.5)
 RARER_LANGUAGE_COST = 3.5
 UNLISTED_LANGUAGE_COST = 4.5

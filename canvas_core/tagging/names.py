@@ -1,16 +1,24 @@
 """Names are no evidence of a switch. This finds them, and the capitalised words that are evidence after all."""
 
+import unicodedata
+from functools import lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
+import regex
+from babel import Locale, localedata
+from babel.core import get_global
 from numpy.typing import NDArray
 
-from canvas_core.tagging.inflection import inflects_in_english
 from canvas_core.tagging.likelihoods import NEVER, Likelihoods
-from canvas_core.tagging.passage import Passage
+from canvas_core.tagging.loans import inflects_in_english
+from canvas_core.tagging.segments import without_tall_stacks
 from canvas_core.tagging.spelling import Floats
-from canvas_core.tagging.switching import SENTENCE, SPACE
-from canvas_core.tagging.translated_names import plain, translated_names
+from canvas_core.tagging.switch_model import SENTENCE, SPACE, Passage
+
+_NOT_KEPT = regex.compile(r"[^\p{L}\n]+")
+_MARKS = regex.compile(r"\p{M}")
 
 Mask = NDArray[np.bool_]
 
@@ -30,6 +38,37 @@ _PARTICLES = frozenset(
 )
 # Those that belong to a name only between two of its parts, as in "Ortega y Gasset".
 _LINKS = frozenset({"y", "e", "et", "i", "und", "zu", "am", "im", "en", "ul", "ud", "sur", "à", "für"})
+
+
+class TranslatedNames(NamedTuple):
+    regions: frozenset[str]  # countries and continents
+    every: frozenset[str]  # those, and big cities, languages, months and weekdays
+
+
+def plain(phrase: str) -> str:
+    """Letters only, without accents: "México" in an English sentence is still the English word."""
+    return _NOT_KEPT.sub("", _MARKS.sub("", unicodedata.normalize("NFKD", without_tall_stacks(phrase))).casefold())
+
+
+@lru_cache(maxsize=128)
+def translated_names(code: str) -> TranslatedNames:
+    """From the Unicode CLDR, in `plain` form."""
+    code = {"tl": "fil"}.get(code, code)
+    if code == "und" or not localedata.exists(code):
+        return TranslatedNames(frozenset(), frozenset())
+    locale = Locale(code)
+    # A zone has no city of its own where the language spells it as the zone's id does.
+    zones = {zone.rpartition("/")[2]: names.get("city") for zone, names in locale.time_zones.items()}
+    cities = [zones.get(city) or city for city in _cities()]
+    calendar = [*locale.months["stand-alone"]["wide"].values(), *locale.days["stand-alone"]["wide"].values()]
+    spoken = [name for key, name in locale.languages.items() if len(key) == 2]
+    regions = frozenset(plain("\n".join(locale.territories.values())).split())
+    return TranslatedNames(regions, regions | frozenset(plain("\n".join([*cities, *calendar, *spoken])).split()))
+
+
+@lru_cache(maxsize=1)
+def _cities() -> tuple[str, ...]:
+    return tuple(zone.rpartition("/")[2] for zone in get_global("zone_territories"))
 
 
 class Names:

@@ -1,12 +1,46 @@
 """Cut a text into runs of letters in one script, and everything else."""
 
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
 
-from canvas_core.tagging.kaomoji import faces
-from canvas_core.tagging.normalisation import composed_with_offsets, without_tall_stacks
+# Python sorts a stack of marks in quadratic time. No language stacks more than 30 (Unicode's stream-safe format).
+_MARK = r"[\p{M}\uff9e\uff9f]"  # the half-width kana sound marks count as letters, but normalise to marks
+_TALL_STACK = regex.compile(rf"({_MARK}{{30}}){_MARK}++")
+# A character with all that may compose with it: marks, and the vowels and finals of a Hangul syllable.
+_CLUSTER = regex.compile(rf"\S(?:{_MARK}|[\u1160-\u11ff])*+|\s")
+
+# Signs that draw faces, and seldom stand in a short remark in brackets.
+_FEATURE = r"[_^¯°´`¬˘ˇ˙˚•‿⁀∀∇≖≦≧⊙⌐⌒─-◿★☆♡♥✧✿❛︶︿﹏＾＿｀｡ﾟ゜￣ωʖᴥᐛᗒᗕㅅ\u0300-\u036f]"
+_ARM = r"[ノﾉヽヾゞシｼ彡ミつづっツง凸屮ლщшψΣσφᕕᕗᕙᕦᕤ٩۶وᐟmodbqp]"
+_LIMBS = rf"(?:{_ARM}|[^\p{{L}}\p{{N}}\s()（）]){{0,4}}"
+_BRACKETED = regex.compile(r"[(（ʕ༼][^()（）ʕʔ༼༽0-9\n]{1,16}+[)）ʔ༽]")
+_LEFT_ARM = regex.compile(rf"(?r)(?<![\p{{L}}\p{{M}}]){_LIMBS}")
+_RIGHT_ARM = regex.compile(rf"{_LIMBS}(?![\p{{L}}\p{{M}}])")
+_HAS_FEATURE = regex.compile(rf"{_FEATURE}|\A.([・･·;；*＊=>.oO-]).{{1,3}}(?:\1|<).\Z|\A.[ツシ].\Z")
+_MIRRORED_EYES = regex.compile(r"(\p{L})(?:[^\p{L}\s,、，/]|[Дд益ㅂ])\1")
+_LETTERS = regex.compile(r"(?:\p{L}\p{M}*+){2,}")
+_WORD = regex.compile(
+    "|".join(
+        rf"(?:[{scripts}]\p{{M}}*+){{2}}"
+        for scripts in (
+            *(r"A-Za-zÀ-ɏḀ-ỿ", r"\p{Cyrillic}", r"\p{Greek}", r"\p{Arabic}", r"\p{Hebrew}", r"가-힣", r"\p{Thai}"),
+            r"\p{Han}\p{Hiragana}\p{Katakana}",
+            r"\u0900-\u0dff",  # the scripts of India and Sri Lanka
+        )
+    )
+)
+_BARE = regex.compile(
+    r"(?<![\p{L}\p{M}])(?:"
+    r"(\p{L})[_‿﹏ωДд益▽∀ʖ]\1|[oO0][_.][oO0]"  # two eyes and a mouth
+    r"|[>^•◕・´=]\p{L}[<^•◕・`=](?<!=.=|・[^ωㅅ]・|\^\p{Latin}\^)"
+    r"|[ㅠㅜ]{2,}+|(?<=\p{Latin}[.,!?]* )[ツシッ](?=[ \t]*+(?:\n|\Z))"  # tears, and a smile that ends a line
+    r")(?![\p{L}\p{M}])"
+)
+_MAY_BE_BARE = regex.compile(r"[_‿﹏ω益▽∀ʖ^•◕・´<ㅠㅜツシッ]|[Дд](?<![\u0400-\u04ff].)|[oO]\.[oO]")
+
 
 # Letters of any further script are "Other": they stay together, and belong to no listed language.
 SCRIPTS = (
@@ -57,6 +91,45 @@ _NOT_LANGUAGE = "|".join(
 
 # Punctuation that is part of a word's spelling: don't, col·lecció, oʻzbek, צה״ל, ինչո՞ւ.
 _JOINER = r"(?:['’ʼʻ׳״՛՜՞]|(?<=[lL])[·‧∙•](?=[lL])|(?<=[oOgG])‘|(?<=\p{Hebrew})\"(?=\p{Hebrew}{1,2}\b))"
+
+
+def without_tall_stacks(text: str) -> str:
+    """Text that is quick to normalise."""
+    return text if len(text) <= 30 or text.isascii() else _TALL_STACK.sub(r"\1", text)
+
+
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", without_tall_stacks(text))
+
+
+def composed_with_offsets(text: str) -> tuple[str, Sequence[int]]:
+    """The composed text, and for each of its offsets, its end included, the offset in `text`."""
+    if composed(text) == text:
+        return text, range(len(text) + 1)
+    clusters, offsets = [], []
+    for found in _CLUSTER.finditer(text):
+        start, end = found.span()
+        clusters.append(cluster := composed(found[0]))
+        offsets += [start, *(max(end - left, start + 1) for left in range(len(cluster) - 1, 0, -1))]
+    return "".join(clusters), [*offsets, len(text)]
+
+
+def faces(text: str) -> list[range]:
+    """The offsets that each face covers."""
+    spans = [range(*found.span()) for found in _BARE.finditer(text)] if _MAY_BE_BARE.search(text) else []
+    for found in _BRACKETED.finditer(text):
+        if _is_face(found[0]):
+            start, end = found.span()
+            left = _LEFT_ARM.match(text, max(start - 6, 0), start)
+            right = _RIGHT_ARM.match(text, end)
+            spans.append(range(left.start() if left else start, right.end() if right else end))
+    return spans
+
+
+def _is_face(bracketed: str) -> bool:
+    if any(len(run) > 5 or _WORD.search(run) for run in _LETTERS.findall(bracketed)):
+        return False
+    return bool(_HAS_FEATURE.search(bracketed) or _MIRRORED_EYES.search(bracketed))
 
 
 def _run_of(letters: str) -> str:

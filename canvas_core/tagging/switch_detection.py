@@ -1,15 +1,23 @@
 """Among the words of one script: is there a second language beside the home language, which, and where?"""
 
+import tomllib
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 
-from canvas_core.tagging import neighbours, switching
+from canvas_core.data_files import ASSETS
+from canvas_core.tagging import switch_model
 from canvas_core.tagging.catalogue import language
+from canvas_core.tagging.language_identification import confidences
 from canvas_core.tagging.likelihoods import NEVER, Likelihoods
-from canvas_core.tagging.lingua_models import confidences
 from canvas_core.tagging.loans import claim_of_english, never_loans
 from canvas_core.tagging.names import Mask, Names
-from canvas_core.tagging.passage import Passage
 from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.switch_model import SPACE, Passage
+
+OUT_OF_PLACE = 3.0  # nats against "die" as German at the end of a clause
+TORN_APART = 0.25  # a factor on reading "he" as English before a Spanish verb
 
 # How much of a capitalised word's likelihood is that of a name in no language.
 NAME_SHARE, FIRST_WORD_NAME_SHARE, GERMAN_NAME_SHARE = 1.0, 0.3, 0.05
@@ -21,6 +29,55 @@ HOME_WORD, HOME_WORD_EVIDENCE = 3e-5, 4.0
 THIRD_LANGUAGE = 0.05
 LINGUA_WEIGHT, LINGUA_FLOOR = 1.0, 0.02
 KANA_EVIDENCE = 30.0
+
+
+class _Classes(NamedTuple):
+    """assets/tagging/neighbours.toml explains them."""
+
+    unfinished: frozenset[str] = frozenset()
+    lean_right: frozenset[str] = frozenset()
+    lean_left: frozenset[str] = frozenset()
+    clitics: frozenset[str] = frozenset()
+    not_verbs: frozenset[str] = frozenset()
+
+
+def misplacement(passage: Passage, code: str) -> Floats:
+    """Nats against each word's being in a language, because it could not stand there whatever its neighbours are in."""
+    words, classes = passage.folded, _classes().get(code)
+    costs = np.zeros(len(words))
+    if classes is None:
+        return costs
+    for index, word in enumerate(words):
+        if word in classes.lean_left:
+            costs[index] = passage.opens_clause[index]
+        elif word in classes.unfinished or word in classes.clitics:
+            costs[index] = passage.ends_clause[index]
+            if word in classes.clitics and index + 1 < len(words) and passage.gaps[index + 1] <= SPACE:
+                costs[index] = words[index + 1] in classes.not_verbs or words[index + 1] in classes.unfinished
+    return OUT_OF_PLACE * costs
+
+
+def bonds(passage: Passage, pair: tuple[str, str]) -> Floats:
+    """Factors against a switch, by [word, language of the word before, its own], each an index into `pair`."""
+    words = passage.folded
+    factors = np.ones((len(words), 2, 2))
+    for own, code in enumerate(pair):
+        classes = _classes().get(code, _Classes())
+        for index in np.flatnonzero(passage.gaps[1:] <= SPACE) + 1:
+            if words[index] in classes.lean_left:
+                factors[index, 1 - own, own] *= TORN_APART
+            if words[index - 1] in classes.lean_right or words[index - 1] in classes.clitics:
+                factors[index, own, 1 - own] *= TORN_APART
+    return factors
+
+
+@cache
+def _classes() -> dict[str, _Classes]:
+    tables = tomllib.loads((ASSETS / "tagging" / "neighbours.toml").read_text(encoding="utf-8"))
+    return {
+        code: _Classes(**{name: frozenset(words.split()) for name, words in table.items()})
+        for code, table in tables.items()
+    }
 
 
 class SwitchDetector:
@@ -43,10 +100,10 @@ class SwitchDetector:
         for ratio, rival in zip(ratios, rivals, strict=True):
             if rival != self._expected:
                 np.minimum(ratio, HOME_WORD_EVIDENCE, out=ratio, where=at_home)
-            ratio -= neighbours.misplacement(self.passage, rival)
+            ratio -= misplacement(self.passage, rival)
             telling, bonus = self._telling(rival, ratio)
             ratio[:] = np.where(telling, ratio, 0) + bonus
-        return switching.evidence(self._emissions(ratios, rows), self.passage.gaps)
+        return switch_model.evidence(self._emissions(ratios, rows), self.passage.gaps)
 
     def rival_probabilities(self, rivals: list[str]) -> Floats:
         """Each word's probability of not being in the home language. The first rival is the main one."""
@@ -57,14 +114,14 @@ class SwitchDetector:
         ratio = away - likelihood[self._home_row]
         telling, bonus = self._telling(main, ratio)
         ratio += self._from_spelling(main, ratio)
-        ratio += neighbours.misplacement(self.passage, self.home) - neighbours.misplacement(self.passage, main)
+        ratio += misplacement(self.passage, self.home) - misplacement(self.passage, main)
         if german:
             ratio += GERMAN_CAPITAL * self._names.words * (1 if main == "de" else -1)
 
-        ties = neighbours.bonds(self.passage, (self.home, main))
+        ties = bonds(self.passage, (self.home, main))
 
         def probabilities(ratio: Floats) -> Floats:
-            return switching.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps, ties)
+            return switch_model.target_probabilities(self._emissions(ratio + bonus, rows[0]), self.passage.gaps, ties)
 
         # Names alone make no switch, in either direction.
         telling |= self._names.made_of_words(self.home, german=german)
@@ -90,7 +147,7 @@ class SwitchDetector:
             kana = np.array([word.script != "Han" for word in self.passage.words])
             ratios = np.where(kana, -KANA_EVIDENCE if self.home == "ja" else KANA_EVIDENCE, ratios)
         listed = self.table.listed * ~self._names.words
-        return switching.emissions(ratios, listed[self._home_row], listed[rows])
+        return switch_model.emissions(ratios, listed[self._home_row], listed[rows])
 
     def _third_language(self, likelihood: Floats) -> Floats | float:
         if not self.table.has_full_list(self.home):

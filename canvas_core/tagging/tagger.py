@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.tagging.catalogue import UNDETERMINED, Language, language, language_code
-from canvas_core.tagging.overrides import apply_overrides
-from canvas_core.tagging.results import Tagging, Verdict, Word
 from canvas_core.tagging.segments import Segment, segment
+from canvas_core.tagging.tags import Tagging, Verdict, Word, apply_overrides
 
 TAGGERS = ("default", "paper", "unicode", "source-words", "oracle")
 MAX_TEXT_CHARS = 100_000

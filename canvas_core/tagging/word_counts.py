@@ -13,7 +13,6 @@ from canvas_core.tagging import arabizi
 from canvas_core.tagging.catalogue import UNDETERMINED, language
 from canvas_core.tagging.default import judge
 from canvas_core.tagging.lexicon import has_lexicon, keys_of, lexicon
-from canvas_core.tagging.passage import writing
 from canvas_core.tagging.segments import Segment, fold, segment
 from canvas_core.tagging.sentence_languages import (
     NAME_WEIGHT,
@@ -24,6 +23,7 @@ from canvas_core.tagging.sentence_languages import (
     sentence_languages,
 )
 from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.switch_model import writing
 
 # People put English nouns and verbs into the grammar of their own language, which its function words show.
 INSERTED_WEIGHT = 0.5

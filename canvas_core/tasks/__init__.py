@@ -1,1 +1,1 @@
-"""What a study can ask: each folder has its samples, its rows and its report."""
+"""What a study can ask. Each task has its samples, its prompts, its scores and its tables."""

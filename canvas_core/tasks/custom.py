@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from canvas_core.backends.endpoint import Endpoint, system_and_user
 from canvas_core.errors import InputError, MethodError
 from canvas_core.request import Checked, Request, explain
 from canvas_core.result import Finish
+from canvas_core.study.endpoint import Endpoint, system_and_user
 from canvas_core.study.format import BaseManifest, BaseRecord, DataUsed, Stored
 from canvas_core.study.judge import Check, rubric_check
-from canvas_core.study.read_folder import FROM_PYTHON, Kind
+from canvas_core.study.run_folder import FROM_PYTHON, Kind
 from canvas_core.study.task import Answerer, Backend, Task
 
 if TYPE_CHECKING:
-    from canvas_core.backends.local import LocalBackend
+    from canvas_core.study.local_backend import LocalBackend
 
 _Said = Mapping[str, Any] | str  # a request's answers by variant, or why the model cannot take it
 

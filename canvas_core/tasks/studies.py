@@ -11,31 +11,31 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from canvas_core.backends.endpoint import Endpoint
+from canvas_core.data.loader import load_questions
+from canvas_core.data.sets import QuestionSet
 from canvas_core.errors import InputError
-from canvas_core.methods.recommenders import check_recommender
+from canvas_core.methods.catalogue import check_recommender
 from canvas_core.progress import OnProgress, Progress
 from canvas_core.reports import scored_task
 from canvas_core.reports.frame import Frame
-from canvas_core.study.read_folder import BENCH, BaseRun, kind_of
+from canvas_core.reports.table import Table
+from canvas_core.study.endpoint import Endpoint
+from canvas_core.study.run_folder import BENCH, BaseRun, kind_of
 from canvas_core.study.runner import Step, run_task
-from canvas_core.study.table import Table
+from canvas_core.study.settings import UNSTEERED_SETTINGS, Study
 from canvas_core.study.task import Backend, Task
-from canvas_core.tasks import custom, preparing
-from canvas_core.tasks.crossturn import data as conversation_data
+from canvas_core.tasks import custom, preparation
+from canvas_core.tasks.crossturn import conversations as conversation_data
 from canvas_core.tasks.crossturn.task import CrossturnTask, plan_for
-from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions import format as question_format
-from canvas_core.tasks.questions.data.sets import QuestionSet
 from canvas_core.tasks.questions.report.two_runs import compare_runs
-from canvas_core.tasks.questions.running.scored_copy import score_into
-from canvas_core.tasks.questions.running.scorers import ScorerLike, load_scorers
-from canvas_core.tasks.questions.settings import UNSTEERED_SETTINGS, Study
+from canvas_core.tasks.questions.rescore import score_into
+from canvas_core.tasks.questions.scorers import ScorerLike, load_scorers
 from canvas_core.tasks.questions.task import QuestionTask
 
 if TYPE_CHECKING:
     from canvas_core.lab import Lab
-    from canvas_core.methods.finding import Methods
+    from canvas_core.methods.registry import Methods
 
 Place = str | os.PathLike[str]
 Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
@@ -92,7 +92,7 @@ class StudyRun:
     ) -> "StudyRun":
         """Like `canvas bench score`: a copy with today's scores and those of `scorers`. This run stays as it is."""
         run, folder = self._on_questions, Path(out).expanduser()
-        questions = preparing.questions_for(run.folder, os.fspath(data) if data else None)
+        questions = preparation.questions_for(run.folder, os.fspath(data) if data else None)
         return _follow(score_into(run, folder, questions, load_scorers(scorers), judge), folder, on_progress)
 
     @property
@@ -143,8 +143,8 @@ def run_study(
         settings |= UNSTEERED_SETTINGS
     study = Study(**settings)
     check_recommender(study.recommender)
-    questions = preparing.prepared(_questions(data, study.source), study, folder)
-    return _finish(preparing.task_for(questions, study), backend, folder, judge, on_progress)
+    questions = preparation.prepared(_questions(data, study.source), study, folder)
+    return _finish(preparation.task_for(questions, study), backend, folder, judge, on_progress)
 
 
 def run_crossturn(
@@ -170,9 +170,9 @@ def _backend(model: "Lab | Endpoint", batch_size: int, methods: "Methods | None"
         if methods:
             raise InputError("A method needs a local model: an endpoint only answers.")
         return model
-    from canvas_core.backends.local import LocalBackend
     from canvas_core.lab import Lab
-    from canvas_core.methods.finding import load_methods
+    from canvas_core.methods.registry import load_methods
+    from canvas_core.study.local_backend import LocalBackend
 
     if not isinstance(model, Lab):
         raise InputError(f"A study runs on a Lab or an Endpoint, not a {type(model).__name__}. See `Lab.load`.")

@@ -9,7 +9,7 @@ from canvas_core.methods.dictionary import dictionary
 from tests.needs import require
 from ui.hosting.host import ModelHost
 from ui.page import build
-from ui.serving import launch
+from ui.server import launch
 
 PATIENCE_MS = 90_000
 # Chromium loads its address bar's two pages for every context, which costs a third of a visit. The flag replaces

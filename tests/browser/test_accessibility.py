@@ -5,7 +5,7 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from canvas_core import Request
-from canvas_core.figures.dashboards.drawing import pages
+from canvas_core.figures.dashboards.render import pages
 from tests.browser.actions import finished, go_to, open_fold, traces
 from tests.browser.conftest import PATIENCE_MS, serving
 from tests.browser.test_results import drawn

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from pytest import approx
 
 from canvas_core import Request
-from canvas_core.methods import finding
+from canvas_core.methods import registry
 from canvas_core.methods.catalogue import BUILT_IN
 from tests.browser.actions import finished, open_fold, run, traces
 from tests.browser.conftest import serving
@@ -81,8 +81,8 @@ def test_a_visitor_adds_built_in_methods_beside_the_operators_and_a_link_holds_t
 def test_an_added_method_that_edits_gets_its_curve_and_its_map(visit, tiny_lab, monkeypatch):
     row = Request(question=QUESTION, source_question="Who wrote it?", target_question="누가 썼나요?")
     fitted, label = tiny_lab.fit("direction", [row]), BUILT_IN["direction"].label
-    find = finding._find
-    monkeypatch.setattr(finding, "_find", lambda name: fitted if name == "direction" else find(name))
+    find = registry._find
+    monkeypatch.setattr(registry, "_find", lambda name: fitted if name == "direction" else find(name))
     curves = tiny_lab.compare(QUESTION, max_new_tokens=1, methods=fitted).anchor_bias.details["direction"]
     with serving(ModelHost(tiny_lab)) as address:
         page = visit(address + fragment(Request(question=QUESTION, max_new_tokens=2), ["direction"]))

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from canvas_core.figures.dashboards.drawing import pages
+from canvas_core.figures.dashboards.render import pages
 from tests.browser.actions import answer, check_images, downloaded, go_to, question_box, traces
 from tests.browser.conftest import PATIENCE_MS, serving
 from tests.shipped import CONTRAST, CONTRAST_MODEL, run_on

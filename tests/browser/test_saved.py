@@ -7,11 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from canvas_core.data_files import PRECOMPUTED
-from canvas_core.figures.dashboards import texts
+from canvas_core.figures.dashboards.pages import questions
 from tests.browser.actions import check_images, downloaded, traces
 from tests.browser.conftest import PATIENCE_MS
 from tests.browser.test_results import drawn
-from tests.exporting.runs import TEXTS, report, sample, with_any_text
+from tests.exports.runs import TEXTS, report, sample, with_any_text
 from tests.needs import shared_file
 from tests.results.runs import with_many_methods
 from tests.shipped import CODEMIXQA, CONVERSATIONS, fidelity
@@ -114,14 +114,14 @@ def test_a_crossturn_file_opens_on_its_own_run(opened, tmp_path):
 
 def test_a_file_holds_no_question_that_its_run_left_out(monkeypatch, tmp_path):
     published = shared_file("codemixqa/pairs_with_tgt.jsonl")
-    monkeypatch.setenv(texts.VARIABLE, str(published))
+    monkeypatch.setenv(questions.VARIABLE, str(published))
     run = CODEMIXQA
     first = json.loads((run / "results-0001.jsonl").read_bytes().splitlines()[0])["id"]
     (row,) = (row for row in map(json.loads, published.open("rb")) if row["uid"] == first)
-    texts._published.cache_clear()
+    questions._published.cache_clear()
     try:
         report(run, "--html", tmp_path / "a.html")
     finally:
-        texts._published.cache_clear()
+        questions._published.cache_clear()
     saved = (tmp_path / "a.html").read_text("utf-8")
     assert first in saved and " ".join(row["question_cs"].split()[:4]) not in saved

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from canvas_core.files import lines
 from canvas_core.serving.admission import Admission
-from canvas_core.study import write_folder
+from canvas_core.study import run_folder
 from tests.browser.actions import downloaded, go_to
 from tests.browser.conftest import PATIENCE_MS, serving
 from tests.browser.test_picker import log_in
@@ -42,13 +42,13 @@ def url(models):
 @pytest.fixture
 def second_write(monkeypatch):
     """A study writes its first row, and then waits until this is set, or its visitor has left."""
-    allowed, append = threading.Event(), write_folder.append
+    allowed, append = threading.Event(), run_folder.append
 
     def held(folder, records):
         eventually(lambda: allowed.is_set() or study.visitor_left() or not any(folder.glob("results-*")))
         append(folder, records)
 
-    monkeypatch.setattr(write_folder, "append", held)
+    monkeypatch.setattr(run_folder, "append", held)
     yield allowed
     allowed.set()
 

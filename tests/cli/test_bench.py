@@ -9,9 +9,9 @@ import regex
 from rich.cells import cell_len
 from typer.testing import CliRunner
 
-from canvas_core.cli import app, running
+from canvas_core.cli import app, runner
 from canvas_core.errors import InputError
-from canvas_core.study.write_folder import claimed
+from canvas_core.study.run_folder import claimed
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import TABLES, two_runs
 from tests.cli.commands import CANVAS, in_two_processes
@@ -97,14 +97,14 @@ def test_a_sweep_is_a_run_with_more_variants(flags, tmp_path):
     ],
 )
 def test_bad_input_is_refused_before_a_model_loads(flags, whole, monkeypatch, words, cause):
-    monkeypatch.delattr(running, "load_lab")
+    monkeypatch.delattr(runner, "load_lab")
     command, *more = words.split()
     with pytest.raises(InputError, match=cause):
         invoke(command, *flags, *more, "--out", whole.folder)
 
 
 def test_a_folder_in_use_is_refused_before_a_model_loads(flags, tmp_path, monkeypatch):
-    monkeypatch.delattr(running, "load_lab")
+    monkeypatch.delattr(runner, "load_lab")
     with claimed(tmp_path), pytest.raises(InputError, match="Another run is writing"):
         invoke("run", *flags)
 

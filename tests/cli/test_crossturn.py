@@ -6,11 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 from canvas_core import InputError, ModelError
-from canvas_core.cli import app, running
+from canvas_core.cli import app, runner
 from canvas_core.conversation.chat import Chat
 from canvas_core.conversation.turns import SYSTEM_PROMPT
 from canvas_core.tasks.crossturn.conditions import Condition
-from canvas_core.tasks.crossturn.data import load_conversations
+from canvas_core.tasks.crossturn.conversations import load_conversations
 from canvas_core.tasks.crossturn.format import read_run
 from tests import endpoints
 from tests.cli.commands import in_two_processes
@@ -50,7 +50,7 @@ def texts(records, variants=("plain", "system", "steered")):
 @pytest.fixture(scope="module", autouse=True)
 def tiny_model(tiny_lab):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(running, "load_lab", lambda *_: tiny_lab)
+        patch.setattr(runner, "load_lab", lambda *_: tiny_lab)
         yield
 
 
@@ -194,7 +194,7 @@ def test_repeated_runs_give_their_consistency(tmp_path):
     ],
 )
 def test_bad_flags_are_refused_before_a_model_loads(tmp_path, monkeypatch, flags, cause):
-    monkeypatch.setattr(running, "load_lab", None)
+    monkeypatch.setattr(runner, "load_lab", None)
     with pytest.raises(InputError, match=cause):
         run(tmp_path / "run", *SHORT, *flags)
     assert not (tmp_path / "run").exists()

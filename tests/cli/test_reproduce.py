@@ -9,19 +9,19 @@ from pytest import approx
 from typer.testing import CliRunner
 
 from canvas_core import InputError, Lab
-from canvas_core.cli import app, running
+from canvas_core.cli import app, runner
 from canvas_core.data_files import PRECOMPUTED
-from canvas_core.exporting.dashboard import Dashboard
-from canvas_core.figures.dashboards.blocks import charts_in
-from canvas_core.study.reported import reported_tables
+from canvas_core.exports.html import Dashboard
+from canvas_core.figures.dashboards.page import charts_in
+from canvas_core.reports.papers import reported_tables
 from canvas_core.tasks.crossturn import report as crossturn_report
-from canvas_core.tasks.crossturn.importing import import_results
+from canvas_core.tasks.crossturn.released_results import import_results
 from canvas_core.tasks.questions import report as bench_report
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.reproducing.beside import beside, report_on, tables_for
-from canvas_core.tasks.reproducing.catalogue import entries, entry_named
+from canvas_core.tasks.reproduction.catalogue import entries, entry_named
+from canvas_core.tasks.reproduction.tables import beside, report_on, tables_for
 from tests.endpoints import completion, scripted
-from tests.exporting.runs import sample
+from tests.exports.runs import sample
 from tests.needs import shared_file
 from tests.shipped import run_on
 
@@ -50,7 +50,7 @@ def records(printed, key):
 def experts(tiny_folder):
     lab = Lab.load(tiny_folder("mixtral"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(running, "load_lab", lambda *_: lab)
+        patch.setattr(runner, "load_lab", lambda *_: lab)
         yield
 
 

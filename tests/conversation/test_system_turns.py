@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from canvas_core.backends.endpoint import Endpoint
-from canvas_core.backends.local import LocalBackend
 from canvas_core.conversation.chat import Chat
 from canvas_core.conversation.turns import SYSTEM_PROMPT
+from canvas_core.study.endpoint import Endpoint
+from canvas_core.study.local_backend import LocalBackend
 from canvas_core.study.runner import run_task
 from canvas_core.tasks.crossturn.conditions import Plan
-from canvas_core.tasks.crossturn.data import load_conversations, select
+from canvas_core.tasks.crossturn.conversations import load_conversations, select
 from canvas_core.tasks.crossturn.format import read_run
 from canvas_core.tasks.crossturn.task import CrossturnTask
 from tests.endpoints import completion, scripted

@@ -17,7 +17,7 @@ from canvas_core.engine import hardware, loader
 from canvas_core.engine.presets import PRESETS, SMALL_MODELS
 from tests.conftest import SMALLEST_REAL_MODEL
 from ui.hosting.host import ModelHost
-from ui.markup import frame
+from ui.markup import masthead
 
 LOAD_EACH = """
 import json, sys
@@ -162,7 +162,7 @@ def test_a_gpu_that_torch_cannot_use_is_named_with_the_remedy(nvidia_smi, folder
     nvidia_smi(script, cuda)
     lab = Lab.load(folder)
     assert re.search(said, lab.info.unused_gpu)
-    assert "GPU not used" in frame.status(ModelHost(lab))
+    assert "GPU not used" in masthead.status(ModelHost(lab))
     with pytest.raises(InputError, match=said):
         Lab.load(folder, device="cuda")
 

@@ -5,7 +5,7 @@ from openpyxl import Workbook
 
 from canvas_core import InputError
 from canvas_core.files import Columns, limits, nfc, read_lines
-from ui.upload.reading import read_upload
+from ui.upload.questions import read_upload
 
 QUESTIONS = Columns("question")
 

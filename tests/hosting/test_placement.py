@@ -15,7 +15,7 @@ from canvas_core.engine.accel.linears import Int8Linear, has_fbgemm
 from canvas_core.engine.placement import Wish, loading_options, place, size_of
 from canvas_core.engine.presets import PAPER_MODELS, WORKING_BYTES
 from ui.hosting.host import ModelHost
-from ui.markup import frame
+from ui.markup import masthead
 
 QUESTION = "Who wrote 오만과 편견?"
 LLAMA_8B, LLAMA_70B = (PAPER_MODELS[f"meta-llama/Llama-3.1-{size}-Instruct"] for size in ("8B", "70B"))
@@ -121,7 +121,7 @@ def test_a_model_that_does_not_fit_is_quantised_and_the_page_and_the_log_say_so(
     lab = Lab.load(folder, "bfloat16", device="cpu")
     assert lab.info.quantize == "int8"
     assert said == [lab.info.quantize_reason, f"Using {folder} (8 layers, int8 weights, bfloat16 on cpu)."]
-    assert all(part in frame.status(ModelHost(lab)) for part in ("int8 weights", "quantised to fit", "In 16 bits"))
+    assert all(part in masthead.status(ModelHost(lab)) for part in ("int8 weights", "quantised to fit", "In 16 bits"))
 
     monkeypatch.setattr(loader, "PRESETS", (str(folder),))
     with pytest.raises(ModelError, match="not enough memory"):

@@ -20,8 +20,8 @@ from canvas_core.serving.admission import Admission
 from canvas_core.serving.http import MAX_BODY_BYTES
 from tests.browser.conftest import serving
 from tests.hosting.processes import eventually, health, running
-from ui import serving as server
-from ui.conversation.editor import turns_of
+from ui import server
+from ui.conversation.tab import turns_of
 from ui.hosting.gradio_internals import poll_calmly
 from ui.hosting.host import ModelHost
 from ui.page import build

@@ -1,6 +1,6 @@
 import pytest
 
-from canvas_core.measures.answer_language import answer_language
+from canvas_core.measures.reply_language import answer_language
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from canvas_core.measures.plane import Plane
+from canvas_core.measures.anchor_bias import Plane
 
 
 def test_the_means_fix_the_axes():

@@ -1,4 +1,4 @@
-from canvas_core.measures.recovery import first_crossing, recovery
+from canvas_core.measures.anchor_bias import first_crossing, recovery
 
 
 def test_worked_example():

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from canvas_core import ModelError, Request, tag
+from canvas_core.data.loader import load_questions
 from canvas_core.engine import pipeline
 from canvas_core.engine.decoding import Generation
 from canvas_core.methods.builtin.combined import combined
@@ -16,7 +17,6 @@ from canvas_core.methods.dictionary import Entry
 from canvas_core.methods.glosses import glossed, glosses, named_places
 from canvas_core.methods.method import Case, Choice
 from canvas_core.methods.prompts import source_examples
-from canvas_core.tasks.loading import load_questions
 
 HORSE = "What is a baby घोड़ा called?"
 

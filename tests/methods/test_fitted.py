@@ -13,10 +13,9 @@ from canvas_core.engine.teacher_forcing import forced_pass
 from canvas_core.methods import catalogue
 from canvas_core.methods.builtin import canvas_tuned
 from canvas_core.methods.distillation import aligned
-from canvas_core.methods.finding import for_model
 from canvas_core.methods.fitting import TrainingSet, Tried, try_edits
 from canvas_core.methods.prompts import source_examples
-from canvas_core.methods.weights_file import read_weights
+from canvas_core.methods.registry import for_model, read_weights
 
 THINGS = {"book": "책", "song": "노래", "poem": "시", "letter": "편지"}
 ROWS = [

@@ -8,7 +8,7 @@ from benchmarks.plain import Plain
 from canvas_core import MethodError, Request, load_method, run_crossturn
 from canvas_core.conversation.replies import question
 from canvas_core.tasks.crossturn.conditions import Condition
-from canvas_core.tasks.crossturn.data import load_conversations
+from canvas_core.tasks.crossturn.conversations import load_conversations
 
 TEXTS = {
     "en": ["What is the capital?", "Who wrote the book?"],

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from canvas_core import InputError
 from canvas_core.cli import app
 from canvas_core.tasks.crossturn.conditions import Condition
-from canvas_core.tasks.crossturn.data import load_conversations
+from canvas_core.tasks.crossturn.conversations import load_conversations
 from tests.endpoints import completion, scripted
 from tests.needs import shared_file
 

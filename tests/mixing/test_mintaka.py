@@ -9,13 +9,13 @@ from typer.testing import CliRunner
 
 from canvas_core import InputError
 from canvas_core.cli import app
+from canvas_core.data import mintaka
+from canvas_core.data.loader import load_questions, load_unmixed
+from canvas_core.data.sets import select
 from canvas_core.measures.scores import is_correct
 from canvas_core.mixing.alignment import Aligner
-from canvas_core.tasks.loading import load_questions, load_unmixed
-from canvas_core.tasks.preparing import prepared
-from canvas_core.tasks.questions.data import mintaka
-from canvas_core.tasks.questions.data.sets import select
-from canvas_core.tasks.questions.settings import Study
+from canvas_core.study.settings import Study
+from canvas_core.tasks.preparation import prepared
 from tests.mixing.pairs import TRANSLATIONS
 from tests.needs import shared_file
 

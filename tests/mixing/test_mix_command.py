@@ -7,12 +7,12 @@ import regex
 from typer.testing import CliRunner
 
 from canvas_core import InputError, ModelError
-from canvas_core.cli import app, running
+from canvas_core.cli import app, runner
+from canvas_core.data.loader import load_questions
+from canvas_core.data.question_file import SUFFIXES, question_file
+from canvas_core.data.rows import Row
 from canvas_core.mixing.alignment import Aligner
-from canvas_core.mixing.checking import REASONS
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.questions.data.writing import SUFFIXES, question_file
-from canvas_core.tasks.questions.rows import Row
+from canvas_core.mixing.code_switching import REASONS
 from tests.endpoints import completion, scripted
 from tests.mixing.pairs import parallel_file, source_file, translate, write_table
 
@@ -23,7 +23,7 @@ HEADINGS = ("source_question", "target_question", "language")
 
 @pytest.fixture
 def mix(tmp_path, monkeypatch):
-    monkeypatch.setattr(running, "load_lab", lambda _: pytest.fail("a chat model was loaded"))
+    monkeypatch.setattr(runner, "load_lab", lambda _: pytest.fail("a chat model was loaded"))
 
     def command(file, *words, out="mixed.jsonl"):
         flags = ["mix", file, "--out", tmp_path / out, "--json", *words]
@@ -147,7 +147,7 @@ def test_an_endpoint_translates_first_and_a_stopped_command_asks_nothing_twice(m
 
 @pytest.mark.slow
 def test_a_model_that_cannot_translate_writes_no_file(mix, tmp_path, tiny_lab, monkeypatch):
-    monkeypatch.setattr(running, "load_lab", lambda _: tiny_lab)
+    monkeypatch.setattr(runner, "load_lab", lambda _: tiny_lab)
     with pytest.raises(InputError, match="No mixed question could be made: 4 × "):
         mix(source_file(tmp_path), "--languages", "ko")
     with (

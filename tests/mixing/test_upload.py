@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from canvas_core import InputError
-from canvas_core.backends.endpoint import Completion
-from canvas_core.tasks.loading import load_questions
+from canvas_core.data.loader import load_questions
+from canvas_core.study.endpoint import Completion
 from tests.mixing.pairs import TRANSLATIONS, parallel_file, source_file, write_table
 from ui.hosting.host import ModelHost
 from ui.upload import markup, store, study, work

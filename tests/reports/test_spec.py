@@ -20,7 +20,7 @@ from canvas_core.reports.spec import (
     value,
     variants,
 )
-from canvas_core.study.table import number
+from canvas_core.reports.table import number
 from canvas_core.tasks.questions.format import Record
 
 

@@ -1,8 +1,8 @@
 """One tiny run of each kind that the dashboards know."""
 
 from canvas_core import Lab
-from canvas_core.tasks.loading import load_questions
-from tests.exporting.runs import sample
+from canvas_core.data.loader import load_questions
+from tests.exports.runs import sample
 from tests.tasks.studies import finish
 
 MARKUP = '<img src=x onerror=alert(1)> {{value}} ${alert(2)} <a href="x">왜</a>'

@@ -9,16 +9,16 @@ from urllib.parse import urlencode
 import pytest
 from pytest import approx
 
-from canvas_core.figures.dashboards import drawing
+from canvas_core.figures.dashboards import render
+from canvas_core.figures.dashboards.page import View
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.style import colour_of, dash_of, plain
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.crossturn import report as crossturn_report
 from canvas_core.tasks.crossturn.report.replies import replies_by_model
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.report.export import rows_csv
+from canvas_core.tasks.questions.report.rows_csv import rows_csv
 from tests.shipped import CONTRAST
 from ui.results.library import SHIPPED, Library
 
@@ -77,7 +77,7 @@ def runs(folder):
 
 def charts(runs, **address):
     view = View(urlencode({"run": "mine"} | address), runs)
-    return {chart.key: chart for chart in drawing.charts_in(drawing.blocks_of(drawing.page_of(view), view))}
+    return {chart.key: chart for chart in render.charts_in(render.blocks_of(render.page_of(view), view))}
 
 
 def trace(chart, name=NAME):
@@ -182,11 +182,11 @@ def test_the_filters_choose_it_and_the_judges_verdicts(runs):
     assert len(fixed.rows) == sum(not record.answers["base"].correct for record in run.stored.records) > 0
 
 
-@pytest.mark.parametrize("page", drawing.pages())
+@pytest.mark.parametrize("page", render.pages())
 @pytest.mark.parametrize("score", ["f1", "judged"])
 def test_its_name_stays_text(runs, page, score):
     (run,) = (each for each in runs if each.key == "mine")
     address = {"page": page, "run": "mine", "method": NAME, "score": score, "row": run.stored.records[0].id}
-    shown = json.dumps(drawing.drawn(View(urlencode(address), runs)))
+    shown = json.dumps(render.drawn(View(urlencode(address), runs)))
     assert "<img" not in shown and "$a$" not in shown and 'role=\\"alert' not in shown
     assert ("&lt;img src=x&gt;" in shown) == (page != "papers")

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from canvas_core.cli import app
 from canvas_core.data_files import PRECOMPUTED
-from canvas_core.exporting import figures, vector
-from canvas_core.exporting.dashboard import Dashboard
+from canvas_core.exports import figures, vector
+from canvas_core.exports.html import Dashboard
 from tests.endpoints import completion, scripted
-from tests.exporting.runs import report, sample
+from tests.exports.runs import report, sample
 
 
 def pages_of(*runs, into):

@@ -14,12 +14,13 @@ import pytest
 from pytest import approx
 
 from canvas_core.engine.presets import PRESETS
-from canvas_core.figures.dashboards import drawing, names, texts
+from canvas_core.figures.dashboards import names, render
 from canvas_core.figures.dashboards.claims import Claim, Evidence, Finding
+from canvas_core.figures.dashboards.page import View
+from canvas_core.figures.dashboards.pages import questions
 from canvas_core.figures.dashboards.runs import QuestionRun
-from canvas_core.figures.dashboards.view import View
-from canvas_core.study.export import table_csv
-from canvas_core.study.reported import reported, reported_tables
+from canvas_core.reports.papers import reported, reported_tables
+from canvas_core.reports.table import table_csv
 from canvas_core.tasks.questions.report import TABLES
 from tests.needs import shared_file
 from tests.results.runs import MARKUP
@@ -40,11 +41,11 @@ def answered(run=RUN, split="test"):
 
 def charts(runs, **address):
     view = View(urlencode(address), runs)
-    return {chart.key: chart for chart in drawing.charts_in(drawing.blocks_of(drawing.page_of(view), view))}
+    return {chart.key: chart for chart in render.charts_in(render.blocks_of(render.page_of(view), view))}
 
 
 def body(runs, **address):
-    return drawing.drawn(View(urlencode(address), runs))["body"]
+    return render.drawn(View(urlencode(address), runs))["body"]
 
 
 def points(chart, series):
@@ -203,7 +204,7 @@ def test_no_title_is_a_number_from_the_papers_appendix(shipped):
     assert not re.search(r"\b[A-H]\.\d", " ".join(titles))
 
 
-@pytest.mark.parametrize("page", drawing.pages())
+@pytest.mark.parametrize("page", render.pages())
 def test_every_chart_names_its_source_and_its_axes_and_has_rows(shipped, page):
     drawn = charts(shipped, page=page)
     assert drawn
@@ -228,7 +229,7 @@ def test_the_conversation_figures_are_those_of_the_rows(shipped):
 def test_every_page_draws_every_kind_of_run_and_keeps_its_text_as_text(every_kind):
     for page in ("overview", "languages", "language", "models", "questions"):
         for run in every_kind:
-            shown = json.dumps(drawing.drawn(View(urlencode({"page": page, "run": run.key}), every_kind)))
+            shown = json.dumps(render.drawn(View(urlencode({"page": page, "run": run.key}), every_kind)))
             assert 'role=\\"alert' not in shown and "<img" not in shown and "<b>mine" not in shown
     assert "&lt;img src=x" in body(every_kind, page="questions", run="bare", search=MARKUP[:10])
     controls = {"span-sweep", "schedule-sweep", "tagger-sweep", "pivot-gain", "word-order", "routing", "cost"}
@@ -239,7 +240,7 @@ def test_the_link_to_the_live_page_says_when_another_model_answers_there(shipped
     def card(model):
         view = View(urlencode({"page": "questions", "run": RUN, "row": answered()[0]["id"]}), shipped, fragment)
         view.live_model = model
-        return drawing.drawn(view)["body"]
+        return render.drawn(view)["body"]
 
     assert f"from {CONTRAST_MODEL}. The live page asks another model, org/&lt;big&gt;," in card("org/<big>")
     assert "whichever model this server has" in card(None)
@@ -275,16 +276,16 @@ def test_codemixqas_questions_show_only_once_its_file_is_given(monkeypatch, tmp_
     (published,) = (row for row in map(json.loads, path.open("rb")) if row["uid"] == record.id)
     try:
         for given, question in ((tmp_path / "absent.jsonl", None), (path, published["question_cs"].strip())):
-            monkeypatch.setenv(texts.VARIABLE, str(given))
-            texts._published.cache_clear()
-            assert getattr(texts.row_of(record), "question", None) == question
+            monkeypatch.setenv(questions.VARIABLE, str(given))
+            questions._published.cache_clear()
+            assert getattr(questions.row_of(record), "question", None) == question
     finally:
-        texts._published.cache_clear()
+        questions._published.cache_clear()
 
 
 def test_a_list_says_which_texts_its_run_left_out(shipped, monkeypatch):
-    monkeypatch.setattr(texts, "_published", dict)
-    hints = ("stores no questions", texts.VARIABLE, "scored but not kept")
+    monkeypatch.setattr(questions, "_published", dict)
+    hints = ("stores no questions", questions.VARIABLE, "scored but not kept")
     for runs, address, expected in (
         (shipped, {"run": RUN}, [False, False, False]),
         (shipped, {"run": run_on("mintaka")}, [True, False, True]),

@@ -9,7 +9,7 @@ from pytest import approx
 
 from canvas_core.engine.presets import CARD_LANGUAGES, PRESETS
 from canvas_core.figures.dashboards import names
-from tests.exporting.runs import sample
+from tests.exports.runs import sample
 from tests.results.runs import METHODS, with_many_methods
 from tests.results.test_pages import answered, body, charts, points
 from ui.results.library import Library

@@ -7,12 +7,12 @@ import pytest
 from pytest import approx
 
 from canvas_core import Lab, open_run, tag
+from canvas_core.data.loader import load_questions
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.measures.scores import RULES
 from canvas_core.tasks.crossturn import format as crossturn
-from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.running.records import scores
+from canvas_core.tasks.questions.records import scores
 from tests.shipped import CONVERSATIONS, manifests
 from tests.tasks.studies import finish
 from ui.examples import examples, stored_results

@@ -9,16 +9,16 @@ import pytest
 from openpyxl import Workbook
 
 from canvas_core import InputError, Lab
+from canvas_core.data.loader import load_questions
 from canvas_core.data_files import ASSETS
-from canvas_core.files.watching import Abandoned, until
-from canvas_core.tasks.loading import load_questions
+from canvas_core.files.limits import Abandoned, until
+from canvas_core.study.settings import Study
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.settings import Study
 from tests.ui.outside_methods import FILE
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList
 from ui.upload import markup, store, study, work
-from ui.upload.reading import MAX_ROWS
+from ui.upload.questions import MAX_ROWS
 from ui.uploads import for_the_page
 
 KEY, OTHER_KEY = "a" * 32, "b" * 32

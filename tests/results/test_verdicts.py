@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.exporting.runs import sample
+from tests.exports.runs import sample
 from tests.results.test_pages import body, charts
 from ui.results.library import Library
 

@@ -1,6 +1,6 @@
-from canvas_core.figures.dashboards.drawing import warm
-from canvas_core.study import statistics
-from tests.exporting.runs import sample
+from canvas_core.figures.dashboards.render import warm
+from canvas_core.reports import statistics
+from tests.exports.runs import sample
 from tests.results.test_pages import charts
 from ui.results.library import Library
 

@@ -21,10 +21,10 @@ from canvas_core import (
     run_crossturn,
     run_study,
 )
-from canvas_core.backends.local import LocalBackend
-from canvas_core.cli import app, running
+from canvas_core.cli import app, runner
 from canvas_core.engine import pipeline
 from canvas_core.result import AdapterInfo
+from canvas_core.study.local_backend import LocalBackend
 from canvas_core.tasks.questions.format import read_run
 from tests.endpoints import completion, scripted
 
@@ -146,7 +146,7 @@ def test_a_judge_sees_the_answers_of_a_run_that_stores_none(tiny_lab, tmp_path):
     ],
 )
 def test_each_command_takes_methods(tiny_lab, tmp_path, monkeypatch, command):
-    monkeypatch.setattr(running, "load_lab", lambda *_: tiny_lab)
+    monkeypatch.setattr(runner, "load_lab", lambda *_: tiny_lab)
     flags = ["--out", str(tmp_path), "--max-new-tokens", "2", "--method", "canvas,alpha=0.2,name=weak"]
     CliRunner().invoke(app, [*command.split(), *flags, "--method", "restate"], catch_exceptions=False)
     rows = open_run(tmp_path).rows().set_index("variant")

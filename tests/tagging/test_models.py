@@ -5,16 +5,18 @@ from itertools import product
 import numpy as np
 import pytest
 
-from canvas_core.tagging import romanised, switching
-from canvas_core.tagging.chat import chat_spellings, plainer_forms
+from canvas_core.tagging import romanised, switch_model
+from canvas_core.tagging.lexicon import chat_spellings, plainer_forms
 from canvas_core.tagging.spelling import SpellingModel, log_probabilities
 
 
 def test_the_hidden_markov_model_equals_a_sum_over_all_paths():
     emitted = np.random.default_rng(0).uniform(0.1, 3, size=(5, 4))
     emitted[:, 0] = 1
-    gaps = np.array([switching.SENTENCE, switching.SPACE, switching.PAUSE, switching.JOINED, switching.SENTENCE])
-    steps = [switching._START, *switching._transitions()[gaps[1:]]]
+    gaps = np.array(
+        [switch_model.SENTENCE, switch_model.SPACE, switch_model.PAUSE, switch_model.JOINED, switch_model.SENTENCE]
+    )
+    steps = [switch_model._START, *switch_model._transitions()[gaps[1:]]]
     assert np.allclose(np.sum(steps, axis=2), 1)
     paths = np.array(list(product(range(4), repeat=5)))
     weights = np.array(
@@ -27,8 +29,8 @@ def test_the_hidden_markov_model_equals_a_sum_over_all_paths():
     bonds = np.random.default_rng(1).uniform(0.1, 1, size=(5, 2, 2))
     bonds[0] = 1
     bound = weights * bonds[np.arange(1, 5), in_target[:, :-1], in_target[:, 1:]].prod(axis=1)
-    assert switching.target_probabilities(emitted, gaps, bonds) == pytest.approx(bound @ in_target / bound.sum())
-    assert switching.evidence(emitted[None], gaps)[0] == pytest.approx(np.log(weights[1:].sum() / weights[0]))
+    assert switch_model.target_probabilities(emitted, gaps, bonds) == pytest.approx(bound @ in_target / bound.sum())
+    assert switch_model.evidence(emitted[None], gaps)[0] == pytest.approx(np.log(weights[1:].sum() / weights[0]))
 
 
 def test_a_spelling_model_prefers_its_own_kind_of_word_wherever_it_stands():

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import NamedTuple
 
-from canvas_core.study.reported import reported
+from canvas_core.reports.papers import reported
 
 FRAMES = ("gf-src", "gf-tgt")
 CONDITIONS = (*FRAMES, "random", "selective")

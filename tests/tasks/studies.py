@@ -2,12 +2,12 @@
 
 from collections import deque
 
-from canvas_core.backends.local import LocalBackend
+from canvas_core.data.loader import load_questions
+from canvas_core.study.local_backend import LocalBackend
 from canvas_core.study.runner import run_task
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.preparing import task_for
+from canvas_core.study.settings import Study
+from canvas_core.tasks.preparation import task_for
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.settings import Study
 
 
 def small_study(**settings):

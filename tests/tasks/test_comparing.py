@@ -10,14 +10,14 @@ from pytest import approx
 
 from canvas_core import open_run
 from canvas_core.errors import InputError
-from canvas_core.study.statistics import change_p
+from canvas_core.reports.statistics import change_p
 from canvas_core.tasks.questions.format import MultipleChoice, Texts
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.report.export import rows_csv
+from canvas_core.tasks.questions.report.rows_csv import rows_csv
 from canvas_core.tasks.questions.report.two_runs import compare_runs
 from canvas_core.tasks.studies import StudyRun
 from tests.cli.test_bench import invoke
-from tests.exporting.runs import sample
+from tests.exports.runs import sample
 from tests.shipped import CONTRAST
 from tests.tasks.test_report import SAMPLE, part, record, reply, run_of
 from ui.results.library import SHIPPED

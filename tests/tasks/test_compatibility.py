@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from canvas_core import InputError, Lab
+from canvas_core.data.loader import load_questions
+from canvas_core.data.sets import select
 from canvas_core.data_files import PRECOMPUTED
-from canvas_core.study import write_folder
+from canvas_core.study import run_folder
 from canvas_core.study.format import MANIFEST
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.questions.data.sets import select
 from canvas_core.tasks.questions.format import STUDY, read_run
 from tests.needs import shared_file
 from tests.tasks.studies import finish
@@ -31,13 +31,13 @@ def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tm
     if saved.data.name == "mintaka":
         # Its frames need the aligner's model. The hash is of all that decides them, and of --no-text.
         assert questions.used.sha256 == saved.data.sha256
-        assert write_folder.begin(run.folder, STUDY, saved) == set(written)
+        assert run_folder.begin(run.folder, STUDY, saved) == set(written)
         return
     assert questions.used == saved.data
     rows = select(questions, saved.settings)
     assert (len(rows), [row.id for row in rows[: len(written)]]) == (saved.rows, written)
     today = saved.model_copy(update={"data": questions.used})
-    assert write_folder.begin(run.folder, STUDY, today) == set(written)
+    assert run_folder.begin(run.folder, STUDY, today) == set(written)
 
 
 def test_the_hash_of_everyday_is_the_one_that_format_1_began_with():

@@ -9,8 +9,7 @@ import pytest
 from canvas_core import InputError
 from canvas_core.tasks.crossturn import authors
 from canvas_core.tasks.crossturn.conditions import Condition, Plan, choose
-from canvas_core.tasks.crossturn.data import load_conversations, select
-from canvas_core.tasks.crossturn.files import read_versions
+from canvas_core.tasks.crossturn.conversations import load_conversations, read_versions, select
 from tests.needs import shared_file
 
 HELLO = {"id": "a", "language": "en", "messages": [{"role": "user", "content": "Hi"}]}

@@ -6,7 +6,7 @@ from canvas_core import Endpoint, InputError, run_crossturn
 from canvas_core.figures.dashboards.pages import conversations as page
 from canvas_core.figures.dashboards.runs import CrossturnRun
 from canvas_core.measures.reply_language import reply_language
-from canvas_core.tasks.crossturn.data import load_conversations
+from canvas_core.tasks.crossturn.conversations import load_conversations
 from canvas_core.tasks.crossturn.measures import mentions_answer
 from tests.endpoints import completion, scripted
 from tests.tasks.test_crossturn_data import HELLO, saved

@@ -5,15 +5,15 @@ import pytest
 import regex
 
 from canvas_core.conversation.turns import Turn
-from canvas_core.figures.dashboards import drawing
-from canvas_core.figures.dashboards.view import View
+from canvas_core.figures.dashboards import render
+from canvas_core.figures.dashboards.page import View
+from canvas_core.reports.papers import reported
 from canvas_core.study.judge import verdict
-from canvas_core.study.reported import reported
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, Condition
 from canvas_core.tasks.crossturn.format import Answer, read_run
-from canvas_core.tasks.crossturn.importing import import_results
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, measured
+from canvas_core.tasks.crossturn.released_results import import_results
 from canvas_core.tasks.crossturn.report import build_report
 from canvas_core.tasks.crossturn.report.paper import behaviour
 from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply, replies_by_model
@@ -148,7 +148,7 @@ def test_a_judges_verdict_is_its_last_word(said, expected):
 
 
 def dashboard(folder):
-    page = drawing.drawn(View("#page=conversations", Library(shipped=[folder]).runs()))
+    page = render.drawn(View("#page=conversations", Library(shipped=[folder]).runs()))
     return regex.sub("<[^>]*>", "", page["body"]), page["figures"]
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 import pytest
 
 from canvas_core import InputError, tag
+from canvas_core.data.corpus import load_corpus
+from canvas_core.data.loader import load_questions
+from canvas_core.data.rows import TASKS
+from canvas_core.data.sets import select
 from canvas_core.engine import pipeline
 from canvas_core.measures.choices import chosen_letter
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.preparing import task_for
-from canvas_core.tasks.questions.data.sets import select
+from canvas_core.study.settings import Study
+from canvas_core.tasks.preparation import task_for
+from canvas_core.tasks.questions import records
+from canvas_core.tasks.questions.records import scores
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.rows import TASKS
-from canvas_core.tasks.questions.running import records
-from canvas_core.tasks.questions.running.records import scores
-from canvas_core.tasks.questions.settings import Study
-from canvas_core.tasks.retrieval.corpus import load_corpus
 from tests.tasks.studies import answers, finish
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "dialogs-v1.jsonl"

@@ -8,8 +8,8 @@ from pytest import approx
 from scipy import stats
 
 from canvas_core.engine.presets import CARD_LANGUAGES, PRESETS
+from canvas_core.reports.statistics import ratio_interval
 from canvas_core.result import FitInfo, MethodInfo
-from canvas_core.study.statistics import ratio_interval
 from canvas_core.tagging import language_code
 from canvas_core.tasks.questions.report import build_report
 from tests.tasks.test_report import part, record, reply, rows, run_of

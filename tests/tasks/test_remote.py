@@ -7,11 +7,11 @@ import pytest
 from typer.testing import CliRunner
 
 from canvas_core import InputError, ModelError
-from canvas_core.backends.endpoint import KEY_VARIABLE
-from canvas_core.cli import app, bench, running
+from canvas_core.cli import app, bench, runner
+from canvas_core.study.endpoint import KEY_VARIABLE
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.report.export import rows_csv
+from canvas_core.tasks.questions.report.rows_csv import rows_csv
 from tests import endpoints
 from tests.endpoints import completion, scripted
 from tests.tasks.studies import answers, finish
@@ -30,7 +30,7 @@ LACKING = [
 def run(tiny_lab, tmp_path, monkeypatch):
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     monkeypatch.setenv(bench.DRAFT_KEY_VARIABLE, DRAFT_KEY)
-    monkeypatch.setattr(running, "load_lab", lambda *_: tiny_lab)
+    monkeypatch.setattr(runner, "load_lab", lambda *_: tiny_lab)
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
 
     def command(*words):

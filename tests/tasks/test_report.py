@@ -10,9 +10,8 @@ import pytest
 from pytest import approx
 
 from canvas_core.errors import InputError
-from canvas_core.study.export import as_text, table_csv
-from canvas_core.study.statistics import change_interval
-from canvas_core.study.table import Report
+from canvas_core.reports.statistics import change_interval
+from canvas_core.reports.table import Report, as_text, table_csv
 from canvas_core.tasks.questions.format import (
     AnchorPosition,
     Matched,
@@ -24,7 +23,7 @@ from canvas_core.tasks.questions.format import (
     read_run,
 )
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.report.export import rows_table
+from canvas_core.tasks.questions.report.rows_csv import rows_table
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "run-v1"
 

@@ -8,7 +8,7 @@ from pytest import approx
 
 from canvas_core.measures.scores import RULES
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.report.export import rows_csv
+from canvas_core.tasks.questions.report.rows_csv import rows_csv
 from tests.tasks.test_report import part, record, reply, rows, run_of
 
 

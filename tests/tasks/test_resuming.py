@@ -6,12 +6,12 @@ import pytest
 
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab, Steering
-from canvas_core.backends.local import LocalBackend
+from canvas_core.data.loader import load_questions
 from canvas_core.errors import InputError
-from canvas_core.study import write_folder
+from canvas_core.study import run_folder
+from canvas_core.study.local_backend import LocalBackend
 from canvas_core.study.runner import run_task
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.preparing import task_for
+from canvas_core.tasks.preparation import task_for
 from canvas_core.tasks.questions.format import read_run
 from tests.tasks.studies import answers, finish, small_study
 
@@ -71,7 +71,7 @@ def test_a_full_disk_is_explained_and_the_same_command_finishes(whole, tiny_lab,
 
 
 def test_results_are_split_into_small_files(whole, tiny_lab, tmp_path, monkeypatch):
-    monkeypatch.setattr(write_folder, "MAX_RESULTS_BYTES", 6_000)
+    monkeypatch.setattr(run_folder, "MAX_RESULTS_BYTES", 6_000)
     run = finish(tiny_lab, tmp_path, batch_size=2)
     sizes = [path.stat().st_size for path in tmp_path.glob("results*.jsonl")]
     assert len(sizes) > 2 and max(sizes) <= 6_000

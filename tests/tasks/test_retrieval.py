@@ -6,15 +6,15 @@ from typer.testing import CliRunner
 
 from benchmarks import xquad
 from canvas_core import InputError
-from canvas_core.cli import app, running
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.preparing import Search, prepared, task_for
-from canvas_core.tasks.questions.data.sets import select
+from canvas_core.cli import app, runner
+from canvas_core.data.corpus import Corpus, load_corpus
+from canvas_core.data.loader import load_questions
+from canvas_core.data.sets import select
+from canvas_core.study.settings import Study
+from canvas_core.tasks import retrieval
+from canvas_core.tasks.preparation import Search, prepared, task_for
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.questions.settings import Study
-from canvas_core.tasks.retrieval import search
-from canvas_core.tasks.retrieval.corpus import Corpus, load_corpus
 from tests.needs import shared_file
 from tests.tasks.studies import answers
 
@@ -32,17 +32,17 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def embedder():
-    return search.Retriever(Corpus("", {}))._model
+    return retrieval.Retriever(Corpus("", {}))._model
 
 
 @pytest.fixture
 def loaded_once(embedder, monkeypatch):
-    monkeypatch.setattr(search.Retriever, "_model", embedder)
+    monkeypatch.setattr(retrieval.Retriever, "_model", embedder)
 
 
 @pytest.fixture
 def run(tiny_lab, tmp_path, monkeypatch):
-    monkeypatch.setattr(running, "load_lab", lambda *_: tiny_lab)
+    monkeypatch.setattr(runner, "load_lab", lambda *_: tiny_lab)
     (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, QUESTIONS)))
     (tmp_path / "p.csv").write_text("id;text\n" + "\n".join(map(";".join, PASSAGES.items())))
 
@@ -99,7 +99,7 @@ def test_a_run_without_text_holds_none_and_resumes_only_as_it_began(run, loaded_
 @pytest.mark.slow
 def test_the_end_of_a_long_passage_is_searched_too(loaded_once):
     long = "The committee met on Monday and approved the minutes. " * 30 + "Penguins cannot fly, but swim well. " * 12
-    retriever = search.Retriever(Corpus("", {"whale": PASSAGES["whale"], "long": long}))
+    retriever = retrieval.Retriever(Corpus("", {"whale": PASSAGES["whale"], "long": long}))
     assert next(retriever.rankings(["Can penguins fly?"])).tolist() == [1, 0]
 
 
@@ -126,7 +126,7 @@ def test_the_dialog_finds_the_passage_that_the_question_alone_cannot(loaded_once
     ],
 )
 def test_bad_flags_are_refused_before_anything_is_embedded(run, tiny_folder, monkeypatch, words, cause):
-    monkeypatch.delattr(search.Retriever, "_model")
+    monkeypatch.delattr(retrieval.Retriever, "_model")
     with pytest.raises(InputError, match=cause):
         run("out", words + f" --embedder {tiny_folder()}" * ("corpus" in words))
 

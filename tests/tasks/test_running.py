@@ -9,10 +9,10 @@ from torch.nn.functional import cosine_similarity, normalize
 
 from benchmarks.plain import Plain
 from canvas_core import Lab, Steering
+from canvas_core.data.loader import load_questions
 from canvas_core.engine import pipeline
 from canvas_core.errors import ModelError
 from canvas_core.measures.scores import f1
-from canvas_core.tasks.loading import load_questions
 from canvas_core.tasks.questions.report import build_report
 from tests.tasks.studies import answers, finish
 

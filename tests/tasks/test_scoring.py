@@ -12,8 +12,8 @@ from pytest import approx
 
 from canvas_core import Endpoint, InputError, ModelError, open_run
 from canvas_core.measures.scores import RULES
+from canvas_core.tasks.questions import rescore
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.running import scored_copy
 from tests.cli.test_bench import invoke
 from tests.endpoints import completion, scripted
 
@@ -119,7 +119,7 @@ def test_a_judge_that_fails_is_resumed_and_asked_nothing_twice(run, tmp_path, mo
             else completion("YES" if "Shakespear\n" in asked else "NO")
         )
 
-    monkeypatch.setattr(scored_copy, "_JUDGED_ROWS_PER_WRITE", 1)
+    monkeypatch.setattr(rescore, "_JUDGED_ROWS_PER_WRITE", 1)
     with scripted(judging) as server:
         judge, down, first = Endpoint(server.url, "judge", retries=0, concurrency=1), True, 2
         with pytest.raises(ModelError):

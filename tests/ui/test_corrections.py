@@ -1,7 +1,7 @@
 import pytest
 
 from canvas_core.tagging import Override
-from ui.live.corrections import Corrections
+from ui.live.form import Corrections
 
 TEXT = "Who wrote this book"
 

@@ -9,7 +9,7 @@ from canvas_core.tagging import Tagging, Word
 from ui.examples import examples, stored_results
 from ui.hosting.host import ModelHost
 from ui.launch import default_host
-from ui.markup import frame
+from ui.markup import masthead
 
 
 @pytest.mark.parametrize(
@@ -36,12 +36,12 @@ def test_doubtful_words_and_a_language_without_a_list_are_pointed_out():
 def test_the_status_shows_progress_then_the_model_and_why_it_was_chosen(tiny_lab):
     loading = ModelHost()
     loading.progress = Progress("Downloading it: 1.0 of 4.0 GB", 0.25)
-    assert 'value="0.250"' in frame.status(loading)
-    assert "1.0 of 4.0 GB" in frame.status(loading)
+    assert 'value="0.250"' in masthead.status(loading)
+    assert "1.0 of 4.0 GB" in masthead.status(loading)
 
-    assert "first choice" not in frame.status(ModelHost(tiny_lab))
+    assert "first choice" not in masthead.status(ModelHost(tiny_lab))
     second = type(tiny_lab)(tiny_lab.network, tiny_lab.info.model_copy(update={"passed_over": ("Too <big>",)}))
-    status = frame.status(ModelHost(second))
+    status = masthead.status(ModelHost(second))
     assert all(part in status for part in (tiny_lab.info.name, "not the first choice", "Too &lt;big&gt;"))
 
 
@@ -49,7 +49,7 @@ def test_a_model_that_fails_to_load_is_explained_on_the_page(tmp_path):
     models = ModelHost()
     models.start(str(tmp_path))
     models.settled.wait()
-    assert "no config.json" in frame.status(models)
+    assert "no config.json" in masthead.status(models)
 
 
 def test_only_a_host_listens_beyond_loopback(monkeypatch):

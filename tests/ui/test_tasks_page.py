@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from canvas_core.figures.dashboards.drawing import blocks_of, charts_in
+from canvas_core.data.corpus import load_corpus
+from canvas_core.data.loader import load_questions
+from canvas_core.figures.dashboards.page import View
 from canvas_core.figures.dashboards.pages import tasks
+from canvas_core.figures.dashboards.render import blocks_of, charts_in
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS
-from canvas_core.figures.dashboards.view import View
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.retrieval.corpus import load_corpus
 from ui.results.library import Library
 
 

@@ -2,31 +2,34 @@
 
 import json
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Steering
-from canvas_core.conversation.chat import Chat, Replies
-from canvas_core.conversation.turns import SYSTEM_PROMPT
+from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat, Replies
+from canvas_core.conversation.turns import SYSTEM_PROMPT, Role, Turn, check_turn_count
 from canvas_core.figures import plots
 from canvas_core.figures.markup import replies as markup
-from canvas_core.figures.markup.text import alert, heading
+from canvas_core.figures.markup.text import alert, escape, heading
+from canvas_core.measures.reply_language import reply_language
 from canvas_core.request import MAX_NEW_TOKENS
-from ui.components import html, plot
-from ui.conversation import editor
+from canvas_core.tagging import language_name, languages
+from canvas_core.tasks.crossturn.conversations import EXAMPLES, load_conversations
+from ui.components import HIDDEN, SHOWN, html, keep, optional, plot
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
-from ui.hosting.runs import NeverRan, Run
-from ui.kept import keep
-from ui.markup import frame
-from ui.optional import HIDDEN, SHOWN, optional
-from ui.visit import Visit
+from ui.hosting.runs import NeverRan, Run, Visit
+from ui.markup import masthead
 
 if TYPE_CHECKING:
     from canvas_core import Lab
+
+_TITLES = {"lisbon": "A rainy weekend", "sky": "One sentence", "dinner": "A nut allergy", "running": "A sore knee"}
+_ROLES: tuple[Role, Role] = ("user", "assistant")
 
 Values = dict[Any, Any]
 
@@ -35,13 +38,78 @@ _SECONDS_PER_FRAME = 0.08
 _WITH_TURNS = "(_, ...others) => [window.canvasConversation.send(), ...others]"
 
 
+def add() -> gr.HTML:
+    spoken = {code: language_name(code) for code in next(iter(_prepared().values()))}
+    setup = {"prepared": _prepared(), "languages": languages(), "turns": MAX_TURNS, "characters": MAX_CHARACTERS}
+    return html(
+        _markup(_TITLES, spoken),
+        js_on_load=f"window.canvasConversation.start(element, server, {json.dumps(setup)});",
+        server_functions=[detect],
+        elem_id="turns",
+    )
+
+
+def detect(asked: Any) -> dict[str, str | None]:
+    """The language of one turn, as it is typed."""
+    text = asked.get("text") if isinstance(asked, dict) else None
+    return {"language": reply_language(text) if isinstance(text, str) and len(text) <= MAX_CHARACTERS else None}
+
+
+def turns_of(sent: str | None) -> list[Turn]:
+    """From what conversation.js sends: `[content, language or null]` for each turn, the user's first."""
+    try:
+        pairs = json.loads(sent or "[]")
+        check_turn_count(pairs, MAX_TURNS)
+        return [Turn(_ROLES[index % 2], *pair) for index, pair in enumerate(pairs)]
+    except InputError:
+        raise
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("The page sent a conversation that cannot be read. Copy your text, and reload.") from None
+
+
+def _markup(prepared: Mapping[str, str], languages: Mapping[str, str]) -> str:
+    """The turns themselves are drawn by conversation.js."""
+
+    def select(name: str, label: str, chosen: str) -> str:
+        options = "".join(
+            f'<option value="{code}"{" selected" if code == chosen else ""}>{escape(language)}</option>'
+            for code, language in languages.items()
+        )
+        return f'<label>{label} <select data-side="{name}">{options}</select></label>'
+
+    buttons = "".join(
+        f'<button type="button" data-prepared="{escape(key)}">{escape(title)}</button>'
+        for key, title in prepared.items()
+    )
+    sides = select("context", "Context in", "es") + select("query", "query in", "en")
+    return (
+        f'<div class="prepared"><div class="examples"><span>Load</span>{buttons}</div>'
+        f'<div class="sides">{sides}</div></div>'
+        '<ol class="turns"></ol>'
+        '<div class="turn-tools"><div class="examples">'
+        '<button type="button" data-do="add">Write the reply myself</button>'
+        '<button type="button" data-do="clear">Start over</button>'
+        '<button type="button" data-do="undo" disabled>Undo</button>'
+        '<button type="button" data-do="redo" disabled>Redo</button>'
+        '</div><p class="hint" data-size></p></div>'
+    )
+
+
+@cache
+def _prepared() -> dict[str, dict[str, list[str]]]:
+    return {
+        key: {condition.query: [turn.content for turn in turns] for condition, turns in item.versions.items()}
+        for key, item in load_conversations(EXAMPLES).items.items()
+    }
+
+
 def build(page: gr.Blocks, models: ModelHost) -> None:
     view = _Layout()
 
     def reply(sent: str | None, visit: Visit, tokens: Any, alpha: Any, span: Any, system: Any) -> Iterator[Values]:
         def chat() -> Chat:
             steering = Steering().but(span=span, alpha=str(alpha or "").strip() or None)
-            turns = tuple(editor.turns_of(sent))
+            turns = tuple(turns_of(sent))
             return Chat(turns=turns, max_new_tokens=tokens, system_prompt=system, steering=steering)
 
         this = Run(visit)
@@ -64,7 +132,7 @@ class _Layout:
         self.visit = gr.State(Visit())
         self.sent = gr.Textbox(visible="hidden")
         with gr.Column(elem_id="conversation", elem_classes="panel-card"):
-            editor.add()
+            add()
             with gr.Row(elem_id="reply-row"):
                 self.send = gr.Button("Reply", variant="primary", scale=0, min_width=92, elem_id="reply")
                 self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="reply-stop")
@@ -112,7 +180,7 @@ def _updates(view: _Layout, models: ModelHost, read: Callable[[], Chat], this: R
 
 def _replying(view: _Layout, models: ModelHost, chat: Chat, this: Run) -> Generator[Values, None, Values]:
     """Returns the last update, which needs the model no longer."""
-    byline = frame.byline(models.wait().info.name)
+    byline = masthead.byline(models.wait().info.name)
     with closing(models.stream_in_turn(_replies, chat)) as results:
         result = next(results)
         yield {view.replies: markup.cards(result), **view.explaining(result)}

@@ -50,7 +50,7 @@ class MethodList:
 
     def for_model(self, lab: "Lab") -> tuple[dict[str, "Method"], Failures]:
         """The methods that can run on this model, and why each of the others cannot."""
-        from canvas_core.methods.finding import load_method
+        from canvas_core.methods.registry import load_method
 
         usable, failures = {}, {}
         for name, method in (self.load() | {name: load_method(name) for name in built_in(self.added)}).items():
@@ -104,6 +104,6 @@ def _has_caught_up(result: Comparison, earlier: Comparison) -> bool:
 
 @cache
 def _loaded(flags: tuple[str, ...]) -> dict[str, "Method"]:
-    from canvas_core.methods.finding import load_methods
+    from canvas_core.methods.registry import load_methods
 
     return load_methods(flags)

@@ -2,17 +2,34 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import gradio as gr
 
+from canvas_core import Comparison
 from canvas_core.serving.admission import Place
 from ui.hosting.gradio_internals import visitor, visitor_left
 from ui.hosting.host import ModelHost
-from ui.visit import Visit
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 _LOADING = "Waiting for the model. This runs as soon as it is ready."
+
+
+@dataclass
+class Visit:
+    latest_run: int = 0
+    stopped_run: int = 0
+    result: Comparison | None = None  # the one that the panels show
+
+    def start_run(self) -> int:
+        """A new run replaces any that is still going."""
+        self.latest_run += 1
+        self.result = None
+        return self.latest_run
+
+    def stop(self) -> None:
+        self.stopped_run = self.latest_run
 
 
 class NeverRan(Exception):

@@ -9,8 +9,7 @@ from canvas_core import InputError, ModelError
 from canvas_core.figures.markup.text import alert, caption
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
-from ui.hosting.runs import NeverRan, Run
-from ui.visit import Visit
+from ui.hosting.runs import NeverRan, Run, Visit
 
 Values = dict[Any, Any]
 

@@ -10,12 +10,11 @@ from canvas_core.figures import plots
 from canvas_core.figures.markup import insights
 from canvas_core.figures.markup.text import alert, heading
 from canvas_core.insight.results import Forms, Lens, Sweep
-from ui.components import html, plot
+from ui.components import html, optional, plot, shown_if
 from ui.hosting.host import ModelHost
+from ui.hosting.runs import Visit
 from ui.live.errand import Errand
 from ui.live.form import Values
-from ui.optional import optional, shown_if
-from ui.visit import Visit
 
 if TYPE_CHECKING:
     from canvas_core import Lab

@@ -9,15 +9,14 @@ from canvas_core import Comparison
 from canvas_core.figures import plots
 from canvas_core.figures.markup import answers, captions, tokens
 from canvas_core.figures.markup.text import heading
-from ui.components import html, plot
+from ui.components import HIDDEN, SHOWN, html, optional, plot, shown_if
 from ui.examples import examples
 from ui.hosting.methods import MethodList
+from ui.hosting.runs import Visit
 from ui.live.form import Form, Values
 from ui.live.insights import Insights
 from ui.live.typed import NOTICE_CLICKS, WORD_CLICKS
-from ui.markup import frame, glossary
-from ui.optional import HIDDEN, SHOWN, optional, shown_if
-from ui.visit import Visit
+from ui.markup import glossary, masthead
 
 # Passes the number on a clicked button to the server. The buttons are drawn anew each time, so the listener is outside.
 _BUTTON_CLICKS = """
@@ -135,7 +134,7 @@ class Layout:
                 self.run = gr.Button("Run", variant="primary", scale=0, min_width=92, elem_id="run")
                 self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="stop")
             self.words = html(tokens.no_words(), elem_id="words", js_on_load=WORD_CLICKS)
-        self.examples = html(frame.example_buttons(examples()), elem_id="examples", js_on_load=_BUTTON_CLICKS)
+        self.examples = html(masthead.example_buttons(examples()), elem_id="examples", js_on_load=_BUTTON_CLICKS)
         self.answers = html(answers.introduction(methods.names), elem_id="answers")
         self.share = html(elem_id="share", js_on_load=_ADDRESS)
         self.notices = html(elem_id="notices", js_on_load=NOTICE_CLICKS)

@@ -13,11 +13,11 @@ from canvas_core.tagging import Tagging
 from ui.examples import examples, stored_results
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
+from ui.hosting.runs import Visit
 from ui.links import methods_in, read_fragment
 from ui.live import typed, updates
 from ui.live.form import DETECT, Values
 from ui.live.layout import Layout
-from ui.visit import Visit
 
 if TYPE_CHECKING:
     from canvas_core.lab import Counterparts, Lab

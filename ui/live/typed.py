@@ -7,8 +7,8 @@ from uuid import uuid4
 import gradio as gr
 
 from canvas_core.figures.markup.text import quoted
+from ui.components import described
 from ui.hosting.events import INSTANT
-from ui.kept import described
 from ui.live.form import Form, Values
 
 # The buttons are drawn anew each time, so the listeners are outside.

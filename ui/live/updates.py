@@ -11,15 +11,14 @@ import gradio as gr
 from canvas_core import Comparison, InputError, ModelError, Request
 from canvas_core.figures.markup import answers
 from canvas_core.figures.markup.text import alert, escape
+from ui.components import HIDDEN, SHOWN
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList, comparing
-from ui.hosting.runs import NeverRan, Run
+from ui.hosting.runs import NeverRan, Run, Visit
 from ui.links import fragment
 from ui.live.form import Values
 from ui.live.layout import Layout
-from ui.markup import frame
-from ui.optional import HIDDEN, SHOWN
-from ui.visit import Visit
+from ui.markup import masthead
 
 # A GPU makes tokens faster than a browser can draw them.
 _SECONDS_PER_FRAME = 0.08
@@ -91,7 +90,7 @@ def _answering(
                 yield details
                 details = {}
     shared = share(result, answered_after, methods.added)
-    cards = answers.cards(result, ended=True, failures=failures) + frame.byline(result.model.name)
+    cards = answers.cards(result, ended=True, failures=failures) + masthead.byline(result.model.name)
     return {view.answers: cards, view.share: shared} | details | _idle(view)
 
 

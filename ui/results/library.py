@@ -16,7 +16,7 @@ from canvas_core.engine.presets import PRESETS
 from canvas_core.errors import InputError
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, AnyRun, CrossturnRun, QuestionRun, shown
 from canvas_core.study.format import MANIFEST, RESULTS
-from canvas_core.study.read_folder import kind_of
+from canvas_core.study.run_folder import kind_of
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.questions.format import read_run
 

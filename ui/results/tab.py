@@ -14,10 +14,10 @@ from weakref import WeakKeyDictionary
 import gradio as gr
 from plotly.io.json import to_json_plotly
 
-from canvas_core.figures.dashboards import drawing
+from canvas_core.figures.dashboards import render
+from canvas_core.figures.dashboards.page import View
 from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
-from canvas_core.figures.dashboards.view import View
-from canvas_core.study.export import table_csv
+from canvas_core.reports.table import table_csv
 from ui.components import html
 from ui.hosting.host import ModelHost
 from ui.links import fragment
@@ -50,10 +50,10 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
         shown = (
             {"study": str(uploaded_at(upload)), "rows": len(uploaded[0].stored.records)} if upload and uploaded else {}
         )
-        page = to_json_plotly(drawing.drawn(view_of(asked, uploaded)) | {"shown": shown})
+        page = to_json_plotly(render.drawn(view_of(asked, uploaded)) | {"shown": shown})
         # Not at start-up, where it would hold back the model, and may never be needed.
         if first_visit.acquire(blocking=False):
-            threading.Thread(target=drawing.warm, args=(library.runs(),), name="warm-results", daemon=True).start()
+            threading.Thread(target=render.warm, args=(library.runs(),), name="warm-results", daemon=True).start()
         return page
 
     def download(asked: dict[str, Any]) -> str | None:
@@ -63,7 +63,7 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
         if study and not upload:
             return None
         view = view_of(asked, _measured(upload, rows if isinstance(rows, int) else None) if upload else [])
-        charts = drawing.charts_in(drawing.blocks_of(drawing.page_of(view), view))
+        charts = render.charts_in(render.blocks_of(render.page_of(view), view))
         found = next((chart for chart in charts if chart.key == asked.get("chart")), None)
         return base64.b64encode(table_csv(found.data())).decode() if found else None
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from canvas_core.data.faults import FAULTS, listed, places_by_fault
 from canvas_core.figures.dashboards.runs import YOURS
-from canvas_core.figures.markup.tables import listing
+from canvas_core.figures.markup.document import listing
 from canvas_core.figures.markup.text import alert, caption, chips, counted, escape
-from canvas_core.mixing.checking import REASONS
-from canvas_core.tasks.questions.data.faults import FAULTS, listed, places_by_fault
-from canvas_core.tasks.questions.report import cautions, overview
-from canvas_core.tasks.questions.report.labelled_runs import LabelledRun
-from ui.markup import frame, glossary
-from ui.upload.reading import MAX_ROWS
+from canvas_core.mixing.code_switching import REASONS
+from canvas_core.tasks.questions.report import answers, provenance
+from canvas_core.tasks.questions.report.runs import LabelledRun
+from ui.markup import glossary, masthead
+from ui.upload.questions import MAX_ROWS
 from ui.upload.store import KEPT_HOURS, uploaded_at
 from ui.upload.study import ANSWER_TOKENS, Upload
 from ui.uploads import MAX_UPLOAD_BYTES, for_the_page
@@ -150,7 +150,7 @@ def _about_rows(places: Sequence[str], remark: str) -> str:
 def _answers(upload: Upload, status: str) -> Iterator[str]:
     if upload.run and (run := LabelledRun(YOURS, upload.run)).answered:
         if status == "finished":
-            yield from (caption(escape(str(row["caution"]))) for row in cautions.cautions([run]).records())
-        yield listing(overview.answers([run]))
-        yield frame.byline(run.manifest.model.name)
+            yield from (caption(escape(str(row["caution"]))) for row in provenance.cautions([run]).records())
+        yield listing(answers.answers([run]))
+        yield masthead.byline(run.manifest.model.name)
         yield chips({label: f"#page={page}&run={YOURS}" for page, label in _PAGES.items()}, "See the charts")

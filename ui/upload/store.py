@@ -20,7 +20,7 @@ from pydantic import ValidationError
 
 from canvas_core import InputError
 from canvas_core.mixing.settings import named_language
-from ui.upload.reading import read_upload
+from ui.upload.questions import read_upload
 from ui.upload.study import GIVEN, RECORD, Upload, UploadRecord
 
 KEPT_HOURS = 6

@@ -13,21 +13,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 from canvas_core import InputError, ModelError
-from canvas_core.files.watching import Abandoned
+from canvas_core.data.loader import load_questions
+from canvas_core.data.question_file import question_file
+from canvas_core.data.rows import Row
+from canvas_core.data.sets import QuestionSet
+from canvas_core.files.limits import Abandoned
 from canvas_core.serving.admission import Admission
 from canvas_core.study.format import MANIFEST, RESULTS, Stored
-from canvas_core.study.write_folder import rewrite
-from canvas_core.tasks.loading import load_questions
-from canvas_core.tasks.questions.data.sets import QuestionSet
-from canvas_core.tasks.questions.data.writing import question_file
+from canvas_core.study.run_folder import rewrite
+from canvas_core.study.settings import Study
 from canvas_core.tasks.questions.format import Run, read_run
-from canvas_core.tasks.questions.report.export import rows_csv
-from canvas_core.tasks.questions.rows import Row
-from canvas_core.tasks.questions.settings import Study
+from canvas_core.tasks.questions.report.rows_csv import rows_csv
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import Failures
-from ui.upload.reading import read_upload
+from ui.upload.questions import read_upload
 from ui.upload.work import UploadMixer, piece
 from ui.uploads import for_the_page
 

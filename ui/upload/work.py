@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canvas_core import InputError, MethodError
-from canvas_core.backends.endpoint import Completion
+from canvas_core.data.mixed import MixJob, Outcome
+from canvas_core.data.rows import Row
+from canvas_core.data.sets import QuestionSet
 from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal
 from canvas_core.mixing.mixer import Mixer
 from canvas_core.mixing.settings import Mixing
-from canvas_core.mixing.translating import Ask, Translator, local_replies
+from canvas_core.mixing.translator import Ask, Translator, local_replies
+from canvas_core.study.endpoint import Completion
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.study.runner import check_folder, run_task
+from canvas_core.study.settings import Study
 from canvas_core.study.task import Backend
-from canvas_core.tasks.questions.data.mixed import MixJob, Outcome
-from canvas_core.tasks.questions.data.sets import QuestionSet
 from canvas_core.tasks.questions.format import read_manifest
-from canvas_core.tasks.questions.rows import Row
-from canvas_core.tasks.questions.settings import Study
 from canvas_core.tasks.questions.task import QuestionTask
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import Failures, MethodList, culprit
@@ -71,14 +71,14 @@ def _encoder() -> Encoder:
 
 
 def _translator(models: ModelHost, call: Callable[..., Any]) -> Translator:
-    from canvas_core.backends.local import LocalBackend
+    from canvas_core.study.local_backend import LocalBackend
 
     named = Translator.on(LocalBackend(models.wait(), _TRANSLATIONS_AT_ONCE))
     return replace(named, replies=partial(call, _replies))
 
 
 def _replies(lab: "Lab", asks: Sequence[Ask]) -> list[Completion]:
-    from canvas_core.backends.local import LocalBackend
+    from canvas_core.study.local_backend import LocalBackend
 
     return local_replies(LocalBackend(lab, _TRANSLATIONS_AT_ONCE, interactive=True), asks)
 
@@ -96,7 +96,7 @@ def piece(
     lab: "Lab", questions: QuestionSet, study: Study, folder: Path, methods: MethodList, failed: Failures
 ) -> Iterator[Failures]:
     """After each write, the methods that are left out."""
-    from canvas_core.backends.local import LocalBackend
+    from canvas_core.study.local_backend import LocalBackend
 
     fitting, unfit = methods.for_model(lab)
     failed = unfit | failed

@@ -19,11 +19,11 @@ A page is one module in `pages/` that defines `PAGE`. It is found by itself, and
 
 | Module | What a page takes from it |
 |---|---|
-| `blocks` | `Page`, `Chart`, `Source`, `Beside`, and `section` and `missing` for text. A `str` is markup |
-| `view` | `View`: `choose` and `search` add a filter and give its value; `link` gives the address of another view |
-| `charts` | `intervals`, `ranking`, `heat_map`, `lines`, `scatter` and `histogram`. `exporting.vector` prints them |
+| `page` | `Page`, `Chart`, `Source`, `Beside`, and `section` and `missing` for text. A `str` is markup |
+| `page` | `View`: `choose` and `search` add a filter and give its value; `link` gives the address of another view |
+| `charts` | `intervals`, `ranking`, `heat_map`, `lines`, `scatter` and `histogram`. `exports.vector` prints them |
 | `looks` | The name, colour and dash of a `variant`, a cross-turn `reply` or a `condition`, to key a series by |
-| `runs` | `run.of(spec)` gives the `Table` of one of `canvas_core.reports`' specs, computed once |
+| `runs` | `run.of(spec)` gives the `Table` of one of the report's specs, computed once |
 
 The frame around a chart names its source, model and n, and offers `table` as CSV. A chart without a figure shows its
 table. Titles, sources, filters, table cells and the labels that `charts` draws are escaped for you; captions and other
@@ -31,5 +31,5 @@ markup are not, so put text from a run through `escape`. An `InputError` is show
 page has yielded so far.
 
 `draw` runs on every filter change and for every download, so keep files and intervals in a `functools.cache`. Tests
-need no browser: `drawing.blocks_of(PAGE, View("#page=example&model=large"))` gives the blocks.
+need no browser: `render.blocks_of(PAGE, View("#page=example&model=large"))` gives the blocks.
 """

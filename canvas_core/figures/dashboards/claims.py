@@ -14,10 +14,10 @@ from canvas_core.figures.dashboards import names, paper
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, Direction, direction
 from canvas_core.figures.markup.text import signed
+from canvas_core.reports.papers import reported
 from canvas_core.reports.spec import Builder
-from canvas_core.study.reported import reported
 from canvas_core.tasks.questions.report import anchoring, chart_tables, controls, costs, significance
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS
+from canvas_core.tasks.questions.report.runs import CANVAS
 
 
 class Evidence(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from canvas_core.figures.dashboards import charts, names
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, missing, section
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     NO_GOLD,
@@ -19,13 +19,12 @@ from canvas_core.figures.dashboards.selection import (
     stacked,
     steered,
 )
-from canvas_core.figures.markup.tables import listing
+from canvas_core.figures.markup.document import listing
 from canvas_core.figures.markup.text import escape
-from canvas_core.study.report import grouped
-from canvas_core.study.table import Table
+from canvas_core.reports.table import Table, grouped
 from canvas_core.tasks.questions.format import RECOMMENDED, UNSTEERED
-from canvas_core.tasks.questions.report import cautions, chart_tables, gains, significance
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS
+from canvas_core.tasks.questions.report import chart_tables, gains, provenance, significance
+from canvas_core.tasks.questions.report.runs import CANVAS
 
 INTERVALS = "Lines are 95% intervals."
 NO_LANGUAGES = "The language of these answers is not known: the run has neither their text nor their language."
@@ -149,7 +148,7 @@ def tests(run: QuestionRun) -> Chart | str:
 
 def cautioned(runs: Sequence[QuestionRun]) -> Iterator[str]:
     for run in runs:
-        for row in run.whole.rows(cautions.cautions):
+        for row in run.whole.rows(provenance.cautions):
             yield missing(f"<b>{escape(run.label)}.</b> {escape(row['caution'])}")
 
 

@@ -5,8 +5,8 @@ from functools import partial, wraps
 from typing import Any
 
 from canvas_core.figures.dashboards import charts, looks, names, paper
-from canvas_core.figures.dashboards.blocks import Chart, missing
 from canvas_core.figures.dashboards.looks import Look
+from canvas_core.figures.dashboards.page import Chart, missing
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     bias_name,
@@ -19,12 +19,12 @@ from canvas_core.figures.dashboards.selection import (
 )
 from canvas_core.figures.markup.text import quoted, signed
 from canvas_core.figures.style import COLOURS, colour_of, dash_of
-from canvas_core.study.reported import reported
-from canvas_core.study.statistics import spearman
-from canvas_core.study.table import Table, TableRow, keys, number, table
+from canvas_core.reports.papers import reported
+from canvas_core.reports.statistics import spearman
+from canvas_core.reports.table import Table, TableRow, keys, number, table
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Manifest, Point, Record
 from canvas_core.tasks.questions.report import anchoring, chart_tables, movement
-from canvas_core.tasks.questions.report.labelled_runs import BIAS, CANVAS, FRAMES, by_condition
+from canvas_core.tasks.questions.report.runs import BIAS, CANVAS, FRAMES, by_condition
 
 _NOT_STEERED = "No row was steered."
 _NO_PLANE = "The plane needs each question in both pure languages, and these rows lack them."

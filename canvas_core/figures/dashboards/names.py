@@ -8,7 +8,7 @@ from canvas_core.methods.catalogue import BUILT_IN, CONTROLS
 from canvas_core.result import VARIANT_NAMES
 from canvas_core.tagging import language_name
 from canvas_core.tasks.questions.format import RECOMMENDED
-from canvas_core.tasks.questions.report.labelled_runs import ALL, RAND, UNKNOWN
+from canvas_core.tasks.questions.report.runs import ALL, RAND, UNKNOWN
 
 FRAMES_EXPLAINED = (
     "<b>GF-Src</b> has the source language’s grammar and the other’s words, as in “Who wrote 햄릿?”. "

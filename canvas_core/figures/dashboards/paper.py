@@ -8,12 +8,12 @@ from typing import Any
 import regex
 
 from canvas_core.figures.dashboards import charts, looks, names
-from canvas_core.figures.dashboards.blocks import Chart, Source
+from canvas_core.figures.dashboards.page import Chart, Source
 from canvas_core.figures.dashboards.selection import F1, named, series_by
 from canvas_core.figures.markup.text import escape
 from canvas_core.figures.style import COLOURS
-from canvas_core.study.reported import Paper, ReportedTable, reported
-from canvas_core.study.table import Cell, Column, Table, TableRow, table
+from canvas_core.reports.papers import Paper, ReportedTable, reported
+from canvas_core.reports.table import Cell, Column, Table, TableRow, table
 
 BIAS_COLOURS = (COLOURS["target"], COLOURS["source"])
 CANVAS_LOOK = looks.variant("canvas")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from canvas_core.figures.dashboards import charts, comparisons, looks, names
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Source, missing
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, Source, View, missing
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     CORRECT,
@@ -19,15 +19,14 @@ from canvas_core.figures.dashboards.selection import (
     stacked,
     with_interval,
 )
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.reports.scores import gain, percent
 from canvas_core.reports.spec import Builder
-from canvas_core.study.table import Table, TableRow
+from canvas_core.reports.table import Table, TableRow
 from canvas_core.tasks.questions.format import BASE, SOURCE
 from canvas_core.tasks.questions.report import chart_tables, gains
-from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, RAND
 from canvas_core.tasks.questions.report.ranking import OFF_CARD, ON_CARD, card_sides
+from canvas_core.tasks.questions.report.runs import ALL, CANVAS, RAND
 
 _SHARE_AXIS = "Loss won back, %"
 _CARD = {ON_CARD: "Those on the model’s card", OFF_CARD: "Those not on its card"}

@@ -11,13 +11,13 @@ from canvas_core.engine.presets import CARD_LANGUAGES
 from canvas_core.figures.markup.text import counted
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.spec import Builder
-from canvas_core.study.table import TableRow
+from canvas_core.reports.table import TableRow
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.crossturn.report.replies import ModelReplies, replies_by_model
 from canvas_core.tasks.questions.format import Manifest, Run
-from canvas_core.tasks.questions.report.labelled_runs import BIAS, TUNED_ON, UNKNOWN, LabelledRun, by_language
 from canvas_core.tasks.questions.report.ranking import card_sides
+from canvas_core.tasks.questions.report.runs import BIAS, TUNED_ON, UNKNOWN, LabelledRun, by_language
 
 SHIPPED_TASKS = PRECOMPUTED / "tasks"
 YOURS = "yours"  # the key of an upload's run in the results' addresses

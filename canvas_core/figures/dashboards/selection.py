@@ -6,16 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 from canvas_core.errors import InputError
 from canvas_core.figures.dashboards import looks, names
-from canvas_core.figures.dashboards.blocks import RunSource, Source
+from canvas_core.figures.dashboards.page import RunSource, Source, View
 from canvas_core.figures.dashboards.runs import QuestionRun
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import signed
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.spec import Builder
-from canvas_core.study.report import grouped
-from canvas_core.study.table import Table, TableRow
+from canvas_core.reports.table import Table, TableRow, grouped
 from canvas_core.tasks.questions.format import RECOMMENDED
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, RAND
+from canvas_core.tasks.questions.report.runs import CANVAS, RAND
 
 Direction = Literal["above", "below", "unclear"]
 

@@ -16,7 +16,7 @@ ABOUT = About(
     recommends=True,
 )
 
-# Chosen on the dev split of `everyday`, for all models (docs/recommended.md).
+# Chosen on the dev split of `everyday`, for all models (docs/methods.md).
 SURE_FROM = 0.15
 OUTBID_BY = 1.25
 GIVE_UP_BELOW = 0.05

@@ -1,4 +1,4 @@
-"""What a cross-turn run folder stores (docs/conversations.md). Fields may be added; none is renamed or removed."""
+"""What a cross-turn run folder stores (docs/reference.md). Fields may be added; none is renamed or removed."""
 
 import os
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pydantic import Field
 from canvas_core.conversation.turns import PLAIN, VARIANTS
 from canvas_core.result import Finish, PerLayer
 from canvas_core.study.format import BaseManifest, BaseRecord, Stored
-from canvas_core.study.read_folder import BaseRun, Kind
+from canvas_core.study.run_folder import BaseRun, Kind
 from canvas_core.tasks.crossturn.conditions import Condition, Plan
 
 

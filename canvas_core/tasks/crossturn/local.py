@@ -6,7 +6,6 @@ from functools import partial
 from statistics import fmean
 
 from canvas_core.answers import Job, answer_all
-from canvas_core.backends.local import LocalBackend
 from canvas_core.conversation.replies import last_message_case, question, reply_lean, tag_turns
 from canvas_core.conversation.turns import (
     NO_CONTEXT,
@@ -24,8 +23,9 @@ from canvas_core.engine.pipeline import BASE, Question, Variant
 from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError
 from canvas_core.study.format import rounded
+from canvas_core.study.local_backend import LocalBackend
 from canvas_core.tasks.crossturn.conditions import Plan
-from canvas_core.tasks.crossturn.data import SwitchRow
+from canvas_core.tasks.crossturn.conversations import SwitchRow
 from canvas_core.tasks.crossturn.format import Answer
 
 # Up to this many tokens, padding a prompt costs less than decoding it apart.

@@ -6,26 +6,56 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from canvas_core.backends.endpoint import Endpoint
-from canvas_core.backends.provenance import ModelServed
-from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, VARIANTS, WITH_STEERING, spoken
+from canvas_core.conversation.turns import (
+    NO_CONTEXT,
+    PLAIN,
+    STEERED,
+    SYSTEM,
+    VARIANTS,
+    WITH_STEERING,
+    WITH_SYSTEM_PROMPT,
+    instruction,
+    spoken,
+    without_context,
+)
 from canvas_core.errors import InputError
 from canvas_core.measures.reply_language import reply_language
-from canvas_core.study.format import DataUsed
+from canvas_core.reports.table import Report
+from canvas_core.study.endpoint import Endpoint
+from canvas_core.study.format import DataUsed, ModelServed
 from canvas_core.study.judge import Check, language_check, rubric_check
-from canvas_core.study.table import Report
 from canvas_core.study.task import Answerer, Backend, Task
 from canvas_core.tasks.crossturn.conditions import ENGLISH, Plan, choose
-from canvas_core.tasks.crossturn.data import Conversations, SwitchRow, select
+from canvas_core.tasks.crossturn.conversations import Conversations, SwitchRow, select
 from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, ConversationRecord, Manifest, Run
 from canvas_core.tasks.crossturn.measures import gives_answer, measured, mentions_answer
-from canvas_core.tasks.crossturn.served import served_answers
 
 # A few sentences show a reply's language. A judge needs all of it, and a reasoning model thinks first.
 _REPLY_TOKENS, _JUDGED_REPLY_TOKENS, _REASONING_REPLY_TOKENS = 64, 1024, 8192
 _NO_QUERY = "The last turn is not the user's, so there is no query to follow."
 
 _Said = dict[str, Answer] | str  # a row's replies by variant, or why the model cannot take it
+
+
+def served_answers(endpoint: Endpoint, plan: Plan, rows: Sequence[SwitchRow]) -> list[dict[str, Answer] | str]:
+    asks = [(index, name) for index, row in enumerate(rows) for name in plan.variants_of(row.condition)]
+    replies = endpoint.replies([_messages(rows[index], name, plan) for index, name in asks], plan.max_new_tokens)
+    found: list[dict[str, Answer]] = [{} for _ in rows]
+    refusals: dict[int, str] = {}
+    for (index, name), reply in zip(asks, replies, strict=True):
+        found[index][name] = Answer(
+            text=reply.text, tokens=reply.tokens, prompt_tokens=reply.prompt_tokens, finish=reply.finish
+        )
+        if reply.refusal:
+            refusals[index] = reply.refusal
+    return [refusals.get(index, answers) for index, answers in enumerate(found)]
+
+
+def _messages(row: SwitchRow, variant: str, plan: Plan) -> list[dict[str, str]]:
+    text = instruction(row.turns, plan.system_prompt if variant in WITH_SYSTEM_PROMPT else None)
+    system = [{"role": "system", "content": text}] if text else []
+    turns = without_context(row.turns) if variant == NO_CONTEXT else row.turns
+    return system + [{"role": turn.role, "content": turn.content} for turn in spoken(turns)]
 
 
 def plan_for(conversations: Conversations, endpoint: Endpoint | None, judge: Endpoint | None, **settings: Any) -> Plan:

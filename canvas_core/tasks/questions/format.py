@@ -1,18 +1,31 @@
-"""What a run of `canvas bench` stores (docs/formats.md). Fields may be added with defaults; none is removed."""
+"""What a run of `canvas bench` stores (docs/reference.md). Fields may be added with defaults; none is removed."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from canvas_core.backends.provenance import ModelUsed
 from canvas_core.errors import InputError
 from canvas_core.result import Finish, PerLayer
-from canvas_core.study.format import BaseManifest, BaseRecord, Stored
-from canvas_core.study.read_folder import BaseRun, Kind
-from canvas_core.tasks.questions.settings import Study
-from canvas_core.tasks.questions.sweeps import Swept, swept_variants
+from canvas_core.study.format import BaseManifest, BaseRecord, ModelUsed, Stored
+from canvas_core.study.run_folder import BaseRun, Kind
+from canvas_core.study.settings import Study
+from canvas_core.tagging import TAGGERS
+
+SPANS = (10, 30, 50, 70, 90)  # Table 17
+# Table 26: α at γ = 0, then its least and greatest value.
+SCHEDULES = (
+    *((0.40, 0.05, most) for most in (0.70, 0.75, 0.80)),
+    *((0.45, 0.05, most) for most in (0.75, 0.80)),
+    *((0.45, 0.10, most) for most in (0.80, 0.85)),
+    (0.50, 0.10, 0.75),
+    *((0.55, 0.10, most) for most in (0.80, 0.85, 0.90)),
+    *((0.55, 0.15, most) for most in (0.80, 0.85)),
+    *((0.60, 0.15, most) for most in (0.80, 0.85, 0.90)),
+    (0.65, 0.15, 0.90),
+)
 
 DRAFTS = "drafts.jsonl"
 
@@ -22,6 +35,33 @@ RECOMMENDED = "recommended"
 UNSTEERED = (SOURCE, TARGET, BASE)
 
 Point = tuple[float, float]
+
+
+class Swept(Stored):
+    sweep: str  # span, schedule or tagger
+    value: str  # as tables show it
+    steering: dict[str, Any] = Field(default_factory=dict)  # the fields of `Steering` that it sets
+    tagger: str | None = None
+
+
+def swept_variants(sweeps: Collection[str]) -> dict[str, Swept]:
+    """By the names that their answers are stored under."""
+    variants = [
+        *(
+            Swept(sweep="span", value=str(span), steering={"span": span, "first_layer": None, "last_layer": None})
+            for span in SPANS
+        ),
+        *(
+            Swept(
+                sweep="schedule",
+                value=f"{base:.2f}/{least:.2f}/{most:.2f}",
+                steering={"alpha": None, "alpha_base": base, "alpha_min": least, "alpha_max": most},
+            )
+            for base, least, most in SCHEDULES
+        ),
+        *(Swept(sweep="tagger", value=tagger, tagger=tagger) for tagger in TAGGERS),
+    ]
+    return {f"{each.sweep}:{each.value}": each for each in variants if each.sweep in sweeps}
 
 
 class Experts(Stored):
@@ -42,7 +82,7 @@ class Manifest(BaseManifest):
     mu: PerLayer
     mu_language: str
     mu_questions: int | None = None  # how many of the run's own questions gave μ; None if those of `everyday` did
-    scoring: int = 1  # the oldest `scoring.RULES` that any of its rows was scored by
+    scoring: int = 1  # the oldest `scores.RULES` that any of its rows was scored by
     experts: Experts | None = None  # None for a dense model, and in runs from before it was stored
     times_canvas_alone: bool = False  # earlier runs timed it with base decoded beside it
     scored_from: str | None = None  # the name of the run that `canvas bench score` made this one from

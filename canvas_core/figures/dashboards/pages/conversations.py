@@ -6,15 +6,14 @@ from typing import Any
 from canvas_core.conversation.turns import NO_CONTEXT, PLAIN, STEERED, SYSTEM
 from canvas_core.figures.dashboards import charts, looks, names
 from canvas_core.figures.dashboards import paper as printed
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, missing, section
 from canvas_core.figures.dashboards.names import listed
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, RunSource, View, missing, section
 from canvas_core.figures.dashboards.runs import CrossturnRun
 from canvas_core.figures.dashboards.selection import FEWEST_QUESTIONS, by_column, direction, with_interval
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape
+from canvas_core.reports.papers import reported
 from canvas_core.reports.spec import Builder
-from canvas_core.study.reported import reported
-from canvas_core.study.table import Table, TableRow
+from canvas_core.reports.table import Table, TableRow
 from canvas_core.tasks.crossturn.conditions import FAMILIES, LENGTHS
 from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.replies import ModelReplies

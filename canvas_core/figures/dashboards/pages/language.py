@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from canvas_core.figures.dashboards import comparisons, layers, names, paper
-from canvas_core.figures.dashboards.blocks import Beside, Block, Page, missing, section
+from canvas_core.figures.dashboards.page import Beside, Block, Page, View, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     F1,
@@ -23,11 +23,10 @@ from canvas_core.figures.dashboards.selection import (
     steered,
     with_interval,
 )
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import chips, counted, escape
+from canvas_core.reports.papers import reported
 from canvas_core.reports.scores import differences
-from canvas_core.study.reported import reported
-from canvas_core.study.table import TableRow
+from canvas_core.reports.table import TableRow
 from canvas_core.tasks.questions.format import UNSTEERED
 from canvas_core.tasks.questions.report import chart_tables, gains
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from canvas_core.figures.dashboards import charts, comparisons, names, paper
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing, section
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, View, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     FEWEST_QUESTIONS,
@@ -24,7 +24,6 @@ from canvas_core.figures.dashboards.selection import (
     stacked,
     steered,
 )
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import chips, escape
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import anchoring, chart_tables, gains

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from canvas_core.figures.dashboards import charts, comparisons, layers, looks, names, paper
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, charts_in, missing, section
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, Source, View, charts_in, missing, section
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     F1,
@@ -25,13 +25,12 @@ from canvas_core.figures.dashboards.selection import (
     stacked,
     steered,
 )
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import escape
-from canvas_core.study.reported import reported
-from canvas_core.study.table import Table, TableRow
+from canvas_core.reports.papers import reported
+from canvas_core.reports.table import Table, TableRow
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import anchoring, chart_tables, controls, costs, gains
-from canvas_core.tasks.questions.report.labelled_runs import BIAS
+from canvas_core.tasks.questions.report.runs import BIAS
 
 
 def _draw(view: View) -> Iterator[Block]:

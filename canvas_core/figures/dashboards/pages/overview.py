@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from canvas_core.figures.dashboards import comparisons, names, paper, ranking
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, Source, missing, section
 from canvas_core.figures.dashboards.claims import Evidence, Finding, findings
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, Source, View, missing, section
 from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
 from canvas_core.figures.dashboards.selection import (
     F1,
@@ -17,12 +17,11 @@ from canvas_core.figures.dashboards.selection import (
     stacked,
     with_interval,
 )
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import chips, counted, escape, signed
-from canvas_core.study.reported import reported
-from canvas_core.study.table import Cell, N, estimated, keys, number, table, text
-from canvas_core.tasks.questions.report import anchoring, cautions, chart_tables
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS
+from canvas_core.reports.papers import reported
+from canvas_core.reports.table import Cell, N, estimated, keys, number, table, text
+from canvas_core.tasks.questions.report import anchoring, chart_tables, provenance
+from canvas_core.tasks.questions.report.runs import CANVAS
 
 _SIDES = {"above": ("▲", "as claimed"), "below": ("▼", "against the claim"), "unclear": ("○", "no clear effect")}
 _VERDICTS = (
@@ -73,7 +72,7 @@ def _draw(view: View) -> Iterator[Block]:
     if every := [*view.runs, *view.timing_runs]:
         counts = (len(run.stored.records) for run in every)
         about = "An unfinished run is a random sample of whole questions, with the held-out ones first."
-        yield Chart("runs", "The runs", source(every, counts), stacked(every, cautions.runs), caption=about)
+        yield Chart("runs", "The runs", source(every, counts), stacked(every, provenance.runs), caption=about)
 
 
 def _lenders(view: View) -> tuple[QuestionRun, ...]:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from canvas_core.figures.dashboards import paper
-from canvas_core.figures.dashboards.blocks import Block, Page, section
-from canvas_core.figures.dashboards.view import View
-from canvas_core.figures.markup.tables import listing
+from canvas_core.figures.dashboards.page import Block, Page, View, section
+from canvas_core.figures.markup.document import listing
 from canvas_core.figures.markup.text import escape
-from canvas_core.study.reported import reported_tables
+from canvas_core.reports.papers import reported_tables
 
 _PAPERS = {"canvas": "CANVAS", "crossturn": "Cross-turn"}
 

@@ -1,13 +1,21 @@
 """A run's questions one by one, with their answers and curves."""
 
+import logging
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
+import platformdirs
+
+from canvas_core.data.faults import FAULTS, usable_part
+from canvas_core.data.question_file import read_question_file
+from canvas_core.data.rows import Row
 from canvas_core.errors import InputError
-from canvas_core.figures.dashboards import layers, names, texts
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, missing
+from canvas_core.figures.dashboards import layers, names
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, View, missing
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     choose_method,
@@ -18,17 +26,40 @@ from canvas_core.figures.dashboards.selection import (
     source,
     steered,
 )
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.figures.markup.tokens import direction
-from canvas_core.study.table import Table, keys, number, table, text
+from canvas_core.reports.table import Table, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
-from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, FRAMES, UNKNOWN, LabelledRun
-from canvas_core.tasks.questions.rows import Row
+from canvas_core.tasks.questions.report.runs import ALL, CANVAS, FRAMES, UNKNOWN, LabelledRun
+
+log = logging.getLogger(__name__)
+
+VARIABLE = "CANVAS_CODEMIXQA"
 
 _Outcomes = dict[str, tuple[str, Callable[[Record], bool]]]
 _PAGE_ROWS = 20
 _TURNS = {"fixed": False, "broken": True}  # whether base was right
+
+
+def row_of(record: Record) -> Row | None:
+    """As far as it was run: without a counterpart that the run set aside."""
+    if texts := record.texts:
+        row = Row(record.id, texts.question, texts.source_question, texts.target_question, texts.gold, record.language)
+    elif (row := _published().get(record.id)) is None:  # type: ignore[assignment]
+        return None
+    return usable_part(row, [fault for fault in record.faults if fault in FAULTS]) or row
+
+
+@cache
+def _published() -> dict[str, Row]:
+    """Never downloaded from here."""
+    given = os.environ.get(VARIABLE)
+    path = Path(given).expanduser() if given else platformdirs.user_cache_path("canvas-lab") / "pairs_with_tgt.jsonl"
+    try:
+        return {row.id: row for row in read_question_file(path).rows} if given or path.exists() else {}
+    except InputError as error:
+        log.warning("The results are shown without CodeMixQA's questions. %s", error)
+        return {}
 
 
 class _Entry(NamedTuple):
@@ -100,7 +131,7 @@ def _left_out(view: View, run: QuestionRun, found: Sequence[_Entry]) -> str:
         if data.name == "codemixqa" and not view.saved:
             said.append(
                 "They appear here if the server starts with CodeMixQA’s file in its cache, or with the file’s path in "
-                f"<code>{texts.VARIABLE}</code>."
+                f"<code>{VARIABLE}</code>."
             )
     if not data.stores_answers:
         said.append("The model’s answers were scored but not kept. Each shows as a code, which equal answers share.")
@@ -110,7 +141,7 @@ def _left_out(view: View, run: QuestionRun, found: Sequence[_Entry]) -> str:
 def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
     entries, variants = [], [BASE, *offered(runs[0].steered())]
     for record in runs[0].records_of(runs[0].answered):
-        row = texts.row_of(record)
+        row = row_of(record)
         asked = [row.question, row.source_question or "", *row.answers] if row else []
         said = {name: _folded(record.answers[name].text) for name in variants if name in record.answers}
         entries.append(_Entry(record, row, _folded("\n".join([record.id, *asked])), said))
@@ -119,10 +150,7 @@ def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
 
 def _stored_entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
     """A file is passed on, so it holds no text that the run left out."""
-    return [
-        _Entry(record, texts.row_of(record) if record.texts else None)
-        for record in runs[0].records_of(runs[0].answered)
-    ]
+    return [_Entry(record, row_of(record) if record.texts else None) for record in runs[0].records_of(runs[0].answered)]
 
 
 def _folded(words: str) -> str:

@@ -4,21 +4,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 
+from canvas_core.data.rows import KNOWLEDGE, QA, TOPIC
 from canvas_core.figures.dashboards import charts, comparisons, looks, names, paper
-from canvas_core.figures.dashboards.blocks import Beside, Block, Chart, Page, RunSource, Source, missing, section
+from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, RunSource, Source, View, missing, section
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, QuestionRun
 from canvas_core.figures.dashboards.selection import CORRECT, by_column, series_by
 from canvas_core.figures.dashboards.selection import source as source_of
-from canvas_core.figures.dashboards.view import View
 from canvas_core.figures.markup.text import counted, escape, signed
+from canvas_core.reports.papers import ReportedTable, reported
 from canvas_core.reports.spec import Builder
-from canvas_core.study.reported import ReportedTable, reported
-from canvas_core.study.table import Report, Table, TableRow
+from canvas_core.reports.table import Report, Table, TableRow
 from canvas_core.tagging import language_name
 from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report import tasks
-from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS
-from canvas_core.tasks.questions.rows import KNOWLEDGE, QA, TOPIC
+from canvas_core.tasks.questions.report.runs import ALL, CANVAS
 
 _TASKS = {QA: "What was said", KNOWLEDGE: "Knowledge", TOPIC: "Topic"}
 _PAPER_TASKS = {"qa": "CodeMixQA, F1", "dialog-qa": "PingPong questions", "topic": "PingPong topics"}

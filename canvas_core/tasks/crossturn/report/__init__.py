@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from canvas_core.reports.scores import percent
 from canvas_core.reports.spec import build_tables, specs_in
-from canvas_core.study.table import Report
+from canvas_core.reports.table import Report
 from canvas_core.tasks.crossturn.conditions import FAMILIES
 from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.replies import ModelReplies

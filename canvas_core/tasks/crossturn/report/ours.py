@@ -6,8 +6,8 @@ from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import gain, mean_of, percent_of
 from canvas_core.reports.spec import Group, N, Spec, Statistic, interval, parts, value
-from canvas_core.study.statistics import Estimate, mean_interval
-from canvas_core.study.table import keys
+from canvas_core.reports.statistics import Estimate, mean_interval
+from canvas_core.reports.table import keys
 from canvas_core.tasks.crossturn.conditions import FAMILIES
 from canvas_core.tasks.crossturn.report.paper import FIDELITY, SWITCHES, VARIANT, against_plain, directions, rate
 

@@ -20,7 +20,7 @@ from canvas_core.reports.spec import (
     value,
     words,
 )
-from canvas_core.study.statistics import Estimate, chi_square, kruskal_p, mean_kappa, share_interval
+from canvas_core.reports.statistics import Estimate, chi_square, kruskal_p, mean_kappa, share_interval
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, LAST, LENGTHS, Condition
 

@@ -11,8 +11,8 @@ import pandas as pd
 from canvas_core.conversation.turns import PLAIN, STEERED, VARIANTS, outcome
 from canvas_core.errors import InputError
 from canvas_core.reports.frame import Frame, Lines, columns_of, objects
+from canvas_core.reports.table import grouped
 from canvas_core.result import MethodInfo
-from canvas_core.study.report import grouped
 from canvas_core.tasks.crossturn.conditions import LAST, Condition, length_of
 from canvas_core.tasks.crossturn.format import Answer, Run
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, is_repetitive

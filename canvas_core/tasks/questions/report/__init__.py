@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 
 from canvas_core.reports.spec import build_tables, specs_in
-from canvas_core.study.table import Report
+from canvas_core.reports.table import Report
 from canvas_core.tasks.questions.format import Run
 from canvas_core.tasks.questions.report import (
     anchoring,
-    cautions,
+    answers,
     controls,
     costs,
     gains,
     movement,
-    overview,
+    provenance,
     ranking,
     significance,
     tasks,
 )
 from canvas_core.tasks.questions.report.against import check_column, check_variant, chosen_tables
-from canvas_core.tasks.questions.report.labelled_runs import label_runs
+from canvas_core.tasks.questions.report.runs import label_runs
 
 # In the order of a report. Those that --against and --by decide come last, where a terminal leaves them in sight.
-TABLES = specs_in(cautions, overview, anchoring, gains, ranking, controls, tasks, significance, movement, costs)
+TABLES = specs_in(provenance, answers, anchoring, gains, ranking, controls, tasks, significance, movement, costs)
 TABLES |= chosen_tables()
 
 

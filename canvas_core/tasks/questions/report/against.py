@@ -5,26 +5,18 @@ import reprlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from canvas_core.data import question_file
 from canvas_core.errors import InputError
 from canvas_core.files.lines import key_of
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import BROKEN, FIXED, QUESTIONS, average, differences, gain, mean, mean_of, percent
 from canvas_core.reports.spec import Correction, Group, N, Spec, Statistic, Statistics, interval, value
+from canvas_core.reports.statistics import Estimate, change_p, mean_interval, wilcoxon_p
+from canvas_core.reports.table import Column, grouped, keys, number
 from canvas_core.request import composed
-from canvas_core.study.report import grouped
-from canvas_core.study.statistics import Estimate, change_p, mean_interval, wilcoxon_p
-from canvas_core.study.table import Column, keys, number
-from canvas_core.tasks.questions.data import columns
 from canvas_core.tasks.questions.format import BASE, UNSTEERED
 from canvas_core.tasks.questions.report.gains import CORRECT_GAIN, JUDGED_GAIN
-from canvas_core.tasks.questions.report.labelled_runs import (
-    BIAS,
-    CONDITION,
-    CONDITION_AND_ALL,
-    LANGUAGE,
-    RAND,
-    LabelledRun,
-)
+from canvas_core.tasks.questions.report.runs import BIAS, CONDITION, CONDITION_AND_ALL, LANGUAGE, RAND, LabelledRun
 
 BLANK = "(blank)"
 ANSWERS_NOTE = (
@@ -185,7 +177,7 @@ def values_of(column: str | None) -> Group:
             return
         cells = [cell or BLANK for cell in _cells(lines, column)]
         # People type "Books" and "books" for one thing, but two ids are two rows.
-        fold = str if columns.QUESTIONS.field_of(column) else str.casefold
+        fold = str if question_file.QUESTIONS.field_of(column) else str.casefold
         alike = grouped(range(len(cells)), lambda at: fold(cells[at])).values()
         found = {min(cells[at] for at in places): places for places in alike}
         yield from (lines.where(found[name]).noting(value=name) for name in sorted(found, key=_in_order))
@@ -209,7 +201,7 @@ def check_column(column: str, runs: Sequence[LabelledRun]) -> None:
 
 
 def _cells(lines: Lines, column: str) -> list[str | None]:
-    field = columns.QUESTIONS.field_of(column)
+    field = question_file.QUESTIONS.field_of(column)
     if field in _OWN_FIELDS:
         return lines.values(field).tolist()
     if field in _TEXT_FIELDS:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from canvas_core.data.faults import WORD_ORDER_PROBES
 from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.scores import average, gain, mean, mean_of, percent, percent_of
 from canvas_core.reports.spec import Group, N, Spec, count, each, interval, noted, parts, value, variants, words
-from canvas_core.study.statistics import Correlation, cohens_d, contrast, partial_spearman, spearman
-from canvas_core.study.table import keys
-from canvas_core.tasks.questions.data.faults import WORD_ORDER_PROBES
+from canvas_core.reports.statistics import Correlation, cohens_d, contrast, partial_spearman, spearman
+from canvas_core.reports.table import keys
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET
-from canvas_core.tasks.questions.report.cautions import name_of
 from canvas_core.tasks.questions.report.gains import SPLIT_NOTE, f1_of, language_parts
-from canvas_core.tasks.questions.report.labelled_runs import (
+from canvas_core.tasks.questions.report.provenance import name_of
+from canvas_core.tasks.questions.report.runs import (
     BIAS,
     CONDITION,
     FRAMES,

@@ -8,12 +8,13 @@ import numpy as np
 from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.scores import average, differences, gain, level
 from canvas_core.reports.spec import Group, N, Spec, count, each, interval, noted, optional
-from canvas_core.study.statistics import Estimate, contrast, mean_interval
-from canvas_core.study.table import Table, keys, number, table
+from canvas_core.reports.statistics import Estimate, contrast, mean_interval
+from canvas_core.reports.table import Table, keys, number, table
 from canvas_core.tasks.questions.format import SOURCE
 from canvas_core.tasks.questions.report.anchoring import routed, routing_bias
 from canvas_core.tasks.questions.report.gains import GAIN_NOTE, gains
-from canvas_core.tasks.questions.report.labelled_runs import (
+from canvas_core.tasks.questions.report.ranking import ranking, ranking_note
+from canvas_core.tasks.questions.report.runs import (
     ALL,
     BIAS,
     CONDITION,
@@ -25,7 +26,6 @@ from canvas_core.tasks.questions.report.labelled_runs import (
     LabelledRun,
     by_condition,
 )
-from canvas_core.tasks.questions.report.ranking import ranking, ranking_note
 
 _SRC, _TGT = FRAMES
 

@@ -7,11 +7,11 @@ import numpy as np
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import gain, mean_of, percent, percent_of
 from canvas_core.reports.spec import N, Spec, count, interval, parts, value, variants
-from canvas_core.study.statistics import Estimate
+from canvas_core.reports.statistics import Estimate
+from canvas_core.study.settings import SWEEPS
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, SOURCE, TARGET
 from canvas_core.tasks.questions.report.gains import CORRECT_GAIN, F1, F1_GAIN, F1_PARTS, GAIN, GAIN_NOTE, f1_of
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, CONDITION_AND_ALL, STEERED, is_pivot
-from canvas_core.tasks.questions.settings import SWEEPS
+from canvas_core.tasks.questions.report.runs import CANVAS, CONDITION_AND_ALL, STEERED, is_pivot
 
 _SOURCE_HEAVY = 0.8
 

@@ -8,7 +8,7 @@ from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.scores import mean, mean_of, percent
 from canvas_core.reports.spec import Group, N, Spec, Statistic, count, optional, value, words
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED
-from canvas_core.tasks.questions.report.labelled_runs import CANVAS, STEERED, LabelledRun, is_local
+from canvas_core.tasks.questions.report.runs import CANVAS, STEERED, LabelledRun, is_local
 
 _TIME = "alone_ms"
 

@@ -7,11 +7,11 @@ import numpy as np
 from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.scores import BROKEN, FIXED, change, differences, gain, mean, mean_of, percent, percent_of
 from canvas_core.reports.spec import Group, N, Spec, Statistic, interval, optional, value
-from canvas_core.study.statistics import Estimate
-from canvas_core.study.table import keys
+from canvas_core.reports.statistics import Estimate
+from canvas_core.reports.table import keys
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET
-from canvas_core.tasks.questions.report.cautions import why_nothing_was_steered
-from canvas_core.tasks.questions.report.labelled_runs import CONDITION, CONDITION_AND_ALL, LANGUAGE, STEERED
+from canvas_core.tasks.questions.report.provenance import why_nothing_was_steered
+from canvas_core.tasks.questions.report.runs import CONDITION, CONDITION_AND_ALL, LANGUAGE, STEERED
 
 SPLIT_NOTE = (
     '"Other language" is the part of a change from rows whose worse answer is in another language than the source, '

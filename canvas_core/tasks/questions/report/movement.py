@@ -5,13 +5,13 @@ from statistics import median
 
 import numpy as np
 
-from canvas_core.measures.recovery import first_crossing, recovery
+from canvas_core.measures.anchor_bias import first_crossing, recovery
 from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.scores import differences, mean, mean_of, percent
 from canvas_core.reports.spec import Group, N, Spec, Statistic, count, noted, parts, value
-from canvas_core.study.table import keys
+from canvas_core.reports.table import keys
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Point
-from canvas_core.tasks.questions.report.labelled_runs import CONDITION, CONDITION_AND_ALL
+from canvas_core.tasks.questions.report.runs import CONDITION, CONDITION_AND_ALL
 
 _ETAS, _SHIFTS = "placement.eta_by_layer", "placement.source_shift_by_layer"
 # Each variant, with the rows that it steered.

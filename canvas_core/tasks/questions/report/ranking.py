@@ -6,12 +6,12 @@ from canvas_core.engine.presets import CARD_LANGUAGES
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import differences, gain, percent, percent_of
 from canvas_core.reports.spec import Group, N, Spec, count, interval, optional, value, words
-from canvas_core.study.statistics import Estimate, ratio_interval
-from canvas_core.study.table import keys
+from canvas_core.reports.statistics import Estimate, ratio_interval
+from canvas_core.reports.table import keys
 from canvas_core.tasks.questions.format import SOURCE
 from canvas_core.tasks.questions.report.costs import COSTS, lender, timed_beside_base
 from canvas_core.tasks.questions.report.gains import CORRECT_GAIN
-from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LANGUAGE, STEERED, LabelledRun
+from canvas_core.tasks.questions.report.runs import ALL, CANVAS, LANGUAGE, STEERED, LabelledRun
 
 ON_CARD, OFF_CARD, IN_FIT, OUT_OF_FIT = "on-card", "off-card", "in-fit", "out-of-fit"
 NO_SOURCE, NO_LOSS = "no source answers", "no clear loss"

@@ -7,22 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from canvas_core.reports import statistics
 from canvas_core.reports.frame import Frame, Lines
 from canvas_core.reports.scores import BROKEN, FIXED, QUESTIONS, differences, mean
 from canvas_core.reports.spec import Correction, N, Spec, count, interval, parts, value
-from canvas_core.study import statistics
-from canvas_core.study.report import grouped
-from canvas_core.study.table import number
+from canvas_core.reports.table import grouped, number
 from canvas_core.tasks.questions.report.anchoring import beside_source
 from canvas_core.tasks.questions.report.gains import F1_GAIN
-from canvas_core.tasks.questions.report.labelled_runs import (
-    ALL,
-    BIAS,
-    CONDITION_AND_ALL,
-    STEERED,
-    LabelledRun,
-    by_condition,
-)
+from canvas_core.tasks.questions.report.runs import ALL, BIAS, CONDITION_AND_ALL, STEERED, LabelledRun, by_condition
 
 _EVERY_CELL = "every cell"
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from canvas_core.data.rows import LETTERS, TASKS
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import BROKEN, FIXED, change, gain, level, percent
 from canvas_core.reports.spec import Group, N, Spec, Statistic, count, interval, parts, value, variants, words
-from canvas_core.study.statistics import Estimate, score_interval
-from canvas_core.study.table import keys
+from canvas_core.reports.statistics import Estimate, score_interval
+from canvas_core.reports.table import keys
 from canvas_core.tasks.questions.format import BASE
-from canvas_core.tasks.questions.report.labelled_runs import ALL, CANVAS, LANGUAGE_AND_ALL, STEERED, LabelledRun
-from canvas_core.tasks.questions.rows import LETTERS, TASKS
+from canvas_core.tasks.questions.report.runs import ALL, CANVAS, LANGUAGE_AND_ALL, STEERED, LabelledRun
 
 BILINGUAL, TRILINGUAL = "bilingual", "trilingual"
 SHORT_ANSWER, RIGHT = "short answer", "right"

@@ -9,10 +9,9 @@ from canvas_core.errors import InputError
 from canvas_core.reports.frame import Frame, Lines
 from canvas_core.reports.scores import differences, mean
 from canvas_core.reports.spec import Group, N, Spec, build_tables, count, interval, noted, specs_in, words
-from canvas_core.study.report import grouped
-from canvas_core.study.statistics import Estimate, mean_interval
-from canvas_core.study.table import Report, keys
-from canvas_core.study.write_folder import deciding
+from canvas_core.reports.statistics import Estimate, mean_interval
+from canvas_core.reports.table import Report, grouped, keys
+from canvas_core.study.run_folder import deciding
 from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Record, Run
 from canvas_core.tasks.questions.report.against import (
     ANSWERS_NOTE,
@@ -26,8 +25,8 @@ from canvas_core.tasks.questions.report.against import (
     score_statistics,
     values_of,
 )
-from canvas_core.tasks.questions.report.cautions import cautions_on
-from canvas_core.tasks.questions.report.labelled_runs import (
+from canvas_core.tasks.questions.report.provenance import cautions_on
+from canvas_core.tasks.questions.report.runs import (
     BIAS,
     CONDITION,
     CONDITION_AND_ALL,

@@ -1,1 +1,0 @@
-"""Where answers come from: the local engine, or an endpoint."""

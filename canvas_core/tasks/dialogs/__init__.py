@@ -1,1 +1,0 @@
-"""Multiple choice over mixed dialogs."""

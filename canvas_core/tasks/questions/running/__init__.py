@@ -1,1 +1,0 @@
-"""Answering a study's rows, on the engine or an endpoint."""

@@ -1,0 +1,78 @@
+"""An uploaded file as questions, or as pairs that are still to be mixed, within the page's limits."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+
+from canvas_core import InputError
+from canvas_core.data.faults import FAULTS, listed, places_by_fault, usable_part
+from canvas_core.data.loader import is_unmixed, load_questions, load_unmixed
+from canvas_core.data.mixed import pairs_in
+from canvas_core.data.question_file import UNMIXED
+from canvas_core.data.rows import Row
+from canvas_core.data.sets import QuestionSet
+from canvas_core.files import read_lines
+from canvas_core.mixing.settings import FRAMES
+from ui.uploads import MAX_UPLOAD_BYTES, check_cells
+
+MAX_ROWS = 200
+# More than a study's, since "Mix with" may take one language out of many.
+_MOST_ROWS_READ = 5_000
+# A workbook is packed, and a small one can repeat a long text in every cell.
+_MOST_CHARACTERS = MAX_UPLOAD_BYTES
+_ELSEWHERE = "Shorten it, or use “canvas {}” on your own machine."
+
+
+def read_upload(path: Path, source: str, languages: Sequence[str]) -> QuestionSet | list[Row]:
+    """With `languages`, or without mixed questions in the file, it gives the pairs to mix."""
+    check_cells(path)
+    _check_extent(path)
+    return _pairs(path, source, languages) if languages or is_unmixed(path) else _questions(path, source)
+
+
+def _check_extent(path: Path) -> None:
+    """Stops early, where the loaders would go through a million rows. What else is wrong is left for them to say."""
+    rows = characters = 0
+    with suppress(InputError), closing(read_lines(path, UNMIXED)) as lines:
+        for line in islice(lines, _MOST_ROWS_READ + 1):
+            rows += 1
+            characters += sum(len(value) for _, value in line.cells if isinstance(value, str))
+            if characters > _MOST_CHARACTERS:
+                break
+    if rows > _MOST_ROWS_READ:
+        raise _too_many(path, f"more than {_MOST_ROWS_READ:,}")
+    if characters > _MOST_CHARACTERS:
+        raise InputError(
+            f"{path.name} holds more than {_MOST_CHARACTERS:,} characters, which is all that the page takes. "
+            + _ELSEWHERE.format("bench run")
+        )
+
+
+def _too_many(path: Path, rows: str) -> InputError:
+    return InputError(f"{path.name} has {rows} rows; the page takes {MAX_ROWS}. {_ELSEWHERE.format('bench run')}")
+
+
+def _questions(path: Path, source: str) -> QuestionSet:
+    questions = load_questions(path, source)
+    if len(questions.rows) > MAX_ROWS:
+        raise _too_many(path, f"{len(questions.rows):,}")
+    if any(row.dialog for row in questions.rows):
+        raise InputError(f"{path.name} holds dialogs, and the page runs only questions. “canvas bench run” runs both.")
+    if not any(usable_part(row, questions.faults.get(row.id, ())) for row in questions.rows):
+        faults = places_by_fault(questions.faults, {row.id: row.where for row in questions.rows})
+        causes = "; ".join(f"{FAULTS[fault].meaning} in {listed(places)}" for fault, places in faults.items())
+        raise InputError(f"No row of {path.name} can be run: {causes}.")
+    return questions
+
+
+def _pairs(path: Path, source: str, languages: Sequence[str]) -> list[Row]:
+    pairs = pairs_in(load_unmixed(path, source), source, languages, MAX_ROWS)
+    if not languages and not any(row.target_question for row in pairs):
+        raise InputError(f"{path.name} has no mixed questions and no translations. Choose a language under “Mix with”.")
+    if len(pairs) * len(FRAMES) > MAX_ROWS:
+        raise InputError(
+            f"{path.name} would give over {MAX_ROWS} rows, which is all that the page takes: two for each question and "
+            f"language. {_ELSEWHERE.format('mix')}"
+        )
+    return pairs
