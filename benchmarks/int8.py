@@ -1,6 +1,7 @@
 """A comparison with int8 weights against one with 16-bit weights on the CPU, and llama.cpp as the outside peer.
 
-Run `python -m benchmarks.int8` on an idle machine, with llama.cpp's programs on the path (conda-forge has them).
+Run `python -m benchmarks.int8` on an idle machine, with llama.cpp's programs on the path.
+Build them for the CPU: conda-forge's use no AVX instructions, and so are no fair peer.
 It exits with 1 if the target is missed. `benchmarks.presets` has what int8 does to α and to accuracy.
 """
 

@@ -3,7 +3,8 @@
     python benchmarks/tagger.py DATA
 
 DATA holds lid/{es,de,id,hi}-en.jsonl, xquad/xquad.{en,es,de}.json and codemixqa/pairs_with_tgt.jsonl.
-The tagger's constants were set on the "tuning" half of each. The exit code is 1 if a target is missed.
+The tagger's constants were set on the "tuning" half of each. The held-out half was scored a few times during that work,
+but its errors were not read. The exit code is 1 if a target is missed.
 """
 
 import json

@@ -1,5 +1,7 @@
 # The weights that come with the built-in methods. One of them: make -f precomputed/fits.mk learned-MoE
 # Only dev rows are read. A file that exists is kept, and a fit that was stopped goes on.
+# The shipped weights were fitted with DTYPE=float32, but for the 2B's canvas-tuned and about the first 20 of learned's
+# 74 steps on the MoE, which were in bfloat16.
 include precomputed/models.mk
 
 PRESETS := 2B MoE 350m

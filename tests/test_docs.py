@@ -226,3 +226,8 @@ def test_the_figures_on_dialogs_and_retrieval():
     recalls = json.loads((PRECOMPUTED / "tasks/xquad-recall.json").read_bytes())["tables"]["recall"]["rows"]
     (_, _, n, english, *_), spliced = recalls[0], [row[3] for row in recalls if row[1] == "mixed"]
     assert f"{english:.0f}% of {n} English questions, and for {min(spliced):.0f} to {max(spliced):.0f}%" in said()
+
+
+def test_the_files_that_the_architecture_names_exist():
+    for name in re.findall(r"`([\w/]+(?:\.py|/))`", prose(ROOT / "docs" / "architecture.md")):
+        assert name == "report/" or (ROOT / name).exists() or (ROOT / "canvas_core" / name).exists(), name

@@ -103,7 +103,8 @@ def first_crossing(etas: Sequence[float]) -> float | None:
 class Plane:
     """The mean target question is at (−1, 0) and the mean source question at (1, 0).
 
-    Up is the way in which the mean mixed question lies off that line. Both axes have one scale.
+    Up is the way in which the mean mixed question lies off that line. Both axes have one scale. The paper does not
+    say what its second axis is.
     """
 
     origin: _Array  # [d]

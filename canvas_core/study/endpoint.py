@@ -232,6 +232,7 @@ class Endpoint:
         import openai
 
         usual = (
+            # Ollama is reported to ignore max_completion_tokens.
             {"max_completion_tokens": max_tokens} if self.reasoning else {"max_tokens": max_tokens, "temperature": 0}
         )
         request: dict[str, Any] = {

@@ -26,7 +26,10 @@ _DECODES_TO_CHOOSE = 2
 
 
 def seconds_for(args: tuple[Any, ...], layers: int) -> float:
-    """How long work with these arguments may take. A visitor needs that much quota left, whatever it then uses."""
+    """How long work with these arguments may take.
+
+    A visitor needs up to 1.5 times that much quota left, whatever the work then uses. An anonymous one has 120 s a day.
+    """
     choosers = sum(len(given.choosers) for given in args if isinstance(given, MethodList))
     for given in args:
         if isinstance(given, Request | Chat):

@@ -1,4 +1,7 @@
-"""Ours: a small edit, trained so that the model answers a mixed question as it answers the source one."""
+"""Ours: a small edit, trained so that the model answers a mixed question as it answers the source one.
+
+Its defaults are the best of three trials on the MoE preset, trained on half of the dev shapes and judged on the rest.
+"""
 
 from typing import Annotated
 
