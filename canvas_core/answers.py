@@ -71,7 +71,7 @@ def answer(
 def answer_all(
     network: Network, jobs: Sequence[Job], batch_size: int = BATCH_SIZE, *, reuse_prefixes: bool = False
 ) -> list[Answers]:
-    """The last item of `answer`."""
+    """Runs `answer` to its end, and gives every job's answers."""
     return deque(answer(network, jobs, batch_size, reuse_prefixes=reuse_prefixes), maxlen=1)[0]
 
 
@@ -134,7 +134,7 @@ def _plan(method: Method, case: Case) -> Plan:
 
 
 def _alike(questions: Sequence[Question]) -> list[list[Question]]:
-    """Methods often ask the same question, such as a translation. Each group of those is answered once."""
+    """Groups the questions that are the same, so that each is answered once. Methods often ask for one translation."""
     groups: dict[object, list[Question]] = defaultdict(list)
     for question in questions:
         plain = not (question.methods or question.tags or question.anchors or question.banned or question.sampling)
@@ -143,7 +143,7 @@ def _alike(questions: Sequence[Question]) -> list[list[Question]]:
 
 
 def _for_all(questions: Sequence[Question]) -> Question:
-    """A group's question, which goes on for as long as any of its members wants."""
+    """Gives the one question that stands for a group. Its answer goes on for as long as any member wants."""
 
     def enough(so_far: Generation) -> bool:
         return all(each.enough and each.enough(so_far) for each in questions)
@@ -152,7 +152,7 @@ def _for_all(questions: Sequence[Question]) -> Question:
 
 
 def _cut_short(outcome: Outcome, question: Question) -> Outcome:
-    """The outcome that this question would have had by itself."""
+    """Cuts a group's shared answer to where this question would have stopped by itself."""
     base = outcome.variants[BASE]
     for length in range(1, len(base.generation.ids) if question.enough else 0):
         so_far = Generation(base.generation.ids[:length], base.generation.logprobs[:length])

@@ -48,7 +48,7 @@ class Prepared(Job):
     tagging: Tagging
     tags: tuple[Tag, ...]
     control: range
-    methods: Mapping[str, Method]  # those asked for beside CANVAS and Rand
+    methods: Mapping[str, Method]  # the methods that were asked for beside CANVAS and Rand
 
     @property
     def rho(self) -> float | None:
@@ -58,7 +58,7 @@ class Prepared(Job):
 
 
 def stream(network: Network, model: ModelInfo, prepared: Prepared, started: float) -> Generator[Comparison, None, None]:
-    """First a result with everything but the answers, then one for each step. Its time counts from `started`."""
+    """Yields a result with everything but the answers, then one for each step. Its time counts from `started`."""
     with closing(answer(network, [prepared])) as steps:
         (shown,) = next(steps)
         yield (result := report(network, model, prepared, shown.outcome, time.perf_counter() - started))
@@ -82,7 +82,10 @@ def compare_all(
 
 
 def prompt_for(network: Network, request: Request, wording: str, room: int, name: str = "The question") -> Prompt:
-    """One wording of the request's question, with its system prompt and its passage, and `room` for an answer."""
+    """Builds the prompt for one wording of the request's question, with its system prompt and its passage.
+
+    `room` is the number of tokens to leave for an answer.
+    """
     name = f"{name} with its passage" if request.passage else name
     return network.prompt(request.instruction, wording, room, name, around=request.around)
 
@@ -90,8 +93,9 @@ def prompt_for(network: Network, request: Request, wording: str, room: int, name
 def prepare(
     network: Network, request: Request, methods: Mapping[str, Method] | None = None, around: Around | None = None
 ) -> Prepared:
-    """`methods` are from `load_methods`. Among them, "canvas" and "rand" mean those of the request's own settings.
+    """Tags and tokenises a request, and makes a job of it and its methods.
 
+    `methods` are from `load_methods`. Among them, "canvas" and "rand" mean those of the request's own settings.
     `around` is a task's own text before and after the question, in place of the request's passage.
     """
     methods = methods or {}
@@ -222,7 +226,7 @@ class Position(NamedTuple):
 
 
 def position(variant: Variant, base: Profile, anchors: Anchors, mu: Array) -> Position:
-    """Anchor bias (Eq. 2 and 3), and the distance moved from `base`. Results and study rows both come from this."""
+    """Measures a variant's anchor bias (Eq. 2 and 3) and how far it moved from `base`, for results and study rows."""
     to_source, to_target = anchor_bias.similarities(variant.profile, anchors)
     normalised = anchor_bias.normalised(to_source - to_target, mu)
     moved = anchor_bias.movement(base, variant.profile, anchors, variant.edit.layers) if variant.edit else (None, None)

@@ -25,7 +25,10 @@ def out_of_memory(for_what: str, advice: str) -> ModelError:
 
 
 def check_whole_characters(text: str, name: str) -> str:
-    """JSON and browsers can both deliver half of a character, which nothing can encode."""
+    """Gives the text back, unless it has half of a character.
+
+    JSON and browsers can deliver one, and nothing encodes it.
+    """
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -36,7 +39,7 @@ def check_whole_characters(text: str, name: str) -> str:
 
 
 def cause(error: Exception) -> str:
-    """What went wrong in a user's own code."""
+    """Describes an error that a user's own code raised, with its file and line."""
     if isinstance(error, InputError):
         return str(error)
     # The command line shows no traceback, so say where that code was.

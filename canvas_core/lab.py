@@ -43,7 +43,13 @@ class Counterparts(NamedTuple):
 
 
 class Lab:
-    """Safe to share between threads. Make one with `Lab.load` or `Lab.from_model`."""
+    """One loaded model, and the calls that answer, steer and measure questions on it.
+
+    Make one with `Lab.load` or `Lab.from_model`. It is safe to share between threads.
+
+        lab = Lab.load()
+        print(lab.compare("Who wrote 햄릿?").canvas.text)
+    """
 
     def __init__(self, network: Network, info: ModelInfo | None = None) -> None:
         if not isinstance(network, Network) or info is None:
@@ -66,13 +72,22 @@ class Lab:
         template: str | None = None,
         on_progress: OnProgress | None = None,
     ) -> Self:
-        """Loads a Hub id or a folder; with neither, $CANVAS_MODEL or else the first preset that fits and downloads.
+        """Loads a model, and gives a Lab for it.
 
-        `dtype` is float32, bfloat16, float16, or auto for what suits the hardware. `quantize` is nf4, int8, none, or
-        auto, which quantises only a named model that does not fit in 16 bits. Without `optimize`, plain transformers
-        runs the model, with none of the speed-ups. `revision` is a branch, a tag or a commit on the Hub. `adapter` is
-        a peft adapter's Hub id or folder. `template`, such as "Q: {question}\\nA:", replaces the chat template.
-        A `trainable` model is not packed for a CPU, so that gradients can flow to an edit.
+        Args:
+            model: A Hub id or a folder. The default is $CANVAS_MODEL, or else the first preset that fits and downloads.
+            dtype: float32, bfloat16, float16, or auto for what suits the hardware.
+            device: Where the model runs, such as cpu or cuda. The default, auto, chooses.
+            quantize: nf4, int8, none, or auto, which quantises only a named model that does not fit in 16 bits.
+            optimize: If False, plain transformers runs the model, with none of the speed-ups.
+            trainable: If True, the model is not packed for a CPU, so that gradients can flow to an edit.
+            revision: A branch, a tag or a commit on the Hub.
+            adapter: A peft adapter's Hub id or folder.
+            template: A plain template, such as "Q: {question}\\nA:", that replaces the chat template.
+            on_progress: A function that is called with a `Progress` as the model loads.
+
+        Example:
+            lab = Lab.load("Qwen/Qwen3-0.6B", dtype="auto")
         """
         if not isinstance(model, str | os.PathLike | None):
             raise InputError(_TWO_WAYS)
@@ -96,9 +111,13 @@ class Lab:
     def from_model(
         cls, model: Any, tokenizer: Any, *, template: str | None = None, revision: str | None = None
     ) -> Self:
-        """Works on a transformers or peft model that is loaded already, and leaves it as it is.
+        """Gives a Lab for a transformers or peft model that is loaded already, and leaves the model as it is.
 
-        `revision` is only recorded: it says which commit the weights are, since a loaded model does not know.
+        `template` is as for `load`. `revision` is only recorded: it says which commit the weights are, since a loaded
+        model does not know.
+
+            model = AutoModelForCausalLM.from_pretrained("Qwen/Qwen3-0.6B")
+            lab = Lab.from_model(model, AutoTokenizer.from_pretrained("Qwen/Qwen3-0.6B"))
         """
         return cls(*loader.around_model(model, tokenizer, template, revision))
 
@@ -124,10 +143,24 @@ class Lab:
         methods: Methods | None = None,
         **options: Any,
     ) -> Comparison:
-        """The base and the CANVAS answer to one question, and that of each of `methods` (see docs/extending.md).
+        """Answers one question as it is (base), with CANVAS, and with each of `methods`.
 
-        `options` are the other fields of `Request`. What is not given is as in `question` if that is a `Request`, and
-        otherwise at its default: the source is "en", and an answer has up to 64 tokens.
+        A setting that is not given is taken from `question` if that is a `Request`, and otherwise has its default.
+
+        Args:
+            question: The text of the question, or a `Request`.
+            source: The code of the language to answer in and to steer toward. The default is "en".
+            target: The code of the question's other language. By default it is detected.
+            source_question: The same question wholly in the source language.
+            target_question: The same question wholly in the target language. With both, anchor bias is measured against
+                them, and not estimated from the question's own tokens.
+            max_new_tokens: The most tokens that an answer may have. The default is 64.
+            methods: One further method, a list of them, or a dict of them by name (see docs/extending.md).
+            options: The other fields of `Request`.
+
+        Example:
+            result = lab.compare("Who wrote 햄릿?", methods=["translate"])
+            print(result.base.text, result.canvas.text, result.variants["translate"].text)
         """
         results = self.stream(
             question, source, target, source_question, target_question, max_new_tokens, methods=methods, **options
@@ -146,9 +179,13 @@ class Lab:
         methods: Methods | None = None,
         **options: Any,
     ) -> Generator[Comparison, None, None]:
-        """Like `compare`, as it goes: first everything but the answers, then a result for each step.
+        """Takes the arguments of `compare`, and yields a result with everything but the answers, then one for each
+        step.
 
         Bad input raises here, not at the first item. Decoding advances only when the next item is asked for.
+
+            for result in lab.stream("Who wrote 햄릿?"):
+                print(result.canvas.text)
         """
         started = time.perf_counter()
         named = {
@@ -169,7 +206,13 @@ class Lab:
         *,
         methods: Methods | None = None,
     ) -> list[Comparison]:
-        """Several questions in shared batches, each with its own settings. `seconds` is the mean time per question."""
+        """Answers several questions in shared batches of up to `batch_size`, and gives their results in order.
+
+        Each request keeps its own settings, and `methods` is as for `compare`. A result's `seconds` is the mean time
+        per question.
+
+            results = lab.compare_many(["Who wrote 햄릿?", Request(question="Who wrote Гамлет?", rand=True)])
+        """
         if isinstance(requests, str):
             raise InputError("compare_many takes a list of questions. For one question, use compare.")
         if batch_size < 1:
@@ -180,23 +223,39 @@ class Lab:
             return comparison.compare_all(self.network, self.info, prepared, batch_size, started)
 
     def chat(self, messages: Iterable[Message] | Chat, **options: Any) -> Replies:
-        """The next reply three ways: plain, told to follow the user's language, and steered.
+        """Writes the next reply to a conversation three ways: plain, told to follow the user's language, and steered.
 
         Each message is a dict with `role` and `content`. `options` are the other fields of `Chat`.
+
+            replies = lab.chat([
+                {"role": "user", "content": "Who wrote Hamlet?"},
+                {"role": "assistant", "content": "Shakespeare."},
+                {"role": "user", "content": "¿Y cuándo lo escribió?"},
+            ])
         """
         return deque(self.stream_chat(messages, **options), maxlen=1)[0]
 
     def stream_chat(self, messages: Iterable[Message] | Chat, **options: Any) -> Generator[Replies, None, None]:
-        """Like `chat`, as it goes: first the measurements, then a result for each step. Bad input raises here."""
+        """Takes the arguments of `chat`, and yields a result with the measurements, then one for each step.
+
+        Bad input raises here, not at the first item.
+
+            for replies in lab.stream_chat([{"role": "user", "content": "¿Quién escribió Hamlet?"}]):
+                print(replies)
+        """
         return _with_memory_explained(stream_replies(self.network, chat_of(messages, **options)))
 
     @contextmanager
     def steer(
         self, questions: Request | str | Iterable[Request | str], method: MethodLike = "canvas", **options: Any
     ) -> Iterator[BatchEncoding]:
-        """Yields the model's inputs. Inside the block, your own `generate` or forward call on them is steered.
+        """Yields the model's inputs for `questions`. Inside the block, your own `generate` or forward call is steered.
 
-        `options` are as for `compare`. Other inputs raise an InputError, and other threads' calls on this Lab wait.
+        `method` must be one that edits, and `options` are as for `compare`. Other inputs raise an InputError, and other
+        threads' calls on this Lab wait.
+
+            with lab.steer("Who wrote 햄릿?") as inputs:
+                ids = lab.model.generate(**inputs, max_new_tokens=16)
         """
         if sampled := sorted(options.keys() & {"temperature", "top_p"}):
             raise InputError(f"steer does not generate. Give {sampled[0]} to the model's own generate.")
@@ -219,7 +278,14 @@ class Lab:
     @overload
     def activations(self, questions: list[str] | list[Request], **options: Any) -> list[Activations]: ...
     def activations(self, questions: Any, **options: Any) -> Any:
-        """A question's states by layer and token, with its tags; for a list, a list. Nothing is generated."""
+        """Gives a question's hidden states by layer and token, with its tags, or a list of them for a list of
+        questions.
+
+        Nothing is generated. `options` are as for `compare`.
+
+            seen = lab.activations("Who wrote 햄릿?")
+            korean = seen.states[0][seen.tagged("target")]  # [tokens, d], after the first block
+        """
         asked = [self._prepare(request.but(max_new_tokens=1)).question for request in _requests(questions, options)]
         with _memory_explained():
             seen = [each.copied() for each in pipeline.activations(self.network, asked)]
@@ -234,9 +300,18 @@ class Lab:
         on_progress: OnProgress | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Method:
-        """The method with weights for this model, from requests with both counterparts. `save_method` stores it.
+        """Fits a method for this model, and gives the method with its weights. `save_method` stores it.
 
-        With a `checkpoint` file, the same call takes up a fit that was stopped.
+        Args:
+            method: A method that has a fit step, in any form that `load_method` takes.
+            requests: The questions to fit on, each with both counterparts.
+            data_name: A name for those questions, which is recorded with the weights.
+            on_progress: A function that is called with a `Progress` as the fit goes on.
+            checkpoint: A file through which the same call can take up a fit that was stopped.
+
+        Example:
+            fitted = lab.fit("direction", requests)
+            result = lab.compare("Who wrote 햄릿?", methods=[fitted])
         """
         loaded, rows = load_method(method), list(requests)
         fitting.check_fittable(loaded, rows)
@@ -247,22 +322,42 @@ class Lab:
             )
 
     def sweep(self, question: Request | str, alphas: Sequence[float] = ALPHAS, **options: Any) -> Sweep:
-        """The answer, its probability and the anchor bias at each α, from one batch. `options` are as for `compare`."""
+        """Gives the answer, its probability and the anchor bias at each steering strength in `alphas`.
+
+        All of them come from one batch. `options` are as for `compare`.
+
+            lab.sweep("Who wrote 햄릿?", alphas=[0, 0.5, 1]).plot()
+        """
         with _memory_explained():
             return sweep(self.network, self._prepare(_request(question, options)), alphas)
 
     def lens(self, question: Request | str, **options: Any) -> Lens:
-        """What each position decodes to at each layer, and each answer token's probability, for base and CANVAS."""
+        """Shows what each position decodes to at each layer, and each answer token's probability, for base and CANVAS.
+
+        `options` are as for `compare`.
+
+            lab.lens("Who wrote 햄릿?").plot()
+        """
         with _memory_explained():
             return lens(self.network, self._prepare(_request(question, options)))
 
     def forms(self, question: Request | str, **options: Any) -> Forms:
-        """The question beside its counterparts and its `other_frame`: their answers, and its path between them."""
+        """Answers the question, its counterparts and its `other_frame`, and shows where it lies among them by layer.
+
+        `options` are as for `compare`.
+
+            lab.forms("Who wrote 햄릿?", source_question="Who wrote Hamlet?", target_question="누가 햄릿을 썼나요?")
+        """
         with _memory_explained():
             return forms(self.network, _request(question, options).composed())
 
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
-        """The model's own translations of the question into both pure languages. Check them before use."""
+        """Has the model translate the question wholly into `source` and wholly into `target`. Check both before use.
+
+        The target language is detected when it is not given.
+
+            source_question, target_question = lab.draft_counterparts("Who wrote 햄릿?")
+        """
         request = Request(question=question, source=source, target=target).composed()
         tagging = tag(request.question, request.source, request.target)
         target = request.target or tagging.target
@@ -271,7 +366,7 @@ class Lab:
                 f"No language beside {language_name(request.source)} was recognised. Choose the target language first."
             )
         translations = [
-            # Run to its end, since a poor draft can still be edited.
+            # The translation runs to its end, since a poor draft can still be edited.
             replace(restating_question(self.network, tagging), enough=None),
             translation_question(self.network, request.question, str(target)),
         ]

@@ -1,4 +1,7 @@
-"""How results show themselves. The package says what draws them, so that no result depends on the figures."""
+"""How results show themselves in a notebook or a terminal.
+
+The package's `__init__` names the functions that draw them, so that no result has to import the figures.
+"""
 
 from pkgutil import resolve_name
 from typing import Any

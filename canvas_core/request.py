@@ -46,12 +46,12 @@ def check_text(text: str, name: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 
 def composed(text: str) -> str:
-    """NFC: one spelling for texts that look the same, whichever system they were typed on."""
+    """Gives the text in Unicode's NFC, so that texts which look the same are spelled the same."""
     return unicodedata.normalize("NFC", text)
 
 
 def shortened(name: str) -> str:
-    """A name that a caller sent, fit to be repeated in an error."""
+    """Shortens a name that a caller sent, so that an error can repeat it."""
     return name[:_LONGEST_NAME].encode(errors="replace").decode() + "…" * (len(name) > _LONGEST_NAME)
 
 
@@ -70,7 +70,7 @@ class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def __init__(self, /, **values: Any) -> None:
-        # Only the first complaint is told, and pydantic would write one for each name that it does not know.
+        # Only the first complaint is shown, so drop most unknown names: pydantic would write a complaint for each.
         known = type(self).model_fields
         if len(values) > len(known) + 1:
             values = dict(islice(values.items(), len(known) + 1)) | {key: values[key] for key in known if key in values}
@@ -85,7 +85,13 @@ class Checked(BaseModel):
 
 
 class Steering(Checked):
-    """How strongly and where CANVAS steers. The defaults are the paper's."""
+    """How strongly and where CANVAS steers. The defaults are the paper's.
+
+    The strength α is `alpha_base` − `slope`·γ, kept from `alpha_min` to `alpha_max`, unless `alpha` fixes it. The top
+    `span` percent of the layers are steered, unless `first_layer` and `last_layer` say which.
+
+        lab.compare("Who wrote 햄릿?", steering=Steering(alpha=0.5, span=50))
+    """
 
     alpha: _Share | None = None  # a fixed strength, in place of the schedule
     alpha_base: _Share = 0.45
@@ -112,7 +118,7 @@ class Steering(Checked):
         return min(self.alpha_max, max(self.alpha_min, self.alpha_base - self.slope * gamma))
 
     def layers(self, depth: int) -> range:
-        """The control layers of a model with `depth` layers."""
+        """Gives the layers that are steered (the control layers) in a model with `depth` layers."""
         # Integers, because 0.7 * 90 is 62.99... in floating point.
         first = (100 - self.span) * depth // 100 if self.first_layer is None else self.first_layer
         last = depth - 1 if self.last_layer is None else self.last_layer
@@ -124,7 +130,15 @@ class Steering(Checked):
 
 
 class Request(Checked):
-    """One question with everything that decides its result."""
+    """One question, with everything that decides its result. A bad value raises an InputError.
+
+    Only `question` is needed. `Lab.compare` explains the languages and the counterparts. `rand` adds the random
+    control, `recommend` adds the recommended answer, and `gold` is a right answer to score against. `tagger` and
+    `overrides` are as for `tag`.
+
+        request = Request(question="Who wrote 햄릿?", gold="Shakespeare", max_new_tokens=16)
+        lab.compare(request.but(rand=True))
+    """
 
     longer_texts: ClassVar[dict[str, int]] = {"passage": MAX_PASSAGE_CHARS}
 
@@ -163,7 +177,7 @@ class Request(Checked):
     @field_validator("overrides", mode="before")
     @classmethod
     def _few_overrides(cls, overrides: Any) -> Any:
-        """Before the items, since pydantic counts only those that are valid."""
+        """Counts the overrides before they are checked, since pydantic counts only those that are valid."""
         if isinstance(overrides, Sized) and len(overrides) > MAX_TEXT_CHARS:
             raise InputError(f"There are {len(overrides):,} overrides; the limit is {MAX_TEXT_CHARS:,}. Remove some.")
         return overrides
@@ -199,5 +213,7 @@ class Request(Checked):
 
     @property
     def around(self) -> tuple[str, str]:
-        """What the user's message holds before and after the question, in whichever wording that is asked."""
+        """The text that the user's message has before and after the question, or before and after another wording of
+        it.
+        """
         return f"Passage: {self.passage.strip()}\n\nQuestion: " if self.passage else "", ""

@@ -1,4 +1,4 @@
-"""What a comparison gives: frozen, plain and ready for JSON."""
+"""`Comparison`, the result of one question, and its parts. All are frozen, plain and ready for JSON."""
 
 from typing import Any, Literal, NamedTuple, Self
 
@@ -19,7 +19,7 @@ PerLayer = tuple[float, ...]
 
 
 def variant_label(name: str) -> str:
-    """What people are shown. A method of the user's goes by its own name."""
+    """Gives the name that a variant is shown under. A method of the user's keeps its own name."""
     return VARIANT_NAMES.get(name, name)
 
 
@@ -41,11 +41,11 @@ class ModelInfo(Frozen):
     passed_over: tuple[str, ...] = ()  # why each earlier preset was not used
     device_count: int = 1  # the GPUs that its layers are spread over
     quantize: str | None = None  # "nf4" or "int8" if the weights are quantised; `dtype` is then the hidden states'
-    quantize_reason: str | None = None  # if nobody asked for it
+    quantize_reason: str | None = None  # why it was quantised, if nobody asked for that
     unused_gpu: str | None = None  # why a GPU that is there could not be used
     template_date: str | None = None  # what a chat template that asks for today's date is told
     adapter: AdapterInfo | None = None
-    template: str | None = None  # a plain one, in place of the tokenizer's chat template
+    template: str | None = None  # a plain template, in place of the tokenizer's chat template
 
     def summary(self) -> str:
         precision = f"{self.quantize} weights, {self.dtype}" if self.quantize else self.dtype
@@ -58,7 +58,7 @@ class ModelInfo(Frozen):
 
 
 class FitInfo(Frozen):
-    """What a method's weights were fitted for, and on."""
+    """The model that a method's weights were fitted for, and the data that they were fitted on."""
 
     model: str
     revision: str | None
@@ -67,7 +67,7 @@ class FitInfo(Frozen):
     rows: int
     adapter: AdapterInfo | None = None
     template: str | None = None
-    languages: tuple[str, ...] = ()  # the target languages of those rows; empty in files from before they were stored
+    languages: tuple[str, ...] = ()  # the target languages of those rows; empty if the file does not store them
 
 
 class MethodInfo(Frozen):
@@ -143,7 +143,7 @@ class Recommended(Answer):
 
 
 class Curves(Frozen):
-    """One variant's place between the anchors."""
+    """How close one variant of the question is to the source and the target anchor, layer by layer."""
 
     to_source: PerLayer
     to_target: PerLayer
@@ -175,6 +175,15 @@ class Routing(Frozen):
 
 
 class Comparison(Plotted, Frozen):
+    """What `Lab.compare` gives for one question: its tagged tokens, each variant's answer, and the measures.
+
+    `variants` has every answer by name. A notebook shows a result as the page does, and `plot` draws its charts.
+
+        result = lab.compare("Who wrote 햄릿?")
+        print(result.base.text, result.canvas.text, result.alpha)
+        again = Comparison.from_dict(result.to_dict())
+    """
+
     format_version: int = FORMAT_VERSION
     model: ModelInfo
     request: Request
@@ -192,7 +201,7 @@ class Comparison(Plotted, Frozen):
     base: Answer
     canvas: Answer
     rand: Answer | None
-    variants: dict[str, Recommended | Answer]  # the three above, then the answer of each of `methods`
+    variants: dict[str, Recommended | Answer]  # base, canvas and rand, then the answer of each of `methods`
     methods: dict[str, MethodInfo] = {}  # those that were asked for by name
     edits: dict[str, EditInfo] = {}  # for each variant that was steered
     recommended: Recommended | None = None  # if asked for, in the last result of a stream

@@ -19,13 +19,21 @@ _MOST_STACKED = 2**22
 @dataclass(frozen=True, eq=False)
 class Activations:
     # L + 1 tensors [tokens, d]: the output of each of the L blocks, then the last one again after the final norm.
+    """A question's hidden states by layer and token, with each token's tag.
+
+    A method that edits is given one, and `Lab.activations` returns one.
+
+        seen = lab.activations("Who wrote 햄릿?")
+        canvas = seen.mean(seen.tagged("source"))  # [L + 1, d]
+    """
+
     states: Sequence[Tensor] = field(repr=False)
     tags: tuple[Tag, ...]  # one for each token
     source: str = "und"  # ISO 639 codes
     target: str | None = None
     text: str = ""
     offsets: tuple[tuple[int, int], ...] = field(default=(), repr=False)  # each token's characters in `text`
-    # Like `states`, for the tokens between the question and the answer.
+    # The states of the tokens between the question and the answer, laid out like `states`.
     after: Sequence[Tensor] = field(default=(), repr=False)
 
     @property
@@ -67,7 +75,7 @@ class Activations:
         return dict(zip(groups, self._means(torch.stack(list(groups.values()))), strict=True))
 
     def stacks(self) -> Iterator[Tensor]:
-        """`states` in float32, as [some, tokens, d]: few calls for a short question, little memory for a long one."""
+        """Yields `states` in float32 stacks of [some, tokens, d], sized to save both calls and memory."""
         size = max(1, _MOST_STACKED // max(1, self.states[0].numel()))
         for start in range(0, len(self.states), size):
             yield torch.stack(list(self.states[start : start + size])).float()
@@ -99,12 +107,12 @@ class _Copies(Sequence[Tensor]):
 
 
 def block_outputs(per_state: Tensor) -> Tensor:
-    """[L + 1, ...] to [L, ...] in the space where edits act: each block's own output."""
+    """Picks the L states that edits act on from [L + 1, ...]: each block's own output."""
     return per_state[:-1]
 
 
 def hidden_states(per_state: Tensor) -> Tensor:
-    """[L + 1, ...] to [L, ...] in the space where γ and anchor bias are measured: the last is after the final norm."""
+    """Picks the L states that γ and anchor bias are measured on from [L + 1, ...]: the last is after the final norm."""
     return torch.cat([per_state[:-2], per_state[-1:]])
 
 

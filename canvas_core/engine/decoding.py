@@ -22,7 +22,7 @@ from canvas_core.engine.prefill import Prefill
 from canvas_core.errors import ModelError
 from canvas_core.result import Finish
 
-# Colder is greedy in effect, and would overflow.
+# A lower temperature is greedy in effect, and would overflow.
 _COLDEST = 1e-6
 # Dropping finished rows copies the cache, so wait until it pays.
 _DROP_WHEN_FINISHED = 0.25
@@ -35,7 +35,7 @@ class Sampling(NamedTuple):
 
 
 def sampling_for(text: str, temperature: float, top_p: float, seed: int) -> Sampling | None:
-    """Gives None for greedy decoding.
+    """Gives the settings for sampling, or None for greedy decoding.
 
     The text is part of the seed, or every question of a study would favour the same tokens.
     """
@@ -66,8 +66,9 @@ def next_tokens(
 
 
 def _gumbel(sampling: Sampling, step: int, vocabulary: int) -> Tensor:
-    """The largest of scores plus this noise is an exact sample, and close distributions mostly get the same one.
+    """Gives Gumbel noise for one step. The token with the largest score plus noise is an exact sample.
 
+    Close distributions mostly get the same token.
     It depends on neither the row, the batch nor the device.
     """
     waits = np.random.default_rng([*sampling.seed, step]).standard_exponential(vocabulary, dtype=np.float32)
@@ -98,7 +99,7 @@ class Batch:
 
     @torch.inference_mode()
     def edited_step(self, tokens: list[int], changes: Sequence[PlacedChange]) -> Tensor:
-        """Like `step`, but never a captured one, which would run no Python."""
+        """Like `step`, with `changes` applied. It never uses a CUDA graph, which would run no Python."""
         self._leave_graph()
         edited = {layer: self._network.layers[layer] for each in changes for layer in each.layers}
         return self._forward(tokens, [editing(edited, partial(apply_changes, changes))])
@@ -160,7 +161,7 @@ class Generation:
         return network.chat.text(self.ids[:-1] if stopped else self.ids)
 
 
-# From an answer so far, the tokens that may not come next, if there are any.
+# A function that takes an answer so far, and gives the tokens that may not come next, or None.
 Ban = Callable[[Generation], Tensor | None]
 
 
@@ -184,7 +185,7 @@ class DecodeRow:
 
 
 class Decoder:
-    """Iterating gives every row's generation after each step. Nothing runs between steps, so one may just stop."""
+    """Decodes a prefilled batch. Iterating gives every row's generation after each step, and may stop at any time."""
 
     def __init__(self, network: Network, prefill: Prefill, rows: Sequence[DecodeRow]) -> None:
         self.rows = list(rows)  # those still in the batch

@@ -14,14 +14,22 @@ from canvas_core.engine.activations import Activations
 from canvas_core.engine.hardware import is_out_of_memory
 from canvas_core.errors import InputError, MethodError, ModelError, cause
 
-# From a layer's number and its output at some tokens, float32 [tokens, d], to what takes that output's place.
+# A function that takes a layer's number and its output at some tokens, float32 [tokens, d], and gives the new output.
 Change = Callable[[int, Tensor], Tensor]
 _FUNCTIONS = ("apply", "before", "after", "generated")
 
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """What a method does to the output of each of `layers`. Each part of the text has its own function, or none."""
+    """What a method does to the output of each of `layers`. Each part of the text has its own function, or none.
+
+    `apply` acts on the question's `tokens`. It takes a layer's number and those tokens' states, and gives new states.
+
+        def damp(question):
+            return Edit(question.tagged("target"), range(4, 8), apply=lambda layer, hidden: 0.9 * hidden)
+
+        lab.compare("Who wrote 햄릿?", methods=[damp])
+    """
 
     tokens: Tensor | None = None  # bool [tokens]: where in the question `apply`, or `keep` and `add`, act. Default: all
     layers: Sequence[int] = ()
@@ -33,17 +41,17 @@ class Edit:
     # h ← keep·h + add is a faster `apply`: one operation serves a whole batch.
     keep: float = 1.0
     add: Tensor | None = None  # [len(layers), d]
-    # Only reported: the strength, and the alignment that it was chosen from.
+    # These two are only reported: the strength, and the alignment that it was chosen from.
     alpha: float | None = None
     gamma: float | None = None
 
 
-# A way to steer: from the clean pass over a question to its edit, or None to leave it alone.
+# A method that edits takes the states of a question's clean pass, and gives its edit, or None to leave it alone.
 EditMethod = Callable[[Activations], Edit | None]
 
 
 def reads_states(method: object) -> bool:
-    """A method whose attribute `reads_states` is False needs only the tags, so it can act in the first pass."""
+    """Whether a method needs the states of a clean pass. One that needs only the tags can act in the first pass."""
     return bool(getattr(method, "reads_states", True))
 
 
@@ -55,7 +63,7 @@ class PlacedChange(NamedTuple):
 
 
 def apply_changes(changes: Sequence[PlacedChange], layer: int, hidden: Tensor) -> Tensor:
-    """`hidden` is [rows, width, d], and is left as it is."""
+    """Applies the changes that act at this layer to a copy of `hidden` [rows, width, d]."""
     here = [each for each in changes if layer in each.layers]
     hidden = hidden.clone() if here else hidden
     for change, _, row, columns in here:
@@ -99,7 +107,7 @@ class BatchEdit:
             self._linear = (where, keep, add)
 
     def __call__(self, layer: int, hidden: Tensor) -> Tensor:
-        """`hidden` is [rows, width, d]."""
+        """Gives `hidden` [rows, width, d] with each row's edit for this layer applied."""
         if self._linear:
             (where, keep, add), index, device = self._linear, layer - self.layers.start, hidden.device
             edited = torch.addcmul(add[index].to(device), keep[index].to(device), hidden.float())
@@ -117,7 +125,7 @@ def _placed(edit: Edit, row: int, span: slice, padding: int, end: int) -> list[P
 
 
 def _index(places: list[int]) -> slice | list[int]:
-    """A slice where one will do, since a list has to be sent to a GPU."""
+    """Gives the places as a slice if they are consecutive, since a list has to be sent to a GPU."""
     return slice(places[0], places[-1] + 1) if places == list(range(places[0], places[-1] + 1)) else places
 
 

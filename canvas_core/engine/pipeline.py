@@ -208,7 +208,10 @@ def run_reusing_prefixes(
 
 
 def _decode_all(network: Network, waiting: list[Decoder]) -> None:
-    """Empties `waiting`: as one decode, if this model's caches can be joined."""
+    """Decodes all in `waiting` to the end and empties it.
+
+    They run as one decode if the model's caches can be joined.
+    """
     for decoder in waiting:
         decoder.advance()
     waiting[:] = [decoder for decoder in waiting if decoder.running]
@@ -222,7 +225,7 @@ def _decode_all(network: Network, waiting: list[Decoder]) -> None:
 
 @torch.inference_mode()
 def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATCH_SIZE) -> list[Profile]:
-    """The profiles of prompts that need no answer. A repeated prompt is read once."""
+    """Reads prompts that need no answer, and gives their profiles. A repeated prompt is read once."""
     distinct = list(dict.fromkeys(prompts))
     found: dict[Prompt, Profile] = {}
     for batch in batches(network, distinct, batch_size):
@@ -244,7 +247,7 @@ def activations(network: Network, questions: Sequence[Question]) -> list[Activat
 
 
 def unread(network: Network, question: Question) -> Activations:
-    """What is known of a question before any pass: its states have no rows."""
+    """Gives a question's `Activations` before any pass: it has its tags, but its states have no rows."""
     return _seen(question, [torch.empty(0, network.width, device=network.device)] * (network.depth + 1))
 
 
@@ -315,7 +318,7 @@ def _decode_row(question: Question, edit: Edit | None) -> DecodeRow:
 def _start(
     network: Network, questions: Sequence[Question], clean: Prefill | None = None
 ) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
-    """The outcomes so far, with every measurement; each variant's row; and the rows' decode."""
+    """Prefills a batch, and gives its measured outcomes without answers, each variant's row, and the decoder."""
     clean, seen, last, rows, decoder = prefill_variants(network, questions, clean)
     outcomes = []
     for index, question in enumerate(questions):
@@ -367,8 +370,9 @@ def _variant(
 def batches(
     network: Network, prompts: Sequence[Prompt], batch_size: int, costs: Sequence[int] | None = None
 ) -> list[list[int]]:
-    """Places in `prompts`. A batch has similar lengths and one opening, so that its cached prefix is all of that.
+    """Sorts prompts into batches, and gives each batch as places in `prompts`.
 
+    A batch has similar lengths and one opening, so that all of the opening can be its cached prefix.
     `costs` are the tokens that each will hold in memory, if those are more than its own.
     """
     lengths = [len(prompt.ids) for prompt in prompts]

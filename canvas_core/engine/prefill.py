@@ -54,7 +54,7 @@ class Prefill:
         return {key: output[row, self.layout.spans[row]] for key, output in self.outputs.items()}
 
     def states_after(self, row: int) -> list[Tensor]:
-        """The same for the tokens that follow the question."""
+        """Like `states`, for the tokens that follow the question."""
         return [output[row, self.layout.spans[row].stop :] for output in self.outputs.values()]
 
     def expert_shares(self, row: int) -> Tensor | None:
@@ -69,7 +69,7 @@ class Prefill:
 
 
 def states_only_pass(network: Network, prompts: Sequence[Prompt]) -> Prefill:
-    """Hidden states only: no logits, and nothing after the question."""
+    """Runs a pass that gives only hidden states: it computes no logits, and reads nothing after the question."""
     prefix = shared_prefix(network, prompts)
     bodies = [prompt.ids[len(prefix) : prompt.span.stop] for prompt in prompts]
     width = max(map(len, bodies))
@@ -90,7 +90,10 @@ def clean_prefill(
     keep_states: bool = True,
     edits: Sequence[Edit | None] = (),
 ) -> Prefill:
-    """Whole prompts, lined up at their ends so that decoding can follow. `edits` are those that need no clean pass."""
+    """Runs the clean pass over whole prompts, lined up at their ends so that decoding can follow.
+
+    `edits` are applied in this pass. They are those of methods that need no clean states.
+    """
     lengths = [len(prompt.ids) for prompt in prompts]
     padded = min(lengths) < max(lengths)
     # Padding goes between the prefix and the question. Where that would change the result, it goes first instead.
@@ -119,7 +122,7 @@ def clean_pass(
     keep_states: bool = True,
     edits: Sequence[Edit | None] = (),
 ) -> Prefill:
-    """`cache` has read the layout's prefix, in every row."""
+    """Runs one pass over a layout, and keeps its states if asked. `cache` must have read the prefix in every row."""
     outputs: dict[int, Tensor] = {}
     experts: dict[int, tuple[Tensor, int]] = {}
     hooks: list[AbstractContextManager[Any]] = []
@@ -149,7 +152,7 @@ def shared_prefix(network: Network, prompts: Sequence[Prompt]) -> tuple[int, ...
 
 
 def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
-    """Row `rows[i]` of the clean pass, under `edits[i]`. Takes over the clean pass's cache.
+    """Runs the steered pass: row `rows[i]` of the clean pass under `edits[i]`. It takes over the clean pass's cache.
 
     In half precision, rounding depends on the shape of a pass. So if one pass serves all edits, a row without an edit
     is run again beside them, unless they can be run in the shape that the clean pass had.
@@ -174,7 +177,7 @@ def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Se
 
 
 def _reused(network: Network, first_edited: int) -> int:
-    """An edit to a block's output changes nothing up to and including that block, so those need not run again."""
+    """Counts the blocks that need not run again. An edit to a block's output changes nothing up to and including it."""
     return first_edited + 1 if network.shortcuts else 0
 
 
@@ -194,7 +197,7 @@ def _upper_pass(network: Network, clean: Prefill, rows: list[int], edits: Sequen
 
 
 def _groups(network: Network, clean: Prefill, rows: list[int], edits: Mapping[int, Edit]) -> list[list[int]]:
-    """The edits that share a pass. One that starts in a low layer would make all the others start there too."""
+    """Groups the edits that can share a pass. One that starts in a low layer would make the others start there too."""
     one_for_each_row = network.device.type == "cpu" and clean.layout.ids.numel() >= _TOKENS_FOR_OWN_PASS
     groups: dict[tuple[int, int], list[int]] = defaultdict(list)
     met: Counter[tuple[int, int]] = Counter()
@@ -208,7 +211,7 @@ def _groups(network: Network, clean: Prefill, rows: list[int], edits: Mapping[in
 def _beside_clean(
     network: Network, clean: Prefill, rows: list[int], steered: Sequence[tuple[list[int], Prefill]]
 ) -> Prefill:
-    """Each steered pass comes with its places in `rows`. The other places are taken from the clean pass."""
+    """Joins steered passes into one result. Each comes with its places in `rows`, and the clean pass fills the rest."""
     order = list(rows)
     for row, place in enumerate((place for places, _ in steered for place in places), len(clean.layout.ids)):
         order[place] = row

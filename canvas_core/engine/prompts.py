@@ -19,7 +19,7 @@ from canvas_core.errors import InputError, ModelError
 from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.request import MAX_PASSAGE_CHARS, check_text
 
-# For a template that asks for today's date, which would make the same run differ from day to day.
+# A template that asks for today's date is told this one, so that a run does not differ from day to day.
 TEMPLATE_DATE = datetime(2026, 1, 1)
 # transformers passes a template only plain data, so its clock is replaced in the template's own language.
 _FIXED_CLOCK = (
@@ -49,7 +49,9 @@ def check_template(template: str | None) -> None:
 
 
 def plain_layout(template: str, turns: Turns, *, with_system: bool) -> str:
-    """The paragraph with {question} stands once for each question, and whatever precedes that paragraph only once."""
+    """Lays out turns by a plain template: its paragraph with {question} for each question, and what
+    precedes it once.
+    """
     head, _, tail = (template if "{system}" in template else "{system}\n\n" + template).partition("{question}")
     opening, _, rest = head.partition("{system}")
     # The line of {system} is never repeated.
@@ -85,7 +87,7 @@ def chat_layout(tokenizer: Any, turns: Turns, *, with_system: bool, today: bool 
 
 
 def _with_reasoning_closed(layout: str) -> str:
-    """Some templates open the reasoning whatever they are told, and the answer would then be its first words."""
+    """Closes any reasoning that the template has opened. Some always do, and the answer would be its first words."""
     ending = layout.rpartition("\ue000")[2]
     if without_reasoning(ending + QUESTION).endswith(QUESTION):
         return layout
@@ -234,11 +236,11 @@ class ChatFormat:
         return self.text(ids) if self.template else self._encoder.decode(list(ids), skip_special_tokens=True)
 
     def ends_answer(self, ids: Sequence[int]) -> bool:
-        """A base model has no token to end its turn and would go on to the next question, so its answer is one line."""
+        """Whether an answer under a plain template has ended its line. A base model has no token to end its turn."""
         return bool(self.template) and "\n" in self._encoder.decode(list(ids), skip_special_tokens=True).lstrip()
 
     def spelling(self, ids: Iterable[int]) -> str:
-        """Ids exactly as they are written, with U+FFFD for part of a character."""
+        """Decodes ids exactly as they are written, with U+FFFD for part of a character."""
         return self._encoder.decode(list(ids), skip_special_tokens=False)
 
     def _render(self, question: str, examples: Examples = ()) -> str:
@@ -261,7 +263,7 @@ class ChatFormat:
         return tokens[: typed.start] + literal + tokens[typed.stop :]
 
     def _is_control(self, token: _Token, text: str) -> bool:
-        """The unknown token counts only where it was typed, not where it stands for a character."""
+        """Whether a token is a control token. The unknown token is one only where it was typed as such."""
         if token.id == self.tokenizer.unk_token_id:
             return self.tokenizer.unk_token in text[token.start : token.end]
         return token.id in self.control_ids

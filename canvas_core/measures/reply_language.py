@@ -25,7 +25,7 @@ TITLE = regex.compile(
 )
 QUOTATION = regex.compile(r'"[^"\n]++"|“[^“”\n]++”|„[^“”\n]++[“”]|«[^«»\n]++»')
 _QUOTED_LINE = regex.compile(r"^ {0,3}>.*", regex.MULTILINE)
-# Code that came without a fence, by how its lines open or end.
+# This finds code that came without a fence, by how its lines open or end.
 _CODE_LINE = regex.compile(
     r"^[ \t]*+(?:"
     r"(?:def|class) \w++(?:\(.*)?:|(?:from [\w.]++ )?import [\w.]++(?:(?:, | as )\w++)*+;?|#include.*"
@@ -35,11 +35,11 @@ _CODE_LINE = regex.compile(
 )
 _PHRASE = regex.compile(r"[\p{L}\p{M}][,!]? \p{L}|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]{2}")
 _OPENS_JSON = regex.compile(r'\s*+(?:```(?i:json)?)?[\s\[]*+\{\s*+"')
-# With the colon that makes it a key. The last may be cut off.
+# A JSON string, with the colon after it if it is a key. The last string may be cut off.
 _JSON_STRING = regex.compile(r'"((?:[^"\\\n]|\\.)*+)(?:"(\s*+:)?)?')
 _JSON_ESCAPE = regex.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 
-# The words that an opening and a closing each need, to speak for a draft in another language between them.
+# A reply's first and last line each need this many words to decide its language, against a draft between them.
 FRAME_WORDS = 6
 # The words that must stand outside long quotations before those are left out like titles.
 _OWN_WORDS = 25
@@ -57,7 +57,7 @@ _READ_CHARS = 500
 
 
 def prose_of(text: str) -> str:
-    """Without reasoning, fenced code and links."""
+    """Gives the text without its reasoning, fenced code and links."""
 
     def kept(block: regex.Match[str]) -> str:
         return f"\n{block['body']}\n" if block["kind"].lower() in _PROSE_KINDS else "\n"
@@ -67,8 +67,10 @@ def prose_of(text: str) -> str:
 
 
 def own_words(text: str) -> str:
-    """The prose without lines of code and without what it quotes. A text that is nothing but JSON has its strings read,
-    and one that is hardly more than a quotation is read whole."""
+    """Gives the prose without lines of code and without what it quotes.
+
+    For a text that is nothing but JSON, it gives the strings. One that is hardly more than a quotation is kept whole.
+    """
     prose = _CODE_LINE.sub("", prose_of(text).replace("\xa0", " "))
     unquoted = TITLE.sub(" ", QUOTATION.sub(" ", _QUOTED_LINE.sub("", prose)))
     if _PHRASE.search(unquoted):
@@ -84,9 +86,11 @@ def _unescaped(found: regex.Match[str]) -> str:
 
 
 def reply_language(text: str, candidates: Iterable[str] | None = None) -> str | None:
-    """The candidate that most of `text` is in, or None if it has no words or is in some other language.
+    """Gives the code of the candidate that most of `text` is in, or None if it has no words or is in another language.
 
-    Reasoning, code, maths, URLs and quoted titles are left out. Without candidates, every known language is one.
+    Reasoning, code, maths, URLs and quoted titles are left out. Without `candidates`, every known language is one.
+
+        reply_language("Das Stück wurde von Shakespeare geschrieben.", ["en", "de"])  # "de"
     """
     if not isinstance(text, str):
         raise InputError(f"The reply must be text, not {type(text).__name__}.")
@@ -105,7 +109,7 @@ def reply_language(text: str, candidates: Iterable[str] | None = None) -> str | 
 
 
 def _own_votes(prose: str, codes: Sequence[str]) -> Counter[str]:
-    """Without what is quoted, unless the reply is little else."""
+    """Counts the words of each language, leaving out what is quoted unless the reply is little else."""
     untitled = TITLE.sub(" ", prose)
     unquoted = TITLE.sub(" ", QUOTATION.sub(" ", prose))
     if unquoted != untitled and (votes := word_counts(unquoted, codes)).total() >= _OWN_WORDS:
@@ -114,7 +118,10 @@ def _own_votes(prose: str, codes: Sequence[str]) -> Counter[str]:
 
 
 def _frame(prose: str, codes: Sequence[str]) -> str | None:
-    """The lines that introduce a draft and sign off are the reply's own voice, whatever language the draft is in."""
+    """Gives the language of the lines that introduce a draft and sign off, if the reply has such lines.
+
+    They are the reply's own voice, whatever language the draft is in.
+    """
     lines = prose.strip().splitlines()
     if len(lines) < 3 or not lines[0].rstrip("* ").endswith((":", "：")):
         return None
@@ -129,7 +136,7 @@ def _leader(votes: Counter[str]) -> str:
 
 @lru_cache(maxsize=50_000)
 def answer_language(answer: str, source: str, target: str | None) -> str | None:
-    """The source, the target, or "und" for a third script. None for an answer with no letters.
+    """Gives a short answer's language: the source, the target, "und" for a third script, or None if it has no letters.
 
     Script decides first. Where both languages are written in it, the words that belong to only one of them vote.
     """

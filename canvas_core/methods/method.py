@@ -44,16 +44,20 @@ class Case:
     """What a method that chooses is given: one question and its answers so far.
 
     The method may yield any further `Question` that it wants run, is sent that question's `Outcome`, and returns its
-    `Choice`.
+    `Choice`. `ask` does the yielding for a plain text.
+
+        def polite(case):
+            answer = yield from case.ask(f"Please tell me: {case.request.question}")
+            return Choice(answer, "polite", "The question was asked again, politely.")
     """
 
     network: Network
     request: Request
     tagging: Tagging
-    # "base", "canvas", and those of the other edits that were asked for by name
+    # The answers so far: "base", "canvas", and those of the other edits that were asked for by name.
     answers: Mapping[str, Generation] = field(default_factory=dict)
     sampling: Sampling | None = None
-    # Puts a further question as the first was put, such as with a dialog's options or after a conversation.
+    # Builds a further question's prompt like the first one's, such as with a dialog's options or after a conversation.
     prompt_for: Callable[[str, str | None, Examples], Prompt] | None = None
     banned: Ban | None = None
 
@@ -73,7 +77,7 @@ class Case:
         return answer.text(self.network)
 
     def unmixed(self) -> "Choice":
-        """The choice for a question in the source language alone."""
+        """Chooses the base answer, for a question that is wholly in the source language."""
         reason = (
             f"This is the base answer, since the question has no language beside {language_name(self.request.source)}."
         )
@@ -82,6 +86,12 @@ class Case:
 
 @dataclass(frozen=True, eq=False)
 class Choice:
+    """What a method that chooses returns: an answer from `case.answers` or `case.ask`, its origin, and the reason.
+
+    def always_canvas(case):
+        return Choice(case.answers["canvas"], "canvas", "This method always keeps CANVAS's answer.")
+    """
+
     answer: Generation
     origin: str  # "base", "canvas", or the method's own word for where the answer came from
     reason: str  # a sentence for the user
@@ -92,9 +102,14 @@ Plan = Generator[Question, Outcome, Choice]
 
 
 def fitted_by(fit: Callable[..., Weights], *, gradients: bool = False) -> Callable[[_Function], _Function]:
-    """Gives a method its fit step: a function from a `TrainingSet`, and any settings, to tensors by name.
+    """Gives a method its fit step. `fit` takes a `TrainingSet` and any settings, and returns tensors by name.
 
-    For one that needs `gradients`, `canvas fit` loads the model as `trainable`.
+    The method gets those tensors as `weights`. If the step needs `gradients`, `canvas fit` loads the model as
+    `trainable`.
+
+        @fitted_by(find_shift)  # it returns {"shift": a tensor of [d]}
+        def shift(question, weights):
+            return Edit(layers=[8], apply=lambda layer, hidden: hidden + weights["shift"])
     """
 
     def mark(function: _Function) -> _Function:
@@ -106,14 +121,19 @@ def fitted_by(fit: Callable[..., Weights], *, gradients: bool = False) -> Callab
 
 
 def in_one_pass(function: _Function) -> _Function:
-    """Marks a method that reads a question's tags but not its states, so that its answer needs no clean pass."""
+    """Marks a method that reads a question's tags but not its states, so that its answer needs no clean pass.
+
+    @in_one_pass
+    def damp(question):
+        return Edit(question.tagged("target"), [8], apply=lambda layer, hidden: 0.9 * hidden)
+    """
     function.reads_states = False  # type: ignore[attr-defined]
     return function
 
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """Make one with `load_method`. Calling it calls the function with its settings and weights."""
+    """A method's function with its settings and weights, which calling it passes on. Make one with `load_method`."""
 
     name: str
     function: Function
@@ -123,7 +143,8 @@ class Method:
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that were given
     weights: Weights | None = field(default=None, repr=False)
     fit: FitInfo | None = None
-    _placed: dict[torch.device, Weights] = field(default_factory=dict, repr=False)  # `weights`, sent there once
+    # `weights`, copied once to each device
+    _placed: dict[torch.device, Weights] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, function: Function, name: str | None = None, reference: str | None = None) -> Self:
@@ -182,7 +203,7 @@ class Method:
         return replace(self, settings=settings)
 
     def settings_for(self, function: Function) -> dict[str, Any]:
-        """The method and its fit step each get the settings that they name."""
+        """Gives the settings that `function` names. It is the method's own function or its fit step."""
         own, known = _settings_of(function), self._parameters()
         return {
             name: value
@@ -202,7 +223,7 @@ class Method:
         )
 
     def check_ships_for(self, model: str) -> None:
-        """What the name of a model that is not loaded yet already rules out."""
+        """Raises if the method needs weights and none are shipped for a model of this name, before that is loaded."""
         if self.awaits_weights and model not in self._shipped_for():
             raise self._not_fitted()
 
@@ -232,7 +253,7 @@ class Method:
         return (_settings_of(self.fit_step) if self.fit_step else {}) | _settings_of(self.function)
 
     def _converted(self, parameter: inspect.Parameter, value: Any) -> Any:
-        """To the type that the parameter is annotated with."""
+        """Converts a setting's value to the type that its parameter is annotated with."""
         owner = self.function if parameter.name in _settings_of(self.function) else self.fit_step
         try:
             return TypeAdapter(get_type_hints(owner, include_extras=True)[parameter.name]).validate_python(value)
@@ -259,7 +280,7 @@ def _takes_any(function: Function) -> bool:
 
 
 def _described(value: Any) -> Any:
-    """A setting or a weight that JSON cannot hold."""
+    """Gives a stand-in for a setting or a weight that JSON cannot hold: a tensor's hash, or else a name or a repr."""
     if isinstance(value, Tensor):
         return hashlib.sha256(value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data).hexdigest()
     return getattr(value, "__qualname__", None) or repr(value)

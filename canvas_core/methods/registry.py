@@ -50,7 +50,10 @@ class Header(Frozen):
 
 
 def check_new_file(path: Path, *, overwrite: bool = False) -> None:
-    """Call it before a fit too, which may be long. An earlier fit is not replaced unasked: runs depend on it."""
+    """Raises unless a fitted method can be saved at `path`.
+
+    Call it before a fit too, which may be long. An earlier fit is not replaced unasked, since runs depend on it.
+    """
     if path.suffix != SUFFIX:
         raise InputError(f"The name of a fitted file ends in {SUFFIX}, and {path.name} does not.")
     if path.exists() and not overwrite:
@@ -59,7 +62,12 @@ def check_new_file(path: Path, *, overwrite: bool = False) -> None:
 
 
 def save_method(method: Method, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Stores what `Lab.fit` gave. `load_method(file)` opens it."""
+    """Saves a method that `Lab.fit` gave in `file`, whose name ends in .safetensors. `load_method(file)` opens it.
+
+    A file that exists is replaced only with `overwrite`.
+
+        save_method(lab.fit("direction", requests), "direction.safetensors")
+    """
     path = Path(file).expanduser()
     if method.weights is None or method.fit is None:
         raise InputError(f"The method {method.name!r} has not been fitted, so there is nothing to save.")
@@ -67,7 +75,7 @@ def save_method(method: Method, file: str | os.PathLike[str], *, overwrite: bool
     if place == "__main__" or "<" in attribute:
         raise InputError(f"The code of {method.name!r} could not be found again. Put it at the top level of a module.")
     check_new_file(path, overwrite=overwrite)
-    # Relative, so that the two files can move together.
+    # The path to the method's code is stored as a relative one, so that the two files can move together.
     reference = method.reference
     if place.endswith(".py"):
         reference = f"{Path(os.path.relpath(place, path.parent.resolve())).as_posix()}:{attribute}"
@@ -99,9 +107,17 @@ def read_weights(path: Path) -> tuple[Header, Weights]:
 
 
 def load_method(method: MethodLike, /, name: str | None = None, **settings: Any) -> Method:
-    """A function, or a built-in name, an entry point, `file.py:function`, `package:function` or a fitted file.
+    """Finds a method, and gives it with its name and settings.
 
-    Text may end in settings, as in `mine.py:scale,factor=0.3,name=gentle`.
+    Args:
+        method: A function, a built-in name, an entry point, `file.py:function`, `package:function` or a fitted file.
+            Text may end in settings, as in `mine.py:scale,factor=0.3,name=gentle`.
+        name: What results call the method. The default is its own name.
+        settings: Values for the function's further parameters.
+
+    Example:
+        gentle = load_method("canvas", name="gentle", alpha=0.2)
+        lab.compare("Who wrote 햄릿?", methods=[gentle])
     """
     if isinstance(method, str):
         reference, *pairs = re.split(r",\s*(?=\w+=)", method.strip())
@@ -143,7 +159,7 @@ def load_methods(methods: Methods) -> dict[str, Method]:
 
 @cache
 def load_recommender(name: str) -> Method:
-    """The name may be a visitor's, so it can only pick from the list."""
+    """Loads a recommender by its name. A visitor may have sent the name, so only a listed one is accepted."""
     check_recommender(name)
     return _find(name)
 

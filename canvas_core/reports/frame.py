@@ -21,7 +21,7 @@ BASE = "base"
 
 
 class Frame:
-    """`data` holds the values as they are stored, and None for those that are missing.
+    """A run's rows as a DataFrame, `data`, with the values as they are stored and None for those that are missing.
 
     Its index is the number of the row, so the lines with one index are the variants' answers to one question.
     """
@@ -33,10 +33,13 @@ class Frame:
 
     @classmethod
     def of(cls, records: Sequence[Any], model: type[BaseModel]) -> Self:
-        """Nested fields get a dot, as in `placement.upper_mean`. A row without answers has one line, of no variant."""
+        """Builds the frame of some records. A nested field's column has a dot, as in `placement.upper_mean`.
+
+        A row without answers has one line, with no variant.
+        """
         variants = [record.answers or (None,) for record in records]
         row = np.repeat(np.arange(len(records)), list(map(len, variants)))
-        # What a record holds by variant, and what the columns of each begin with.
+        # The fields that a record holds by variant, each with the prefix of its columns.
         by_variant = {name: prefix for name, prefix in _BY_VARIANT.items() if name in model.model_fields}
         columns = {name: values[row] for name, values in columns_of(records, model, skip=by_variant).items()}
         columns["variant"] = objects(name for names in variants for name in names)
@@ -59,7 +62,7 @@ class Frame:
         return Lines(self, np.flatnonzero(~self.data.index.duplicated()))
 
     def columns_under(self, field: str) -> dict[str, str]:
-        """The columns of a field whose keys the user chose, such as `scores`, by those keys."""
+        """Gives the column's name for each key of a field whose keys the user chose, such as `scores`."""
         return {name.removeprefix(f"{field}."): name for name in self.data if name.startswith(f"{field}.")}
 
     def values(self, column: str) -> Objects:
@@ -72,11 +75,11 @@ class Frame:
         return self._array("known", column, lambda: pd.notna(self.values(column)))
 
     def codes(self, column: str) -> NDArray[np.intp]:
-        """The values, numbered in the order in which they first come."""
+        """Gives a column as numbers, one for each distinct value, in the order in which the values first come."""
         return self._array("codes", column, lambda: pd.factorize(self.values(column), use_na_sentinel=False)[0])
 
     def kinds(self, column: str) -> Objects:
-        """The value of each code."""
+        """Gives a column's distinct values, in the order of their numbers in `codes`."""
         return self._array("kinds", column, lambda: self.values(column)[~pd.Index(self.codes(column)).duplicated()])
 
     def places(self, variant: str) -> NDArray[np.intp]:
@@ -127,23 +130,26 @@ class Lines:
         return np.array(self.values(column).tolist())
 
     def distinct(self, column: str) -> list[Any]:
-        """In the order in which they first come."""
+        """Gives a column's distinct values, in the order in which they first come."""
         return list(dict.fromkeys(self.values(column).tolist()))
 
     @property
     def groups(self) -> list[int]:
-        """For each line, the source question or conversation that it shares with others. Else a row stands alone."""
+        """The number of each line's source question or conversation.
+
+        In a frame without those, each row is its own group.
+        """
         return (self.frame.codes("group") if "group" in self.frame.data else self.frame.row)[self.at].tolist()
 
     def where(self, mask: NDArray[Any] | list[bool] | list[int]) -> "Lines":
-        """By a truth value for each line, or by places among these lines."""
+        """Selects lines by a truth value for each, or by their places among these lines."""
         return self._at(self.at[mask])
 
     def known(self, column: str) -> "Lines":
         return self.where(self.frame.known(column)[self.at])
 
     def filled(self, column: str) -> "Lines":
-        """Those whose value is not missing, empty, false or 0."""
+        """Selects the lines whose value is not missing, empty, false or 0."""
         return self.where(self.values(column).astype(bool))
 
     def holds(self, column: str, *wanted: object) -> Mask:
@@ -169,12 +175,12 @@ class Lines:
         return self.frame.places(variant)[self.frame.row[self.at]] >= 0
 
     def of(self, variant: str) -> "Lines":
-        """The lines of a variant, in those of the same rows that have it."""
+        """Gives a variant's lines for the same rows, leaving out the rows that lack it."""
         at = self.frame.places(variant)[self.frame.row[self.at]]
         return self._at(at[at >= 0])
 
     def against(self, variant: str) -> "Lines":
-        """Those whose row also has this variant, which becomes their baseline."""
+        """Selects the lines whose row also has this variant, and makes it their baseline."""
         return Lines(self.frame, self.at[self.has(variant)], variant, self.run, self.runs, self.keys)
 
     @cached_property
@@ -183,7 +189,7 @@ class Lines:
         return self.of(self.baseline)
 
     def paired(self, column: str) -> "Lines":
-        """Those that have a value, as the baseline's line of the same row has too."""
+        """Selects the lines that have a value in this column, and whose baseline's line has one too."""
         before, known = self.frame.places(self.baseline)[self.frame.row[self.at]], self.frame.known(column)
         return self.where((before >= 0) & known[before] & known[self.at])
 
@@ -191,7 +197,7 @@ class Lines:
         return Lines(self.frame, self.at, self.baseline, self.run, self.runs, {**self.keys, **keys})
 
     def once(self, compute: Callable[["Lines"], _Result]) -> _Result:
-        """For a result that several statistics share."""
+        """Computes a result once for these lines, so that several statistics can share it."""
         if compute not in self._results:
             self._results[compute] = compute(self)
         return self._results[compute]
@@ -204,12 +210,12 @@ _BY_VARIANT = {"answers": "", "placements": "placement."}
 
 
 def objects(values: Iterable[Any]) -> Objects:
-    """Unlike `np.array`, it keeps a tuple as one value."""
+    """Makes an array of objects. Unlike `np.array`, it keeps a tuple as one value."""
     return np.fromiter(values, dtype=object)
 
 
 def columns_of(items: Sequence[Any], model: type[BaseModel], skip: Iterable[str] = ()) -> dict[str, Objects]:
-    """Each field of some objects of the `model`, of which any may be None."""
+    """Gives a column for each field of `model`, with a value for each of `items`. Any item may be None."""
     at = np.flatnonzero([item is not None for item in items])
     present = [vars(item) for item in items if item is not None]
     columns: dict[str, Objects] = {}

@@ -17,7 +17,7 @@ PAPERS: tuple[Paper, ...] = ("canvas", "crossturn")
 
 @dataclass(frozen=True)
 class ReportedTable:
-    """One row per printed number. Every caller gets the same rows, so copy one before changing it."""
+    """A paper's table, with a row for each printed number. All callers share the rows, so copy one to change it."""
 
     paper: Paper
     number: int
@@ -58,7 +58,7 @@ def reported(paper: Paper, number: int) -> ReportedTable:
 
 
 def reported_tables() -> tuple[ReportedTable, ...]:
-    """All of them, by paper and number."""
+    """Gives all the included tables, in order of paper and number."""
     return tuple(reported(paper, int(number)) for paper in PAPERS for number in _index()[paper]["tables"])
 
 

@@ -22,7 +22,7 @@ def percent(values: NDArray[Any]) -> float | None:
 
 
 def differences(lines: Lines, column: str, scale: float = 100.0) -> Numbers:
-    """Each line minus its baseline's."""
+    """Gives each line's value minus its baseline's, times `scale`."""
     return scale * (lines[column] - lines.before[column])
 
 

@@ -24,14 +24,14 @@ from canvas_core.reports.table import Column, Table, TableRow, estimated, groupe
 
 
 class Group(NamedTuple):
-    """Key columns, and how lines are split by them. Each part notes its keys under the columns' names."""
+    """A way to split lines into a table's rows, with its key columns. Each part notes its keys under their names."""
 
     columns: Sequence[Column]
     split: Callable[[Lines], Iterable[Lines]]
 
 
 class Statistic(NamedTuple):
-    """Some columns, and their cells by name."""
+    """Some columns of a table, and the function that computes their cells from a group's lines."""
 
     columns: Sequence[Column]
     cells: Callable[[Lines], TableRow]
@@ -52,7 +52,10 @@ Builder = Callable[[Sequence[Any]], Table]  # a spec, or a function of one
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    """Called with some runs, it gives their table. A run is anything that has a `name` and that `rows` can read."""
+    """A table's definition. Called with some runs, it gives their table.
+
+    A run is anything that has a `name` and that `rows` can read.
+    """
 
     title: str
     note: str | Callable[[Sequence[Lines]], str]  # a function gets each run's rows
@@ -67,7 +70,7 @@ class Spec:
     detail: bool = False
 
     def __call__(self, runs: Sequence[Any], others: Sequence[Any] | None = None) -> Table:
-        """`others` are the runs that a statistic may consult, if not these."""
+        """Builds the table of `runs`. `others` are the runs that a statistic may consult; the default is `runs`."""
         peers = runs if others is None else others
         every = [replace(self.rows(run), run=run, runs=peers) for run in self.pool(runs)]
         statistics = self.statistics(every) if callable(self.statistics) else self.statistics
@@ -121,17 +124,17 @@ def build_tables(specs: Mapping[str, Spec], runs: Sequence[Any], asked: Sequence
 
 
 def parts(name: str, split: Callable[[Lines], Iterable[tuple[Any, Lines]]]) -> Group:
-    """A line of the table for each part that is not empty."""
+    """Makes a group that gives the table a row for each part from `split` that is not empty."""
     return Group(keys(name), lambda lines: (part.noting(**{name: key}) for key, part in split(lines) if part))
 
 
 def each(name: str, options: Callable[[Lines], Iterable[Any]]) -> Group:
-    """The same lines once for each option, such as a measure."""
+    """Makes a group that repeats the same lines for each option, such as a measure."""
     return Group(keys(name), lambda lines: (lines.noting(**{name: option}) for option in options(lines)))
 
 
 def variants(names: Callable[[Any], Iterable[str]]) -> Group:
-    """The lines of each variant that `names` gives for the run."""
+    """Makes a group that gives the table a row for each variant that `names` gives for the run."""
     return parts("variant", lambda lines: ((name, lines.of(name)) for name in names(lines.run)))
 
 
@@ -166,7 +169,7 @@ def optional(statistic: Statistic) -> Statistic:
 
 
 def noted(name: str) -> Callable[[Lines], Any]:
-    """What a group worked out as it split the lines."""
+    """Makes a function that reads what a group noted under `name` as it split the lines."""
     return lambda lines: lines.keys[name]
 
 
@@ -174,7 +177,7 @@ N = count("n", "n", len)
 
 
 def methods_spec(key: str) -> Spec:
-    """For any task whose runs have their manifest's methods as `described`."""
+    """Makes the spec of the Methods table, for any task whose runs have their manifest's methods as `described`."""
 
     def info(lines: Lines) -> Any:
         return lines.run.described[lines.keys["variant"]]

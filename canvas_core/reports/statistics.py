@@ -90,7 +90,7 @@ def change_interval(values: Sequence[float], groups: Sequence[Hashable]) -> Esti
 
 
 def change_p(values: Sequence[float], groups: Sequence[Hashable], *, two_sided: bool = False) -> float:
-    """The test that `change_interval` inverts: the two-sided p is under 0.05 just where that interval leaves out 0."""
+    """Gives the p-value of a paired change. The two-sided p is under 0.05 just where `change_interval` leaves out 0."""
     if not (units := _numbered(groups)).any():
         return 1.0
     above, below = (max(each.p_above(0.5) for each in _changes(np.multiply(values, sign), units)) for sign in (1, -1))
@@ -98,7 +98,7 @@ def change_p(values: Sequence[float], groups: Sequence[Hashable], *, two_sided: 
 
 
 def ratio_interval(above: Sequence[float], below: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
-    """One paired change over another, which must be positive. Each may have a scale of its own.
+    """Gives the ratio of two paired changes, of which `below` must be positive. Each may have a scale of its own.
 
     Donner and Zou's MOVER interval is made of the two changes' own, so it leaves out 0 just where that of `above` does.
     There is none if `below` may be 0, or if `above` is 0 throughout and so shows no scale.
@@ -184,7 +184,10 @@ def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
 
 
 def sign_test_p(values: Sequence[float], *, two_sided: bool = False) -> float:
-    """On how many are above zero. A zero counts against, but with `two_sided` it is on no side and is left out."""
+    """Gives the p-value of a sign test that the values lie above zero.
+
+    A zero counts against, but `two_sided` leaves it out.
+    """
     above, moved = sum(value > 0 for value in values), sum(value != 0 for value in values)
     if two_sided:
         return float(scipy.stats.binomtest(above, moved).pvalue) if moved else 1.0
@@ -208,7 +211,7 @@ def kruskal_p(groups: Iterable[Sequence[float]]) -> float | None:
 
 def mean_kappa(runs: Sequence[Sequence[bool]]) -> float | None:
     """Cohen's κ, averaged over the pairs of runs. Undefined if two runs give one and the same verdict throughout."""
-    # It is slow to import, and only repeated runs need it.
+    # scikit-learn is slow to import, and only repeated runs need it.
     from sklearn.metrics import cohen_kappa_score
 
     pairs = list(combinations(runs, 2))
@@ -225,7 +228,7 @@ def hedges_dz(differences: Sequence[float]) -> float | None:
 
 
 def cohens_d(a: Sequence[float], b: Sequence[float]) -> float | None:
-    """Eq. 14."""
+    """Gives Cohen's d (Eq. 14): the difference of two means, in standard deviations."""
     if min(len(a), len(b)) < 2 or np.ptp(a) + np.ptp(b) == 0:
         return None
     return float((np.mean(a) - np.mean(b)) / np.sqrt((np.var(a, ddof=1) + np.var(b, ddof=1)) / 2))
@@ -239,7 +242,10 @@ def spearman(a: Sequence[float], b: Sequence[float]) -> Correlation:
 
 
 def spearman_interval(a: Sequence[float], b: Sequence[float]) -> Estimate:
-    """For independent pairs, such as the means of cells. It leaves out 0 just where `spearman` has p under 0.05."""
+    """Gives Spearman's correlation with its interval, for independent pairs such as the means of cells.
+
+    The interval leaves out 0 just where `spearman` has p under 0.05.
+    """
     value = spearman(a, b).value
     if value is None or np.isclose(abs(value), 1):
         return Estimate(value)
@@ -277,12 +283,15 @@ def _t(freedom: float) -> float:
 
 
 def _fewest(sizes: _Array) -> float:
-    """What the rows are worth if those of a group always agree: Kish's effective number of groups."""
+    """Gives the number of independent rows that groups are worth if each one's rows always agree (Kish's formula)."""
     return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
 def _sample(sizes: _Array, sums: _Array, squares: _Array) -> _Sample:
-    """For a lower bound. The groups' rows are taken to agree until the sample shows that they do not."""
+    """Sums up groups as a sample for a lower bound.
+
+    A group's rows are taken to agree until the data shows otherwise.
+    """
     rows, fewest = float(sizes.sum()), _fewest(sizes)
     mean = float(sums.sum()) / rows
     variance = max(float(squares.sum()) / rows - mean**2, 0)
@@ -307,7 +316,9 @@ def _score_bounds(sizes: _Array, sums: _Array, squares: _Array) -> tuple[float, 
 
 
 def _changes(values: _Array, units: NDArray[np.intp]) -> list[_Sample]:
-    """The samples whose least lower bound is the change's: it is no higher than with no losses, or with only gains."""
+    """Gives three samples, whose least lower bound is the change's: as seen, without its losses, and with
+    only gains.
+    """
     seen, without_losses = (_sample(*_sums(each / 200 + 0.5, units)) for each in (values, np.maximum(values, 0)))
     return [seen, without_losses, _Sample(1, 0, _fewest(np.bincount(units).astype(np.float64)))]
 

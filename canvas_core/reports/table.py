@@ -54,7 +54,9 @@ class Table(Frozen):
         return [{column.name: cell for column, cell in zip(self.columns, row, strict=True)} for row in self.rows]
 
     def where(self, **wanted: str | Collection[str]) -> Self:
-        """With only the rows that have the given value, or one of the given values, in each named column."""
+        """Gives the table with only the rows that have the given value, or one of the given values, in each named
+        column.
+        """
         places = {column.name: at for at, column in enumerate(self.columns)}
         allowed = {places[name]: [each] if isinstance(each, str) else each for name, each in wanted.items()}
         rows = (row for row in self.rows if all(row[at] in values for at, values in allowed.items()))
@@ -80,7 +82,7 @@ def table(
     detail: bool = False,
     optional: Sequence[Column] = (),
 ) -> Table:
-    """The `optional` ones among the columns are left out if they are all blank."""
+    """Builds a table from its rows. The `optional` columns are left out if they are all blank."""
     # Adding 0 turns −0.0 into 0.0.
     cells = tuple(tuple(float(f"{cell:.8g}") + 0 if isinstance(cell, float) else cell for cell in row) for row in rows)
     whole = Table(title=title, note=note, columns=tuple(columns), rows=cells, detail=detail)
@@ -114,7 +116,7 @@ N = number("n", "n")
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """In the order in which the keys first come."""
+    """Groups items by their key, in the order in which the keys first come."""
     parts: dict[_Key, list[_Item]] = {}
     for item in items:
         parts.setdefault(key(item), []).append(item)
@@ -122,7 +124,7 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 
 def as_text(cell: Cell) -> Cell:
-    """An apostrophe goes before text that would be run as a formula, or changed as a number or a date."""
+    """Puts an apostrophe before text that a spreadsheet would run as a formula, or change as a number or a date."""
     if not isinstance(cell, str) or _PLAIN_NUMBER.fullmatch(cell):
         return cell
     risky = _FORMULA.match(cell) or _NUMBER_OR_DATE.fullmatch(cell.strip())

@@ -71,7 +71,7 @@ class _Part(BaseModel):
 
 
 class _Message(BaseModel):
-    """Reasoning comes in a field or a part of its own, which is not read, or between marks in the text."""
+    """A reply's message. Reasoning in a field or a part of its own is not read, and marked reasoning is cut out."""
 
     content: str | list[_Part | str] | None = None
     refusal: str | None = None
@@ -115,9 +115,21 @@ class _RefusedError(ModelError):
 
 
 class Endpoint:
-    """Asks at temperature 0. With `reasoning`, it asks as hosted reasoning models demand: with no temperature.
+    """A model behind an OpenAI-compatible server, to run a study on or to judge one. It is asked at temperature 0.
 
-    `thinking_tokens` are added to each reply's limit. `extra_body` adds fields to each request, or with None drops one.
+    Args:
+        url: The API's address, which usually ends in /v1.
+        model: The name of a model that the server has.
+        key_variable: The environment variable that holds the key.
+        timeout: The seconds to wait for each request.
+        retries: How often a failed request is tried again.
+        concurrency: How many requests are sent at once.
+        reasoning: If True, no temperature is sent, as hosted reasoning models demand.
+        thinking_tokens: Tokens added to each reply's limit. The default is 8,192 with `reasoning`, and else 0.
+        extra_body: Fields to add to each request. A field whose value is None is dropped.
+
+    Example:
+        run_study("everyday", Endpoint("http://127.0.0.1:8000/v1", "my-model"), "runs/served")
     """
 
     def __init__(
@@ -151,7 +163,7 @@ class Endpoint:
         if not 0 <= self.thinking_tokens <= MAX_THINKING_TOKENS:
             raise InputError(f"The thinking tokens must be from 0 to {MAX_THINKING_TOKENS:,}.")
         self._extra_body = dict(extra_body or {})
-        # What a run stores of them: enough to notice a change, and no value, since one may be a secret.
+        # A run stores the extra fields' names and a hash, but no value, since one may be a secret.
         self.extra_fields = _described(self._extra_body)
         self.empty_replies = self.unfinished_thoughts = 0
         self._has_answered = False
@@ -173,7 +185,7 @@ class Endpoint:
 
     @property
     def used(self) -> ModelUsed:
-        """It has no URL, which may be private and may change before a run is resumed."""
+        """The model as a manifest stores it. The URL is left out: it may be private, or change before a run resumes."""
         revision = ", ".join(filter(None, ["endpoint", "reasoning" if self.reasoning else "", self.extra_fields]))
         return ModelUsed(name=self.model, revision=revision, dtype="unknown", layers=0, endpoint=True)
 
@@ -189,7 +201,7 @@ class Endpoint:
         )
 
     def warm_up(self, rows: int, *, timed: bool) -> None:
-        """That is the server's business, and so is its memory."""
+        """Does nothing, since the server looks after its own warm-up and memory."""
 
     def within_memory(self, work: Callable[[], _Result]) -> _Result:
         return work()
@@ -291,7 +303,10 @@ class Endpoint:
 
 
 def _set_true_status(response: Any) -> None:
-    """A router sends 200 before its provider has answered. With the failure's own status, the client retries it."""
+    """Gives a response with HTTP 200 and an error in its body that error's status, so that the client retries it.
+
+    A router sends 200 before its provider has answered.
+    """
     if response.status_code == 200 and (error := _error_in(response.read())):
         code = str(error.get("code"))
         response.extensions[_SENT_STATUS] = response.status_code
@@ -313,7 +328,7 @@ def _error_in(content: bytes) -> dict[str, Any] | None:
 
 
 def _is_filtered(error: object) -> bool:
-    """Azure and OpenAI name the filter in a code, and OpenRouter quotes the input that it flagged."""
+    """Whether an error is from a content filter. Azure and OpenAI say so in a code, and OpenRouter quotes the input."""
     if not isinstance(error, dict):
         return False
     flagged = isinstance(error.get("metadata"), dict) and "flagged_input" in error["metadata"]
@@ -331,7 +346,7 @@ def _described(fields: dict[str, Any]) -> str:
 
 
 def _host(url: str, key_variable: str) -> str:
-    """The only part of a URL that is ever shown. A refused one is not repeated, since it may hold a secret."""
+    """Checks a URL and gives its host, the only part that is ever shown. No error repeats it: it may hold a secret."""
     if regex.search(r"[@?#]", url):
         raise InputError(
             f"The endpoint's URL may not have a user name, a password or a query. Put the key in {key_variable}."

@@ -21,7 +21,7 @@ from canvas_core.errors import InputError, MethodError, ModelError
 from canvas_core.request import explain
 from canvas_core.study.format import FORMAT_VERSION, MANIFEST, RESULTS, BaseManifest, BaseRecord, Stored
 
-# About 400,000 rows. A ZIP of a few megabytes can unpack to more than any memory.
+# This is about 400,000 rows. A ZIP of a few megabytes can unpack to more than any memory.
 MAX_UNPACKED_BYTES = 1_000_000_000
 _DAMAGED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, UnicodeDecodeError)
 
@@ -31,7 +31,7 @@ _Record = TypeVar("_Record", bound=BaseRecord)
 BENCH = "bench"
 FROM_PYTHON: Final = "python"
 
-# Small enough for a repository or a Space without large-file storage.
+# A results file stays small enough for a repository or a Space without large-file storage.
 MAX_RESULTS_BYTES = 8_000_000
 _OTHER_ROWS = (
     "Either the data has changed, or an earlier release read it differently. The run still opens, but it cannot go on "
@@ -71,7 +71,7 @@ def _zipped_files(run: Path, pattern: str) -> Iterator[tuple[Path, bytes]]:
                 )
             for name in names:
                 with archive.open(members[name]) as file:
-                    # No more than it declares, whatever it holds.
+                    # Read no more than the size that the file declares, whatever it holds.
                     yield run / name.name, file.read(members[name].file_size + 1)
     except _DAMAGED as error:
         raise InputError(f"{run} is not a whole ZIP file ({error}). Download or copy it again.") from None
@@ -113,7 +113,7 @@ class Kind(Generic[_Manifest, _Record]):
         return manifest
 
     def read_records(self, folder: Path, manifest: _Manifest) -> Iterator[_Record]:
-        """Every whole row. A last line that was cut off while it was written is not one."""
+        """Yields every whole row. A last line that was cut off while it was written is skipped."""
         seen: set[str] = set()
         for path, content in run_files(folder, RESULTS):
             for number, line in _lines(content):
@@ -148,7 +148,7 @@ class BaseRun(Generic[_Manifest, _Record]):
 
 
 def kind_of(folder: Path) -> str:
-    """The name of its `Kind`."""
+    """Gives the name of the `Kind` of run that a folder holds."""
     return _saved_manifest(folder).get("kind", BENCH)
 
 
@@ -190,7 +190,10 @@ def claimed(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def claimed_for_run(folder: Path) -> Iterator[None]:
-    """A run that stops before its first row, and needs other flags, must not hold its folder against them."""
+    """Like `claimed`, but removes the manifest if the model or a method fails before the first row is stored.
+
+    The folder can then be used again with other flags.
+    """
     with claimed(folder):
         try:
             yield
@@ -201,7 +204,10 @@ def claimed_for_run(folder: Path) -> Iterator[None]:
 
 
 def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any]) -> Any:
-    """The folder's manifest, or None for a new run. `fields` are those of the new manifest that are known so far."""
+    """Gives the folder's manifest, or None for a new run, and raises if the folder holds a run with other settings.
+
+    `fields` are those of the new manifest that are known so far.
+    """
     if not (folder / MANIFEST).exists():
         if any(folder.glob(RESULTS)):
             raise InputError(f"{folder} has results but no {MANIFEST}. Choose another --out.")
@@ -222,7 +228,7 @@ def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any
 
 
 def _outdated(saved: BaseManifest, fields: Mapping[str, Any]) -> str | None:
-    """What this release does otherwise than the one that began the run, which no flag can undo."""
+    """Says what this release does differently from the one that began the run, if no flag can undo it."""
     for name, now in fields.get("methods", {}).items():
         if (then := saved.methods.get(name)) and then.version and now.version and then.version != now.version:
             return f"it was begun with version {then.version} of {name!r}, and this release has version {now.version}"
@@ -233,7 +239,7 @@ def _outdated(saved: BaseManifest, fields: Mapping[str, Any]) -> str | None:
 
 
 def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """All that decides a run's rows, among a manifest's `fields`, by the names that an error shows."""
+    """Picks from a manifest's `fields` all that decides a run's rows, under the names that an error shows."""
     settings, data, search = fields["settings"].model_dump(mode="json"), fields["data"], fields["data"].retrieval
     found = settings.pop("steering", {}) | settings
     if not found.get("recommend"):
@@ -244,7 +250,7 @@ def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
         found |= {"--top-k": search.top_k, "--query": search.query, "--embedder": search.embedder}
     found["data hash"] = data.sha256[:16]
     found |= {f"model {name}": value for name, value in fields.get("model", ())}
-    if adapter := found.get("model adapter"):  # It is the same under any name.
+    if adapter := found.get("model adapter"):  # An adapter is the same under any name.
         found["model adapter"] = adapter.sha256[:16]
     if "methods" in fields:
         found["--method"] = ", ".join(sorted(fields["methods"])) or "not given"
@@ -276,7 +282,7 @@ def write_manifest(folder: Path, manifest: BaseManifest) -> None:
 
 
 def rewrite(path: Path, data: bytes) -> None:
-    """All at once, so that a kill leaves the old file or the new one."""
+    """Replaces a file all at once, so that a kill leaves the old file or the new one."""
     with _writing(path.parent):
         draft = path.with_name(f".{path.name}")
         _write(draft, "wb", data)

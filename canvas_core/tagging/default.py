@@ -55,7 +55,9 @@ def _is_shared(script: str, source: Language, target: Language | None) -> bool:
 def _against_source(
     passage: Passage, source: Language, target: Language | None, scripts: set[str]
 ) -> tuple[str | None, Floats]:
-    """The second language among the words in the source's own script, if there is one, and where it is."""
+    """Gives the second language among the words in the source's script, if any, and each word's chance of
+    being in it.
+    """
     given = target.code if target and _may_be_written_in(target, passage.script) else None
     detector = SwitchDetector(passage, source.code, given)
     costs = _costs(detector.table, source, target, scripts)
@@ -95,7 +97,9 @@ def _costs(table: Likelihoods, source: Language, target: Language | None, script
 
 
 def _beside_romanised_source(passage: Passage, source: Language, target: Language | None) -> Floats:
-    """With Hindi, Urdu or Arabic as the source, Latin letters are target unless they read as the source."""
+    """Gives each Latin word's chance of being target when the source is Hindi, Urdu or Arabic, which may be
+    romanised.
+    """
     usable = target and target.code not in _ROMANISED_SOURCES and has_lexicon(target.code, "Latin")
     detector = SwitchDetector(passage, target.code if target and usable else "en", source.code)
     if detector.evidence([source.code])[0] < GIVEN_TARGET_COST:
@@ -108,7 +112,7 @@ def _may_be_written_in(target: Language, script: str) -> bool:
 
 
 def _detected(in_target: Sequence[Segment], source: Language, rival: str | None) -> str | None:
-    """Words in another script name the target, unless they are few beside those of the rival in the source's."""
+    """Names the target language. Words in another script decide, unless they are few beside the rival's words."""
     if not in_target:
         return None
     foreign = [word for word in in_target if word.script not in source.scripts]

@@ -23,9 +23,21 @@ def tag(
     source_question: str | None = None,
     target_question: str | None = None,
 ) -> Tagging:
-    """Tag each word as source, target or other. The target language is detected when it is not given.
+    """Tags each word of a text as source, target or other. It needs no model.
 
-    `overrides` are (start, end, tag) triples. The reference questions are read only by the taggers that need them.
+    Args:
+        text: The text to tag.
+        source: The code of the source language.
+        target: The code of the other language. By default it is detected.
+        overrides: (start, end, tag) triples, by character, that replace the tagger's own tags.
+        tagger: One of `TAGGERS`.
+        source_question: The text wholly in the source language, for the taggers that need it.
+        target_question: The text wholly in the target language, likewise.
+
+    Example:
+        tagging = tag("Who wrote 햄릿?")
+        tagging.target  # "ko"
+        [word.text for word in tagging.words if word.tag == "target"]  # ["햄릿"]
     """
     # Imported here so that importing the package costs neither numpy nor lingua.
     from canvas_core.tagging import arabizi

@@ -26,22 +26,35 @@ _Said = Mapping[str, Any] | str  # a request's answers by variant, or why the mo
 
 
 class CustomTask(ABC):
-    """Subclass it, and give an instance to `run_study`."""
+    """A task of your own. Subclass it, and give an instance to `run_study`.
+
+    class Authors(CustomTask):
+        def samples(self):
+            return [{"question": "Who wrote 햄릿?", "author": "Shakespeare"}]
+
+        def request(self, sample):
+            return Request(question=sample["question"])
+
+        def score(self, sample, answer):
+            return {"named": sample["author"] in answer}
+
+    run_study(Authors(), lab, "runs/authors")
+    """
 
     @abstractmethod
     def samples(self) -> Iterable[Mapping[str, Any]]:
-        """Each is a dict that JSON can hold. Its "id", if it has one, must be its own."""
+        """Gives the samples, each a dict that JSON can hold. No two may have the same "id"."""
 
     @abstractmethod
     def request(self, sample: Mapping[str, Any]) -> Request:
-        """What the model is asked."""
+        """Gives the request that the model is asked for a sample."""
 
     @abstractmethod
     def score(self, sample: Mapping[str, Any], answer: str) -> Mapping[str, float]:
-        """Numbers or truth values, by name."""
+        """Gives the scores of one answer to a sample, as numbers or truth values by name."""
 
     def rubric(self, sample: Mapping[str, Any]) -> str | None:
-        """A yes-or-no question about an answer, for a judge."""
+        """Gives a yes-or-no question for a judge to answer about each answer to a sample, or None for no judging."""
         return None
 
 
@@ -91,7 +104,7 @@ class CustomTaskRunner(Task[_Sample]):
         if not all(isinstance(sample.request, Request) for sample in samples):
             raise InputError(f"{name}.request must return a Request.")
         try:
-            # With the requests, so that a changed prompt or setting is not resumed as the same run.
+            # The hash covers the requests, so that a changed prompt or setting is not resumed as the same run.
             asked = [[each.fields, _hashed(each.request)] for each in samples]
             digest = hashlib.sha256(json.dumps(asked, sort_keys=True, ensure_ascii=False).encode()).hexdigest()
         except (TypeError, ValueError) as error:

@@ -63,15 +63,29 @@ class StudyRun:
         return self.run.finished
 
     def rows(self) -> pd.DataFrame:
-        """One line for each row and variant, with the fields that the folder stores."""
+        """Gives a DataFrame with a line for each row and variant, and a column for each field that the folder stores.
+
+        run.rows().groupby("variant")["f1"].mean()
+        """
         return self._frame.data.dropna(axis="columns", how="all").reset_index(drop=True).infer_objects()
 
     def tables(self, *keys: str, against: str | None = None, by: str | None = None) -> dict[str, pd.DataFrame]:
-        """The report's tables by key: those named, or all that the run has data for."""
+        """Gives the report's tables as DataFrames by key: those named in `keys`, or all that the run has data for.
+
+        For a run on questions, `against` names a variant to compare the others with, and `by` a column to group the
+        rows by.
+
+            for key, table in run.tables().items():
+                print(key, table, sep="\\n")
+        """
         report = self._task.report(self.run, keys, against, by) or scored_task.build_report(self.run, self._frame, keys)
         return _frames(report.tables)
 
     def table(self, key: str, *, against: str | None = None, by: str | None = None) -> pd.DataFrame:
+        """Gives the report's table `key` as a DataFrame. `against` and `by` are as for `tables`.
+
+        run.table("ranking")
+        """
         if (table := self.tables(key, against=against, by=by).get(key)) is None:
             raise InputError(f"This run has no table {key!r}. It has: {', '.join(self.tables())}.")
         return table
@@ -79,7 +93,12 @@ class StudyRun:
     def compare(
         self, other: "StudyRun", *, against: str | None = None, by: str | None = None
     ) -> dict[str, pd.DataFrame]:
-        """Like `canvas bench compare`, with this run as A: each difference is `other` minus this."""
+        """Gives tables that compare this run with `other`, as `canvas bench compare` does with this run as A.
+
+        Each difference is `other` minus this run. `against` and `by` are as for `tables`.
+
+            tables = open_run("runs/before").compare(open_run("runs/after"))
+        """
         return _frames(compare_runs(self._on_questions, other._on_questions, against=against, by=by).tables)
 
     def score(
@@ -90,7 +109,19 @@ class StudyRun:
         data: Place | None = None,
         on_progress: OnProgress | None = None,
     ) -> "StudyRun":
-        """Like `canvas bench score`: a copy with today's scores and those of `scorers`. This run stays as it is."""
+        """Scores the stored answers again into a copy of the run, as `canvas bench score` does. This run stays as it
+        is.
+
+        Args:
+            out: The folder for the copy, which has this release's scores.
+            scorers: Further scores to add, each a function or the name of one.
+            judge: A model that judges each answer.
+            data: The run's questions, if its folder does not store them.
+            on_progress: A function that is called with a `Progress` as rows are scored.
+
+        Example:
+            scored = run.score("runs/scored", "chrf")
+        """
         run, folder = self._on_questions, Path(out).expanduser()
         questions = preparation.questions_for(run.folder, os.fspath(data) if data else None)
         return _follow(score_into(run, folder, questions, load_scorers(scorers), judge), folder, on_progress)
@@ -113,8 +144,12 @@ class StudyRun:
 
 
 def open_run(folder: Place) -> StudyRun:
-    """Needs no model."""
-    # The reader of any task says what to do with a run of a kind that is not here.
+    """Opens the run folder of any task, or its ZIP file. It needs no model.
+
+    run = open_run("runs/everyday")
+    print(run.finished, list(run.tables()))
+    """
+    # For a kind of run that is not known here, any task's reader raises an error that says what to do.
     task = _TASKS.get(kind_of(Path(folder).expanduser()), CrossturnTask)
     return StudyRun(task.run(*task.kind.read(folder)))
 
@@ -130,7 +165,21 @@ def run_study(
     on_progress: OnProgress | None = None,
     **settings: Any,
 ) -> StudyRun:
-    """Like `canvas bench run`, or for a task of your own. The same call resumes an unfinished run."""
+    """Runs a study, as `canvas bench run` does, and gives the finished run. The same call resumes an unfinished one.
+
+    Args:
+        data: A question set's name, a file of questions, a DataFrame or a list of dicts, or a `CustomTask`.
+        model: The `Lab` or the `Endpoint` that answers.
+        out: The run folder.
+        methods: Further methods, as for `Lab.compare`. They need a Lab.
+        judge: A model that judges each answer.
+        batch_size: How many questions a Lab answers at once.
+        on_progress: A function that is called with a `Progress` as rows are stored.
+        settings: The fields of `Study`, such as `limit` and `source`. A `CustomTask` takes none.
+
+    Example:
+        run = run_study("everyday", lab, "runs/everyday", methods=["translate"], limit=50)
+    """
     backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
     if isinstance(data, custom.CustomTask):
         if settings:
@@ -158,7 +207,12 @@ def run_crossturn(
     on_progress: OnProgress | None = None,
     **settings: Any,
 ) -> StudyRun:
-    """Like `canvas crossturn run`."""
+    """Runs a study of conversations whose user changes language, as `canvas crossturn run` does.
+
+    `data` names the conversations, and `settings` are that study's own. The other arguments are as for `run_study`.
+
+        run = run_crossturn("conversations.jsonl", lab, "runs/conversations")
+    """
     backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
     conversations = conversation_data.load_conversations(os.fspath(data))
     plan = plan_for(conversations, model if isinstance(model, Endpoint) else None, judge, **settings)
@@ -180,7 +234,7 @@ def _backend(model: "Lab | Endpoint", batch_size: int, methods: "Methods | None"
 
 
 def _questions(data: Place | Rows, source: str) -> QuestionSet:
-    """Rows go through a file, so that they are checked and hashed exactly as a file's are."""
+    """Loads questions from a file or from rows. Rows go through a file, to be checked and hashed as a file's are."""
     if isinstance(data, str | os.PathLike):
         return load_questions(data, source)
     rows: Sequence[Any] = data.to_dict("records") if isinstance(data, pd.DataFrame) else list(data)

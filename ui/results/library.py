@@ -29,7 +29,7 @@ _SIZE = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([MB])\b", regex.IGNORECASE)
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """Rows are millions of objects that all stay. Searching them for garbage would take most of the reading time."""
+    """Turns the garbage collector off. It would spend most of the reading time on rows that all stay."""
     gc.disable()
     try:
         yield
@@ -54,7 +54,7 @@ class Library:
     def _read(self, shipped: Sequence[Path], folders: Sequence[Path]) -> None:
         found = {folder: True for parent in shipped for folder in _run_folders(parent)}
         for given in (Path(folder).expanduser() for folder in folders):
-            # One that holds no run is tried as a run, so that it is named with the reason.
+            # A folder that holds no run is tried as a run, so that the error names it and says why.
             found = dict.fromkeys(list(_run_folders(given)) or [given], False) | found
         for folder, ships in sorted(found.items(), key=lambda each: (not each[1], each[0])):
             try:
@@ -92,7 +92,10 @@ def _run_folders(folder: Path) -> Iterator[Path]:
 
 
 def _rank(run: AnyRun) -> tuple[Any, ...]:
-    """The first is the default: a plain run on `everyday` with the default model. Larger models precede smaller."""
+    """Gives a run's sort key.
+
+    A plain run on `everyday` with the default model is first, and larger models precede smaller.
+    """
     size, name = _SIZE.search(run.model), run.manifest.model.name
     parameters = float(size[1]) * (1000 if size[2] in "Bb" else 1) if size else 0
     model = [*PRESETS, name].index(name), -parameters

@@ -27,14 +27,14 @@ _Result = TypeVar("_Result")
 
 
 class ShownRun:
-    """What the dashboards add to the run that a report's tables read."""
+    """What the dashboards add to any run: its key, its owner, and the tables that have been computed for it."""
 
     manifest: Any
 
     def __init__(self, key: str, whose: str) -> None:
-        self.key = key  # in addresses
+        self.key = key  # names the run in a page's address
         self.whose = whose  # what tells it from the runs that ship with the package
-        self.says_whose = True  # in its label
+        self.says_whose = True  # whether its label shows `whose`
         self._known: dict[Hashable, Any] = {}
 
     @property
@@ -43,11 +43,14 @@ class ShownRun:
 
     @property
     def english_only(self) -> bool:
-        """By its model's card. Such a run is a contrast, and decides nothing about the paper."""
+        """Whether its model's card lists only English.
+
+        Such a run is a contrast, and decides nothing about the paper.
+        """
         return CARD_LANGUAGES.get(self.manifest.model.name) == ("en",)
 
     def of(self, builder: Callable[[Sequence[Any]], _Result]) -> _Result:
-        """The table of a spec, or anything else that is computed from a list of runs."""
+        """Gives this run's table for a spec, or the result of any function of a list of runs. Each is computed once."""
         return self.remembered(builder, lambda: builder([self]))
 
     def rows(self, builder: Builder, **wanted: str | Sequence[str]) -> list[TableRow]:
@@ -88,7 +91,7 @@ class QuestionRun(ShownRun, LabelledRun):
 
     @property
     def is_shipped_task(self) -> bool:
-        """These have a page of their own."""
+        """Whether this is one of the shipped runs of other tasks, which have a page of their own."""
         return not self.whose and self.stored.folder.parent.name == SHIPPED_TASKS.name
 
     @cached_property
@@ -102,7 +105,7 @@ class QuestionRun(ShownRun, LabelledRun):
 
     @cached_property
     def held_out(self) -> "QuestionRun":
-        """A run that has no such rows stays whole, and its name says what they are."""
+        """The run without the rows that built-in methods were tuned on. If it has no others, it stays whole."""
         partly = self.tuned_on and not self.only_tuning
         return self._only(self.written.where(~self.written.holds("split", "dev"))) if partly else self
 
@@ -134,17 +137,17 @@ class QuestionRun(ShownRun, LabelledRun):
 
     @cached_property
     def questions(self) -> int:
-        """The units that its intervals count."""
+        """The number of source questions, which are the units that its intervals count."""
         return len(set(self.answered.groups))
 
     @cached_property
     def languages(self) -> dict[str, int]:
-        """Each with its number of source questions."""
+        """The number of source questions in each language."""
         return {code: len(set(lines.groups)) for code, lines in by_language(self.answered)}
 
     @property
     def data(self) -> str:
-        """The questions, with whatever sets this run apart from a plain one on them."""
+        """The name of its question set, with whatever sets this run apart from a plain one on that set."""
         settings, name = self.manifest.settings, self.manifest.data.name
         pivot = "" if settings.source == "en" else f"{language_name(settings.source)} source"
         whose = self.whose if self.whole.says_whose else ""
@@ -158,9 +161,9 @@ class QuestionRun(ShownRun, LabelledRun):
 
     @property
     def plain(self) -> bool:
-        """Not a sweep, a pivot or the word-order control, whose questions are already in another run.
+        """Whether this is an ordinary run, with English as its source and not on tuning questions alone.
 
-        Nor a run on tuning questions alone.
+        Sweeps and the word-order control are not, since their questions are already in another run.
         """
         settings = self.manifest.settings
         if self.only_tuning:

@@ -1,4 +1,4 @@
-"""CANVAS (stages 2 to 5)."""
+"""CANVAS, the paper's method (its stages 2 to 5): it moves target tokens toward the mean of the source tokens."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -45,7 +45,7 @@ class Swept(Stored):
 
 
 def swept_variants(sweeps: Collection[str]) -> dict[str, Swept]:
-    """By the names that their answers are stored under."""
+    """Gives the variants of these sweeps, by the names that their answers are stored under."""
     variants = [
         *(
             Swept(sweep="span", value=str(span), steering={"span": span, "first_layer": None, "last_layer": None})
@@ -73,7 +73,7 @@ class Experts(Stored):
 class Manifest(BaseManifest):
     model: ModelUsed
     settings: Study
-    # By variant.
+    # The sweep and the setting of each swept variant, by the variant's name.
     swept: dict[str, Swept] = Field(
         default_factory=lambda fields: swept_variants(fields.get("settings", Study()).sweeps)
     )
@@ -128,7 +128,7 @@ class AnchorPosition(Stored):
 
 
 class MeanRouting(Stored):
-    """How like its counterparts the question is routed, averaged over the routing layers."""
+    """How alike the question's choice of experts is to each counterpart's, averaged over the routing layers."""
 
     cosine_source: float
     cosine_target: float
@@ -137,7 +137,10 @@ class MeanRouting(Stored):
 
 
 class Matched(Stored):
-    """What else both counterparts tell about the unsteered question. The first four are upper-half means."""
+    """Measures of the unsteered question that need both counterparts.
+
+    The first four are means over the upper layers.
+    """
 
     token_raw: float  # with each token scaled to length 1 before pooling (Table 20)
     token_normalised: float

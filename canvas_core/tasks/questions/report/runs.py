@@ -35,11 +35,13 @@ class LabelledRun:
 
     @cached_property
     def records(self) -> Sequence[Record]:
-        """Of the whole run, by the frame's index."""
+        """The records of the whole run, in the order of the frame's index."""
         return self.whole.records if self._part else [self._with_languages(each) for each in self.stored.records]
 
     def _with_languages(self, record: Record) -> Record:
-        """A run from before they were stored has them in its answers' text, if it kept that."""
+        """Adds each answer's language to a record that does not store it, by reading the answer's text if that was
+        kept.
+        """
         if record.skipped or record.answers[BASE].other_language is not None or not self.manifest.data.stores_answers:
             return record
         source = self.manifest.settings.source
@@ -58,7 +60,7 @@ class LabelledRun:
 
     @property
     def written(self) -> Lines:
-        """Also those that were not run."""
+        """All the stored rows, including those that were skipped."""
         return self._part[1] if self._part else self.frame.rows
 
     @cached_property
@@ -67,7 +69,7 @@ class LabelledRun:
 
     @cached_property
     def mixed(self) -> Lines:
-        """The word-order probes are each in one language, so they count only in their own table."""
+        """The answered rows without the word-order probes, which are each in one language and have their own table."""
         return self.answered.where(~self.answered.holds("condition", *WORD_ORDER_PROBES))
 
     @cached_property
@@ -88,7 +90,10 @@ class LabelledRun:
 
     @cached_property
     def anchors(self) -> str:
-        """The two kinds of anchor bias are never averaged together: matched if any row of the whole run has it."""
+        """The kind of anchor bias that tables use: matched if any row of the whole run has it.
+
+        Kinds are never mixed.
+        """
         if self._part:
             return self.whole.anchors
         return "matched" if self.answered.among("anchors", "matched") else "in_context"
@@ -130,7 +135,7 @@ def label_runs(runs: Sequence[Run]) -> list[LabelledRun]:
 
 
 def is_local(lines: Lines) -> bool:
-    """An endpoint shows nothing of what happens in its model, so some tables could give it only rows of blanks."""
+    """Whether the run's model was local. An endpoint shows nothing of its inside, so some tables leave it out."""
     return not lines.run.manifest.model.endpoint
 
 
