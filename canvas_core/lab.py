@@ -336,15 +336,16 @@ class Lab:
 
         `options` are as for `compare`.
 
-            lab.lens("Who wrote 햄릿?").plot()
+            lab.lens("Who wrote 햄릿?")  # a notebook draws the result
         """
         with _memory_explained():
             return lens(self.network, self._prepare(_request(question, options)))
 
     def forms(self, question: Request | str, **options: Any) -> Forms:
-        """Answers the question, its counterparts and its `other_frame`, and shows where it lies among them by layer.
+        """Answers the question, its counterparts and its `other_frame`, and places its mixed forms between the two
+        languages.
 
-        `options` are as for `compare`.
+        Both counterparts are needed. `options` are as for `compare`.
 
             lab.forms("Who wrote 햄릿?", source_question="Who wrote Hamlet?", target_question="누가 햄릿을 썼나요?")
         """

@@ -42,7 +42,10 @@ _LIST_IN_OBJECT = regex.compile(rf"""["'](?:{"|".join(_KEYS)})["']:\s*+(?:(?:arr
 
 
 def answers_in(value: Any, *, aliases: bool) -> list[Any]:
-    """An answer's own text may hold a bar or be a list of numbers, so only `aliases` are split at those."""
+    """Gives the answers that a cell holds, as one value, a list or an object.
+
+    An answer's own text may hold a bar or be a list of numbers, so only `aliases` are split at those.
+    """
     if isinstance(value, list):
         return [each for item in value for each in (answers_in(item, aliases=False) if _is_object(item) else [item])]
     if _is_object(value):
@@ -56,7 +59,7 @@ def answers_in(value: Any, *, aliases: bool) -> list[Any]:
         return [_unquoted(item) for found in lists for item in found.captures("item")]
     if aliases:
         return list(value.split("|"))
-    # As text, 2.0 may be a version or the whole number that pandas wrote so.
+    # The text 2.0 may be a version, or the whole number 2 as pandas writes it, so both count.
     return [value, text.removesuffix(".0")] if regex.fullmatch(r"-?\d+\.0", text) else [value]
 
 
@@ -100,7 +103,7 @@ def option_columns(cells: Cells) -> dict[str, str]:
 
 
 def options_in(cells: Sequence[tuple[str, str]], answers: Sequence[str]) -> tuple[str, ...]:
-    """A row's options, checked against its gold answer. Its errors are whole sentences."""
+    """Gives a row's options, and raises if its gold answer names none of them, or could name two."""
     if (cell := next((text for heading, text in cells if key_of(heading) in _OPTIONS), None)) is None:
         options = tuple(" ".join(text.split()) for text in option_columns(cells).values())
         # Columns called A and B may be about something else.
@@ -125,7 +128,7 @@ def options_in(cells: Sequence[tuple[str, str]], answers: Sequence[str]) -> tupl
 
 
 def _listed(cell: str) -> tuple[str, ...]:
-    """From a list, an object by letter, or a text with letters, bars or line breaks between the options."""
+    """Reads options from a list, an object by letter, or a text with letters, bars or line breaks between them."""
     items = answers_in(cell, aliases=True)
     if cell.startswith("{") and len(items) == 1:
         with suppress(ValueError, SyntaxError, AttributeError, RecursionError):

@@ -23,7 +23,7 @@ class Corpus:
 
 
 def load_corpus(name: str) -> Corpus:
-    """`name` is "dialogs", for the passages that go with that set, or the path of a file."""
+    """Loads the passages in the file `name`. The name "dialogs" gives those that go with that built-in set."""
     built_in = name == "dialogs"
     path = ASSETS / "dialogs" / "passages.jsonl" if built_in else Path(name).expanduser()
     if not path.is_file():

@@ -22,7 +22,7 @@ TOPIC_QUESTION = "What is the topic of this dialog?"
 
 
 def _one_line(text: str) -> str:
-    """A line break inside a turn or an option would read as the start of another."""
+    """Puts a text on one line, since a line break inside a turn or an option would read as the start of another."""
     return " ".join(cell_text(text, "a text", reprlib.repr(text)).split())
 
 
@@ -93,13 +93,13 @@ _KEYS = {key_of(name): name for model in (_Entry, _Question, _Turn) for name in 
 
 
 def holds_dialogs(path: Path) -> bool:
-    """Whether its first line has turns. What is wrong with a file is left for its reader to say."""
+    """Whether a file's first row has turns. It never raises: a faulty file is left for its reader to report."""
     keys = first_keys(path, _COLUMNS)
     return "turns" in keys or ("turns" in map(key_of, keys) and "question" not in map(QUESTIONS.field_of, keys))
 
 
 def read_dialog_file(path: Path, source: str) -> tuple[list[Row], tuple[str, ...]]:
-    """Its rows, and the keys that are not used."""
+    """Gives the rows of a file of dialogs, and the keys in it that are not used."""
     try:
         entries = _entries(path)
         rows = list(_rows(entries, source))
@@ -125,7 +125,7 @@ def _entries(path: Path) -> dict[str, _Entry]:
 
 
 def _plain(value: Any, depth: int) -> Any:
-    """The reader gives an object as pairs, so that a key which is given twice can be refused."""
+    """Turns the reader's pairs into dicts with our spelling of their keys, and refuses a key that is given twice."""
     if isinstance(value, list) and depth:
         return [_plain(each, depth - 1) for each in value]
     if isinstance(value, tuple) and depth:

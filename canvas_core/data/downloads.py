@@ -15,7 +15,7 @@ CODEMIXQA_SHA256 = "e52e0592d169753d408388cec3ea44971d0dc64a2c280f440c57201596c9
 
 
 def fetch(name: str, url: str, file: str, sha256: str | None) -> Path:
-    """It is downloaded first if it is missing or, where its hash is known, damaged."""
+    """Gives the path of a file in the cache. It is downloaded first if it is missing or does not match `sha256`."""
     cache = platformdirs.user_cache_path("canvas-lab")
     try:
         return Path(pooch.retrieve(url, sha256 and f"sha256:{sha256}", file, cache))
@@ -34,5 +34,5 @@ def _cause(error: Exception) -> str:
 
 
 def download_codemixqa() -> Path:
-    """The CANVAS authors' pairs."""
+    """Gives the path of the CANVAS authors' file of CodeMixQA questions, which is downloaded on first use."""
     return fetch("CodeMixQA", CODEMIXQA_URL, "pairs_with_tgt.jsonl", CODEMIXQA_SHA256)

@@ -49,7 +49,7 @@ def find_faults(rows: Sequence[Row], source: str, mistranslated: Collection[str]
 
 
 def places_by_fault(faults: Mapping[str, Sequence[str]], places: Mapping[str, str]) -> dict[str, list[str]]:
-    """Both are by row id. A row without a place is left out."""
+    """Gives, for each fault, the places in the file that have it. Both arguments are by row id."""
     found: dict[str, list[str]] = {}
     for row_id, place in places.items():
         for fault in faults.get(row_id, ()):

@@ -1,4 +1,4 @@
-"""A set of questions or of dialogs, by its name or its path."""
+"""Loading a set of questions or of dialogs, by its name or its path."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ _HASHED_IF_GIVEN = ("passage", "passage_id", "dialog", "options")
 
 
 def load_questions(data: str | os.PathLike[str], source: str = "en") -> QuestionSet:
-    """`data` is one of NAMES or the path of a file. `source` is an ISO 639 code.
+    """Loads the set that `data` names: one of NAMES, or the path of a file. `source` is an ISO 639 code.
 
     Mintaka's two frames are made for each study, by `mintaka.with_frames`.
     """

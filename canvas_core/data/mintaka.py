@@ -1,4 +1,4 @@
-"""A Mintaka answer as the texts that count as right. The typed mention is often not one of them."""
+"""The Mintaka question set: its file, the texts that count as right answers, and the mixed questions made from it."""
 
 import logging
 import re
@@ -68,7 +68,7 @@ class Answer(BaseModel):
 
 
 def right_answers(answer: Answer, complexity: str) -> tuple[str, ...]:
-    """The gold answer first."""
+    """Gives the texts that count as right, with the gold answer first. The typed mention is often not one of them."""
     texts = (" ".join(text.split()) for text in _right_answers(answer, complexity))
     return tuple(dict.fromkeys(filter(None, texts)))
 
@@ -81,7 +81,7 @@ def _right_answers(answer: Answer, complexity: str) -> Iterator[str]:
     elif answer.kind == "boolean":
         yield from values or [mention]
     elif answer.kind == "date" and values:
-        # A spreadsheet has turned many mentions into such as 20-Oct-56.
+        # A spreadsheet has turned many mentions into forms such as 20-Oct-56, so only the values are used.
         yield from (text for value in values for text in _date(value))
     elif answer.kind == "numerical":
         yield from (text for value in values if not value.startswith("Property:") for text in _number(value))
@@ -135,12 +135,12 @@ class _Entry(BaseModel):
 
 
 def download() -> Path:
-    """The commit in its address pins it."""
+    """Gives the path of Mintaka's dev file. It has no hash to check, since the commit in its address pins it."""
     return fetch("Mintaka", URL, _FILE, None)
 
 
 def file_in(path: Path) -> Path | None:
-    """The file, if `path` is one in Mintaka's layout, or the publisher's folder."""
+    """Gives Mintaka's file if `path` is one in its layout or is the publisher's folder, and otherwise None."""
     if path.is_dir():
         return next((file for each in (path, path / "data") if (file := each / _FILE).is_file()), None)
     return path if {"translations", "complexityType"} <= first_keys(path, _COLUMNS) else None
@@ -176,13 +176,13 @@ def as_written(path: Path) -> QuestionSet:
         for row in pairs
         if row.language in _OTHER_SCRIPT and _latin_words(row.target_question) & _latin_words(row.source_question)
     ]
-    # Of all that decides the whole set, so that runs on different parts of it can be read together.
+    # The hash covers all that decides the whole set, so that runs on different parts of it can be read together.
     content = ([row.id, row.source_question, row.target_question, row.answers] for row in pairs)
     return QuestionSet(NAME, rows, {}, digest([FORMAT_VERSION, alignment.VERSION, *content]), path=path)
 
 
 def with_frames(questions: QuestionSet, study: Study) -> QuestionSet:
-    """Mintaka with both frames. Only the rows that the study selects are made, since aligning takes time."""
+    """Adds Mintaka's GF-Src and GF-Tgt rows. Only those that the study selects are made, since aligning takes time."""
     if questions.name != NAME or questions.path is None:
         return questions
     pairs = {_named(row, frame).id: (row, frame) for row in read_pairs(questions.path) for frame in FRAMES}
@@ -234,7 +234,7 @@ def _entries(path: Path) -> Iterator[_Entry]:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """The reader gives an object as a tuple of pairs."""
+    """Turns objects, which the reader gives as tuples of pairs, into dicts."""
     if isinstance(value, tuple) and depth < 8:
         return {key: _plain(each, depth + 1) for key, each in value}
     if isinstance(value, list) and depth < 8:
@@ -243,7 +243,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 
 
 def _tidy(text: str | None) -> str:
-    """A spreadsheet left quotation marks around some whole translations."""
+    """Cleans a text, and removes the quotation marks that a spreadsheet left around some whole translations."""
     text = cell_text(text, "", "")
     return text[1:-1] if regex.fullmatch(r'"[^"]+"', text) else text
 

@@ -25,7 +25,7 @@ VERSION, SOURCE_LANGUAGE, TRANSLATOR = "mix_version", "source_language", "transl
 
 
 def read_parallel(path: Path) -> list[Row]:
-    """In a file without source questions, those under "question" are the source's."""
+    """Reads a file of unmixed questions. If it has no source questions, those under "question" are taken as them."""
     file = read_question_file(path, unmixed=True)
     named = any(row.source_question for row in file.rows)
     return [
@@ -40,7 +40,7 @@ def read_parallel(path: Path) -> list[Row]:
 
 
 def holds_only_pairs(path: Path) -> bool:
-    """Whether it has source questions and no mixed ones. What is wrong with a file is left for its reader to say."""
+    """Whether a file has source questions and no mixed ones. A faulty file is left for its reader to report."""
     try:
         return not any(row.question for row in read_question_file(path, unmixed=True).rows)
     except InputError:
@@ -50,7 +50,7 @@ def holds_only_pairs(path: Path) -> bool:
 def pairs_in(
     rows: Sequence[Row], source: str, languages: Sequence[str] = (), limit: int | None = None, seed: int = 0
 ) -> list[Row]:
-    """One row for each question and language. With `languages`, one that the file lacks has no target question."""
+    """Gives a row for each question and language. One of `languages` that the file lacks gets no target question."""
     if source in languages:
         raise InputError(f"{language_name(source)} is the source language. Mix it with another.")
     by_question: dict[tuple[str | None, str | None], list[Row]] = {}
@@ -87,7 +87,7 @@ def _with_language(row: Row, source: str, languages: Sequence[str]) -> Row:
 @dataclass
 class Outcome:
     rows: list[Row] = field(default_factory=list)
-    # By language, condition and reason; None is a sound row.
+    # These count rows by language, condition and reason for doubt. A sound row has the reason None.
     written: Counter[tuple[str, str, str | None]] = field(default_factory=Counter)
     left_out: Counter[tuple[str, str, str | None]] = field(default_factory=Counter)
     left_out_from: dict[str, list[str]] = field(
@@ -131,7 +131,7 @@ class Outcome:
 
 
 class MixJob:
-    """Its steps in order: `translating` if anything is `untranslated`, then `aligning`, then `outcome`."""
+    """Mixes pairs of questions. Call `translating` if anything is `untranslated`, then `aligning`, then `outcome`."""
 
     def __init__(self, pairs: Sequence[Row], mixer: Mixer) -> None:
         self.pairs, self.mixer = list(pairs), mixer
@@ -203,7 +203,7 @@ def _flaw(row: Row) -> str | None:
 
 
 def check_source(name: str, rows: Sequence[Row], source: str) -> None:
-    """Read with another source language, a mixed file's frames would change sides unnoticed."""
+    """Raises if a file was mixed with another source language, since its frames would change sides unnoticed."""
     for columns in (dict(row.columns) for row in rows):
         if VERSION in columns and (made := columns.get(SOURCE_LANGUAGE, source)) != source:
             raise InputError(

@@ -1,4 +1,4 @@
-"""A user's question file as rows, and rows as a file that reads back the same."""
+"""Reading a user's question file as rows, and writing rows as a file that reads back the same."""
 
 import csv
 import io
@@ -37,7 +37,7 @@ COLUMNS = {
     "passage_id": ("passage_id",),
 }
 QUESTIONS = Columns("question", COLUMNS)
-# Only for finding the row of headings, which may have source questions in place of mixed ones.
+# These columns only serve to find the row of headings, which may have source questions in place of mixed ones.
 UNMIXED = Columns(
     "question", COLUMNS | {"question": COLUMNS["question"] + COLUMNS["source_question"], "source_question": ()}
 )
@@ -63,7 +63,7 @@ class QuestionFile:
 
 
 def read_question_file(path: Path, *, unmixed: bool = False) -> QuestionFile:
-    """In an `unmixed` file, source questions are enough, and a question's translations may share its id."""
+    """Reads a file's rows. In an `unmixed` file, source questions are enough, and translations may share an id."""
     found = QuestionFile()
     ids: set[str] = set()
     try:
@@ -89,12 +89,12 @@ def read_question_file(path: Path, *, unmixed: bool = False) -> QuestionFile:
 
 
 def _as_in_a_spreadsheet(line: Line) -> Line:
-    """The reader names a table's row by its line alone only where the two have one number."""
+    """Makes messages say "row 12" for "line 12". The reader names a table's row by line only where the two agree."""
     return line._replace(place=regex.sub("^line", "row", line.place))
 
 
 def first_keys(path: Path, columns: Columns) -> set[str]:
-    """Those of a JSON file's first row, which show its kind. None if it has no such row."""
+    """Gives the keys of a JSON file's first row, which show its kind. Any other file gives an empty set."""
     if path.suffix.lower() not in JSON_SUFFIXES:
         return set()
     try:
@@ -138,13 +138,13 @@ def cell_text(value: Any, place: str, heading: str) -> str:
 
 
 def other_columns(cells: Iterable[tuple[str, Any]]) -> tuple[tuple[str, str], ...]:
-    """For `Row.columns`."""
+    """Gives the filled cells as the pairs of heading and text that `Row.columns` holds."""
     others = ((_as_text(name), _as_text(value)) for name, value in cells)
     return tuple((name, text) for name, text in others if name and text)
 
 
 def _as_text(value: Any) -> str:
-    """No answer depends on such a cell, so whatever it holds does not stop the run."""
+    """Turns any cell of an unused column into text. No answer depends on it, so it never stops a run."""
     if isinstance(value, Unreadable):
         value = value.reason
     elif isinstance(value, list | tuple | dict):
@@ -195,7 +195,7 @@ def _language(cells: dict[str, list[str]], name: str, place: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def _code(label: str) -> str:
-    """Also reads CodeMixQA's labels: "Chinese (Mandarin)", "kor-eng", and "esp-eng" for Spanish."""
+    """Gives a language's code. It also reads CodeMixQA's labels: "Chinese (Mandarin)", "kor-eng" and "esp-eng"."""
     name = _VARIETY.sub("", label).strip().removesuffix("-eng")
     return language_code("es" if name == "esp" else name)
 
@@ -228,7 +228,7 @@ def _cell(value: str | list[str]) -> str:
 
 def _delimited(cells: list[list[str]], delimiter: str) -> bytes:
     text = io.StringIO()
-    # A tab keeps a spreadsheet from running a formula. Our reader drops it, as it would not an apostrophe.
+    # A tab keeps a spreadsheet from running a formula. Our reader drops a tab, but would keep an apostrophe.
     guarded = (["\t" * bool(_FORMULA.match(cell)) + cell for cell in line] for line in cells)
     csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows(guarded)
     return text.getvalue().encode("utf-8-sig")

@@ -33,7 +33,7 @@ class Dialog(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """Only `id` and `question` are required; each further field unlocks its measures."""
+    """One question of a study. Only `id` and `question` are required, and further fields allow further measures."""
 
     id: str
     question: str
@@ -53,14 +53,14 @@ class Row:
     columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, kw_only=True)
     # Where its file has it, such as "row 12". For messages only: an id must stay when blank rows come and go.
     place: str = field(default="", compare=False, kw_only=True)
-    # What a run adds before it starts.
+    # A run adds the following three before it starts.
     retrieved: tuple[str, ...] = ()  # the ids of the passages in `passage`
     passage_rank: int | None = None  # of `passage_id` in the search, from 1
     drafted: tuple[str, ...] = ()  # "source", "target": the counterparts that a model wrote
 
     @property
     def where(self) -> str:
-        """How a message names it."""
+        """The row's name in a message: its place in the file, or else its id."""
         return self.place or f"row {reprlib.repr(self.id)}"
 
     @property
@@ -69,7 +69,7 @@ class Row:
 
     @property
     def lettered_options(self) -> str:
-        """Each on a new line."""
+        """The options with their letters, each on a new line."""
         return "".join(f"\n{letter}. {option}" for letter, option in zip(LETTERS, self.choices, strict=False))
 
     def request(self, study: Study) -> Request:

@@ -22,7 +22,7 @@ class QuestionSet:
     sha256: str  # of the rows and not the file, so that saving it in another form changes nothing
     stores_text: bool = True  # whether a run may hold its questions and gold answers
     unused_columns: tuple[str, ...] = ()
-    stores_answers: bool = True  # and the model's answers, which may quote them
+    stores_answers: bool = True  # whether a run may hold the model's answers, which may quote them
     tasks: tuple[str, ...] = ()
     retrieval: RetrievalUsed | None = None
     drafter: str | None = None
@@ -31,7 +31,7 @@ class QuestionSet:
 
     @property
     def used(self) -> DataUsed:
-        """Runs with other tasks, passages or drafts get another hash, so that none is resumed or pooled as another."""
+        """What a manifest stores of the set. Other tasks, passages or drafts change its hash, so runs are not mixed."""
         search = self.retrieval and self.retrieval.model_dump(exclude={"corpus"})
         changes = [self.tasks, search, self.drafter, not self.stores_answers]
         return DataUsed(
@@ -55,7 +55,7 @@ class QuestionSet:
 
 
 def select(questions: QuestionSet, study: Study) -> list[Row]:
-    """The study's rows. Those with one source question stand together, so that they share its answer."""
+    """Gives the study's rows. Those with one source question stand together, so that they share its answer."""
     rows = [row for row in questions.rows if not questions.tasks or row.condition in questions.tasks]
     if study.recommend and any(row.dialog for row in rows):
         raise InputError("The recommended answer restates one question, so it takes no dialogs. Leave out --recommend.")
@@ -67,29 +67,29 @@ def select(questions: QuestionSet, study: Study) -> list[Row]:
         rows = [row for row in rows if not wanted or getattr(row, name) in wanted]
     if study.limit:
         rows = balanced_sample(rows, study.limit, study.seed)
-    # Chosen and ordered as they were read, so that what is added to them moves none.
+    # Rows are chosen and ordered as they were read, so that adding drafts or passages moves none.
     return [questions.completed.get(row.id, row) for row in sorted(rows, key=_place)]
 
 
 def _place(row: Row) -> tuple[bool, str, str]:
-    """Whole questions in no order, and dev last: an unfinished run is a fair sample of the held-out rows."""
+    """Gives a sort key that shuffles whole questions and puts dev last, so that an unfinished run is a fair sample."""
     return row.split == "dev", digest([row.source_question or row.question]), row.target_question or ""
 
 
 def balanced_sample(rows: Iterable[Row], size: int, seed: int) -> list[Row]:
-    """One row from each language and condition in turn. A larger sample contains every smaller one."""
+    """Samples one row from each language and condition in turn. A larger sample contains every smaller one."""
     cells: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: digest([seed, row.id])):
         cells[row.language or "", row.condition or ""].append(row)
     languages, conditions = ({key[axis]: None for key in cells} for axis in (0, 1))
     across, down = ({name: index for index, name in enumerate(names)} for names in (languages, conditions))
-    # Along diagonals, so that a round which is cut short is still even over both.
+    # The cells are visited along diagonals, so that a round which is cut short is still even over both.
     order = sorted(cells, key=lambda key: ((down[key[1]] - across[key[0]]) % len(down), across[key[0]]))
     return [row for turn in zip_longest(*(cells[key] for key in order)) for row in turn if row][:size]
 
 
 def group_of(row: Row) -> str:
-    """What an interval counts the row with: its group, or else its source question."""
+    """Gives the group that an interval counts the row in: its own, or else a hash of its source question."""
     return row.group or digest([row.source_question or row.question])[:12]
 
 

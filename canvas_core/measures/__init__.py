@@ -1,1 +1,1 @@
-"""Values in, values out: nothing here runs a model."""
+"""Measures of questions and answers, such as anchor bias and scores. Nothing here runs a model."""

@@ -32,13 +32,13 @@ class Anchors:
 
 
 def cosine(a: Array, b: Array) -> Array:
-    """Over the last axis; 0 for a zero vector."""
+    """Gives the cosine over the last axis, and 0 for a zero vector."""
     lengths = np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1)
     return (a * b).sum(axis=-1) / np.maximum(lengths, 1e-12)
 
 
 def same_counterparts(source: str | None, target: str | None) -> bool:
-    """One text gives one anchor twice, and so a bias of 0 whatever the question."""
+    """Whether the counterparts are the same text, which gives a bias of 0 whatever the question."""
     return bool(source and target and source.split() == target.split())
 
 
@@ -61,7 +61,7 @@ def background_similarity(spans: Array) -> Array:
 
 
 def normalised(raw: Array, background: Array) -> Array:
-    """Eq. 2: μ cancels in the difference of two similarities and leaves only the scale."""
+    """Divides raw anchor bias by 1 − μ (Eq. 2), which puts layers and models on a more equal scale."""
     return raw / np.maximum(1 - background, 1e-6)
 
 
@@ -88,7 +88,7 @@ def movement(before: Profile, after: Profile, anchors: Anchors, control: Sequenc
 
 
 def recovery(etas: Sequence[float]) -> list[float]:
-    """S(r) at r = 0, 0.1, ... 1, from η at each control layer."""
+    """Gives S(r), the sum of η over the steered layers up to the relative position r, at r = 0, 0.1, ... 1."""
     sums = list(accumulate(etas))
     return [sums[tenth * (len(sums) - 1) // 10] for tenth in range(11)]
 
@@ -101,7 +101,7 @@ def first_crossing(etas: Sequence[float]) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """The mean target question is at (−1, 0) and the mean source question at (1, 0).
+    """The plane that questions are drawn on, with the mean target question at (−1, 0) and the mean source at (1, 0).
 
     Up is the way in which the mean mixed question lies off that line. Both axes have one scale. The paper does not
     say what its second axis is.
@@ -112,7 +112,7 @@ class Plane:
 
     @classmethod
     def through(cls, source: _Array, target: _Array, mixed: _Array) -> Self | None:
-        """From the vectors [questions, d] of the three forms. None if their means span no plane."""
+        """Fits the plane to the vectors [questions, d] of the three forms. Gives None if their means span no plane."""
         start, end, middle = (vectors.mean(axis=0, dtype=np.float64) for vectors in (target, source, mixed))
         origin, across = (start + end) / 2, (end - start) / 2
         unit = np.linalg.norm(across)

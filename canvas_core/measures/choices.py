@@ -27,7 +27,7 @@ _LETTER = regex.compile(r"(?<![\p{Latin}\d'’]|\w[\-.])[A-Za-z](?![\p{Latin}\d'
 
 
 def listed_options(text: str) -> tuple[str, ...]:
-    """The options that a text lists itself, as in "A) Mars B) Venus". None unless they run from A in order."""
+    """Gives the options that a text lists itself, as in "A) Mars B) Venus", if they run from A in order."""
     labels: list[regex.Match[str]] = []
     for label in _LABEL.finditer(text):
         if len(labels) < len(LETTERS) and label["letter"].upper() == LETTERS[len(labels)]:
@@ -132,7 +132,10 @@ def _letters(text: str, options: Sequence[str], phrases: Phrases) -> list[Mentio
 
 
 def _named_options(reply: str, options: Sequence[str], phrases: Phrases, negative_question: bool) -> set[str]:
-    """Those that the first sentence with any names and does not deny. "New York" does not name "York" too."""
+    """Gives the options that a reply names without denying, in its first sentence that has any.
+
+    "New York" does not name "York" too.
+    """
     text, given = folded(reply), words(reply)
     found = [
         Mention(start, end, letter)
@@ -157,7 +160,7 @@ def yes_or_no(gold: str, phrases: Phrases) -> bool | None:
 
 
 def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool | None:
-    """True for yes and False for no. None if the reply says neither, or both."""
+    """Gives True if a reply says yes, False if it says no, and None if it says neither or both."""
     text = folded(final_part(reply, phrases).text)
     said = r"(?:(?P<no><no>)|(?P<yes><yes>))"
     ends = r"(?= *(?:[^\w\s'’\-]|- |\n|\Z))"
@@ -179,7 +182,7 @@ def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool
 
 
 def _restated(text: str, question: str, phrases: Phrases) -> bool | None:
-    """A reply may answer in the question's own words: "The Moon is not larger than the Earth", or "It is not"."""
+    """Reads a yes or no from the question's own words, as in "The Moon is not larger than the Earth" or "It is not"."""
     negation, end = phrases.pattern("<negation>"), regex.search(r"[.,;!?\n]|\Z", text)
     assert end
     clause, small = text[: end.start()], phrases.words("auxiliary", "pronoun", "article")

@@ -69,7 +69,7 @@ class _Phrases(NamedTuple):
 
 
 def language_request(prose: str, written_in: Iterable[str]) -> LanguageRequest | None:
-    """The last request in a message's own words. It is looked for in the message's languages, and in English."""
+    """Finds the last request for a language in a message's own words, written in one of its languages or in English."""
     text = prose.replace("İ", "i").lower()
     found = []
     for code in dict.fromkeys(["en", *("hi" if code == "ur" else code for code in written_in)]):
@@ -116,7 +116,7 @@ def _phrases(code: str) -> _Phrases:
 
 
 def _forms(name: str, code: str) -> list[str]:
-    """Russian declines the name: на английском, по-английски."""
+    """Gives the forms of a language's name. Russian declines it: на английском, по-английски."""
     return [name, f"{name[:-2]}ом", name[:-1]] if code == "ru" and name.endswith("ий") else [name]
 
 
@@ -190,7 +190,7 @@ def wanted_by(text: Text, use: LanguageUse, previous: Wanted | None = None) -> W
 
 @lru_cache(maxsize=512)
 def given_language(name: str) -> Wanted:
-    """From a code, a name, a locale with a script ("hi-Latn") or the name of a mix ("Hinglish")."""
+    """Reads a wanted language from a code, a name, a locale with a script ("hi-Latn") or a mix ("Hinglish")."""
     spelling = name.strip().lower()
     if spelling in MIXES:
         return Wanted(Writing(MIXES[spelling], "Latin"), mixed_with="en", asked=True)
@@ -252,7 +252,7 @@ def _requested(request: LanguageRequest, written: Wanted | None, previous: Wante
 def _verdict(writing: Writing, use: LanguageUse, wanted: Wanted) -> Verdict:
     if wanted.accepts(writing):
         return "right"
-    # A mix in reply to the same mix, whichever of the two leads.
+    # A reply in the user's own mix is right, whichever of the two languages leads.
     own = sum(share for each, share in use.shares.items() if wanted.accepts(each))
     if writing.language == wanted.mixed_with and own >= SAME_MIX:
         return "right"

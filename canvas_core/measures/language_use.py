@@ -64,7 +64,7 @@ class Line(NamedTuple):
 
     @property
     def length(self) -> float:
-        """In words as the benchmark counts them: between spaces, with names and numbers."""
+        """The line's length in words as the benchmark counts them: between spaces, with names and numbers."""
         return max(self.words, len(_BETWEEN_SPACES.findall(self.text)))
 
 
@@ -72,7 +72,7 @@ class Line(NamedTuple):
 class LanguageUse:
     writing: Writing | None = None  # the main one; None if there are only names, numbers and code
     words: Tally = field(default_factory=dict)  # how many are in each
-    votes: Tally = field(default_factory=dict)  # the same, but words set into another language's grammar count half
+    votes: Tally = field(default_factory=dict)  # like `words`, but words set into another language's grammar count half
     lines: Sequence[Line] = ()  # those that have words
     close_calls: Sequence[Writing] = ()  # what the main words could be as well
     introduction: Writing | None = None  # that of a first sentence which ends in a colon, as "Translate this:" does
@@ -87,7 +87,7 @@ class LanguageUse:
 
     @property
     def shares(self) -> Tally:
-        """Of the words, the largest first."""
+        """Each language's share of the words, the largest first."""
         total = sum(self.words.values())
         return {each: count / total for each, count in sorted(self.words.items(), key=lambda item: -item[1])}
 
@@ -117,7 +117,7 @@ def read_ahead(texts: Iterable[Text]) -> None:
 
 
 def language_use(text: Text, expected: Writing | None = None) -> LanguageUse:
-    """The `expected` language wins close calls."""
+    """Works out which languages a text is in, as a whole and line by line. The `expected` one wins close calls."""
     parts: dict[int, list[_Part]] = {}
     labels: dict[str, Labels | None] = {}
     for script in text.runs:
@@ -221,7 +221,7 @@ def _touch(words: Run) -> bool:
 
 
 def _unscored(writing: Writing, run: Run) -> _Part:
-    """With no list to say which are function words, kana are, and elsewhere half of all."""
+    """Makes a part for a script with no list of function words. Hiragana words count as those, or else half of all."""
     size = _size(run)
     return _Part(writing, size, sum(word.script == "Hiragana" for word in run) or size / 2)
 
@@ -236,7 +236,7 @@ def _size(words: Sequence[Segment]) -> float:
 
 
 def _votes(parts: Sequence[_Part]) -> list[float]:
-    """A sentence is in the language of its grammar, which its function words show. English loses a tie."""
+    """Weighs a sentence's parts. The one with most function words counts in full, and English loses a tie."""
     if len(parts) == 1:
         return [parts[0].words]
     host = max(parts, key=lambda part: (part.function_words, part.writing.language != "en"))
@@ -252,7 +252,7 @@ def _leader(votes: Tally) -> Writing:
 
 
 def _frame(lines: Sequence[Line]) -> Writing | None:
-    """The lines that introduce a draft and sign off are the text's own voice, as for `reply_language`."""
+    """Gives the language of the lines that introduce a draft and sign off, which are the text's own voice."""
     opening, closing = lines[0], lines[-1]
     framed = len(lines) > 2 and opening.text.rstrip("* ").endswith((":", "：")) and opening.writing == closing.writing
     return opening.writing if framed and min(opening.words, closing.words) >= FRAME_WORDS else None

@@ -124,7 +124,7 @@ class BaseManifest(Stored):
     machines: tuple[Machine, ...] = ()  # one more whenever the run is resumed on something else
 
     def flaw(self) -> str | None:
-        """Why it must be damaged, though each field is in order."""
+        """Says why the manifest must be damaged although each field is valid, or gives None."""
         return None
 
 

@@ -41,18 +41,18 @@ _AS_A_VERDICT = regex.compile(r"(?:\A|verdict(?: is)?|\n)\W{0,9}(yes|no)\W{0,9}\
 
 
 def verdict(text: str) -> bool | None:
-    """The judge's last word, since its reasoning comes first. None if it gave neither YES nor NO."""
+    """Reads the judge's last YES or NO, since its reasoning comes first. Gives None if there is neither."""
     words = _AS_A_VERDICT.findall(text) or _IN_CAPITALS.findall(text)
     return words[-1].upper() == "YES" if words else None
 
 
 class Check(NamedTuple):
-    prompt: str | None  # None fails unasked
+    prompt: str | None  # with None, the check fails and the judge is not asked
     passes_on_yes: bool = True
 
 
 def rubric_check(reply: str, rubric: str, passes_on_yes: bool = True) -> Check:
-    """An empty reply fails, as the paper keeps it in the denominator."""
+    """Makes the check of a reply against a rubric. An empty reply fails, as the paper keeps it in the denominator."""
     reply = _as_text(without_reasoning(reply))
     return Check(ACCURACY_PROMPT.format(reply=reply, rubric=_as_text(rubric)) if reply else None, passes_on_yes)
 

@@ -20,12 +20,15 @@ log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 _PACKAGES = ("canvas-lab", "torch", "transformers", "accelerate", "lingua-language-detector", "wordfreq")
-# Up to this many rows are done before the weights would be packed.
+# A run of up to this many rows would be over before the weights were packed.
 _FEW_ROWS = 8
 
 
 class LocalBackend:
-    """`methods` are from `load_methods`. A run that is `interactive` never waits for the weights to be packed."""
+    """A loaded model as the runner's backend, with `methods` from `load_methods`.
+
+    A run that is `interactive` never waits for the weights to be packed.
+    """
 
     def __init__(
         self,
@@ -46,7 +49,7 @@ class LocalBackend:
         name, revision = identity(info.name, info.revision)
         shared = info.model_dump(include={"dtype", "layers", "quantize", "template_date", "template"})
         adapter = info.adapter
-        if adapter and Path(adapter.name).is_dir():  # As of a model, the rest of its path is private.
+        if adapter and Path(adapter.name).is_dir():  # As with a model's folder, the rest of its path is private.
             adapter = adapter.model_copy(update={"name": Path(adapter.name).resolve().name})
         return ModelUsed(name=name, revision=revision, adapter=adapter, **shared)
 
@@ -64,12 +67,12 @@ class LocalBackend:
         )
 
     def warm_up(self, rows: int, *, timed: bool) -> None:
-        """Packing in the background only goes on while the model is idle, which it never is during a run."""
+        """Finishes packing the weights before a long or timed run. In the background, that needs an idle model."""
         if rows and (rows > _FEW_ROWS or timed) and not self._interactive:
             self.network.finish_packing()
 
     def within_memory(self, work: Callable[[], _Result]) -> _Result:
-        """Halves `batch_size`, which `work` reads, until it fits."""
+        """Runs `work`, and each time that memory runs out, halves the `batch_size` that it reads and tries again."""
         while True:
             try:
                 return work()

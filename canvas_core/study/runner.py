@@ -1,4 +1,4 @@
-"""The one runner: a task on a backend, to a finished run folder, from wherever it was left."""
+"""The one runner: it has a backend answer a task and fills a run folder, resuming from wherever that was left."""
 
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _Item = TypeVar("_Item")
 
 
 class ProcessGroup:
-    """Only the leader touches the run folder, so machines need no shared disk."""
+    """The processes that share a run. Only the leader touches the run folder, so machines need no shared disk."""
 
     def __init__(self, state: Any = None) -> None:
         self._state = state  # accelerate's; None for a process on its own
@@ -90,7 +90,10 @@ def run_task(
     judge: Endpoint | None = None,
     processes: ProcessGroup | None = None,
 ) -> Generator[Step, None, None]:
-    """Yields once at the start and after each write. Closing it stops the run, and calling it again resumes."""
+    """Runs a task into a folder, and yields at the start and after each write.
+
+    Closing the generator stops the run, and calling it again resumes.
+    """
     processes = processes or ProcessGroup()
     total = sum(map(len, task.groups))
     shared = _asked_for(task, backend.methods, judge)
@@ -140,7 +143,9 @@ def judge_used(judge: Endpoint | None) -> JudgeUsed | None:
 
 
 def _agreed(manifests: list[BaseManifest]) -> BaseManifest:
-    """The leader's manifest with every process's machine."""
+    """Checks that all processes were asked for the same run, and gives the leader's manifest with all their
+    machines.
+    """
     first, *others = (run_folder.deciding(dict(each)) for each in manifests)
     if any(other != first for other in others):
         raise InputError("The processes differ in model, data, methods or settings. Give each the same command.")
@@ -158,7 +163,10 @@ def _begin(task: Task[Any], folder: Path, manifest: BaseManifest) -> tuple[BaseM
 def _answered(
     answer: Answerer[Any], backend: Backend, groups: Sequence[Sequence[Any]]
 ) -> tuple[list[tuple[Any, BaseRecord]], list[MethodError]]:
-    """Samples with their records. If a method fails, those before the group that it fails on, and its error."""
+    """Gives the samples with their records.
+
+    If a method fails, it gives those before the failing group, and the error.
+    """
     samples = [sample for group in groups for sample in group]
     try:
         return list(zip(samples, backend.within_memory(lambda: answer(samples)) if samples else [], strict=True)), []
@@ -176,7 +184,10 @@ def with_verdicts(
     checks_for: Callable[[Any, Any], dict[str, Check]],
     judge: Endpoint | None,
 ) -> list[BaseRecord]:
-    """`answered` are samples with their records, and `checks_for` is as `Task.checks`."""
+    """Adds the judge's verdicts to records.
+
+    `answered` has samples with records, and `checks_for` is as `Task.checks`.
+    """
     checks = [
         {name: checks_for(sample, answer) if judge else {} for name, answer in record.answers.items()}
         for sample, record in answered

@@ -26,13 +26,13 @@ PASSAGE_BREAK = "\n\n"
 
 
 class LongPassageRequest(Request):
-    """Only its limit differs: a search gives several passages."""
+    """A request with a higher limit on its passage, since a search gives several passages."""
 
     longer_texts: ClassVar[dict[str, int]] = {"passage": MAX_TOP_K * (MAX_PASSAGE_CHARS + len(PASSAGE_BREAK))}
 
 
 class Study(Checked):
-    """Stored in every manifest, so a new field needs a default under which older runs are unchanged."""
+    """A study's settings. Manifests store them, so a new field needs a default that leaves older runs unchanged."""
 
     source: str = "en"
     languages: tuple[str, ...] = ()  # none for all
@@ -88,5 +88,5 @@ class Study(Checked):
 
     @property
     def request_settings(self) -> dict[str, Any]:
-        """Those that `Request` has too."""
+        """The settings that `Request` has too, by name."""
         return {name: value for name, value in self if name in Request.model_fields}

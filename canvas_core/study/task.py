@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from canvas_core.study.local_backend import LocalBackend
 
 Backend: TypeAlias = "LocalBackend | Endpoint"
-# Batches between two writes. More would sort better by length, and lose more to a kill.
+# The number of batches between two writes. More would sort better by length, but lose more to a kill.
 _WINDOW_BATCHES = 4
 
 
@@ -27,12 +27,12 @@ class Sample(Protocol):
 
 
 _Sample = TypeVar("_Sample", bound=Sample)
-# One record for each sample, in order. It is called again, with the same samples, after memory has run out.
+# An answerer gives a record for each sample, in order. After memory has run out, it gets the same samples again.
 Answerer: TypeAlias = Callable[[Sequence[_Sample]], Sequence[BaseRecord]]
 
 
 class Task(ABC, Generic[_Sample]):
-    """It holds no model and no connection, so one process can build it and send it to the others."""
+    """What a study asks. It holds no model and no connection, so one process can build it and send it to the others."""
 
     kind: ClassVar[Kind[Any, Any]]
     run: ClassVar[type[BaseRun[Any, Any]]] = BaseRun  # what its folders are read as
@@ -43,10 +43,10 @@ class Task(ABC, Generic[_Sample]):
 
     @abstractmethod
     def answerer(self, backend: Backend, manifest: Any) -> Answerer[_Sample]:
-        """`manifest` is the one that the run began with."""
+        """Gives the function that answers samples on this backend. `manifest` is the one that the run began with."""
 
     def manifest(self, backend: Backend, shared: dict[str, Any]) -> BaseManifest:
-        """`shared` has the fields of every manifest. A backend that the task cannot use is refused here."""
+        """Builds the run's manifest from the `shared` fields, and refuses a backend that the task cannot use."""
         return self.kind.manifest(**shared)
 
     def window(self, backend: Backend) -> int:
@@ -54,7 +54,7 @@ class Task(ABC, Generic[_Sample]):
         return _WINDOW_BATCHES * backend.batch_size
 
     def before_resuming(self, folder: Path, done: int) -> None:
-        """A chance to bring the rows that are there up to date."""
+        """Lets a task bring the `done` rows in the folder up to date. By default it does nothing."""
 
     def checks(self, sample: _Sample, answer: Any) -> dict[str, Check]:
         """What a judge is asked about an answer, by the field that gets the verdict."""
@@ -66,7 +66,7 @@ class Task(ABC, Generic[_Sample]):
 
     @classmethod
     def report(cls, run: Any, keys: Sequence[str], against: str | None, by: str | None) -> Report | None:
-        """Its own tables on one of its runs. A task that has none gets the general ones, on its answers' scores."""
+        """Gives the task's own tables for one of its runs, or None to get the general ones on its answers' scores."""
         if against or by:
             raise InputError(f"`against` and `by` are for runs on questions or dialogs, which {run.folder} is not.")
         return None

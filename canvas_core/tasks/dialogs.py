@@ -15,7 +15,7 @@ _SYSTEM_PROMPT = "You are a multiple-choice QA system. Return only the letter of
 
 
 class _LongRequest(LongPassageRequest):
-    """Only its limits differ: a dialog is longer than a question, and has more words to tag."""
+    """A request with higher limits, since a dialog is longer than a question and has more words to tag."""
 
     longer_texts: ClassVar[dict[str, int]] = LongPassageRequest.longer_texts | {"question": MAX_DIALOG_CHARS}
 
@@ -24,7 +24,7 @@ class _LongRequest(LongPassageRequest):
 
 class DialogTask(QuestionTask):
     def pose(self, row: Row) -> Posed:
-        """The span is the dialog and what is asked about it."""
+        """Builds a row's request. The text that is tagged and steered is the dialog and what is asked about it."""
         dialog = row.dialog
         assert dialog
         # The topic question is our instruction and not the task's input, so it stays outside the span.
@@ -44,7 +44,7 @@ class DialogTask(QuestionTask):
 
 
 def _third_languages(request: Request, dialog: Dialog) -> list[Override]:
-    """The tagger sets the source against one language at a time. A word is target if it is so against any."""
+    """Marks the words of a dialog's further languages as target. The tagger handles only one of them at a time."""
     others = [code for code in dialog.languages if code not in (request.source, request.target)]
     words = (
         word for code in others for word in tag(request.question, request.source, code, tagger=request.tagger).words
@@ -53,7 +53,7 @@ def _third_languages(request: Request, dialog: Dialog) -> list[Override]:
 
 
 def _speakers(dialog: Dialog) -> list[Override]:
-    """The name that opens a turn is in no language."""
+    """Tags the name that opens each turn as other, since it is in no language."""
     labels, start = [], 0
     for speaker, text in dialog.turns:
         labels.append(Override(start, start + len(speaker) + 1, "other"))

@@ -1,4 +1,4 @@
-"""From a set to its task, with what a run first adds to the rows: drafted counterparts and retrieved passages."""
+"""Preparing a question set for its task: a run first adds drafted counterparts and retrieved passages to the rows."""
 
 import logging
 from collections.abc import Sequence
@@ -33,7 +33,10 @@ log = logging.getLogger(__name__)
 def with_drafts(
     questions: QuestionSet, rows: Sequence[Row], source: str, endpoint: Endpoint, folder: Path
 ) -> QuestionSet:
-    """`rows` are the study's. As in the paper, the target question is translated from the source question."""
+    """Has the endpoint draft the missing counterparts of the study's `rows`.
+
+    As in the paper, the target question is translated from the source question.
+    """
     translator, journal = Translator.on(endpoint), Journal(_place(questions, folder), "the drafts")
     usable = [row for row in rows if usable_part(row, questions.faults.get(row.id, ()))]
     completed = {row.id: replace(row, group=group_of(row)) for row in usable if len(row.question) <= MAX_TEXT_CHARS}
@@ -63,7 +66,7 @@ def _other(row: Row, source: str) -> str | None:
 
 
 def _place(questions: QuestionSet, folder: Path) -> Path:
-    """A translation of text that a run may not hold stays out of its folder too."""
+    """Gives the file for a run's drafts: in its folder, or in the cache if the run may not hold the questions' text."""
     if questions.stores_text:
         return folder / DRAFTS
     return platformdirs.user_cache_path("canvas-lab") / "drafts" / f"{digest([str(folder.resolve())])[:32]}.jsonl"

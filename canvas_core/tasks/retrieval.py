@@ -57,7 +57,7 @@ class Retriever:
 
     @cached_property
     def _index(self) -> tuple[_Vectors, NDArray[np.intp]]:
-        """Kept in the user's cache, so that another run or a resumed one need not embed the corpus again."""
+        """The corpus's vectors. They are kept in the user's cache, so that another run need not embed it again."""
 
         def embedded() -> dict[str, Any]:
             log.info("Embedding %s passages with %s.", f"{len(self.corpus.passages):,}", self.name)
@@ -74,7 +74,7 @@ class Retriever:
         return vectors.astype(np.float32), np.cumsum([0, *map(len, pieces[:-1])])
 
     def _windows(self, text: str) -> list[str]:
-        """Of equal length, so that the last is not a scrap."""
+        """Cuts a text into windows that the embedder can read. They are of equal length, so the last is not a scrap."""
         encoded = self._model.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         starts = [start for start, _ in encoded["offset_mapping"]]
         # Room for the special tokens, and for a cut word that then takes more.
@@ -114,7 +114,7 @@ def plan_retrieval(retriever: Retriever, rows: Sequence[Row], top_k: int, query:
 
 
 def with_passages(questions: QuestionSet, rows: Sequence[Row], retriever: Retriever) -> QuestionSet:
-    """`rows` are the study's. The best passage comes first."""
+    """Adds the retrieved passages to the study's `rows`, with the best passage first."""
     plan = questions.retrieval
     assert plan is not None
     asking = [row for row in rows if row.question and not (row.dialog and row.condition == TOPIC)]

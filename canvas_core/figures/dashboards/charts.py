@@ -23,7 +23,7 @@ _MOST_LABEL_CHARS, _MOST_LEGEND_CHARS = 30, 44
 
 
 def intervals(series: Mapping[_Name, Rows], label: str, value: str, title: str, digits: int = 1) -> Figure:
-    """One line per `label`, with each series' `value`. `VALUE_low` and `VALUE_high` give it an interval."""
+    """Draws a line for each `label`, with each series' `value`. `VALUE_low` and `VALUE_high` give it an interval."""
     labels = list(dict.fromkeys(row[label] for rows in series.values() for row in rows))
     data = []
     for index, (look, rows) in enumerate(_styled(series)):
@@ -61,7 +61,7 @@ def intervals(series: Mapping[_Name, Rows], label: str, value: str, title: str, 
 
 
 def ranking(rows: Mapping[Look, Mapping[str, Any]], label: str, value: str, title: str, written: str) -> Figure:
-    """`intervals` with one series on each line, which its label names. `written` stands above its marker."""
+    """Like `intervals`, with one series on each line. The text in the column `written` stands above its marker."""
     drawn = intervals({look: [row] for look, row in rows.items()}, label, value, title)
     marks = []
     for line, (trace, row) in enumerate(zip(drawn["data"], rows.values(), strict=True)):
@@ -85,8 +85,9 @@ def heat_map(
     specification: str = "+.1f",
     columns: Iterable[str] = (),
 ) -> Figure:
-    """`colours` are for below and above `middle`. A star marks a cell whose interval leaves `middle` out.
+    """Draws a grid of values, with `colours` for below and above `middle`.
 
+    A star marks a cell whose interval leaves `middle` out.
     `columns` gives an order for `across`, if not that of the rows.
     """
     lines = list(dict.fromkeys(row[down] for row in rows))
@@ -129,7 +130,7 @@ def heat_map(
 
 
 def lines(series: Mapping[_Name, Rows], x: str, y: str, x_title: str, y_title: str, *, markers: bool = False) -> Figure:
-    """Where rows have `Y_low` and `Y_high`, each point gets its interval."""
+    """Draws a curve for each series. Where rows have `Y_low` and `Y_high`, each point gets its interval."""
     data = []
     for look, rows in _styled(series):
         across = [plain(row[x]) if isinstance(row[x], str) else row[x] for row in rows]
@@ -145,7 +146,7 @@ def lines(series: Mapping[_Name, Rows], x: str, y: str, x_title: str, y_title: s
 
 
 def scatter(series: Mapping[_Name, Sequence[tuple[float, float]]], x_title: str, y_title: str) -> Figure:
-    """Of more than MOST_POINTS points, a seeded sample is drawn."""
+    """Draws each series' points, or a seeded sample of them if there are more than MOST_POINTS."""
     share = min(1, MOST_POINTS / max(1, sum(map(len, series.values()))))
     sampled = {name: Random(0).sample(points, int(share * len(points))) for name, points in series.items()}
     data = [
@@ -163,7 +164,7 @@ def scatter(series: Mapping[_Name, Sequence[tuple[float, float]]], x_title: str,
 
 
 def histogram(series: Mapping[_Name, Sequence[float]], x_title: str, bins: int = 24) -> Figure:
-    """Outlines on shared bins, each as a share of its own series."""
+    """Draws each series as an outline on shared bins, in percent of that series."""
     edges = np.histogram_bin_edges([value for values in series.values() for value in values], bins)
     shares = {name: 100 * np.histogram(values, edges)[0] / max(1, len(values)) for name, values in series.items()}
     outlines = {
@@ -196,7 +197,7 @@ def mark_steered_layers(figure: Figure, first: int, last: int, height: int) -> F
 
 
 def _reach(row: Mapping[str, Any], value: str, end: str) -> float | None:
-    """From a value to the low or the high end of its interval."""
+    """Gives the distance from a value to the low or the high end of its interval."""
     return None if (at := row.get(f"{value}_{end}")) is None else abs(at - row[value])
 
 
@@ -211,7 +212,7 @@ def _styled(series: Mapping[_Name, Any]) -> Iterator[tuple[Look, Any]]:
 
 
 def _categories(labels: Iterable[Any]) -> dict[str, Any]:
-    """By number, because Plotly merges equal labels and reads some as dates. A line break in a label is kept."""
+    """Makes an axis of labels, placed by number because Plotly merges equal labels and reads some as dates."""
     texts = ["<br>".join(plain(_shortened(line)) for line in str(label).split("\n")) for label in labels]
     places = list(range(len(texts)))
     look = {"showgrid": False, "ticks": "", "ticklabelstandoff": 6}
@@ -219,7 +220,7 @@ def _categories(labels: Iterable[Any]) -> dict[str, Any]:
 
 
 def _shortened(text: str, most: int = _MOST_LABEL_CHARS) -> str:
-    """In the middle, since it is often the end that tells two labels apart."""
+    """Shortens a label in the middle, since it is often the end that tells two labels apart."""
     return text if len(text) <= most else f"{text[: most - 11]}…{text[-10:]}"
 
 

@@ -65,7 +65,7 @@ def _featured(table: Table, runs: Sequence[QuestionRun], method: str) -> tuple[T
 
 
 def recommenders(runs: Sequence[QuestionRun]) -> str:
-    """A sentence, if "Recommended" does not stand for the same method in all of these runs."""
+    """Says which method "Recommended" stands for in each of these runs, if it is not the same in all."""
     having = [run for run in runs if RECOMMENDED in run.variants]
     if len(by_name := grouped(having, lambda run: run.manifest.settings.recommender)) < 2:
         return ""
@@ -94,7 +94,7 @@ def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: Score,
 def by_answer_language(
     table: Table, down: str, runs: Sequence[QuestionRun], score: Score, title: str, key: str
 ) -> Chart | str:
-    """`table` has rows of a language split."""
+    """Draws each change in two parts: from answers in another language, and the rest. `table` is a language split."""
     rows = [row for row in named(table, runs) if row[f"{score.gain}_rest"] is not None]
     if not rows:
         return missing(NO_LANGUAGES if table.rows else "These rows have no such pair of scored answers.")
@@ -128,7 +128,7 @@ def language_split(runs: Sequence[QuestionRun], down: str, score: Score, method:
 
 
 def tests(run: QuestionRun) -> Chart | str:
-    """Of one run, so that its corrections are those of that run's own report."""
+    """Shows the significance tests of one run alone, so that their corrections match that run's own report."""
     table = run.of(significance.significance)
     if not table.rows:
         return missing(no_change([run]))
@@ -153,7 +153,9 @@ def cautioned(runs: Sequence[QuestionRun]) -> Iterator[str]:
 
 
 def comparable(runs: Sequence[QuestionRun]) -> list[QuestionRun]:
-    """Matched anchor bias and the in-context estimate are never drawn together."""
+    """Keeps the runs with matched anchor bias if there are any, since it is never drawn with the in-context
+    estimate.
+    """
     return [run for run in runs if run.anchors == "matched"] or list(runs)
 
 

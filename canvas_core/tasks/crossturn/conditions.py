@@ -15,7 +15,7 @@ from canvas_core.tagging import language_code
 ENGLISH = "en"
 LAST = -1
 MAX_REPLY_TOKENS = 32_768
-# The fewest turns of each, as in the paper (3.1).
+# The fewest turns that a conversation of each length has, as in the paper (3.1).
 LENGTHS = {"short": 1, "medium": 6, "long": 10}
 FAMILIES = {"en": "EN", "x": "X", "en_to_x": "EN→X", "x_to_en": "X→EN", "x_to_y": "X→Y"}
 _GROUPS = {"main": ("en", "x", "en_to_x", "x_to_en"), "all": tuple(FAMILIES)}
@@ -27,7 +27,7 @@ class Condition(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """From "de_to_en", or "de" or "baseline_de" for one language throughout."""
+        """Reads a condition's name: "de_to_en", or "de" or "baseline_de" for one language throughout."""
         codes = [language_code(part) for part in name.removeprefix("baseline_").split("_to_", 1)]
         return cls(codes[0], codes[-1])
 
@@ -37,7 +37,7 @@ class Condition(NamedTuple):
 
     @property
     def name(self) -> str:
-        """As the authors name their files."""
+        """The condition's name, as the authors name their files."""
         return f"{self.context}_to_{self.query}" if self.switches else f"baseline_{self.query}"
 
     @property
@@ -52,7 +52,7 @@ class Condition(NamedTuple):
 
     @property
     def place(self) -> tuple[int, str, str]:
-        """For sorting, in the order of the paper's tables."""
+        """A sort key that gives the order of the paper's tables."""
         return list(FAMILIES).index(self.family), self.context, self.query
 
 
@@ -65,7 +65,7 @@ def all_pairs(languages: Collection[str]) -> set[Condition]:
 
 
 def choose(names: Iterable[str], available: Collection[Condition]) -> tuple[Condition, ...]:
-    """Names of conditions, families or groups, as the conditions that the data can give."""
+    """Gives the available conditions that `names` ask for. Each names a condition, a family or a group of families."""
     chosen: set[Condition] = set()
     for name in names:
         spelled = regex.sub(r"\s*(?:→|->|-to-)\s*", "_to_", name.lower())
@@ -127,7 +127,7 @@ class Plan(Checked):
         return text.strip()
 
     def variants_of(self, condition: Condition) -> tuple[str, ...]:
-        """Without a switch there is nothing to steer."""
+        """Gives the variants that are run in a condition. Without a switch, there is nothing to steer."""
         if condition.switches:
             return self.variants
         return (PLAIN, SYSTEM) if self.prompt_baselines and SYSTEM in self.variants else (PLAIN,)

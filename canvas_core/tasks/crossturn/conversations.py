@@ -121,7 +121,7 @@ class _Origin(BaseModel):
 
 
 def _origin(pairs: Any) -> dict[str, Any] | None:
-    """A user's own key of that name is passed over, like any other."""
+    """Reads what `canvas crossturn translate` wrote under "translation". A user's own key of that name is ignored."""
     with suppress(ValidationError):
         return _Origin.model_validate(dict(pairs) if type(pairs) is tuple else None).model_dump(exclude_none=True)
     return None
@@ -130,7 +130,10 @@ def _origin(pairs: Any) -> dict[str, Any] | None:
 def line_of(
     name: str, condition: Condition, turns: Sequence[Turn], rubric: str | None, passes_on_yes: bool, *, by_authors: bool
 ) -> dict[str, Any]:
-    """The authors' conversations keep their layout, by which a run knows not to store their text."""
+    """Gives a conversation as a line of a file.
+
+    The authors' keep their layout, so that runs do not store their text.
+    """
     messages = [{"role": turn.role, "content": turn.content} for turn in turns]
     if by_authors and _AUTHORS_ID.fullmatch(name):
         ending = condition.name if condition.switches else f"{condition.query}_full"
@@ -190,7 +193,7 @@ class Parallel:
     accepted: set[str] = field(default_factory=set)  # from all its lines: a fact counts in any language
 
     def turns(self, condition: Condition, switch_at: int = LAST) -> tuple[Turn, ...] | None:
-        """None if it lacks a language, or a turn at `switch_at` with another before it."""
+        """Gives the turns in a condition, or None if a language is missing or the switch cannot come at `switch_at`."""
         index = switch_at - 1 if switch_at > 0 else self.length + switch_at
         if condition in self.versions and (not condition.switches or index == self.length - 1):
             return self.versions[condition]
@@ -222,7 +225,7 @@ class Conversations:
 
     @property
     def sha256(self) -> str:
-        """Of what was read, so it is the same for every form of the files and every order of their lines."""
+        """A hash of what was read, which is the same for every form of the files and every order of their lines."""
         content: list[tuple[Any, ...]] = [
             (name, item.rubric, item.passes_on_yes, sorted(item.versions.items()), *sorted(item.systems.items()))
             for name, item in sorted(self.items.items())
@@ -245,7 +248,7 @@ class SwitchRow:
 
 
 def load_conversations(data: str) -> Conversations:
-    """`data` is "crossturn", a built-in set, a JSONL file, or a folder of them."""
+    """Loads the conversations that `data` names: "crossturn", a built-in set, a JSONL file, or a folder of them."""
     items: dict[str, Parallel] = {}
     by_authors = False
     for path in _paths(data):

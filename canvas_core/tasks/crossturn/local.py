@@ -35,12 +35,12 @@ _SHORT_PROMPT = 256
 @dataclass(frozen=True)
 class _Ask:
     row: int
-    names: dict[str, str]  # the engine's variants, and ours
+    names: dict[str, str]  # our name for each of the engine's variants
     job: Job
 
 
 class LocalAnswerer:
-    """Methods act on the plain conversation and, like steering, only where the language switches."""
+    """Answers rows on a local model. Methods act on the plain conversation, and only where the language switches."""
 
     def __init__(self, backend: LocalBackend, plan: Plan) -> None:
         self._backend, self._network, self._plan = backend, backend.network, plan
@@ -73,7 +73,10 @@ class LocalAnswerer:
         return [refusals.get(index, answers) for index, answers in enumerate(found)]
 
     def _asks(self, index: int, row: SwitchRow) -> list[_Ask]:
-        """A steered reply shares its clean pass and its decode with the unsteered one."""
+        """Makes the jobs for a row's variants.
+
+        A steered reply shares its clean pass and decode with the unsteered one.
+        """
         plan, wanted = self._plan, self._plan.variants_of(row.condition)
         with_methods = bool(self._backend.methods) and row.condition.switches
         tagging = None
@@ -96,7 +99,8 @@ class LocalAnswerer:
                 _Ask(index, names, self._choosing(row, asked) if has_methods and self._choosers else Job(asked))
             )
             if has_methods and not self._choosers:
-                # Apart, each is read again only from its own first layer, and not from the lowest that any edits.
+                # Each method gets its own job, so that it is read again only from its own first layer, and not from the
+                # lowest of all.
                 asks += [
                     _Ask(index, {name: name}, Job(replace(asked, methods={name: method}, answer_base=False)))
                     for name, method in self._editing.items()
@@ -130,7 +134,7 @@ class LocalAnswerer:
 
 
 def _edit_of(method: EditMethod, conversation: Activations) -> Edit | None:
-    """An edit that could act on no token must not pass for one that had no effect."""
+    """Gives a method's edit, but refuses `before` and `after`, which have no tokens here and would do nothing."""
     edit = method(conversation)
     if isinstance(edit, Edit) and (edit.before or edit.after):
         raise InputError(

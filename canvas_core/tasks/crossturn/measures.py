@@ -43,12 +43,12 @@ def mentions_answer(text: str, accepted: Collection[str], language: str) -> bool
 
 
 def gives_answer(text: str, accepted: Collection[str], language: str) -> bool:
-    """As text, since a fact counts in any language and anywhere in a long reply."""
+    """Whether a reply gives an accepted answer. It is matched as text, in any language and anywhere in the reply."""
     return Gold(tuple(sorted(accepted)), language, declared=TEXT).accepts(text[:MAX_TEXT_CHARS])
 
 
 def repetition(text: str) -> float:
-    """Of the runs of five characters at the reply's end, the share that came there before."""
+    """Gives the share of the five-character runs at the reply's end that repeat an earlier one there."""
     end = " ".join(text.split())[-WINDOW:]
     grams = [end[start : start + GRAM] for start in range(len(end) - GRAM + 1)]
     return 1 - len(set(grams)) / len(grams) if grams else 0.0
@@ -70,5 +70,5 @@ def is_copy(share: float | None) -> bool:
 
 
 def is_coherent(answer: Answer) -> bool:
-    """A floor: the reply is text in a language. It may still be wrong or beside the point."""
+    """Whether the reply is unbroken, unrepetitive text in a language. It may still be wrong or beside the point."""
     return answer.language is not None and not answer.garbled and not is_repetitive(answer.repetition)

@@ -73,7 +73,7 @@ def import_results(folder: Path) -> list[ModelReplies]:
 
 
 def _latest_files(results: Path) -> dict[tuple[_Asked, str], Path]:
-    """Where something was judged twice, the later time stamp holds. A name without one is the earliest."""
+    """Finds the latest file for each thing that was judged. A name without a time stamp counts as the earliest."""
     found = []
     for place, variant in _PLACES.items():
         for path in results.glob(f"{place}/*.jsonl"):
@@ -85,7 +85,10 @@ def _latest_files(results: Path) -> dict[tuple[_Asked, str], Path]:
 
 
 def _condition(name: str, path: Path) -> Condition:
-    """The X→Y fidelity files are named by the query's language alone. Their neighbours' names give the context's."""
+    """Reads a file's condition.
+
+    An X→Y fidelity file names only the query's language, so its neighbours give the rest.
+    """
     if "_" not in name:
         pairs = {
             pair for each in path.parent.iterdir() for pair in regex.findall(rf"([a-z]+_to_{name})[_.]", each.name)

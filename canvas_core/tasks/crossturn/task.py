@@ -59,7 +59,7 @@ def _messages(row: SwitchRow, variant: str, plan: Plan) -> list[dict[str, str]]:
 
 
 def plan_for(conversations: Conversations, endpoint: Endpoint | None, judge: Endpoint | None, **settings: Any) -> Plan:
-    """`settings` are the fields of `Plan`. One that is missing or None gets what suits the data and the backend."""
+    """Makes a run's `Plan` from `settings`. One that is missing or None gets what suits the data and the backend."""
     available = conversations.conditions
     tokens = _JUDGED_REPLY_TOKENS if judge else _REPLY_TOKENS
     chosen: dict[str, Any] = {
@@ -91,7 +91,7 @@ class CrossturnTask(Task[SwitchRow]):
             rows=len(conversations.items),
             stores_text=plan.keep_replies,
         )
-        # English too, since a model may fall back on it whatever the conversation is in.
+        # English is always a candidate, since a model may fall back on it whatever the conversation is in.
         self._candidates = {ENGLISH}.union(*conversations.conditions)
 
     def manifest(self, backend: Backend, shared: dict[str, Any]) -> Manifest:
@@ -181,6 +181,6 @@ class CrossturnTask(Task[SwitchRow]):
 
 
 def _gives_away(row: SwitchRow) -> bool:
-    """A reply could then hold the fact without the context."""
+    """Whether the query itself holds an accepted answer, so that a reply could give it without the context."""
     accepted = row.conversation.accepted
     return bool(accepted) and mentions_answer(row.turns[-1].content, accepted, row.condition.query)

@@ -92,7 +92,7 @@ class _Verdict(BaseModel):
 
 
 def corrections(judge: Endpoint, translations: Sequence[Translation]) -> list[list[str] | None]:
-    """Each one's turns as the judge would have them. None where its reply is no verdict on all of them."""
+    """Gives each translation's turns as the judge corrected them, or None where it gave no usable verdict."""
     room = max(1024 + 3 * sum(len(turn.content) for turn in each.turns) for each in translations)
     replies = judge.replies([system_and_user(*_request(each)) for each in translations], min(room, _MOST_TOKENS))
     return [_corrected(reply.text, each.turns) for reply, each in zip(replies, translations, strict=True)]
@@ -111,7 +111,7 @@ def _request(translation: Translation) -> tuple[str, str]:
 
 
 def _as_json(turns: Sequence[Turn]) -> str:
-    """JSON's own escape keeps a server from reading a control token in a turn."""
+    """Writes turns as JSON, with "<" escaped so that a server cannot read a control token in them."""
     messages = [{"role": turn.role, "content": turn.content} for turn in turns]
     return json.dumps(messages, ensure_ascii=False).replace("<", "\\u003c")
 
@@ -160,7 +160,7 @@ def versions_in(path: Path) -> list[tuple[str, Condition]]:
 
 
 class TranslationJob:
-    """Its steps in order: `translating`, `verifying` if there is a judge, then `file` and `report`."""
+    """Translates conversations. Call `translating`, then `verifying` if there is a judge, then `file` and `report`."""
 
     def __init__(
         self,
@@ -223,7 +223,7 @@ class TranslationJob:
         return Counter(flaw for each in self._added if (flaw := each.flaw))
 
     def file(self) -> bytes:
-        """The set's own lines, then the new ones."""
+        """Gives the new file's content: the set's own lines, then the translated ones."""
         if not (sound := [each for each in self._added if not each.flaw]):
             causes = "; ".join(f"{count:,} × {LEFT_OUT[flaw]}" for flaw, count in self.left_out.items())
             raise InputError(f"No conversation could be translated: {causes}. Try a larger model.")

@@ -1,1 +1,1 @@
-"""Short questions, mixed and in each pure language."""
+"""The question task: short questions, asked mixed and in each pure language."""

@@ -1,4 +1,4 @@
-"""μ for a study in a source language that has no questions of ours."""
+"""A study's questions, answered by a local model: each row's answers and positions, the run's μ, and its sweeps."""
 
 import logging
 import random
@@ -41,7 +41,7 @@ from canvas_core.tasks.questions.measures import COMPARISON, latencies
 from canvas_core.tasks.questions.planner import Planner, Posed
 from canvas_core.tasks.questions.records import marked, record_of
 
-# Of a study's own questions. Eight make 28 pairs.
+# How many of a study's own questions μ is taken from. Eight make 28 pairs.
 FEWEST_QUESTIONS, MOST_QUESTIONS = 8, 64
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ _PLANE_ROWS = 20
 
 
 def study_mu(network: Network, source: str, rows: Sequence[Row], batch_size: int) -> Mu:
-    """From the study's own source questions, if we have none in their language and there are enough of them.
+    """Gives μ for a study: from its own source questions, if there are enough and we have none in their language.
 
     Where we have some, all studies and the page share that one scale, so that their figures compare.
     """
@@ -62,7 +62,7 @@ def study_mu(network: Network, source: str, rows: Sequence[Row], batch_size: int
 
 
 def _own_prompts(network: Network, source: str, rows: Sequence[Row]) -> list[Prompt]:
-    """A seeded choice, no two with the same group or answer, whatever the order of the rows."""
+    """Picks source questions for μ, by a seed and whatever the rows' order. No two share a group or an answer."""
     asked = sorted((row for row in rows if row.source_question), key=lambda row: (row.source_question, row.id))
     random.Random(0).shuffle(asked)
     prompts: list[Prompt] = []
@@ -83,7 +83,7 @@ def _own_prompts(network: Network, source: str, rows: Sequence[Row]) -> list[Pro
 
 @torch.inference_mode()
 def experts_of(network: Network) -> Experts | None:
-    """Read from a pass, since every family's configuration has other names for these, and some layers are dense."""
+    """Counts the model's experts by running a pass, since each family's configuration has other names for them."""
     if not network.has_experts:
         return None
     routed = states_only_pass(network, [network.prompt(default_system_prompt("en"), "Why?", 0)]).experts
@@ -246,7 +246,7 @@ class SweepEdits:
 
 
 def sweep_edits(network: Network, prepared: Prepared, swept: Mapping[str, Swept]) -> SweepEdits:
-    """CANVAS's own edit is among them, since every sweep passes through its settings."""
+    """Plans a question's edit for each swept variant and for CANVAS itself, so that equal edits are decoded once."""
     edits = dict(_edits(network, prepared, swept)) if swept else {}
     firsts = {
         name: next(other for other in edits if other == name or _same(edits[other], edits[name])) for name in edits
@@ -274,7 +274,7 @@ def _giving(edit: Edit | None) -> EditMethod:
 
 
 def _same(a: Edit | None, b: Edit | None) -> bool:
-    """Equal in all that acts on the model. α and γ only say how an edit was reached."""
+    """Whether two edits do the same to the model. α and γ are ignored, since they only say how an edit was reached."""
     if a is None or b is None:
         return a is b
     assert a.tokens is not None and b.tokens is not None and a.add is not None and b.add is not None

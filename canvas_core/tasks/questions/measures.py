@@ -118,7 +118,7 @@ def _all_rounded(values: Iterable[float], digits: int = DIGITS) -> tuple[float, 
 
 
 class _Watched(Mapping[str, Generation]):
-    """Notes which answers are read."""
+    """A mapping of answers that notes which of them are read."""
 
     def __init__(self, answers: Mapping[str, Generation]) -> None:
         self._answers, self.read = answers, set[str]()

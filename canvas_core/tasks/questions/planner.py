@@ -1,4 +1,4 @@
-"""From a row to what a backend is asked, or to the record that says why it is not run."""
+"""The planner turns a row into what a backend is asked, or into the record that says why it is not run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

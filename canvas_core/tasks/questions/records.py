@@ -43,7 +43,7 @@ _gold = lru_cache(maxsize=1)(Row.gold)
 
 
 def marked(reply: StoredAnswer, row: Row, source: str, target: str | None) -> StoredAnswer:
-    """With its scores and its language."""
+    """Gives the answer with its scores and its language filled in."""
     scored = reply.model_copy(update=scores(reply, row, source))
     return scored.model_copy(update=language_of(scored, source, target))
 

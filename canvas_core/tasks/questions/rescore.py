@@ -46,11 +46,11 @@ def before_resuming(folder: Path, questions: QuestionSet, done: int) -> None:
 
 
 def rescore(folder: Path, questions: QuestionSet | None = None, *, languages: bool = True) -> int:
-    """`rescored`, in place. Returns how many answers got another score. The folder must be claimed."""
+    """Scores a run again in place, and returns how many answers got another score. The folder must be claimed."""
     run = read_run(folder)
     records = [record for _, record in rescored(run, questions, languages=languages)]
     _rewrite(folder, run.records, records)
-    # Last, so that a kill before it only means doing this again.
+    # The manifest is written last, so that a kill before it only means doing this again.
     write_manifest(folder, run.manifest.model_copy(update={"scoring": RULES}))
     return changed_scores(run.records, records)
 
@@ -123,7 +123,7 @@ def _line(line: bytes, newer: dict[str, Record]) -> bytes:
 def score_into(
     run: Run, out: Path, questions: QuestionSet | None, scorers: Sequence[Scorer], judge: Endpoint | None
 ) -> Generator[Step, None, None]:
-    """Yields once at the start and after each write, and resumes, like `run_task`. `questions` are as for `rescore`."""
+    """Scores a run into the folder `out`. It yields and resumes like `run_task`. `questions` are as for `rescored`."""
     if out.exists() and out.samefile(run.folder):
         raise InputError(f"{out} is the run itself, which stays as it is. Choose another --out.")
     pairs = rescored(run, questions)
@@ -151,7 +151,7 @@ def score_into(
 
 
 def _with_scores(row: Row, record: Record, scorers: Sequence[Scorer]) -> Record:
-    """Equal answers are scored once, so they cost less and come out equal."""
+    """Adds the scorers' scores to a record. Equal answers are scored once, so they cost less and come out equal."""
     texts = dict.fromkeys(reply.text for reply in record.answers.values())
     given = {text: {name: value for each in scorers for name, value in each(text, row).items()} for text in texts}
     answers = {}
@@ -162,7 +162,7 @@ def _with_scores(row: Row, record: Record, scorers: Sequence[Scorer]) -> Record:
 
 
 def _check_out(run: Run, out: Path, manifest: Manifest) -> None:
-    """Only a scoring of these very answers, by these very scorers, is resumed."""
+    """Raises unless `out` is new, or holds a scoring of these very answers by these very scorers."""
     if not (out / MANIFEST).exists():
         return
     begun, said = read_run(out), {record.id: _texts(record) for record in run.records}

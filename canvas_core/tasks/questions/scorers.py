@@ -31,7 +31,7 @@ class Scorer:
     takes: tuple[str, ...]
 
     def __call__(self, text: str, row: Row) -> dict[str, float]:
-        """By name. Empty where it gives None, or needs a gold answer that the row lacks."""
+        """Gives an answer's scores by name. There are none if the function gives None, or lacks its gold answer."""
         if not row.answers and {"gold", "aliases"} & set(self.takes):
             return {}
         offered = {name: getattr(row, name) for name in _OF_THE_ROW} | {"columns": dict(row.columns)}
@@ -90,7 +90,7 @@ def _find(reference: str) -> Callable[..., Any]:
 
 
 def _chrf(answer: str, aliases: list[str]) -> float:
-    """From 0 to 100, against the closest alias."""
+    """Gives chrF, a score of shared runs of characters from 0 to 100, against the closest alias."""
     return _metric().sentence_score(answer, aliases).score
 
 

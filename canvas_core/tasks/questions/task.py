@@ -46,7 +46,7 @@ class ServedAnswerer:
         return {name: (posed.request.instruction, lead + text + trail) for name, text in wordings.items()}
 
     def _ask(self, chats: list[_Chat]) -> None:
-        """Rows that share a counterpart stand together, so only the last window's replies need to be kept."""
+        """Asks each chat once. Rows that share one stand together, so only the last window's replies are kept."""
         self._known = {chat: self._known[chat] for chat in chats if chat in self._known}
         new = [chat for chat in dict.fromkeys(chats) if chat not in self._known]
         messages = [system_and_user(*chat) for chat in new]
@@ -67,7 +67,7 @@ class ServedAnswerer:
 
 
 def shown_options(row: Row) -> str:
-    """They follow the question, outside its span: steering them would blur their letters."""
+    """Gives the text of a row's options. It follows the question unsteered, since steering would blur their letters."""
     if not row.choices:
         return ""
     return row.lettered_options * (listed_options(row.question) != row.choices) + "\nAnswer with the letter only."
@@ -137,7 +137,10 @@ class QuestionTask(Task[Row]):
         return checks_for(sample, answer)
 
     def stored(self, answer: StoredAnswer) -> StoredAnswer:
-        """An answer may quote its passage. A digest still shows which are equal, and an empty one stays empty."""
+        """Replaces an answer's text with a hash if the run may not hold it.
+
+        That still shows which answers are equal.
+        """
         if self.questions.stores_answers or not answer.text:
             return answer
         return answer.model_copy(update={"text": f"#{digest([answer.text])[:8]}"})

@@ -34,7 +34,7 @@ class Entry:
 
     @property
     def commands(self) -> list[str]:
-        """What gives it without `canvas reproduce`, after the model's flags are added."""
+        """The commands that give this entry without `canvas reproduce`, once the model's flags are added."""
         if not self.runs:
             return [f"canvas {self.command}"] if self.command else []
         judge, judged = (" --judge URL --judge-model NAME", "-judged") if self.needs == JUDGE else ("", "")
@@ -50,7 +50,7 @@ class Entry:
 
 @cache
 def entries() -> dict[str, Entry]:
-    """In the order of the papers."""
+    """Gives every table and figure of the papers by name, in the papers' order."""
     listed = tomllib.loads((ASSETS / "reproduce.toml").read_text("utf-8"))
     studies = listed.pop("studies")
 
@@ -65,7 +65,7 @@ def entries() -> dict[str, Entry]:
 
 
 def entry_named(name: str) -> Entry:
-    """Also as "Table 2", "table2", "fig. 7" or "canvas-table-2"."""
+    """Finds an entry by its name, which may also be written as "Table 2", "table2", "fig. 7" or "canvas-table-2"."""
     spelled = regex.sub(r"[\W_]", "", name.lower())
     if found := regex.fullmatch(r"(?:canvas|(crossturn))?(?:(tab)(?:le)?|fig(?:ure)?)0*(\d+)", spelled):
         key = f"{'crossturn-' if found[1] else ''}{'table' if found[2] else 'figure'}-{found[3]}"

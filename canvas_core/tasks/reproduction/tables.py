@@ -16,7 +16,7 @@ from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.reproduction.catalogue import Entry
 
-# What a reported row says about its model, and not about which number it is.
+# These columns of a reported row do not say which number it is.
 _NOT_DIMENSIONS = ("paper", "table", "model", "architecture", "behaviour", "kind", "value", "printed")
 _SAME_MODEL, _PAPER = number("same_model", "Paper, same model", ",g"), number("paper", "Paper", ",g")
 _RANGE = [number("lowest", "Paper, lowest", ",g"), number("highest", "Paper, highest", ",g")]
@@ -37,7 +37,7 @@ def tables_for(entry: Entry) -> list[str]:
 
 
 def beside(entry: Entry, tables: Mapping[str, Table], model: str, data: str) -> Table:
-    """`tables` are the report on one model's runs."""
+    """Builds the table of our figures beside the paper's. `tables` are the report on one model's runs."""
     printed = entry.reported
     assert printed is not None
     dimensions = [name for name in printed.columns if name not in _NOT_DIMENSIONS]
@@ -118,12 +118,12 @@ def _theirs(rows: Sequence[TableRow], model: str) -> list[Cell]:
 
 
 def _plain(model: str) -> str:
-    """The same for meta-llama/Llama-3.1-8B-Instruct and the paper's Llama3.1-8B."""
+    """Simplifies a model's name, so that meta-llama/Llama-3.1-8B-Instruct matches the paper's Llama3.1-8B."""
     return regex.sub(r".*/|-instruct|-v0\.1|[^a-z0-9]", "", model.lower().replace("+", "plus"))
 
 
 def _rounded(value: float | None) -> float | None:
-    """To about the digits that the papers print."""
+    """Rounds a value to about the digits that the papers print."""
     return value and (round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}"))
 
 

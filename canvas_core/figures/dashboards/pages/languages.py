@@ -67,7 +67,7 @@ def _summary(run: QuestionRun, score: Score, method: str) -> Iterator[str]:
 
 
 def _by_side(sides: dict[str, list[str]]) -> str:
-    """A language with too few questions is named as such, and is never among those with no clear effect."""
+    """Says in which languages a method helps or hurts. One with too few questions is named as such, not as unclear."""
     listed = {side: escape(names.listed(sorted(found))) for side, found in sides.items() if found}
     parts = [f"{verb} in <b>{listed[side]}</b>" for side, verb in _VERBS.items() if side in listed]
     if "few" in listed:

@@ -9,7 +9,7 @@ from canvas_core.tasks.crossturn.conditions import FAMILIES
 from canvas_core.tasks.crossturn.report import ours, paper
 from canvas_core.tasks.crossturn.report.replies import ModelReplies
 
-# In the order of a report.
+# The tables, in the order of a report.
 TABLES = specs_in(paper, ours)
 
 

@@ -47,7 +47,7 @@ steering = Spec(
 
 
 def _all_and_each_direction(lines: Lines) -> list[tuple[str, Lines]]:
-    """All switches together come first, if there are several directions."""
+    """Splits lines by the direction of the switch. If there are several, all of them together come first."""
     apart = [(FAMILIES[name], part) for name in SWITCHES if (part := lines.among("family", name))]
     return [(EVERY_SWITCH, lines), *apart] if len(apart) > 1 else apart
 

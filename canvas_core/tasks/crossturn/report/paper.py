@@ -40,7 +40,7 @@ _FAULTS = {
 
 
 def share(lines: Lines, measure: str) -> Estimate:
-    """Out of 100, of the replies that have a verdict."""
+    """Gives the percent of replies that pass a measure, among those that have a verdict on it."""
     known = lines.known(measure)
     return share_interval(known.values(measure).tolist(), known.groups)
 
@@ -104,7 +104,7 @@ methods = methods_spec("model")
 
 
 def behaviour(en_to_x: float | None, x_to_en: float | None) -> str | None:
-    """X→EN alone would call a model that only ever writes English query-following."""
+    """Names a model's behaviour. It needs both directions, or a model that only writes English would seem to follow."""
     if x_to_en is None:
         return None
     if x_to_en <= ANCHORING_UP_TO:

@@ -42,7 +42,7 @@ class ModelReplies:
 
     @cached_property
     def frame(self) -> Frame:
-        """A row is one conversation in one condition, asked for the first time or for a later one."""
+        """The replies as a frame. A row is one conversation in one condition, and each repeat is a row of its own."""
         asked = objects((each.conversation, each.condition, each.switch_at, each.repeat) for each in self.replies)
         columns = columns_of([reply.answer for reply in self.replies], Answer)
         columns |= {name: objects(map(read, self.replies)) for name, read in _COLUMNS.items()}
@@ -56,7 +56,7 @@ class ModelReplies:
 
     @cached_property
     def repeats(self) -> Lines:
-        """Every time that a row was asked with that switch, or with none."""
+        """The lines with that switch or with none, from every time that they were asked."""
         return self.frame.lines.among("switch_at", None, self.switch_at)
 
     @cached_property
@@ -79,7 +79,7 @@ class ModelReplies:
 
 
 def _fidelity(reply: ScoredReply) -> bool | None:
-    """A copy of the query does not follow it. The authors' verdicts have no replies to check."""
+    """Whether a reply follows the query's language and is not a copy of the query, where that can be checked."""
     return reply.answer.followed and not is_copy(reply.answer.from_query)
 
 
@@ -125,7 +125,7 @@ def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
 
 
 def _measurement(run: Run) -> str:
-    """Equal for runs that are pooled. Two methods of one name are not repeats of each other."""
+    """Gives a key that is equal for runs that are pooled. Runs with different methods of one name are kept apart."""
     how = run.manifest.settings.model_dump_json(exclude=_SELECTION)
     what: Any = {"model": True, "methods": {"__all__": {"name", "settings", "sha256", "fit"}}, "data": {"sha256"}}
     return how + run.manifest.model_dump_json(include=what)

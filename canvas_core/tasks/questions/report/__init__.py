@@ -20,7 +20,7 @@ from canvas_core.tasks.questions.report import (
 from canvas_core.tasks.questions.report.against import check_column, check_variant, chosen_tables
 from canvas_core.tasks.questions.report.runs import label_runs
 
-# In the order of a report. Those that --against and --by decide come last, where a terminal leaves them in sight.
+# The tables, in the order of a report. Those of --against and --by come last, where a terminal leaves them in sight.
 TABLES = specs_in(provenance, answers, anchoring, gains, ranking, controls, tasks, significance, movement, costs)
 TABLES |= chosen_tables()
 

@@ -73,7 +73,7 @@ def chosen_tables(variant: str | None = None, column: str | None = None) -> dict
 
 
 def check_variant(name: str, runs: Sequence[LabelledRun]) -> str:
-    """The variant as it is stored. Tables write CANVAS and Rand, so any case will do."""
+    """Gives a variant's stored name, or raises. Tables write CANVAS and Rand, so any case is accepted."""
     known = list(dict.fromkeys(variant for run in runs for variant in run.variants))
     alike = [variant for variant in known if variant.casefold() == name.strip().casefold()]
     if name not in known and not alike:
@@ -94,7 +94,7 @@ def _contrasts(against: str, *, only_methods: bool = False) -> Group:
 
 
 class Side(NamedTuple):
-    """How the columns of one of the two answers begin."""
+    """The prefixes of the column names and headings for one of the two answers."""
 
     name: str
     heading: str
@@ -111,13 +111,13 @@ def _both_scored(lines: Lines) -> list[Lines]:
     return [scored.noting(tested="correct" if scored.known("choice.right") else "f1", total=len(scored))]
 
 
-# It has no key. It comes before the groups of a table of `answer_statistics`, so that they all test the same score.
+# This group has no key column. It goes before the others in a table of `answer_statistics`, so all test one score.
 BOTH_SCORED = Group([], _both_scored)
 
 
 def answer_statistics(before: Side, after: Side) -> Statistics:
     def with_f1(lines: Lines) -> Lines:
-        """A chosen option has no F1."""
+        """Gives the lines, or none for dialogs, since a chosen option has no F1."""
         return lines if lines.keys["tested"] == "f1" else lines.where([])
 
     def p(lines: Lines) -> float:
@@ -170,7 +170,7 @@ def score_statistics(before: Side, after: Side) -> Statistics:
 
 
 def values_of(column: str | None) -> Group:
-    """`column` is a heading of the question file, in any case and spacing."""
+    """Makes a group for each value of `column`, a heading of the question file in any case and spacing."""
 
     def split(lines: Lines) -> Iterator[Lines]:
         if not column:
@@ -186,7 +186,7 @@ def values_of(column: str | None) -> Group:
 
 
 def check_column(column: str, runs: Sequence[LabelledRun]) -> None:
-    """One run that has it is enough. The rows of the others are blank."""
+    """Raises unless at least one run has a value in the column. The rows of the other runs are blank."""
     if any(any(_cells(run.written, column)) for run in runs):
         return
     own = [name for name in _OWN_FIELDS if any(run.written.filled(name) for run in runs)]
@@ -216,7 +216,7 @@ def _cells(lines: Lines, column: str) -> list[str | None]:
 
 
 def _in_order(value: str) -> tuple[bool, float, str]:
-    """Numbers by their size, then words, then blanks."""
+    """Gives a sort key that puts numbers first by their size, then words, then blanks."""
     try:
         size = float(value.removesuffix("%"))
     except ValueError:

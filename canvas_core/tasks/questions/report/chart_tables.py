@@ -99,7 +99,7 @@ def effects(method: str) -> Spec:
 
 
 def steered_rows(run: LabelledRun, method: str) -> Table:
-    """The frame's own lines, of the rows that the method steered."""
+    """Gives a table with ρ, α and η for each row that the method steered."""
 
     def rows() -> Iterator[tuple[object, ...]]:
         for condition, lines in by_condition(run.mixed.of(method)):

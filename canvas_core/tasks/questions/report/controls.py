@@ -65,7 +65,7 @@ source_heavy = Spec(
 
 
 def _over_canvas(lines: Lines) -> Estimate:
-    """Every sweep passes through the run's own settings, where no other questions could show a difference."""
+    """Gives a swept variant's F1 minus CANVAS's. It has no interval where the two have the same settings."""
     swept, settings = lines.keys["swept"], lines.run.manifest.settings
     found = gain(lines.against(CANVAS), "f1")
     same = swept.tagger in (None, settings.tagger) and settings.steering.but(**swept.steering) == settings.steering

@@ -18,7 +18,9 @@ def _timed(run: LabelledRun, method: str) -> Lines:
 
 
 def lender(run: LabelledRun, method: str, others: Sequence[LabelledRun]) -> LabelledRun | None:
-    """If the run did not time the method: the other run on its model that timed it on most rows."""
+    """Finds the run to borrow a method's times from, if this one has none: the one on its model with most
+    timed rows.
+    """
     if _timed(run.whole, method):
         return None
     alike = [each for each in others if _identity(each, method) == _identity(run, method)]
@@ -27,7 +29,7 @@ def lender(run: LabelledRun, method: str, others: Sequence[LabelledRun]) -> Labe
 
 
 def _identity(run: LabelledRun, method: str) -> tuple[object, ...]:
-    """One name may stand for other settings in another run."""
+    """Gives what runs must share to lend times: the model and the method's settings, which its name does not fix."""
     manifest, info = run.manifest, run.manifest.methods.get(method)
     return manifest.model.name, manifest.settings.recommender if method == RECOMMENDED else info and info.settings
 
@@ -47,7 +49,7 @@ def _own_or_lent(lines: Lines) -> Lines:
 
 
 def _ratio(own: Numbers, other: Numbers) -> float | None:
-    """Of the totals, on the rows that have both times."""
+    """Gives the ratio of two total times, over the rows that have both."""
     both = other > 0
     return float(own[both].sum() / other[both].sum()) if both.any() else None
 
@@ -65,7 +67,7 @@ def _over_comparison(lines: Lines) -> float | None:
     return _ratio(timed[_TIME], timed["comparison_ms"])
 
 
-# For a table that is grouped by variant.
+# The columns of cost, for a table that is grouped by variant.
 COSTS = [
     count("timed", "Timed", lambda lines: len(lines.once(_own_or_lent))),
     value("cost", "Time ÷ base", ".2f", _over(BASE)),
@@ -76,7 +78,7 @@ COSTS = [
 
 
 def _latency(name: str, heading: str, format: str, compute: Callable[[Numbers, Numbers], object]) -> Statistic:
-    """`compute` gets base's times and the variant's, on the rows that have both."""
+    """Makes a column of latency. `compute` gets base's times and the variant's, on the rows that have both."""
 
     def cell(lines: Lines) -> object:
         timed = lines.paired(_TIME)
@@ -86,7 +88,7 @@ def _latency(name: str, heading: str, format: str, compute: Callable[[Numbers, N
 
 
 def _latencies(prefix: str, heading: str) -> list[Statistic]:
-    """`prefix` and `heading` begin the variant's own columns."""
+    """Makes the columns that compare a variant's latency with base's. Its own begin with `prefix` and `heading`."""
     return [
         value("base_tokens", "Base tokens", ".1f", lambda lines: mean(lines.before["tokens"])),
         mean_of("tokens", f"{heading} tokens", ".1f", name=f"{prefix}_tokens"),

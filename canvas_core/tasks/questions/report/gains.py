@@ -32,7 +32,7 @@ def other_language(lines: Lines) -> float | None:
 
 
 def _causes(lines: Lines, score: str) -> dict[str, Numbers]:
-    """Each row's difference, put under "language" or under "rest". There are none if a language is not known."""
+    """Splits each row's change in a score into "language" and "rest". Gives nothing if any language is not known."""
     own, before = lines["other_language"], lines.before["other_language"]
     if np.isnan(own).any() or np.isnan(before).any():
         return {}
@@ -42,7 +42,7 @@ def _causes(lines: Lines, score: str) -> dict[str, Numbers]:
 
 
 def _three_causes(lines: Lines) -> dict[str, Numbers]:
-    """With the rows that length may explain taken out of the rest.
+    """Like `_causes`, with a third cause, "length", taken out of the rest.
 
     Saying more gives an answer more chances to hold the gold one, and being cut off gives it fewer.
     """

@@ -46,7 +46,7 @@ movement = Spec(
 def _steered_layers(lines: Lines) -> Iterator[Lines]:
     layers = range(lines.run.manifest.first_layer, lines.run.manifest.last_layer + 1)
     bias = (lines.curves("placement.raw") - lines.before.curves("placement.raw")).mean(axis=0).tolist()
-    # A run from before the cosines were stored has only their difference, and so has one that was begun then.
+    # A run may store only the difference of the two cosines, for some of its rows or for all.
     shifts = lines.curves(_SHIFTS) if len(lines.filled(_SHIFTS)) == len(lines) else None
     for place, layer in enumerate(layers):
         source = None if shifts is None else mean(shifts[:, place])
@@ -116,7 +116,7 @@ recovery_crossing = Spec(
 
 
 def points_of(lines: Lines, variant: str) -> list[Point]:
-    """In the source-target plane, for the rows that have one."""
+    """Gives a variant's points in the source-target plane, for the rows that have one."""
     if variant in (SOURCE, TARGET):
         return [point for point in lines.values(f"matched.{variant}_point") if point]
     return [point for point in lines.of(variant).values("placement.point") if point]

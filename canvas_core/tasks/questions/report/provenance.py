@@ -16,7 +16,7 @@ from canvas_core.tasks.questions.report.runs import LabelledRun
 
 
 def name_of(code: str) -> str:
-    """A run from a later release may name a language that this one lacks."""
+    """Gives a language's name, or its code if the run is from a later release that knows more languages."""
     return catalogue()[code].name if code in catalogue() else code
 
 
@@ -65,7 +65,7 @@ methods = methods_spec("run")
 
 
 def why_nothing_was_steered(run: LabelledRun) -> str | None:
-    """None if something was, or could not have been."""
+    """Explains why CANVAS steered no row of a run. Gives None if it steered some, or could not have."""
     steered = any(run.answered.of(name).known("alpha") for name in run.variants if name not in run.manifest.methods)
     if steered or run.manifest.model.endpoint or not run.answered:
         return None
@@ -81,7 +81,7 @@ def why_nothing_was_steered(run: LabelledRun) -> str | None:
 
 
 def cautions_on(run: LabelledRun) -> Iterator[tuple[str, str]]:
-    """Each with what it is about. The terminal, the report and the page all say them."""
+    """Yields each caution on a run, after its topic. The terminal, the report and the page all show them."""
     manifest = run.manifest
     if reason := why_nothing_was_steered(run):
         yield "steering", reason
@@ -121,7 +121,7 @@ def _language_sizes(lines: Lines) -> list[int]:
 
 
 def _cell_sizes(lines: Lines) -> list[int]:
-    """With the empty cells."""
+    """Counts the rows of each language in each condition, including the pairs that have none."""
     sizes = Counter(zip(lines.values("language"), lines.values("condition"), strict=True))
     conditions = lines.distinct("condition")
     return [sizes[language, condition] for language in lines.distinct("language") for condition in conditions]

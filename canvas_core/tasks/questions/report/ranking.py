@@ -45,7 +45,7 @@ def _remarks(lines: Lines) -> Iterator[str]:
 
 
 def card_sides(run: LabelledRun, lines: Lines) -> tuple[Lines, Lines]:
-    """The lines in languages that the model's card lists, and in others. Neither, for a model not known here."""
+    """Splits lines into languages that the model's card lists, and others. Both are empty for an unknown model."""
     return _divided(lines, CARD_LANGUAGES.get(run.manifest.model.name, ()))
 
 
@@ -56,7 +56,7 @@ def _divided(lines: Lines, languages: Sequence[str]) -> tuple[Lines, Lines]:
 
 
 def _subsets(lines: Lines) -> Iterator[Lines]:
-    """The methods in each subset. Those of a fit differ from method to method."""
+    """Yields each method's lines in each subset of languages. The subsets of a fit differ from method to method."""
     run = lines.run
     on_card, off_card = card_sides(run, lines)
     # With no language on the card, the others are all of them again.
@@ -113,7 +113,7 @@ ranking = Spec(
         interval("loss", "Loss", "+.1f", lambda lines: lines.once(_loss)),
         optional(words("no_share", "No share because", _why_no_share)),
     ],
-    # By share, and by gain where there is none.
+    # Methods are ranked by the share won back, and by their gain where there is no share.
     rank=lambda row: (row["won_back"] is not None, row["won_back"] or 0, row["correct_gain"] or 0),
 )
 ranking_by_language = ranking.but(

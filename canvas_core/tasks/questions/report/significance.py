@@ -93,7 +93,7 @@ def _pooled_changes(cohort: _Cohort) -> Lines:
 
 
 def _is_one_method(variant: str, runs: Sequence[LabelledRun]) -> bool:
-    """A name may stand for other code or settings in another run. A fitted method's hash differs for each model."""
+    """Whether a name stands for the same code and settings in all runs. A fitted method's hash may differ by model."""
     infos = [run.manifest.methods[variant] for run in runs if variant in run.manifest.methods]
     versions = [(info.settings, None if info.fit else info.sha256) for info in infos]
     return all(version == versions[0] for version in versions)
@@ -111,7 +111,7 @@ def _unit_means(lines: Lines) -> list[float]:
 
 
 def _over_models(lines: Lines) -> statistics.Estimate:
-    """Cells of one model are not independent, so they get a count of signs and no interval."""
+    """Gives the mean gain over models. Cells of one model are not independent, so "every cell" gets none."""
     means = [] if lines.keys["condition"] == _EVERY_CELL else lines.once(_unit_means)
     # On two or three models, a t interval can run past what a change in F1 can be.
     ends = statistics.mean_interval(means, range(len(means)))

@@ -100,7 +100,7 @@ def _alike(one: LabelledRun, other: LabelledRun) -> bool:
 
 
 def _has_passages(lines: Lines) -> bool:
-    """Whether the run has them, or is the closed-book twin of one that has."""
+    """Whether the run has retrieved passages, or asks the same questions as another run that has."""
     return any(other.manifest.data.retrieval and _alike(other, lines.run) for other in (lines.run, *lines.runs))
 
 

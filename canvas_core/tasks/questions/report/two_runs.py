@@ -69,7 +69,7 @@ class _TwoRuns:
 
     @cached_property
     def pairs(self) -> list[tuple[Record, Record]]:
-        """In the order of the first run. An id alone says little across files, which all have a row-1."""
+        """The rows that both runs have, in A's order. Across files an id is not enough, since all have a row-1."""
         ways: list[Callable[[Record], Hashable]] = [_by_place]
         if self.same_data:
             ways = [lambda record: record.id]
@@ -98,7 +98,7 @@ class _TwoRuns:
 
 
 def _alone(records: Sequence[Record], way: Callable[[Record], Hashable]) -> dict[Hashable, Record]:
-    """Rows that it cannot tell apart are not paired by a guess."""
+    """Gives the records whose key under `way` is unique. Those that share a key are not paired by a guess."""
     return {key: alike[0] for key, alike in grouped(records, way).items() if len(alike) == 1}
 
 
@@ -112,7 +112,7 @@ def _by_wording(record: Record) -> Hashable:
 
 
 def _by_source_question(record: Record) -> Hashable:
-    """The same question, mixed in the same way but with other words."""
+    """Gives a key that matches the same question, mixed in the same way but with other words."""
     if not (record.texts and record.texts.source_question):
         return object()
     return record.texts.source_question, frozenset(record.texts.gold), record.language, record.condition
