@@ -1,7 +1,7 @@
 """Gradio's components as every tab uses them, with parts that come and go and fields that the browser keeps.
 
-Not through Gradio's `visible`: when that changes together with the values inside, the browser can put the old values
-back, and the charts stay empty. So a part holds a hidden switch, which page.css reads.
+A part is hidden by a switch inside it, which page.css reads. Gradio's `visible` is not used: when that changes together
+with the values inside, the browser can put the old values back, and the charts stay empty.
 """
 
 import json
@@ -37,7 +37,7 @@ def shown_if(condition: object) -> str:
 
 
 def keep(page: gr.Blocks, part: str, fields: Mapping[str, Any]) -> None:
-    """`part` and the fields' names are what they are stored under, so neither may change."""
+    """Has the browser keep the fields' values. They are stored under `part` and their names, so neither may change."""
     boxes, name = list(fields.values()), json.dumps(part)
     known = json.dumps({each: described(box) for each, box in fields.items()})
     page.load(None, None, boxes, js=f"() => window.canvasKept.restore({name}, {known})", **INSTANT)

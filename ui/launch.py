@@ -25,7 +25,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 def _hosting(text: str, variable: str, *names: str, **more: Any) -> Any:
-    """A Space takes no flags, so each has a variable."""
+    """Makes a hosting flag that an environment variable can set too, since a Space takes no flags."""
     return typer.Option(*names, help=text, envvar=f"CANVAS_{variable}", rich_help_panel="Hosting", **more)
 
 
@@ -43,7 +43,7 @@ GpuSeconds = Annotated[int, _hosting("On ZeroGPU, the most that one request may 
 
 
 def default_host() -> str:
-    """Loopback, except where the page can only be reached from outside."""
+    """Gives the address to listen on: loopback, except where the page can only be reached from outside."""
     # Process 1 is a container's own command. A shell inside a development container stays on loopback.
     hosted = "SPACE_ID" in os.environ or os.getpid() == 1
     return os.environ.get("GRADIO_SERVER_NAME") or ("0.0.0.0" if hosted else "127.0.0.1")
@@ -112,7 +112,8 @@ def serve(
             models = ModelHost.without_model()
         else:
             admission, method_list = Admission(max_running, max_waiting), MethodList(tuple(methods or ()))
-            # A bad one stops the start. It imports torch, so it comes after `spaces`, and before any worker is forked.
+            # A bad method stops the start. This imports torch, so it comes after `spaces`, and before any worker is
+            # forked.
             method_list.load()
             models = ModelHost(None, admission, None if gpu or one_model else model_list, method_list)
         page = build(models, runs or ())

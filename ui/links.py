@@ -15,7 +15,10 @@ _SHORT_NAMES = {"question": "q"}
 
 
 def fragment(request: Request, methods: Sequence[str] = ()) -> str:
-    """What differs from the defaults, so a link's version also fixes those. A recommender in use is always named."""
+    """Gives a link's fragment, with the settings that differ from the defaults and any recommender in use.
+
+    A link's version therefore also fixes the defaults.
+    """
     values = request.model_dump(exclude_defaults=True)
     if request.recommend:
         values["recommender"] = request.recommender

@@ -39,7 +39,7 @@ _THEME = gr.themes.Base(
 
 
 def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
-    """`runs` are run folders, or folders of them, that join the shipped ones in the results."""
+    """Builds the page. `runs` are run folders, or folders of them, that join the shipped ones in the results."""
     with gr.Blocks(title="CANVAS Lab", analytics_enabled=False, fill_width=True) as page:
         page.load(None, js="() => window.canvasConnection.watch()", **INSTANT)
         with gr.Row(elem_id="masthead"):
@@ -52,7 +52,7 @@ def build(models: ModelHost, runs: Sequence[Path] = ()) -> gr.Blocks:
                 conversation.build(page, models)
             with _tab("results", "Results"):
                 results.build(runs, models)
-            # Drawn at once, since a study goes on after a reload whichever tab is open.
+            # This tab is drawn at once, since a study goes on after a reload whichever tab is open.
             with _tab("own", "Your own questions", render_children=True):
                 upload.build(models)
             with _tab("audit", "Audit a chat log"):
@@ -78,11 +78,11 @@ def look() -> dict[str, Any]:
 
 
 def _tab(name: str, label: str, **options: Any) -> gr.Tab:
-    """results.js finds a tab by this id, and keeps its name in the address."""
+    """Makes a tab with the id that results.js finds it by, to keep its name in the address."""
     return gr.Tab(label, id=name, elem_id=f"tab-{name}", **options)
 
 
 def _joined(pattern: str) -> str:
-    """The whole page's file first, so that each part's can build on it."""
+    """Joins the page's styles or scripts. The whole page's file comes first, so that the others can build on it."""
     files = sorted(_FILES.glob(pattern), key=lambda path: (path.stem != "page", path.name))
     return "\n".join(path.read_text("utf-8") for path in files)

@@ -17,7 +17,7 @@ _SECONDS_AT_REST = 5
 
 
 def build(page: gr.Blocks, models: ModelHost) -> None:
-    """Call it inside the masthead's row."""
+    """Adds the model's status and the picker. Call it inside the masthead's row."""
     status = html(elem_id="status")
     clock = gr.Timer(_SECONDS_WHILE_LOADING)
 
@@ -38,7 +38,7 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
 
 
 def _picker(models: ModelHost, clock: gr.Timer) -> Any:
-    """Gives the event of a switch. The page sends a place in the list, never a name."""
+    """Adds the model picker, and gives the event of a switch. The page sends a place in the list, never a name."""
     listed = models.model_list.models
     with gr.Accordion("Change model", open=False, elem_id="picker"):
         choices = [(_label(model), place) for place, model in enumerate(listed)]
@@ -62,7 +62,7 @@ def _picker(models: ModelHost, clock: gr.Timer) -> Any:
         return caption("Requests under way end on the old model. The status above shows how the switch goes."), True
 
     def outcome(awaited: bool) -> Any:
-        """The open picker lies over the status's remarks, so it has to give the reason itself."""
+        """Says how a switch ended. The open picker covers the status's remarks, so it has to give the reason itself."""
         if not awaited or models.state == "loading":
             return gr.skip()
         reason = models.switch_failure or models.failure

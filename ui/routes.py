@@ -20,7 +20,7 @@ _TAGGING_AT_ONCE = 4
 
 
 def register(models: ModelHost) -> None:
-    # One argument each, because over plain HTTP Gradio does not fill in defaults.
+    # Each route takes one argument, because over plain HTTP Gradio does not fill in defaults.
     def compare(question: str | dict) -> dict:
         """The base and the CANVAS answer with its measurements, for a question or an object of Request's fields."""
         with _public_call(), closing(models.stream(_compare, _request(question), models.methods)) as steps:

@@ -28,7 +28,7 @@ def launch(
 ) -> None:
     """Starts serving and returns."""
 
-    # Open without a login, for whatever watches the server. So it names neither the model nor a failure's cause.
+    # This route needs no login, for whatever watches the server. So it names neither the model nor a failure's cause.
     async def health(_request: Request) -> JSONResponse:
         state = models.state
         body = {"status": state, **models.admission.counts()}
@@ -61,7 +61,7 @@ def launch(
 
 
 async def _invalid(_request: Request, error: RequestValidationError) -> JSONResponse:
-    """FastAPI's own answer would repeat the body, once for each fault."""
+    """Answers a malformed request with its first fault. FastAPI's own answer would repeat the body for each fault."""
     first = error.errors()[0]
     place = [shortened(str(part)) for part in first["loc"]]
     return JSONResponse({"detail": [{"type": first["type"], "loc": place, "msg": first["msg"]}]}, 422)

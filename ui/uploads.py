@@ -10,7 +10,7 @@ from canvas_core import InputError
 from canvas_core.files.workbook import check_workbook
 
 MAX_UPLOAD_BYTES = 2_000_000
-# Of a workbook, counting empty ones: every visitor waits while they are read.
+# The limit on a workbook's cells counts empty ones too, since every visitor waits while they are read.
 MAX_CELLS = 100_000
 
 _SENTENCE_END = regex.compile(r"(?<=\.) (?=\p{Lu})")
@@ -40,6 +40,6 @@ def check_cells(path: Path) -> None:
 
 
 def for_the_page(message: str) -> str:
-    """The core's errors give a cause and then advice. A visitor has no command line, so advice for one is dropped."""
+    """Drops the advice in an error that is meant for the command line, which a visitor does not have."""
     cause, *advice = _SENTENCE_END.split(message)
     return " ".join([cause, *(sentence for sentence in advice if not _FOR_A_TERMINAL.search(sentence))])

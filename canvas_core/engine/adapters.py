@@ -23,7 +23,7 @@ class Adapter:
 
     @property
     def has_tokenizer(self) -> bool:
-        """Training often adds a chat template, which is saved here."""
+        """Whether the adapter has its own tokenizer. Training often adds a chat template, which is saved with that."""
         return (self.folder / "tokenizer.json").is_file()
 
 
@@ -45,7 +45,7 @@ def find(name: str, revision: str | None = None) -> Adapter:
 
 
 def apply(module: Any, adapter: Adapter, *, merge: bool) -> AdapterInfo | None:
-    """Changes `module` in place. Once merged, the adapter costs no time and the layers can be packed."""
+    """Applies an adapter to `module` in place. Once merged, it costs no time and the layers can be packed."""
     try:
         adapted = _peft().PeftModel(module, adapter.config)
         adapted.load_adapter(str(adapter.folder), "default", torch_device="cpu", strict_adapter_check="error")

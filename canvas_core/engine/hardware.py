@@ -68,7 +68,7 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
 
 
 def usable_devices(device: torch.device) -> list[torch.device]:
-    """Plain `cuda` means every GPU, and `cuda:N` that one alone."""
+    """Gives the devices that a model may use. Plain `cuda` means every GPU, and `cuda:N` that one alone."""
     if device.type == "cuda" and device.index is None and torch.cuda.device_count() > 1:
         return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
     return [device]
@@ -94,13 +94,13 @@ def release_memory() -> None:
 
 
 def release_free_pages() -> None:
-    """glibc keeps what each thread has freed for that thread, so a server with many would seem to leak."""
+    """Makes glibc give freed memory back. It keeps each thread's for that thread, so a server would seem to leak."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """The CPU and MPS allocators raise a plain RuntimeError."""
+    """Whether an error is a lack of memory. The CPU and MPS allocators raise a plain RuntimeError for that."""
     phrases = ("out of memory", "can't allocate memory", "not enough memory")
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
         isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)

@@ -75,7 +75,7 @@ def locate(name: str, revision: str | None = None) -> Located:
 
 
 def download_weights(name: str, revision: str, on_progress: OnProgress) -> Path:
-    """Gives the folder that they are in, beside the configuration."""
+    """Downloads a model's weights, and gives the folder that they are in, beside the configuration."""
 
     def report(bar: Any) -> None:
         # Of the Hub's three bars, this one counts the bytes written.

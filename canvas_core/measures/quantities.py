@@ -66,7 +66,7 @@ _Number = Mention[Quantity]
 
 
 def gold_number(gold: str, phrases: Phrases, *, declared: bool = False) -> Quantity | None:
-    """Of a gold answer such as "8", "eight" or "1.5 million km". "50 Cent" and "007" are names, unless `declared`."""
+    """Reads the number in a gold answer such as "eight" or "1.5 million km". "50 Cent" is a name, unless `declared`."""
     if len(gold) > 80:
         return None
     text, found = _numbers(gold, phrases.languages[0], phrases)
@@ -81,7 +81,7 @@ def gold_number(gold: str, phrases: Phrases, *, declared: bool = False) -> Quant
 def given_numbers(
     reply: str, gold: Quantity, questions: Sequence[str], phrases: Phrases, *, cut_off: bool = False
 ) -> list[Quantity]:
-    """The reply's answer: one number, or both ends of a span of years. `gold` only says whether a year is asked for."""
+    """Gives the number that a reply answers with, or both ends of a span of years. `gold` only says if it is a year."""
     part, announced = final_part(reply, phrases)
     steps = len(_LIST_MARK.findall(part)) > 1 or bool(_FIRST_STEP.match(part))
     readings = (_numbers(_LIST_MARK.sub("", part) if steps else part, code, phrases) for code in phrases.languages)
@@ -137,7 +137,7 @@ def _is_worked_out(text: str, every: list[_Number], asked: Counter[Fraction], ph
 
 
 def _without_asides(text: str, found: list[_Number], phrases: Phrases) -> list[_Number]:
-    """Without those in brackets, in a reason, or in a circumstance, as long as another is left."""
+    """Drops the numbers that stand in brackets, in a reason or in a circumstance, as long as another is left."""
     for aside in (r"\([^()]*", r"\d[^.\n]*<because>[^.\n]*", r"<circumstance> "):
         found = [each for each in found if not phrases.before(aside, text, each.start)] or found
     return found
@@ -146,7 +146,10 @@ def _without_asides(text: str, found: list[_Number], phrases: Phrases) -> list[_
 def _result(
     text: str, found: list[_Number], asked: Counter[Fraction], phrases: Phrases, *, is_sum: bool
 ) -> _Number | None:
-    """A sum ends in its result, and a fact opens with it. The question's own numbers are passed over, once each."""
+    """Picks the answer among a reply's numbers: the last of a sum, or the first of a stated fact.
+
+    The question's own numbers are passed over, once each.
+    """
     found = _without_asides(text, found, phrases)
     results = [each for each in found if phrases.before(r"(?:[=≈]|equals|<result>[^.\d]* is) ?\$?", text, each.start)]
     left, own = asked.copy(), []
@@ -157,7 +160,7 @@ def _result(
             own.append(each)
     if not own or not (is_sum or results):
         return next(iter(own), None)
-    # In the last sentence that has one, it is the first after the last "=" or "so", or else the last new one.
+    # In the last sentence with a number, the result is the first after the last "=" or "so", or else the last new one.
     start = sentence_around(text, own[-1].start)[0]
     marks = [mark.end() for mark in phrases.pattern(r"[=≈]|<result>").finditer(text, start, own[-1].start)]
     closing = [each for each in own if each.start >= max(marks, default=start)]

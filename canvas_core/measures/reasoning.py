@@ -25,7 +25,7 @@ _MARK = re.compile(rf"(?:(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})|{_WRAPS})(?!`
 
 
 def without_reasoning(text: str) -> str:
-    """The reply less its reasoning. A reply with no mark of reasoning comes back as it is.
+    """Gives the reply without its reasoning. A reply with no mark of reasoning comes back as it is.
 
     Reasoning that is never closed was cut off, and runs to the end. Reasoning that is never opened began in the
     prompt, where many chat templates put the opening mark, and runs from the start.

@@ -37,7 +37,10 @@ def f1(answer: str, gold: str, language: str = "en") -> float:
 
 
 def exact_match(answer: str, gold: str, language: str = "en") -> bool:
-    """The same words, unless the punctuation that the paper deletes changes a value, as in 3.5 and 35 or C++ and C#."""
+    """Whether an answer has the gold answer's words.
+
+    Punctuation counts only where it changes a value: 3.5 is not 35.
+    """
     answer, wanted = without_reasoning(answer), scored_words(gold, language)
     # A gold answer such as "A" normalises to nothing, and must not match every empty reply.
     if not wanted:
@@ -73,7 +76,7 @@ class Gold:
 
     @classmethod
     def of(cls, request: Request, answer: str, target: str | None = None) -> "Gold":
-        """For a question that is asked by itself, and not as a row of a study."""
+        """Makes the gold answer for a question that is asked by itself, and not as a row of a study."""
         wordings = tuple(filter(None, (request.source_question, request.question, request.target_question)))
         return cls((answer,), request.source, wordings, target=target or request.target)
 
@@ -83,7 +86,7 @@ class Gold:
 
     @cached_property
     def choices(self) -> tuple[str, ...]:
-        """The options, also where the question lists them itself. None unless the gold answer names one."""
+        """The options, whether given or listed in the question. They are empty unless the gold answer names one."""
         if self.declared not in (None, CHOICE) and not self.options:
             return ()
         unnamed = [("",) * len(LETTERS)] * (self.declared == CHOICE)
@@ -96,7 +99,10 @@ class Gold:
 
     @property
     def is_ambiguous_date(self) -> bool:
-        """01/02/2024 is. Without an alias that says which day it means, it is compared as it is written."""
+        """Whether the gold date could be two days, like 01/02/2024, with no alias to say which.
+
+        It is then read as text.
+        """
         readings = [len(gold_date(gold, self.phrases)) for gold in self.answers]
         return self.declared != TEXT and 2 in readings and 1 not in readings
 
@@ -112,7 +118,7 @@ class Gold:
         return next(filter(None, letters), None) or self._numbered_option(reply, cut_off)
 
     def _numbered_option(self, reply: str, cut_off: bool) -> str | None:
-        """Where the options are numbers, a reply may spell one out, or pass others on its way to it."""
+        """Gives the letter of the option whose number the reply answers with, if all the options are numbers."""
         numbers = [number for option in self.choices if (number := gold_number(option, self.phrases))]
         if len(numbers) < len(self.choices):
             return None
@@ -146,7 +152,10 @@ class Gold:
 
     @cached_property
     def _of_type(self) -> dict[str, list[str]]:
-        """Each alias has its own: a date may have its year as an alias."""
+        """The gold answer and its aliases, by type.
+
+        Each has its own type, since a date may have its year as an alias.
+        """
         types = {gold: self._type_of(gold) for gold in self.answers}
         return {name: [gold for gold in types if types[gold] == name] for name in ANSWER_TYPES}
 

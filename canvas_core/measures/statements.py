@@ -67,7 +67,7 @@ class Phrases:
         return self._words[names]
 
     def pattern(self, template: str) -> regex.Pattern[str]:
-        """`template` is a regular expression in which <or> stands for any phrase of the list "or"."""
+        """Compiles `template`, a regular expression in which <or> stands for any phrase of the list "or", and so on."""
         if template not in self._patterns:
             filled = regex.sub(r"(?<!\(\?P)<([a-z_]+)>", lambda name: self._any(name[1]), template)
             self._patterns[template] = regex.compile(filled, regex.MULTILINE)
@@ -77,11 +77,11 @@ class Phrases:
         return any_of([*self.words(name), *self.entries(name)])
 
     def before(self, template: str, text: str, at: int) -> regex.Match[str] | None:
-        """A match that ends at `at`."""
+        """Matches the template against the text that ends at `at`."""
         return self.pattern(f"(?r)(?:{template})").match(text, max(0, at - REACH), at)
 
     def after(self, template: str, text: str, at: int) -> regex.Match[str] | None:
-        """A match that starts at `at`."""
+        """Matches the template against the text that starts at `at`."""
         return self.pattern(template).match(text, at, at + REACH)
 
 
@@ -100,7 +100,7 @@ class FinalPart(NamedTuple):
 
 
 def final_part(reply: str, phrases: Phrases) -> FinalPart:
-    """What follows the last place where the reply announces its answer or takes one back. Else the whole reply."""
+    """Gives what follows the last place where the reply announces its answer or takes one back, or else all of it."""
     reply = _MARKUP.sub("", reply)
     marks = phrases.pattern(
         rf"(?P<announced>(?:<announce>(?! (?:is )?<remark>)(?: is\b)?|<label> ?[:：=]|{_BOXED})[\s:：,=]*+)"
@@ -113,7 +113,7 @@ def final_part(reply: str, phrases: Phrases) -> FinalPart:
 
 
 def _apology(rest: str, phrases: Phrases) -> bool:
-    """As in "Canberra. Sorry, I cannot say more", which takes nothing back."""
+    """Whether the rest is an apology that takes nothing back, as in "Canberra. Sorry, I cannot say more"."""
     return bool(phrases.after(r"I(?:'m| am| do| can)", rest, 0))
 
 
@@ -126,7 +126,10 @@ def sentence_around(text: str, at: int) -> tuple[int, int]:
 
 
 def is_denied(text: str, mention: Mention[Any], phrases: Phrases, *, negative_question: bool = False) -> bool:
-    """To a `negative_question`, such as "Which is not a mammal?", "a shark is not a mammal" is an answer."""
+    """Whether the reply denies what it mentions here, as in "not Paris".
+
+    To a `negative_question`, such as "Which is not a mammal?", "a shark is not a mammal" is an answer and no denial.
+    """
     start, end = mention.start, mention.end
     if phrases.after(r"[\"')]* ?<wrong>|\? *<no>", text, end):
         return True

@@ -38,7 +38,9 @@ class _Reply:
 
 
 def gives_text(reply: str, aliases: Sequence[str], questions: Sequence[str], phrases: Phrases) -> bool:
-    """An alias counts as whole words, whatever their case and accents. "3" is not in "3.5", "3/4" or "-3"."""
+    """Whether a reply gives one of `aliases` as its answer, in whole words of any case and accents: "3" is not in
+    "3.5".
+    """
     language = phrases.languages[0]
     # A title may hold the very words that announce an answer.
     whole = any(final_part(alias, phrases).text != alias for alias in aliases)
@@ -82,7 +84,7 @@ def _stands_by(reply: _Reply, aliases: Sequence[str], questions: Sequence[str], 
 
 
 def _with_first_names(reply: _Reply, gold: Mention[bool]) -> Mention[bool]:
-    """With the names before it, since "not Isaac Newton" denies Newton."""
+    """Extends a mention over the names before it, since "not Isaac Newton" denies Newton."""
     start, small = gold.start, reply.phrases.words("negation", "filler")
     while (word := reply.phrases.before(r"\b(\w+)\.? ", reply.text, start)) and word[1] in reply.names - small:
         if gold.start - word.start() > REACH or (word[0].endswith(". ") and len(word[1]) > 1):
@@ -92,7 +94,10 @@ def _with_first_names(reply: _Reply, gold: Mention[bool]) -> Mention[bool]:
 
 
 def _is_outdone(text: str, mention: Mention[bool], phrases: Phrases) -> bool:
-    """The Nile is, in "The Thames is longer than the Nile". In "No river is longer than the Nile" it is not."""
+    """Whether the mention loses a comparison.
+
+    The Nile does in "The Thames is longer than the Nile", but not in "No river is longer than the Nile".
+    """
     if not phrases.before(r"<than>(?: <filler>)* ", text, mention.start):
         return False
     start = sentence_around(text, mention.start)[0]
@@ -100,7 +105,7 @@ def _is_outdone(text: str, mention: Mention[bool], phrases: Phrases) -> bool:
 
 
 class _Item(NamedTuple):
-    """One of a list."""
+    """One item of a list in a reply."""
 
     joint: str  # what stands between it and the item before
     words: list[str]
@@ -108,7 +113,7 @@ class _Item(NamedTuple):
 
 
 def _is_one_of_several(reply: _Reply, gold: Mention[bool]) -> bool:
-    """One rival beside an "or" makes it a guess, and so do two in a plain list. Its own aliases are no rivals."""
+    """Whether the gold answer is only one guess of several: beside one rival with "or", or two in a plain list."""
     before, after = _items(reply, gold)
     is_name = regex.findall(r"\w+", reply.text[gold.start : gold.end])[-1] in reply.names
     own_article = before[-1].words[-1:] in (["a"], ["an"])
@@ -129,7 +134,10 @@ def _is_one_of_several(reply: _Reply, gold: Mention[bool]) -> bool:
 
 
 def _items(reply: _Reply, gold: Mention[bool]) -> tuple[list[_Item], list[_Item]]:
-    """Its sentence as a list, up to it and from it on. The lines of a list are one sentence."""
+    """Splits the gold answer's sentence into list items, before it and after it.
+
+    A list's lines count as one sentence.
+    """
     start, end = max(0, gold.start - REACH), gold.end + REACH
     text = reply.text[start:end]
     for each in reply.golds:  # a comma or an "or" inside the gold answer joins nothing
@@ -152,7 +160,7 @@ def _guesses(reply: _Reply, items: list[_Item], is_name: bool, *, with_article: 
 
 
 def _could_be_guess(reply: _Reply, item: _Item, is_name: bool, with_article: bool) -> bool:
-    """Whether it is of the gold answer's sort, and no remark on it such as "a gas giant" or "on the Seine"."""
+    """Whether an item is of the gold answer's sort, and not a remark on it such as "a gas giant" or "on the Seine"."""
     phrases = reply.phrases
     offered = bool(phrases.pattern("<or>").search(item.joint))
     skipped = phrases.words("article", "filler") if offered else phrases.words("article")
@@ -173,7 +181,7 @@ def _countries(phrases: Phrases) -> frozenset[str]:
 
 
 def offered_beside(question: str, aliases: Sequence[str], phrases: Phrases) -> list[str] | None:
-    """If the question offers the gold answer beside an "or": the other side, as the words that name it."""
+    """Gives the words of the other choice, if the question offers the gold answer beside an "or"."""
     text, given = folded(question), words(question)
     gold_words = {word.text for alias in aliases for word in words(alias)}
     for start, end in sorted(place for alias in aliases for place in occurrences(given, words(alias))):
@@ -190,7 +198,7 @@ def offered_beside(question: str, aliases: Sequence[str], phrases: Phrases) -> l
 
 
 def _sides(reply: _Reply, rival_words: Sequence[str]) -> list[Mention[bool]]:
-    """Where the reply names the gold side (True) and the other (False), but for "X and Y" and "X or Y"."""
+    """Finds where the reply names the gold choice (True) and the other (False), except in "X and Y" and "X or Y"."""
     text, phrases = reply.text, reply.phrases
     rivals = [
         Mention(word.start, word.end, False)
@@ -208,7 +216,10 @@ def _sides(reply: _Reply, rival_words: Sequence[str]) -> list[Mention[bool]]:
 
 
 def _chooses_gold(reply: _Reply, rival_words: Sequence[str], questions: Sequence[str], negative: bool) -> bool:
-    """A reply chooses the side that it calls longer, as was asked, or whose rival it calls shorter. Else its first."""
+    """Whether a reply picks the gold one of two choices.
+
+    Asked which is longer, it picks the one that it calls longer, or whose rival it calls shorter, or else its first.
+    """
     text, phrases = reply.text, reply.phrases
     asked = {word.text for question in questions for word in words(question)}
     pairs = [each for pair in phrases.entries("opposites") for each in (pair, pair[::-1])]

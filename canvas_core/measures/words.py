@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-# MLQA's (Lewis et al. 2020). Every other language drops the English ones, as the paper does.
+# These articles are MLQA's (Lewis et al. 2020). Every other language drops the English ones, as the paper does.
 _ARTICLES = {
     "en": re.compile(r"\b(?:a|an|the)\b"),
     "es": re.compile(r"\b(?:un|una|unos|unas|el|la|los|las)\b"),
@@ -75,7 +75,7 @@ _COPULA = (
 )
 # After a name may come what it is the name of (city, Mr), then particles, then a copula.
 _KOREAN_ENDING = regex.compile(rf"(?:(?:특별|광역)?시|씨|님|들)?(?:{_PARTICLE}){{0,3}}(?:{_COPULA})?")
-# Likewise city, province, river, mountain, colour, language and so on.
+# The same in Chinese: after a name may come city, province, river, mountain, colour, language and so on.
 _CHINESE_KINDS = set("市省县州都府城区国岛河江湖海山峰色语文年")
 _LONGEST_PIECE = 4
 # Without its article, "The Who" would be found in "I don't know who".
@@ -94,7 +94,7 @@ class Word(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """In lower case, and with one form for each letter, digit and sign. ASCII is only lowered."""
+    """Gives the text in lower case, with one form for each letter, digit and sign."""
     if text.isascii():
         return text.lower()
     text = _STACKED.sub(r"\1", text)
@@ -105,7 +105,10 @@ def plain(text: str) -> str:
 
 
 def scored_words(text: str, language: str = "en") -> list[str]:
-    """The paper's words, with MLQA's rules beyond ASCII: no punctuation of any script, and Chinese by character."""
+    """Splits a text into words for F1, as the paper does.
+
+    Beyond ASCII it follows MLQA, so Chinese goes by character.
+    """
     bare = _PUNCTUATION.sub("", _ARTICLES.get(language, _ARTICLES["en"]).sub(" ", plain(text)))
     return _CHARACTER.sub(r" \g<0> ", bare).split()
 
@@ -115,7 +118,7 @@ def unaccented(text: str) -> str:
 
 
 def folded(text: str, *, joined: bool = False) -> str:
-    """Plain and without accents. `joined` makes one word of D.C., and not two."""
+    """Gives the `plain` text without accents. With `joined`, "D.C." becomes one word and not two."""
     text = _SPACED_FRACTION.sub("/", unaccented(plain(text)))
     return _MINUS.sub("−", (_INSIDE_A_WORD.sub("", text) if joined else text).translate(_STROKED))
 
@@ -153,7 +156,7 @@ def _number(numeral: str, language: str) -> str:
 
 
 def _stands_alone(words: list[Word], start: int, end: int) -> bool:
-    """For words[start:end]. 인도 (India) does in 인도입니다, and does not in 인도네시아 (Indonesia)."""
+    """Whether words[start:end] are not part of a longer word: 인도 (India) is part of 인도네시아 (Indonesia)."""
     first, last = words[start].text, words[end - 1].text
     if _HANGUL.match(first) and _before(words, start, _HANGUL):
         return False

@@ -30,7 +30,7 @@ class Writing(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Such as "Hindi" and "Hindi in Latin letters"."""
+        """Its name, such as "Hindi" or "Hindi in Latin letters"."""
         return language(self.language).name if self.is_usual else self.name_with_script
 
     @property
@@ -39,12 +39,12 @@ class Writing(NamedTuple):
 
     @property
     def tag(self) -> str:
-        """Such as "hi" and "hi-Latn"."""
+        """Its language tag, such as "hi" or "hi-Latn"."""
         return self.language if self.is_usual else f"{self.language}-{SCRIPT_CODES.get(self.script, self.script)}"
 
     @property
     def twins(self) -> frozenset["Writing"]:
-        """Itself, and what no word list tells from it, as Urdu from Hindi in Latin letters."""
+        """This writing, and those that no word list tells from it, such as Urdu and Hindi in Latin letters."""
         return _twins(self)
 
 

@@ -39,7 +39,7 @@ def has_digit(word: str) -> bool:
 
 
 def _letters_and_digits(segments: Sequence[Segment]) -> Iterator[tuple[int, Segment]]:
-    """Each unbroken run of both, with the place of its first segment."""
+    """Yields each unbroken run of letters and digits as one segment, with the place of its first part."""
     done = 0
     for place, piece in enumerate(segments):
         if piece.script or place < done or not _is_plain(piece):

@@ -65,7 +65,7 @@ def language(code: str) -> Language:
 
 
 def languages() -> dict[str, str]:
-    """Code to English name, sorted by name."""
+    """Gives each language's English name by its code, sorted by name."""
     return {entry.code: entry.name for entry in sorted(catalogue().values(), key=lambda entry: entry.name)}
 
 
@@ -100,7 +100,7 @@ def _standard_code(spelling: str) -> str:
 
 
 def lacks_letters(words: Sequence[str], script: str, codes: Sequence[str]) -> NDArray[np.bool_]:
-    """[language, word]: whether a folded word has a letter that the language does not use. "und" has them all."""
+    """Says, by [language, word], whether a folded word has a letter that the language lacks. "und" lacks none."""
     lacking = np.zeros((len(codes), len(words)), dtype=bool)
     if script not in _alphabets():
         return lacking

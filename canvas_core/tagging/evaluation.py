@@ -64,7 +64,7 @@ class Score:
 
 
 def parse_labelled(text: str) -> list[Sentence]:
-    """JSON Lines, each `{"words": [...], "labels": [...]}`."""
+    """Reads labelled sentences from JSON Lines, each `{"words": [...], "labels": [...]}`."""
     sentences = []
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
@@ -118,7 +118,7 @@ def score(
 
 
 def _outcomes(sentence: Sentence, tagging: Tagging) -> Iterable[Outcome]:
-    """A labelled word that the tagger split takes the tag of most of its letters."""
+    """Yields each scored word's label and tag. A word that the tagger split takes the tag of most of its letters."""
     letters: list[tuple[Tag, bool] | None] = [None] * len(tagging.text)
     for word in tagging.words:
         if word.tag != "other":

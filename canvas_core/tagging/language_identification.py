@@ -86,14 +86,14 @@ def identify_language(words: Sequence[Segment], source: Language) -> str:
 
 
 def by_letters(words: Sequence[str], script: str, *, preferred: Collection[str] = (), source: str = "") -> str:
-    """Where word lists cannot decide: the language of the script that has the letters of most of the folded words."""
+    """Picks the script's language whose letters spell most of the folded words, for when word lists cannot decide."""
     codes = [code for code in (*languages_in(script), *_unlisted(script)) if code != source]
     misses = dict(zip(codes, lacks_letters(words, script, codes).sum(axis=1), strict=True))
     return min(codes, key=lambda code: (misses[code], code not in preferred), default=UNDETERMINED)
 
 
 def better_alphabets(table: Likelihoods, best: str) -> list[str]:
-    """The languages with no list that have letters which the best of the others lacks, as Tajik has ҷ. Then "und"."""
+    """Gives the languages with no word list, and "und", that have letters which `best` lacks, as Tajik has ҷ."""
     missed = table.of([best])[1].sum()
     if not missed:
         return []
@@ -118,7 +118,7 @@ def ruled_out(
     capital: NDArray[np.bool_],
     starts: NDArray[np.intp],
 ) -> NDArray[np.bool_]:
-    """[language, stretch of words]: where a language lacks too many of the letters. `starts` begin the stretches."""
+    """Says, by [language, stretch of words], where a language lacks too many letters. `starts` begin the stretches."""
     weights = np.where(capital, CAPITALISED_WEIGHT, 1.0)
     shares = np.add.reduceat(lacking * weights, starts, axis=1) / np.add.reduceat(weights, starts)
     return shares > [[QUOTED_SHARE if table.has_full_list(code) else QUOTED_SHARE_WITHOUT_LIST] for code in codes]
@@ -132,7 +132,7 @@ def _unlisted(script: str) -> tuple[str, ...]:
 
 
 def settled(code: str, words: Sequence[str]) -> str:
-    """A second look at the best guess for some folded words in Latin letters."""
+    """Checks the best guess for some folded words in Latin letters. Hindi may become Urdu, and a weak guess "und"."""
     if code == "hi":
         # Hindi, unless Urdu's own words and spellings ("mulk", "aik", "kartay") outnumber Hindi's.
         urdu = sum(word in _urdu_only() for word in words)

@@ -24,7 +24,7 @@ CHAT_WORD = 2e-4  # added to the frequency of each word in assets/tagging/chat
 _SLANG = ASSETS / "tagging" / "chat"
 # Indonesian and Malay chat drops the first vowel of common words, or all of them.
 _NO_VOWELS = [(0.005, r"(?m)^(.[^aeiou\n]*)[aeiou]", r"\1"), (0.03, r"\B[aeiou]", "")]
-# By list: a share of each word's frequency, and the substitution that it goes to.
+# For each word list: a share of a word's frequency, and the respelling that this share goes to.
 _RESPELLINGS = {
     "es": [
         (0.01, r"qu(?=[eiéí])|c(?=[aouáóúlr])", "k"),  # kiero
@@ -71,7 +71,7 @@ _LOADING = threading.RLock()  # so that two first requests do not both build eve
 def chat_spellings(
     name: str, words: list[str], frequencies: Floats, *, slang: bool
 ) -> Iterator[tuple[list[str], Floats]]:
-    """Further entries for one of wordfreq's lists, with their frequencies."""
+    """Yields the spellings and slang of chat, with their frequencies, to add to one of wordfreq's lists."""
     words, frequencies = words[:RESPELLED_WORDS], frequencies[:RESPELLED_WORDS]
     text = "\n".join(words)  # one string is much faster than many
     styles = [(share, re.sub(pattern, typed, text)) for share, pattern, typed in _RESPELLINGS.get(name, [])]
@@ -136,7 +136,7 @@ def has_lexicon(code: str, script: str) -> bool:
 
 
 def lexicon(code: str, script: str, *, large: bool = False) -> Lexicon:
-    """`large` adds slang and the rare words, where there are any. English always has them."""
+    """Gives a language's word list in a script. `large` adds any slang and rare words, which English always has."""
     with _LOADING:
         if _in_wordfreq(code, script):
             name = language(code).wordfreq or ""
@@ -203,7 +203,7 @@ def _from_short_list(name: str) -> Lexicon:
 
 @cache
 def _romanised() -> Lexicon:
-    """Hindi and Urdu share it: in Latin letters their everyday words are the same."""
+    """Builds the one word list for Hindi and Urdu in Latin letters, where their everyday words are the same."""
     words, frequencies = wordfreq_list("hi", "small")
     devanagari = regex.compile(r"\p{Devanagari}+")
     kept = [index for index, word in enumerate(words[:ROMANISED_WORDS]) if devanagari.fullmatch(word)]

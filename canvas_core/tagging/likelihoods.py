@@ -1,4 +1,4 @@
-"""log P(word | language) for every language that is written in one script."""
+"""How likely each word is in each language that is written in its script: log P(word | language)."""
 
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -50,8 +50,9 @@ def same_list(code: str, script: str) -> list[str]:
 
 
 class Likelihoods:
-    """Arrays are [language, word], with a row for each of `codes`. The last row is for any language with no list.
+    """How likely some words are in each language of one script.
 
+    Arrays are [language, word], with a row for each of `codes`. The last row is for any language with no list.
     `listed` holds frequencies. `spelled`, `as_word` and `as_name` (one row for all languages) hold logarithms.
     With `unrelated`, the words are not one text, and none has a say in how another is read.
     """
@@ -86,8 +87,10 @@ class Likelihoods:
         return _row(code, self.script)
 
     def of(self, codes: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
-        """`as_word` for any languages, and the words with a letter that each lacks. Only letters tell apart those with
-        no list."""
+        """Gives `as_word` for any languages, and which words have a letter that each lacks.
+
+        Languages with no word list are told apart by their letters alone.
+        """
         rows = np.array([self.row(code) for code in codes])
         as_word, lacking = self.as_word[rows], self._lacking[rows]
         unlisted = np.flatnonzero(rows == len(self.codes) - 1)
@@ -144,7 +147,10 @@ class Likelihoods:
 
 
 def _remembered(memory: dict[str, Floats], lexicons: Sequence[Lexicon], words: Sequence[str]) -> Floats:
-    """`_looked_up`, for only the words that are new. A log of replies repeats most of its words."""
+    """Like `_looked_up`, but looks up only the words that `memory` lacks.
+
+    A log of replies repeats most of its words.
+    """
     known = {word: column for word in words if (column := memory.get(word)) is not None}
     new = [word for word in words if word not in known]
     if new:
@@ -156,7 +162,7 @@ def _remembered(memory: dict[str, Floats], lexicons: Sequence[Lexicon], words: S
 
 
 def _looked_up(lexicons: Sequence[Lexicon], words: Sequence[str]) -> Floats:
-    """[3, language, word]: the frequency, the log-probability of the spelling, and the frequency without accents."""
+    """Gives [3, language, word]: the frequency, the spelling's log-probability, and the frequency without accents."""
     found = np.zeros((3, len(lexicons), len(words)))
     found[0] = _frequencies([entry.frequencies for entry in lexicons], words)
     models = {row: entry.spelling for row, entry in enumerate(lexicons) if entry.spelling}

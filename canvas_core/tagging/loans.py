@@ -53,7 +53,10 @@ def never_loans(words: Sequence[str], code: str, table: Likelihoods) -> NDArray[
 
 
 def claim_of_english(code: str, table: Likelihoods, odds: Floats, look: Floats) -> Floats:
-    """Nats toward English. `odds` and `look` are log-odds of `code` against English, by frequency and by spelling."""
+    """Gives each word's evidence for being English, in nats.
+
+    `odds` and `look` are the log-odds of `code` against English, by frequency and by spelling.
+    """
     english = table.listed[table.row("en")]
     loan = np.logaddexp(0, -(OFFSET + SLOPE * odds + SPELLING * look)) * english / (english + RARITY)
     return loan + READINESS.get(code, 0)

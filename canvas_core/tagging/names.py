@@ -46,13 +46,13 @@ class TranslatedNames(NamedTuple):
 
 
 def plain(phrase: str) -> str:
-    """Letters only, without accents: "México" in an English sentence is still the English word."""
+    """Keeps only a phrase's letters, without accents: "México" in an English sentence is still the English word."""
     return _NOT_KEPT.sub("", _MARKS.sub("", unicodedata.normalize("NFKD", without_tall_stacks(phrase))).casefold())
 
 
 @lru_cache(maxsize=128)
 def translated_names(code: str) -> TranslatedNames:
-    """From the Unicode CLDR, in `plain` form."""
+    """Gives the names that a language has for places, languages and dates in the Unicode CLDR, in `plain` form."""
     code = {"tl": "fil"}.get(code, code)
     if code == "und" or not localedata.exists(code):
         return TranslatedNames(frozenset(), frozenset())
@@ -128,7 +128,10 @@ class Names:
 
 
 def _in_a_name(passage: Passage, opens: Mask) -> Mask:
-    """Capitalised words and their particles. A sentence's first word counts only before another part of a name."""
+    """Marks capitalised words and their particles as names.
+
+    A sentence's first word counts only before more of a name.
+    """
     words, gaps, capital = passage.folded, passage.gaps, passage.capital
     named = np.zeros(len(words), dtype=bool)
     for index in reversed(range(len(words))):
@@ -148,7 +151,7 @@ def _in_a_name(passage: Passage, opens: Mask) -> Mask:
 
 
 def _phrases(passage: Passage, named: Mask) -> list[tuple[slice, str]]:
-    """Each name, from its first capital: "de Spain" is to be looked up as "Spain"."""
+    """Gives each name's span and text, from its first capital: "de Spain" is to be looked up as "Spain"."""
     clause = np.cumsum(passage.gaps > SPACE)
     spans = []
     for (is_name, _), group in groupby(range(len(named)), key=lambda index: (named[index], clause[index])):

@@ -45,7 +45,10 @@ _STYLES: list[tuple[float, dict[str, str], dict[str, str]]] = [
 
 
 def spellings(devanagari_words: Sequence[str]) -> Iterator[tuple[float, list[str]]]:
-    """For each style, its share and one spelling a word. The list is worked on as one string, which is fast."""
+    """Yields each style's share and its spelling of every word.
+
+    The words are worked on as one string, which is fast.
+    """
     sounds = _sounds("\n".join(devanagari_words) + "\n")
     for share, letters, endings in _STYLES:
         text = sounds

@@ -94,7 +94,7 @@ _JOINER = r"(?:['’ʼʻ׳״՛՜՞]|(?<=[lL])[·‧∙•](?=[lL])|(?<=[oOgG])�
 
 
 def without_tall_stacks(text: str) -> str:
-    """Text that is quick to normalise."""
+    """Cuts any stack of marks down to 30, so that the text is quick to normalise."""
     return text if len(text) <= 30 or text.isascii() else _TALL_STACK.sub(r"\1", text)
 
 
@@ -115,7 +115,7 @@ def composed_with_offsets(text: str) -> tuple[str, Sequence[int]]:
 
 
 def faces(text: str) -> list[range]:
-    """The offsets that each face covers."""
+    """Finds the faces that are drawn with letters and signs, such as (^ω^), and gives the offsets that each covers."""
     spans = [range(*found.span()) for found in _BARE.finditer(text)] if _MAY_BE_BARE.search(text) else []
     for found in _BRACKETED.finditer(text):
         if _is_face(found[0]):
@@ -151,7 +151,7 @@ _SEGMENT = regex.compile(
             rf"(?=[!-~\p{{N}}\p{{Default_Ignorable_Code_Point}}])(?:{_NOT_LANGUAGE})",
             # An elided article is a word of its own, since the next may be in another language: "l'engineer".
             r"(?P<Latin>(?i:[cdjlmnst]|qu|dell|nell|all)['’](?=(?i:[aeiouyhàâéèêîôœ])\p{Latin}))",
-            r"[[!-~]--[A-Za-z]](?=[ -~])",  # and most punctuation
+            r"[[!-~]--[A-Za-z]](?=[ -~])",  # most punctuation, which needs no further check either
             *(rf"(?P<{script}>(?=\p{{Script={script}}}){_run_of(_letters_of(script))})" for script in SCRIPTS),
             rf"(?P<Other>{_run_of(_OTHER_LETTERS)})",
             r"\p{Regional_Indicator}{2}",

@@ -20,9 +20,10 @@ from canvas_core.tagging.spelling import Floats
 
 # Nats of evidence that a sentence needs to be in a language that is not a candidate.
 OUTSIDER_COST = 8.0
-# To be Hindi, Urdu or Arabic in Latin letters. A bare name ("Mahatma Gandhi") needs as much as an outsider.
+# The nats that it needs to be Hindi, Urdu or Arabic in Latin letters. A bare name ("Mahatma Gandhi") needs
+# OUTSIDER_COST.
 ROMANISED_COST = 3.0
-# And to be in another language than the text as a whole.
+# The nats that it needs to be in another language than the text as a whole.
 SWITCH_COST = 5.0
 # The most that one word can count against a language, so that one rare term cannot decide a sentence.
 WORD_CAP = 7.0
@@ -54,7 +55,7 @@ def sentence_languages(runs: Sequence[Run], script: str, codes: Sequence[str]) -
     lower_case = np.add.reduceat(~capital, starts)
 
     def scores_of(rivals: list[str]) -> tuple[Floats, Floats, Floats]:
-        """By word, by run, and for all the runs together."""
+        """Scores each rival language by word, by run, and for all the runs together."""
         as_word, lacking = table.of(rivals)
         by_word = np.maximum(as_word - as_word.max(axis=0), -WORD_CAP) * weights
         outsider = np.array([OUTSIDER_COST * (code not in codes) for code in rivals])
@@ -108,7 +109,7 @@ def _chinese_or_japanese(runs: Sequence[Run], codes: Sequence[str]) -> list[str]
 
 
 def capitals(run: Run) -> list[bool]:
-    """In a shout, a capital is no sign of a name."""
+    """Says which words have a capital that may mark a name. In a run that is all capitals, none has."""
     shouted = len(run) > 2 and all(word.text.isupper() for word in run)
     return [not shouted and word.text[0].isupper() for word in run]
 

@@ -24,7 +24,7 @@ def consonants(word: str) -> str:
 
 
 def likeness(ours: str, theirs: str) -> float:
-    """From 0 to 1, for two results of `consonants`. Short ones match by chance, so they count for less."""
+    """Gives how alike two results of `consonants` are, from 0 to 1. Short ones match by chance, so count for less."""
     shorter = min(len(ours), len(theirs))
     if shorter < 2 or (alike := SequenceMatcher(None, ours, theirs).ratio()) < _LEAST_ALIKE:
         return 0

@@ -46,7 +46,10 @@ class SpellingModel:
 
 
 def log_probabilities(models: Sequence[SpellingModel], words: Sequence[str]) -> Floats:
-    """[model, word]. Each order is smoothed toward the one below it."""
+    """Gives each word's log-probability under each model, [model, word].
+
+    Each order is smoothed toward the one below.
+    """
     ngrams = Ngrams(words)
     probability: Floats | float = UNSEEN_CHARACTER
     contexts = np.array([[model.total] for model in models], dtype=np.float32)

@@ -32,7 +32,7 @@ KANA_EVIDENCE = 30.0
 
 
 class _Classes(NamedTuple):
-    """assets/tagging/neighbours.toml explains them."""
+    """A language's words that depend on their neighbours, in the classes of assets/tagging/neighbours.toml."""
 
     unfinished: frozenset[str] = frozenset()
     lean_right: frozenset[str] = frozenset()
@@ -81,7 +81,10 @@ def _classes() -> dict[str, _Classes]:
 
 
 class SwitchDetector:
-    """The home language is the one that words belong to unless the evidence says otherwise."""
+    """Looks for a second language in a passage.
+
+    Words belong to the `home` language unless the evidence says otherwise.
+    """
 
     def __init__(self, passage: Passage, home: str, expected: str | None = None) -> None:
         self.passage = passage
@@ -168,7 +171,7 @@ class SwitchDetector:
         return np.where(never_loans(self.passage.folded, other, self.table), 0, SPELLING_WEIGHT * look - side * claim)
 
     def _from_lingua(self, pair: tuple[str, str]) -> Floats | float:
-        """Where a language has only a short list, lingua knows more about how its words look."""
+        """Gives lingua's log-odds of the pair's second language for each word. It knows more than a short list does."""
         if not all(entry.lingua and self.passage.script in entry.scripts for entry in map(language, pair)):
             return 0.0
         ratios = {}

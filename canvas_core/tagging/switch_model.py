@@ -34,7 +34,7 @@ _TITLES = frozenset(
 
 
 def emissions(ratio: Floats, source_frequency: Floats, target_frequency: Floats) -> Floats:
-    """[..., word, state] from each word's log-odds of target against source, and its frequency in each."""
+    """Gives the likelihoods [..., word, state] from each word's log-odds of being target, and its two frequencies."""
     ratio = np.clip(ratio, _FLOOR, -_FLOOR)
     states = np.broadcast_arrays(
         0.0, ratio - _insertion_cost(target_frequency), ratio, -_insertion_cost(source_frequency)
@@ -90,7 +90,7 @@ def _insertion_cost(frequency: Floats) -> Floats:
 
 
 def _transitions() -> Floats:
-    """[gap, from, to]."""
+    """Gives the probabilities of a change of state, as [gap, from, to]."""
     return np.array(
         [
             [
@@ -107,12 +107,12 @@ def _transitions() -> Floats:
 
 
 def writing(script: str) -> str:
-    """Japanese mixes its three scripts freely, so they count as one."""
+    """Gives the script that a word counts under. Japanese mixes its three scripts freely, so all count as "Han"."""
     return "Han" if script in ("Hiragana", "Katakana") else script
 
 
 class Passage:
-    """Arrays have one entry for each word of the script."""
+    """A text's words in one script, with what stands between them. Each array has one entry for each word."""
 
     def __init__(self, segments: Sequence[Segment], script: str) -> None:
         self.script = script
@@ -160,7 +160,7 @@ class Passage:
 
 
 def _folded(segments: Sequence[Segment], place: int) -> str:
-    """The loose half of a contraction keeps its apostrophe."""
+    """Folds the word at `place`. The loose half of a contraction, as in "it 's", keeps its apostrophe."""
     word, before = segments[place], segments[max(place - 1, 0)]
     folded = fold(word.text)
     return "'" + folded if folded in _CONTRACTED and before.text in ("'", "’") and before.end == word.start else folded

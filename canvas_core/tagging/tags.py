@@ -48,7 +48,7 @@ class Word:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Tagging(Displayed):
-    """`words` are in order, do not overlap, and cover every character that is not white space."""
+    """What `tag` gives. Its `words` are in order, do not overlap, and cover every character but white space."""
 
     text: str
     source: str

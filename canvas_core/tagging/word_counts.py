@@ -46,7 +46,7 @@ _MATHS = regex.compile(
 
 
 def word_counts(text: str, codes: Sequence[str]) -> Counter[str]:
-    """`codes` are the candidates, which win close calls. Within a sentence, the words of one script vote together."""
+    """Estimates how many of a text's words are in each language. `codes` are the candidates, which win close calls."""
     sentences = sentences_of(text)
     parts: Parts = {}
     for script, runs in runs_by_script(sentences).items():
@@ -135,6 +135,6 @@ def _split(sentences: dict[int, list[Segment]], codes: Sequence[str]) -> Parts:
     for index, sentence in sentences.items():
         english = [word for word in sentence if shares.get(word, 1) <= 0.5]
         other = [word for word in sentence if shares.get(word, 0) > 0.5]
-        if len(other) > (code not in codes):  # one word does not speak for an outsider
+        if len(other) > (code not in codes):  # one word is not enough to show a language that is not a candidate
             parts[index] = [(code, other), ("en", english)] if english else [(code, other)]
     return parts

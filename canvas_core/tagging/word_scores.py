@@ -37,9 +37,9 @@ _TIMES_AS_FREQUENT, _UNLISTED = 30, 1e-7
 
 _MEMORY: dict[str, dict[str, "WordScore"]] = {}
 
-# Nats. To go into or out of English between two words, and between two sentences.
+# The cost in nats of going into or out of English between two words, and between two sentences.
 WORD_SWITCH, SENTENCE_SWITCH = 1.5, 1.0
-# For a second language to be in an English text at all, on top of its prior.
+# The cost of a second language being in an English text at all, on top of its prior.
 MIXING_COST = 3.0
 # A short message in Indonesian often fits Malay's list as well, and is far more common.
 _MALAY_COST = 2.0
@@ -57,7 +57,7 @@ class WordScore(NamedTuple):
 
 
 def scores_of(words: Sequence[str], script: str) -> list[WordScore]:
-    """A word's score never depends on which words came with it."""
+    """Gives each word's score, which never depends on which words came with it."""
     memory = _MEMORY.setdefault(script, {})
     try:
         return [memory[word] for word in words]
@@ -67,7 +67,7 @@ def scores_of(words: Sequence[str], script: str) -> list[WordScore]:
 
 
 def remember(words: Iterable[str], script: str) -> dict[str, WordScore]:
-    """A look-up of one new word costs as much as that of fifty, so a caller with many texts does them all at once."""
+    """Scores words and remembers them. One new word costs as much as fifty, so give it many texts' words at once."""
     memory, distinct = _MEMORY.setdefault(script, {}), set(words)
     known = {word: score for word in distinct if (score := memory.get(word))}
     new = list(distinct.difference(known))
@@ -113,7 +113,7 @@ class Labels(NamedTuple):
 def quick_labels(
     scores: Sequence[WordScore], names: Sequence[bool], lengths: Sequence[int], script: str
 ) -> Labels | None:
-    """`lengths` are those of the sentences. None where the words need the tagger's closer look."""
+    """Gives each word's language, or None where the words need the tagger. `lengths` are those of the sentences."""
     if any(score.unusual and not name for score, name in zip(scores, names, strict=True)):
         return None
     codes = languages_in(script)
@@ -155,7 +155,7 @@ def _by_sentence(nats: Floats, starts: Sequence[int], costs: Floats) -> NDArray[
 
 
 def _beside_english(nats: Floats, starts: Sequence[int], lengths: Sequence[int]) -> list[int]:
-    """Each sentence has one language besides English, and each of its words is in one of the two."""
+    """Gives each word's language as a row number. A sentence's words are in English or in one other language."""
     english, costs = languages_in("Latin").index("en"), _costs("Latin").copy()
     head_start, costs[english] = -costs[english], np.inf
     against_english = nats - nats[:, [english]]

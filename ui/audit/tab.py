@@ -55,7 +55,7 @@ def build() -> None:
     def shipped() -> Iterator[_Update]:
         yield from _steps(EXAMPLE)
 
-    # Not preprocessed, which would leave an empty temporary file behind each time.
+    # The upload is not preprocessed, which would leave an empty temporary file behind each time.
     for event in (
         file.upload(uploaded, file, [note, report], preprocess=False, **_EVENT),
         example.click(shipped, None, [note, report], **_EVENT),
@@ -82,7 +82,7 @@ def _steps(path: Path) -> Iterator[_Update]:
 
 
 def _waiting(place: Place, name: str) -> Iterator[_Update]:
-    """Ends when its turn has come. A newer audit from the same page takes its place."""
+    """Yields notes on the audit's place in line until its turn comes. A newer audit from the same page replaces it."""
     told = None
     while told != 0:
         number = LINE.number_in_line(place, 0 if told is None else _SECONDS_BETWEEN_LOOKS)

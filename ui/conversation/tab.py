@@ -50,13 +50,13 @@ def add() -> gr.HTML:
 
 
 def detect(asked: Any) -> dict[str, str | None]:
-    """The language of one turn, as it is typed."""
+    """Detects the language of one turn while it is typed."""
     text = asked.get("text") if isinstance(asked, dict) else None
     return {"language": reply_language(text) if isinstance(text, str) and len(text) <= MAX_CHARACTERS else None}
 
 
 def turns_of(sent: str | None) -> list[Turn]:
-    """From what conversation.js sends: `[content, language or null]` for each turn, the user's first."""
+    """Reads the turns that conversation.js sends: `[content, language or null]` for each, the user's first."""
     try:
         pairs = json.loads(sent or "[]")
         check_turn_count(pairs, MAX_TURNS)
@@ -68,7 +68,7 @@ def turns_of(sent: str | None) -> list[Turn]:
 
 
 def _markup(prepared: Mapping[str, str], languages: Mapping[str, str]) -> str:
-    """The turns themselves are drawn by conversation.js."""
+    """Gives the markup around the turns. The turns themselves are drawn by conversation.js."""
 
     def select(name: str, label: str, chosen: str) -> str:
         options = "".join(
@@ -179,7 +179,7 @@ def _updates(view: _Layout, models: ModelHost, read: Callable[[], Chat], this: R
 
 
 def _replying(view: _Layout, models: ModelHost, chat: Chat, this: Run) -> Generator[Values, None, Values]:
-    """Returns the last update, which needs the model no longer."""
+    """Yields updates as the replies are written, and returns the last, which can be sent after the model is freed."""
     byline = masthead.byline(models.wait().info.name)
     with closing(models.stream_in_turn(_replies, chat)) as results:
         result = next(results)

@@ -11,7 +11,7 @@ _MODEL_EVENTS = MOST_RUNNING + MOST_WAITING + 16
 THREADS = _MODEL_EVENTS + 40
 
 _PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-# Past the queue, so that typing and Stop answer while the model is busy.
+# These events skip the queue, so that typing and Stop answer while the model is busy.
 INSTANT: dict[str, Any] = _PRIVATE | {"queue": False}
 MODEL_QUEUE: dict[str, Any] = {"concurrency_limit": _MODEL_EVENTS, "concurrency_id": "model"}
 ON_MODEL: dict[str, Any] = _PRIVATE | MODEL_QUEUE

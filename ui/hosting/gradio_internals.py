@@ -10,13 +10,15 @@ from gradio.state_holder import SessionState, StateHolder
 
 
 def poll_calmly(page: Blocks) -> None:
-    """Gradio looks at its queue a thousand times a second, and on a CPU each look holds up all the model's threads."""
+    """Makes Gradio check its queue less often than 1,000 times a second, which on a CPU holds up the
+    model's threads.
+    """
     page._queue.sleep_when_free = 0.02
     page._queue.progress_update_sleep_when_free = 0.25
 
 
 def update_only_what_changed(page: Blocks) -> None:
-    """Gradio builds every output of an event anew at each yield, also those left out: 0.1 s for each token drawn."""
+    """Makes Gradio rebuild only the outputs that an update names. Rebuilding all takes 0.1 s for each token drawn."""
     postprocess = page.postprocess_data
 
     async def postprocess_changed(block_fn: Any, predictions: Any, state: SessionState | None) -> list[Any]:
@@ -58,7 +60,7 @@ def forget_plain_callers(page: Blocks) -> None:
 
 
 class _Sessions(StateHolder):
-    """A plain HTTP call has a session of its own, under the event's id, and never comes back to it.
+    """Gradio's store of sessions, but it keeps none for a plain HTTP call, which never comes back to its session.
 
     Gradio would describe every component for it, which takes 50 ms from the model, and keep 10,000, at 0.35 MB each.
     """

@@ -66,14 +66,14 @@ class ModelHost:
         return "no-model" if self.failure == NO_MODEL else "failed"
 
     def start(self, model: str | None, **options: Any) -> None:
-        """`options` are those of `Lab.load`."""
+        """Starts loading the model in the background. `options` are those of `Lab.load`."""
         self._options |= options
         load = partial(self._settle, partial(self._warm_lab, model))
         threading.Thread(target=load, name="load-model", daemon=True).start()
         threading.Thread(target=self._load_dictionary, name="load-dictionary", daemon=True).start()
 
     def start_on(self, gpu: ZeroGpu, model: str | None, **options: Any) -> None:
-        """Returns only when the model is placed, as ZeroGPU needs."""
+        """Loads the model for ZeroGPU, and returns only when it is placed, as ZeroGPU needs."""
         self._run = gpu.run
         self._settle(partial(gpu.load, model, **options, on_progress=self._note))
         self._load_dictionary()
@@ -96,7 +96,10 @@ class ModelHost:
         return self.lab
 
     def stream(self, work: Callable[..., Iterator[_Item]], *args: Any) -> Generator[_Item, None, None]:
-        """`work(lab, *args)` on the model. It may run in another process: all that goes in and out must pickle."""
+        """Waits in line, then yields from `work(lab, *args)`.
+
+        That may run in another process, so all of it must pickle.
+        """
         with self.admission.turn(visitor_left):
             yield from self.stream_in_turn(work, *args)
 
@@ -116,7 +119,7 @@ class ModelHost:
     def _settle(self, load: Callable[[], "Lab"]) -> None:
         self.failure = _UNEXPLAINED
         try:
-            # The word lists first, since typing needs them before any model.
+            # The word lists are loaded first, since typing needs them before any model.
             tag("Hola, friend")
             self.lab, self.failure = load(), None
         except (InputError, ModelError) as error:

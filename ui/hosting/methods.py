@@ -63,7 +63,7 @@ class MethodList:
 
 
 def built_in(names: Iterable[str]) -> tuple[str, ...]:
-    """A method's name can make code run, so a visitor's can only pick from the list."""
+    """Checks that a visitor's method names are all built in, since any other name could make code run."""
     picked = tuple(dict.fromkeys(names))
     for name in picked:
         if name not in BUILT_IN:
@@ -72,7 +72,7 @@ def built_in(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def comparing(lab: "Lab", request: Request, methods: MethodList) -> Generator[tuple[Comparison, Failures], None, None]:
-    """`Lab.stream`. If a method fails, the question starts again without it, and no answer goes back meanwhile."""
+    """Like `Lab.stream`, but if a method fails, the question starts again without it, and no shown answer shrinks."""
     usable, failures = methods.for_model(lab)
     shown: Comparison | None = None
     while True:
@@ -92,7 +92,7 @@ def comparing(lab: "Lab", request: Request, methods: MethodList) -> Generator[tu
 
 
 def culprit(error: MethodError, methods: dict[str, "Method"]) -> str:
-    """The one of `methods` that failed. If it was another, such as the recommender, the error is raised."""
+    """Gives the name of the one of `methods` that failed. If it was another, such as the recommender, it raises."""
     if error.method is None or error.method not in methods:
         raise error
     return error.method

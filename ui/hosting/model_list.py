@@ -20,7 +20,10 @@ class ModelList:
 
     @classmethod
     def of(cls, names: Iterable[str], first: str | None, key: str | None, *, public: bool) -> Self:
-        """`names` are the operator's: Hub ids, folders and the groups' names. With none, every preset is on offer."""
+        """Makes the list from the operator's `names`: Hub ids, folders and groups.
+
+        With none, every preset is on offer.
+        """
         named = list(names)
         if public and not key:
             if named:
@@ -44,7 +47,7 @@ class ModelList:
 
 
 def memory_needs(model: str) -> str | None:
-    """An estimate, for a preset."""
+    """Says roughly how much memory a preset needs, or gives None for any other model."""
     size = (PAPER_MODELS | SMALL_MODELS).get(model)
     if size is None:
         return None

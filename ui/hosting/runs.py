@@ -23,7 +23,7 @@ class Visit:
     result: Comparison | None = None  # the one that the panels show
 
     def start_run(self) -> int:
-        """A new run replaces any that is still going."""
+        """Starts a new run, which replaces any that is still going, and gives its number."""
         self.latest_run += 1
         self.result = None
         return self.latest_run
@@ -58,7 +58,10 @@ class Run:
 
     @contextmanager
     def in_line(self, models: ModelHost, reading: str) -> Iterator[Iterator[str]]:
-        """Holds the visitor's place. Gives what to tell them, each time it changes. The last is `reading`."""
+        """Holds the visitor's place in line, and gives the notes to show them as it changes.
+
+        The last note is `reading`.
+        """
         with models.admission.place(self.is_over, visitor()) as place:
             yield self._notes(models, place, reading)
 
@@ -69,7 +72,7 @@ class Run:
             ready = models.settled.wait(0 if number else seconds)
             if number is None:
                 raise NeverRan("Not run: your newer request took its place in line.")
-            # The place outlasts a replaced run by one look, in which the newer run takes it over.
+            # A replaced run keeps its place for one more check, so that the newer run can take it over.
             if self.replaced and number and not was_replaced:
                 was_replaced, seconds = True, _SECONDS_BETWEEN_LOOKS
                 continue

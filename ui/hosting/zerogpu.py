@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Estimates with room to spare, never measured on a Space. A new worker first runs the trial and works out μ.
 _SECONDS_TO_START = 6
 _SECONDS_PER_LAYER_AND_TOKEN = 0.0015
-# As for the recommended answer: a restatement, then its answer. An edit is only one more row of the first decode.
+# A method that chooses takes two decodes: a restatement, then its answer. An edit only adds a row to the first.
 _DECODES_TO_CHOOSE = 2
 
 
@@ -46,7 +46,7 @@ def is_present() -> bool:
 
 
 class ZeroGpu:
-    """Make it in the main thread before the page is built, and load before the page is launched.
+    """Runs each request on a borrowed GPU. Make it in the main thread before the page is built, and load before launch.
 
     `spaces` imitates CUDA in that thread alone, and at the launch it puts away what was placed there for its workers.
     """
@@ -74,7 +74,10 @@ class ZeroGpu:
         return self._lab
 
     def run(self, _lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, None, None]:
-        """The worker has its own copy of the lab, through the fork."""
+        """Runs `work` in a GPU worker and yields its items.
+
+        The worker has its own copy of the lab, through the fork.
+        """
         items = self._borrow(work, args)
         try:
             for item in items:

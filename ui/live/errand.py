@@ -16,7 +16,7 @@ Values = dict[Any, Any]
 
 class Errand:
     def __init__(self, name: str, button: gr.Button) -> None:
-        """Make it right after `button`, in a row."""
+        """Adds a Stop button for `button`. Make it right after that button, in a row."""
         self.visit, self._button = gr.State(Visit()), button
         self._stop = gr.Button(
             "Stop",
@@ -29,7 +29,7 @@ class Errand:
         )
 
     def wire(self, handler: Callable[..., Any], inputs: set[Any], outputs: set[Any], note: gr.HTML) -> Any:
-        """`note` is where a lost connection is told. Gives the button's event."""
+        """Connects both buttons, and gives the main one's event. A lost connection is reported in `note`."""
         event = gr.on(self._button.click, handler, inputs | {self.visit}, outputs | {self._stop}, **ON_MODEL)
         on_failure(event, self._stoppable(False), note, "There is no result.")
         gr.on(self._stop.click, Visit.stop, self.visit, **INSTANT)
@@ -38,7 +38,7 @@ class Errand:
     def doing(
         self, values: Values, models: ModelHost, working: str, say: Callable[[str], Values], *call: Any
     ) -> Generator[Values, None, Any]:
-        """Returns `models.call(*call)`, or None once it has said why not. `say` makes the update that shows markup."""
+        """Waits in line and returns `models.call(*call)`, or shows why not and returns None. `say` shows markup."""
         try:
             with Run(values[self.visit]).in_line(models, working) as notes:
                 for note in notes:

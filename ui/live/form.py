@@ -38,7 +38,7 @@ _PLAIN_REQUEST_FIELDS = (
     "recommender",
 )
 _PLAIN_STEERING_FIELDS = ("alpha_base", "slope", "alpha_min", "alpha_max", "span")
-# Not "1,000", which may as well be a thousand.
+# A number with a decimal comma, but not "1,000", which may as well be a thousand.
 _DECIMAL_COMMA = re.compile(r"[+-]?(0?,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
@@ -62,7 +62,7 @@ class Corrections:
         return read if all(0 <= start < end <= len(read.text) for start, end, _ in read.overrides) else cls()
 
     def written(self) -> str:
-        """Spelled as corrections.js spells them."""
+        """Gives the corrections as JSON, spelled as corrections.js spells them."""
         return json.dumps(asdict(self), ensure_ascii=False, separators=(",", ":")) if self.overrides else ""
 
     def on(self, text: str) -> tuple[Override, ...]:
@@ -91,7 +91,7 @@ def _letters_beside(text: str, start: int, end: int) -> list[str]:
 
 
 class Form:
-    """The `add_` methods create the components where the layout calls them."""
+    """The live page's inputs. The `add_` methods create the components where the layout calls them."""
 
     def __init__(self) -> None:
         self.corrections = gr.Textbox(label="Word tags", visible="hidden")
@@ -251,7 +251,7 @@ class Form:
         return {part: value for part, value in defaults.items() if part not in kept}
 
     def _numbers(self, values: Values, record: type[Checked], names: Iterable[str]) -> dict[str, Any]:
-        """An empty box leaves its setting at the default."""
+        """Reads the numbers in the named boxes. An empty box is left out, so that its setting keeps the default."""
         boxes = {name: getattr(self, name) for name in names}
         return {
             name: read_number(values[box], box.label, record.model_fields[name])
@@ -274,7 +274,7 @@ def _strength(value: float, label: str, info: str) -> gr.Slider:
 
 
 def read_number(value: Any, label: str, field: FieldInfo) -> Any:
-    """Checked by the request's own `field`, with an error that names the box by its label."""
+    """Reads a typed number and checks it by the request's own `field`. An error names the box by its label."""
     text = str(value).strip()
     if _DECIMAL_COMMA.fullmatch(text):
         text = text.replace(",", ".")

@@ -19,13 +19,13 @@ from ui.live.form import Values
 if TYPE_CHECKING:
     from canvas_core import Lab
 
-# From what the model gave for the question on the page: the view's HTML, then its charts.
+# A function that takes what the model gave for the question on the page, and gives the view's HTML and charts.
 Draw = Callable[[Any], tuple[Any, ...]]
 
 
 class Insight:
     def __init__(self, name: str, title: str, about: str, action: str, charts: int, draw: Draw) -> None:
-        """`name` is also the method of `Lab` that computes the view."""
+        """Lays out one view's card. `name` is also the method of `Lab` that computes the view."""
         self._name, self._draw = name, draw
         with optional(gr.Column, "panel-card") as self.card:
             with gr.Row(elem_classes="insight-head"):

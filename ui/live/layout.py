@@ -34,7 +34,7 @@ _TERMS = ("canvas", "source-share", "lean", "steering-strength", "anchor-bias", 
 
 class Panels:
     def __init__(self, methods: Sequence[str]) -> None:
-        """`methods` are all that may be added and that edit. Each gets a map of its tokens' lean."""
+        """Lays out the panels. `methods` are those that edit and may be added: each gets a map of its tokens' lean."""
         with gr.Column(elem_classes="panel-card"):
             html(heading("What the model reads", "Its own tokens, each with the language of its letters"))
             self.tokens = html(elem_id="tokens")
@@ -80,7 +80,10 @@ class Panels:
         }
 
     def leading(self, result: Comparison) -> dict[Any, Any]:
-        """The tokens, α and anchor bias. Every other panel is hidden, so none keeps the last question's chart."""
+        """Fills in the tokens, α and anchor bias.
+
+        It hides every other panel, so none keeps the last question's chart.
+        """
         measured = result.anchor_bias is not None
         updates: dict[Any, Any] = dict.fromkeys((self.similarity_card, self.lean_card, self.routing_card), HIDDEN)
         updates |= {self.charts: shown_if(measured), self.schedule_card: shown_if(result.steered)}
@@ -96,7 +99,7 @@ class Panels:
         return updates
 
     def details(self, result: Comparison) -> dict[Any, Any]:
-        """The panels further down."""
+        """Fills in the panels further down the page."""
         updates: dict[Any, Any] = {card: shown_if(name in result.edits) for name, card in self.method_cards.items()}
         if result.anchor_bias is not None:
             updates |= {

@@ -33,12 +33,12 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
     runs = [view.run.click, form.question.submit, form.run_methods.click]
     typed.wire(page, form, view.notices, view.words, runs)
 
-    # After a step in the browser, by when all the fields that a link fills have their values.
+    # The words are tagged after a step in the browser, by when all the fields that a link fills have their values.
     changes = [view.words.retry, *(box.change for box in form.tagging_components)]
     changed = gr.on(changes, None, js="() => {}", **INSTANT)
     changed.then(on.words, form.tagging_components, view.words, trigger_mode="always_last", **INSTANT)
 
-    # Not among the model's events, so that a visitor without a link never waits in their queue.
+    # This check is not among the model's events, so that a visitor without a link never waits in their queue.
     page.load(None, None, view.link, js="() => /[#&]q=/.test(location.hash) ? location.hash : null", **INSTANT)
     for event in (
         gr.on(runs, on.run, inputs, outputs, trigger_mode="multiple", **ON_MODEL),
@@ -51,7 +51,7 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
     gr.on(form.run_methods.click, None, js=_TO_ANSWERS, **INSTANT)
 
     drafting = form.draft.wire(on.draft, form.tagging_components, {view.drafts, form.draft_note}, form.draft_note)
-    # A step of its own, to see what was typed while the model translated.
+    # The drafts are filled in by a step of their own, which sees what was typed while the model translated.
     drafting.success(on.drafted, {form.question, view.drafts}, {form.filling, form.draft_note}, **INSTANT)
     gr.on(form.reset.click, on.reset, None, {form.filling}, **INSTANT)
     view.insights.wire(view.visit, models)

@@ -31,7 +31,7 @@ document.addEventListener("canvas:back", () => trigger("retry"));
 
 
 def wire(page: gr.Blocks, form: Form, notices: gr.HTML, words: gr.HTML, runs: list[Any]) -> None:
-    """None of these events needs the server. `runs` are the triggers that run the question as it stands."""
+    """Connects the form to typed.js, with no call to the server. `runs` are the triggers that run the question."""
     outputs = [*form.fields.values(), notices, form.left_out]
 
     def on(triggers: Any, call: str, given: Any = None) -> None:

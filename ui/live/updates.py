@@ -31,7 +31,10 @@ def run(view: Layout, models: ModelHost, values: Values) -> Iterator[Values]:
 
 
 def stored(view: Layout, visit: Visit, result: Comparison) -> Values:
-    """An example's stored result. It is not the visit's, since the views behind a click would ask another model."""
+    """Shows an example's stored result.
+
+    The visit does not keep it, or the views behind a click would ask another model.
+    """
     visit.start_run()
     shown = {view.answers: answers.stored(result), view.results: SHOWN, view.share: ""}
     return shown | view.explaining(result) | view.panels.details(result) | _idle(view)
@@ -68,7 +71,7 @@ def _updates(view: Layout, models: ModelHost, values: Values, this: Run) -> Gene
 def _answering(
     view: Layout, models: ModelHost, request: Request, methods: MethodList, this: Run
 ) -> Generator[Values, None, Values]:
-    """Returns the last update, which needs the model no longer."""
+    """Yields updates as the answers are written, and returns the last, which can be sent after the model is freed."""
     with closing(models.stream_in_turn(comparing, request, methods)) as results:
         result, failures = next(results)
         if not this.replaced:
@@ -99,7 +102,10 @@ def _idle(view: Layout) -> Values:
 
 
 def share(result: Comparison, answered_after: float | None = None, methods: Sequence[str] = ()) -> str:
-    """`answered_after` is when base and CANVAS were complete, in seconds. `methods` are the visitor's."""
+    """Gives the line with a result's time, its share link and its download.
+
+    `answered_after` is when base and CANVAS were complete, in seconds. `methods` are those that the visitor added.
+    """
     took = f"{answered_after or result.seconds:.1f} s"
     if answered_after and result.seconds - answered_after >= 0.1:
         chosen = "the recommended answer" if result.recommended else "the methods that choose"

@@ -26,12 +26,12 @@ def explainer() -> str:
 
 
 def link(key: str, words: str) -> str:
-    """`key` is the term's name in lower case and with hyphens, without what stands in brackets."""
+    """Links `words` to a term. `key` is its name in lower case and with hyphens, without what stands in brackets."""
     return f'<a href="{escape(_address(key))}">{escape(words)}</a>'
 
 
 def pointers(*keys: str) -> str:
-    """A row of links, for beside figures that use these terms."""
+    """Gives a row of links to these terms, to stand beside figures that use them."""
     return chips({_terms()[key].name: _address(key) for key in keys}, "In the glossary")
 
 
@@ -43,7 +43,7 @@ def _address(key: str) -> str:
 
 @cache
 def _terms() -> dict[str, _Term]:
-    """What stands above the first part is for readers of the file alone."""
+    """Reads the glossary's terms by key. The text above its first part is only for readers of the file."""
     markdown, terms = MarkdownIt(), {}
     for section in GLOSSARY.read_text("utf-8").split("\n## ")[1:]:
         part, *entries = section.split("\n### ")

@@ -9,7 +9,7 @@ from ui.links import fragment
 from ui.markup.glossary import link, pointers
 
 _Point = tuple[float, float]
-# A sketch, not a measurement.
+# These points are a sketch, not a measurement.
 _SOURCE: Sequence[_Point] = ((122, 26), (160, 34), (138, 54))
 _TARGET: Sequence[_Point] = ((20, 78), (46, 102), (58, 70))
 _CANVAS, _ANCHOR, _MIXED = (140, 38), (41, 83), (84, 64)
@@ -87,7 +87,7 @@ def _tagged() -> str:
 
 
 def _states(targets: Sequence[_Point] = _TARGET) -> str:
-    """Round for the source and square for the target, so that colour is not the only cue."""
+    """Draws source tokens round and target tokens square, so that colour is not the only cue."""
     return "".join(f'<circle class="source" cx="{x}" cy="{y}" r="4.5"/>' for x, y in _SOURCE) + "".join(
         f'<path class="target solid" d="M{x - 4:g} {y - 4:g}h8v8h-8z"/>' for x, y in targets
     )

@@ -16,7 +16,7 @@ def title() -> str:
 
 
 def login() -> str:
-    """Gradio's login screen has none of the page's styles, and no title. A browser takes one from anywhere."""
+    """Gives the login screen's text, with its own title and style, since that screen has none of the page's."""
     return (
         '<title>Log in to CANVAS Lab</title><strong style="font-size:1.5em">CANVAS Lab</strong><br>'
         "Ask whoever runs this server for a name and a password."
@@ -54,7 +54,7 @@ def _remark(summary: str, reasons: Sequence[str | None]) -> str:
 
 
 def byline(model: str) -> str:
-    """For under a model's answers, since the status may name another model by the time they are read."""
+    """Names the model under its answers, since the status may name another model by the time they are read."""
     return f'<p class="hint byline">Written by {escape(model)}</p>'
 
 

@@ -26,7 +26,7 @@ from ui.results.library import Library
 from ui.upload.store import upload_of, uploaded_at
 from ui.upload.study import Upload
 
-# Gradio's own copy is out of a script's reach, and its Plot component is too slow for a page of charts.
+# The page loads this copy of Plotly. Scripts cannot reach Gradio's, whose Plot component is too slow for many charts.
 _PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 _YOUNG_COLLECTIONS_PER_FULL = 1_000  # Python's own is 10
 _UPLOADED: WeakKeyDictionary[Upload, QuestionRun] = WeakKeyDictionary()
@@ -51,13 +51,13 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
             {"study": str(uploaded_at(upload)), "rows": len(uploaded[0].stored.records)} if upload and uploaded else {}
         )
         page = to_json_plotly(render.drawn(view_of(asked, uploaded)) | {"shown": shown})
-        # Not at start-up, where it would hold back the model, and may never be needed.
+        # The pages are warmed on the first visit. At start-up that would hold back the model, and may never be needed.
         if first_visit.acquire(blocking=False):
             threading.Thread(target=render.warm, args=(library.runs(),), name="warm-results", daemon=True).start()
         return page
 
     def download(asked: dict[str, Any]) -> str | None:
-        """The chart as it was drawn, or None if the study that was drawn with it is gone."""
+        """Gives a drawn chart's data as CSV in base64, or None if the study that was drawn with it is gone."""
         study, rows = asked.get("study"), asked.get("rows")
         upload = upload_of(asked.get("upload"), study) if study else None
         if study and not upload:
@@ -80,7 +80,7 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
 
 
 def _measured(upload: Upload, rows: int | None = None) -> list[QuestionRun]:
-    """Its rows so far, or the first `rows` of them. The tables of all are kept until more rows come."""
+    """Gives an upload's run so far, or its first `rows`. The whole run's tables are kept until more rows come."""
     if (run := upload.run) is None:
         return []
     if rows is not None and rows < len(run.records):

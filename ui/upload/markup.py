@@ -65,7 +65,10 @@ def studies(shown: Upload, others: Sequence[Upload]) -> str:
 
 
 def study(upload: Upload) -> str:
-    """The buttons come early and keep their order: Gradio updates elements by position, and one may have the focus."""
+    """Gives one study's markup. Its buttons come early and keep their order, since one of them may have the focus.
+
+    Gradio updates elements by their position.
+    """
     status = upload.status
     parts = [*_progress(upload, status), _buttons(upload, status)]
     if upload.record.failure:
@@ -81,7 +84,7 @@ def _name(upload: Upload) -> str:
 
 
 def _time(upload: Upload, hours_later: int = 0) -> str:
-    """upload.js fills it in, since only the browser knows its time zone."""
+    """Gives an empty time element for upload.js to fill in, since only the browser knows its time zone."""
     return f'<time data-at="{uploaded_at(upload) + 3_600_000 * hours_later}"></time>'
 
 

@@ -17,7 +17,7 @@ from canvas_core.mixing.settings import FRAMES
 from ui.uploads import MAX_UPLOAD_BYTES, check_cells
 
 MAX_ROWS = 200
-# More than a study's, since "Mix with" may take one language out of many.
+# More rows are read than a study takes, since "Mix with" may take one language out of many.
 _MOST_ROWS_READ = 5_000
 # A workbook is packed, and a small one can repeat a long text in every cell.
 _MOST_CHARACTERS = MAX_UPLOAD_BYTES
@@ -25,14 +25,14 @@ _ELSEWHERE = "Shorten it, or use “canvas {}” on your own machine."
 
 
 def read_upload(path: Path, source: str, languages: Sequence[str]) -> QuestionSet | list[Row]:
-    """With `languages`, or without mixed questions in the file, it gives the pairs to mix."""
+    """Reads an upload's questions. With `languages`, or if none of them is mixed, it gives the pairs to mix instead."""
     check_cells(path)
     _check_extent(path)
     return _pairs(path, source, languages) if languages or is_unmixed(path) else _questions(path, source)
 
 
 def _check_extent(path: Path) -> None:
-    """Stops early, where the loaders would go through a million rows. What else is wrong is left for them to say."""
+    """Refuses a file that is too long, before the loaders go through all of it. Other faults are left to them."""
     rows = characters = 0
     with suppress(InputError), closing(read_lines(path, UNMIXED)) as lines:
         for line in islice(lines, _MOST_ROWS_READ + 1):

@@ -40,7 +40,10 @@ def root() -> Path:
 
 
 def add(key: object, path: Path, source: str = "en", languages: Sequence[str] = ()) -> Upload:
-    """A file that is refused changes nothing. Otherwise the browser's other studies stop, and are kept."""
+    """Adds a study of an uploaded file.
+
+    The browser's other studies stop, and are kept. A refused file changes nothing.
+    """
     if not (owner := _owner(key)):
         raise InputError("The page has not finished loading. Reload it, and upload the file again.")
     codes = tuple(dict.fromkeys(map(named_language, languages)))
@@ -66,26 +69,26 @@ def add(key: object, path: Path, source: str = "en", languages: Sequence[str] = 
 
 
 def uploads_of(key: object) -> list[Upload]:
-    """The one that it opened last comes first. Their rows may not be read yet."""
+    """Gives a browser's studies, with the one that it opened last first. Their rows may not be read yet."""
     owner = _owner(key)
     folders = [folder for folder in root().glob(f"{owner}-*") if _is_kept(folder)] if owner else []
     return sorted(filter(None, map(_opened, folders)), key=lambda upload: -upload.record.opened)
 
 
 def upload_of(key: object, number: object = None) -> Upload | None:
-    """With its rows. Without a `number`, the one that the browser opened last."""
+    """Gives a browser's study with its rows read: the one with this `number`, or else the one that it opened last."""
     if upload := next((each for each in uploads_of(key) if number in (None, str(uploaded_at(each)))), None):
         _recent(upload).load()
     return upload
 
 
 def uploaded_at(upload: Upload) -> int:
-    """In milliseconds. It is also the study's number."""
+    """Gives the time of the upload in milliseconds, which is also the study's number."""
     return int(upload.folder.name.rpartition("-")[2])
 
 
 def stop_others(key: object, upload: Upload) -> None:
-    """A browser has one place in line."""
+    """Stops the browser's other studies, since a browser has only one place in line."""
     for other in uploads_of(key):
         if other is not upload:
             other.stop()
@@ -122,7 +125,7 @@ def _owner(key: object) -> str | None:
 
 
 def _folders() -> Iterator[Path]:
-    """Only our own: the operator may have named a folder that holds other things."""
+    """Yields the studies' folders and no others, since the operator may have named a place that holds other things."""
     return (folder for folder in root().glob("*") if _FOLDER.fullmatch(folder.name))
 
 
@@ -132,7 +135,7 @@ def _is_kept(folder: Path) -> bool:
 
 
 def _opened(folder: Path) -> Upload | None:
-    """None for one that is being deleted, or whose record is damaged or a newer release's."""
+    """Opens a study's folder. Gives None if it is being deleted, or its record is damaged or a newer release's."""
     with _LOCK, suppress(OSError, ValidationError):
         record = UploadRecord.model_validate_json((folder / RECORD).read_bytes())
         return _IN_USE.setdefault(folder, Upload(folder, record))
@@ -140,7 +143,7 @@ def _opened(folder: Path) -> Upload | None:
 
 
 def _check_room(key: object) -> None:
-    """Nothing is deleted early to make room."""
+    """Raises if the browser or the server has no room for another study. Nothing is deleted early to make room."""
     if len(uploads_of(key)) >= MOST_PER_BROWSER:
         raise InputError(f"The server keeps {MOST_PER_BROWSER} studies for each browser. Delete one of yours first.")
     folders = list(_folders())

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 ANSWER_TOKENS = 32
 RECORD, GIVEN, MIXED = "upload.json", "given", "mixed.jsonl"
 
-# One piece at a time over all uploads, which so take turns and leave the model's other places to the live page.
+# Uploads take turns, one piece of work at a time, which leaves the model's other places to the live page.
 TURNS = Admission(running=1)
 _SECONDS_BETWEEN_LOOKS = 0.1
 _IN_LINE_OF_UPLOADS = "Uploads take turns: yours is number {} in line."
@@ -45,7 +45,7 @@ _LOADING = "It starts when the model is ready."
 
 
 class UploadRecord(Stored):
-    """What a run folder does not say. Fields may be added with defaults; none is removed."""
+    """What is stored about an upload beside its run. Fields may be added with defaults; none is removed."""
 
     format_version: Literal[1] = 1
     name: str
@@ -75,7 +75,7 @@ class Upload:
         self.questions = QuestionSet(record.name, (), {}, "")  # no rows until they are read, or mixed
         self.mixer: UploadMixer | None = None
         self.run: Run | None = None
-        self.waiting = ""  # what for, if it does
+        self.waiting = ""  # what it is waiting for, if anything
         self._loaded = self._discarded = False
         self._working, self._changing = threading.Lock(), threading.RLock()
 
@@ -93,11 +93,11 @@ class Upload:
 
     @property
     def unattended(self) -> bool:
-        """It is meant to run, but the page that ran it has gone, or none has begun."""
+        """Whether the study is meant to run but nothing runs it, because its page has gone or has not begun."""
         return self.record.status == "running" and not self._working.locked()
 
     def take(self, read: QuestionSet | list[Row]) -> None:
-        """What `read_upload` found in its file."""
+        """Takes the questions, or the pairs to mix, that `read_upload` found in the study's file."""
         if isinstance(read, QuestionSet):
             self.questions = read
         else:
@@ -170,7 +170,7 @@ class Upload:
             if not self._unwanted():
                 self._fail(for_the_page(str(error).replace(str(self.folder), "the server’s disk")))
         except Exception:
-            # Left running, it would be taken up again every second.
+            # A failed study is stopped, or it would be taken up again every second.
             log.exception("An upload's study failed.")
             self._fail("This study failed unexpectedly. The server’s log says where.")
         finally:
@@ -205,7 +205,7 @@ class Upload:
                 yield
         outcome = mixer.outcome
         self.note(places={row.id: row.where for row in outcome.rows}, left_out=outcome.left_out_from)
-        # Through a file, so that `canvas bench run` on the download has the same rows.
+        # The rows go through a file, so that `canvas bench run` on the download has the same ones.
         rewrite(self.folder / MIXED, question_file(outcome.rows, ".jsonl"))
         self._read_mixed()
 

@@ -57,12 +57,14 @@ def build(models: ModelHost) -> None:
             yield ""
 
     def work(event: gr.EventData) -> None:
-        """An event and not a thread, so that it ends when its page goes and ZeroGPU knows whose quota it spends."""
+        """Runs a study. It is an event, not a thread, so that it ends with its page and ZeroGPU knows whose quota to
+        use.
+        """
         if upload := store.upload_of(getattr(event, "key", None), getattr(event, "study", None)):
             for _ in upload.steps(models):
                 pass
 
-    # Not preprocessed, which would leave an empty temporary file behind each time.
+    # The upload is not preprocessed, which would leave an empty temporary file behind each time.
     added = file.upload(
         start, [file, source, others, key], refusal, js=_WITH_KEY, preprocess=False, trigger_mode="multiple", **ON_MODEL
     )

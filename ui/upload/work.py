@@ -29,7 +29,7 @@ from ui.hosting.methods import Failures, MethodList, culprit
 
 if TYPE_CHECKING:
     from canvas_core import Lab
-# Small, since Stop and the progress bar wait for a batch.
+# Batches are small, since Stop and the progress bar wait for each.
 _TRANSLATIONS_AT_ONCE = 4
 # A piece ends with the first write after this long, well inside a ZeroGPU call.
 PIECE_SECONDS = 20
@@ -44,7 +44,10 @@ class UploadMixer:
         self.outcome: Outcome | None = None
 
     def steps(self, models: ModelHost, call: Callable[..., Any]) -> Generator[None, None, None]:
-        """Once it has ended, there is an `outcome`. Called again, it resumes. `call` stands for `models.call`."""
+        """Translates and mixes the pairs step by step, and then sets `outcome`. Called again, it resumes.
+
+        `call` stands for `models.call`.
+        """
         import torch
 
         from canvas_core.engine.accel.openmp import release_threads
@@ -66,7 +69,7 @@ class UploadMixer:
 
 @cache
 def _encoder() -> Encoder:
-    """On the CPU, where it takes no memory from the page's model."""
+    """Loads the encoder on the CPU, where it takes no GPU memory from the page's model."""
     return Encoder(device="cpu")
 
 
@@ -95,7 +98,7 @@ class _WatchedTask(QuestionTask):
 def piece(
     lab: "Lab", questions: QuestionSet, study: Study, folder: Path, methods: MethodList, failed: Failures
 ) -> Iterator[Failures]:
-    """After each write, the methods that are left out."""
+    """Runs an upload's study for about PIECE_SECONDS. After each write, it yields the methods that are left out."""
     from canvas_core.study.local_backend import LocalBackend
 
     fitting, unfit = methods.for_model(lab)

@@ -57,7 +57,7 @@ def read(skeleton: Any, folder: Path, dtype: torch.dtype) -> tuple[Any, dict[str
 
 
 def _unread_tensors(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each large tensor has a mapping of its own, so its pages are given back as soon as it has been packed."""
+    """Yields a file's tensors unread. Each large one is mapped by itself, so its pages are freed once it is packed."""
     file = safe_open(path, "pt", backend="pread")
     for name in file.offset_keys():
         tensor = file.get_slice(name)
@@ -68,7 +68,7 @@ def _unread_tensors(path: Path) -> Iterator[tuple[str, Any]]:
 
 @contextmanager
 def _matrices_in(dtype: torch.dtype | None) -> Iterator[None]:
-    """transformers builds an empty model, then gives each weight the dtype of its place in it."""
+    """Makes transformers load matrices in `dtype`, by setting that in the empty model that it builds first."""
     thread = threading.current_thread()
 
     def narrow(_parent: nn.Module, _name: str, module: nn.Module) -> None:

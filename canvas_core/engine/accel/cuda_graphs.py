@@ -23,7 +23,7 @@ _COLUMNS = 384
 
 
 class NoRoomToCapture(Exception):
-    """The smaller graphs that were made before it are still good."""
+    """There is no memory for this graph. The smaller graphs that were made before it are still good."""
 
 
 def captured(run: Pass, capture: Capture) -> Pass:
@@ -36,7 +36,7 @@ def captured(run: Pass, capture: Capture) -> Pass:
 
 
 def cuda_graph(run: Pass, pool: Any = None) -> Pass:
-    """Graphs with one `pool` share their working memory, so they must never run at once."""
+    """Captures a pass as a CUDA graph. Graphs with one `pool` share their memory, so they must never run at once."""
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     # Kernels that set themselves up on first use must do so on the capture's stream, and before it starts.
     stream.wait_stream(torch.cuda.current_stream())
@@ -90,7 +90,7 @@ class _FixedLayer(DynamicLayer):
 
 
 class DecodeGraph:
-    """One batch at a time borrows the buffers. Rows and columns that it does not fill are masked."""
+    """A captured decode step, whose buffers one batch at a time borrows. Rows and columns that it leaves are masked."""
 
     @torch.inference_mode()
     def __init__(self, network: Network, like: Cache, rows: int, capture: Capture) -> None:
@@ -113,7 +113,7 @@ class DecodeGraph:
         return rows <= len(self._ids) and length < _COLUMNS
 
     def lend(self, borrower: object, rows: int, length: int) -> bool:
-        """A borrower that is dropped has given the buffers back."""
+        """Lends the buffers if they are free and large enough. A borrower that is garbage-collected frees them."""
         with self._lock:
             if self._borrower() is not None or not self.fits(rows, length):
                 return False
@@ -126,7 +126,10 @@ class DecodeGraph:
                 buffer.zero_()[tuple(map(slice, states.shape))] = states
 
     def step(self, ids: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
-        """`mask` is [rows, length], and its last column is that of `ids`."""
+        """Runs the captured step and gives its logits.
+
+        `mask` is [rows, length], and its last column is that of `ids`.
+        """
         rows, length = mask.shape
         self._ids[:rows], self._positions[:rows] = ids, positions
         self._column.fill_(length - 1)

@@ -15,7 +15,7 @@ def can_split(module: nn.Module) -> bool:
 
 
 class SplitExperts(nn.Module):
-    """oneDNN compiles code for each number of rows. With `few_shapes` they are rounded up, so that it is reused."""
+    """Experts as separate linear layers. `few_shapes` rounds up the rows, since oneDNN compiles code for each count."""
 
     def __init__(self, experts: Any, *, few_shapes: bool = False) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class SplitExperts(nn.Module):
         self.down = nn.ModuleList(map(linear_of, experts.down_proj.detach()))
 
     def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
-        """[tokens, d], each token's experts [tokens, k] and their weights [tokens, k], to [tokens, d]."""
+        """Takes states [tokens, d] and each token's experts and their weights [tokens, k], and gives [tokens, d]."""
         chosen, order = top_k_index.flatten().sort(stable=True)
         used, counts = (each.tolist() for each in chosen.unique_consecutive(return_counts=True))
         tokens, places = order // top_k_index.shape[1], order.argsort()
@@ -44,13 +44,13 @@ class SplitExperts(nn.Module):
 
 
 def _rounded_up(rows: int) -> int:
-    """To 1, 2, 4, 8, 12, 16, 24, 32, 40, …: at most a quarter more, once that matters."""
+    """Rounds a number of rows up to 1, 2, 4, 8, 12, 16, 24, 32, 40, …, which adds little to a large one."""
     step = max(4 if rows <= 16 else 8, 1 << rows.bit_length() >> 3)
     return rows if rows <= 2 else -(-rows // step) * step
 
 
 def linear_of(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
-    """A layer around these very tensors."""
+    """Makes a linear layer around these very tensors, without copying them."""
     linear = nn.Linear(weight.shape[1], len(weight), bias=False, device="meta")
     linear.weight = nn.Parameter(weight, requires_grad=False)
     if bias is not None:

@@ -22,7 +22,7 @@ _LARGEST_INTEGER = 90
 
 
 class CpuLinear(nn.Module):
-    """`dtype` is that of the hidden states, which the weight need not share."""
+    """The base of our linear layers. `dtype` is that of the hidden states, which the weight need not share."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()

@@ -81,7 +81,7 @@ class FusedLinear(nn.Module):
 
 
 def wrap(model: nn.Module, dtype: torch.dtype) -> None:
-    """Makes the model run in `dtype` from its weights as they are, at once. `pack` can then follow at any time."""
+    """Makes the model run in `dtype` right away, from its weights as they are. `pack` can then follow at any time."""
     for name, module in list(model.named_modules()):
         if can_split(module) and not module.get_parameter("down_proj").dtype == dtype == torch.float32:
             split = SplitExperts(module, few_shapes=dtype == torch.bfloat16 and multiplies_in(dtype))
@@ -98,7 +98,7 @@ def wrap(model: nn.Module, dtype: torch.dtype) -> None:
 
 
 def unwrap(model: nn.Module) -> None:
-    """Back to torch's own layers, for an architecture that reads their weights. Nothing may be packed yet."""
+    """Puts torch's own layers back, for an architecture that reads their weights. Call it before any packing."""
     for name, module in list(model.named_modules()):
         if isinstance(module, UnpackedLinear):
             model.set_submodule(name, linear_of(module.stored.to(module.weight.dtype), module.bias))
@@ -111,7 +111,10 @@ def unpacked_weights(model: nn.Module) -> int:
 
 
 def limit_compiled_shapes() -> None:
-    """oneDNN keeps compiled code for each batch shape. At its own limit of 1,024, memory grows with every question."""
+    """Limits the code that oneDNN keeps for batch shapes.
+
+    At its own limit of 1,024, memory grows with every question.
+    """
     for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(limit, "96")
 
@@ -131,7 +134,7 @@ def pack(model: nn.Module) -> Iterator[None]:
 
 
 def quantize(model: Any) -> Iterator[float]:
-    """Turns into int8 what bitsandbytes would: not the output layer, and no fused expert. Gives the share done."""
+    """Quantises the layers to int8, and yields the share done. Like bitsandbytes, it skips output layer and experts."""
     experts = {each for module in model.modules() if isinstance(module, SplitExperts) for each in module.children()}
     head = model.get_output_embeddings()
     groups = [(at, names) for at, names in _groups(model) if at not in experts and getattr(at, names[0]) is not head]
@@ -148,7 +151,7 @@ def has_int8() -> bool:
 
 
 def _groups(model: nn.Module) -> list[tuple[nn.Module, Sequence[str]]]:
-    """Each parent's unpacked layers by name, those that can become one product together."""
+    """Lists the unpacked layers by parent and name. Those that can become one product are listed together."""
     groups: list[tuple[nn.Module, Sequence[str]]] = []
     for parent in model.modules():
         left = {name: child for name, child in parent.named_children() if isinstance(child, UnpackedLinear)}
@@ -244,7 +247,7 @@ def start_packing(model: nn.Module, lock: ModelLock) -> BackgroundPacking:
 
 
 def _run(reference: "weakref.ref[BackgroundPacking]", lock: ModelLock) -> None:
-    """The thread holds the model only during a step, so a model that is dropped is freed."""
+    """Packs in the background while the model is idle. It holds the model only during a step, so that can be freed."""
     due = time.monotonic() + _FIRST_ANSWERS_SECONDS
     own_release = None
     while threading.main_thread().is_alive() and (packing := reference()) and not packing.done:
