@@ -87,7 +87,7 @@ class Lab:
             on_progress: A function that is called with a `Progress` as the model loads.
 
         Example:
-            lab = Lab.load("Qwen/Qwen3-0.6B", dtype="auto")
+            lab = Lab.load("Qwen/Qwen3-1.7B", dtype="auto")
         """
         if not isinstance(model, str | os.PathLike | None):
             raise InputError(_TWO_WAYS)
@@ -116,8 +116,8 @@ class Lab:
         `template` is as for `load`. `revision` is only recorded: it says which commit the weights are, since a loaded
         model does not know.
 
-            model = AutoModelForCausalLM.from_pretrained("Qwen/Qwen3-0.6B")
-            lab = Lab.from_model(model, AutoTokenizer.from_pretrained("Qwen/Qwen3-0.6B"))
+            model = AutoModelForCausalLM.from_pretrained("Qwen/Qwen3-1.7B")
+            lab = Lab.from_model(model, AutoTokenizer.from_pretrained("Qwen/Qwen3-1.7B"))
         """
         return cls(*loader.around_model(model, tokenizer, template, revision))
 

@@ -92,7 +92,10 @@ def table_columns(named: Mapping[str, str]) -> Columns:
 
 
 def find_layout(sample: Sequence[Fields], named: Mapping[str, str]) -> Layout:
-    """`sample` is some records with the same keys. `named` has the user's headings; an empty one means no column."""
+    """Works out the layout of `sample`, some records with the same keys. `named` has the headings that the user gave.
+
+    An empty heading there means that there is no such column.
+    """
     return _Search(sample, named).layout()
 
 
@@ -149,7 +152,7 @@ class _Search:
             self.keys[name] = key
 
     def _take_text(self, name: str, *, needed: bool) -> None:
-        """A column with a usual heading may hold something else: an id, a count of tokens, or the system prompt."""
+        """Chooses the column for a text by its values too, since a usual heading may stand over an id or a count."""
         if name in self.named or not (present := self._present(name)):
             return
 
@@ -186,7 +189,7 @@ class _Search:
         return any(isinstance(each, str) and len(each) < 30 and key_of(each) in ROLES for each in self.values[key])
 
     def _of_turns(self) -> Layout:
-        """A table with a row for each turn, whose conversations and order must be found."""
+        """Works out the layout of a table with a row for each turn, including its conversations and their order."""
         self._take("role", self._holds_roles)
         self._take_text("content", needed=True)
         if "content" not in self.keys:
@@ -239,7 +242,9 @@ class _Search:
         return max(fitting, key=lambda each: sum(_time(value, each) is not None for value in values), default=None)
 
     def _find_direction(self, layout: Layout, rows: Sequence[tuple[Fields, Any]]) -> None:
-        """Where times are equal or missing, the file's order decides. A conversation runs from user to assistant."""
+        """Works out whether the file has the newest turn first, knowing that a conversation runs from user to
+        assistant.
+        """
         talks = _grouped(rows, lambda row: label(layout.cell(row[0], "conversation_id")))
         talks = [talk for talk in talks if len({role for _, role in talk}) > 1]
 

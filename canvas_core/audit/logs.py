@@ -164,7 +164,9 @@ class Log:
         return chain(opening, records)
 
     def _shape(self, fields: Fields) -> tuple[str, ...]:
-        """Records with the same keys have one layout. So have all turns, though some have further keys."""
+        """Gives the key under which records share a layout: their keys, or for single turns only the key of
+        their role.
+        """
         role = next((key for key in self._reader.role if key in fields), None)
         return (role, "") if role and not fields.keys().isdisjoint(self._reader.content) else tuple(fields)
 

@@ -43,7 +43,7 @@ _LOST_LETTERS = regex.compile(r"(?:[?\ufffd][\s\d.,!:()-]*+){12}")
 
 
 class Fault(Exception):
-    """A record cannot be read. The message goes on from the record's place, and quotes nothing of its text."""
+    """A record cannot be read. The message finishes a sentence that begins with its place, and quotes none of it."""
 
 
 class Unclear(Fault):
@@ -109,7 +109,7 @@ class MessageReader:
         return self._transcript(text) if role == "user" else [(role, text)]
 
     def _transcript(self, prompt: str) -> list[Said]:
-        """A prompt may be the whole chat as text, whose system prompt and history are not the user's words."""
+        """Splits a prompt that is a whole chat as text into turns, since not all of that is the user's words."""
         if _TEMPLATE.search(prompt):
             raise Fault("has a prompt in a model's chat template, in which the user's own words cannot be told.")
         before, *parts = _SPEAKER.split(prompt)

@@ -103,7 +103,7 @@ def _replies(turns: Iterable[_ParsedTurn]) -> Iterator[AuditedReply]:
 
 
 def _as_given(given: Wanted, found: Wanted | None) -> Wanted:
-    """A language that the log names overrules the message. If it names no script, the message's script is wanted."""
+    """Gives the language that the log names, in the message's own script if the log names no script."""
     if found and not found.asked and given.writing == Writing.usual(given.language):
         twin = next((each for each in found.writing.twins if each.language == given.language), None)
         if twin:

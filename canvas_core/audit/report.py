@@ -88,7 +88,7 @@ class Coverage(Frozen):
 class AuditReport(Summary):
     format_version: Literal[1] = 1
     file: str
-    # The first reports were stored without it.
+    # A stored report may lack this field.
     coverage: Coverage | None = Field(default=None, exclude_if=lambda value: value is None)
     conversations: int
     mixing: Mixing

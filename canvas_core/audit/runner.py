@@ -25,7 +25,10 @@ def audit_log(
     most_turns: int | None = None,
     on_reply: Callable[[AuditedReply], object] = lambda reply: None,
 ) -> AuditReport:
-    """No reply is kept, so `on_reply` is the only way to see each one. For `most_turns`, a bad line is a turn."""
+    """Audits a log and gives its report. No reply is kept, so `on_reply` is the only way to see each one.
+
+    A bad line counts as one turn toward `most_turns`.
+    """
     log, tally = Log(path, by, columns, only_last), Tally(examples, by)
 
     def conversations() -> Iterator[Conversation]:

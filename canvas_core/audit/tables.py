@@ -12,7 +12,7 @@ from canvas_core.figures.markup.text import counted
 from canvas_core.measures.language_use import LanguageUse
 from canvas_core.reports.table import Cell, Column, N, Table, as_text, estimated, keys, number, table, text
 
-# In percent of a log. Past either, its figure says too little about it to pass --fail-under.
+# These are in percent of a log. Past either limit, the log's figure says too little about it to pass --fail-under.
 MOST_MISSING, LEAST_JUDGED = 5, 25
 _READ_AS = {
     "messages": " as the conversation",

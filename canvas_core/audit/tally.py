@@ -39,7 +39,7 @@ class Rate:
 
     total: int = 0
     passed: int = 0
-    # Of passes and verdicts: by conversation with the latest last, and how many earlier ones had each pair.
+    # These hold (passes, verdicts): for each recent conversation, latest last, and as counts of the earlier ones.
     _open: dict[int, tuple[int, int]] = field(default_factory=dict)
     _closed: Counter[tuple[int, int]] = field(default_factory=Counter)
 
@@ -242,7 +242,7 @@ class Tally:
         )
 
     def _coverage(self, log: Log) -> Coverage:
-        """A bad line may have held any number of replies, so it counts for as many as a line that was read."""
+        """Works out how much of the log was judged. A bad line counts for as many replies as a line that was read."""
         overall, empty = self._all.overall, self._not_judged["empty"]
         read = log.records / max(1, log.records + self._lost_records)
         expected = max(1, overall.verdicts.total() + self._unanswered)

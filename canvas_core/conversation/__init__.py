@@ -1,1 +1,1 @@
-"""Conversations: language switches between turns, dialogs and retrieval."""
+"""Conversations whose language switches between turns: their turns, and their next reply three ways."""

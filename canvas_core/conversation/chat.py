@@ -23,7 +23,7 @@ ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "s
 
 
 class Chat(Checked):
-    """A turn's language is detected unless it is given."""
+    """A conversation to reply to, with the reply's settings. A turn's language is detected unless it is given."""
 
     turns: tuple[Turn, ...]
     max_new_tokens: int = Field(default=64, ge=1, le=MAX_NEW_TOKENS)

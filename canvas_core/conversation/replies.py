@@ -54,7 +54,7 @@ def last_message_case(
     source: str,
     prompt_of: Callable[[Sequence[Turn], str | None], Prompt],
 ) -> Case:
-    """The user's last message, for a method that chooses. A further question takes that message's place.
+    """Makes the user's last message a `Case` for a method that chooses. A further question takes that message's place.
 
     `prompt_of` makes a prompt from turns and an added system prompt.
     """
@@ -86,7 +86,7 @@ def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:
 
 
 def tag_any_length(text: str, source: str, target: str | None = None) -> Tagging:
-    """Like `tag`, also for a text that is blank or longer than it takes: only a model's context limits a client's."""
+    """Like `tag`, but it also takes a text that is blank or over the limit, as a client's message may be."""
     words: list[Word] = []
     found = None
     for start in range(0, len(text), MAX_TEXT_CHARS):
@@ -98,7 +98,7 @@ def tag_any_length(text: str, source: str, target: str | None = None) -> Tagging
 
 
 def reply_lean(variant: Variant) -> tuple[float, ...] | None:
-    """Per layer, at the position that starts the reply: above 0 is toward the query's language."""
+    """Gives each layer's lean at the position that starts the reply. Above 0 is toward the query's language."""
     return None if variant.lean is None else tuple(round(float(value), 4) for value in variant.lean[:, -1])
 
 
@@ -111,7 +111,7 @@ def _check_fits(network: Network, prompt: Prompt, reply_tokens: int) -> None:
 
 
 def stream_replies(network: Network, chat: Chat) -> Generator[Replies, None, None]:
-    """The first item has the measurements and no text, and each later one a token more. Bad input raises at once."""
+    """Yields the replies' measurements with no text, and then a token more each time. Bad input raises at once."""
     turns = chat.with_languages()
     control = chat.steering.layers(network.depth)
     query, context = turns[-1].language, context_language(turns)

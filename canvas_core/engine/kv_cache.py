@@ -18,7 +18,9 @@ _KEPT_PREFIXES = 6
 
 
 class GrowableLayer(DynamicLayer):
-    """Keys and values are views of buffers that have room for the next tokens, and for rows that join."""
+    """A cache layer whose keys and values are views of buffers with room for the next tokens, and for rows
+    that join.
+    """
 
     keys: Tensor
     values: Tensor
@@ -29,7 +31,10 @@ class GrowableLayer(DynamicLayer):
         self.hold([layer.keys, layer.values])
 
     def hold(self, states: Sequence[Tensor]) -> None:
-        """The states may belong to other caches too, so they are copied before anything is written."""
+        """Takes these keys and values.
+
+        Other caches may hold them too, so they are copied before anything is written.
+        """
         self.keys, self.values = states
         self._buffers: list[Tensor] = []
         self._start = 0
@@ -60,7 +65,7 @@ class GrowableLayer(DynamicLayer):
         self._show(rows, length)
 
     def add_rows(self, added: Sequence[Tensor], length: int) -> None:
-        """Every row, old or new, is cut or padded at its start to `length` columns."""
+        """Adds rows, with every row, old or new, cut or padded at its start to `length` columns."""
         own, cut = len(self.keys), self.keys.shape[2] - length
         rows = own + len(added[0])
         if cut >= 0 and self._has_room(rows, cut + length):
@@ -75,7 +80,7 @@ class GrowableLayer(DynamicLayer):
         return any(rows <= len(each) and self._start + columns <= each.shape[2] for each in self._buffers)
 
     def _move(self, rows: int, length: int, columns: int) -> None:
-        """Into new buffers for at least `rows` and `columns`, whose first `length` columns end with what it holds."""
+        """Moves the states into new buffers for at least `rows` and `columns`, so that they end at column `length`."""
         held = (self.keys, self.values)
         self._buffers = [
             each.new_empty((rows, each.shape[1], columns + _SPARE_COLUMNS, each.shape[3])) for each in held
@@ -116,7 +121,7 @@ def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
 
 
 def alias(cache: Cache) -> Cache:
-    """A copy that holds the same tensors."""
+    """Copies a cache without copying its tensors."""
     return copy.deepcopy(cache, {id(states): states for layer in cache.layers for states in states_of(layer)})
 
 

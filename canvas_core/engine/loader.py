@@ -61,7 +61,7 @@ def load(
     adapter: str | None = None,
     template: str | None = None,
 ) -> tuple[Network, ModelInfo]:
-    """The named model or, with no name, the first preset that fits and downloads.
+    """Loads the named model or, with no name, the first preset that fits and downloads.
 
     Without `trial` the model is never run, and the caller owes it a `speed_up` where it can run.
     """
@@ -112,7 +112,7 @@ def _resolve(source: _Source) -> tuple[str, str | None, adapters.Adapter | None]
 
 
 def check(name: str) -> None:
-    """Raises what a model's configuration and tokenizer already tell, without taking the memory for its weights."""
+    """Raises if a model's configuration or tokenizer already rules it out. Its weights are not loaded."""
     with _explained():
         _read_setup(*_resolve(_Source(_expanded(name), None, None, None)), None)
 
@@ -261,7 +261,7 @@ def _first_line(error: BaseException) -> str:
 
 
 def around_model(model: Any, tokenizer: Any, template: str | None, revision: str | None) -> tuple[Network, ModelInfo]:
-    """The user's model must stay as it is, so it gets no speed-up.
+    """Makes a network around a model that the user has loaded. That model must stay as it is, so it gets no speed-up.
 
     Each of them changes the model, or keeps states that training it would outdate.
     """
@@ -300,7 +300,9 @@ def around_model(model: Any, tokenizer: Any, template: str | None, revision: str
 
 
 def _fingerprint(module: Any) -> str:
-    """A loaded model does not know its commit, so the first values of each weight tell checkpoints apart."""
+    """Hashes the first values of each weight to tell checkpoints apart, since a loaded model does not know
+    its commit.
+    """
     held = (weight.detach().flatten() for weight in module.parameters() if not weight.is_meta)
     values = [weight[:_HASHED_OF_EACH_WEIGHT].tolist() for weight in held]
     return f"{hashlib.sha256(repr(values).encode()).hexdigest()[:16]}-in-memory"

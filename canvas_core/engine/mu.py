@@ -38,7 +38,7 @@ def mu_of(network: Network, source: str) -> Mu:
 
 
 def mu_from(network: Network, prompts: Sequence[Prompt], batch_size: int = pipeline.BATCH_SIZE) -> Array:
-    """Kept on disk for a model from the Hub, since on a CPU it takes as long as several questions."""
+    """Measures μ on these prompts. For a model from the Hub it is kept on disk, since it is slow on a CPU."""
 
     def measured() -> dict[str, Array]:
         spans = np.stack([profile.span for profile in pipeline.profiles(network, prompts, batch_size)])

@@ -20,7 +20,7 @@ from canvas_core.errors import InputError, ModelError
 
 _LAYER_LISTS = ("layers", "h", "blocks")
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
-# Not cuDNN's, which plans anew for every length: about 150 ms for each question on an H100.
+# cuDNN's attention is left out, because it plans anew for every length: about 150 ms for each question on an H100.
 _CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Several networks may borrow one model.
 _LOCKS: WeakKeyDictionary[nn.Module, ModelLock] = WeakKeyDictionary()
@@ -49,11 +49,12 @@ class Network:
     chat: ChatFormat
     optimize: bool = True  # False leaves every speed-up out
     owner: Any = None  # the user's own model, if `module` is that one or is inside it
-    # All that decides its states, under which they may be kept on disk. None for a folder, whose files can change.
+    # A key for all that decides the model's states, under which they may be kept on disk. It is None for a folder,
+    # whose files can change.
     identity: str | None = None
     # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
     shortcuts: bool = True
-    # The same for the speed-ups of a decode step.
+    # Loading also finds out which of these speed-ups of a decode step work.
     takes_finished_mask: bool = False
     decode_graphs: list[CapturedStep] = field(default_factory=list)
     shared: SharedDecode | None = None
@@ -147,7 +148,10 @@ class Network:
             return self.module(**inputs, use_cache=True, logits_to_keep=slice(first, None)).logits
 
     def _compacting(self) -> AbstractContextManager[Any]:
-        """Given a slice of several rows, torch would copy the whole output layer for each of them."""
+        """Makes the output layer's input contiguous.
+
+        Given a slice of rows, torch would copy that layer for each one.
+        """
         head = self.module.get_output_embeddings()
         return head.register_forward_pre_hook(lambda _, inputs: tuple(each.contiguous() for each in inputs))
 

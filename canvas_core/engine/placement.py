@@ -41,7 +41,7 @@ def size_of(model: Any) -> Size:
 
 
 def allow_any_width(model: Any) -> None:
-    """On a CPU with bfloat16, bitsandbytes repacks nf4 weights in whole blocks, and fails on other sizes."""
+    """Stops bitsandbytes from repacking nf4 layers whose size it would fail on, as it does on a CPU with bfloat16."""
     for layer in model.modules():
         if getattr(layer, "support_avx512bf16_for_cpu", False):
             whole = layer.out_features % 32 == 0 and layer.in_features % layer.weight.blocksize == 0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# Caches and activations, beside the weights.
+# The memory for caches and activations, beside the weights.
 WORKING_BYTES = 1.0e9
 # NF4 keeps a float32 scale for every 64 weights.
 _QUANTISED_BYTES = {"int8": 1.0, "nf4": 0.5 + 4 / 64}

@@ -37,7 +37,10 @@ def forced_pass(
     layers: Sequence[int],
     edits: Sequence[Edit | None] = (),
 ) -> list[Forced]:
-    """`layers` are those whose outputs are wanted."""
+    """Reads each prompt with its given answer under `edits`.
+
+    Gives the log-probabilities, and the outputs of `layers`.
+    """
     prefix = shared_prefix(network, prompts)
     bodies = [(*prompt.ids[len(prefix) :], *answer[:-1]) for prompt, answer in zip(prompts, answers, strict=True)]
     width = max(map(len, bodies))

@@ -29,7 +29,7 @@ class _Row(NamedTuple):
 
 @contextmanager
 def steering(network: Network, prompts: Sequence[Prompt], edits: Sequence[Edit | None]) -> Iterator[BatchEncoding]:
-    """Every pass over the model is checked and edited meanwhile, on whichever thread. The engine's own must wait."""
+    """Yields the inputs, and checks and edits every pass over the model meanwhile, on any thread. The engine waits."""
     passes = _Passes(prompts, edits)
     network.finish_packing()  # Another thread that asked for the model in the block would wait for it for ever.
     with network.lock, ExitStack() as attached:

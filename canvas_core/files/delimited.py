@@ -34,7 +34,7 @@ _DELIMITERS = "\x1f,;\t|"
 
 
 def delimited_lines(opening: str, file: IO[str], columns: Columns) -> Iterator[Line | BadLine]:
-    """Reads no further ahead than the next row. `opening` is what has been read of the file."""
+    """Yields a table's rows, reading no further ahead than the next. `opening` is what has been read of the file."""
     for start, part in groupby(_lines(opening, file, columns), key=itemgetter(0)):
         lines = map(itemgetter(1), part)
         top = list(islice(lines, HEADING_ROWS))
@@ -78,7 +78,7 @@ def _layout(top: Sequence[str], columns: Columns) -> tuple[str, int]:
 
 
 def _rows(lines: Iterator[str], number: int, hidden: int, delimiter: str) -> Iterator[BadLine | tuple[str, Any]]:
-    """Each row with its place, from line `number`. Quotation marks enclose a cell, unless plainly its text.
+    """Yields each row with its place, from line `number`. Quotation marks enclose a cell, unless plainly part of it.
 
     `hidden` counts the lines that are no row in a spreadsheet, such as the second line of a cell.
     """

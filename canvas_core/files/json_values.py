@@ -32,7 +32,7 @@ def json_values(opening: str, file: IO[str], most_chars: int) -> Iterator[Line |
 
 
 def rows_in(line: Line | BadLine, columns: Columns) -> Iterator[Line | BadLine]:
-    """The rows of an array, of {"data": [...]} or of pandas' object of columns. Anything else is its own only row."""
+    """Yields the rows of an array, of {"data": [...]} or of pandas' object of columns. Any other value is one row."""
     rows = None if isinstance(line, BadLine) else _table_in(line.cells, columns)
     if rows is None:
         yield line
@@ -122,7 +122,7 @@ class _Window:
         return self._take(f"line {self.number}", value, self.at + length)
 
     def _take(self, place: str, value: Any, end: int) -> Line:
-        # Not asked of a broken line, which may have been cut off in the middle of a character.
+        # Only a whole value is checked, since a broken line may have been cut off in the middle of a character.
         check_decoded(self.text[self.at : end], self.number)
         self._move(end)
         return Line(place, value)

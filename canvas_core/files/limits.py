@@ -7,11 +7,12 @@ from contextvars import ContextVar
 from canvas_core.errors import InputError
 
 MAX_FILE_BYTES = 100_000_000
-# A spreadsheet's own, so that whatever one can save is within them.
+# These are a spreadsheet's own limits, so that whatever one can save is within them.
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
-# Of a workbook, counting empty ones, which take no room once packed and as long to read as any other.
+# A workbook's empty cells count too: they take no room once packed, but as long to read as any other.
 MAX_CELLS = 2_000_000
-# Of one record in a file that is read as a stream, which may itself be of any size. Pictures make some this long.
+# This limits one record of a file that is read as a stream, which may itself be of any size. Pictures make some records
+# this long.
 MAX_RECORD_CHARS = 20_000_000
 
 _UNWANTED: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=lambda: False)

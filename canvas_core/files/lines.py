@@ -14,7 +14,7 @@ from canvas_core.files.text import FENCE
 
 # How far down the headings may stand, below titles and blank rows.
 HEADING_ROWS = 30
-_LONGEST_HEADING = 100  # of those that are looked for in every row
+_LONGEST_HEADING = 100  # in characters, for the headings that are looked for in every row
 _HEADING = regex.compile(r"(?:[\w.:()#/-]{1,40}+ ?){0,3}(?<!\.)")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]")
 
@@ -33,7 +33,10 @@ class Line(NamedTuple):
 
 
 class BadLine(NamedTuple):
-    """A line that cannot be read. The reason goes on from the place, and quotes nothing of the line."""
+    """A line that cannot be read.
+
+    Its reason finishes a sentence that begins with its place, and quotes nothing of it.
+    """
 
     place: str
     reason: str
@@ -71,7 +74,7 @@ class Columns:
 
 
 def heading_score(values: Sequence[Any], columns: Columns) -> tuple[bool, int]:
-    """The score is higher for a likelier row of headings, and (False, 0) for none. A plural may as well be a title."""
+    """Scores how likely a row is to be the headings, with (False, 0) for not at all. A plural heading scores lower."""
     fields = {columns.field_of(value) for value in columns.singular(values)} - {None}
     if columns.required not in fields:
         return False, 0
@@ -107,7 +110,7 @@ def no_headings(rows: Sequence[Sequence[Any]], columns: Columns) -> NoHeadings:
 
 
 def look_like_headings(values: Iterable[str]) -> bool:
-    """Whether an error may list them. A row of data may hold what a user wrote."""
+    """Whether values look like headings, so that an error may list them. A row of data may hold what a user wrote."""
     return all(_HEADING.fullmatch(value.strip()) for value in values)
 
 

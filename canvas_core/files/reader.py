@@ -1,6 +1,6 @@
-"""A table or JSON file as lines of named cells. No text becomes a number or a date.
+"""Reading a table or a JSON file as lines of named cells. No text becomes a number or a date.
 
-The errors of both functions end a sentence that names the file.
+An error's message does not name the file, so callers put "Cannot read FILE: " before it.
 """
 
 import io

@@ -1,4 +1,4 @@
-"""Bytes as text, and text in one spelling."""
+"""Decoding a file's bytes as text, and giving that text one spelling."""
 
 import gzip
 import io
@@ -25,7 +25,7 @@ _STACKED = regex.compile(r"(\p{M}{100,})")
 
 
 def read_text(path: Path) -> str:
-    """Reads plain text in NFC, without a Markdown fence around it. Its errors end a sentence that names the file."""
+    """Reads plain text in NFC, without a Markdown fence around it. Callers put the file's name before any error."""
     text = decoded(path)
     if "\0" in text:
         raise InputError("it is not UTF-8 or UTF-16 text. Save it as UTF-8.")

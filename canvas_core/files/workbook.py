@@ -48,7 +48,7 @@ def workbook_lines(path: Path, columns: Columns) -> Iterator[Line | BadLine]:
 
 
 def check_workbook(path: Path, most_cells: int) -> None:
-    """Stops at the first row or cell past a limit. openpyxl would build every one that it is told of."""
+    """Raises at a workbook's first row or cell past a limit, before openpyxl would build every one of them."""
     extent = _Extent(most_cells)
     with _opening(), zipfile.ZipFile(path) as archive:
         limits.check_size(path.stat().st_size)

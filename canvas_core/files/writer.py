@@ -74,7 +74,7 @@ class Writer:
         )
 
     def claim(self, path: Path, flag: str, *, own_hashes: Container[str] = (), shared: bool = False) -> None:
-        """Raises InputError unless `flag` may write this file.
+        """Raises InputError unless the option `flag` may write this file.
 
         `own_hashes` are SHA-256 digests that the caller knows to be its own output. A `shared` file is one that any of
         our commands may write again, such as a LaTeX style.
@@ -91,7 +91,7 @@ class Writer:
         self._outputs[target] = output
 
     def claim_folder(self, folder: Path, flag: str, names: Iterable[str] = ()) -> None:
-        """`names` are those of its files that are known so far, and may be patterns."""
+        """Like `claim`, for a folder. `names` are those of its files that are known so far, and may be patterns."""
         folder = folder.expanduser()
         target = _real(folder)
         for place, other in self._outputs.items():
@@ -190,7 +190,10 @@ class Writer:
             raise cannot_write(output.path, error) from None
 
     def _record(self, outputs: Iterable[_Output]) -> None:
-        """Comes before the files, so that a kill between the two leaves none that is unknown."""
+        """Notes the files' hashes in the ledger.
+
+        It runs before they are in place, so that a kill leaves none unknown.
+        """
         try:
             for output in outputs:
                 if self.command and output.draft:
@@ -234,7 +237,7 @@ def _nearest_existing(path: Path) -> Path:
 
 
 def _real(path: Path) -> Path:
-    """Unlike `Path.resolve`, it raises nothing for a loop of links."""
+    """Resolves a path. Unlike `Path.resolve`, it raises nothing for a loop of links."""
     return Path(os.path.realpath(path))
 
 

@@ -54,7 +54,7 @@ class Guess(Frozen):
 
 
 class Lens(Displayed, Frozen):
-    """Each mapping has "base" and "canvas"."""
+    """What `Lab.lens` gives. Each of its mappings has the keys "base" and "canvas"."""
 
     guesses: dict[str, tuple[tuple[Guess, ...], ...]]  # [layer][question token, then the answer position]
     answers: dict[str, tuple[ScoredToken, ...]]

@@ -86,7 +86,7 @@ def forms(network: Network, request: Request) -> Forms:
         # Overrides are places in the first wording.
         questions.append(prepare(network, plain.but(question=request.other_frame, overrides=())).question)
 
-    # Every wording gets the mixed question's draws.
+    # Every wording is sampled with the same random draws as the mixed question.
     questions = [replace(each, sampling=questions[2].sampling) for each in questions]
     outcomes = deque(pipeline.stream(network, questions), maxlen=1)[0]
     source, target = (outcome.variants[BASE].profile.span for outcome in outcomes[:2])
@@ -198,7 +198,9 @@ def likeliest_tokens(network: Network, states: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _logits(network: Network, states: Tensor) -> Tensor:
-    """Goes through the model's own forward, since some architectures scale or cap what `lm_head` gives."""
+    """Gives the logits of these states through the model's own forward, since some scale or cap what
+    `lm_head` gives.
+    """
     blank = torch.zeros(len(states), 1, dtype=torch.long, device=network.device)
     hooks = [
         skipping(network.layers if network.shortcuts else [], states),

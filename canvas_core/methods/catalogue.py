@@ -65,6 +65,9 @@ RECOMMENDERS = tuple(sorted(name for name, about in BUILT_IN.items() if about.re
 
 
 def check_recommender(name: str) -> None:
-    """`Request` does not check this, so that a result made with a recommender that this release lacks still opens."""
+    """Raises unless this names a recommender.
+
+    `Request` does not check, so that results with an unknown one still open.
+    """
     if name not in RECOMMENDERS:
         raise InputError(f"There is no recommender {shortened(name)!r}. Choose from: {', '.join(RECOMMENDERS)}.")

@@ -23,7 +23,7 @@ _ONLY_PUNCTUATION = regex.compile(r"[\s\p{Terminal_Punctuation}\p{Quotation_Mark
 
 
 def flaw(answer: str, question: Tagging) -> str | None:
-    """Why this is no answer at all, as the end of a sentence about it. None if it may be one."""
+    """Says why this is no answer at all, in words such as "is empty". Gives None if it may be one."""
     if _ONLY_PUNCTUATION.fullmatch(answer):
         return "is empty"
     words = folded_words(answer)
@@ -44,7 +44,7 @@ def _is_short_answer(words: list[str]) -> bool:
 
 
 def _picks_an_option(answer: str, question: str) -> bool:
-    """The right answer to "Mars or Earth?" has only words of the question, but it does not offer the choice again."""
+    """Whether the answer picks one of the options in a question such as "Mars or Earth?", and does not offer both."""
     return any(offer.search(question) and not offer.search(answer, 1) for offer in (_OR, _OPTION_LABEL))
 
 

@@ -31,9 +31,10 @@ log = logging.getLogger(__name__)
 Floats = NDArray[np.float32]
 
 WORDS = 30_000
-# Above this Zipf frequency are "the", "of" and their like, which lie near every word that the embedder does not know.
+# Words above this Zipf frequency, such as "the" and "of", are left out: they lie near every word that the embedder does
+# not know.
 _FUNCTION_WORDS_FROM = 6.1
-# Kept so that other languages’ question words have somewhere to go, but never given: they are mixed up too often.
+# These are kept so that other languages’ question words match them. They are never given, being mixed up too often.
 _QUESTION_WORDS = {"who", "what", "when", "where", "which", "how"}
 _BY_MEANING, _BY_SOUND = 8, 12
 _NEIGHBOURS = 10
@@ -49,7 +50,10 @@ class Entry(NamedTuple):
 
 class Dictionary:
     def __init__(self, words: Sequence[str], zipf: Sequence[float], embedder: Any, key: str) -> None:
-        """`key` says which words and which embedder these are, for the copy of their vectors on disk."""
+        """Indexes the words.
+
+        `key` says which words and which embedder these are, for the copy of their vectors on disk.
+        """
         self._words, self._zipf, self._embedder = words, np.array(zipf, np.float32), embedder
         index = cached_arrays("dictionary", key, self._index)
         self._vectors, self._crowding = index["vectors"].astype(np.float32), index["crowding"]

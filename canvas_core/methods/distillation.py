@@ -66,7 +66,7 @@ def distil(
         optimizer.load_state_dict(saved["optimizer"])
         for each, values in zip(trained, saved["weights"], strict=True):
             each.data.copy_(values)
-    # All of them, so that a resumed fit has the very same lessons.
+    # The lessons are made for all rows, so that a resumed fit has the very same ones.
     lessons = _lessons(data, [source for _, source in pairs], layers) if done < len(steps) else {}
 
     for step, halves in list(enumerate(steps))[done:]:
@@ -100,7 +100,7 @@ def _teacher_prompt(network: Network, request: Request) -> Prompt:
 
 
 def _steps(lengths: Sequence[int], epochs: int, chance: random.Random) -> list[list[list[int]]]:
-    """Each step has two halves. A half's rows are equally long, which saves padding but makes them alike."""
+    """Plans the training steps, each as two halves. A half's rows are equally long, to save padding, and so alike."""
     halves: list[list[int]] = []
     for _ in range(epochs):
         order = sorted(range(len(lengths)), key=lambda index: (lengths[index], chance.random()))

@@ -56,7 +56,7 @@ class Checkpoint:
         return saved["state"]
 
     def save(self, state: Any) -> None:
-        """`state` is tensors, numbers and text, in lists and dicts. A kill leaves the last one whole."""
+        """Saves `state`: tensors, numbers and text, in lists and dicts. A kill leaves the last saved state whole."""
         if self.path is None:
             return
         partial = self.path.with_name(f"{self.path.name}.part")
@@ -146,7 +146,7 @@ def fit(method: Method, data: TrainingSet, model: ModelInfo, data_name: str | No
     kept = Checkpoint(
         checkpoint, text_sha256(method.info.model_dump_json(exclude={"version"}) + fitted.model_dump_json())
     )
-    kept.load()  # Another fit's is refused before any work.
+    kept.load()  # A checkpoint from another fit is refused here, before any work.
     with blaming(method.name):
         weights = method.fit_step(replace(data, checkpoint=kept), **method.settings_for(method.fit_step))
         named = isinstance(weights, dict) and all(isinstance(name, str) for name in weights)

@@ -66,7 +66,10 @@ def _places(tagging: Tagging) -> Iterator[Gloss]:
 
 
 def _is_one_word(word: Word) -> bool:
-    """Chinese has no spaces, so a longer run is a clause, which no single word translates."""
+    """Whether this is a single target word.
+
+    A long run of Chinese characters is a clause, which no one word translates.
+    """
     return word.tag == "target" and not regex.search(r"\p{Han}{5}", word.text)
 
 

@@ -40,6 +40,6 @@ def without_preface(reply: str) -> str:
 
 
 def first_line(reply: str) -> str:
-    """Small models go on to explain or answer, and put quotes around the translation."""
+    """Gives a reply's first line without its quotes, since small models quote a translation and go on to explain it."""
     line = without_preface(reply).partition("\n")[0].strip()
     return line[1:-1].strip() if len(line) > 1 and line[0] == line[-1] == '"' else line

@@ -1,4 +1,4 @@
-"""A user's function, by its name, and a hash of its source. A name makes code run, so it must be the operator's."""
+"""Loading a user's function by its name, and hashing its source. A name runs code, so it must be the operator's."""
 
 import hashlib
 import inspect
@@ -20,7 +20,7 @@ def names_a_function(reference: str) -> bool:
 
 
 def function_in(place: Path | str, attribute: str, importing: AbstractContextManager[None]) -> Callable[..., Any]:
-    """`place` is a file or a package. Its code runs inside `importing`, which words any error of that code."""
+    """Imports a function from a file or a package. That code runs inside `importing`, which words any error of it."""
     with importing:
         function: Any = _run_file(place) if isinstance(place, Path) else import_module(place)
     for part in attribute.split("."):

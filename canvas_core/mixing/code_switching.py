@@ -21,7 +21,7 @@ _HAN = regex.compile(r"\p{Han}")
 _OPENING = regex.compile(r"[\s¿¡]*")
 _ARABIC_PREFIX = regex.compile(r"(?<!\p{L})و?(?:لل|[بل])\Z")
 
-# With these there is no row to flag.
+# For these reasons no row can be made, so there is none to flag.
 NO_ROW = {
     "no-question": "the source question has no words",
     "no-translation": "the target question is missing, or its translation was empty or cut off",
@@ -71,7 +71,7 @@ def _ordered(pair: Pair, alignment: Alignment, condition: str, seed: int) -> lis
 
 
 def _differs(pair: Pair, link: Link) -> bool:
-    """A name that the translator left as it was cannot be switched."""
+    """Whether a link's two sides differ. A name that the translator left as it was cannot be switched."""
     sides = zip(pair.texts(link), (pair.source_question, pair.target_question), (pair.source, pair.target), strict=True)
     ours, theirs = (_own_words(*side) for side in sides)
     return not (ours <= theirs or theirs <= ours)
@@ -113,12 +113,12 @@ def _lowers(link: Link, words: str, code: str) -> bool:
 
 
 def _appended(text: str, more: str) -> str:
-    """Two words that only a change of script kept apart get a space between them."""
+    """Joins two texts, with a space between two words that only a change of script kept apart."""
     return text + " " * bool(_SPACED.match(text[-1:]) and _SPACED.match(more)) + more
 
 
 def _joined(pair: Pair, links: Sequence[Link]) -> list[Link]:
-    """Phrases that are neighbours in both sentences move as one, and so keep their own language's order."""
+    """Joins phrases that are neighbours in both sentences, so that they move as one and keep their own order."""
     joined: list[Link] = []
     for link in sorted(links):
         last = joined[-1] if joined else None
@@ -156,7 +156,7 @@ def _has_stray_script(pair: Pair) -> bool:
 
 
 def row_doubt(pair: Pair, mixed: Mixed, *, in_target: bool) -> str | None:
-    """Words that both questions have, such as a title that was not translated, speak for neither language."""
+    """Gives the reason to doubt a mixed question by its tags, or None. Words that both questions have do not count."""
     frame, guest = ("target", "source") if in_target else ("source", "target")
     shared = _shared_words(pair)
     inside: list[str] = []

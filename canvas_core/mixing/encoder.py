@@ -103,7 +103,7 @@ class PhraseProbe:
         self._weights, self._bias = fitted["weights"], fitted["bias"]
 
     def __call__(self, vectors: Vectors) -> Vectors:
-        """[pieces, 3]: the probabilities of OTHER, NOUN and NAME."""
+        """Gives each piece's probabilities of OTHER, NOUN and NAME: [pieces, 3]."""
         from scipy.special import softmax
 
         return softmax(vectors @ self._weights.T + self._bias, axis=1)

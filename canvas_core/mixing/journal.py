@@ -95,7 +95,7 @@ class OutputFile:
         self._refuse_loss(self._held.total() - rows)
         with self._writer:
             self._writer.write(self.path, "--out", data)
-            # First, so that a kill between the two leaves a file that is known.
+            # The hash is noted first, so that a kill between the two leaves a file that is known.
             self.journal.add({hashlib.sha256(data).hexdigest(): "written"})
 
     def _refuse_loss(self, lost: int) -> None:

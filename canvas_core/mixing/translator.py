@@ -45,7 +45,7 @@ class Translator:
 
     @classmethod
     def on(cls, backend: Backend) -> Self:
-        # Without the data type, which "auto" chooses anew on each machine.
+        # The identity leaves out the dtype, which "auto" chooses anew on each machine.
         identity = key_of(backend.used.model_dump(mode="json", exclude={"dtype"}))
         if isinstance(backend, Endpoint):
             return cls(backend.model, identity, _ROUNDS * backend.concurrency, lambda asks: _served(backend, asks))

@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 
 
 class LineFull(ModelError):
-    """Nothing is wrong with the request: it may be sent again."""
+    """The line for the model is full. Nothing is wrong with the request, and it may be sent again."""
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Place:
 
 
 class Admission:
-    """First come, first served. A place belongs to no thread, since a generator resumes on any."""
+    """The line for the model: first come, first served. A place belongs to no thread, as a generator resumes on any."""
 
     def __init__(self, running: int = RUNNING, waiting: int = WAITING) -> None:
         self._running, self._waiting = running, waiting
@@ -51,7 +51,9 @@ class Admission:
             yield place
 
     def number_in_line(self, place: Place, seconds: float) -> int | None:
-        """After waiting up to `seconds` for its turn: 0 if that has come, 1 if it is next, None if it was passed on."""
+        """Waits up to `seconds`, and gives 0 if its turn has come, 1 if it is next, and so on, or None if it was
+        replaced.
+        """
         with self._moved:
             if self._moved.wait_for(lambda: place not in self._line or self._is_served(place), seconds):
                 return 0 if place in self._line else None

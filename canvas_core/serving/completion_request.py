@@ -40,7 +40,7 @@ _IDLE: dict[str, tuple[Any, ...]] = {
     "annotations": ([],),
     "type": ("text",),
 }
-# They only say who is asking.
+# These fields only say who is asking, so they are accepted and ignored.
 _LABELS = ("user", "safety_identifier", "prompt_cache_key")
 
 _Stop = Annotated[str, Field(min_length=1, max_length=MAX_STOP_CHARS)]
@@ -87,7 +87,7 @@ def read_request(body: bytes) -> CompletionRequest:
 
 
 def _fields(given: Any, supported: tuple[str, ...], place: str | None = None) -> dict[str, Any]:
-    """Those of an object's fields that are supported and not null."""
+    """Gives an object's supported fields that are not null, and refuses any other field that asks for something."""
     if not isinstance(given, Mapping):
         raise Refusal(f"{place or 'The body'} must be a JSON object.", place, "invalid_type")
     for name, value in given.items():

@@ -24,7 +24,7 @@ _TOO_LARGE = f"The request's body is over the limit of {MAX_BODY_BYTES:,} bytes.
 
 
 class Refusal(InputError):
-    """`param` is the request's field at fault, and `code` the word that clients test for."""
+    """An error for a client. `param` is the request's field at fault, and `code` the word that clients test for."""
 
     def __init__(self, message: str, param: str | None = None, code: str | None = None, status: int = 400) -> None:
         super().__init__(message)
@@ -57,7 +57,10 @@ def refusal_for(error: Exception) -> Refusal:
 
 
 def with_body_limit(app: ASGIApp) -> ASGIApp:
-    """Middleware. Unlike Starlette's own, it names the limit, and refuses before a route can hide the error."""
+    """Wraps an app to refuse large bodies.
+
+    Unlike Starlette's own limit, it names the size, and no route can hide it.
+    """
 
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope) if scope["type"] == "http" else Headers()

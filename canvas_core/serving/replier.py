@@ -27,7 +27,7 @@ from canvas_core.serving.reply_in import Cue, cue_for, users_language
 from canvas_core.tagging import project
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 
-# For a model that states none.
+# The context length of a model that states none.
 _USUAL_CONTEXT = 8_192
 # Between them they need the tagger and both ways of steering, so a method that cannot work stops the start.
 _FIRST_CONVERSATIONS = (["Is 준비?"], ["Are you ready?", "Yes, I am.", "준비됐어요?"])
@@ -48,7 +48,7 @@ class Prepared:
 
 @dataclass(frozen=True, eq=False)
 class Replier:
-    """A model with what its operator chose."""
+    """Writes a model's replies to clients, with the method and the settings that its operator chose."""
 
     lab: Lab
     method: Method | None = None
@@ -78,7 +78,7 @@ class Replier:
         turns = request.messages
         if self.lab.network.chat.is_far_over("".join(turn.content for turn in turns), self.context):
             raise self._too_long(f"more than {2 * self.context:,}", None)
-        # Before any language is looked for, which takes far longer on a conversation that is too long anyway.
+        # The length is checked before any language is looked for, which takes far longer on an overlong conversation.
         prompt = self._prompt(turns, Cue(), request.limit)
         if any(cue := self.cue(turns)):
             prompt = self._prompt(turns, cue, request.limit)
@@ -94,7 +94,7 @@ class Replier:
         return cue_for(self.lab.network.chat, wanted)
 
     def stream(self, prepared: Prepared) -> Generator[Reply, None, None]:
-        """An item after each forward pass, where the caller can stop. The last one has a `finish`."""
+        """Yields the reply so far after each forward pass, where the caller can stop. The last one has a `finish`."""
         job, sent = self._job(prepared), Generation()
         with closing(answer(self.lab.network, [job])) as steps:
             next(steps)  # It has no token yet.
@@ -132,7 +132,7 @@ class Replier:
         )
 
     def _sampling(self, request: CompletionRequest) -> Sampling | None:
-        """What the client leaves open is as the model's makers set it."""
+        """Gives a request's sampling settings. What the client leaves open is as the model's makers set it."""
         own = self.lab.network.module.generation_config
         temperature, top_p = (own.temperature or 1.0, own.top_p or 1.0) if own.do_sample else (0.0, 1.0)
         return sampling_for(
@@ -199,7 +199,9 @@ def stop_at(text: str, stops: Sequence[str]) -> int | None:
 
 
 def settled(text: str, stops: Sequence[str]) -> str:
-    """An unfinished reply without an ending that may yet become a stop text, or a whole character."""
+    """Gives the part of an unfinished reply that is safe to send: without a partial stop text or character
+    at its end.
+    """
     text = text.rstrip("\ufffd")
     for start in range(max(0, len(text) - max(map(len, stops), default=0)), len(text)):
         if any(stop.startswith(text[start:]) for stop in stops):

@@ -31,7 +31,7 @@ _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
 def build_app(replier: Replier, admission: Admission, name: str, key: str | None = None) -> FastAPI:
-    """`name` is what clients call the model."""
+    """Builds the server's routes. `name` is what clients call the model, and `key` what they must send, if any."""
     model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "canvas-lab"}
     model["max_model_len"] = replier.context
 
@@ -94,7 +94,7 @@ def refusing(refusal: Refusal) -> Response:
 
 
 class Completion(Response):
-    """The thread never waits for the client, so one that reads slowly holds no place."""
+    """A response whose reply is written in a thread. That never waits for the client, so a slow one holds no place."""
 
     def __init__(self, replier: Replier, prepared: Prepared, admission: Admission, model: str) -> None:
         super().__init__()
@@ -137,7 +137,8 @@ class Completion(Response):
         except (InputError, ModelError) as error:
             self._tell(refusal_for(error))
         else:
-            # Only now, so that the client's next request finds its place free.
+            # The last reply is sent only after its place is given up, so that the client's next request finds that
+            # free.
             self._tell(last)
 
     def _tell(self, news: Reply | Refusal | None) -> None:
@@ -182,7 +183,7 @@ class Completion(Response):
         return self._event(choices=[{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}])
 
     def _event(self, **fields: Any) -> str:
-        # In ASCII, since some clients also end a line at U+2028.
+        # The JSON is in ASCII, since some clients also end a line at U+2028.
         return f"data: {json.dumps(self._head | {'object': 'chat.completion.chunk'} | fields)}\n\n"
 
     def _usage(self, reply: Reply) -> dict[str, int]:

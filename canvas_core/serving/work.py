@@ -39,7 +39,7 @@ def run_here(lab: "Lab", work: Work, args: tuple[Any, ...]) -> Generator[Any, No
 
 @contextmanager
 def failures_explained() -> Iterator[None]:
-    """Whatever goes wrong ends this request alone, with an error that a visitor may read."""
+    """Turns any failure inside the block into an error that a visitor may read, and that ends this request alone."""
     from canvas_core.engine.hardware import is_out_of_memory
 
     try:

@@ -228,7 +228,7 @@ def _in_rows(
     taken_from: float | None = None,
     **wanted: str,
 ) -> Iterator[Evidence]:
-    """With `taken_from`, the claim is about that number minus the table's."""
+    """Yields a claim's evidence from each run's table. With `taken_from`, it is that number minus the table's value."""
     for run in (run for run in runs if only(run) and not run.only_tuning):
         for row in run.rows(builder, **wanted):
             ends: list[Any] = [row[value], row[f"{value}_low"], row[f"{value}_high"]]

@@ -35,7 +35,7 @@ _MOST_CONDITIONS = 4
 
 
 def _kept(draw: Callable[[QuestionRun, str], Chart | str]) -> Callable[[QuestionRun, str], Chart | str]:
-    """These go through every row, and depend on no filter but the run and the method."""
+    """Makes a chart be drawn once for each run and method, since it goes through every row and has no other filter."""
 
     @wraps(draw)
     def once(run: QuestionRun, method: str) -> Chart | str:
@@ -66,7 +66,7 @@ def curves(run: QuestionRun, method: str) -> Chart | str:
 
 
 def curves_of_methods(run: QuestionRun, method: str) -> Iterator[Chart]:
-    """Where several methods move the question: those that are featured, in one chart for each condition."""
+    """Draws the featured methods' curves together, in one chart for each condition, if several have any."""
     shown = [name for name in featured([run], method) if name in run.moved]
     if len(offered(shown)) < 2:
         return
@@ -147,7 +147,7 @@ def plane(run: QuestionRun, method: str) -> Chart | str:
 
 @_kept
 def shift(run: QuestionRun, method: str) -> Chart | str:
-    """The paper's Figure 7."""
+    """Draws how far steering shifts the question at each layer (the paper's Figure 7)."""
     data = run.of(movement.shift_by_layer).where(variant=method)
     if not (rows := data.records()):
         return missing(_NOT_STEERED)
@@ -201,7 +201,7 @@ def _spread(run: QuestionRun, method: str, measure: str, title: str, axis: str, 
 
 
 def _steered(run: QuestionRun, method: str, measure: str) -> tuple[Table, dict[Look, list[TableRow]]]:
-    """Each row that the method steered, and by condition those that have the measure."""
+    """Gives the table of rows that the method steered, and by condition those of them that have the measure."""
     data = run.remembered((chart_tables.steered_rows, method), partial(chart_tables.steered_rows, run, method))
     parts = by_column((row for row in data.records() if row[measure] is not None), "condition")
     return data, {looks.condition(name): rows for name, rows in parts.items()}
@@ -224,7 +224,7 @@ def _arrow(start: Point, end: Point, colour: str) -> dict[str, Any]:
 
 
 def went(variant: str, before: bool, record: Record) -> bool:
-    """Whether base was right, or wrong, as `before` says, and the variant is the opposite."""
+    """Whether a variant turned base's answer: from right to wrong if `before` is True, and else from wrong to right."""
     reply = record.answers.get(variant)
     return reply is not None and (record.answers[BASE].correct, reply.correct) == (before, not before)
 
@@ -232,7 +232,7 @@ def went(variant: str, before: bool, record: Record) -> bool:
 def row_curves(
     run: QuestionRun, record: Record, key: str, title: str, shown: Collection[str], about: str = ""
 ) -> Chart:
-    """Of base, and of the `shown` variants."""
+    """Draws one row's anchor bias by layer, for base and the `shown` variants."""
     rows = (
         [record.id, variant, layer, raw]
         for variant, placement in record.placements.items()
@@ -246,7 +246,7 @@ def row_curves(
 
 
 def first_fixed_and_broken(run: QuestionRun, method: str) -> Iterator[Chart]:
-    """The first in the run, so that nobody has picked them."""
+    """Draws the first question in the run that the method fixed and the first that it broke, so nobody picks them."""
     for key, verb, before in (("fixed-case", "fixed", False), ("broken-case", "broke", True)):
         moved = run.placed.of(method).known(BIAS)
         turned = moved.where((moved.before["correct"] == before) & (moved["correct"] == (not before)))

@@ -24,7 +24,7 @@ def variant(name: str) -> Look:
 
 
 def reply(name: str) -> Look:
-    """A variant of a cross-turn run."""
+    """Gives the look of a variant of a cross-turn run."""
     return _REPLIES.get(name) or variant(name)
 
 

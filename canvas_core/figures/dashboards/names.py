@@ -37,7 +37,7 @@ def variant(name: str) -> str:
 
 
 def in_ranking(name: str) -> str:
-    """For a reader who has met none of them yet."""
+    """Gives a variant's name for a ranking, whose reader may not know yet that Rand is the control."""
     return "Rand, the control" if name == RAND else variant(name)
 
 

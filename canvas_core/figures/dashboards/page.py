@@ -30,9 +30,9 @@ class View:
         live_address: Callable[[Request], str] | None = None,
         saved: bool = False,
     ) -> None:
-        self.saved = saved  # into a file, which is about the given runs alone and has no server behind it
-        self.live_address = live_address  # of a question on the live page, where there is one
-        self.live_model: str | None = None  # the one that answers there, once it is loaded
+        self.saved = saved  # whether it is drawn for a file, which is about the given runs alone and has no server
+        self.live_address = live_address  # gives a question's address on the live page, where there is one
+        self.live_model: str | None = None  # the model that answers on the live page, once it is loaded
         self.given = dict(parse_qsl(fragment.removeprefix("#")))
         asked = [run for run in runs if isinstance(run, QuestionRun) and not run.is_shipped_task]
         # A shipped run on tuning questions is there for its times alone.
@@ -44,7 +44,11 @@ class View:
         self.notices: list[str] = []
 
     def choose(self, name: str, label: str, options: Mapping[str, str], default: str | None = None) -> str:
-        """`options` are labels by value, and the first is the default. `page` and `q` are taken as names."""
+        """Adds a filter and gives its value. `options` are labels by value, and the first is the default if none is
+        given.
+
+        The names `page` and `q` are reserved.
+        """
         value = default if default is not None and default in options else next(iter(options), "")
         if self.given.get(name, value) in options:
             value = self.given.get(name, value)
@@ -59,7 +63,7 @@ class View:
         return self.filters[-1].value
 
     def link(self, page: str | None = None, **changes: str | None) -> str:
-        """The address of this view with some filters changed or, as None, dropped; or of another page. Not escaped."""
+        """Gives the unescaped address of this view or of another `page`, with filters changed, or dropped if None."""
         kept = {name: value for name, value in self.given.items() if page is None or name in _CARRIED}
         values = {"page": page or self.given.get("page")} | kept | changes
         return "#" + urlencode({name: value for name, value in values.items() if value is not None})
@@ -67,7 +71,7 @@ class View:
 
 @dataclass(frozen=True)
 class Source:
-    """Where a chart's figures come from. One chart never holds both kinds."""
+    """Where a chart's figures come from: a paper or a run. One chart never holds both kinds."""
 
     kind: Literal["reported", "measured"]
     origin: str  # the paper and its table, or the run and its data
@@ -132,5 +136,5 @@ def section(title: str, markup: str = "") -> str:
 
 
 def missing(markup: str) -> str:
-    """Stands where a chart would, and says why there is none."""
+    """Gives the paragraph that stands where a chart would, and says why there is none."""
     return f'<p class="missing">{markup}</p>'

@@ -29,7 +29,7 @@ def steering(span: int, strength: float) -> Steering:
 
 
 def source_share(question: Activations) -> float:
-    """ρ."""
+    """Gives ρ, the source tokens' share of the source and target tokens."""
     source, target = question.tags.count("source"), question.tags.count("target")
     return source / max(1, source + target)
 
@@ -39,7 +39,7 @@ def search(data: TrainingSet) -> Weights:
     tried = try_edits(data, {str(each): Canvas(steering(*each)) for each in grid})
     shares = [source_share(pipeline.unread(data.network, data.wordings(request)[0])) for request in data.requests]
     rho, gains = torch.tensor(shares), tried.edited - tried.base[:, None]
-    # Among equals, the widest gate.
+    # The gates are sorted so that the widest wins a tie.
     gates = sorted(combinations(_GATE_EDGES, 2), key=lambda gate: gate[0] - gate[1])
     totals = torch.stack([gains[(rho >= low) & (rho < high)].sum(dim=0) for low, high in gates])
     gate, best = divmod(int(totals.argmax()), len(grid))

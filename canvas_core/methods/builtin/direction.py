@@ -26,7 +26,7 @@ def mean_state(states: Sequence[Tensor]) -> Tensor:
 
 
 def mean_differences(data: TrainingSet) -> Weights:
-    """Under "en ko", the mean state in English minus the mean state in Korean: [L, d]."""
+    """Gives each pair's mean difference [L, d]: under "en ko", the mean state in English minus that in Korean."""
     sums: Weights = {}
     counts: Counter[str] = Counter()
     for source, target in data.counterparts():

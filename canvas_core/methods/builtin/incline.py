@@ -28,12 +28,12 @@ _RIDGE = 0.01
 
 
 def last_states(question: Activations, layers: range) -> Tensor:
-    """[layers, d], at the token that the answer follows."""
+    """Gives the states [layers, d] of the token that the answer follows."""
     return torch.stack([torch.cat([question.states[layer], question.after[layer]])[-1] for layer in layers])
 
 
 def least_squares(data: TrainingSet, span: int = 50, rank: Annotated[int, Field(ge=1)] = 16) -> Weights:
-    """The map is I + down·up. α is then chosen by the right answers to the mixed questions."""
+    """Fits each layer's map, I + down·up, and then chooses α by the right answers to the mixed questions."""
     layers = Steering(span=span).layers(data.network.depth)
     pairs = [(last_states(source, layers), last_states(target, layers)) for source, target in data.counterparts()]
     source, target = (torch.stack(side, dim=1).cpu().double() for side in zip(*pairs, strict=True))

@@ -36,7 +36,7 @@ def train(
     matching: Annotated[float, Field(ge=0)] = 3.0,
     seed: int = 0,
 ) -> Weights:
-    """The edited layers are evenly spread, from `lowest` percent of the depth to 85."""
+    """Trains the edit's weights. The edited layers are evenly spread, from `lowest` percent of the depth to 85."""
     depth, width = data.network.depth, data.network.width
     layers = (torch.linspace(lowest, 85, edited_layers) * depth / 100).long().clamp(max=depth - 1).unique()
     start = {

@@ -19,11 +19,12 @@ ABOUT = About(
 
 
 def rand(question: Activations, seed: int = 0, **steering: Any) -> Edit | None:
-    """Each layer's canvas is turned to a random direction of the same length."""
+    """Gives CANVAS's edit, with each layer's canvas turned to a random direction of the same length."""
     edit = canvas(question, **steering)
     if edit is None or edit.add is None:
         return None
-    # Each question gets its own direction, whatever else is in its batch, and on the CPU, whatever the device.
+    # Each question gets its own direction, whatever else is in its batch. It is drawn on the CPU, so it is the same on
+    # any device.
     generator = torch.Generator().manual_seed(zlib.crc32(question.text.encode(), seed))
     noise = torch.randn(edit.add.shape, generator=generator).to(edit.add.device)
     return replace(edit, add=normalize(noise, dim=-1) * edit.add.norm(dim=-1, keepdim=True))
