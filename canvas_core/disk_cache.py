@@ -12,7 +12,10 @@ import platformdirs
 
 
 def cached_arrays(kind: str, key: str, make: Callable[[], Mapping[str, Any]]) -> Mapping[str, Any]:
-    """`key` must hold all that decides them. A cache that cannot be read or written only costs time."""
+    """Gives the arrays from `make`, through the cache. `key` must hold all that decides them.
+
+    A cache that cannot be read or written only costs time.
+    """
     path = platformdirs.user_cache_path("canvas-lab") / kind / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
     with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(path) as saved:
         return dict(saved)

@@ -129,6 +129,7 @@ class Lab:
 
     @property
     def tokenizer(self) -> Any:
+        """The model's transformers tokenizer, such as for decoding what `generate` gives inside `steer`."""
         return self.network.chat.tokenizer
 
     def compare(

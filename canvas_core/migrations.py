@@ -23,7 +23,7 @@ _VERSION_1 = {
     "thorough": "9ab4ea6597ec7660e8ffd2aacb872690b6182888002e46d433c4b0db39d64634",
     "translate": "dd1551e14869da015a3536610ed8da570dbfe770ae8c537c75cf5ce8d47fefd8",
 }
-# The same with the weights that it shipped.
+# These are the hashes of the same methods with the weights that release 0.1.0 shipped.
 _VERSION_1_FITTED = {
     "0baefe7e2189d563f1ab4ec01194c54e62bbc96c1c0845d724299937c2a95b5a",
     "27e122953855b694badbfc2cafb1a6a292ac9bc0b36a12a983a0c37ec382ddce",
@@ -43,23 +43,23 @@ _VERSION_1_FITTED = {
 
 
 def manifest(saved: dict[str, Any]) -> dict[str, Any]:
-    """The manifest of a run of any kind."""
+    """Brings the manifest of a run of any kind up to date."""
     saved = _with_versions(_with_judge(saved))
     return saved if "kind" in saved else _with_recommender(saved, "settings")
 
 
 def result(saved: dict[str, Any]) -> dict[str, Any]:
-    """What `Comparison.to_dict` gave."""
+    """Brings a result that `Comparison.to_dict` gave up to date."""
     return _with_variants(_with_versions(_with_recommender(saved, "request")))
 
 
 def link(values: dict[str, str]) -> dict[str, str]:
-    """The fields of a share link. The page has always written `v`, and once left out its default recommender."""
+    """Brings a share link's fields up to date. The page has always written `v`, and once left out its recommender."""
     return {"recommender": _FIRST_RECOMMENDER} | values if {"v", "recommend"} <= values.keys() else values
 
 
 def fitted_header(saved: dict[str, Any]) -> dict[str, Any]:
-    """The header of a fitted method's file."""
+    """Brings the header of a fitted method's file up to date."""
     return {"version": 1} | saved if saved.get("method") in _VERSION_1 else saved
 
 
@@ -74,7 +74,7 @@ def method_hash(name: str, version: int) -> str:
 
 
 def _with_versions(saved: dict[str, Any]) -> dict[str, Any]:
-    """A method whose hash is not known, such as one with a user's own weights, is still told apart by that hash."""
+    """Marks the methods of release 0.1.0 as version 1. One with an unknown hash is still told apart by that hash."""
     if not isinstance(methods := saved.get("methods"), dict):
         return saved
     known = [*_VERSION_1.values(), *_VERSION_1_FITTED]

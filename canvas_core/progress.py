@@ -1,4 +1,4 @@
-"""How far a model's download and loading have come."""
+"""How far a long piece of work has come, such as loading a model, a fit or a study."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -20,7 +20,7 @@ _PAPER = Steering()
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """A parameter whose type is a dataclass stands for that class's fields, each a flag. Typer has no such groups."""
+    """Makes each field of a command's dataclass parameters a flag of its own, since Typer has no groups of flags."""
     own = inspect.signature(command).parameters
     classes: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
     groups = {name: inspect.signature(group).parameters for name, group in classes.items()}
@@ -45,7 +45,7 @@ def _steering(text: str) -> Any:
 
 
 def _with_line_breaks(template: str | None) -> str | None:
-    """A shell passes \\n on as two characters."""
+    """Turns a typed \\n into a line break, since a shell passes it on as two characters."""
     return template and template.replace("\\n", "\n")
 
 
@@ -174,7 +174,7 @@ class SteeringFlags:
 
 
 def methods_from(given: list[str] | None) -> dict[str, "Method"]:
-    """What the --method flags name. It imports torch, so call it after the cheaper checks."""
+    """Loads the methods that the --method flags name. It imports torch, so call it after the cheaper checks."""
     if not given:
         return {}
     from canvas_core.methods.registry import load_methods

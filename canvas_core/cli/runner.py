@@ -28,7 +28,9 @@ def run_to_end(
     methods: Mapping[str, "Method"],
     judge: Endpoint | None,
 ) -> bool:
-    """Returns whether this process leads, and so has the folder. Only the leader reads the data."""
+    """Runs a task to its end, and returns whether this process is the leader, which alone reads data and has the
+    folder.
+    """
 
     def checked_task() -> Task[Any]:
         task = make_task()

@@ -18,7 +18,7 @@ from canvas_core.tagging import language_code
 
 log = logging.getLogger(__name__)
 
-# No flag, which every user of the machine could read. Not CANVAS_API_KEY, which is for other people's servers.
+# The key has no flag, which every user of the machine could read. CANVAS_API_KEY is for other people's servers.
 KEY_VARIABLE = "CANVAS_SERVE_KEY"
 _SECONDS_TO_FINISH = 5
 

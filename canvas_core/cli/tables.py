@@ -30,7 +30,7 @@ class _Shown(NamedTuple):
 
     @property
     def width(self) -> int:
-        """A heading may take two lines."""
+        """The column's width, given that its heading may take two lines."""
         words = self.heading.split()
         halves = (max(len(" ".join(words[:cut])), len(" ".join(words[cut:]))) for cut in range(len(words)))
         return min(self.widest, max(min(halves), *map(cell_len, self.cells)))
@@ -62,7 +62,7 @@ def _print_report(report: data.Report, console: Console, *, details: bool, sever
 
 
 def _parts(table: data.Table) -> Iterator[tuple[data.Cell, data.Table]]:
-    """Where a run has several rows, its name goes above them and not into a column, to leave room for figures."""
+    """Splits a table by run if each has several rows, so that a run's name can go above them and save a column."""
     if table.columns[0].name != "run" or table.columns[1].role != "key":
         yield None, table
         return
@@ -88,7 +88,7 @@ def _formatted(cell: Any, specification: str) -> str:
 
 
 def _panels(blocks: list[list[_Shown]], width: int) -> Iterator[list[_Shown]]:
-    """A table that is too wide goes on below in even parts, each with the key columns."""
+    """Splits a table that is too wide into even parts, each with the key columns."""
     keys = [block[0] for block in blocks if block[0].role == "key"]
     values = [block for block in blocks if block[0].role != "key"]
 

@@ -14,9 +14,9 @@ from canvas_core.exports.latex import breakable, floats_file
 from canvas_core.figures.dashboards.page import Chart, charts_in
 from canvas_core.tasks.questions.report.runs import ALL
 
-# Without the time, so that the same runs give the same files.
+# The files carry no date, so that the same runs give the same files.
 _FORMATS = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-# The first has the others' charts again for every language, and the rest have none of ours.
+# The first of these pages repeats other pages' charts for every language, and the rest have no measured chart.
 _LEFT_OUT = ("language", "questions", "papers")
 _MOST_NAME_CHARS = 120
 
@@ -61,7 +61,7 @@ def named_charts(dashboard: Dashboard, only: Collection[str] = ()) -> dict[str, 
 
 
 def _charts(views: list[Drawn]) -> Iterator[tuple[str, Chart]]:
-    """Of one page. A name has the page, the chart, and the value of each filter that the chart depends on."""
+    """Yields one page's charts, each named by the page, the chart, and the value of each filter that it depends on."""
     found: dict[tuple[str, str], tuple[Chart, dict[str, str]]] = {}
     for drawn in views:
         for chart in charts_in(drawn.blocks):

@@ -70,7 +70,7 @@ class Drawn(NamedTuple):
 
 class Dashboard:
     def __init__(self, runs: Sequence[Run | StoredCrossturn], tables: Mapping[str, Table]) -> None:
-        """`tables` are the report on these runs."""
+        """Sets up the dashboard of some runs. `tables` are the report on them."""
         self.runs: list[AnyRun] = []
         for folder, run in {run.folder.resolve(): run for run in runs}.items():
             key = folder.name.removesuffix(".zip")
@@ -87,7 +87,7 @@ class Dashboard:
         self.pages = [*(found[key] for key in _page_keys(self.runs)), self.tables_page, found["papers"]]
 
     def views(self, page: Page, **fixed: str) -> Iterator[Drawn]:
-        """Of each filter, the default comes first."""
+        """Draws a page for every combination of its filters' values, with each filter's default first."""
         view = View(urlencode({"page": page.key} | fixed), self.runs, saved=True)
         blocks = render.blocks_of(page, view)
         free = next((each for each in view.filters if each.name not in (*fixed, *page.browser_filters)), None)
@@ -103,7 +103,7 @@ class Dashboard:
 
 
 def _page_keys(runs: Sequence[AnyRun]) -> Iterator[str]:
-    """Those that have something to show."""
+    """Yields the keys of the pages that have something to show for these runs."""
     asked = [run for run in runs if isinstance(run, QuestionRun) and run.answered]
     if any(run.plain for run in asked):
         yield "overview"
@@ -134,7 +134,7 @@ def dashboard_html(dashboard: Dashboard) -> bytes:
         }
 
     views = [stored(drawn) for page in dashboard.pages for drawn in dashboard.views(page)]
-    # For a mail program's preview, which runs no script.
+    # The tables are also written out, for a mail program's preview, which runs no script.
     tables = "".join(map(render.markup, next(dashboard.views(dashboard.tables_page)).blocks))
     body = (
         f'<div class="title"><h1>CANVAS <span>Lab</span></h1><p>{escape(dashboard.title)} · '

@@ -1,4 +1,4 @@
-"""Any text as LaTeX that every engine compiles, with no package."""
+"""A report's tables as LaTeX files, and any text as LaTeX that every engine compiles with no package."""
 
 import textwrap
 import unicodedata
@@ -13,7 +13,8 @@ from canvas_core.figures.dashboards import names
 from canvas_core.figures.markup.document import asset
 from canvas_core.reports.table import Cell, Column, Table
 
-# What pdfLaTeX's own fonts cannot set. Unless the document defines these first, the characters' numbers are shown.
+# This macro sets what pdfLaTeX's own fonts cannot. Unless the document defines it first, it shows the characters'
+# numbers.
 DEFINITIONS = r"\providecommand{\canvastext}[4]{{\ttfamily #4}}"
 
 _SPECIAL = {
@@ -61,7 +62,7 @@ def code_points(text: str) -> str:
 
 
 def escaped(text: str, most: int = 200) -> str:
-    """On one line, and cut off after `most` characters, since TeX has limits of its own."""
+    """Gives text as LaTeX on one line, cut off after `most` characters since TeX has limits of its own."""
     text = " ".join(unicodedata.normalize("NFC", text).split())
     text = text if len(text) <= most else text[: most - 1] + "…"
     pieces: list[tuple[str | None, str]] = []  # each a script with its text, or None with LaTeX
@@ -83,7 +84,7 @@ def escaped(text: str, most: int = 200) -> str:
 
 
 def breakable(text: str, most: int = 200) -> str:
-    """For a paragraph, where a long name has no space to break at."""
+    """Like `escaped`, but lets a long word break, for text that is set as a paragraph."""
     return escaped(_LONG_WORD.sub(lambda word: _BREAK.sub("\\g<0>\u200b", word[0]), text[: 2 * most]), most)
 
 
@@ -129,7 +130,9 @@ def latex_files(tables: Mapping[str, Table]) -> dict[str, str]:
 
 
 def table_latex(key: str, table: Table) -> str:
-    """Too wide a table goes on below with its key columns, and too long a one in another float."""
+    """Gives a table as LaTeX. Too wide a one goes on below with its key columns, and too long a one in
+    another float.
+    """
     title, note = _PAPERS_NUMBER.sub("", table.title), table.note
     runs = {row[0] for row in table.rows}
     if table.columns[0].name == "run" and len(runs) == 1 and len(table.columns) > 1:
@@ -146,14 +149,14 @@ def table_latex(key: str, table: Table) -> str:
 
 
 def floats_file(floats: Sequence[str]) -> str:
-    """LaTeX stops when too many floats wait for a page, so a long file makes room and has them placed as it goes."""
+    """Joins floats into one file. It has them placed as it goes, since LaTeX stops when too many wait for a page."""
     batches = ("".join(floats[at : at + _MOST_WAITING]) for at in range(0, len(floats), _MOST_WAITING))
     room = f"\\extrafloats{{{min(len(floats), _MOST_WAITING)}}}\\deadcycles=0\n" if len(floats) > 1 else ""
     return f"% Written by CANVAS Lab.\n{DEFINITIONS}\n{room}" + "\\clearpage\n".join(batches)
 
 
 def _columns(table: Table) -> Iterator[_Set]:
-    """Values that are all blank are left out."""
+    """Yields a table's columns as they are set, without any column of values that is all blank."""
     for column, cells, interval_heading, intervals in folded(table):
         if column.role != "value":
             yield _words(column, cells)
@@ -196,14 +199,14 @@ def _number(cell: Cell, specification: str) -> str:
 
 
 def _heading(text: str, alignment: str = "l") -> tuple[str, float]:
-    """In up to a few lines, with its width."""
+    """Gives a column's heading as LaTeX in up to a few lines, and its width."""
     lines = [escaped(line) for line in textwrap.wrap(text, max(9, len(text) // 2 + 3), break_long_words=False)] or [""]
     stacked = f"\\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
     return stacked if len(lines) > 1 else lines[0], max(map(_text_width, lines))
 
 
 def _text_width(latex: str) -> float:
-    """A rough one. Text in another script counts as the numbers that may stand for it."""
+    """Estimates a text's width. Text in another script counts as the numbers that may stand for it."""
     shown = regex.sub(r"\\canvastext(?:\{[^{}]*\}){3}|\\texttt", "", latex)
     shown = regex.sub(r"[{}$\\]", "", regex.sub(r"\\[A-Za-z]+", "M", shown))
     return sum(1.5 if each.isupper() or each in "+mw%" else 0.6 if each in " .,il[]" else 1.05 for each in shown)
@@ -249,7 +252,7 @@ def _pages(panel: Sequence[_Set]) -> Iterator[tuple[range, int]]:
 
 
 def _tabular(panel: Sequence[_Set], rows: range) -> str:
-    """A key that repeats is said once, and a little space sets its rows apart."""
+    """Gives some rows as a tabular. A key that repeats is written once, and a little space sets its rows apart."""
     outer = [column.cells for column in panel if column.is_key][:-1]
     lines = []
     for at in rows:

@@ -58,7 +58,7 @@ _DEFAULT_FONT = "DejaVu Sans"
 
 
 def drawn(chart: Part) -> Figure:
-    """Call it, and save the figure, under STYLE."""
+    """Redraws a Plotly chart in matplotlib. Call it, and save the figure, under STYLE."""
     layout = chart["layout"]
     figure = Figure(layout="constrained")
     axes = figure.add_subplot()
@@ -203,7 +203,7 @@ def families_for(text: str) -> list[str]:
 
 
 def drawable(text: str) -> str:
-    """A character that no font has is spelled out, since an empty box would hide which it was."""
+    """Spells out by number any character that no font has, since an empty box would hide which it was."""
     return "".join(each if each == "\n" or _family_with(each) else f"[{code_points(each)}]" for each in text)
 
 
@@ -220,7 +220,7 @@ def _family_with(character: str) -> str | None:
 
 @cache
 def _families() -> dict[str, str]:
-    """With their files. Upright ones, those without serifs first. Last Resort has a box for every character."""
+    """Gives each upright font's file, sans-serif first. Last Resort is left out: it has a box for every character."""
     fonts = font_manager.fontManager.ttflist
     files = {font.name: font.fname for font in fonts if (font.weight, font.style) == (400, "normal")}
     usable = (name for name in files if "lastresort" not in name.lower().replace(" ", ""))

@@ -48,7 +48,7 @@ def _markup(result: Result) -> str:
 
 
 def _charts(result: Result) -> dict[str, Callable[[], go.Figure]]:
-    """The first is the default."""
+    """Gives a function for each of a result's charts, by name. The first is the default."""
     charts: dict[str, Callable[[], go.Figure]] = {}
     match result:
         case Comparison() if result.anchor_bias:
@@ -73,6 +73,6 @@ def _charts(result: Result) -> dict[str, Callable[[], go.Figure]]:
 
 @cache
 def _css() -> str:
-    """Nested under one class, so that none of it reaches the rest of the notebook."""
+    """Gives the styles nested under one class, so that none of them reaches the rest of the notebook."""
     rules = "".join((ASSETS / name).read_text("utf-8") for name in ("notebook.css", "page/markup.css"))
     return f".canvas-lab {{{notebook_variables()}{rules}}}"

@@ -65,12 +65,12 @@ def routing(result: Comparison, measure: Literal["cosine", "jaccard"]) -> go.Fig
 
 
 def _variants(result: Comparison) -> list[str]:
-    """Base last, so that its dashes stay visible where the curves coincide."""
+    """Gives the variants to draw, with base last so that its dashes stay visible where the curves coincide."""
     return [*reversed(result.edits), "base"]
 
 
 def _raw(bias: AnchorBias, variant: str) -> Sequence[float]:
-    """Only the paper's variants have theirs stored."""
+    """Gives a variant's raw anchor bias. It is stored for the paper's variants, and worked out for any other."""
     if variant in VARIANT_NAMES:
         return getattr(bias, variant)
     curves = bias.details[variant]
@@ -100,7 +100,7 @@ def lean_map(result: Comparison, variant: str) -> go.Figure:
     drawn = chart("Layer", "", height=120 + _ROW_PIXELS * min(max(len(pieces), 5), _MOST_LABELS))
     drawn.add_heatmap(
         z=rows,
-        # Numbers and not labels, because Plotly merges rows that have the same label.
+        # Rows are placed by number, because Plotly merges rows that have the same label.
         y=list(range(len(pieces))),
         text=[[label] * len(rows[0]) for label in labels],
         zmin=-reach,

@@ -30,7 +30,7 @@ _THEME = {  # light, dark
 _SERIF = '"Iowan Old Style", "Palatino Linotype", Palatino, Georgia, "Noto Serif", serif'
 GRID = "rgba(128,138,153,0.18)"
 _DASHES = {"base": "dash", "rand": "dot", "target": "dash"}
-# For any other method. Never solid or evenly dashed, so that its line is not taken for CANVAS's or base's.
+# These are for any other method. Its line is never solid or evenly dashed, so it is not taken for CANVAS's or base's.
 _SPARE_COLOURS = ("#c8553d", "#9a7560", "#a98307", "#9b4fd0", "#6f8f2f", "#1f9fb5", "#d6457f")
 _SPARE_DASHES = ("dashdot", "longdash", "longdashdot")
 # For series that are no variant, by their place in the chart.
@@ -56,13 +56,13 @@ class Look(NamedTuple):
     dash: str = ""
 
     def completed(self, place: int) -> "Look":
-        """What it leaves open is decided by the series' place in its chart."""
+        """Fills in any missing colour, symbol or dash by the series' `place` in its chart."""
         colour, symbol, dash = (each[place % len(each)] for each in (_SERIES_COLOURS, _SERIES_SYMBOLS, _SERIES_DASHES))
         return Look(self.label, self.colour or colour, self.symbol or symbol, self.dash or dash)
 
 
 def label_of(name: str) -> str:
-    """A method of the user's goes by its own name."""
+    """Gives the name that a variant is shown under. A method of the user's keeps its own name."""
     return VARIANT_NAMES.get(name) or (BUILT_IN[name].label if name in BUILT_IN else name)
 
 
@@ -91,7 +91,9 @@ def page_variables() -> str:
 
 
 def _readable_labels() -> str:
-    """The palette is strong enough for a line but not for small text, and a figure does not know the page's theme."""
+    """Gives CSS that blends coloured chart labels with the theme's ink, since the palette is too weak for
+    small text.
+    """
     return "".join(
         f'.chart text[style*="fill: rgb{tuple(bytes.fromhex(colour[1:]))}"] '
         f"{{fill: color-mix(in srgb, {colour} 60%, var(--ink)) !important}}"
@@ -110,7 +112,7 @@ def _declared(values: dict[str, str]) -> str:
 
 
 def plain(text: str) -> str:
-    """Plotly draws tags and links in labels, and typesets what stands between dollar signs."""
+    """Escapes a label, since Plotly would draw its tags and links, and typeset what stands between dollar signs."""
     return html.escape(text, quote=False).replace("$", "&#36;")
 
 
@@ -122,7 +124,7 @@ def figure_of(data: list[dict[str, Any]], x_title: str, y_title: str, height: in
     """A chart as plain data, which Plotly does not check and so is quick to make."""
     more = {"hovermode": "closest", "showlegend": data[:1] != [] and "name" in data[0], "template": {}}
     drawn: dict[str, Any] = _layout(plain(x_title), plain(y_title), height) | more
-    # From the chart's edge and not the plot's, since long labels can leave the plot too narrow for a legend.
+    # The legend is placed from the chart's edge, since long labels can leave the plot too narrow for it.
     drawn["legend"] |= {"xref": "container", "yref": "container", "x": 0, "yanchor": "top"}
     drawn["margin"] |= {"t": 8}
     if y_title:
@@ -174,7 +176,7 @@ def shade_steered_layers(figure: go.Figure, result: Comparison | Asked) -> None:
 
 
 def steered_band(first_layer: int, last_layer: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A shape and its label."""
+    """Gives the band that shades the steered layers, and its label."""
     band = {"type": "rect", "x0": first_layer - 0.5, "x1": last_layer + 0.5, "yref": "paper", "y0": 0, "y1": 1}
     look = {"layer": "below", "line": {"width": 0}, "fillcolor": COLOURS["canvas"], "opacity": 0.1}
     place = {"x": (first_layer + last_layer) / 2, "y": 0, "yref": "paper", "yanchor": "bottom"}

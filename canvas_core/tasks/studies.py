@@ -47,7 +47,11 @@ _TASKS: dict[str, type[Task[Any]]] = {
 
 @dataclass(frozen=True, repr=False)
 class StudyRun:
-    """A run folder of any task, finished or not. Make one with `open_run`."""
+    """A run folder of any task, finished or not. `open_run`, `run_study` and `run_crossturn` each give one.
+
+    run = open_run("runs/everyday")
+    answers, tables = run.rows(), run.tables()
+    """
 
     run: BaseRun[Any, Any]
 
@@ -56,10 +60,12 @@ class StudyRun:
 
     @property
     def manifest(self) -> Any:
+        """What the folder records about the run: its model, data, settings and number of rows."""
         return self.run.manifest
 
     @property
     def finished(self) -> bool:
+        """Whether the folder has all of the run's rows."""
         return self.run.finished
 
     def rows(self) -> pd.DataFrame:

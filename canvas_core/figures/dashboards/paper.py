@@ -106,7 +106,7 @@ def in_language(code: str) -> list[Chart]:
 
 _NOT_DIMENSIONS = ("paper", "table", "kind", "value", "printed")
 _COLUMNS_THAT_FIT = 10
-# Any other is its name, with spaces.
+# Each measure's heading. Any other measure is headed by its name, with spaces.
 _MEASURES = {
     "alpha": "Strength α",
     "bias_change": "Rise in anchor bias",
@@ -143,12 +143,12 @@ def as_printed(printed: ReportedTable) -> Table:
 
 
 def as_numbers(printed: ReportedTable) -> Table:
-    """For a spreadsheet, which would take a printed “+0.5” for text."""
+    """Gives a printed table's grid with numbers in its cells, since a spreadsheet would take “+0.5” for text."""
     return _grid(printed.paper, printed.number, numbers=True)
 
 
 def description(printed: ReportedTable) -> str:
-    """With the measures called as the grid's headings call them."""
+    """Gives a printed table's description, with the measures named as in the grid's headings."""
     measures = {row["measure"] for row in printed.rows}
     coded = {name for name in measures if "_" in name or name in ("mu", "eta", "rho", "kappa")}
     return regex.sub(
@@ -158,7 +158,7 @@ def description(printed: ReportedTable) -> str:
 
 @cache
 def _grid(paper: Paper, number: int, *, numbers: bool) -> Table:
-    """The fullest of the grids that fit the page."""
+    """Lays a printed table out as a grid, choosing the layout with the fewest empty cells that fits the page."""
     printed = reported(paper, number)
     labelled = [name for name in printed.columns if name not in _NOT_DIMENSIONS]
     rows = [row | {name: _label(name, row[name]) for name in labelled} for row in printed.rows]

@@ -77,7 +77,7 @@ def blocks(
 
 @lru_cache(maxsize=8)
 def _with_times_of(lenders: tuple[QuestionRun, ...]) -> Builder:
-    """The same object each time, since a run keeps its tables by their builders."""
+    """Gives the ranking with times borrowed from `lenders`. It is cached, since a run keeps its tables by builder."""
     return partial(chart_tables.total_ranking, others=lenders)
 
 
@@ -98,7 +98,7 @@ def _in_words(part: QuestionRun, language: str) -> str:
 
 
 def _source(parts: Sequence[QuestionRun], where: str) -> Source:
-    """A saved picture has no filters beside it, so its source names the languages."""
+    """Gives a chart's source with its languages named, since a saved picture has no filters beside it."""
     found = scored_source(parts)
     return replace(found, origin=f"{found.origin}, in {where}") if where else found
 
@@ -201,7 +201,7 @@ _BEATS = {"above": "beats", "below": "does worse than", "unclear": "does not cle
 
 
 def headline(run: QuestionRun, rows: list[TableRow], languages: str) -> list[str]:
-    """`rows` are its ranking. `languages` names those of its questions, if they are not all of the run's."""
+    """Sums up a run's ranking `rows` in sentences. `languages` names its questions' languages, unless it has all."""
     opening = f"For {escape(run.label)}"
     if run.questions < FEWEST_QUESTIONS:
         return [f"{opening}, these are fewer than {FEWEST_QUESTIONS} source questions, which is too few to rank by."]
@@ -266,7 +266,7 @@ def _price(row: TableRow) -> str:
 
 
 def _lead(run: QuestionRun, variant: str, against: str) -> tuple[Direction, str] | None:
-    """Paired, since two methods' own intervals can overlap although one is clearly better."""
+    """Gives one variant's lead over another on the same rows. Their own intervals can overlap though one is better."""
     if not (lines := run.scored.of(variant).against(against)):
         return None
     value, low, high = gain(lines, "correct")

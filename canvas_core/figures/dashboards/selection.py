@@ -45,7 +45,7 @@ class Score(NamedTuple):
 
     @property
     def without_judge(self) -> "Score":
-        """For the charts that have no verdicts to draw."""
+        """This score, or percent correct in place of the judge's, for the charts that have no verdicts to draw."""
         return CORRECT if self == JUDGED else self
 
 
@@ -55,13 +55,16 @@ JUDGED = Score("judged", "Judged right", "answers judged right")
 
 
 def choose_score(view: View, run: QuestionRun) -> Score:
-    """Right answers by default, as in the overview's ranking."""
+    """Adds the filter for the score and gives its choice.
+
+    The default is right answers, as in the overview's ranking.
+    """
     scores = {each.name: each for each in (CORRECT, F1, JUDGED) if each != JUDGED or run.manifest.judge}
     return scores[view.choose("score", "Score", {name: each.label for name, each in scores.items()})]
 
 
 def choose_method(view: View, run: QuestionRun) -> str:
-    """For the charts that have room for only one. There is a filter only where there is a choice."""
+    """Gives the method for charts that have room for only one, and adds a filter for it if the run has several."""
     methods = run.methods or [CANVAS]
     if len(methods) == 1:
         return methods[0]
@@ -73,13 +76,13 @@ def steered(runs: Iterable[QuestionRun]) -> list[str]:
 
 
 def featured(runs: Iterable[QuestionRun], method: str) -> list[str]:
-    """The steered variants to draw: all of a few, and of many the usual ones with the chosen `method`."""
+    """Gives the steered variants to draw: all if they are few, and otherwise the usual ones and the chosen `method`."""
     every = steered(runs)
     return [name for name in every if len(every) <= _MOST_VARIANTS or name in (CANVAS, RAND, RECOMMENDED, method)]
 
 
 def offered(variants: Iterable[str]) -> list[str]:
-    """Those that are meant to help: all but the random control."""
+    """Gives the variants that are meant to help, which are all but the random control."""
     return [name for name in variants if name != RAND]
 
 
@@ -100,7 +103,7 @@ def choose_rows(view: View) -> list[QuestionRun]:
 
 
 def choose_run(view: View) -> tuple[QuestionRun, list[QuestionRun]]:
-    """One run, and all of them."""
+    """Adds the filters for the run and its rows, and gives the chosen run and the list of all runs."""
     key = view.choose("run", "Run", {run.key: run.label for run in view.runs if run.answered})
     if not (runs := choose_rows(view)):
         raise InputError("There is no run with any rows yet. Make some with `make precomputed`, or give --runs.")
@@ -118,7 +121,7 @@ def stacked(runs: Sequence[QuestionRun], builder: Builder, **wanted: str | Seque
 
 
 def named(rows: Table | Iterable[TableRow], runs: Sequence[QuestionRun] = ()) -> list[TableRow]:
-    """With each key as readers know it. Languages come in the order of their names."""
+    """Gives rows with each key replaced by the name that readers know. Languages come in the order of their names."""
     labels = {run.key: f"{run.model}\n{run.data}" for run in runs}
     namers: dict[str, Callable[[str], str]] = {**_NAMERS, "run": lambda key: labels.get(key, key)}
     records: Iterable[TableRow] = rows.records() if isinstance(rows, Table) else rows
@@ -139,7 +142,7 @@ def series_by(
 
 
 def source(runs: Sequence[QuestionRun], counts: Iterable[int]) -> Source:
-    """`counts` are the rows that the chart draws on, run by run."""
+    """Says which runs a chart's figures come from. `counts` are the rows that it draws on, run by run."""
     origin = names.listed(list(dict.fromkeys(run.data for run in runs)))
     if any(run.tuned_on and not run.only_tuning for run in runs):
         origin += ", with the tuning questions"
@@ -206,7 +209,7 @@ def no_change(runs: Sequence[QuestionRun]) -> str:
 
 
 def no_anchors(runs: Sequence[QuestionRun], otherwise: str = _NOT_MIXED) -> str:
-    """`otherwise` is the reason for a run on a model of our own."""
+    """Says why runs have no anchor bias. `otherwise` is the reason to give for a local model."""
     remote = [bool(run.manifest.model.endpoint) for run in runs]
     if not any(remote):
         return otherwise

@@ -31,7 +31,10 @@ def waiting(message: str) -> str:
 
 
 def cards(result: Comparison, ended: bool = False, failures: Mapping[str, str] | None = None) -> str:
-    """`ended` marks the last drawing of a run, also of one that was stopped. `failures` are errors by method."""
+    """Draws a card for each answer. `failures` are errors by method.
+
+    `ended` marks the last drawing of a run, also of one that was stopped.
+    """
     drawn = {name: _card(name, _about(name, result), _body(name, result, ended)) for name in result.variants}
     for name, error in (failures or {}).items():
         drawn[name] = _card(name, "no answer", f'<p class="failure">{escape(error)}</p>')
@@ -79,7 +82,7 @@ def _method_row(cards: Iterable[str]) -> str:
 
 
 def _card(name: str, about: str, body: str) -> str:
-    # Any other name could be a class that means something else.
+    # A method's name is not used as a CSS class, since that class could mean something else.
     look = f'class="answer {name}"' if name in VARIANT_NAMES else f'class="answer" style="--hue:{colour_of(name)}"'
     return f"<section {look}><header><h2>{label(name)}</h2><span>{about}</span></header>{body}</section>"
 

@@ -15,7 +15,7 @@ _THEME = 'document.body.classList.toggle("dark", matchMedia("(prefers-color-sche
 
 
 def listing(table: Table) -> str:
-    """An interval stands in its value's cell."""
+    """Gives a table as HTML, with each interval in its value's cell."""
     shown = folded(table)
     head = "".join(f'<th scope="col" class="is-{column.role}">{escape(column.heading)}</th>' for column, *_ in shown)
     rows = "".join(f"<tr>{''.join(cells)}</tr>" for cells in zip(*map(_cells, shown), strict=True))
@@ -40,7 +40,7 @@ def _cells(shown: Folded) -> Iterator[str]:
 
 
 def document(title: str, body: str, styles: Sequence[str] = (), scripts: Sequence[str] = ()) -> str:
-    """`title` is text and `body` markup. `styles` and `scripts` are code, and the scripts run after the body."""
+    """Gives a whole HTML page. `title` is text and `body` markup. `styles` and `scripts` are code to include."""
     css = "\n".join([page_variables(), *map(asset, _STYLES), *styles])
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'

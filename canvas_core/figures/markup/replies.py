@@ -25,7 +25,10 @@ def waiting(message: str) -> str:
 
 
 def cards(result: Replies, ended: bool = False, buttons: bool = False) -> str:
-    """`ended` marks the last drawing of a run, also of one that was stopped. `buttons` need the page's script."""
+    """Draws a card for each reply. `buttons` need the page's script.
+
+    `ended` marks the last drawing of a run, also of one that was stopped.
+    """
     steered = "not steered" if result.alpha is None else f"our extension of CANVAS, α = {result.alpha:.2f}"
     bodies = {
         name: _text(reply, ended) + _footer(name, reply, result, ended, buttons)

@@ -58,7 +58,7 @@ def stretches(layers: Iterable[int]) -> list[tuple[int, int]]:
 
 
 def language_names(result: Comparison | Asked) -> tuple[str, str]:
-    """Source and target. A question in one language can still have a target, through its settings."""
+    """Gives the names of the source and the target language. An unmixed question can have a target in its settings."""
     target = result.target or result.request.target
     return language_name(result.request.source), "the other language" if target in (None, "und") else language_name(
         target
@@ -66,6 +66,6 @@ def language_names(result: Comparison | Asked) -> tuple[str, str]:
 
 
 def chips(links: Mapping[str, str], lead: str) -> str:
-    """`links` are addresses by label."""
+    """Gives a row of links after the words `lead`. `links` are addresses by label."""
     drawn = "".join(f'<a href="{escape(address)}">{escape(label)}</a>' for label, address in links.items())
     return f'<p class="chips"><span>{lead}</span>{drawn}</p>'

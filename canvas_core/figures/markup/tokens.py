@@ -12,7 +12,7 @@ def no_words() -> str:
 
 
 def words(tagging: Tagging, guessed: Tagging | None = None) -> str:
-    """With `guessed`, the tagger's own tags for the same text, the words can be clicked."""
+    """Draws a text's words with their tags. With `guessed`, the tagger's own tags for it, they can be clicked."""
     names = {
         "source": language_name(tagging.source),
         "target": language_name(tagging.target) if tagging.target else "the other language",
@@ -80,8 +80,8 @@ def key(tag: str, label: str) -> str:
 
 
 def direction(text: str) -> str:
-    """By the first letter, as in a browser's text box, but an Urdu question may well start with an English word."""
+    """Gives a text's direction, "rtl" or "ltr", by its first word or by most: an Urdu question may start in English."""
     initials = (next(filter(str.isalpha, word), None) for word in text.split())
-    # Words and not letters: Arabic and Hebrew leave out most vowels.
+    # Words are counted and not letters, since Arabic and Hebrew leave out most vowels.
     from_right = [bidirectional(letter) in ("R", "AL") for letter in initials if letter]
     return "rtl" if "؟" in text or any(from_right[:1]) or sum(from_right) > len(from_right) / 2 else "ltr"

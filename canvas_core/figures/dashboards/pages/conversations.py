@@ -239,7 +239,7 @@ def _ours(run: CrossturnRun, builder: Builder, key: str, title: str, figure: Any
 
 
 def _outcomes(models: Sequence[ModelReplies]) -> Table:
-    """Without the model's column, which would push the shares out of sight."""
+    """Gives the table of outcomes without the model's column, which would push the shares out of sight."""
     return ours.outcomes(models).without("model")
 
 

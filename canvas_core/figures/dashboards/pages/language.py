@@ -36,7 +36,7 @@ _VERBS = {"above": "helps", "below": "hurts", "unclear": "has no clear effect"}
 def _draw(view: View) -> Iterator[Block]:
     measured = [code for run in view.runs for code in run.languages]
     options = {code: names.language(code) for code in sorted({*measured, *paper.languages()}, key=names.language)}
-    # One in which the chosen run, or else the default run, has rows.
+    # The default language is one in which the chosen run, or else the default run, has rows.
     ordered = sorted(view.runs, key=lambda run: run.key != view.given.get("run"))
     own = next((list(run.languages) for run in ordered if run.languages), [])
     code = view.choose("language", "Language", options, default=min(own, key=names.language, default=None))
@@ -87,7 +87,7 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
         yield "It is not tested here."
     elif chosen not in runs:
         yield f"{escape(chosen.label)} has no rows in {escape(names.language(code))}, so these figures are other runs’."
-    # One shipped run may speak for another, but none for a visitor's own.
+    # One shipped run may stand in for another, but none stands in for a visitor's own.
     for run in [chosen] if chosen in runs else [] if chosen.whose else runs[:1]:
         said = [
             _verdict(run.in_language(code), row, score)

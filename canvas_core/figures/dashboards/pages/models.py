@@ -163,7 +163,7 @@ def experts(runs: Sequence[QuestionRun]) -> Iterator[Block]:
 
 
 def _routing_link(runs: Sequence[QuestionRun]) -> Chart:
-    """The paper's Figure 5."""
+    """Draws each question's routing bias against its anchor bias (the paper's Figure 5)."""
     clouds = {}
     for run in runs:
         lines = anchoring.routed(run)
@@ -199,7 +199,7 @@ def cost(runs: Sequence[QuestionRun]) -> Iterator[Block]:
 
 
 def _starting_points(runs: Sequence[QuestionRun], score: Score) -> str:
-    """A model that cannot answer in the language shows no gain either, which says nothing of the method."""
+    """Says what each model scores unsteered, since one that cannot answer in the language shows no gain either."""
     by_run = by_column(stacked(runs, chart_tables.scores, variant="base").records(), "run")
     starts = (f"{escape(run.model)} scores {row[score.name]:.1f}" for run in runs for row in by_run.get(run.key, ()))
     return f"Before steering, out of 100: {'; '.join(starts)}."

@@ -42,7 +42,7 @@ _TURNS = {"fixed": False, "broken": True}  # whether base was right
 
 
 def row_of(record: Record) -> Row | None:
-    """As far as it was run: without a counterpart that the run set aside."""
+    """Gives a record's question as it was run, without any counterpart that the run set aside, or None if unknown."""
     if texts := record.texts:
         row = Row(record.id, texts.question, texts.source_question, texts.target_question, texts.gold, record.language)
     elif (row := _published().get(record.id)) is None:  # type: ignore[assignment]
@@ -52,7 +52,7 @@ def row_of(record: Record) -> Row | None:
 
 @cache
 def _published() -> dict[str, Row]:
-    """Never downloaded from here."""
+    """Reads CodeMixQA's rows by id, if its file is on this machine already. It is never downloaded here."""
     given = os.environ.get(VARIABLE)
     path = Path(given).expanduser() if given else platformdirs.user_cache_path("canvas-lab") / "pairs_with_tgt.jsonl"
     try:
@@ -73,7 +73,7 @@ class _Entry(NamedTuple):
 
 
 def _outcomes(method: str, label: str, variants: Sequence[str]) -> _Outcomes:
-    """By their keys in the address, where the chosen method's are "fixed" and "broken"."""
+    """Gives the outcome filter's options by their keys in the address. The chosen method's are "fixed" and "broken"."""
     outcomes: _Outcomes = {ALL: ("Any", lambda record: True)}
     for key, variant, name in (("", method, label), ("recommended-", RECOMMENDED, names.variant(RECOMMENDED))):
         if variant in variants:
@@ -149,7 +149,7 @@ def _entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
 
 
 def _stored_entries(runs: Sequence[LabelledRun]) -> list[_Entry]:
-    """A file is passed on, so it holds no text that the run left out."""
+    """Gives the entries for a saved file. That is passed on, so it holds no text that the run left out."""
     return [_Entry(record, row_of(record) if record.texts else None) for record in runs[0].records_of(runs[0].answered)]
 
 

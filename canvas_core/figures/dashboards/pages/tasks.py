@@ -61,7 +61,7 @@ def _together(builder: Builder, *runs: QuestionRun) -> Table:
 
 
 def _shipped(view: View) -> list[QuestionRun]:
-    """Short answers before dialogs, each without a passage first, and then by ever longer queries."""
+    """Gives the shipped task runs in order: short answers before dialogs, and no passage before ever longer queries."""
 
     def place(run: QuestionRun) -> tuple[bool, bool, bool]:
         search = run.manifest.data.retrieval
@@ -212,7 +212,7 @@ def _from_paper(
 
 
 def _added_retrieval(view: View) -> Iterator[Block]:
-    """The runs of --runs. An upload has no passages."""
+    """Shows the retrieval tables of the runs that --runs added. An upload has no passages."""
     added = [run for run in view.runs if run.whose and run.key != YOURS]
     if searching := [run for run in added if run.manifest.data.retrieval]:
         yield section("Your runs with passages")
