@@ -1,4 +1,4 @@
-"""From questions that are not mixed yet to the rows of a question set, each of which says how it was made."""
+"""Making a question set from questions that are not mixed yet. Each of its rows says how it was made."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

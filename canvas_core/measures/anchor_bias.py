@@ -1,4 +1,4 @@
-"""Where a question sits between its two languages, and how far steering moved it."""
+"""Anchor bias and movement: where a question sits between its two languages, and how far steering moved it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -173,7 +173,7 @@ def wanted_language(message: str, previous: Wanted | None = None) -> Wanted | No
 
 
 def wanted_by(text: Text, use: LanguageUse, previous: Wanted | None = None) -> Wanted | None:
-    """`wanted_language`, for a message that has been read."""
+    """Like `wanted_language`, for a message whose languages have been worked out already."""
     written = _written(use)
     request = language_request(text.prose, [each.language for each in use.words])
     if request:

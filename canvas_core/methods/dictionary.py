@@ -71,7 +71,7 @@ class Dictionary:
         return entries
 
     def candidates(self, words: Sequence[str]) -> list[tuple[list[str], Floats]]:
-        """For each word, those nearest in meaning and those that sound alike, with what speaks for each."""
+        """Gives each word's possible translations, by meaning and by sound, with the features that score them."""
         vectors = self._embedded(words)
         return [self._candidates(word, self._vectors @ vector) for word, vector in zip(words, vectors, strict=True)]
 

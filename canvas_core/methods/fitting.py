@@ -91,7 +91,7 @@ class TrainingSet:
         return (Example(*row) for row in self._read(slice(3)))
 
     def counterparts(self) -> Iterator[list[Activations]]:
-        """Only the source and the target wording of each question, which is quicker."""
+        """Yields the states of only the source and the target wording of each question, which is quicker."""
         return self._read(slice(1, 3))
 
     def _read(self, wanted: slice) -> Iterator[list[Activations]]:

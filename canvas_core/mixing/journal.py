@@ -1,4 +1,4 @@
-"""Finished pieces of work in a file of JSON lines, so that a command which was stopped does not do them again."""
+"""A journal of finished work, so that a stopped command does not do it again, and the output file beside it."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""From parallel questions to checked mixed ones."""
+"""The mixer, which makes mixed questions from parallel ones and checks them."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence

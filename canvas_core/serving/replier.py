@@ -1,4 +1,4 @@
-"""From a client's conversation to a job for the answer path, and from its tokens to the client's text."""
+"""Turning a client's conversation into a job for the answer path, and its tokens into the client's text."""
 
 import secrets
 from collections.abc import Generator, Sequence

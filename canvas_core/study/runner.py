@@ -1,4 +1,4 @@
-"""The one runner: it has a backend answer a task and fills a run folder, resuming from wherever that was left."""
+"""The one runner: it has a backend answer a task into a run folder, in one process or several, and can resume."""
 
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence

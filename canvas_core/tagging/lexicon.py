@@ -1,4 +1,4 @@
-"""Word frequencies and a spelling model for each language and script, loaded on first use."""
+"""Each language's word frequencies and spelling model, with the spellings of chat. They load on first use."""
 
 import re
 import threading

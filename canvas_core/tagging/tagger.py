@@ -1,4 +1,4 @@
-"""`tag`: check the input, run the chosen tagger, and let the user's overrides have the last word."""
+"""The entry to tagging. `tag` checks the input, runs the chosen tagger, and applies the user's overrides last."""
 
 import reprlib
 from collections.abc import Iterable, Sequence

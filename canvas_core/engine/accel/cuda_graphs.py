@@ -94,7 +94,10 @@ class DecodeGraph:
 
     @torch.inference_mode()
     def __init__(self, network: Network, like: Cache, rows: int, capture: Capture) -> None:
-        """`like` is any cache after a prefill, for the shapes of its states."""
+        """Captures the step for up to `rows` rows.
+
+        `like` is any cache after a prefill, for the shapes of its states.
+        """
         self._lock = network.lock
         self._ids, self._positions = torch.zeros((2, rows, 1), dtype=torch.long, device=network.device)
         self._column = torch.zeros(1, dtype=torch.long, device=network.device)

@@ -1,4 +1,4 @@
-"""What can be measured on a reply without a model: its language, and whether it is still coherent text."""
+"""What is measured on a reply without a model: its language, its recall of a fact, and whether it is coherent."""
 
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher

@@ -104,7 +104,7 @@ class LocalAnswerer:
     def __init__(
         self, backend: LocalBackend, planner: Planner, manifest: Manifest, rows: Sequence[Row], timed: Collection[str]
     ) -> None:
-        """`rows` are all of the study's, so that every process and every resumption has the same plane."""
+        """Sets up answering. `rows` are all of the study's, so that every process and resumption has the same plane."""
         self._backend, self._network, self._planner, self._study = backend, backend.network, planner, planner.study
         self._rows, self._timed, self._swept = rows, timed, manifest.swept
         self._mu = np.array(manifest.mu)  # A resumed run keeps its μ, wherever that came from.

@@ -1,4 +1,4 @@
-"""Reading `assets/reproduce.toml`, which explains its fields."""
+"""The list of the papers' tables and figures, read from `assets/reproduce.toml`, which explains its fields."""
 
 import tomllib
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Language switches between turns: the cross-turn paper's five models beside our own run, in charts and sentences."""
+"""The dashboard page on language switches between turns: the cross-turn paper's five models beside our own run."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""One language, over every run."""
+"""The dashboard page that shows one language, over every run."""
 
 from collections.abc import Iterator, Sequence
 

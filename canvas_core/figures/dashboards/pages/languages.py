@@ -1,4 +1,4 @@
-"""One run, language by language."""
+"""The dashboard page that shows one run, language by language."""
 
 from collections.abc import Iterator
 

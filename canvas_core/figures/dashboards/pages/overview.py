@@ -1,4 +1,4 @@
-"""Which method works best, and whether our runs bear out the paper."""
+"""The dashboard's first page: which method works best, and whether our runs bear out the paper."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean

@@ -1,4 +1,4 @@
-"""One answer against another on the same rows, in all and for each value of any column: `--against` and `--by`."""
+"""The tables of `--against` and `--by`: one variant against another on the same rows, and by any column's values."""
 
 import math
 import reprlib

@@ -1,4 +1,4 @@
-"""How well each variant answered, and the loss from mixing. Both can be said of a model behind an endpoint too."""
+"""The tables on how well each variant answered, and on the loss from mixing. They work for an endpoint too."""
 
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import gain, mean_of, percent, percent_of

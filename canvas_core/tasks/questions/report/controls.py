@@ -1,4 +1,4 @@
-"""The gain in other settings: another source language, the recommended answer, little mixing, and the sweeps."""
+"""The tables on the gain in other settings: another source language, the recommended answer, little mixing, sweeps."""
 
 from collections.abc import Iterator
 

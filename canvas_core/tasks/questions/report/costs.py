@@ -1,4 +1,4 @@
-"""How long each method takes, from the rows that were also asked one at a time."""
+"""The tables on how long each method takes, from the rows that were also asked one at a time."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,4 @@
-"""How steering moved the questions between their anchors."""
+"""The tables on how steering moved the questions between their anchors."""
 
 from collections.abc import Iterator
 from statistics import median

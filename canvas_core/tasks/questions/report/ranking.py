@@ -90,7 +90,9 @@ def _won_back(lines: Lines) -> Estimate:
 
 
 def _turned(lines: Lines, *, right: bool) -> float | None:
-    """Of the base answers that are right, or wrong, the percent that the method makes the opposite."""
+    """Gives the percent of right base answers that the method breaks, or without `right`, of wrong ones
+    that it fixes.
+    """
     return percent(lines.where(lines.before["correct"] == right)["correct"] != right)
 
 

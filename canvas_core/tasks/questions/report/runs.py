@@ -24,7 +24,7 @@ class LabelledRun:
     """A run, or some of its rows. Each set of rows has base's lines, and `Lines.of` gives another variant's."""
 
     def __init__(self, name: str, stored: Run, part: tuple[Self, Lines] | None = None) -> None:
-        """`name` is what tables call it. `part` is the whole run, and those of its rows that this one has."""
+        """Wraps a run. `name` is what tables call it. For some of its rows, `part` is the whole run and those rows."""
         self.name, self.stored, self.manifest = name, stored, stored.manifest
         self.described = stored.manifest.methods
         self._part = part

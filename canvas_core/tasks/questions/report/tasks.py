@@ -1,4 +1,4 @@
-"""Multiple choice over dialogs, and answers from retrieved passages (4.3, H.16)."""
+"""The tables on multiple choice over dialogs, and on answers from retrieved passages (4.3, H.16)."""
 
 from collections.abc import Iterator, Sequence
 

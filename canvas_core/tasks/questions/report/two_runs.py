@@ -1,4 +1,4 @@
-"""Two runs against each other on their common rows: always B minus A."""
+"""The tables that compare two runs on their common rows. Each difference is B minus A."""
 
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
