@@ -180,8 +180,7 @@ class Lab:
         methods: Methods | None = None,
         **options: Any,
     ) -> Generator[Comparison, None, None]:
-        """Takes the arguments of `compare`, and yields a result with everything but the answers, then one for each
-        step.
+        """Takes the arguments of `compare`, and yields a result without the answers, then one for each step.
 
         Bad input raises here, not at the first item. Decoding advances only when the next item is asked for.
 
@@ -279,8 +278,7 @@ class Lab:
     @overload
     def activations(self, questions: list[str] | list[Request], **options: Any) -> list[Activations]: ...
     def activations(self, questions: Any, **options: Any) -> Any:
-        """Gives a question's hidden states by layer and token, with its tags, or a list of them for a list of
-        questions.
+        """Gives a question's hidden states by layer and token, with its tags. A list of questions gives a list.
 
         Nothing is generated. `options` are as for `compare`.
 
@@ -343,8 +341,8 @@ class Lab:
             return lens(self.network, self._prepare(_request(question, options)))
 
     def forms(self, question: Request | str, **options: Any) -> Forms:
-        """Answers the question, its counterparts and its `other_frame`, and places its mixed forms between the two
-        languages.
+        """Answers the question, its counterparts and its `other_frame`, and measures the anchor bias of its mixed
+        forms.
 
         Both counterparts are needed. `options` are as for `compare`.
 

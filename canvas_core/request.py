@@ -213,7 +213,5 @@ class Request(Checked):
 
     @property
     def around(self) -> tuple[str, str]:
-        """The text that the user's message has before and after the question, or before and after another wording of
-        it.
-        """
+        """The text that the user's message has before and after the question, or around another wording of it."""
         return f"Passage: {self.passage.strip()}\n\nQuestion: " if self.passage else "", ""

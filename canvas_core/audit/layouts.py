@@ -242,9 +242,7 @@ class _Search:
         return max(fitting, key=lambda each: sum(_time(value, each) is not None for value in values), default=None)
 
     def _find_direction(self, layout: Layout, rows: Sequence[tuple[Fields, Any]]) -> None:
-        """Works out whether the file has the newest turn first, knowing that a conversation runs from user to
-        assistant.
-        """
+        """Works out whether the file has the newest turn first, given that a user speaks before the assistant."""
         talks = _grouped(rows, lambda row: label(layout.cell(row[0], "conversation_id")))
         talks = [talk for talk in talks if len({role for _, role in talk}) > 1]
 

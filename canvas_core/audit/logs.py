@@ -164,9 +164,7 @@ class Log:
         return chain(opening, records)
 
     def _shape(self, fields: Fields) -> tuple[str, ...]:
-        """Gives the key under which records share a layout: their keys, or for single turns only the key of
-        their role.
-        """
+        """Gives what records of one layout share: their keys, or for single turns only the key of their role."""
         role = next((key for key in self._reader.role if key in fields), None)
         return (role, "") if role and not fields.keys().isdisjoint(self._reader.content) else tuple(fields)
 

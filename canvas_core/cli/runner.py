@@ -28,9 +28,7 @@ def run_to_end(
     methods: Mapping[str, "Method"],
     judge: Endpoint | None,
 ) -> bool:
-    """Runs a task to its end, and returns whether this process is the leader, which alone reads data and has the
-    folder.
-    """
+    """Runs a task to its end, and says if this process is the leader, which alone reads data and has the folder."""
 
     def checked_task() -> Task[Any]:
         task = make_task()

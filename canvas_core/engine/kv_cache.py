@@ -18,9 +18,7 @@ _KEPT_PREFIXES = 6
 
 
 class GrowableLayer(DynamicLayer):
-    """A cache layer whose keys and values are views of buffers with room for the next tokens, and for rows
-    that join.
-    """
+    """A cache layer whose keys and values are views of buffers with room for more tokens and more rows."""
 
     keys: Tensor
     values: Tensor

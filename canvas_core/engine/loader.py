@@ -300,9 +300,7 @@ def around_model(model: Any, tokenizer: Any, template: str | None, revision: str
 
 
 def _fingerprint(module: Any) -> str:
-    """Hashes the first values of each weight to tell checkpoints apart, since a loaded model does not know
-    its commit.
-    """
+    """Hashes the first values of each weight to tell checkpoints apart, since a loaded model has no commit."""
     held = (weight.detach().flatten() for weight in module.parameters() if not weight.is_meta)
     values = [weight[:_HASHED_OF_EACH_WEIGHT].tolist() for weight in held]
     return f"{hashlib.sha256(repr(values).encode()).hexdigest()[:16]}-in-memory"

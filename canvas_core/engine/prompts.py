@@ -49,9 +49,7 @@ def check_template(template: str | None) -> None:
 
 
 def plain_layout(template: str, turns: Turns, *, with_system: bool) -> str:
-    """Lays out turns by a plain template: its paragraph with {question} for each question, and what
-    precedes it once.
-    """
+    """Lays out turns by a plain template: its {question} paragraph for each question, and what precedes that once."""
     head, _, tail = (template if "{system}" in template else "{system}\n\n" + template).partition("{question}")
     opening, _, rest = head.partition("{system}")
     # The line of {system} is never repeated.

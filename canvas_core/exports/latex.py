@@ -130,9 +130,7 @@ def latex_files(tables: Mapping[str, Table]) -> dict[str, str]:
 
 
 def table_latex(key: str, table: Table) -> str:
-    """Gives a table as LaTeX. Too wide a one goes on below with its key columns, and too long a one in
-    another float.
-    """
+    """Gives a table as LaTeX. A wide one continues below with its key columns, and a long one in another float."""
     title, note = _PAPERS_NUMBER.sub("", table.title), table.note
     runs = {row[0] for row in table.rows}
     if table.columns[0].name == "run" and len(runs) == 1 and len(table.columns) > 1:

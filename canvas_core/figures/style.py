@@ -91,9 +91,7 @@ def page_variables() -> str:
 
 
 def _readable_labels() -> str:
-    """Gives CSS that blends coloured chart labels with the theme's ink, since the palette is too weak for
-    small text.
-    """
+    """Gives CSS that blends coloured chart labels with the theme's ink, since the palette is too pale for text."""
     return "".join(
         f'.chart text[style*="fill: rgb{tuple(bytes.fromhex(colour[1:]))}"] '
         f"{{fill: color-mix(in srgb, {colour} 60%, var(--ink)) !important}}"

@@ -198,9 +198,7 @@ def likeliest_tokens(network: Network, states: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _logits(network: Network, states: Tensor) -> Tensor:
-    """Gives the logits of these states through the model's own forward, since some scale or cap what
-    `lm_head` gives.
-    """
+    """Gives the logits of these states through the model's own forward, since some models scale or cap them."""
     blank = torch.zeros(len(states), 1, dtype=torch.long, device=network.device)
     hooks = [
         skipping(network.layers if network.shortcuts else [], states),

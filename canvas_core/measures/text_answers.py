@@ -38,9 +38,7 @@ class _Reply:
 
 
 def gives_text(reply: str, aliases: Sequence[str], questions: Sequence[str], phrases: Phrases) -> bool:
-    """Whether a reply gives one of `aliases` as its answer, in whole words of any case and accents: "3" is not in
-    "3.5".
-    """
+    """Whether a reply answers with one of `aliases`, in whole words of any case and accents: "3" is not in "3.5"."""
     language = phrases.languages[0]
     # A title may hold the very words that announce an answer.
     whole = any(final_part(alias, phrases).text != alias for alias in aliases)

@@ -88,8 +88,9 @@ class Case:
 class Choice:
     """What a method that chooses returns: an answer from `case.answers` or `case.ask`, its origin, and the reason.
 
-    def always_canvas(case):
-        return Choice(case.answers["canvas"], "canvas", "This method always keeps CANVAS's answer.")
+    Example:
+        def always_canvas(case):
+            return Choice(case.answers["canvas"], "canvas", "This method always keeps CANVAS's answer.")
     """
 
     answer: Generation
@@ -123,9 +124,10 @@ def fitted_by(fit: Callable[..., Weights], *, gradients: bool = False) -> Callab
 def in_one_pass(function: _Function) -> _Function:
     """Marks a method that reads a question's tags but not its states, so that its answer needs no clean pass.
 
-    @in_one_pass
-    def damp(question):
-        return Edit(question.tagged("target"), [8], apply=lambda layer, hidden: 0.9 * hidden)
+    Example:
+        @in_one_pass
+        def damp(question):
+            return Edit(question.tagged("target"), [8], apply=lambda layer, hidden: 0.9 * hidden)
     """
     function.reads_states = False  # type: ignore[attr-defined]
     return function

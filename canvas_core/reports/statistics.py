@@ -316,9 +316,7 @@ def _score_bounds(sizes: _Array, sums: _Array, squares: _Array) -> tuple[float, 
 
 
 def _changes(values: _Array, units: NDArray[np.intp]) -> list[_Sample]:
-    """Gives three samples, whose least lower bound is the change's: as seen, without its losses, and with
-    only gains.
-    """
+    """Gives three samples, whose least lower bound is the change's: as seen, without losses, and with only gains."""
     seen, without_losses = (_sample(*_sums(each / 200 + 0.5, units)) for each in (values, np.maximum(values, 0)))
     return [seen, without_losses, _Sample(1, 0, _fewest(np.bincount(units).astype(np.float64)))]
 

@@ -54,9 +54,7 @@ class Table(Frozen):
         return [{column.name: cell for column, cell in zip(self.columns, row, strict=True)} for row in self.rows]
 
     def where(self, **wanted: str | Collection[str]) -> Self:
-        """Gives the table with only the rows that have the given value, or one of the given values, in each named
-        column.
-        """
+        """Gives the table with only the rows that have the given value, or one of them, in each named column."""
         places = {column.name: at for at, column in enumerate(self.columns)}
         allowed = {places[name]: [each] if isinstance(each, str) else each for name, each in wanted.items()}
         rows = (row for row in self.rows if all(row[at] in values for at, values in allowed.items()))

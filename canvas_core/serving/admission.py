@@ -51,9 +51,7 @@ class Admission:
             yield place
 
     def number_in_line(self, place: Place, seconds: float) -> int | None:
-        """Waits up to `seconds`, and gives 0 if its turn has come, 1 if it is next, and so on, or None if it was
-        replaced.
-        """
+        """Waits up to `seconds`, and gives its place in line (0 if its turn has come), or None if it was replaced."""
         with self._moved:
             if self._moved.wait_for(lambda: place not in self._line or self._is_served(place), seconds):
                 return 0 if place in self._line else None

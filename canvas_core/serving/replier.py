@@ -199,9 +199,7 @@ def stop_at(text: str, stops: Sequence[str]) -> int | None:
 
 
 def settled(text: str, stops: Sequence[str]) -> str:
-    """Gives the part of an unfinished reply that is safe to send: without a partial stop text or character
-    at its end.
-    """
+    """Gives what is safe to send of an unfinished reply: all but a partial stop text or character at its end."""
     text = text.rstrip("\ufffd")
     for start in range(max(0, len(text) - max(map(len, stops), default=0)), len(text)):
         if any(stop.startswith(text[start:]) for stop in stops):

@@ -143,9 +143,7 @@ def judge_used(judge: Endpoint | None) -> JudgeUsed | None:
 
 
 def _agreed(manifests: list[BaseManifest]) -> BaseManifest:
-    """Checks that all processes were asked for the same run, and gives the leader's manifest with all their
-    machines.
-    """
+    """Checks that all processes have the same run, and gives the leader's manifest with all their machines."""
     first, *others = (run_folder.deciding(dict(each)) for each in manifests)
     if any(other != first for other in others):
         raise InputError("The processes differ in model, data, methods or settings. Give each the same command.")

@@ -55,9 +55,7 @@ def _is_shared(script: str, source: Language, target: Language | None) -> bool:
 def _against_source(
     passage: Passage, source: Language, target: Language | None, scripts: set[str]
 ) -> tuple[str | None, Floats]:
-    """Gives the second language among the words in the source's script, if any, and each word's chance of
-    being in it.
-    """
+    """Gives the second language among the words in the source's script, if any, and each word's chance of it."""
     given = target.code if target and _may_be_written_in(target, passage.script) else None
     detector = SwitchDetector(passage, source.code, given)
     costs = _costs(detector.table, source, target, scripts)
@@ -97,9 +95,7 @@ def _costs(table: Likelihoods, source: Language, target: Language | None, script
 
 
 def _beside_romanised_source(passage: Passage, source: Language, target: Language | None) -> Floats:
-    """Gives each Latin word's chance of being target when the source is Hindi, Urdu or Arabic, which may be
-    romanised.
-    """
+    """Gives each Latin word's chance of being target when the source may be romanised Hindi, Urdu or Arabic."""
     usable = target and target.code not in _ROMANISED_SOURCES and has_lexicon(target.code, "Latin")
     detector = SwitchDetector(passage, target.code if target and usable else "en", source.code)
     if detector.evidence([source.code])[0] < GIVEN_TARGET_COST:

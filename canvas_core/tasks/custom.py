@@ -28,17 +28,18 @@ _Said = Mapping[str, Any] | str  # a request's answers by variant, or why the mo
 class CustomTask(ABC):
     """A task of your own. Subclass it, and give an instance to `run_study`.
 
-    class Authors(CustomTask):
-        def samples(self):
-            return [{"question": "Who wrote 햄릿?", "author": "Shakespeare"}]
+    Example:
+        class Authors(CustomTask):
+            def samples(self):
+                return [{"question": "Who wrote 햄릿?", "author": "Shakespeare"}]
 
-        def request(self, sample):
-            return Request(question=sample["question"])
+            def request(self, sample):
+                return Request(question=sample["question"])
 
-        def score(self, sample, answer):
-            return {"named": sample["author"] in answer}
+            def score(self, sample, answer):
+                return {"named": sample["author"] in answer}
 
-    run_study(Authors(), lab, "runs/authors")
+        run_study(Authors(), lab, "runs/authors")
     """
 
     @abstractmethod

@@ -49,8 +49,9 @@ _TASKS: dict[str, type[Task[Any]]] = {
 class StudyRun:
     """A run folder of any task, finished or not. `open_run`, `run_study` and `run_crossturn` each give one.
 
-    run = open_run("runs/everyday")
-    answers, tables = run.rows(), run.tables()
+    Example:
+        run = open_run("runs/everyday")
+        answers, tables = run.rows(), run.tables()
     """
 
     run: BaseRun[Any, Any]
@@ -71,7 +72,8 @@ class StudyRun:
     def rows(self) -> pd.DataFrame:
         """Gives a DataFrame with a line for each row and variant, and a column for each field that the folder stores.
 
-        run.rows().groupby("variant")["f1"].mean()
+        Example:
+            run.rows().groupby("variant")["f1"].mean()
         """
         return self._frame.data.dropna(axis="columns", how="all").reset_index(drop=True).infer_objects()
 
@@ -90,7 +92,8 @@ class StudyRun:
     def table(self, key: str, *, against: str | None = None, by: str | None = None) -> pd.DataFrame:
         """Gives the report's table `key` as a DataFrame. `against` and `by` are as for `tables`.
 
-        run.table("ranking")
+        Example:
+            run.table("ranking")
         """
         if (table := self.tables(key, against=against, by=by).get(key)) is None:
             raise InputError(f"This run has no table {key!r}. It has: {', '.join(self.tables())}.")
@@ -115,8 +118,7 @@ class StudyRun:
         data: Place | None = None,
         on_progress: OnProgress | None = None,
     ) -> "StudyRun":
-        """Scores the stored answers again into a copy of the run, as `canvas bench score` does. This run stays as it
-        is.
+        """Scores the stored answers again into a copy of the run, as `canvas bench score` does.
 
         Args:
             out: The folder for the copy, which has this release's scores.
@@ -152,8 +154,9 @@ class StudyRun:
 def open_run(folder: Place) -> StudyRun:
     """Opens the run folder of any task, or its ZIP file. It needs no model.
 
-    run = open_run("runs/everyday")
-    print(run.finished, list(run.tables()))
+    Example:
+        run = open_run("runs/everyday")
+        print(run.finished, list(run.tables()))
     """
     # For a kind of run that is not known here, any task's reader raises an error that says what to do.
     task = _TASKS.get(kind_of(Path(folder).expanduser()), CrossturnTask)

@@ -10,9 +10,7 @@ from gradio.state_holder import SessionState, StateHolder
 
 
 def poll_calmly(page: Blocks) -> None:
-    """Makes Gradio check its queue less often than 1,000 times a second, which on a CPU holds up the
-    model's threads.
-    """
+    """Makes Gradio check its queue less often than 1,000 times a second, which slows a model on a CPU."""
     page._queue.sleep_when_free = 0.02
     page._queue.progress_update_sleep_when_free = 0.25
 

@@ -153,9 +153,7 @@ def cautioned(runs: Sequence[QuestionRun]) -> Iterator[str]:
 
 
 def comparable(runs: Sequence[QuestionRun]) -> list[QuestionRun]:
-    """Keeps the runs with matched anchor bias if there are any, since it is never drawn with the in-context
-    estimate.
-    """
+    """Keeps the runs with matched anchor bias if there are any, since it is never drawn with the other estimate."""
     return [run for run in runs if run.anchors == "matched"] or list(runs)
 
 

@@ -44,8 +44,7 @@ class View:
         self.notices: list[str] = []
 
     def choose(self, name: str, label: str, options: Mapping[str, str], default: str | None = None) -> str:
-        """Adds a filter and gives its value. `options` are labels by value, and the first is the default if none is
-        given.
+        """Adds a filter and gives its value. `options` are labels by value, and by default the first is chosen.
 
         The names `page` and `q` are reserved.
         """

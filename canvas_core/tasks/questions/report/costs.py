@@ -18,9 +18,7 @@ def _timed(run: LabelledRun, method: str) -> Lines:
 
 
 def lender(run: LabelledRun, method: str, others: Sequence[LabelledRun]) -> LabelledRun | None:
-    """Finds the run to borrow a method's times from, if this one has none: the one on its model with most
-    timed rows.
-    """
+    """Finds the run that lends a method's times if this one has none: that of its model with most timed rows."""
     if _timed(run.whole, method):
         return None
     alike = [each for each in others if _identity(each, method) == _identity(run, method)]

@@ -90,9 +90,7 @@ def _won_back(lines: Lines) -> Estimate:
 
 
 def _turned(lines: Lines, *, right: bool) -> float | None:
-    """Gives the percent of right base answers that the method breaks, or without `right`, of wrong ones
-    that it fixes.
-    """
+    """Gives the percent of right base answers that the method breaks, or without `right`, of wrong ones it fixes."""
     return percent(lines.where(lines.before["correct"] == right)["correct"] != right)
 
 

@@ -39,9 +39,7 @@ class LabelledRun:
         return self.whole.records if self._part else [self._with_languages(each) for each in self.stored.records]
 
     def _with_languages(self, record: Record) -> Record:
-        """Adds each answer's language to a record that does not store it, by reading the answer's text if that was
-        kept.
-        """
+        """Adds each answer's language to a record that lacks it, by reading the answer's text if that was kept."""
         if record.skipped or record.answers[BASE].other_language is not None or not self.manifest.data.stores_answers:
             return record
         source = self.manifest.settings.source
