@@ -341,8 +341,7 @@ class Lab:
             return lens(self.network, self._prepare(_request(question, options)))
 
     def forms(self, question: Request | str, **options: Any) -> Forms:
-        """Answers the question, its counterparts and its `other_frame`, and measures the anchor bias of its mixed
-        forms.
+        """Answers the question, its counterparts and its `other_frame`, and measures its anchor bias.
 
         Both counterparts are needed. `options` are as for `compare`.
 

@@ -57,9 +57,7 @@ def build(models: ModelHost) -> None:
             yield ""
 
     def work(event: gr.EventData) -> None:
-        """Runs a study as an event, not a thread, so that it ends with its page and ZeroGPU knows whose
-        quota to use.
-        """
+        """Runs a study as an event, not a thread, so it ends with its page and ZeroGPU knows whose quota to use."""
         if upload := store.upload_of(getattr(event, "key", None), getattr(event, "study", None)):
             for _ in upload.steps(models):
                 pass
