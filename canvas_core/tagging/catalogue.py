@@ -1,15 +1,11 @@
-"""The languages that the tagger knows: their codes, names, scripts and letters, and what data there is for each."""
+"""The languages that the tagger knows: their codes, names and scripts, and what data there is for each."""
 
 import csv
 import reprlib
-import tomllib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
 import regex
-from numpy.typing import NDArray
 
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
@@ -30,9 +26,6 @@ _ALIASES = {
     "norwegian": "nb",
     "slovene": "sl",
 }
-
-# Modifier letters, such as the ʻ of Uzbek and the Arabic tatweel, are closer to punctuation.
-_LETTER = regex.compile(r"[\p{Ll}\p{Lo}]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,27 +90,3 @@ def _standard_code(spelling: str) -> str:
 
     locale = _LOCALE.fullmatch(spelling)
     return (langcodes.Language.get(locale[1]).prefer_macrolanguage().language or "") if locale else ""
-
-
-def lacks_letters(words: Sequence[str], script: str, codes: Sequence[str]) -> NDArray[np.bool_]:
-    """Says, by [language, word], whether a folded word has a letter that the language lacks. "und" lacks none."""
-    lacking = np.zeros((len(codes), len(words)), dtype=bool)
-    if script not in _alphabets():
-        return lacking
-    alphabets = _alphabets()[script]
-    shared = alphabets["shared"]
-    rare = frozenset(filter(_LETTER.match, set("".join(words)) - shared))
-    columns: dict[frozenset[str], list[int]] = {}
-    for column, word in enumerate(words if rare else ()):
-        if not rare.isdisjoint(word):
-            columns.setdefault(rare.intersection(word), []).append(column)
-    for letters, alike in columns.items():
-        lacks = [code != UNDETERMINED and not letters <= alphabets.get(code, shared) for code in codes]
-        lacking[:, alike] = np.array(lacks)[:, None]
-    return lacking
-
-
-@cache
-def _alphabets() -> dict[str, dict[str, frozenset[str]]]:
-    tables = tomllib.loads((ASSETS / "tagging" / "alphabets.toml").read_text(encoding="utf-8"))
-    return {script: {code: frozenset(letters) for code, letters in table.items()} for script, table in tables.items()}

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from canvas_core.tagging.catalogue import UNDETERMINED, Language, lacks_letters
+from canvas_core.tagging.catalogue import UNDETERMINED, Language
 from canvas_core.tagging.language_identification import identify_language, prior_cost, settled
 from canvas_core.tagging.lexicon import has_lexicon
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
 from canvas_core.tagging.segments import Segment, fold
-from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.spelling import Floats, lacks_letters
 from canvas_core.tagging.switch_detection import SwitchDetector
 from canvas_core.tagging.switch_model import Passage, writing
 from canvas_core.tagging.tags import Verdict

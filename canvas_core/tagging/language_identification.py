@@ -9,11 +9,11 @@ from lingua import IsoCode639_1, LanguageDetector, LanguageDetectorBuilder
 from numpy.typing import NDArray
 
 from canvas_core.tagging import han
-from canvas_core.tagging.catalogue import UNDETERMINED, Language, catalogue, lacks_letters, language
+from canvas_core.tagging.catalogue import UNDETERMINED, Language, catalogue, language
 from canvas_core.tagging.lexicon import has_lexicon, short_list
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
 from canvas_core.tagging.segments import Segment, fold
-from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.spelling import Floats, lacks_letters
 from canvas_core.tagging.switch_model import writing
 
 # Nats against a language before any word is read. One word often fits several languages equally well.

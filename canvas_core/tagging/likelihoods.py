@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canvas_core.tagging import arabizi, han, spelling
-from canvas_core.tagging.catalogue import UNDETERMINED, catalogue, lacks_letters
+from canvas_core.tagging.catalogue import UNDETERMINED, catalogue
 from canvas_core.tagging.lexicon import Frequencies, Lexicon, has_lexicon, keys_of, lexicon, plainer_forms
-from canvas_core.tagging.spelling import Floats
+from canvas_core.tagging.spelling import Floats, lacks_letters
 
 # Shares of running words in a language with a full list.
 UNLISTED = 0.015  # not in the list, but spelled like the language

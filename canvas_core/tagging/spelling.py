@@ -1,9 +1,15 @@
-"""Character n-gram models: how likely a spelling is in a language, for words that its list does not have."""
+"""How a language spells: which letters it has, and how likely a word is that its list does not have."""
 
+import tomllib
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
+
+from canvas_core.data_files import ASSETS
+from canvas_core.tagging.catalogue import UNDETERMINED
 
 Floats = NDArray[np.float64]
 
@@ -13,6 +19,8 @@ UNSEEN_CHARACTER = 1e-4
 # Counts live in a hashed table, so that a model is built in milliseconds and read by plain indexing.
 _TABLE_BITS = 19
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# Modifier letters, such as the ʻ of Uzbek and the Arabic tatweel, are closer to punctuation.
+_LETTER = regex.compile(r"[\p{Ll}\p{Lo}]")
 
 
 class Ngrams:
@@ -60,3 +68,27 @@ def log_probabilities(models: Sequence[SpellingModel], words: Sequence[str]) -> 
         probability = (seen + SMOOTHING * probability) / (contexts + SMOOTHING)
         contexts = counts[:, ngrams.positions - 1]
     return np.add.reduceat(np.log(probability), ngrams.word_starts, axis=1, dtype=np.float64)
+
+
+def lacks_letters(words: Sequence[str], script: str, codes: Sequence[str]) -> NDArray[np.bool_]:
+    """Says, by [language, word], whether a folded word has a letter that the language lacks. "und" lacks none."""
+    lacking = np.zeros((len(codes), len(words)), dtype=bool)
+    if script not in _alphabets():
+        return lacking
+    alphabets = _alphabets()[script]
+    shared = alphabets["shared"]
+    rare = frozenset(filter(_LETTER.match, set("".join(words)) - shared))
+    columns: dict[frozenset[str], list[int]] = {}
+    for column, word in enumerate(words if rare else ()):
+        if not rare.isdisjoint(word):
+            columns.setdefault(rare.intersection(word), []).append(column)
+    for letters, alike in columns.items():
+        lacks = [code != UNDETERMINED and not letters <= alphabets.get(code, shared) for code in codes]
+        lacking[:, alike] = np.array(lacks)[:, None]
+    return lacking
+
+
+@cache
+def _alphabets() -> dict[str, dict[str, frozenset[str]]]:
+    tables = tomllib.loads((ASSETS / "tagging" / "alphabets.toml").read_text(encoding="utf-8"))
+    return {script: {code: frozenset(letters) for code, letters in table.items()} for script, table in tables.items()}

@@ -104,7 +104,7 @@ def test_the_answer_type_column_decides_and_an_unknown_one_is_named(tmp_path):
     ]
     path = saved(tmp_path, *rows)
     assert load_questions(path).faults == {"typo": ("unknown-type",)}
-    run = study(path, tmp_path / "run", lambda _: completion("After 21, she made 25."))
+    run = study(path, tmp_path / "run", lambda _: completion("She made 21, and later 25."))
     for each in (run, run.score(tmp_path / "again")):
         assert each.rows().set_index("id").correct.to_dict() == {name: name == "text" for name in kinds}
 

@@ -52,7 +52,7 @@ def test_the_type_follows_from_the_gold_answer(gold, answer_type):
 
 
 def test_a_declared_type_wins():
-    reply = "After 21, she made 25."
+    reply = "She made 21, and later 25."
     assert not Gold(("25",)).accepts(reply) and Gold(("25",), declared="text").accepts(reply)
     assert Gold(("About 8 Legs",), declared="number").accepts("eight")
     assert Gold(("C",), declared="choice").letter("A is wrong. So C") == "C"

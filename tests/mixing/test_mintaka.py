@@ -12,7 +12,6 @@ from canvas_core.cli import app
 from canvas_core.data import mintaka
 from canvas_core.data.loader import load_questions, load_unmixed
 from canvas_core.data.sets import select
-from canvas_core.measures.scores import is_correct
 from canvas_core.mixing.alignment import Aligner
 from canvas_core.study.settings import Study
 from canvas_core.tasks.preparation import prepared
@@ -96,7 +95,7 @@ def things(*labels):
 def test_each_answer_type_gets_the_answers_that_are_right(tmp_path, given, gold, right, wrong):
     (row,) = load_unmixed(written(tmp_path, entry(**given)), "en")
     assert row.answers[0] == gold
-    assert [reply for reply in right + wrong if is_correct(reply, row.answers)] == right
+    assert [reply for reply in right + wrong if row.gold("en").accepts(reply)] == right
 
 
 def test_only_translations_that_keep_english_words_count_as_mixed_by_their_writers(small):

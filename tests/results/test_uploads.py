@@ -83,6 +83,7 @@ def test_a_study_goes_on_with_the_recommender_that_it_began_with(tiny_lab, tmp_p
         patch.setattr("ui.upload.study.Study", partial(Study, recommender="restate"))
         begun(table(tmp_path, 3), ModelHost(tiny_lab))
     upload = after_a_restart()
+    upload.resume()
     list(upload.steps(ModelHost(tiny_lab)))
     assert (upload.status, upload.done, upload.run.manifest.settings.recommender) == ("finished", 3, "restate")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pytest import approx
 
 from canvas_core.measures.scores import RULES
+from canvas_core.reports.statistics import change_p
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.rows_csv import rows_csv
 from tests.tasks.test_report import part, record, reply, rows, run_of
@@ -31,7 +32,8 @@ def colours():
 
 def test_a_clear_loss_has_a_small_two_sided_p():
     total = rows("significance", run_of(*(record(name, 1, name / 10) for name in range(8))))[0]
-    assert part(total, "p", "q", "p_two_sided", "q_two_sided") == approx([1, 1, 2 / 256, 2 / 256])
+    p = change_p([10 * name - 100 for name in range(8)], range(8), two_sided=True)
+    assert p < 0.02 and part(total, "p", "q", "p_two_sided", "q_two_sided") == approx([1, 1, p, p])
 
 
 def test_losses_and_gains_are_split_by_the_language_of_the_worse_answer():

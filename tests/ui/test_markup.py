@@ -3,7 +3,7 @@ import pytest
 from canvas_core import tag
 from canvas_core.engine.presets import PRESETS
 from canvas_core.figures.markup import answers, tokens
-from canvas_core.measures.scores import is_correct
+from canvas_core.measures.scores import Gold
 from canvas_core.progress import Progress
 from canvas_core.tagging import Tagging, Word
 from ui.examples import examples, stored_results
@@ -75,6 +75,6 @@ def test_the_examples_are_stored_for_the_default_model_and_have_the_effects_that
     assert {example.effect for example in claims} == {"fix", "break"}
     for example in claims:
         result = stored_results()[example.question]
-        right = [is_correct(answer.text, [example.gold]) for answer in (result.base, result.canvas)]
+        right = [Gold.of(result.request, example.gold).accepts(answer.text) for answer in (result.base, result.canvas)]
         assert right == ([False, True] if example.effect == "fix" else [True, False])
         assert result.model.name == example.seen_on

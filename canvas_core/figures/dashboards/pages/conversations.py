@@ -147,7 +147,7 @@ def _beside_the_paper(run: CrossturnRun | None) -> Iterator[Block]:
     yield Beside(theirs[1], _ours(run, paper.conditions, "by-language", "Every condition", _percent(figure), about))
     rows = [row | {"length": lengths[row["length"]]} for row in run.rows(paper.by_length)]
     figure = charts.intervals(by_column(rows, "direction"), "length", "fidelity", _FIDELITY)
-    about = "Short is up to 5 turns, medium 7 to 9, and long 11 or more."
+    about = "Short is up to 5 turns, medium 6 to 9, and long 10 or more."
     yield Beside(theirs[2], _ours(run, paper.by_length, "by-length", "By length", _percent(figure), about))
 
 
