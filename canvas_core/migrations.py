@@ -73,6 +73,19 @@ def method_hash(name: str, version: int) -> str:
     return released or hashlib.sha256(f"{name} {version}".encode()).hexdigest()
 
 
+def hashed_request(request: Any) -> dict[str, Any]:
+    """Gives the fields of a `Request` that a custom task's hash covers.
+
+    Stored hashes leave out the first default recommender, so any other that is in use is named.
+    """
+    fields = request.model_dump(exclude_defaults=True)
+    if request.recommender == _FIRST_RECOMMENDER:
+        del fields["recommender"]
+    elif request.recommend:
+        fields["recommender"] = request.recommender
+    return fields
+
+
 def _with_versions(saved: dict[str, Any]) -> dict[str, Any]:
     """Marks the methods of release 0.1.0 as version 1. One with an unknown hash is still told apart by that hash."""
     if not isinstance(methods := saved.get("methods"), dict):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
+from canvas_core import migrations
 from canvas_core.errors import InputError, MethodError
 from canvas_core.request import Checked, Request, explain
 from canvas_core.result import Finish
@@ -106,7 +107,7 @@ class CustomTaskRunner(Task[_Sample]):
             raise InputError(f"{name}.request must return a Request.")
         try:
             # The hash covers the requests, so that a changed prompt or setting is not resumed as the same run.
-            asked = [[each.fields, _hashed(each.request)] for each in samples]
+            asked = [[each.fields, migrations.hashed_request(each.request)] for each in samples]
             digest = hashlib.sha256(json.dumps(asked, sort_keys=True, ensure_ascii=False).encode()).hexdigest()
         except (TypeError, ValueError) as error:
             raise InputError(f"A sample of {name} cannot be stored as JSON: {error}.") from None
@@ -138,16 +139,6 @@ class CustomTaskRunner(Task[_Sample]):
             except ValidationError as error:
                 raise InputError(f"{self.data.name}.score must return numbers by name. {explain(error)}") from None
         return CustomRecord(id=sample.id, sample=sample.fields, answers=answers, seconds=seconds)
-
-
-def _hashed(request: Request) -> dict[str, Any]:
-    """What a run's hash covers of a request. Stored hashes name any recommender in use but `restate`."""
-    fields = request.model_dump(exclude_defaults=True)
-    if request.recommender == "restate":
-        del fields["recommender"]
-    elif request.recommend:
-        fields["recommender"] = request.recommender
-    return fields
 
 
 def _local_answers(backend: "LocalBackend", requests: list[Request]) -> list[_Said]:

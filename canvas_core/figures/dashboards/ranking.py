@@ -61,7 +61,7 @@ def blocks(
         return
     where = _in_words(part, language)
     origin = _source([part], where)
-    said = [*part.remembered((headline, builder), lambda: headline(part, rows, where)), *_seen_in_trials(run, runs)]
+    said = [*part.remembered((headline, builder), lambda: headline(part, rows, where)), *_seen_in_trials(run)]
     sentences = "".join(f"<p>{sentence}</p>" for sentence in said)
     yield Beside(
         '<section class="framed findings measured" id="headline">'
@@ -81,10 +81,9 @@ def _with_times_of(lenders: tuple[QuestionRun, ...]) -> Builder:
     return partial(chart_tables.total_ranking, others=lenders)
 
 
-def _seen_in_trials(run: QuestionRun, runs: Sequence[QuestionRun]) -> Iterator[str]:
-    shipped = {each.manifest.data.name for each in runs if not each.whose}
-    if run.manifest.data.name == "everyday" and run.manifest.methods and "mintaka" in shipped:
-        yield "<em>Early trials of the methods saw a quarter of these questions, so Mintaka is the cleaner test.</em>"
+def _seen_in_trials(run: QuestionRun) -> Iterator[str]:
+    if run.manifest.data.name == "everyday" and run.manifest.methods and not run.whose:
+        yield "<em>A quarter of these questions were seen while the methods were designed.</em>"
 
 
 def _in(run: QuestionRun, language: str) -> QuestionRun:
