@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -46,7 +46,7 @@ class ModelHost:
         self.settled = threading.Event()  # no load is under way
         self._options: dict[str, Any] = {"dtype": "auto", "device": "auto", "quantize": "auto"}
         self._run: Runner = run_here
-        self._switching = threading.Lock()
+        self._switching, self._idle_work = threading.Lock(), threading.Lock()
         if lab is not None:
             self.settled.set()
 
@@ -64,6 +64,11 @@ class ModelHost:
         if self.lab is not None:
             return "ready"
         return "no-model" if self.failure == NO_MODEL else "failed"
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the model may work while a visitor types. On ZeroGPU that would spend their quota."""
+        return self._run is run_here and self.failure != NO_MODEL
 
     def start(self, model: str | None, **options: Any) -> None:
         """Starts loading the model in the background. `options` are those of `Lab.load`."""
@@ -115,6 +120,27 @@ class ModelHost:
     def call_in_turn(self, work: Callable[..., _Item], *args: Any) -> _Item:
         (result,) = self.stream_in_turn(once, work, *args)
         return result
+
+    def call_if_idle(self, work: Callable[..., Iterator[_Item]], *args: Any) -> _Item | None:
+        """Gives the last item of `work(lab, *args)`, or None if anybody else wants the model.
+
+        It takes no place in line, and is given up at the first item after somebody has taken one.
+        """
+        if not (self.is_live and self._idle_work.acquire(blocking=False)):
+            return None
+        try:
+            last = None
+            if (lab := self.lab) and self._is_idle():
+                with closing(run_here(lab, work, args)) as items:
+                    for last in items:  # noqa: B007
+                        if not self._is_idle():
+                            return None
+            return last
+        finally:
+            self._idle_work.release()
+
+    def _is_idle(self) -> bool:
+        return self.state == "ready" and not any(self.admission.counts().values())
 
     def _settle(self, load: Callable[[], "Lab"]) -> None:
         self.failure = _UNEXPLAINED
@@ -179,7 +205,8 @@ class ModelHost:
         from canvas_core.engine.hardware import release_memory
 
         self.settled.clear()
-        self.lab = None
+        with self._idle_work:
+            self.lab = None
         release_memory()
         self._settle(partial(self._warm_lab, model))
 
