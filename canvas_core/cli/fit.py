@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from canvas_core.cli import options
+from canvas_core.cli.columns import ColumnFlags, parse_columns
 from canvas_core.cli.terminal import listed, load_lab, printable
 from canvas_core.progress import OnProgress
 from canvas_core.request import Request
@@ -29,6 +30,7 @@ def fit_command(
         ),
     ],
     out: Annotated[Path, typer.Option(help="The new .safetensors file. Give it to --method afterwards.")],
+    column: ColumnFlags = None,
     split: Annotated[str | None, typer.Option(help="Only this split. Default: dev, if the data has one.")] = None,
     languages: options.Languages = "",
     limit: options.Limit = None,
@@ -40,15 +42,19 @@ def fit_command(
 ) -> None:
     """Fit a method on questions that have both counterparts, and store its weights.
 
-    If it is stopped, the same command goes on from OUT.work. --limit counts for each --data.
+    If it is stopped, the same command goes on from OUT.work. --limit counts for each --data, and --column for each
+    file.
     """
+    from canvas_core.data.loader import NAMES
     from canvas_core.methods.fitting import check_fittable
     from canvas_core.methods.registry import check_new_file, load_method, save_method
 
     # All is checked first, so that a typing slip does not wait for a model to load.
     loaded = load_method(method)
     study = Study(source=source, languages=listed(languages), split=split, limit=limit, seed=seed)
-    sets = dict(_requests(each, study) for each in data)
+    # Beside a file, a built-in set keeps its own columns.
+    files = [each for each in data if each not in NAMES] or data
+    sets = dict(_requests(each, study, parse_columns(column if each in files else None)) for each in data)
     name, requests = " and ".join(sets), [request for each in sets.values() for request in each]
     check_fittable(loaded, requests)
     check_new_file(out := out.expanduser(), overwrite=overwrite)
@@ -76,13 +82,13 @@ def _showing_progress() -> Iterator[OnProgress]:
         yield lambda step: bar.update(task, description=step.message, completed=step.fraction or 0)
 
 
-def _requests(data: str, study: Study) -> tuple[str, list[Request]]:
+def _requests(data: str, study: Study, columns: dict[str, str]) -> tuple[str, list[Request]]:
     from canvas_core.data.faults import usable_part
     from canvas_core.data.loader import load_questions
     from canvas_core.data.mintaka import with_frames
     from canvas_core.data.sets import select
 
-    questions = load_questions(data, study.source)
+    questions = load_questions(data, study.source, columns)
     if not study.split and any(row.split == "dev" for row in questions.rows):
         log.info("Fitting on the dev split, so that the other rows stay unseen.")
         study = study.but(split="dev")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from canvas_core.cli import options
+from canvas_core.cli.columns import ColumnFlags, parse_columns
 from canvas_core.cli.endpoint_options import EndpointFlags, RequestFlags, warn_of_cut_offs
 from canvas_core.cli.runner import check_one_model, load_translator
 from canvas_core.cli.tables import show_report
@@ -30,6 +31,7 @@ def mix_command(
             "translations and alignments."
         ),
     ],
+    column: ColumnFlags = None,
     languages: Annotated[
         str,
         typer.Option(
@@ -91,7 +93,8 @@ def mix_command(
     check_one_model(context, served)
     check_suffix(out)
     output = OutputFile(out, Writer("mix", [file], overwrite=overwrite), _subjects_in)
-    pairs = pairs_in(load_unmixed(file, settings.source, split), settings.source, codes, limit, seed)
+    rows = load_unmixed(file, settings.source, split, parse_columns(column))
+    pairs = pairs_in(rows, settings.source, codes, limit, seed)
     if not codes and not any(row.target_question for row in pairs):
         raise InputError(
             f"{file} has no translations. Add the columns target_question and language, or have a model translate "

@@ -32,7 +32,6 @@ FAULTS = {
     "unknown-type": Fault("an unknown answer_type, so the gold answer decides it", KEPT),
     "ambiguous-date": Fault("gold date that may be two days, compared as written", KEPT),
     "not-mixed": Fault("the question equals a counterpart", KEPT),
-    "romanised": Fault("nothing in the target's own script", KEPT),
 }
 
 _MOST_LISTED = 10
@@ -80,7 +79,7 @@ def _faults(row: Row, source: str, given: set[str], mistranslated: bool) -> Iter
         yield "wrong-language"
     elif row.target_question and scripts:
         # Names and symbols come in Latin and Greek letters, or are copied from the source question.
-        foreign = _letters(("Latin", "Greek", "Common", *scripts, *language(source).scripts), inside=False)
+        foreign = _letters_outside(("Latin", "Greek", "Common", *scripts, *language(source).scripts))
         if set(foreign.findall(row.target_question)) - set(row.source_question or ""):
             yield "stray-script"
     missing = {name for name in given if not getattr(row, name)}
@@ -94,14 +93,12 @@ def _faults(row: Row, source: str, given: set[str], mistranslated: bool) -> Iter
         yield "ambiguous-date"
     if _bare(row.question) in (_bare(row.source_question), _bare(row.target_question)):
         yield "not-mixed"
-    elif scripts and row.condition not in WORD_ORDER_PROBES and not _letters(scripts, inside=True).search(row.question):
-        yield "romanised"
 
 
 @cache
-def _letters(scripts: tuple[str, ...], *, inside: bool) -> regex.Pattern[str]:
+def _letters_outside(scripts: tuple[str, ...]) -> regex.Pattern[str]:
     listed = "".join(rf"\p{{Script={script}}}" for script in scripts)
-    return regex.compile(rf"[\p{{L}}{'&&' if inside else '--'}[{listed}]]", regex.V1)
+    return regex.compile(rf"[\p{{L}}--[{listed}]]", regex.V1)
 
 
 def _bare(text: str | None) -> str:

@@ -11,11 +11,13 @@ from canvas_core.data.answer_columns import names_type_or_options, option_column
 from canvas_core.data.dialogs import DIALOGS, holds_dialogs, read_dialog_file
 from canvas_core.data.everyday import everyday_rows, word_order_rows
 from canvas_core.data.faults import find_faults
+from canvas_core.data.labels import with_declared_labels
 from canvas_core.data.mixed import check_source, holds_only_pairs, read_parallel
 from canvas_core.data.question_file import read_question_file
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import QuestionSet, digest
 from canvas_core.errors import InputError
+from canvas_core.files import ColumnNames
 
 NAMES = ("codemixqa", "everyday", "mintaka", "word-order", "dialogs")
 # Manifests hold the hash of these fields, so a later field is hashed only in the rows that have it.
@@ -23,11 +25,14 @@ _HASHED = ("id", "question", "source_question", "target_question", "answers", "l
 _HASHED_IF_GIVEN = ("passage", "passage_id", "dialog", "options")
 
 
-def load_questions(data: str | os.PathLike[str], source: str = "en") -> QuestionSet:
+def load_questions(data: str | os.PathLike[str], source: str = "en", columns: ColumnNames | None = None) -> QuestionSet:
     """Loads the set that `data` names: one of NAMES, or the path of a file. `source` is an ISO 639 code.
 
-    Mintaka's two frames are made for each study, by `mintaka.with_frames`.
+    `columns` has the file's headings where they are not ours, as in {"question": "cs_query"}. Mintaka's two frames are
+    made for each study, by `mintaka.with_frames`.
     """
+    if columns:
+        return _from_file(_table(data), source, columns)
     if data == "everyday":
         return _built_in("everyday", everyday_rows(source), source)
     if data == "word-order":
@@ -47,12 +52,14 @@ def load_questions(data: str | os.PathLike[str], source: str = "en") -> Question
     return _read(path, source)
 
 
-def load_unmixed(data: str | os.PathLike[str], source: str, split: str | None = None) -> list[Row]:
+def load_unmixed(
+    data: str | os.PathLike[str], source: str, split: str | None = None, columns: ColumnNames | None = None
+) -> list[Row]:
     """Source questions with whatever translations they have. `data` is the path of a file, or "mintaka"."""
-    if file := _mintaka_file(data):
+    if not columns and (file := _mintaka_file(data)):
         rows = mintaka.read_pairs(file, source)
-    elif (path := Path(data).expanduser()).is_file():
-        rows = read_parallel(path)
+    elif (path := _table(data) if columns else Path(data).expanduser()).is_file():
+        rows = read_parallel(path, columns)
         check_source(path.name, rows, source)
     else:
         raise InputError(f"There is no file {path}. Give a file of questions, or {mintaka.NAME}.")
@@ -62,8 +69,17 @@ def load_unmixed(data: str | os.PathLike[str], source: str, split: str | None = 
     return chosen
 
 
-def is_unmixed(path: Path) -> bool:
-    return bool(mintaka.file_in(path)) or holds_only_pairs(path)
+def is_unmixed(path: Path, columns: ColumnNames | None = None) -> bool:
+    return bool(not columns and mintaka.file_in(path)) or holds_only_pairs(path, columns)
+
+
+def _table(data: str | os.PathLike[str]) -> Path:
+    """Gives the path of a file whose columns a user has named."""
+    if data in NAMES:
+        raise InputError(f"{data} is a built-in set, whose columns are known. Leave out --column, or give a file.")
+    if not (path := Path(data).expanduser()).is_file():
+        raise InputError(f"There is no file {path}. Give a question file.")
+    return path
 
 
 def _mintaka_file(data: str | os.PathLike[str]) -> Path | None:
@@ -83,14 +99,15 @@ def _dialogs(name: str, path: Path, source: str) -> QuestionSet:
     return QuestionSet(name, rows, {}, _rows_digest(rows, set()), unused_columns=unused, path=path)
 
 
-def _from_file(path: Path, source: str) -> QuestionSet:
+def _from_file(path: Path, source: str, columns: ColumnNames | None = None) -> QuestionSet:
     try:
-        file = read_question_file(path)
+        file = read_question_file(path, columns)
     except InputError:
-        if holds_only_pairs(path):
+        if holds_only_pairs(path, columns):
+            flags = [flag for pair in (columns or {}).items() for flag in ("--column", "=".join(pair))]
             raise InputError(
                 f'{path.name} has source questions, but no mixed ones under "question". '
-                f"Make them first: canvas mix {shlex.quote(path.name)} --out mixed.jsonl"
+                f"Make them first: canvas mix {shlex.join([path.name, *flags])} --out mixed.jsonl"
             ) from None
         raise
     check_source(path.name, file.rows, source)
@@ -102,7 +119,7 @@ def _from_file(path: Path, source: str) -> QuestionSet:
     others = (name for name, used in file.headings.items() if name and not used and not names_type_or_options(name))
     return QuestionSet(
         name="codemixqa" if published else path.name,
-        rows=file.rows,
+        rows=with_declared_labels(file.rows),
         faults=find_faults(file.rows, source, file.mistranslated),
         sha256=_rows_digest(file.rows, file.mistranslated),
         # An extract or a conversion of CodeMixQA is still its publisher's text.

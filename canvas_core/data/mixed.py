@@ -9,6 +9,7 @@ from canvas_core.data.question_file import read_question_file
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import digest, group_of
 from canvas_core.errors import InputError
+from canvas_core.files import ColumnNames
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.mixing.code_switching import REASONS
 from canvas_core.mixing.journal import key_of
@@ -24,9 +25,9 @@ FORMAT_VERSION = 1
 VERSION, SOURCE_LANGUAGE, TRANSLATOR = "mix_version", "source_language", "translator"
 
 
-def read_parallel(path: Path) -> list[Row]:
+def read_parallel(path: Path, columns: ColumnNames | None = None) -> list[Row]:
     """Reads a file of unmixed questions. If it has no source questions, those under "question" are taken as them."""
-    file = read_question_file(path, unmixed=True)
+    file = read_question_file(path, columns, unmixed=True)
     named = any(row.source_question for row in file.rows)
     return [
         replace(
@@ -39,10 +40,10 @@ def read_parallel(path: Path) -> list[Row]:
     ]
 
 
-def holds_only_pairs(path: Path) -> bool:
+def holds_only_pairs(path: Path, columns: ColumnNames | None = None) -> bool:
     """Whether a file has source questions and no mixed ones. A faulty file is left for its reader to report."""
     try:
-        return not any(row.question for row in read_question_file(path, unmixed=True).rows)
+        return not any(row.question for row in read_question_file(path, columns, unmixed=True).rows)
     except InputError:
         return False
 

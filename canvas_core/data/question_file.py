@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,7 +16,9 @@ import regex
 from canvas_core.data.answer_columns import answers_in, declared_type, options_in
 from canvas_core.data.rows import Row
 from canvas_core.errors import InputError, check_whole_characters
-from canvas_core.files import JSON_SUFFIXES, Columns, Line, Unreadable, nfc, read_lines
+from canvas_core.files import JSON_SUFFIXES, ColumnNames, Columns, Line, Unreadable, nfc, read_lines
+from canvas_core.files.lines import own_columns
+from canvas_core.files.renaming import by_own_name
 from canvas_core.tagging import language_code
 
 # Each field's own name, then its other names, among them those of the CANVAS authors' files.
@@ -41,6 +43,8 @@ QUESTIONS = Columns("question", COLUMNS)
 UNMIXED = Columns(
     "question", COLUMNS | {"question": COLUMNS["question"] + COLUMNS["source_question"], "source_question": ()}
 )
+# A user may name these two as well. They stay among a row's other columns.
+_NAMEABLE = COLUMNS | {"answer_type": ("answer_type",), "options": ("options", "choices")}
 PASSAGES = Columns("text", {"id": ("id", "passage_id"), "text": ("text", "passage", "context")})
 
 _CONDITIONS = {"grammarforce-source": "gf-src", "grammarforce-target": "gf-tgt"}
@@ -62,17 +66,17 @@ class QuestionFile:
     headings: dict[str, str | None] = field(default_factory=dict)  # each with its field, if it has one
 
 
-def read_question_file(path: Path, *, unmixed: bool = False) -> QuestionFile:
+def read_question_file(path: Path, columns: ColumnNames | None = None, *, unmixed: bool = False) -> QuestionFile:
     """Reads a file's rows. In an `unmixed` file, source questions are enough, and translations may share an id."""
     found = QuestionFile()
     ids: set[str] = set()
     try:
-        for line in read_lines(path, UNMIXED if unmixed else QUESTIONS):
+        for line in question_lines(path, columns, unmixed=unmixed):
             if path.suffix.lower() not in JSON_SUFFIXES:
                 line = _as_in_a_spreadsheet(line)
             cells = by_field(line, found.headings, QUESTIONS)
-            columns = other_columns((name, value) for name, value in line.cells if not found.headings[name])
-            row = _row(cells, line.place, len(found.rows) + 1, columns)
+            others = other_columns((name, value) for name, value in line.cells if not found.headings[name])
+            row = _row(cells, line.place, len(found.rows) + 1, others)
             if row.id in ids and not unmixed:
                 raise InputError(f"{line.place} repeats the id {reprlib.repr(row.id)}. Give each row its own.")
             ids.add(row.id)
@@ -80,12 +84,23 @@ def read_question_file(path: Path, *, unmixed: bool = False) -> QuestionFile:
             if _language(cells, "target_question_language", line.place) not in (None, row.language):
                 found.mistranslated.add(row.id)
         if not any(row.question or (unmixed and row.source_question) for row in found.rows):
-            others = [reprlib.repr(name) for name, used in found.headings.items() if name and not used]
-            advice = f" Rename one of {', '.join(others[:8])}." if others else ""
+            has_others = any(name and not used for name, used in found.headings.items())
+            advice = f" {own_columns(found.headings, 'question')}" if has_others else ""
             raise InputError(f'it has no questions. They belong in a column or key named "question".{advice}')
     except InputError as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
     return found
+
+
+def question_lines(path: Path, columns: ColumnNames | None, *, unmixed: bool) -> Generator[Line, None, None]:
+    if not columns:
+        return read_lines(path, UNMIXED if unmixed else QUESTIONS)
+    given = by_own_name(columns, Columns("question", _NAMEABLE))
+    if not unmixed or given.get("question") or given.get("source_question") == "":
+        return read_lines(path, Columns("question", _NAMEABLE), columns)
+    if "source_question" in given or "question" in given:
+        return read_lines(path, Columns("source_question", _NAMEABLE), columns)
+    return read_lines(path, Columns("question", {**_NAMEABLE, **UNMIXED.names}), columns)
 
 
 def _as_in_a_spreadsheet(line: Line) -> Line:

@@ -4,7 +4,7 @@ import reprlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from canvas_core.measures.choices import LETTERS
+from canvas_core.measures.choices import LETTERS, right_letter
 from canvas_core.measures.scores import Gold
 from canvas_core.request import Request
 from canvas_core.study.settings import LongPassageRequest, Study
@@ -49,6 +49,9 @@ class Row:
     dialog: Dialog | None = None
     options: tuple[str, ...] = field(default=(), kw_only=True)  # shown after the question, and not steered
     answer_type: str | None = field(default=None, kw_only=True)  # None to go by the gold answer and the question
+    labels: tuple[str, ...] = field(default=(), kw_only=True)  # all that its set has, if its answer is a label
+    # Wrong answers for scoring by likelihood. They are never shown, and so are not part of the data's hash.
+    distractors: tuple[str, ...] = field(default=(), kw_only=True)
     # The file's other columns, as heading and text. They are not part of the data's hash.
     columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, kw_only=True)
     # Where its file has it, such as "row 12". For messages only: an id must stay when blank rows come and go.
@@ -66,6 +69,19 @@ class Row:
     @property
     def choices(self) -> tuple[str, ...]:
         return self.dialog.options if self.dialog else self.options
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        """The answers that scoring by likelihood chooses between. They are empty for an open question."""
+        unshown = tuple(sorted((*self.answers[:1], *self.distractors))) if self.distractors else ()
+        return self.labels or self.choices or unshown
+
+    @property
+    def right_candidates(self) -> tuple[str, ...]:
+        if self.labels or not self.choices:
+            return tuple(each for each in self.candidates if each in self.answers)
+        right = {self.dialog.right} if self.dialog else {right_letter(gold, self.options) for gold in self.answers}
+        return tuple(option for letter, option in zip(LETTERS, self.choices, strict=False) if letter in right)
 
     @property
     def lettered_options(self) -> str:

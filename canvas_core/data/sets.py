@@ -8,10 +8,14 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 
+from canvas_core.data.faults import usable_part
+from canvas_core.data.labels import labelled
 from canvas_core.data.rows import Row
 from canvas_core.errors import InputError
 from canvas_core.study.format import DataUsed, RetrievalUsed
 from canvas_core.study.settings import Study
+
+_DEV_SPLITS = ("dev", "train", "validation")
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class QuestionSet:
     unused_columns: tuple[str, ...] = ()
     stores_answers: bool = True  # whether a run may hold the model's answers, which may quote them
     tasks: tuple[str, ...] = ()
+    relabelled: bool = False  # whether `with_labels` made its labels
     retrieval: RetrievalUsed | None = None
     drafter: str | None = None
     completed: Mapping[str, Row] = field(default_factory=dict)  # by id: rows with their drafts and passages
@@ -33,7 +38,7 @@ class QuestionSet:
     def used(self) -> DataUsed:
         """What a manifest stores of the set. Other tasks, passages or drafts change its hash, so runs are not mixed."""
         search = self.retrieval and self.retrieval.model_dump(exclude={"corpus"})
-        changes = [self.tasks, search, self.drafter, not self.stores_answers]
+        changes = [self.tasks, search, self.drafter, not self.stores_answers, *[self.labels] * self.relabelled]
         return DataUsed(
             name=self.name,
             sha256=digest([self.sha256, *changes]) if any(changes) else self.sha256,
@@ -45,6 +50,21 @@ class QuestionSet:
             drafter=self.drafter,
             rows_sha256=self.sha256 if any(changes) else None,
         )
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return next((row.labels for row in self.rows if row.labels), ())
+
+    @property
+    def dev_rows(self) -> list[Row]:
+        """The rows that may serve as examples, in a fixed shuffled order that is even over the languages."""
+        rows = [row for row in self.rows if row.split in _DEV_SPLITS and row.answers]
+        usable = filter(None, (usable_part(row, self.faults.get(row.id, ())) for row in rows))
+        return balanced_sample(usable, len(rows), seed=0)
+
+    def with_labels(self, names: Sequence[str] = ()) -> "QuestionSet":
+        """Makes each row's answer a label. The labels are `names`, or else the gold answers."""
+        return replace(self, rows=labelled(self.rows, names), relabelled=True)
 
     def for_tasks(self, tasks: Sequence[str]) -> "QuestionSet":
         present = sorted({str(row.condition) for row in self.rows if row.dialog})

@@ -31,9 +31,12 @@ def json_values(opening: str, file: IO[str], most_chars: int) -> Iterator[Line |
     return _Window(opening, file, most_chars).values()
 
 
-def rows_in(line: Line | BadLine, columns: Columns) -> Iterator[Line | BadLine]:
-    """Yields the rows of an array, of {"data": [...]} or of pandas' object of columns. Any other value is one row."""
-    rows = None if isinstance(line, BadLine) else _table_in(line.cells, columns)
+def rows_in(line: Line | BadLine, columns: Columns, *, alone: bool = False) -> Iterator[Line | BadLine]:
+    """Yields the rows of an array, of {"data": [...]} or of pandas' object of columns. Any other value is one row.
+
+    In a value that is `alone` in its file, the one list of objects is the table even if it lacks the required column.
+    """
+    rows = None if isinstance(line, BadLine) else _table_in(line.cells, columns, alone)
     if rows is None:
         yield line
     for number, row in enumerate(rows or (), start=1):
@@ -41,7 +44,7 @@ def rows_in(line: Line | BadLine, columns: Columns) -> Iterator[Line | BadLine]:
         yield Line(place, row) if isinstance(row, tuple | list) else BadLine(place, "is not an object.")
 
 
-def _table_in(value: Any, columns: Columns) -> list[Any] | None:
+def _table_in(value: Any, columns: Columns, alone: bool) -> list[Any] | None:
     if isinstance(value, list):
         return value
     if _has_required(value, columns):
@@ -52,7 +55,8 @@ def _table_in(value: Any, columns: Columns) -> list[Any] | None:
             for index, cell in cells:
                 rows.setdefault(index, []).append((heading, cell))
         return [tuple(cells) for cells in rows.values()] or None
-    tables = [rows for _, rows in value if isinstance(rows, list) and rows and _has_required(rows[0], columns)]
+    lists = [rows for _, rows in value if isinstance(rows, list) and rows and isinstance(rows[0], tuple)]
+    tables = [rows for rows in lists if _has_required(rows[0], columns)] or lists * alone
     return tables[0] if len(tables) == 1 else None
 
 

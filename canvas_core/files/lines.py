@@ -15,6 +15,7 @@ from canvas_core.files.text import FENCE
 # How far down the headings may stand, below titles and blank rows.
 HEADING_ROWS = 30
 _LONGEST_HEADING = 100  # in characters, for the headings that are looked for in every row
+_MOST_LISTED = 30
 _HEADING = regex.compile(r"(?:[\w.:()#/-]{1,40}+ ?){0,3}(?<!\.)")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]")
 
@@ -54,16 +55,19 @@ def key_of(heading: str) -> str:
 
 
 class Columns:
-    """The headings that each field of a file may have. A table's row of headings has the `required` field."""
+    """The headings that each field of a file may have. A table's row of headings has the `required` field.
 
-    def __init__(self, required: str, names: Mapping[str, Sequence[str]] | None = None) -> None:
-        self.required = required
-        self._fields = {
-            key_of(name): field for field, each in (names or {required: [required]}).items() for name in each
-        }
+    `given` has the headings that a user gave, by field, for messages.
+    """
+
+    def __init__(
+        self, required: str, names: Mapping[str, Sequence[str]] | None = None, given: Mapping[str, str] | None = None
+    ) -> None:
+        self.required, self.names, self.given = required, names or {required: [required]}, given or {}
+        self._fields = {key_of(name) or name: field for field, each in self.names.items() for name in each}
 
     def field_of(self, heading: object) -> str | None:
-        return self._fields.get(key_of(heading)) if isinstance(heading, str) else None
+        return self._fields.get(key_of(heading) or heading) if isinstance(heading, str) else None
 
     def singular(self, headings: Sequence[Any]) -> list[Any]:
         """Renames "Questions" to "question", unless another heading gives that field."""
@@ -103,10 +107,18 @@ def no_headings(rows: Sequence[Sequence[Any]], columns: Columns) -> NoHeadings:
     advice = "Add a row of headings."
     widest = max(([str(each) for each in row if each] for row in rows), key=len, default=[])
     if found := _other_headings(rows, columns):
-        advice = f"Rename one of {', '.join(map(reprlib.repr, found[:30]))}."
+        advice = own_columns(found, columns.required)
     elif len(widest) > 1 and look_like_headings(widest):
-        advice = f"Add a row of headings, or rename one of {', '.join(map(reprlib.repr, widest[:30]))}."
-    return NoHeadings(f'none of its first {HEADING_ROWS} rows has the heading "{columns.required}". {advice}')
+        advice = f"{own_columns(widest, columns.required)} If those are data, add a row of headings."
+    heading = columns.given.get(columns.required, columns.required)
+    return NoHeadings(f'none of its first {HEADING_ROWS} rows has the heading "{heading}". {advice}')
+
+
+def own_columns(headings: Iterable[str], wanted: str) -> str:
+    """Lists a file's headings, and says how to give one of them as the field `wanted`."""
+    shown = [reprlib.repr(heading) for heading in headings if heading]
+    listed = ", ".join(shown[:_MOST_LISTED]) + ", …" * (len(shown) > _MOST_LISTED)
+    return f"Its columns are {listed}. Give the right one as {wanted}=HEADING (in a command, after --column)."
 
 
 def look_like_headings(values: Iterable[str]) -> bool:

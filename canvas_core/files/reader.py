@@ -18,6 +18,7 @@ from canvas_core.files.delimited import delimited_lines
 from canvas_core.files.json_values import json_values, rows_in
 from canvas_core.files.limits import check_wanted
 from canvas_core.files.lines import BadLine, Columns, Line, Unreadable
+from canvas_core.files.renaming import ColumnNames, Renaming
 from canvas_core.files.text import decoded, opened, tidy
 from canvas_core.files.workbook import workbook_lines
 
@@ -28,11 +29,17 @@ _JSON_LINE = regex.compile(r'^\s*+[\[{]\s*+["\[{]', regex.MULTILINE)
 _DEEPEST = 8  # no format of ours has text further down
 
 
-def read_lines(path: Path, columns: Columns, *, suffix: str = "") -> Generator[Line, None, None]:
+def read_lines(
+    path: Path, columns: Columns, given: ColumnNames | None = None, *, suffix: str = ""
+) -> Generator[Line, None, None]:
     """Reads a file that must be within the limits and have no bad line. All its text is put in NFC.
 
-    `suffix` gives the format, where the file's name does not.
+    `given` has the headings that a user gave for its fields. `suffix` gives the format, where its name does not.
     """
+    if given:
+        renaming = Renaming(columns, given)
+        yield from renaming.applied(read_lines(path, renaming.columns, suffix=suffix))
+        return
     suffix = suffix or path.suffix.lower()
     if suffix in JSON_SUFFIXES:
         lines = _json_rows(decoded(path), columns)
@@ -77,7 +84,7 @@ def _json_rows(text: str, columns: Columns) -> Iterator[Line | BadLine]:
     for value in chain(first, values):
         # Among several objects, one with a list inside is a row all the same.
         whole = isinstance(value, BadLine) or (len(first) > 1 and isinstance(value.cells, tuple))
-        for row in [value] if whole else rows_in(value, columns):
+        for row in [value] if whole else rows_in(value, columns, alone=len(first) == 1):
             check_wanted()
             if (count := count + 1) > limits.MAX_ROWS:
                 raise limits.too_many("rows", limits.MAX_ROWS)

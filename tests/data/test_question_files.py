@@ -230,8 +230,8 @@ def two_sheets():
     [
         ("q.csv", "", 'heading "question"'),
         ("q.csv", "prompt,answer\nHola?,x\n", 'heading "question"'),
-        ("q.csv", "Questions\nprompt,answer\nHola?,x\n", "Rename one of 'prompt', 'answer'"),
-        ("q.jsonl", '{"prompt": "Hola?"}', "Rename one of 'prompt'"),
+        ("q.csv", "Questions\nprompt,answer\nHola?,x\n", "Its columns are 'prompt', 'answer'"),
+        ("q.jsonl", '{"prompt": "Hola?"}', "Its columns are 'prompt'"),
         ("q.json", '[\n{"question": "A?"},\n{"question": B}]', "line 3 is not JSON"),
         ("q.csv", "question,answer\n", "no questions"),
         ("q.csv", "question\n¿Qué?\n".encode("cp1252"), "CSV UTF-8"),

@@ -61,7 +61,7 @@ def test_each_fault_is_found_by_its_rule():
         return Row(name, question, "Capital of Peru?", target, answers, "hi")
 
     rows = [
-        row("sound"),
+        row("sound", "Peru ki rajdhani?"),
         row("no-question", ""),
         row("no-words", "04-1981"),
         row("wrong-language"),
@@ -69,12 +69,11 @@ def test_each_fault_is_found_by_its_rule():
         row("no-answer", answers=()),
         row("no-counterpart", target=None),
         row("not-mixed", "capital of Peru"),
-        row("romanised", "Peru ki rajdhani?"),
     ]
     faults = find_faults(rows, "en", mistranslated={"wrong-language"})
     assert faults == {each.id: (each.id,) for each in rows[1:]}
     usable = [usable_part(each, faults.get(each.id, ())) for each in rows]
-    assert [each and bool(each.target_question) for each in usable] == [1, None, None, 0, 0, 1, 0, 1, 1]
+    assert [each and bool(each.target_question) for each in usable] == [1, None, None, 0, 0, 1, 0, 1]
 
 
 def test_the_known_faults_of_codemixqa_are_found_in_a_file_given_by_path():
@@ -85,7 +84,7 @@ def test_the_known_faults_of_codemixqa_are_found_in_a_file_given_by_path():
     found = Counter((fault, row.language) for row in questions.rows for fault in questions.faults.get(row.id, ()))
     totals = Counter(fault for faults in questions.faults.values() for fault in faults)
     assert found["wrong-language", "bbc"] == totals["wrong-language"] == 320
-    assert (found["romanised", "hi"], found["romanised", "ur"], totals["not-mixed"]) == (116, 13, 32)
+    assert totals["not-mixed"] == 32
     chinese = [row for row in questions.rows if row.language != "zh" and "游戏副本" in row.target_question]
     assert chinese and all("stray-script" in questions.faults[row.id] for row in chinese)
     assert set(Counter((row.language, row.condition) for row in questions.rows).values()) == {80}
