@@ -1,188 +1,236 @@
 """How often `canvas serve --reply-in user` answers in the wrong language, against the plain model and a system prompt.
 
-    python -m benchmarks.reply_in run LCB CROSSTURN replies.jsonl --part test --count 120 [--seconds 200]
-    python -m benchmarks.reply_in report replies.jsonl
+    python -m benchmarks.reply_in run DATA replies.jsonl --part test --count 120
+    python -m benchmarks.reply_in report DATA replies.jsonl --part test --count 120
 
-LCB is a clone of for-ai/language-confusion, and CROSSTURN is as for `canvas crossturn run --data`. The same `run`
-resumes. The replies are judged against the language that the data names, never the one that the server detected.
+DATA holds lcb/ (a clone of for-ai/language-confusion), ola/messages.jsonl, cmu_qa/ and hinglish_top/. A reply is stored
+under the prompt and the settings that made it, so `run` resumes, and writes again only what a new cue changes.
+Replies are judged against the language that the data names, never the one that the server read.
 """
 
 import argparse
 import csv
+import hashlib
 import json
 import random
 import time
 import zlib
-from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from canvas_core import Lab, load_method
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
 from canvas_core.measures.fidelity import given_language, judge_reply
 from canvas_core.reports.statistics import change_interval, share_interval
-from canvas_core.serving.completion_request import CompletionRequest
-from canvas_core.serving.replier import Replier
-from canvas_core.serving.reply_in import Cue
 from canvas_core.tasks.crossturn.conversations import load_conversations
+from canvas_core.tasks.crossturn.measures import gives_answer
 
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
-TASKS = ("monolingual", "crosslingual", "cross-turn")
-PLAIN, SYSTEM, REPLY_IN = "plain", "system", "reply-in"
+PLAIN, SYSTEM = "plain", "system"
 # So that a CPU can read them. In bytes, which say about as much in every script.
-LONGEST_MESSAGE_BYTES, EARLIER_TURN_BYTES = 200, 160
-_PROMPTS_AT_ONCE = 6
+LONGEST_MESSAGE_BYTES = 500
+_REPLIES_AT_ONCE = 32
 _COPIED_CHARACTERS = 20
+_ROMANISED = {"Hindi": "hi-Latn", "Telugu": "te-Latn", "Tamil": "ta-Latn"}
 
 
 class Item(NamedTuple):
-    id: str
+    kind: str  # within its set
     group: str  # items that are one prompt in several languages or wordings
-    task: str
     language: str
     turns: tuple[Turn, ...]
+    facts: tuple[str, ...] = ()  # a right reply holds one
 
 
-class NoteOnly(Replier):
-    def cue(self, turns: Sequence[Turn]) -> Cue:
-        return Cue(super().cue(turns).note)
+class Asked(NamedTuple):
+    turns: tuple[Turn, ...]
+    opening: str = ""
+    ban: tuple[str, str] | None = None
 
 
-class NoBan(Replier):
-    def cue(self, turns: Sequence[Turn]) -> Cue:
-        return super().cue(turns)._replace(banned=None)
+def _ola(data: Path, part: str) -> Iterator[Item]:
+    for row in map(json.loads, (data / "ola" / "messages.jsonl").read_bytes().splitlines()):
+        if _is_in(part, row["message"]):
+            yield Item(row["kind"], row["message"], row["wanted"], (Turn("user", row["message"]),))
 
 
-def arms_of(lab: Lab) -> dict[str, Replier]:
-    """REPLY_IN is `--reply-in user --method canvas`. The last four take it apart."""
-    canvas, plain = load_method("canvas"), Replier(lab, today=False)
-    return {
-        PLAIN: plain,
-        SYSTEM: plain,
-        REPLY_IN: Replier(lab, canvas, reply_in="user", today=False),
-        "no-method": Replier(lab, reply_in="user", today=False),
-        "note-only": NoteOnly(lab, reply_in="user", today=False),
-        "no-ban": NoBan(lab, reply_in="user", today=False),
-        "canvas-only": Replier(lab, canvas, today=False),
-    }
-
-
-def _prompts(lcb: Path, task: str) -> Iterator[Item]:
-    for path in sorted((lcb / "test_sets" / task).glob("*/*.csv")):
+def _lcb(data: Path, part: str) -> Iterator[Item]:
+    for path in sorted((data / "lcb" / "test_sets").glob("*/*/*.csv")):
+        task, source = path.parts[-3:-1]
         with path.open(encoding="utf-8", newline="") as file:
             for index, row in enumerate(csv.DictReader(file)):
                 # A cross-lingual prompt comes in three wordings.
-                group = f"{task}/{path.parent.name}/{index // 3 if task == 'crosslingual' else index}"
-                name = f"{task}/{path.parent.name}/{path.stem}/{index}"
-                yield Item(name, group, task, row["language"], (Turn("user", row["prompt"]),))
+                if _is_in(part, group := f"{task}/{source}/{index // 3 if task == 'crosslingual' else index}"):
+                    yield Item(task, group, row["language"], (Turn("user", row["prompt"]),))
 
 
-def _conversations(data: str) -> Iterator[Item]:
-    """The last exchange, cut short, and a query in another language."""
-    for name, conversation in sorted(load_conversations(data).items.items()):
+def _romanised(data: Path, part: str) -> Iterator[Item]:
+    for path in sorted((data / "cmu_qa").glob("*.json")):
+        for row in json.loads(path.read_bytes())["questions"]:
+            # Its facts repeat, in many wordings.
+            if row["context"] == "general" and _is_in(part, fact := row["answer"].strip().lower()):
+                language = _ROMANISED[row["language"]]
+                kind = "Hindi questions" if language == "hi-Latn" else "Telugu, Tamil questions"
+                yield Item(kind, fact, language, (Turn("user", row["query"]),), (row["answer"],))
+    with (data / "hinglish_top" / f"{'validation' if part == 'dev' else 'test'}.tsv").open(encoding="utf-8") as file:
+        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
+            yield Item("Hindi requests", row["en_query"], "hi-Latn", (Turn("user", row["cs_query"]),))
+
+
+def _recall(_: Path, part: str) -> Iterator[Item]:
+    for name, conversation in sorted(load_conversations("recall-dev" if part == "dev" else "recall").items.items()):
         for condition in sorted(conversation.conditions):
-            turns = conversation.turns(condition) if condition.family in ("en_to_x", "x_to_en") else None
-            if turns and [turn.role for turn in turns[-3:]] == ["user", "assistant", "user"]:
-                earlier = [Turn(turn.role, _cut(turn.content)) for turn in turns[-3:-1]]
-                query = Turn("user", turns[-1].content)
-                yield Item(f"{name}/{condition.name}", name, "cross-turn", condition.query, (*earlier, query))
+            if condition.family in ("en_to_x", "x_to_en") and (turns := conversation.turns(condition)):
+                kind = "to English" if condition.query == "en" else "from English"
+                yield Item(kind, name, condition.query, turns, tuple(sorted(conversation.accepted)))
 
 
-def _cut(text: str) -> str:
-    kept = text.encode()[:EARLIER_TURN_BYTES].decode(errors="ignore")
-    return text if kept == text else f"{kept}…"
+SETS = {"ola": _ola, "lcb": _lcb, "romanised": _romanised, "recall": _recall}
 
 
-def sample(lcb: Path, crossturn: str, part: str) -> Iterator[Item]:
-    """The tasks take turns, and within each the languages, so that any first stretch is a fair sample."""
-    by_task = []
-    for items in (_prompts(lcb, TASKS[0]), _prompts(lcb, TASKS[1]), _conversations(crossturn)):
-        usable = [
-            item
-            for item in items
-            if len(item.turns[-1].content.encode()) <= LONGEST_MESSAGE_BYTES
-            and (zlib.crc32(item.group.encode()) % 4 == 0) == (part == "dev")
-        ]
+def _is_in(part: str, group: str) -> bool:
+    return (zlib.crc32(group.encode()) % 2 == 0) == (part == "dev")
+
+
+def sample(data: Path, part: str) -> list[tuple[str, Item]]:
+    """The sets take turns, and within each its kinds, so that any first stretch is a balanced sample."""
+    by_set = []
+    for name, items in SETS.items():
+        usable = [item for item in items(data, part) if len(item.turns[-1].content.encode()) <= LONGEST_MESSAGE_BYTES]
         random.Random(0).shuffle(usable)
-        kinds: dict[str, list[Item]] = {}
-        for item in usable:
-            kinds.setdefault(item.id.rpartition("/")[2] if item.turns[1:] else item.language, []).append(item)
-        by_task.append(_in_turn(list(kinds.values())))
-    return iter(_in_turn(by_task))
+        kinds = sorted({item.kind for item in usable})
+        by_set.append(_in_turn([(name, item) for item in usable if item.kind == kind] for kind in kinds))
+    return _in_turn(by_set)
 
 
-def _in_turn(lists: list[list[Item]]) -> list[Item]:
+def _in_turn(lists: Iterable[list[tuple[str, Item]]]) -> list[tuple[str, Item]]:
     return [item for each in zip_longest(*lists) for item in each if item]
 
 
-def _answer(arms: dict[str, Replier], items: Sequence[Item], tokens: int) -> list[dict[str, str]]:
-    """Through the server's own code, all in one shared decode."""
-    streams = {}
-    for name, replier in arms.items():
-        system = [Turn("system", SYSTEM_PROMPT)] if name == SYSTEM else []
-        for index, item in enumerate(items):
-            request = CompletionRequest(messages=[*system, *item.turns], max_tokens=tokens, temperature=0)
-            streams[index, name] = replier.stream(replier.prepare(request))
-    replies: list[dict[str, str]] = [{} for _ in items]
-    while streams:
-        for (index, name), stream in list(streams.items()):
-            if (reply := next(stream)).finish:
-                replies[index][name] = reply.text
-                streams.pop((index, name)).close()
-    return replies
+class Replies:
+    """The stored replies of one model with one set of settings."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._path, self._settings = args.out, [args.model, args.quantize, args.tokens]
+        lines = self._path.read_bytes().splitlines() if self._path.exists() else []
+        self._texts = {row["key"]: row["reply"] for row in map(json.loads, lines)}
+
+    def get(self, asked: Asked) -> str | None:
+        return self._texts.get(self._key(asked))
+
+    def add(self, asked: Asked, reply: str) -> None:
+        self._texts[key := self._key(asked)] = reply
+        with self._path.open("a", encoding="utf-8") as file:
+            print(json.dumps({"key": key, "reply": reply}, ensure_ascii=False), file=file)
+
+    def _key(self, asked: Asked) -> str:
+        prompt = [[turn.role, turn.content] for turn in asked.turns]
+        return hashlib.sha256(json.dumps([self._settings, prompt, *asked[1:]]).encode()).hexdigest()
 
 
-def _rows(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+def _noted(turns: Sequence[Turn], note: str) -> tuple[Turn, ...]:
+    return (*turns[:-1], Turn("user", turns[-1].content + note))
+
+
+@cache
+def _cued(turns: tuple[Turn, ...], opening: bool = False, ban: bool = False) -> Asked:
+    from canvas_core.serving.reply_in import _openings, users_language
+
+    if not (wanted := users_language(turns)):
+        return Asked(turns)
+    line = _openings().get(f"{wanted.language}-{wanted.script}")
+    line = line or (_openings().get(wanted.language) if wanted.writing.is_usual else None)
+    noted = _noted(turns, f"\n\n(Reply in {wanted.name}.)")
+    return Asked(noted, f"{line}\n" if opening and line else "", wanted.writing if ban else None)
+
+
+ARMS: dict[str, Callable[[tuple[Turn, ...], Replies], Asked]] = {
+    PLAIN: lambda turns, _: Asked(turns),
+    SYSTEM: lambda turns, _: Asked((Turn("system", SYSTEM_PROMPT), *turns)),
+    "note": lambda turns, _: _cued(turns),
+    "opening": lambda turns, _: _cued(turns, opening=True),
+    "ban": lambda turns, _: _cued(turns, ban=True),
+    "both": lambda turns, _: _cued(turns, opening=True, ban=True),
+}
 
 
 def run(args: argparse.Namespace) -> None:
-    started, rows = time.monotonic(), _rows(args.out)
-    settings = {name: getattr(args, name) for name in ("model", "quantize", "part", "tokens", "arms")}
-    if rows and rows[0]["settings"] != settings:
-        raise SystemExit(f"{args.out} was begun with {rows[0]['settings']}. Give those, or another file.")
-    done = {row["id"] for row in rows}
-    items = [item for item in islice(sample(args.lcb, args.crossturn, args.part), args.count) if item.id not in done]
-    if not items:
-        return
+    """Writes the missing replies in order, through the server's own code, many in one shared decode."""
+    from canvas_core import Lab
+    from canvas_core.serving.completion_request import CompletionRequest
+    from canvas_core.serving.replier import Replier
+    from canvas_core.serving.reply_in import Cue, no_english_first
+
+    @dataclass(frozen=True, eq=False)
+    class Cued(Replier):
+        given: Cue | None = None
+
+        def cue(self, turns: Sequence[Turn]) -> Cue:
+            return self.given or Cue()
+
+    items, replies = sample(args.data, args.part)[: args.count], Replies(args)
     lab = Lab.load(args.model, quantize=args.quantize)
     lab.network.finish_packing()
-    arms = {name: replier for name, replier in arms_of(lab).items() if name in args.arms}
-    for first in range(0, len(items), _PROMPTS_AT_ONCE):
-        print(f"{len(done) + first} prompts after {time.monotonic() - started:.0f} s", flush=True)
-        if first and time.monotonic() - started > args.seconds:
+    streams, written = {}, 0
+    while True:
+        wanted = (ARMS[arm](item.turns, replies) for _, item in items for arm in args.arms)
+        for asked in wanted:
+            if len(streams) == _REPLIES_AT_ONCE or time.process_time() > args.seconds:
+                break
+            if asked not in streams and replies.get(asked) is None:
+                banned = no_english_first(lab.network.chat, *asked.ban) if asked.ban else None
+                replier = Cued(lab, today=False, given=Cue("", asked.opening, banned))
+                request = CompletionRequest(messages=list(asked.turns), max_tokens=args.tokens, temperature=0)
+                streams[asked] = replier.stream(replier.prepare(request))
+        if not streams:
             return
-        batch = items[first : first + _PROMPTS_AT_ONCE]
-        for item, replies in zip(batch, _answer(arms, batch, args.tokens), strict=True):
-            row = item._asdict() | {"replies": replies, "settings": settings}
-            with args.out.open("a", encoding="utf-8") as file:
-                print(json.dumps(row, ensure_ascii=False), file=file)
+        for asked, stream in list(streams.items()):
+            if (reply := next(stream)).finish:
+                streams.pop(asked).close()
+                replies.add(asked, reply.text)
+                written += reply.tokens
+                print(f"{written:,} tokens after {time.process_time():.0f} CPU seconds", flush=True)
 
 
 def report(args: argparse.Namespace) -> None:
-    if not (rows := _rows(args.out)):
-        raise SystemExit(f"{args.out} has no replies.")
-    print(rows[0]["settings"])
-    for task in (*TASKS, "all"):
-        chosen = [row for row in rows if task in (row["task"], "all")]
-        groups = [row["group"] for row in chosen]
-        print(f"\n{task}: {len(chosen)} prompts. Wrong replies in percent, with 95% intervals")
-        verdicts = {
-            arm: [judge_reply(row["replies"][arm], given_language(row["language"])).right for row in chosen]
-            for arm in rows[0]["settings"]["arms"]
-            if chosen
-        }
-        wrong = {arm: [right is False for right in each] for arm, each in verdicts.items()}
-        for arm, each in wrong.items():
-            share = "{:5.1f} ({:.1f} to {:.1f})".format(*share_interval(each, groups))
-            copies = sum(_copies(row["replies"][arm], row["turns"][-1][1]) for row in chosen)
-            line = f"  {arm:13} {sum(each):3} {share:22} {verdicts[arm].count(None)} unclear, {copies} copy the message"
-            if SYSTEM in wrong and arm not in (PLAIN, SYSTEM):
-                changes = [100 * (ours - theirs) for ours, theirs in zip(each, wrong[SYSTEM], strict=True)]
-                line += "; against system {:+.1f} ({:+.1f} to {:+.1f})".format(*change_interval(changes, groups))
-                line += f", {changes.count(-100)} fixed and {changes.count(100)} broken"
-            print(line)
+    replies, rows = Replies(args), []
+    for name, item in sample(args.data, args.part)[: args.count]:
+        texts = {arm: text for arm in args.arms if (text := replies.get(ARMS[arm](item.turns, replies))) is not None}
+        if len(texts) < len(args.arms):
+            break  # Short replies are done first, so what follows a gap is no fair sample.
+        rows.append((name, item, texts))
+    if not rows:
+        raise SystemExit(f"{args.out} has no replies for these settings.")
+    for name in SETS:
+        _print_part(name, [row[1:] for row in rows if row[0] == name])
+        for kind in sorted({item.kind for own, item, _ in rows if own == name}) if args.kinds else ():
+            _print_part(f"{name}, {kind}", [row[1:] for row in rows if (row[0], row[1].kind) == (name, kind)])
+    _print_part("all but romanised", [row[1:] for row in rows if row[0] != "romanised"])
+    _print_part("all", [row[1:] for row in rows])
+
+
+def _print_part(name: str, rows: Sequence[tuple[Item, dict[str, str]]]) -> None:
+    print(f"\n{name}: {len(rows)} prompts. Wrong-language replies, and their percent with a 95% interval")
+    arms, groups = list(rows[0][1]) if rows else [], [item.group for item, _ in rows]
+    right = {
+        arm: [judge_reply(texts[arm], given_language(item.language)).right for item, texts in rows] for arm in arms
+    }
+    wrong = {arm: [each is False for each in right[arm]] for arm in arms}
+    peer = min((arm for arm in arms if arm in (PLAIN, SYSTEM)), key=lambda arm: sum(wrong[arm]), default=None)
+    for arm in arms:
+        share = "{:5.1f} ({:.1f} to {:.1f})".format(*share_interval(wrong[arm], groups))
+        copies = sum(_copies(texts[arm], item.turns[-1].content) for item, texts in rows)
+        line = f"  {arm:9} {sum(wrong[arm]):3} {share:22} {right[arm].count(None)} unclear, {copies} copy the message"
+        if facts := [gives_answer(texts[arm], item.facts, item.language[:2]) for item, texts in rows if item.facts]:
+            line += f", {sum(facts)} of {len(facts)} facts"
+        if peer and arm not in (PLAIN, SYSTEM):
+            changes = [100 * (ours - theirs) for ours, theirs in zip(wrong[arm], wrong[peer], strict=True)]
+            line += "; against {} {:+.1f} ({:+.1f} to {:+.1f})".format(peer, *change_interval(changes, groups))
+            line += f", {changes.count(-100)} fixed and {changes.count(100)} broken"
+        print(line)
 
 
 def _copies(reply: str, message: str) -> bool:
@@ -192,22 +240,19 @@ def _copies(reply: str, message: str) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    commands = parser.add_subparsers(required=True)
-    running, reporting = commands.add_parser("run"), commands.add_parser("report")
-    running.add_argument("lcb", type=Path)
-    running.add_argument("crossturn")
-    running.add_argument("--model", default=DEFAULT_MODEL)
-    running.add_argument("--quantize", default="none")
-    running.add_argument("--part", choices=("dev", "test"), default="dev")
-    running.add_argument("--count", type=int, default=120)
-    running.add_argument("--tokens", type=int, default=24)
-    running.add_argument("--arms", nargs="+", default=[PLAIN, SYSTEM, REPLY_IN], help="See arms_of.")
-    running.add_argument("--seconds", type=float, default=float("inf"), help="Begin no more prompts after this long.")
-    for command, work in ((running, run), (reporting, report)):
-        command.add_argument("out", type=Path)
-        command.set_defaults(work=work)
+    parser.add_argument("work", choices=("run", "report"))
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--quantize", default="int8")
+    parser.add_argument("--part", choices=("dev", "test"), default="dev")
+    parser.add_argument("--count", type=int, default=120)
+    parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="Begin no reply after this much CPU time.")
+    parser.add_argument("--kinds", action="store_true", help="Also report each kind of prompt within a set.")
     args = parser.parse_args()
-    args.work(args)
+    (run if args.work == "run" else report)(args)
 
 
 if __name__ == "__main__":
