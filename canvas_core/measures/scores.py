@@ -11,6 +11,7 @@ from functools import cached_property
 import regex
 
 from canvas_core.measures.choices import LETTERS, answered_yes, chosen_letter, listed_options, right_letter, yes_or_no
+from canvas_core.measures.labels import chosen_label
 from canvas_core.measures.quantities import given_date, given_numbers, gold_date, gold_number
 from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.measures.statements import Phrases, phrases_of
@@ -21,7 +22,7 @@ from canvas_core.request import Request
 # Stored with each run. Raise it whenever a change here gives a stored answer another score.
 RULES = 3
 
-CHOICE, NUMBER, DATE, YES_NO, TEXT = ANSWER_TYPES = ("choice", "number", "date", "yes-no", "text")
+CHOICE, LABEL, NUMBER, DATE, YES_NO, TEXT = ANSWER_TYPES = ("choice", "label", "number", "date", "yes-no", "text")
 
 _VALUE = regex.compile(r"\P{L}*\d(?:\P{L}*\d)?|[+#♭\-]+$")
 _OPEN_QUESTION = regex.compile(r"(?i)\W*(?:what|which|who|name)\b(?!.*\b(?:yes|true)\b)")
@@ -73,6 +74,7 @@ class Gold:
     options: tuple[str, ...] = ()  # those that are shown after the question
     declared: str | None = None  # one of ANSWER_TYPES; None to go by the gold answer and the question
     target: str | None = None  # the question's other language, in which a number, a date or a yes is read too
+    labels: tuple[str, ...] = ()  # for a classification, all that an answer may be
 
     @classmethod
     def of(cls, request: Request, answer: str, target: str | None = None) -> "Gold":
@@ -87,7 +89,7 @@ class Gold:
     @cached_property
     def choices(self) -> tuple[str, ...]:
         """The options, whether given or listed in the question. They are empty unless the gold answer names one."""
-        if self.declared not in (None, CHOICE) and not self.options:
+        if self.labels or (self.declared not in (None, CHOICE) and not self.options):
             return ()
         unnamed = [("",) * len(LETTERS)] * (self.declared == CHOICE)
         offered = [self.options] if self.options else [*map(listed_options, self.questions), *unnamed]
@@ -95,6 +97,8 @@ class Gold:
 
     @cached_property
     def answer_type(self) -> str:
+        if self.labels:
+            return LABEL
         return CHOICE if self.choices else self._type_of(self.answers[0]) if self.answers else TEXT
 
     @property
@@ -117,6 +121,10 @@ class Gold:
         letters = (chosen_letter(reply, each, self.phrases.languages, negative_question=negative) for each in wordings)
         return next(filter(None, letters), None) or self._numbered_option(reply, cut_off)
 
+    def label(self, reply: str) -> str | None:
+        """The label that the reply gives. None where there are none, or it gives none or several."""
+        return chosen_label(without_reasoning(reply), self.labels, self.phrases) if self.labels else None
+
     def _numbered_option(self, reply: str, cut_off: bool) -> str | None:
         """Gives the letter of the option whose number the reply answers with, if all the options are numbers."""
         numbers = [number for option in self.choices if (number := gold_number(option, self.phrases))]
@@ -128,6 +136,8 @@ class Gold:
 
     def accepts(self, reply: str, *, cut_off: bool = False) -> bool:
         """Whether the reply is correct. One that was `cut_off` in the middle of a sum has given no answer."""
+        if self.labels:
+            return self.label(reply) in self.answers
         if self.choices:
             letter = self.letter(reply, cut_off=cut_off)
             return bool(letter) and letter in (right_letter(gold, self.choices) for gold in self.answers)
