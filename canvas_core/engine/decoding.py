@@ -26,6 +26,7 @@ from canvas_core.result import Finish
 _COLDEST = 1e-6
 # Dropping finished rows copies the cache, so wait until it pays.
 _DROP_WHEN_FINISHED = 0.25
+OVERFLOW = "The model's numbers overflowed (NaN logits). Load it as bfloat16 or float32."
 
 
 class Sampling(NamedTuple):
@@ -176,6 +177,7 @@ class DecodeRow:
     edit: Edit | None = None  # it goes with the row, to whichever batch and place that moves
     sampling: Sampling | None = None  # None is greedy
     banned: Ban | None = None
+    given: Generation | None = None  # its whole answer, if the prefill has settled that
     generation: Generation = Generation()
     abandoned: bool = False
 
@@ -222,7 +224,7 @@ class Decoder:
         }
         for row, token, logprob in zip(self.rows, *next_tokens(logits, sampled, banned), strict=True):
             if row.running:
-                row.generation = self._extended(row.generation, token, logprob, row.limit)
+                row.generation = row.given or self._extended(row.generation, token, logprob, row.limit)
 
     def absorb(self, other: "Decoder") -> None:
         """Takes over another decode's rows. Both must have their first token."""
@@ -250,7 +252,7 @@ class Decoder:
 
     def _extended(self, generation: Generation, token: int, logprob: float, limit: Limit) -> Generation:
         if math.isnan(logprob):
-            raise ModelError("The model's numbers overflowed (NaN logits). Load it as bfloat16 or float32.")
+            raise ModelError(OVERFLOW)
         longer = Generation((*generation.ids, token), (*generation.logprobs, logprob))
         if token in self._network.stop_ids or self._network.chat.ends_answer(longer.ids):
             return replace(longer, finish="stop")

@@ -14,6 +14,7 @@ from canvas_core.engine.activations import Activations, in_context_anchors, prof
 from canvas_core.engine.continuous_batching import LONGEST_SHARED, SharedStepFailed
 from canvas_core.engine.decoding import Ban, Decoder, DecodeRow, Generation, Limit, Sampling
 from canvas_core.engine.edit import Edit, EditMethod, plan_edit, reads_states
+from canvas_core.engine.likelihood import Options, likeliest
 from canvas_core.engine.network import Network, SharedDecode
 from canvas_core.engine.prefill import Prefill, PrefixReuser, clean_prefill, states_only_pass, steered_prefill
 from canvas_core.engine.prompts import Prompt
@@ -52,6 +53,7 @@ class Question:
     # A server wants one answer and no measure: that of the question's one method, or with none the base answer.
     served: bool = False
     common_prefix: int = 0  # how many of a served prompt's first tokens other prompts begin with too
+    options: Options = ()  # with them nothing is written: the likeliest is the answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,7 +288,7 @@ def prefill_variants(network: Network, questions: Sequence[Question], clean: Pre
         clean = clean_prefill(network, prompts, room, longest_prefix=0)
         seen = [_activations(clean, index, question) for index, question in enumerate(questions)]
     last = steered_prefill(network, clean, origins, edits) if any(edits) else clean
-    decoder = Decoder(network, last, list(map(_decode_row, (questions[index] for index in origins), edits)))
+    decoder = _decoder(network, last, [questions[index] for index in origins], edits)
     return Prefilled(clean, seen, last, rows, decoder)
 
 
@@ -307,11 +309,16 @@ def _prefill_once(
     longest_prefix = 0 if any(edit and edit.before for edit in edits) else longest_prefix
     only = clean_prefill(network, [each.prompt for each in questions], room, longest_prefix=longest_prefix, edits=edits)
     seen = [_activations(only, index, question) for index, question in enumerate(questions)]
-    return Prefilled(only, seen, only, rows, Decoder(network, only, list(map(_decode_row, questions, edits))))
+    return Prefilled(only, seen, only, rows, _decoder(network, only, questions, edits))
 
 
-def _decode_row(question: Question, edit: Edit | None) -> DecodeRow:
-    return DecodeRow(Limit(question.max_new_tokens, question.enough), edit, question.sampling, question.banned)
+def _decoder(network: Network, last: Prefill, questions: Sequence[Question], edits: Sequence[Edit | None]) -> Decoder:
+    chosen = likeliest(network, last, [each.options for each in questions], edits)
+    rows = [
+        DecodeRow(Limit(each.max_new_tokens, each.enough), edit, each.sampling, each.banned, given)
+        for each, edit, given in zip(questions, edits, chosen, strict=True)
+    ]
+    return Decoder(network, last, rows)
 
 
 @torch.inference_mode()

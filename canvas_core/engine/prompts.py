@@ -8,8 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
-from itertools import accumulate
+from functools import lru_cache, partial
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
@@ -31,7 +31,7 @@ _FIXED_CLOCK = (
 SYSTEM, QUESTION = "\ue000system\ue000", "\ue000question\ue000"
 
 Turns = Sequence[tuple[str, str]]  # (role, content)
-# Earlier turns that show the task, as (user, assistant). They are our own text, never a user's.
+# Earlier turns that show the task, as (user, assistant).
 Examples = tuple[tuple[str, str], ...]
 # What the user's message holds before and after the question, outside the span.
 Around = tuple[str, str]
@@ -143,25 +143,30 @@ class ChatFormat:
             start = word.ids[: word.special_tokens_mask.index(0)]
             self._start = [_Token(each, 0, 0) for each in start]
             self._layout = partial(plain_layout, template.removeprefix(self.spelling(start)))
-        self._layouts: dict[Examples, str] = {(): self._render(QUESTION)}
-        self._trims = self._render(f" {QUESTION} ") == self._layouts[()]
-        if QUESTION not in self._layouts[()].partition(SYSTEM)[2]:
+        self._rendered = lru_cache(maxsize=16)(self._render)
+        self._trims = self._render(f" {QUESTION} ") == self._rendered(QUESTION)
+        if QUESTION not in self._rendered(QUESTION).partition(SYSTEM)[2]:
             raise ModelError("it is unsupported: its chat template leaves out the user's message.")
 
     def prompt(self, system: str, question: str, examples: Examples = (), around: Around = ("", "")) -> Prompt:
         """The ids of `apply_chat_template`, except that control tokens typed in any of the texts stay text."""
-        if examples not in self._layouts:
-            self._layouts[examples] = self._render(QUESTION, examples)
-        opening, _, rest = self._layouts[examples].partition(SYSTEM)
+        earlier = [(_mark(index), text.strip()) for index, text in enumerate(chain.from_iterable(examples))]
+        head, rest, typed = "", self._rendered(QUESTION, len(examples)), []
+        for mark, content in [(SYSTEM, system), *earlier]:
+            before, found, rest = rest.partition(mark)
+            if not found:
+                raise InputError("The model's chat template leaves out earlier turns, so it takes no examples.")
+            head += before + content
+            typed.append((len(head) - len(content), len(head)))
         between, _, closing = rest.partition(QUESTION)
         shown = question.strip() if self._trims else question
         lead, trail = around
-        head = opening + system + between + lead
+        head += between + lead
         text = head + shown + trail + closing
         tokens = self._encode(text)
         start, end = len(head), len(head) + len(shown)
-        tokens = self._as_text(tokens, text, len(opening), len(opening) + len(system))
-        tokens = self._as_text(tokens, text, start - len(lead), end + len(trail))
+        for place in [*typed, (start - len(lead), end + len(trail))]:
+            tokens = self._as_text(tokens, text, *place)
         span = _overlapping(tokens, start, end)
         if not span:
             raise InputError("The model's tokenizer finds no text in the question. Type it again.")
@@ -169,6 +174,13 @@ class ChatFormat:
         offsets = tuple((max(tokens[i].start, start) + shift, min(tokens[i].end, end) + shift) for i in span)
         before_message = bisect_right(tokens, start - len(lead), key=lambda token: token.end)
         return Prompt(tuple(token.id for token in tokens), span, offsets, max(0, before_message - 1))
+
+    def answer_ids(self, answer: str) -> tuple[int, ...]:
+        """The tokens of `answer` as the start of a reply. Alone, some tokenizers would put a space before it."""
+        closing = self._rendered(QUESTION).partition(QUESTION)[2]
+        text = closing + " " * bool(self.template and not closing[-1:].isspace()) + answer
+        tokens = self._as_text(self._encode(text), text, len(closing), len(text))
+        return tuple(token.id for token in tokens if token.end > len(closing))
 
     def conversation(
         self,
@@ -186,7 +198,7 @@ class ChatFormat:
         Offsets are into all the contents joined, and the template's and the system prompt's tokens cover nothing.
         Nor do the `note`, which ends the last turn, and the `opening`, which begins the reply. Both are our own text.
         """
-        marks = [f"\ue000{index}\ue000" for index in range(len(turns))]
+        marks = list(map(_mark, range(len(turns))))
         marked = [(role, mark) for (role, _), mark in zip(turns, marks, strict=True)]
         marked[-1] = (marked[-1][0], marks[-1] + note)
         layout = partial(chat_layout, self.tokenizer, today=True) if today and not self.template else self._layout
@@ -241,8 +253,8 @@ class ChatFormat:
         """Decodes ids exactly as they are written, with U+FFFD for part of a character."""
         return self._encoder.decode(list(ids), skip_special_tokens=False)
 
-    def _render(self, question: str, examples: Examples = ()) -> str:
-        turns = [turn for asked, said in examples for turn in (("user", asked), ("assistant", said))]
+    def _render(self, question: str, examples: int = 0) -> str:
+        turns = [(role, _mark(index)) for index, role in enumerate(("user", "assistant") * examples)]
         return self._layout([*turns, ("user", question)], with_system=True)
 
     def _encode(self, text: str) -> list[_Token]:
@@ -265,6 +277,10 @@ class ChatFormat:
         if token.id == self.tokenizer.unk_token_id:
             return self.tokenizer.unk_token in text[token.start : token.end]
         return token.id in self.control_ids
+
+
+def _mark(turn: int) -> str:
+    return f"\ue000{turn}\ue000"
 
 
 def _tokens(encoding: Encoding, shift: int = 0) -> list[_Token]:
