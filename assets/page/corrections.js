@@ -15,7 +15,7 @@
 
   const spanOf = ({ dataset }) => [Number(dataset.number), Number(dataset.end)];
 
-  // Takes and gives corrections as ui/live/form.py reads them. Back at the tagger's own tag, a word has none.
+  // Takes and gives corrections as ui/live/corrections.py reads them. Back at the tagger's own tag, a word has none.
   function cycled(clicked, kept) {
     const line = clicked.closest(".words");
     const before = overridesOn(line, kept);

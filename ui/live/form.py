@@ -1,11 +1,8 @@
 """The inputs of the live page, and how they become a request and come back from one."""
 
-import json
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
-from itertools import takewhile
-from typing import Any, Self
+from typing import Any
 
 import gradio as gr
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -14,8 +11,9 @@ from pydantic.fields import FieldInfo
 from canvas_core import InputError, Request, Steering
 from canvas_core.methods.catalogue import BUILT_IN, RECOMMENDERS
 from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, Checked, default_system_prompt
-from canvas_core.tagging import Override, languages
+from canvas_core.tagging import languages
 from ui.components import html
+from ui.live.corrections import Corrections
 from ui.live.errand import Errand
 
 DETECT = "detect"
@@ -40,54 +38,6 @@ _PLAIN_REQUEST_FIELDS = (
 _PLAIN_STEERING_FIELDS = ("alpha_base", "slope", "alpha_min", "alpha_max", "span")
 # A number with a decimal comma, but not "1,000", which may as well be a thousand.
 _DECIMAL_COMMA = re.compile(r"[+-]?(0?,\d+|\d+,(\d{1,2}|\d{4,}))")
-
-
-@dataclass(frozen=True)
-class Corrections:
-    text: str = ""
-    overrides: tuple[Override, ...] = ()
-
-    @classmethod
-    def of(cls, request: Request) -> Self:
-        return cls(request.question, tuple(Override(*each) for each in request.overrides))
-
-    @classmethod
-    def read(cls, kept: str | None) -> Self:
-        """Reads the corrections as the browser keeps them. Damaged ones count as none."""
-        try:
-            sent = json.loads(kept or "")
-            read = cls.of(Request(question=sent["text"], overrides=sent["overrides"]))
-        except (InputError, ValueError, TypeError, KeyError, RecursionError):
-            return cls()
-        return read if all(0 <= start < end <= len(read.text) for start, end, _ in read.overrides) else cls()
-
-    def written(self) -> str:
-        """Gives the corrections as JSON, spelled as corrections.js spells them."""
-        return json.dumps(asdict(self), ensure_ascii=False, separators=(",", ":")) if self.overrides else ""
-
-    def on(self, text: str) -> tuple[Override, ...]:
-        """The overrides whose words an edit from `self.text` to `text` has left alone, at their new places."""
-        if text == self.text or not self.overrides:
-            return self.overrides
-        before = _shared_start(self.text, text)
-        after = _shared_start(self.text[before:][::-1], text[before:][::-1])
-        kept = []
-        for start, end, tag in self.overrides:
-            if end > before and start < len(self.text) - after:
-                continue
-            shift = 0 if end <= before else len(text) - len(self.text)
-            # A letter typed right beside a word makes it another word.
-            if _letters_beside(text, start + shift, end + shift) == _letters_beside(self.text, start, end):
-                kept.append(Override(start + shift, end + shift, tag))
-        return tuple(kept)
-
-
-def _shared_start(a: str, b: str) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(a, b, strict=False)))
-
-
-def _letters_beside(text: str, start: int, end: int) -> list[str]:
-    return [side if side.isalnum() else "" for side in (text[max(0, start - 1) : start], text[end : end + 1])]
 
 
 class Form:
