@@ -10,18 +10,8 @@ from canvas_core.conversation.chat import Replies
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
 from canvas_core.figures.markup.replies import NAMES, names_of
 from canvas_core.figures.markup.text import language_names, stretches
-from canvas_core.figures.style import (
-    COLOURS,
-    chart,
-    colour_of,
-    label_of,
-    line,
-    name_directions,
-    plain,
-    shade_steered_layers,
-    steered_band,
-)
-from canvas_core.insight.results import Forms, Sweep
+from canvas_core.figures.style import COLOURS, colour_of, curve, label_of, layout, look_of, plain, steered_band
+from canvas_core.insight.results import Asked, Forms, Sweep
 from canvas_core.result import VARIANT_NAMES, AnchorBias, Comparison, variant_label
 
 _MOST_LABELS = 40
@@ -169,8 +159,8 @@ def sweep_probability(sweep: Sweep) -> go.Figure:
 
 def sweep_bias(sweep: Sweep) -> go.Figure:
     values = [point.anchor_bias for point in sweep.points]
-    title = "Anchor bias" if sweep.kind == "matched" else "In-context estimate"
-    figure = _over_alpha(sweep, f"{title}, upper half", values)
+    title = "anchor bias" if sweep.kind == "matched" else "in-context estimate"
+    figure = _over_alpha(sweep, f"Normalised {title},<br>mean of the upper half", values)
     name_directions(figure, *language_names(sweep.asked))
     reach = 1.35 * max(0.01, *map(abs, values))
     return figure.update_yaxes(range=[-reach, reach])
@@ -223,3 +213,31 @@ def reply_lean(result: Replies) -> go.Figure:
     reach = 1.25 * max(0.01, *(abs(value) for values in curves.values() for value in values))
     layers = [-0.5, len(curves[PLAIN]) - 0.5]
     return figure.update_layout(legend_traceorder="reversed", xaxis_range=layers, yaxis_range=[-reach, reach])
+
+
+def chart(x_title: str, y_title: str, height: int = 300) -> go.Figure:
+    return go.Figure(layout=layout(x_title, y_title, height))
+
+
+def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any) -> go.Scatter:
+    """A curve in the look of a variant or a language."""
+    look = look_of(role)
+    return go.Scatter(curve(look._replace(label=name or plain(look.label)), x, y) | more)
+
+
+def shade_steered_layers(figure: go.Figure, result: Comparison | Asked) -> None:
+    if result.steered:
+        band, label = steered_band(result.first_layer, result.last_layer)
+        figure.add_shape(**band)
+        figure.add_annotation(**label)
+
+
+def name_directions(figure: go.Figure, source: str, target: str) -> None:
+    """Says at the top and the bottom of the chart what its sign means."""
+    figure.add_shape(type="line", xref="paper", x0=0, x1=1, y0=0, y1=0, line={"color": COLOURS["base"], "width": 1})
+    for role, text, y, anchor in (
+        ("source", f"↑ toward {source}", 1, "top"),
+        ("target", f"↓ toward {target}", 0, "bottom"),
+    ):
+        place = {"xref": "paper", "yref": "paper", "x": 0.01, "y": y, "xanchor": "left", "yanchor": anchor}
+        figure.add_annotation(text=f"<b>{text}</b>", font={"color": COLOURS[role]}, showarrow=False, **place)

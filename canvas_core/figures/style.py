@@ -4,11 +4,8 @@ import html
 import zlib
 from typing import Any, NamedTuple
 
-import plotly.graph_objects as go
-
-from canvas_core.insight.results import Asked
 from canvas_core.methods.catalogue import BUILT_IN
-from canvas_core.result import VARIANT_NAMES, Comparison
+from canvas_core.result import VARIANT_NAMES
 
 # After Okabe and Ito's palette for colour-blind readers, and readable on light and dark. Lines also differ in dash.
 COLOURS = {
@@ -114,14 +111,10 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False).replace("$", "&#36;")
 
 
-def chart(x_title: str, y_title: str, height: int = 300) -> go.Figure:
-    return go.Figure(layout=_layout(x_title, y_title, height))
-
-
 def figure_of(data: list[dict[str, Any]], x_title: str, y_title: str, height: int = 300) -> dict[str, Any]:
     """A chart as plain data, which Plotly does not check and so is quick to make."""
     more = {"hovermode": "closest", "showlegend": data[:1] != [] and "name" in data[0], "template": {}}
-    drawn: dict[str, Any] = _layout(plain(x_title), plain(y_title), height) | more
+    drawn: dict[str, Any] = layout(plain(x_title), plain(y_title), height) | more
     # The legend is placed from the chart's edge, since long labels can leave the plot too narrow for it.
     drawn["legend"] |= {"xref": "container", "yref": "container", "x": 0, "yanchor": "top"}
     drawn["margin"] |= {"t": 8}
@@ -130,7 +123,7 @@ def figure_of(data: list[dict[str, Any]], x_title: str, y_title: str, height: in
     return {"data": data, "layout": drawn}
 
 
-def _layout(x_title: str, y_title: str, height: int) -> dict[str, Any]:
+def layout(x_title: str, y_title: str, height: int) -> dict[str, Any]:
     axis = {"gridcolor": GRID, "zeroline": False, "fixedrange": True, "automargin": True}
     return {
         "template": "none",
@@ -160,33 +153,9 @@ def curve(look: Look, x: Any, y: Any) -> dict[str, Any]:
     }
 
 
-def line(role: str, y: Any, name: str | None = None, x: Any = None, **more: Any) -> go.Scatter:
-    """A curve in the look of a variant or a language."""
-    look = look_of(role)
-    return go.Scatter(curve(look._replace(label=name or plain(look.label)), x, y) | more)
-
-
-def shade_steered_layers(figure: go.Figure, result: Comparison | Asked) -> None:
-    if result.steered:
-        band, label = steered_band(result.first_layer, result.last_layer)
-        figure.add_shape(**band)
-        figure.add_annotation(**label)
-
-
 def steered_band(first_layer: int, last_layer: int) -> tuple[dict[str, Any], dict[str, Any]]:
     """Gives the band that shades the steered layers, and its label."""
     band = {"type": "rect", "x0": first_layer - 0.5, "x1": last_layer + 0.5, "yref": "paper", "y0": 0, "y1": 1}
     look = {"layer": "below", "line": {"width": 0}, "fillcolor": COLOURS["canvas"], "opacity": 0.1}
     place = {"x": (first_layer + last_layer) / 2, "y": 0, "yref": "paper", "yanchor": "bottom"}
     return band | look, place | {"text": "steered", "showarrow": False}
-
-
-def name_directions(figure: go.Figure, source: str, target: str) -> None:
-    """Says at the top and the bottom of the chart what its sign means."""
-    figure.add_shape(type="line", xref="paper", x0=0, x1=1, y0=0, y1=0, line={"color": COLOURS["base"], "width": 1})
-    for role, text, y, anchor in (
-        ("source", f"↑ toward {source}", 1, "top"),
-        ("target", f"↓ toward {target}", 0, "bottom"),
-    ):
-        place = {"xref": "paper", "yref": "paper", "x": 0.01, "y": y, "xanchor": "left", "yanchor": anchor}
-        figure.add_annotation(text=f"<b>{text}</b>", font={"color": COLOURS[role]}, showarrow=False, **place)

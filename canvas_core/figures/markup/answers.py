@@ -129,14 +129,17 @@ def _not_chosen(ended: bool) -> str:
 
 
 def _remarks(answer: Answer, ended: bool) -> str:
-    remarks = []
-    if answer.f1 is not None:
-        remarks.append(f'<b class="score">F1 {answer.f1:.2f}</b>')
+    remarks = [_score(answer)]
     if answer.finish == "length":
         remarks.append(f"<span>cut at {counted(len(answer.token_ids), 'token')}</span>")
     if ended and answer.finish is None:
         remarks.append("<span>stopped</span>")
     return f"<footer>{''.join(remarks)}</footer>"
+
+
+def _score(answer: Answer) -> str:
+    """F1 out of 100, as in the papers and every table."""
+    return "" if answer.f1 is None else f'<b class="score">F1 {100 * answer.f1:.0f}</b>'
 
 
 def _recommendation(result: Comparison, ended: bool) -> str:
@@ -145,8 +148,7 @@ def _recommendation(result: Comparison, ended: bool) -> str:
     if (chosen := result.recommended) is None:
         body = f'<span class="why">{_not_chosen(ended)}</span>'
     else:
-        score = "" if chosen.f1 is None else f'<b class="score">F1 {chosen.f1:.2f}</b>'
-        body = f'<bdi class="said">{escape(chosen.text)}</bdi>{score}{_why(chosen)}'
+        body = f'<bdi class="said">{escape(chosen.text)}</bdi>{_score(chosen)}{_why(chosen)}'
     return f'<section class="recommended"><h2>Recommended</h2>{body}</section>'
 
 
@@ -165,6 +167,6 @@ def _verdict(result: Comparison, ended: bool) -> str:
             (True, False): "<b>CANVAS broke this one</b>",
         }
         text += (
-            f" The gold answer is {quoted(gold)}: {outcomes[before, after]}. F1 is the word overlap with it, up to 1."
+            f" The gold answer is {quoted(gold)}: {outcomes[before, after]}. F1 is the overlap in words, out of 100."
         )
     return text
