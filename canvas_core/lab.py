@@ -251,8 +251,8 @@ class Lab:
     ) -> Iterator[BatchEncoding]:
         """Yields the model's inputs for `questions`. Inside the block, your own `generate` or forward call is steered.
 
-        `method` must be one that edits, and `options` are as for `compare`. Other inputs raise an InputError, and other
-        threads' calls on this Lab wait.
+        `method` must be one that edits, or "none" for the unsteered baseline, and `options` are as for `compare`. Other
+        inputs raise an InputError, and other threads' calls on this Lab wait.
 
             with lab.steer("Who wrote 햄릿?") as inputs:
                 ids = lab.model.generate(**inputs, max_new_tokens=16)

@@ -26,6 +26,8 @@ class SweepPoint(Frozen):
     probability: float  # of the whole answer under this α, with its stop token
     anchor_bias: float  # the normalised mean over the upper half
     eta: float
+    curve: PerLayer = ()  # the normalised anchor bias
+    raw: PerLayer = ()  # the same before it is normalised
 
 
 class Sweep(Plotted, Frozen):

@@ -56,10 +56,15 @@ def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Swee
     points = []
     for name, alpha in zip(methods, alphas, strict=True):
         answer, curves = answer_of(network, outcome.variants[name].generation, request), bias.details[name]
-        probability = math.exp(sum(answer.logprobs))
         points.append(
             SweepPoint(
-                alpha=alpha, answer=answer, probability=probability, anchor_bias=curves.upper_mean, eta=curves.eta or 0
+                alpha=alpha,
+                answer=answer,
+                probability=math.exp(sum(answer.logprobs)),
+                anchor_bias=curves.upper_mean,
+                eta=curves.eta or 0,
+                curve=curves.normalised,
+                raw=tuple(round(near - far, 6) for near, far in zip(curves.to_source, curves.to_target, strict=True)),
             )
         )
     edit = outcome.variants["alpha 0"].edit
