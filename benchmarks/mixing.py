@@ -19,16 +19,17 @@ from typing import Any
 import regex
 import typer
 
+from canvas_core.alignment import ENCODER
+from canvas_core.alignment.encoder import Encoder
 from canvas_core.cli.tables import show_report
 from canvas_core.cli.terminal import listed
 from canvas_core.data.loader import load_unmixed
 from canvas_core.data.mixed import MixJob, pairs_in
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import digest
-from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal
 from canvas_core.mixing.mixer import Mixer
-from canvas_core.mixing.settings import CONDITIONS, ENCODER, FRAMES, GF_TGT, Mixing
+from canvas_core.mixing.settings import CONDITIONS, FRAMES, GF_TGT, Mixing
 from canvas_core.reports.table import Report, keys, number, table
 
 LABELS = Path(__file__).with_name("mixing_labels.csv")

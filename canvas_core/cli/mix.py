@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from canvas_core.alignment import ENCODER
 from canvas_core.cli import options
 from canvas_core.cli.columns import ColumnFlags, parse_columns
 from canvas_core.cli.endpoint_options import EndpointFlags, RequestFlags, warn_of_cut_offs
@@ -15,7 +16,7 @@ from canvas_core.cli.tables import show_report
 from canvas_core.cli.terminal import listed, show_progress
 from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
-from canvas_core.mixing.settings import CONDITIONS, ENCODER, FRAMES, SHARE, Mixing, named_language
+from canvas_core.mixing.settings import CONDITIONS, FRAMES, SHARE, Mixing, named_language
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +77,10 @@ def mix_command(
     requests: RequestFlags,
 ) -> None:
     """Make code-switched questions, by switching the aligned words of a question and its translation."""
+    from canvas_core.alignment.encoder import Encoder
     from canvas_core.data.loader import load_unmixed
     from canvas_core.data.mixed import MixJob, pairs_in
     from canvas_core.data.question_file import check_suffix, question_file
-    from canvas_core.mixing.encoder import Encoder
     from canvas_core.mixing.journal import OutputFile
     from canvas_core.mixing.mixer import Mixer
 

@@ -13,6 +13,8 @@ import platformdirs
 import regex
 from pydantic import BaseModel, Field, ValidationError
 
+from canvas_core.alignment import aligner
+from canvas_core.alignment.encoder import Encoder
 from canvas_core.data.downloads import fetch
 from canvas_core.data.faults import find_faults
 from canvas_core.data.mixed import FORMAT_VERSION, MixJob
@@ -21,8 +23,6 @@ from canvas_core.data.rows import Row
 from canvas_core.data.sets import QuestionSet, digest, select
 from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.files import Columns, read_lines
-from canvas_core.mixing import alignment
-from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal
 from canvas_core.mixing.mixer import Mixer
 from canvas_core.mixing.settings import FRAMES, Mixing
@@ -178,7 +178,7 @@ def as_written(path: Path) -> QuestionSet:
     ]
     # The hash covers all that decides the whole set, so that runs on different parts of it can be read together.
     content = ([row.id, row.source_question, row.target_question, row.answers] for row in pairs)
-    return QuestionSet(NAME, rows, {}, digest([FORMAT_VERSION, alignment.VERSION, *content]), path=path)
+    return QuestionSet(NAME, rows, {}, digest([FORMAT_VERSION, aligner.VERSION, *content]), path=path)
 
 
 def with_frames(questions: QuestionSet, study: Study) -> QuestionSet:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from canvas_core.alignment.pairs import Pair
 from canvas_core.data.question_file import read_question_file
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import digest, group_of
@@ -14,7 +15,6 @@ from canvas_core.measures.reply_language import reply_language
 from canvas_core.mixing.code_switching import REASONS
 from canvas_core.mixing.journal import key_of
 from canvas_core.mixing.mixer import Made, Mixer
-from canvas_core.mixing.pairs import Pair
 from canvas_core.mixing.translator import Translator
 from canvas_core.reports.table import Report, keys, number, table, text
 from canvas_core.request import MAX_TEXT_CHARS

@@ -1,5 +1,6 @@
 """Models from the Hub or a folder: finding their files, and the sentence embedder that several parts share."""
 
+import hashlib
 import io
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +25,7 @@ from canvas_core.progress import OnProgress, Progress
 
 _NO_CONFIG = "it is unsupported: it has no config.json, so it is not a transformers model."
 _ADAPTER_CONFIG = "adapter_config.json"
+_PIECE_BYTES, _PIECES = 1 << 16, 64
 
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -72,6 +74,27 @@ def locate(name: str, revision: str | None = None) -> Located:
             "it is unknown here: it is no folder, it is not in the cache, and the Hub cannot be reached. "
             "Check the name and the connection."
         ) from None
+
+
+def identity(name: str, commit: str | None) -> tuple[str, str]:
+    """A Hub id and its commit, or a folder's own name and a fingerprint of its files."""
+    if commit is not None:
+        return name, commit
+    folder = Path(name).resolve()
+    return folder.name, f"files-{_fingerprint(folder)}"
+
+
+def _fingerprint(folder: Path) -> str:
+    """Tells one checkpoint from another by evenly spaced pieces of its files, since all of them may be 100 GB."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in (".json", ".jinja", ".safetensors", ".bin") and path.is_file():
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                for start in range(0, size, max(_PIECE_BYTES, size // _PIECES)):
+                    file.seek(start)
+                    digest.update(file.read(_PIECE_BYTES))
+    return digest.hexdigest()[:16]
 
 
 def download_weights(name: str, revision: str, on_progress: OnProgress) -> Path:

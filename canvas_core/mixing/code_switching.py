@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import regex
 
+from canvas_core.alignment.aligner import Alignment
+from canvas_core.alignment.pairs import Link, Pair, overlap, pieces_of, rarity
 from canvas_core.measures.reply_language import reply_language
-from canvas_core.mixing.alignment import Alignment
-from canvas_core.mixing.pairs import Link, Pair, overlap, pieces_of, rarity
 from canvas_core.mixing.settings import FRAMES, SELECTIVE
 from canvas_core.tagging import tag
 from canvas_core.tagging.catalogue import UNDETERMINED, language

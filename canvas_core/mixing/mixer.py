@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from canvas_core.mixing import alignment
-from canvas_core.mixing.alignment import Aligner, Alignment
+from canvas_core.alignment import aligner
+from canvas_core.alignment.aligner import Aligner, Alignment
+from canvas_core.alignment.encoder import Encoder
+from canvas_core.alignment.pairs import Link, Pair
 from canvas_core.mixing.code_switching import choices, pair_doubt, row_doubt, switched
-from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal, key_of
-from canvas_core.mixing.pairs import Link, Pair
 from canvas_core.mixing.settings import FRAMES, GF_TGT, Mixing
 from canvas_core.request import MAX_TEXT_CHARS
 from canvas_core.study.runner import Step
@@ -75,5 +75,5 @@ class Mixer:
         return min(tried, key=lambda made: bool(made.doubt), default=Made(condition, share, doubt="nothing-to-switch"))
 
     def _key(self, pair: Pair) -> str:
-        made_by = (alignment.VERSION, self.encoder.name, self.encoder.revision)
+        made_by = (aligner.VERSION, self.encoder.name, self.encoder.revision)
         return key_of(*made_by, pair.source_question, pair.target_question, pair.source, pair.target)

@@ -6,7 +6,6 @@ from canvas_core.errors import InputError
 from canvas_core.request import Checked, Seed
 from canvas_core.tagging import language_code
 
-ENCODER = "google-bert/bert-base-multilingual-cased"
 GF_SRC, GF_TGT, RANDOM, SELECTIVE = CONDITIONS = ("gf-src", "gf-tgt", "random", "selective")
 FRAMES = (GF_SRC, GF_TGT)
 SHARE = 0.5

@@ -1,18 +1,14 @@
 """What the folder of every run stores (docs/reference.md). Fields may be added with defaults; none is removed."""
 
-import hashlib
 import platform
 from collections.abc import Iterable, Mapping
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from canvas_core.request import Checked
 from canvas_core.result import AdapterInfo, Frozen, MethodInfo
-
-_PIECE_BYTES, _PIECES = 1 << 16, 64
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -50,14 +46,6 @@ class Machine(Frozen):
     versions: dict[str, str]
 
 
-def identity(name: str, commit: str | None) -> tuple[str, str]:
-    """A Hub id and its commit, or a folder's own name and a fingerprint of its files."""
-    if commit is not None:
-        return name, commit
-    folder = Path(name).resolve()
-    return folder.name, f"files-{_fingerprint(folder)}"
-
-
 def versions(packages: Iterable[str]) -> dict[str, str]:
     return {"python": platform.python_version()} | {name: package_version(name) for name in packages}
 
@@ -67,19 +55,6 @@ def package_version(package: str) -> str:
         return version(package)
     except PackageNotFoundError:  # run from a checkout
         return "unknown"
-
-
-def _fingerprint(folder: Path) -> str:
-    """Tells one checkpoint from another by evenly spaced pieces of its files, since all of them may be 100 GB."""
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in (".json", ".jinja", ".safetensors", ".bin") and path.is_file():
-            size = path.stat().st_size
-            with path.open("rb") as file:
-                for start in range(0, size, max(_PIECE_BYTES, size // _PIECES)):
-                    file.seek(start)
-                    digest.update(file.read(_PIECE_BYTES))
-    return digest.hexdigest()[:16]
 
 
 class Stored(BaseModel):

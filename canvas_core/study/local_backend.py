@@ -10,11 +10,12 @@ import torch
 
 from canvas_core.engine import pipeline
 from canvas_core.engine.hardware import is_out_of_memory
+from canvas_core.engine.hub import identity
 from canvas_core.errors import InputError, out_of_memory
 from canvas_core.lab import Lab
 from canvas_core.methods.method import Method
 from canvas_core.methods.registry import for_model
-from canvas_core.study.format import Machine, ModelUsed, identity, versions
+from canvas_core.study.format import Machine, ModelUsed, versions
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from canvas_core.data.corpus import Corpus
 from canvas_core.data.rows import TOPIC, Row
 from canvas_core.data.sets import QuestionSet
 from canvas_core.disk_cache import cached_arrays
-from canvas_core.engine.hub import EMBEDDER, load_embedder, locate
+from canvas_core.engine.hub import EMBEDDER, identity, load_embedder, locate
 from canvas_core.errors import InputError, ModelError
-from canvas_core.study.format import RetrievalUsed, identity
+from canvas_core.study.format import RetrievalUsed
 from canvas_core.study.settings import MAX_TOP_K, PASSAGE_BREAK
 from canvas_core.tasks.dialogs import MAX_DIALOG_CHARS
 

@@ -1,6 +1,6 @@
 import pytest
 
-from canvas_core.mixing.encoder import Encoder
+from canvas_core.alignment.encoder import Encoder
 
 LOADED = {}
 

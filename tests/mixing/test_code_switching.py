@@ -1,8 +1,8 @@
 import pytest
 
-from canvas_core.mixing.alignment import Alignment
+from canvas_core.alignment.aligner import Alignment
+from canvas_core.alignment.pairs import Link, Pair, pieces_of
 from canvas_core.mixing.code_switching import Mixed, choices, pair_doubt, row_doubt, switched
-from canvas_core.mixing.pairs import Link, Pair, pieces_of
 from canvas_core.tagging.sounds import consonants, likeness
 
 

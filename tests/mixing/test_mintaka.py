@@ -8,11 +8,11 @@ import pytest
 from typer.testing import CliRunner
 
 from canvas_core import InputError
+from canvas_core.alignment.aligner import Aligner
 from canvas_core.cli import app
 from canvas_core.data import mintaka
 from canvas_core.data.loader import load_questions, load_unmixed
 from canvas_core.data.sets import select
-from canvas_core.mixing.alignment import Aligner
 from canvas_core.study.settings import Study
 from canvas_core.tasks.preparation import prepared
 from tests.mixing.pairs import TRANSLATIONS

@@ -7,11 +7,11 @@ import regex
 from typer.testing import CliRunner
 
 from canvas_core import InputError, ModelError
+from canvas_core.alignment.aligner import Aligner
 from canvas_core.cli import app, runner
 from canvas_core.data.loader import load_questions
 from canvas_core.data.question_file import SUFFIXES, question_file
 from canvas_core.data.rows import Row
-from canvas_core.mixing.alignment import Aligner
 from canvas_core.mixing.code_switching import REASONS
 from tests.endpoints import completion, scripted
 from tests.mixing.pairs import parallel_file, source_file, translate, write_table

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canvas_core import InputError, MethodError
+from canvas_core.alignment.encoder import Encoder
 from canvas_core.data.mixed import MixJob, Outcome
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import QuestionSet
-from canvas_core.mixing.encoder import Encoder
 from canvas_core.mixing.journal import Journal
 from canvas_core.mixing.mixer import Mixer
 from canvas_core.mixing.settings import Mixing

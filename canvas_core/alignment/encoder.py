@@ -12,12 +12,11 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from canvas_core.alignment import ENCODER
+from canvas_core.alignment.pairs import Piece, pieces_of
 from canvas_core.data_files import ASSETS
 from canvas_core.disk_cache import cached_arrays
 from canvas_core.errors import ModelError
-from canvas_core.mixing.pairs import Piece, pieces_of
-from canvas_core.mixing.settings import ENCODER
-from canvas_core.study.format import identity
 
 Vectors = NDArray[np.floating[Any]]
 
@@ -37,7 +36,7 @@ class Encoder:
 
     def __init__(self, name: str = ENCODER, device: str = "auto") -> None:
         from canvas_core.engine.hardware import choose_device
-        from canvas_core.engine.hub import locate
+        from canvas_core.engine.hub import identity, locate
 
         self._given, self._device = name, choose_device(device)
         try:

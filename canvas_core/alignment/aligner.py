@@ -8,8 +8,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from canvas_core.mixing.encoder import NAME, OTHER, Encoder, PhraseProbe, Vectors, chunks
-from canvas_core.mixing.pairs import UNSPACED, Link, Pair, Piece, overlap, pieces_of, rarity
+from canvas_core.alignment.encoder import NAME, OTHER, Encoder, PhraseProbe, Vectors, chunks
+from canvas_core.alignment.pairs import UNSPACED, Link, Pair, Piece, overlap, pieces_of, rarity
 from canvas_core.tagging.segments import fold
 from canvas_core.tagging.sounds import consonants, likeness
 
@@ -72,14 +72,18 @@ class Aligner:
 
 
 def align(source: Sentence, target: Sentence) -> Alignment:
-    from scipy.special import softmax
-
     if not (source.pieces and target.pieces):
         return Alignment([], [])
-    similarity = _similarity(source, target) / _TEMPERATURE
-    # [source, target]: where each source piece goes, and where each target piece comes from.
-    goes, comes = softmax(similarity, axis=1), softmax(similarity, axis=0)
+    goes, comes = soft_links(source, target)
     return Alignment(_apart(_phrases(source, target, goes, comes)), _apart(_words(source, target, goes, comes)))
+
+
+def soft_links(source: Sentence, target: Sentence) -> tuple[Vectors, Vectors]:
+    """Where each source piece goes, and where each target piece comes from, as probabilities: [source, target]."""
+    from scipy.special import softmax
+
+    similarity = _similarity(source, target) / _TEMPERATURE
+    return softmax(similarity, axis=1), softmax(similarity, axis=0)
 
 
 def _similarity(source: Sentence, target: Sentence) -> Vectors:
