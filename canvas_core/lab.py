@@ -22,7 +22,8 @@ from canvas_core.engine.hardware import is_out_of_memory
 from canvas_core.engine.network import Network
 from canvas_core.engine.user_passes import steering
 from canvas_core.errors import InputError, out_of_memory
-from canvas_core.insight.results import Forms, Lens, Sweep
+from canvas_core.insight.results import Forms, Lens, Sweep, Trace
+from canvas_core.insight.trace import stream_trace
 from canvas_core.insight.views import ALPHAS, forms, lens, sweep
 from canvas_core.methods import fitting
 from canvas_core.methods.method import Method
@@ -349,6 +350,29 @@ class Lab:
         """
         with _memory_explained():
             return forms(self.network, _request(question, options).composed())
+
+    def trace(self, question: Request | str, source_question: str | None = None, **options: Any) -> Trace:
+        """Finds where the question gets lost, by giving one switched phrase at a time the states of its source words.
+
+        `restored[phrase][layer]` is the share of the gap that a patch at that layer wins back. The gap is how much less
+        likely the counterpart's answer is after the mixed question, in log-probability. Without `source_question`, the
+        model drafts one. `options` are as for `compare`.
+
+            trace = lab.trace("What is the capital of মিশর?", source_question="What is the capital of Egypt?")
+            print(trace.reason or (trace.phrases[0].source_text, trace.restored[0][8]))
+        """
+        return deque(self.stream_trace(question, source_question, **options), maxlen=1)[0]
+
+    def stream_trace(
+        self, question: Request | str, source_question: str | None = None, **options: Any
+    ) -> Generator[Trace, None, None]:
+        """Takes the arguments of `trace`, and yields a result with an empty map, then one for each batch of layers.
+
+        for trace in lab.stream_trace("Who wrote 햄릿?", source_question="Who wrote Hamlet?"):
+            print(trace.restored)
+        """
+        given = {} if source_question is None else {"source_question": source_question}
+        return _with_memory_explained(stream_trace(self.network, self._prepare(_request(question, options | given))))
 
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
         """Has the model translate the question wholly into `source` and wholly into `target`. Check both before use.

@@ -8,11 +8,11 @@ import plotly.graph_objects as go
 from canvas_core.conversation.chat import Replies
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
-from canvas_core.figures import plots
+from canvas_core.figures import plots, trace
 from canvas_core.figures.markup import answers, captions, insights, replies, tokens
 from canvas_core.figures.style import notebook_variables
 from canvas_core.figures.summaries import Result
-from canvas_core.insight.results import Forms, Lens, Sweep
+from canvas_core.insight.results import Forms, Lens, Sweep, Trace
 from canvas_core.result import Comparison
 from canvas_core.tagging import Tagging
 
@@ -23,6 +23,8 @@ def html(result: Result) -> str:
 
 def plot(result: Result, chart: str | None = None) -> go.Figure:
     charts = _charts(result)
+    if isinstance(result, Trace) and result.reason:
+        raise InputError(result.reason)
     if not charts:
         raise InputError("There is nothing to plot: it takes text in two languages, or a question's two counterparts.")
     if chart and chart not in charts:
@@ -41,6 +43,8 @@ def _markup(result: Result) -> str:
             return insights.lens_view(result)
         case Forms():
             return insights.form_cards(result)
+        case Trace():
+            return trace.view(result)
         case Replies():
             return replies.cards(result, ended=result.done)
         case Tagging():
@@ -66,6 +70,8 @@ def _charts(result: Result) -> dict[str, Callable[[], go.Figure]]:
             charts["anchor_bias"] = partial(plots.sweep_bias, result)
         case Forms():
             charts["paths"] = partial(plots.paths, result)
+        case Trace():
+            charts["restored"] = partial(trace.heat_map, result)
         case Replies() if result.alpha is not None:
             charts["lean"] = partial(plots.reply_lean, result)
     return charts
@@ -74,5 +80,7 @@ def _charts(result: Result) -> dict[str, Callable[[], go.Figure]]:
 @cache
 def _css() -> str:
     """Gives the styles nested under one class, so that none of them reaches the rest of the notebook."""
-    rules = "".join((ASSETS / name).read_text("utf-8") for name in ("notebook.css", "page/markup.css"))
+    rules = "".join(
+        (ASSETS / name).read_text("utf-8") for name in ("notebook.css", "page/markup.css", "page/trace.css")
+    )
     return f".canvas-lab {{{notebook_variables()}{rules}}}"

@@ -4,11 +4,11 @@ from reprlib import Repr
 from typing import Any
 
 from canvas_core.conversation.chat import Replies
-from canvas_core.insight.results import Form, Forms, Lens, Sweep
+from canvas_core.insight.results import Form, Forms, Lens, Sweep, Trace
 from canvas_core.result import Comparison
 from canvas_core.tagging import Tagging
 
-Result = Comparison | Sweep | Lens | Forms | Replies | Tagging
+Result = Comparison | Sweep | Lens | Forms | Trace | Replies | Tagging
 
 _SHORT = Repr()
 _SHORT.maxstring = 60
@@ -33,6 +33,10 @@ def _fields(result: Result) -> list[tuple[str, Any]]:
             return [("layers", len(result.guesses["base"])), *spoken, ("parts_at", result.parts_at)]
         case Forms():
             return [(name, form.answers["base"].text) for name, form in result if isinstance(form, Form)]
+        case Trace():
+            pairs = [(phrase.text, phrase.source_text) for phrase in result.phrases]
+            said = [("answer", result.answer.text), ("source_answer", result.source_answer.text)]
+            return [("phrases", pairs), *said, ("gap", round(result.gap, 2)), ("reason", result.reason)]
         case Replies():
             texts = [(name, reply.text) for name, reply in result.replies.items()]
             return [("query", result.query), ("context", result.context), *texts]

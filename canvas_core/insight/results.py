@@ -1,4 +1,4 @@
-"""What the α sweep, the logit lens and the matched forms give."""
+"""What the α sweep, the logit lens, the matched forms and the trace give."""
 
 from collections.abc import Generator
 from typing import Any, Literal
@@ -82,3 +82,40 @@ class Forms(Plotted, Frozen):
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         """The four forms, each with its name."""
         return ((name, form) for name, form in super().__iter__() if name != "asked")
+
+
+class Phrase(Frozen):
+    """A run of switched words, which is `question[start:end]`."""
+
+    text: str
+    source_text: (
+        str  # the counterpart's words for it. "…" stands between those that are apart; a particle may have none
+    )
+    start: int
+    end: int
+
+
+class Trace(Plotted, Frozen):
+    """What `Lab.trace` gives. Its answers are greedy, and a cell that is not computed yet is None."""
+
+    phrases: tuple[Phrase, ...]
+    # [phrase][layer]: the share of the gap that comes back. It can be below 0 or above 1. Empty if there is a `reason`.
+    restored: tuple[tuple[float | None, ...], ...]
+    mended: tuple[tuple[bool | None, ...], ...]  # [phrase][layer]: whether the model then gives `source_answer` itself
+    reason: str | None  # why there is no gap to explain
+    source_question: str
+    drafted: bool  # whether the model wrote `source_question`
+    answer: Answer
+    source_answer: Answer
+    # The log-probability of `source_answer`, with its stop token, after the mixed question and after its counterpart.
+    logprob: float
+    source_logprob: float
+    asked: Asked
+
+    @property
+    def gap(self) -> float:
+        return self.source_logprob - self.logprob
+
+    @property
+    def done(self) -> bool:
+        return all(None not in row for row in self.restored)

@@ -70,7 +70,10 @@ def sweep(network: Network, prepared: Prepared, alphas: Sequence[float]) -> Swee
     edit = outcome.variants["alpha 0"].edit
     assert edit is not None and edit.gamma is not None
     return Sweep(
-        kind=bias.kind, canvas_alpha=request.steering.strength(edit.gamma), points=tuple(points), asked=_asked(prepared)
+        kind=bias.kind,
+        canvas_alpha=request.steering.strength(edit.gamma),
+        points=tuple(points),
+        asked=asked_of(prepared),
     )
 
 
@@ -111,7 +114,7 @@ def forms(network: Network, request: Request) -> Forms:
         mixed=found["mixed"],
         other_frame=found.get("other_frame"),
         target=found["target"],
-        asked=_asked(mixed),
+        asked=asked_of(mixed),
     )
 
 
@@ -148,7 +151,7 @@ def lens(network: Network, prepared: Prepared) -> Lens:
         guesses=by_variant,
         answers={name: _scored(network, generations[row]) for name, row in rows.items()},
         parts_at=next((place for place, (a, b) in enumerate(zip(base, canvas, strict=False)) if a != b), None),
-        asked=_asked(prepared),
+        asked=asked_of(prepared),
     )
 
 
@@ -214,7 +217,7 @@ def _logits(network: Network, states: Tensor) -> Tensor:
     return logits
 
 
-def _asked(prepared: Prepared) -> Asked:
+def asked_of(prepared: Prepared) -> Asked:
     """What every view keeps of its question."""
     return Asked(
         request=prepared.request,

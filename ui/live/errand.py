@@ -1,6 +1,7 @@
 """One call on the model behind a button of its own, such as a draft or a sweep: its wait in line and its Stop."""
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import Any
 
 import gradio as gr
@@ -36,15 +37,33 @@ class Errand:
         return event
 
     def doing(
-        self, values: Values, models: ModelHost, working: str, say: Callable[[str], Values], *call: Any
+        self,
+        values: Values,
+        models: ModelHost,
+        working: str,
+        say: Callable[[str], Values],
+        *call: Any,
+        draw: Callable[[Any], str] | None = None,
     ) -> Generator[Values, None, Any]:
-        """Waits in line and returns `models.call(*call)`, or shows why not and returns None. `say` shows markup."""
+        """Waits in line and returns `models.call(*call)`, or shows why not and returns None. `say` shows markup.
+
+        With `draw`, the call yields steps. Each is shown as it comes, Stop ends them, and the last is returned.
+        """
+        run = Run(values[self.visit])
         try:
-            with Run(values[self.visit]).in_line(models, working) as notes:
+            with run.in_line(models, working) as notes:
                 for note in notes:
-                    # The call itself is one step, which cannot be stopped.
-                    yield say(caption(note)) | self._stoppable(note != working)
-                return models.call_in_turn(*call)
+                    # A call that is one step cannot be stopped.
+                    yield say(caption(note)) | self._stoppable(note != working or draw is not None)
+                if draw is None:
+                    return models.call_in_turn(*call)
+                with closing(models.stream_in_turn(*call)) as steps:
+                    for step in steps:
+                        yield say(draw(step))
+                        if run.is_over():
+                            break
+                yield say(draw(step)) | self._stoppable(False)
+                return step
         except NeverRan as reason:
             yield say(caption(str(reason))) | self._stoppable(False)
         except (InputError, ModelError) as error:

@@ -17,7 +17,12 @@ FRAMES_EXPLAINED = (
 AS_WRITTEN = "as-written"
 AS_WRITTEN_EXPLAINED = "<b>As written</b> is a translator’s own wording, which keeps English names."
 
-_VARIANTS = VARIANT_NAMES | {"recommended": "Recommended", "source": "Source", "target": "Target"}
+_VARIANTS = VARIANT_NAMES | {
+    "recommended": "Recommended",
+    "source": "Source",
+    "source-prompted": "Source + examples",
+    "target": "Target",
+}
 _ABOUT = BUILT_IN | CONTROLS
 _CONDITIONS = {
     "gf-src": "GF-Src",
