@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from canvas_core.data.rows import Row
 from canvas_core.errors import InputError
+from canvas_core.measures.scores import LABEL
 
-LABEL = "label"
 # Every label goes into the prompt, or is scored after it.
 MAX_LABELS = 500
 

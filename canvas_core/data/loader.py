@@ -1,12 +1,12 @@
 """Loading a set of questions or of dialogs, by its name or its path."""
 
-import hashlib
 import os
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from canvas_core.data import downloads, mintaka
+from canvas_core.data import cmu_qa, downloads, hinglish_top, mintaka
 from canvas_core.data.answer_columns import names_type_or_options, option_columns
 from canvas_core.data.dialogs import DIALOGS, holds_dialogs, read_dialog_file
 from canvas_core.data.everyday import everyday_rows, word_order_rows
@@ -19,7 +19,8 @@ from canvas_core.data.sets import QuestionSet, digest
 from canvas_core.errors import InputError
 from canvas_core.files import ColumnNames
 
-NAMES = ("codemixqa", "everyday", "mintaka", "word-order", "dialogs")
+NAMES = ("cmu-qa", "hinglish-top", "codemixqa", "everyday", "mintaka", "word-order", "dialogs")
+_PUBLISHED = ((cmu_qa.PUBLICATION, cmu_qa.cmu_qa_rows), (hinglish_top.PUBLICATION, hinglish_top.hinglish_top_rows))
 # Manifests hold the hash of these fields, so a later field is hashed only in the rows that have it.
 _HASHED = ("id", "question", "source_question", "target_question", "answers", "language", "condition", "group", "split")
 _HASHED_IF_GIVEN = ("passage", "passage_id", "dialog", "options")
@@ -43,6 +44,10 @@ def load_questions(data: str | os.PathLike[str], source: str = "en", columns: Co
         return _from_file(downloads.download_codemixqa(), source)
     if data == "dialogs":
         return _dialogs("dialogs", DIALOGS, source)
+    for publication, rows_in in _PUBLISHED:
+        if files := publication.files_in(data):
+            _require_english(publication.name, source)
+            return replace(_built_in(publication.name, rows_in(files), source), stores_text=False)
     if file := _mintaka_file(data):
         _require_english(mintaka.NAME, source)
         return mintaka.as_written(file)
@@ -111,9 +116,7 @@ def _from_file(path: Path, source: str, columns: ColumnNames | None = None) -> Q
             ) from None
         raise
     check_source(path.name, file.rows, source)
-    with path.open("rb") as stream:
-        published = hashlib.file_digest(stream, "sha256").hexdigest() == downloads.CODEMIXQA_SHA256
-    if published:
+    if published := downloads.sha256_of(path) == downloads.CODEMIXQA_SHA256:
         _require_english("codemixqa", source)
     read = {heading for row in file.rows if row.options for heading in option_columns(row.columns)}
     others = (name for name, used in file.headings.items() if name and not used and not names_type_or_options(name))

@@ -19,7 +19,7 @@ from canvas_core.data.downloads import fetch
 from canvas_core.data.faults import find_faults
 from canvas_core.data.mixed import FORMAT_VERSION, MixJob
 from canvas_core.data.question_file import cell_text, first_keys
-from canvas_core.data.rows import Row
+from canvas_core.data.rows import AS_WRITTEN, Row
 from canvas_core.data.sets import QuestionSet, digest, select
 from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.files import Columns, read_lines
@@ -48,7 +48,6 @@ URL = (
     "cbb87072c9e0c92a2baf585f1d67b5a9003081a0/data/mintaka_dev.json"
 )
 LANGUAGES = ("ar", "de", "es", "fr", "hi", "it", "ja", "pt")
-AS_WRITTEN = "as-written"
 # In Latin letters, a name that was kept cannot be told from one that both languages spell alike.
 _OTHER_SCRIPT = ("ar", "hi", "ja")
 _ENGLISH_WORD = regex.compile(r"(?![IVX]+$).{2,}")

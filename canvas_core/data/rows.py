@@ -11,6 +11,7 @@ from canvas_core.study.settings import LongPassageRequest, Study
 
 # A dialog row's condition is its task. A knowledge question is one that names the passage with its answer.
 QA, KNOWLEDGE, TOPIC = TASKS = ("qa", "knowledge", "topic")
+AS_WRITTEN = "as-written"  # the condition of a question that a person mixed
 
 
 class Turn(NamedTuple):
