@@ -7,7 +7,8 @@ from itertools import permutations
 import plotly.graph_objects as go
 
 from canvas_core.figures.markup.text import caption, escape, language_names, percent, quoted, stretches
-from canvas_core.figures.style import COLOURS, chart, plain
+from canvas_core.figures.plots import chart
+from canvas_core.figures.style import COLOURS, plain
 from canvas_core.insight.results import Phrase, Trace
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.measures.scores import Gold
