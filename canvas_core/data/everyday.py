@@ -31,6 +31,7 @@ class _Fact:
     name: str
     split: str
     answers: dict[str, list[str]]
+    distractors: dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,7 @@ def _row(fact: _Fact, source: str, target: str, condition: str, question: str) -
         condition=condition,
         group=group,
         split=fact.split,
+        distractors=fact.distractors[source],
     )
 
 
@@ -133,7 +135,16 @@ def _variant(entry: _Entry, frame: str, words: str) -> str:
 def _facts() -> Iterator[_Fact]:
     for shape, table in _load("facts").items():
         for name, answers in table["answers"].items():
-            yield _Fact(shape, name, table["split"], answers)
+            yield _Fact(
+                shape, name, table["split"], answers, {code: _distractors(table, name, code) for code in SOURCES}
+            )
+
+
+def _distractors(table: dict[str, Any], name: str, source: str) -> tuple[str, ...]:
+    """Gives a fact's near misses, and those gold answers of its shape that are wrong for it."""
+    others = (answers[source][0] for answers in table["answers"].values())
+    offered = dict.fromkeys([*table["wrong"][name][source], *others])
+    return tuple(each for each in offered if each not in table["answers"][name][source])
 
 
 @cache

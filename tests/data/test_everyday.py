@@ -241,3 +241,11 @@ def test_language_files_have_the_slots_of_english_and_no_unused_entry(language: 
         question = table["question"]
         for template in [question] if isinstance(question, str) else question.values():
             assert set(regex.findall(r"\{(\w+)\}", template)) == slots, name
+
+
+def test_each_fact_has_unshown_wrong_answers_that_generated_scoring_calls_wrong_too() -> None:
+    for source, rows in (("en", ENGLISH), ("es", SPANISH)):
+        for row in {row.group: row for row in rows}.values():
+            assert (row.right_candidates, row.choices) == (row.answers[:1], ()) and len(row.candidates) >= 7
+            assert not any(map(row.gold(source).accepts, row.distractors)), row.id
+    assert {"Munich", "Madrid"} < set(BY_ID["capital-germany/hi/gf-src"].distractors)
