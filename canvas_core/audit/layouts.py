@@ -1,7 +1,7 @@
-"""Which of a log's columns or keys holds what. Where neither its heading nor its values make that sure, it asks."""
+"""Which column or key holds what, in a log of no known layout. Where headings and values leave doubt, it asks."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,7 +10,8 @@ from typing import Any
 
 import regex
 
-from canvas_core.audit.messages import CONTENT, ROLE, ROLES, Fields, Unclear, fields_of
+from canvas_core.audit.known_layouts import known_layouts
+from canvas_core.audit.messages import CONTENT, ROLE, ROLES, SYSTEM, Fields, Unclear, fields_of, first, label
 from canvas_core.errors import InputError
 from canvas_core.files import Columns, Unreadable, key_of
 
@@ -25,7 +26,7 @@ _HEADINGS: dict[str, Sequence[Sequence[str]]] = {
         ["prompt"],
         ["instruction"],
         ("question", "query", "input", "message", "inputs", "inputtext", "request"),
-        ("user", "human", "customer"),
+        ("user", "human", "customer", "body"),
     ],
     "completion": [
         ["completion"],
@@ -33,6 +34,7 @@ _HEADINGS: dict[str, Sequence[Sequence[str]]] = {
         ("response", "reply", "output", "answer", "outputs", "outputtext", "responsetext"),
         ("assistant", "bot", "choices"),
     ],
+    "system": [SYSTEM],
     "language": [("language", "lang")],
     "role": [ROLE],
     "content": [CONTENT],
@@ -55,7 +57,7 @@ _TIME_FORMATS = (None, *(f"{day} {clock}" for day in (*_DAYS, *_DAYS_IN_WORDS) f
 
 
 @dataclass
-class Layout:
+class LogLayout:
     """How the records with one set of keys are read."""
 
     keys: dict[str, str] = field(default_factory=dict)  # by the column's name, one of NAMES
@@ -88,10 +90,15 @@ def table_columns(named: Mapping[str, str]) -> Columns:
         return [*(key for name in names for key in KEYS[name]), *given, *(each.split(".")[0] for each in given)]
 
     groups = {"prompt": headings("prompt", "content"), "language": headings("language")}
-    return Columns("completion", groups | {"completion": headings("completion", "messages", "role")})
+    known = (path for layout in known_layouts() for path in layout.paths["completion"].split("|"))
+    replies = [
+        *headings("completion", "messages", "role"),
+        *(each for path in known for each in (path, path.split(".")[0])),
+    ]
+    return Columns("completion", groups | {"completion": replies})
 
 
-def find_layout(sample: Sequence[Fields], named: Mapping[str, str]) -> Layout:
+def find_layout(sample: Sequence[Fields], named: Mapping[str, str]) -> LogLayout:
     """Works out the layout of `sample`, some records with the same keys. `named` has the headings that the user gave.
 
     An empty heading there means that there is no such column.
@@ -105,19 +112,13 @@ def is_prose(cell: Any) -> bool:
     return isinstance(cell, list) or bool(fields_of(cell))
 
 
-def label(value: Any) -> str:
-    """A cell as an id or the name of a group."""
-    text = str(value).lower() if isinstance(value, bool) else value if isinstance(value, str) else ""
-    return text[:200].encode(errors="replace").decode().strip()
-
-
 class _Search:
     def __init__(self, sample: Sequence[Fields], named: Mapping[str, str]) -> None:
         self.sample, self.named = sample, named
         self.values = {key: [row[key] for row in sample if row[key] not in (None, "")] for key in sample[0]}
         self.keys = {name: key_of(heading) for name, heading in named.items() if key_of(heading) in self.values}
 
-    def layout(self) -> Layout:
+    def layout(self) -> LogLayout:
         self._take("messages", self._holds_messages)
         for name, heading in self.named.items():
             inside_messages = name in ("role", "content") and {"messages", "prompt"} & {*self.keys, *self.values}
@@ -130,6 +131,7 @@ class _Search:
         if "messages" not in self.keys and "completion" not in self.keys and by_turn:
             return self._of_turns()
         self._take("conversation_id", lambda key: not self._reads_well(key))
+        self._take("system")
         self._take_text("completion", needed="messages" not in self.keys)
         if "messages" not in self.keys:
             if "completion" not in self.keys:
@@ -140,7 +142,9 @@ class _Search:
         self._take_text("prompt", needed=not {"messages", "language"} & self.keys.keys())
         if not {"messages", "prompt", "language"} & self.keys.keys():
             raise Unclear('has no "prompt" or "language" beside its completion.', "prompt")
-        return Layout(self.keys)
+        layout = self._ordered()
+        layout.newest_first = _is_falling(map(layout.time, self.sample))
+        return layout
 
     def _present(self, name: str, keys: Sequence[str] | None = None) -> list[str]:
         if name in self.named or name in self.keys:
@@ -188,7 +192,7 @@ class _Search:
     def _holds_roles(self, key: str) -> bool:
         return any(isinstance(each, str) and len(each) < 30 and key_of(each) in ROLES for each in self.values[key])
 
-    def _of_turns(self) -> Layout:
+    def _of_turns(self) -> LogLayout:
         """Works out the layout of a table with a row for each turn, including its conversations and their order."""
         self._take("role", self._holds_roles)
         self._take_text("content", needed=True)
@@ -199,14 +203,18 @@ class _Search:
         rows = [(row, role) for row, role in zip(self.sample, roles, strict=True) if role in ("user", "assistant")]
         if not {"conversation_id"} & {*self.keys, *self.named}:
             self._find_conversations(rows)
+        layout = self._ordered()
+        self._find_direction(layout, rows)
+        return layout
+
+    def _ordered(self) -> LogLayout:
+        """Gives the layout, with the column that orders a conversation's rows if there is one."""
         numbers, times = _HEADINGS["timestamp"]
         # Turn numbers start again in each conversation, so they need its id.
         self._take("timestamp", self._gives_order, [*numbers, *times] if "conversation_id" in self.keys else times)
         if "timestamp" in self.keys and not self._gives_order(self.keys["timestamp"]):
             raise Unclear(f'has a "{self.named["timestamp"]}" that is neither a number nor a time.', "timestamp")
-        layout = Layout(self.keys, self._time_format(self.keys["timestamp"]) if "timestamp" in self.keys else None)
-        self._find_direction(layout, rows)
-        return layout
+        return LogLayout(self.keys, self._time_format(self.keys["timestamp"]) if "timestamp" in self.keys else None)
 
     def _find_conversations(self, rows: Sequence[tuple[Fields, Any]]) -> None:
         """Looks for an id under another heading: a column that sorts the turns into groups which have both roles."""
@@ -241,7 +249,7 @@ class _Search:
         fitting = [each for each in _TIME_FORMATS if any(_time(value, each) is not None for value in values[:3])]
         return max(fitting, key=lambda each: sum(_time(value, each) is not None for value in values), default=None)
 
-    def _find_direction(self, layout: Layout, rows: Sequence[tuple[Fields, Any]]) -> None:
+    def _find_direction(self, layout: LogLayout, rows: Sequence[tuple[Fields, Any]]) -> None:
         """Works out whether the file has the newest turn first, given that a user speaks before the assistant."""
         talks = _grouped(rows, lambda row: label(layout.cell(row[0], "conversation_id")))
         talks = [talk for talk in talks if len({role for _, role in talk}) > 1]
@@ -250,8 +258,7 @@ class _Search:
             timed = ([(layout.time(row), role) for row, role in talk] for talk in talks)
             return sum((roles := in_order(each, newest_first))[0] == "user" != roles[-1] for each in timed)
 
-        times = [time for row, _ in rows if (time := layout.time(row)) is not None]
-        falling = sum((a > b) - (a < b) for a, b in pairwise(times)) > 0
+        falling = _is_falling(layout.time(row) for row, _ in rows)
         as_it_is, backward = forward(False), forward(True)
         layout.newest_first = falling and backward >= as_it_is
         # A bot may greet first and a user have the last word, but not in nearly every conversation.
@@ -267,6 +274,19 @@ def in_order(timed: Sequence[tuple[float | None, Any]], newest_first: bool) -> l
     if all(time is not None for time, _ in turns):
         turns.sort(key=lambda each: each[0] or 0)
     return [turn for _, turn in turns]
+
+
+def by_their_times(messages: list[Any]) -> list[Any]:
+    """Puts one record's messages in order, if each has a time stamp."""
+    stamps = _HEADINGS["timestamp"][1][:-1]  # "time" may be how long a reply took
+    if first(fields_of(messages[0]), stamps) is None:
+        return messages
+    times = [_time(first(fields_of(message), stamps), None) for message in messages]
+    return messages if None in times else in_order(list(zip(times, messages, strict=True)), _is_falling(times))
+
+
+def _is_falling(times: Iterable[float | None]) -> bool:
+    return sum((a > b) - (a < b) for a, b in pairwise(time for time in times if time is not None)) > 0
 
 
 def _grouped(items: Sequence[Any], key: Callable[[Any], str]) -> list[list[Any]]:

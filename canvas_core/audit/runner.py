@@ -1,6 +1,6 @@
 """An audit from the log's first line to its last, for the command and the page alike."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -18,6 +18,7 @@ EXAMPLES = 10
 def audit_log(
     path: Path,
     *,
+    more: Sequence[Path] = (),
     by: str | None = None,
     columns: Mapping[str, str] | None = None,
     only_last: bool = False,
@@ -29,7 +30,7 @@ def audit_log(
 
     A bad line counts as one turn toward `most_turns`.
     """
-    log, tally = Log(path, by, columns, only_last), Tally(examples, by)
+    log, tally = Log(path, by, columns, only_last, more), Tally(examples, by)
 
     def conversations() -> Iterator[Conversation]:
         turns = 0

@@ -1,7 +1,7 @@
 """`canvas audit`: how often the replies of a chat log are in the wrong language."""
 
 import gc
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from canvas_core.cli.columns import column_flag, parse_columns
 from canvas_core.cli.exports import Overwrite, check_json_alone
 from canvas_core.cli.options import AsJson
 from canvas_core.cli.tables import show_report
@@ -28,11 +29,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def audit_command(
-    file: Annotated[
-        Path,
+    files: Annotated[
+        list[Path],
         typer.Argument(
-            help="OpenAI or ShareGPT JSON, or a CSV, TSV or XLSX table; text may be packed as .gz. - is standard "
-            "input.",
+            help="One log, in one file or several: JSON, CSV, TSV, XLSX or Parquet, such as an export of Langfuse, "
+            "LangSmith or OpenTelemetry, or an OpenAI batch's two files. Text may be packed as .gz. "
+            "- is standard input.",
             show_default=False,
         ),
     ],
@@ -66,11 +68,9 @@ def audit_command(
     ] = None,
     column: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME=HEADING",
-            help="Which column or key holds messages, prompt, completion, language, role, content, conversation_id "
-            "or timestamp, as in prompt=user_text. A dot leads into JSON (prompt=input.query), and no heading means "
-            "no such column. Repeat it for several.",
+        column_flag(
+            "messages, prompt, completion, system, language, role, content, conversation_id or timestamp",
+            "prompt=user_text",
         ),
     ] = None,
     last_reply: Annotated[
@@ -90,10 +90,10 @@ def audit_command(
 
     if fail_under is not None and not 0 <= fail_under <= 100:
         raise InputError(f"--fail-under is a percentage from 0 to 100, not {fail_under:g}.")
-    columns = _columns(column or ())
+    columns = parse_columns(column)
     folder = csv if csv and csv.suffix.lower() != ".csv" and not is_stream(csv) else None
     sheet = folder / "replies.csv" if folder else csv
-    with Writer("audit", [file], overwrite=overwrite) as writer:
+    with Writer("audit", files, overwrite=overwrite) as writer:
         if html:
             writer.claim(html, "--html")
         if folder:
@@ -111,7 +111,15 @@ def audit_command(
                     except OSError as error:
                         raise cannot_write(sheet, error) from None
 
-            report = audit_log(file, by=by, columns=columns, only_last=last_reply, examples=examples, on_reply=on_reply)
+            report = audit_log(
+                files[0],
+                more=files[1:],
+                by=by,
+                columns=columns,
+                only_last=last_reply,
+                examples=examples,
+                on_reply=on_reply,
+            )
         report = report.without_text() if no_text else report
         if html:
             writer.write(html, "--html", audit_document(report).encode())
@@ -125,17 +133,6 @@ def audit_command(
     if fail_under is not None and (failure := gate_failure(report, fail_under)):
         typer.echo(failure, err=True)
         raise typer.Exit(1)
-
-
-def _columns(flags: Iterable[str]) -> dict[str, str]:
-    columns: dict[str, str] = {}
-    for flag in flags:
-        name, equals, heading = flag.partition("=")
-        if not equals:
-            raise InputError(f"--column takes NAME=HEADING, such as prompt=user_text, and not {flag!r}.")
-        if columns.setdefault(name, heading) != heading:
-            raise InputError(f"--column names {name} twice. Give it once.")
-    return columns
 
 
 @contextmanager

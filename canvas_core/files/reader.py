@@ -18,6 +18,7 @@ from canvas_core.files.delimited import delimited_lines
 from canvas_core.files.json_values import json_values, rows_in
 from canvas_core.files.limits import check_wanted
 from canvas_core.files.lines import BadLine, Columns, Line, Unreadable
+from canvas_core.files.parquet import parquet_lines
 from canvas_core.files.renaming import ColumnNames, Renaming
 from canvas_core.files.text import decoded, opened, tidy
 from canvas_core.files.workbook import workbook_lines
@@ -47,8 +48,10 @@ def read_lines(
         lines = delimited_lines("", io.StringIO(decoded(path)), columns)
     elif suffix == ".xlsx":
         lines = workbook_lines(path, columns)
+    elif suffix == ".parquet":
+        lines = parquet_lines(path, limited=True)
     else:
-        raise InputError("its name does not end in .jsonl, .json, .csv, .tsv or .xlsx. Save it as one of those.")
+        raise InputError("its name does not end in .jsonl, .json, .csv, .tsv, .xlsx or .parquet. Save it as one.")
     mended = lru_cache(maxsize=64)(lambda headings: columns.singular(list(map(tidy, headings))))
     for line in lines:
         if isinstance(line, BadLine):
@@ -66,8 +69,8 @@ def stream_lines(path: Path, columns: Columns) -> Iterator[Line | BadLine]:
     "-" is standard input, and .gz is unpacked. JSON's values come as they are: see `rows_in` for the rows inside one.
     """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".xlsx":
-        yield from workbook_lines(path, columns)
+    if suffix in (".xlsx", ".parquet"):
+        yield from workbook_lines(path, columns) if suffix == ".xlsx" else parquet_lines(path)
         return
     with opened(path) as file:
         opening = file.read(_OPENING_CHARS)

@@ -204,7 +204,11 @@ def test_a_layout_that_is_not_sure_is_asked_about_and_then_read(log, records, ca
 
 @pytest.mark.parametrize(
     ("column", "cause"),
-    [("prompt", "takes NAME=HEADING"), ("colour=a", "no name 'colour'"), ("prompt=absent", "no \"absent\".*'query'")],
+    [
+        ("prompt", "given as NAME=HEADING"),
+        ("colour=a", "no name 'colour'"),
+        ("prompt=absent", "no \"absent\".*'query'"),
+    ],
 )
 def test_a_bad_column_flag(log, column, cause):
     with pytest.raises(InputError, match=cause):

@@ -161,12 +161,13 @@ def test_a_record_past_the_limit_is_a_bad_line(read, monkeypatch):
     ("name", "content", "cause"),
     [
         ("log.csv", "prompt,text\na,b\n", 'heading "completion"'),
-        ("log.parquet", b"PAR1\x15\x00\x00\xff\xfe" * 9, "not UTF-8"),
+        ("log.parquet", b"PAR1\x15\x00\x00\xff\xfe" * 9, "not a Parquet file"),
+        ("log.orc", b"ORC\x15\x00\x00\xff\xfe" * 9, "not UTF-8"),
         ("log.csv", sheet([("prompt", "completion"), ("a", "b"), PAIRS[0]]).encode("cp1252"), "not UTF-8"),
         ("log.jsonl", lines(OPENAI[:1]).encode("cp1252"), "not UTF-8"),
         ("log.jsonl.gz", gzip.compress(lines(OPENAI).encode())[:-12], "cut off"),
     ],
-    ids=["headings", "binary", "windows-csv", "windows-json", "gzip"],
+    ids=["headings", "parquet", "binary", "windows-csv", "windows-json", "gzip"],
 )
 def test_a_file_that_cannot_be_read_at_all(read, name, content, cause):
     with pytest.raises(InputError, match=f"Cannot read {name}: .*{cause}"):
