@@ -1,9 +1,11 @@
 """Fits the weights of the recommended answer's dictionary, and says how often it is right. Dev rows only.
 
 python -m benchmarks.dictionary MINTAKA
+python -m benchmarks.dictionary            # only writes the index of English words that ships with us
 """
 
 from collections import defaultdict
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ import typer
 from canvas_core.data.loader import load_questions
 from canvas_core.data.mintaka import with_frames
 from canvas_core.data.sets import select
+from canvas_core.disk_cache import ship_arrays
 from canvas_core.measures.scores import folded_words
 from canvas_core.methods.dictionary import WEIGHTS, dictionary
 from canvas_core.methods.glosses import SURE_FROM
@@ -31,9 +34,13 @@ def switched_words(data: str) -> dict[tuple[str, str], set[str]]:
     return lacking
 
 
-def main(mintaka: str) -> None:
-    lacking, english = switched_words("everyday") | switched_words(mintaka), dictionary("en")
+def main(mintaka: Annotated[str | None, typer.Argument()] = None) -> None:
+    english = dictionary("en")
     assert english is not None
+    if mintaka is None:
+        print("Wrote", ship_arrays("dictionary", english.key, english.index(lambda _: None)))
+        return
+    lacking = switched_words("everyday") | switched_words(mintaka)
     found = english.candidates([word for _, word in lacking])
     pad = torch.nn.utils.rnn.pad_sequence
     features = pad([torch.tensor(each) for _, each in found], batch_first=True)
