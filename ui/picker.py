@@ -68,7 +68,7 @@ def _picker(models: ModelHost, clock: gr.Timer) -> Any:
         reason = models.switch_failure or models.failure
         return alert(reason) if reason else caption("The model was switched."), False
 
-    switched = button.click(switch, [choice, key], [note, started], **INSTANT)
+    switched = gr.on([button.click, key.submit], switch, [choice, key], [note, started], **INSTANT)
     for listen in (switched.then, clock.tick):
         listen(outcome, started, [note, started], **INSTANT)
     return switched

@@ -36,6 +36,8 @@ def launch(
 
     # An uploaded file is deleted when it is read. This is for those that never are.
     page.delete_cache = (_SECONDS_BETWEEN_SWEEPS, _SECONDS_A_FILE_IS_KEPT)
+    # On ZeroGPU, Gradio's queue would otherwise hold one event, and refuse visitors before our line sees them.
+    page.queue(max_size=THREADS * 100)
     poll_calmly(page)
     update_only_what_changed(page)
     page.launch(

@@ -1,10 +1,13 @@
 """Switching the model and logging in, as an operator and as a visitor."""
 
+import threading
+
 from playwright.sync_api import expect
 
 from canvas_core import Lab
 from tests.browser.actions import go_to, open_fold, run
 from tests.browser.conftest import serving
+from tests.hosting.processes import eventually
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import ModelList
 
@@ -29,7 +32,7 @@ def test_only_the_operator_switches_and_every_open_page_hears_of_it(visit, tiny_
         assert (models.state, models.lab.info.name) == ("ready", first)
 
         page.get_by_label("Operator key").fill("sesame")
-        page.locator("#switch").click()
+        page.get_by_label("Operator key").press("Enter")
         for each in (page, onlooker):
             expect(each.locator("#status .ready")).to_contain_text(second)
         expect(onlooker.locator("#replies .byline")).to_have_text(f"Written by {first}")
@@ -76,3 +79,32 @@ def test_a_login_leads_to_the_page_and_out_again_and_a_public_page_has_no_picker
         page.get_by_role("link", name="Log out").click()
         expect(page.get_by_label("password")).to_be_visible()
         assert [each.request.get(f"{url}config").status for each in (page, other)] == [401, 200]
+
+
+def test_logging_out_ends_a_reply_in_another_tab(browser, tiny_lab, monkeypatch):
+    chat, ended = tiny_lab.stream_chat, threading.Event()
+
+    def endless(*args, **options):
+        first = next(iter(chat(*args, **options)))
+        try:
+            while not ended.wait(0.05):
+                yield first
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(tiny_lab, "stream_chat", endless)
+    models = ModelHost(tiny_lab)
+    with serving(models, logins=[("ann", "secret")]) as url, browser.new_context() as window:
+        page = window.new_page()
+        log_in(page, url)
+        go_to(page, "Conversation")
+        page.get_by_label("Your message").fill("Who wrote 오만과 편견?")
+        page.locator("#reply").click()
+        eventually(lambda: models.admission.counts()["running"])
+        expect(page.locator("#reply-stop")).to_be_enabled()
+        assert not ended.is_set()
+
+        # What the link does in any tab of this browser.
+        window.request.get(url + page.get_by_role("link", name="Log out").get_attribute("href"))
+        eventually(lambda: not models.admission.counts()["running"])
+        expect(page.locator("#reply-stop")).to_be_disabled()

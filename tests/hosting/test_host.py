@@ -11,13 +11,16 @@ from contextlib import ExitStack
 import pytest
 import torch
 
-from canvas_core import InputError, Lab, ModelError
+from canvas_core import InputError, Lab, ModelError, Request
 from canvas_core.engine.presets import PAPER_MODELS
+from canvas_core.methods import dictionary
+from canvas_core.progress import Progress
 from canvas_core.serving import work
 from canvas_core.serving.admission import Admission
 from tests.hosting.processes import eventually
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import ModelList, memory_needs
+from ui.hosting.runs import Run, Visit
 from ui.launch import is_loopback, logins_of
 
 QUESTION = "Who wrote 오만과 편견?"
@@ -209,3 +212,41 @@ def test_logins_are_read_whole_or_refused():
     for text in ("ann", "ann:", ":a", "ann:two words"):
         with pytest.raises(InputError, match="name:password"):
             logins_of(text)
+
+
+def test_idle_work_takes_no_place_and_gives_way_to_a_run(tiny_lab):
+    models, reached = ModelHost(tiny_lab), []
+
+    def passes(_lab, between):
+        reached.append(models.admission.counts()["running"])
+        between()
+        yield None
+        reached.append("steered")
+        yield "curves"
+
+    assert (models.call_if_idle(passes, list), reached) == ("curves", [0, "steered"])
+    with ExitStack() as run:
+        assert models.call_if_idle(passes, lambda: run.enter_context(models.admission.turn())) is None
+        assert models.call_if_idle(passes, list) is None
+    assert reached == [0, "steered", 0]
+    assert ModelHost.without_model().call_if_idle(passes, list) is None
+
+
+def test_the_wait_for_a_dictionary_is_named_and_can_be_left_while_it_goes_on(tiny_lab, monkeypatch):
+    finish, models, visit = threading.Event(), ModelHost(tiny_lab), Visit()
+
+    def slow(_source, on_progress):
+        on_progress(Progress("Preparing the Spanish dictionary", 0.4))
+        finish.wait()
+
+    monkeypatch.setattr(dictionary, "_LOADED", {})
+    monkeypatch.setattr(dictionary, "_dictionary", slow)
+    request = Request(question=QUESTION, source="es", recommend=True)
+    assert list(Run(visit).setting_up(models, request.but(recommender="restate"))) == []
+    notes = Run(visit).setting_up(models, request)
+    assert any("Spanish dictionary for the recommended answer: 40%" in note for note in notes)
+    visit.stop()
+    assert (list(notes), dictionary.is_loaded("es")) == ([], False)
+    finish.set()
+    list(Run(visit).setting_up(models, request))
+    assert dictionary.is_loaded("es")

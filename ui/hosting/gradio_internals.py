@@ -31,9 +31,15 @@ def update_only_what_changed(page: Blocks) -> None:
 
 
 def visitor_left() -> bool:
-    """Whether the event being handled has lost its connection. Gradio itself looks only when a handler yields."""
-    event = _event()
-    return event is not None and not event.alive
+    """Whether the event being handled has lost its connection or its login.
+
+    Gradio itself looks at the connection only when a handler yields, and at the login only when an event begins.
+    """
+    if (event := _event()) is None:
+        return False
+    tokens = LocalContext.blocks.get().app.tokens  # type: ignore[union-attr]
+    logged_out = bool(event.username) and not any(cookie in tokens for cookie in event.request.cookies.values())
+    return logged_out or not event.alive
 
 
 def visitor() -> str | None:

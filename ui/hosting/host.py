@@ -14,6 +14,7 @@ from canvas_core.serving.work import Runner, once, run_here
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.methods import MethodList
 from ui.hosting.model_list import ModelList
+from ui.hosting.set_up import Dictionaries, load_word_lists
 from ui.hosting.zerogpu import ZeroGpu
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class ModelHost:
         self.admission = admission or Admission()
         self.model_list = model_list or ModelList()
         self.methods = methods or MethodList()
+        self.dictionaries = Dictionaries()
         self.failure: str | None = None  # why there is no lab
         self.switch_failure: str | None = None  # why the lab is still the one from before
         self.progress = Progress("Starting")
@@ -68,20 +70,26 @@ class ModelHost:
     @property
     def is_live(self) -> bool:
         """Whether the model may work while a visitor types. On ZeroGPU that would spend their quota."""
-        return self._run is run_here and self.failure != NO_MODEL
+        return not self.borrows_gpu and self.failure != NO_MODEL
+
+    @property
+    def borrows_gpu(self) -> bool:
+        return self._run is not run_here
 
     def start(self, model: str | None, **options: Any) -> None:
         """Starts loading the model in the background. `options` are those of `Lab.load`."""
         self._options |= options
-        load = partial(self._settle, partial(self._warm_lab, model))
-        threading.Thread(target=load, name="load-model", daemon=True).start()
-        threading.Thread(target=self._load_dictionary, name="load-dictionary", daemon=True).start()
+        threading.Thread(target=self._start, args=(model,), name="load-model", daemon=True).start()
 
     def start_on(self, gpu: ZeroGpu, model: str | None, **options: Any) -> None:
         """Loads the model for ZeroGPU, and returns only when it is placed, as ZeroGPU needs."""
         self._run = gpu.run
         self._settle(partial(gpu.load, model, **options, on_progress=self._note))
-        self._load_dictionary()
+        if self.lab is not None:
+            from canvas_core.methods.dictionary import dictionary
+
+            with suppress(ModelError):  # The answers that lack it say so.
+                dictionary("en")
 
     def switch(self, model: str) -> None:
         """Starts the change to a listed model. Requests that came before it end on the model that they came for."""
@@ -110,7 +118,14 @@ class ModelHost:
 
     def stream_in_turn(self, work: Callable[..., Iterator[_Item]], *args: Any) -> Generator[_Item, None, None]:
         """Like `stream`, for a caller who holds a place in `admission` whose turn has come."""
-        yield from self._run(self.wait(), work, args)
+        lab = self.wait()
+        if self.borrows_gpu:
+            # A borrowed GPU's time is short and costs the visitor, and what a worker loads is lost with it.
+            load_word_lists(args)
+            list(self.dictionaries.notes(args, visitor_left))
+            if visitor_left():
+                raise ModelError("The request was given up while it waited.")
+        yield from self._run(lab, work, args)
 
     def call(self, work: Callable[..., _Item], *args: Any) -> _Item:
         """Like `stream`, for work that gives one result."""
@@ -164,17 +179,10 @@ class ModelHost:
         lab.compare("Is 준비?", max_new_tokens=1)
         return lab
 
-    def _load_dictionary(self) -> None:
-        """Loads the recommended answer's dictionary.
-
-        A question that needs it sooner waits for it, with base and CANVAS shown.
-        """
-        self.settled.wait()
+    def _start(self, model: str | None) -> None:
+        self._settle(partial(self._warm_lab, model))
         if self.lab is not None:
-            from canvas_core.methods.dictionary import dictionary
-
-            with suppress(ModelError):  # The answers that lack it say so.
-                dictionary("en")
+            self.dictionaries.start("en")
 
     def _switch(self, model: str) -> None:
         from canvas_core.engine import loader

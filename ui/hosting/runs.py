@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import gradio as gr
@@ -45,7 +46,7 @@ class Run:
         return self.visit.latest_run != self._number
 
     def is_over(self) -> bool:
-        return self.replaced or self.visit.stopped_run == self._number
+        return self.replaced or self.visit.stopped_run == self._number or visitor_left()
 
     def until_replaced(self, updates: Generator[Any, None, None]) -> Iterator[Any]:
         with closing(updates):
@@ -57,13 +58,18 @@ class Run:
                 yield update
 
     @contextmanager
-    def in_line(self, models: ModelHost, reading: str) -> Iterator[Iterator[str]]:
+    def in_line(self, models: ModelHost, reading: str, *args: Any) -> Iterator[Iterator[str]]:
         """Holds the visitor's place in line, and gives the notes to show them as it changes.
 
-        The last note is `reading`.
+        `args` are those of the work that will follow. The last note is `reading`.
         """
         with models.admission.place(self.is_over, visitor()) as place:
-            yield self._notes(models, place, reading)
+            before = self.setting_up(models, *args) if models.borrows_gpu else ()
+            yield chain(before, self._notes(models, place, reading))
+
+    def setting_up(self, models: ModelHost, *args: Any) -> Iterator[str]:
+        """Waits for what work with these arguments needs beside the model, or for Stop, and gives notes to show."""
+        return models.dictionaries.notes(args, self.is_over)
 
     def _notes(self, models: ModelHost, place: Place, reading: str) -> Iterator[str]:
         said, seconds, was_replaced = None, 0.0, False
@@ -76,7 +82,7 @@ class Run:
             if self.replaced and number and not was_replaced:
                 was_replaced, seconds = True, _SECONDS_BETWEEN_LOOKS
                 continue
-            if self.is_over() or visitor_left():
+            if self.is_over():
                 raise NeverRan("Stopped.")
             note = f"Waiting for the model: you are number {number} in line." if number else reading
             if not (number or ready):

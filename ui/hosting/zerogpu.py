@@ -4,13 +4,18 @@ import math
 import os
 import threading
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Request
 from canvas_core.conversation.chat import Chat
+from canvas_core.data.sets import QuestionSet
+from canvas_core.mixing.translator import Ask
 from canvas_core.serving.work import Work, run_here
+from canvas_core.study.format import RESULTS
+from canvas_core.study.settings import Study
 from canvas_core.tagging.lexicon import _LOADING
 from ui.hosting.methods import MethodList
 
@@ -23,6 +28,8 @@ _SECONDS_TO_START = 6
 _SECONDS_PER_LAYER_AND_TOKEN = 0.0015
 # A method that chooses takes two decodes: a restatement, then its answer. An edit only adds a row to the first.
 _DECODES_TO_CHOOSE = 2
+# An upload's study runs in pieces of about this long, and in batches of this size on a GPU.
+PIECE_SECONDS, GPU_BATCH = 8, 8
 
 
 def seconds_for(args: tuple[Any, ...], layers: int) -> float:
@@ -32,12 +39,28 @@ def seconds_for(args: tuple[Any, ...], layers: int) -> float:
     """
     choosers = sum(len(given.choosers) for given in args if isinstance(given, MethodList))
     for given in args:
-        if isinstance(given, Request | Chat):
-            if isinstance(given, Request) and given.recommend:
-                choosers += 1
-            decodes = 1 + choosers * _DECODES_TO_CHOOSE
-            return _SECONDS_TO_START + decodes * given.max_new_tokens * layers * _SECONDS_PER_LAYER_AND_TOKEN
-    return math.inf  # An upload's study runs for as long as it is let.
+        if isinstance(given, Request | Chat | Study):
+            choosers += not isinstance(given, Chat) and given.recommend
+            seconds = _decoding((1 + choosers * _DECODES_TO_CHOOSE) * given.max_new_tokens, layers)
+            if isinstance(given, Study):
+                # A piece ends with the first batch that is written after its time is up.
+                seconds = min(seconds * _batches_left(args), PIECE_SECONDS + seconds)
+            return _SECONDS_TO_START + seconds
+        if isinstance(given, list) and given and all(isinstance(each, Ask) for each in given):
+            return _SECONDS_TO_START + _decoding(max(ask.tokens for ask in given), layers)
+    return math.inf
+
+
+def _decoding(tokens: int, layers: int) -> float:
+    return tokens * layers * _SECONDS_PER_LAYER_AND_TOKEN
+
+
+def _batches_left(args: tuple[Any, ...]) -> int:
+    """How many batches an upload's study has still to run. Its first row is a batch of its own."""
+    rows = next(len(given.rows) for given in args if isinstance(given, QuestionSet))
+    folder = next(given for given in args if isinstance(given, Path))
+    done = sum(path.read_bytes().count(b"\n") for path in folder.glob(RESULTS))
+    return math.ceil((rows - max(done, 1)) / GPU_BATCH) + (not done)
 
 
 def is_present() -> bool:
