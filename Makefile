@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run test lint pin precomputed
+.PHONY: setup run test lint pin precomputed space space-check
 
 setup: .venv/installed
 
@@ -24,6 +24,22 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# make space SPACE=you/name. docs/hosting.md has the options.
+ASKED := $(foreach name,$(filter CANVAS_%,$(.VARIABLES)),$(if $(findstring command,$(origin $(name))),$(name)))
+# So that make leaves a $ in a password alone.
+$(foreach name,$(ASKED),$(eval override export $(name) := $$(value $(name))))
+yes = $(filter-out 0 no false,$(1))
+space: setup
+	@$(BIN)/python -m ui.space "$(SPACE)" $(addprefix --hardware ,$(HARDWARE)) $(addprefix --set ,$(ASKED) $(SETTINGS)) \
+		$(if $(call yes,$(PRIVATE)),--private) $(if $(call yes,$(PAY)),--pay) $(if $(call yes,$(OVERWRITE)),--overwrite)
+
+# Starts what `make space` uploads in a Space's own environment, which takes 7 GB.
+SPACE_VENV ?= .venv/space
+space-check: setup
+	python3.12 -m venv $(SPACE_VENV)
+	$(SPACE_VENV)/bin/pip install -r requirements.txt "gradio[oauth,mcp]==$$(sed -n 's/^sdk_version: //p' README.md)"
+	SPACE_PYTHON=$(abspath $(SPACE_VENV))/bin/python $(BIN)/pytest tests/hosting/test_zerogpu.py
 
 # Records the versions in .venv, without the build label of torch and what only a CUDA build brings.
 pin:

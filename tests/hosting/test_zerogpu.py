@@ -1,21 +1,33 @@
-"""The real `spaces` package, with real forks and pickling. Its scheduler is ours, on loopback."""
+"""The real `spaces` package, with real forks and pickling. Its scheduler is ours, on loopback.
+
+The server runs from the files that `make space` uploads, and under `make space-check` in a Space's environment too.
+"""
 
 import json
+import os
 import re
+import shutil
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
+from huggingface_hub.constants import HF_HOME
 
 from canvas_core import Comparison, Request
+from canvas_core.data.loader import load_questions
+from canvas_core.mixing.translator import Ask
+from canvas_core.study.settings import Study
 from tests.hosting.processes import ROOT, eventually, health, running
 from tests.ui.outside_methods import FILE
 from ui.hosting.methods import MethodList
 from ui.hosting.zerogpu import seconds_for
+from ui.space import app_files
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU's package reads /proc")
 
@@ -49,16 +61,23 @@ def gpus():
 
 @pytest.fixture(scope="module")
 def space(gpus, tiny_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("space")
+    for name in app_files():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(ROOT / name, folder / name)
     variables = {
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "HF_HOME": HF_HOME,
         "SPACES_ZERO_GPU": "true",
         "SPACES_ZERO_DEVICE_API_URL": f"http://127.0.0.1:{gpus.server_port}",
         "CANVAS_MODEL": str(tiny_folder()),
         "CANVAS_GPU_SECONDS": "20",
         "CANVAS_METHOD": f"{FILE}:halve {FILE}:too_deep",
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": str(folder),
     }
-    command = [sys.executable, ROOT / "tests/hosting/zerogpu_space.py", "--dtype", "float32"]
-    with running(command, tmp_path_factory.mktemp("space"), **variables) as server:
+    python = os.environ.get("SPACE_PYTHON", sys.executable)
+    command = [python, ROOT / "tests/hosting/zerogpu_space.py", "--dtype", "float32"]
+    with running(command, folder, **variables) as server:
         assert health(server.url)[1]["status"] == "ready", server.log.read_text()
         assert [path for path, _ in gpus.calls] == ["/startup-report"]
         yield server
@@ -119,6 +138,35 @@ def test_only_a_method_that_asks_further_questions_needs_more_time():
 def test_an_anonymous_visitor_can_spend_three_quarters_of_a_days_quota_on_the_default_model():
     asked = 1.5 * seconds_for((Request(question=QUESTION, recommend=True),), layers=40)
     assert asked < 120 / 4
+
+
+def test_a_piece_of_an_upload_asks_for_the_rows_that_it_has_left(tmp_path):
+    questions, study = load_questions("everyday", "en"), Study(max_new_tokens=32, recommend=True)
+
+    def asked(rows):
+        return seconds_for((replace(questions, rows=questions.rows[:rows]), study, tmp_path, MethodList(), {}), 40)
+
+    assert asked(1) < asked(9) < asked(200) == asked(100) < 120 / 4 / 1.5
+    (tmp_path / "results.jsonl").write_text("{}\n" * 195)
+    assert asked(200) == asked(196) < asked(300)
+    assert seconds_for((print, [Ask("Translate.", QUESTION, 40, True)]), 40) < 10
+
+
+def test_eight_visitors_at_once_all_reach_the_line(space, gpus):
+    gpus.quota = gpus.warm = True
+    client = Client(space.url, verbose=False)
+    with ThreadPoolExecutor(8) as pool:
+        asked = [{"question": QUESTION, "max_new_tokens": 1}] * 8
+        results = list(pool.map(lambda request: client.predict(request, api_name="/compare"), asked))
+    client.close()
+    assert [len(result["base"]["token_ids"]) for result in results] == [1] * 8
+
+
+def test_a_new_source_languages_dictionary_is_made_before_the_gpu_is_borrowed(ask, space):
+    before = space.log.read_text()
+    result = ask("¿Quién escribió 오만과 편견?", source="es", recommend=True)
+    assert "dictionary could not" not in result["recommended"]["reason"]
+    assert re.findall(r"Indexed in the (\w+)", space.log.read_text().removeprefix(before)) == ["server"]
 
 
 def test_tagging_and_plainly_bad_input_spend_no_quota(ask, gpus):

@@ -5,7 +5,6 @@ Only the GPU is missing: a worker moves the weights to the CPU instead. Some wor
 
 import os
 import runpy
-from pathlib import Path
 
 import torch
 
@@ -19,10 +18,11 @@ from spaces.zero.torch.patching import cuda_aliases  # noqa: E402
 
 from canvas_core.engine.network import Network  # noqa: E402
 from canvas_core.lab import Lab  # noqa: E402
+from canvas_core.methods import dictionary  # noqa: E402
 
 SERVER = os.getpid()
 stream, forward, made = Lab.stream, Network.forward, Network.__post_init__
-networks = []
+index, networks = dictionary.Dictionary.index, []
 
 
 def move_to_the_cpu(callback):
@@ -48,8 +48,14 @@ def forward_in_a_worker(network, *args, **options):
     return forward(network, *args, **options)
 
 
+def index_in_the_server(words, report):
+    print("Indexed in the", "server" if os.getpid() == SERVER else "worker")
+    return index(words, report)
+
+
+dictionary.WORDS, dictionary.Dictionary.index = 300, index_in_the_server
 Lab.stream, Network.forward = faulty_stream, forward_in_a_worker
 Network.__post_init__ = lambda network: networks.append(network) or made(network)
 imitation.pack = lambda: print("Placed on the GPU:", imitation.size()) or 0
 imitation.init, imitation.move = lambda _: None, move_to_the_cpu
-runpy.run_path(str(Path(__file__).parents[2] / "app.py"), run_name="__main__")
+runpy.run_path("app.py", run_name="__main__")
