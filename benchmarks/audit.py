@@ -1,21 +1,19 @@
 """The audit's figures in docs/chatbots.md. DATA is a folder of public data that is not in this repository.
 
     python -m benchmarks.audit agreement DATA   # lcb/outputs/*.csv against lcb/reference.csv
-    python -m benchmarks.audit messages DATA    # lcb/test_sets, lid/*.jsonl, crossturn/
-    python -m benchmarks.audit speed DATA       # the whole command in a new process, beside reply_language
+    python -m benchmarks.audit mixing DATA      # lid/*.jsonl
+    python -m benchmarks.audit speed DATA       # the whole command in a new process
     python -m benchmarks.audit memory --lines 10000 --lines 1000000
 
 The exit code is 1 if a target is missed.
 """
 
-import csv
 import json
 import os
 import random
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import cycle, islice
@@ -25,13 +23,14 @@ from typing import Annotated, Any
 
 import typer
 
+from benchmarks.reply_language import lines_of, prompts_of, rows_of
 from benchmarks.tagger import Report, halves, percent
-from canvas_core import reply_language, tag
+from canvas_core import tag
 from canvas_core.audit.report import Summary
 from canvas_core.audit.runner import audit_log
 from canvas_core.data_files import ASSETS
-from canvas_core.measures.fidelity import given_language, judge_reply, wanted_language
-from canvas_core.measures.language_use import MIXED_SHARE, Text, language_use, read_ahead
+from canvas_core.tagging.prose import split_prose
+from canvas_core.tagging.reader import MIXED_SHARE, read
 
 WITHIN_POINTS, REPLIES_A_SECOND, MEMORY_GROWTH = 2.0, 500, 1.2
 _CANVAS = [sys.executable, "-c", "from canvas_core.cli import main; main()"]
@@ -48,7 +47,7 @@ def reference_rates(folder: Path) -> dict[tuple[str, str, str], tuple[float, flo
     """The line and the word pass rate by model, task and language."""
     return {
         (row["model"], row["task"], row["language"]): (float(row["lpr"]), float(row["wpr"]) if row["wpr"] else None)
-        for row in _rows(folder / "reference.csv")
+        for row in rows_of(folder / "reference.csv")
     }
 
 
@@ -72,42 +71,20 @@ def agreement(data: Path) -> None:
 
 
 @app.command()
-def messages(data: Path) -> None:
+def mixing(data: Path) -> None:
     report = Report()
-    report.table("Check", "n", "Right, %")
-    for task in ("monolingual", "crosslingual"):
-        prompts = _prompts(data, task)
-        _read_ahead(row["prompt"] for row in prompts)
-        right = percent(
-            prompts, lambda row: (each := wanted_language(row["prompt"])) and each.language == row["language"]
-        )
-        report.row(f"The wanted language of the benchmark's {task} prompts", len(prompts), right)
-    switches = [
-        (path.stem[-2:], [turn["content"] for turn in row["CONVERSATION"] if turn["role"] == "user"])
-        for path in sorted((data / "crossturn" / "data" / "experiments").glob("*_to_*.jsonl"))
-        for row in _lines(path)
-    ]
-    report.row("The wanted language after a cross-turn switch", len(switches), percent(switches, _switch_is_seen))
-    # The authors' judge passed shorter replies without reading them.
-    judged = [row for row in _lines(data / "crossturn" / "judged_replies.jsonl") if len(row["reply"].strip()) >= 10]
-    _read_ahead(row["reply"] for row in judged)
-
-    def agrees(row: dict[str, Any]) -> bool:
-        return (
-            bool(judge_reply(row["reply"], given_language(row["expected_language"])).right) == row["judge_says_match"]
-        )
-
-    report.row("A reply's verdict, against the cross-turn paper's judge", len(judged), percent(judged, agrees))
     report.table(
         "Held-out posts", "n", "Mixed by their labels, %", "By the audit, %", "Same verdict, %", "With `tag`, %"
     )
     for code in ("es", "de", "id", "hi"):
         posts = [
-            post for post in halves(_lines(data / "lid" / f"{code}-en.jsonl"))[1] if {"src", "tgt"} & {*post["labels"]}
+            post
+            for post in halves(lines_of(data / "lid" / f"{code}-en.jsonl"))[1]
+            if {"src", "tgt"} & {*post["labels"]}
         ]
         labelled = [_is_mixed(post["labels"], "src", "tgt") for post in posts]
         texts = [" ".join(post["words"]) for post in posts]
-        ours = [language_use(Text(text)).mixed_with is not None for text in texts]
+        ours = [read(split_prose(text)[0]).mixed_with is not None for text in texts]
         tagged = [_is_mixed([word.tag for word in tag(text).words], "source", "target") for text in texts]
         same = (
             percent(list(zip(labelled, each, strict=True)), lambda pair: pair[0] == pair[1]) for each in (ours, tagged)
@@ -119,9 +96,9 @@ def messages(data: Path) -> None:
 def speed(data: Path) -> None:
     """CPU time, with start-up and the loading of the word lists."""
     report = Report()
-    replies = [row for path in sorted((data / "lcb" / "outputs").glob("*.csv")) for row in _rows(path)]
+    replies = [row for path in sorted((data / "lcb" / "outputs").glob("*.csv")) for row in rows_of(path)]
     asked = {code: cycle(texts) for code, texts in _prompts_by_language(data).items()}
-    posts = [" ".join(post["words"]) for post in _lines(data / "lid" / "hi-en.jsonl")]
+    posts = [" ".join(post["words"]) for post in lines_of(data / "lid" / "hi-en.jsonl")]
     logs = {
         "The benchmark's replies, with `language`": [_pick(row, "language", "completion") for row in replies],
         "The same, each after one of its prompts": [
@@ -135,17 +112,6 @@ def speed(data: Path) -> None:
     for name, records in logs.items():
         count, seconds, megabytes = _measured(records)
         report.row(name, f"{count:,}", report.held_to(count / seconds, least=REPLIES_A_SECOND), megabytes)
-    for row in replies[1::40]:
-        reply_language(row["completion"])
-    sample, started = replies[::10], time.process_time()
-    for row in sample:
-        reply_language(row["completion"])
-    report.row(
-        "`reply_language` on a tenth, once loaded",
-        f"{len(sample):,}",
-        len(sample) / (time.process_time() - started),
-        "",
-    )
     raise typer.Exit(int(report.misses > 0))
 
 
@@ -161,18 +127,9 @@ def memory(lines: Annotated[list[int], typer.Option(help="A size of log. Repeata
     raise typer.Exit(int(report.misses > 0))
 
 
-def _switch_is_seen(conversation: tuple[str, list[str]]) -> bool:
-    code, texts = conversation
-    _read_ahead(texts)
-    wanted = None
-    for text in texts:
-        wanted = wanted_language(text, wanted)
-    return wanted is not None and wanted.language == code
-
-
 def _endless_log() -> Iterator[dict[str, Any]]:
     words = random.Random(0)
-    for record in cycle(_lines(ASSETS / "chat_log.jsonl")):
+    for record in cycle(lines_of(ASSETS / "chat_log.jsonl")):
         message, reply = (turn["content"] for turn in record["messages"][-2:])
         yield _chat(message, f"{reply} X{''.join(words.choices(ascii_lowercase, k=8))}")
 
@@ -198,17 +155,9 @@ def _is_mixed(labels: list[str], first: str, second: str) -> bool:
     return 0 < min(counts[first], counts[second]) >= MIXED_SHARE * (counts[first] + counts[second])
 
 
-def _read_ahead(texts: Iterable[str]) -> None:
-    read_ahead(map(Text, texts))
-
-
-def _prompts(data: Path, task: str) -> list[dict[str, str]]:
-    return [row for path in sorted((data / "lcb" / "test_sets" / task).glob("*/*.csv")) for row in _rows(path)]
-
-
 def _prompts_by_language(data: Path) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for row in _prompts(data, "monolingual") + _prompts(data, "crosslingual"):
+    for row in prompts_of(data, "monolingual") + prompts_of(data, "crosslingual"):
         found.setdefault(row["language"], []).append(row["prompt"])
     return found
 
@@ -219,16 +168,6 @@ def _chat(message: str, reply: str) -> dict[str, Any]:
 
 def _pick(row: dict[str, str], *keys: str) -> dict[str, Any]:
     return {key: row[key] for key in keys}
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def _lines(path: Path) -> list[dict[str, Any]]:
-    with path.open(encoding="utf-8") as file:
-        return list(map(json.loads, file))
 
 
 if __name__ == "__main__":

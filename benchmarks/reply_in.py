@@ -23,8 +23,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
-from canvas_core.measures.fidelity import given_language, judge_reply
+from canvas_core.measures.fidelity import judge_reply
 from canvas_core.reports.statistics import change_interval, share_interval
+from canvas_core.tagging.wanted import given_language
 from canvas_core.tasks.crossturn.conversations import load_conversations
 from canvas_core.tasks.crossturn.measures import gives_answer
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from canvas_core.methods.method import Case, Choice, fitted_by, in_one_pass
     from canvas_core.methods.registry import load_method, save_method
     from canvas_core.study.endpoint import Endpoint
+    from canvas_core.tagging.wanted import wanted_language
     from canvas_core.tasks.custom import CustomTask
     from canvas_core.tasks.studies import open_run, run_crossturn, run_study
 
@@ -43,6 +44,7 @@ __all__ = [
     "run_study",
     "save_method",
     "tag",
+    "wanted_language",
 ]
 
 _LOADED_ON_USE = {
@@ -61,6 +63,7 @@ _LOADED_ON_USE = {
     "open_run": "canvas_core.tasks.studies",
     "run_crossturn": "canvas_core.tasks.studies",
     "run_study": "canvas_core.tasks.studies",
+    "wanted_language": "canvas_core.tagging.wanted",
 }
 RENDERERS.update(
     summary="canvas_core.figures.summaries:summary",

@@ -44,7 +44,7 @@ from canvas_core.errors import InputError
 from canvas_core.files import BadLine, Line, key_of, nfc, stream_lines
 from canvas_core.files.json_values import rows_in
 from canvas_core.files.lines import NoHeadings, look_like_headings
-from canvas_core.measures.fidelity import Wanted, given_language
+from canvas_core.tagging.wanted import Wanted, given_language
 
 # The layout is judged by the log's opening, up to this many records or characters.
 _SAMPLE_RECORDS, _SAMPLE_CHARS = 1_000, 300_000

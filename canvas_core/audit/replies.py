@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain
 from typing import NamedTuple
 
 from canvas_core.audit.logs import Conversation
-from canvas_core.measures.fidelity import Judgement, Wanted, judge_reply, wanted_by
-from canvas_core.measures.language_use import LanguageUse, Text, language_use, read_ahead
-from canvas_core.measures.written_language import Writing
+from canvas_core.measures.fidelity import Judgement, judge_reply
+from canvas_core.tagging.reader import Reading
+from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.text_languages import read_ahead
+from canvas_core.tagging.wanted import Listener, Wanted
+from canvas_core.tagging.writing import Writing
 
 # Words are looked up for this many characters at once. A turn counts for some even if it is empty.
 _BATCH_CHARS, _CHARS_OF_A_TURN = 100_000, 100
@@ -16,7 +19,7 @@ _BATCH_CHARS, _CHARS_OF_A_TURN = 100_000, 100
 
 class Message(NamedTuple):
     text: str
-    use: LanguageUse
+    reading: Reading  # of the user's own words
 
 
 class AuditedReply(NamedTuple):
@@ -50,54 +53,38 @@ class AuditedReply(NamedTuple):
         return self.earlier if self.wanted and self.earlier and self.wanted.writing not in self.earlier.twins else None
 
 
-class _ParsedTurn(NamedTuple):
-    record: int
-    conversation: Conversation
-    position: int
-    text: Text
-
-
 def audited_replies(conversations: Iterable[Conversation]) -> Iterator[AuditedReply]:
-    for _, turns in groupby(_read(conversations), key=lambda turn: turn.record):
-        yield from _replies(turns)
-
-
-def _read(conversations: Iterable[Conversation]) -> Iterator[_ParsedTurn]:
-    batch: list[_ParsedTurn] = []
+    batch: list[Conversation] = []
     size = 0
-    for record, conversation in enumerate(conversations):
-        turns = conversation.turns
-        last = max((position for position, turn in enumerate(turns) if turn.role == "assistant"), default=-1)
-        for position, turn in enumerate(turns[: last + 1] if last >= conversation.history else ()):
-            history = turn.role == "assistant" and position < conversation.history
-            batch.append(
-                _ParsedTurn(record, conversation, -1 if history else position, Text("" if history else turn.text))
-            )
-            size += len(turn.text) + _CHARS_OF_A_TURN
-            if size > _BATCH_CHARS:
-                read_ahead(each.text for each in batch)
-                yield from batch
-                batch, size = [], 0
-    read_ahead(each.text for each in batch)
-    yield from batch
+    for conversation in chain(conversations, [None]):
+        if conversation:
+            batch.append(conversation)
+            size += sum(len(turn.text) + _CHARS_OF_A_TURN for turn in conversation.turns) or _CHARS_OF_A_TURN
+        if not conversation or size > _BATCH_CHARS:
+            read_ahead(turn.text[:MAX_TEXT_CHARS] for each in batch for turn in each.turns[each.history :])
+            yield from chain.from_iterable(map(_replies, batch))
+            batch, size = [], 0
 
 
-def _replies(turns: Iterable[_ParsedTurn]) -> Iterator[AuditedReply]:
-    """Judges the replies of one record. A turn at position −1 is a reply that is only history."""
+def _replies(conversation: Conversation) -> Iterator[AuditedReply]:
+    """Judges the replies of one record, but for those that are only its history."""
+    turns, listener, said = conversation.turns, Listener(conversation.system), [conversation.system]
+    last = max((position for position, turn in enumerate(turns) if turn.role == "assistant"), default=-1)
     wanted: Wanted | None = None
     earlier: Writing | None = None
     message: Message | None = None
     unanswered: list[Message] = []
-    for _, conversation, position, text in turns:
-        if position >= 0 and conversation.turns[position].role == "user":
+    for position, turn in enumerate(turns[: last + 1] if last >= conversation.history else ()):
+        if turn.role == "user":
             if wanted and not unanswered:
                 earlier = wanted.writing
-            unanswered.append(message := Message(conversation.turns[position].text, language_use(text)))
-            wanted = wanted_by(text, message.use, wanted)
+            unanswered.append(message := Message(turn.text, listener.hear(turn.text)))
+            said.append(turn.text)
+            wanted = listener.wanted
             continue
-        if position >= 0:
+        if position >= conversation.history:
             wanted = _as_given(conversation.language, wanted) if conversation.language else wanted
-            judgement = judge_reply(text, wanted)
+            judgement = judge_reply(turn.text, wanted, said)
             yield AuditedReply(conversation, position, unanswered, message, wanted, earlier, judgement)
         unanswered = []
 
@@ -107,5 +94,7 @@ def _as_given(given: Wanted, found: Wanted | None) -> Wanted:
     if found and not found.asked and given.writing == Writing.usual(given.language):
         twin = next((each for each in found.writing.twins if each.language == given.language), None)
         if twin:
-            return replace(given, writing=twin, mixed_with=given.mixed_with or found.mixed_with)
+            return replace(
+                given, writing=twin, also=found.also & given.also, mixed_with=given.mixed_with or found.mixed_with
+            )
     return given

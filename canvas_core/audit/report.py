@@ -1,5 +1,6 @@
 """An audit's result, as `--json` prints it. Rates are in percent, and each has the ends of its 95% interval."""
 
+from operator import not_
 from typing import Literal, Self
 
 from pydantic import Field
@@ -58,7 +59,7 @@ class Confusion(Frozen):
 class Example(Frozen):
     place: str
     turn: int
-    fault: Literal["wrong_language", "wrong_script", "wrong_line", "english_words"]
+    fault: Literal["wrong_language", "wrong_script", "wrong_line", "english_words", "stray_letters"]
     wanted: str
     found: str
     message: str | None  # the texts are shortened, and None under --no-text
@@ -80,9 +81,11 @@ class Coverage(Frozen):
     empty: int  # replies with no text, or to a message with none
     unanswered: int  # conversations with no reply
     unprompted: int  # replies before any message of the user, such as greetings
-    unclear: int  # replies that, or whose messages, have too few words to tell
+    unclear: int  # replies whose language, or the wanted one, cannot be told
     history: int  # replies that are only the history of a later one
     columns: dict[str, tuple[str, ...]]  # the headings that were read, by the names that --column takes
+    layout: str = Field(default="", exclude_if=not_)  # the program that wrote the log, if it is known
+    passed_over: int = Field(default=0, exclude_if=not_)  # records that are no replies, such as a tool's spans
 
 
 class AuditReport(Summary):

@@ -9,8 +9,8 @@ from typing import IO
 from canvas_core.audit.replies import AuditedReply
 from canvas_core.audit.report import AuditReport, Example, Figures
 from canvas_core.figures.markup.text import counted
-from canvas_core.measures.language_use import LanguageUse
 from canvas_core.reports.table import Cell, Column, N, Table, as_text, estimated, keys, number, table, text
+from canvas_core.tagging.reader import Reading
 
 # These are in percent of a log. Past either limit, the log's figure says too little about it to pass --fail-under.
 MOST_MISSING, LEAST_JUDGED = 5, 25
@@ -18,6 +18,7 @@ _READ_AS = {
     "messages": " as the conversation",
     "prompt": " as the user's message",
     "completion": " as the reply",
+    "system": " as the system prompt",
     "language": " as the wanted language",
     "role": " as the speaker",
     "content": " as the text",
@@ -46,8 +47,9 @@ def headline(report: AuditReport) -> list[str]:
         sentences = [f"None of {_replies(overall.replies)} could be judged."]
     else:
         sentences = [
-            f"{overall.fidelity:.1f}% of {_replies(overall.judged)} are in the language and script that the user "
-            f"wanted (95% interval {overall.fidelity_low:.1f} to {overall.fidelity_high:.1f}).",
+            f"{overall.fidelity:.1f}% of {_replies(overall.judged)} {'is' if overall.judged == 1 else 'are'} in the "
+            f"language and script that the user wanted (95% interval {overall.fidelity_low:.1f} to "
+            f"{overall.fidelity_high:.1f}).",
             f"In another language: {overall.wrong_language:,}. In another script: {overall.wrong_script:,}.",
         ]
     if coverage := report.coverage:
@@ -56,16 +58,19 @@ def headline(report: AuditReport) -> list[str]:
             " or ".join(f'"{each}"' for each in headings) + _READ_AS[name]
             for name, headings in coverage.columns.items()
         )
+        sentences += [f"Read as {coverage.layout}."] * bool(coverage.layout)
         sentences.append(f"Columns read: {', '.join(read)}.")
         if "role" in coverage.columns and "conversation_id" not in coverage.columns:
             sentences.append("No column names the conversation, so all turns were read as one.")
         counts = {
-            "Left out, as the message or the reply has too few words to tell": coverage.unclear,
+            "Left out, as the wanted language or the reply's cannot be told": coverage.unclear,
             "Left out, as the message or the reply is empty": coverage.empty,
             "Left out, as the user had not written yet": coverage.unprompted,
             "Not counted, as they are the history of a later reply": coverage.history,
         }
         sentences += [f"{cause}: {_replies(count)}." for cause, count in counts.items() if count]
+        if coverage.passed_over:
+            sentences.append(f"Not counted, as they are no replies: {counted(coverage.passed_over, 'record')}.")
         if coverage.unanswered:
             sentences.append(f"Left out, as they have no reply: {counted(coverage.unanswered, 'conversation')}.")
     elif unclear := overall.replies - overall.judged:
@@ -99,6 +104,7 @@ def described(example: Example) -> str:
         "wrong_language": f"the reply is in {example.found}",
         "wrong_script": f"the reply is in {example.found}",
         "wrong_line": f"a line of the reply is in {example.found}",
+        "stray_letters": "the reply has letters of a script that nobody used",
         "english_words": "the reply has English words",
     }[example.fault]
     return f"The user wanted {example.wanted}, and {fault}."
@@ -194,11 +200,13 @@ def _mixing(report: AuditReport) -> Table:
 def _pass_rates(report: AuditReport, languages: Sequence[Figures]) -> Table:
     note = (
         "From the Language Confusion Benchmark. A reply passes by line if each line of five words or more is in the "
-        "wanted language. If so, and its script is not Latin, it passes by word if it has no lower-case English word."
+        "wanted language. If so, it passes by word if it has no letters of a script that nobody used and, unless "
+        "its own script is Latin, no lower-case English word."
     )
     if len(report.by_language) > 1 and report.mean_line_pass_rate is not None:
         by_word = "" if report.mean_word_pass_rate is None else f" and {report.mean_word_pass_rate:.1f} by word"
         note += f" The mean of the languages is {report.mean_line_pass_rate:.1f} by line{by_word}."
+        note += " The mean by word leaves out the languages in Latin letters." if by_word else ""
     columns = [*_LINES, *(_WORDS if report.overall.word_replies else ())]
     return _figures("Line and word pass rates", note, "language", columns, [e for e in languages if e.line_replies])
 
@@ -223,7 +231,7 @@ class ReplyRows:
         ]
         cells += [wanted.language, wanted.script, int(wanted.asked)] if wanted else [None] * 3
         cells.append(reply.switched_from.tag if reply.switched_from else None)
-        cells += [*_described(message.use if message else LanguageUse()), *_described(judgement.use)]
+        cells += [*_described(message.reading if message else Reading()), *_described(judgement.reading)]
         if self._with_text:
             # A message with several replies stands beside the first.
             texts = (reply.conversation.id, reply.messages[-1].text if reply.messages else "", reply.text)
@@ -231,5 +239,6 @@ class ReplyRows:
         self._writer.writerow(cells)
 
 
-def _described(use: LanguageUse) -> list[Cell]:
-    return [use.language, use.script, " ".join(f"{each.tag}:{share:.2f}" for each, share in use.shares.items())]
+def _described(reading: Reading) -> list[Cell]:
+    shares = " ".join(f"{each.tag}:{share:.2f}" for each, share in reading.shares.items())
+    return [*(reading.writing or (None, None)), shares]

@@ -13,14 +13,14 @@ from canvas_core.audit.replies import AuditedReply
 from canvas_core.audit.report import AuditReport, Confusion, Coverage, Example, Figures, Mixing, Share, Skipped, Summary
 from canvas_core.errors import InputError
 from canvas_core.files.lines import BadLine
-from canvas_core.measures.written_language import Writing
 from canvas_core.reports.statistics import counted_share_interval
 from canvas_core.tagging import language_name
+from canvas_core.tagging.writing import Writing
 
 # The verdicts of this many conversations may come mixed up with each other.
 _INTERLEAVED = 200
 _SHOWN_CHARS = 300
-_FAULTS = ("wrong_language", "wrong_script", "wrong_line", "english_words")
+_FAULTS = ("wrong_language", "wrong_script", "wrong_line", "stray_letters", "english_words")
 # A wrong reply of this many words is as plainly wrong as any, and the earlier in the log comes first.
 _PLAINLY = 50
 MOST_GROUPS = 200
@@ -97,11 +97,13 @@ class Worst:
 def _fault(reply: AuditedReply) -> tuple[Any, str, float, str] | None:
     """Returns the kind of a reply's fault, the language that was found, its number of words, and their text."""
     judgement = reply.judgement
-    if judgement.right is False and (writing := judgement.use.writing):
-        return judgement.verdict, judgement.found, judgement.use.words[writing], ""
+    if judgement.right is False:
+        return judgement.verdict, judgement.found, judgement.reading.words, ""
     if judgement.wrong_lines:
         line = max(judgement.wrong_lines, key=lambda line: line.words)
-        return "wrong_line", line.writing.name, line.words, line.text.strip()
+        return "wrong_line", line.writing.name, line.words, judgement.reading.text_of(line)
+    if words := judgement.stray_words:
+        return "stray_letters", "another script", len(words), ", ".join(words)
     if words := judgement.english_words:
         return "english_words", "English", len(words), ", ".join(words)
     return None
@@ -120,7 +122,7 @@ class _Totals:
     def add(self, reply: AuditedReply) -> None:
         judgement = reply.judgement
         self.verdicts[judgement.verdict] += 1
-        self.in_earlier_language += judgement.right is False and judgement.use.writing == reply.switched_from
+        self.in_earlier_language += judgement.right is False and judgement.reading.writing == reply.switched_from
         self.fidelity.add(judgement.right, reply.number)
         self.line.add(judgement.line_pass, reply.number)
         self.word.add(judgement.word_pass, reply.number)
@@ -156,7 +158,9 @@ class _ByLanguage:
             overall=self.overall.figures(name),
             by_language=figures,
             mean_line_pass_rate=_mean(each.line_pass_rate for each in figures.values()),
-            mean_word_pass_rate=_mean(each.word_pass_rate for each in figures.values()),
+            mean_word_pass_rate=_mean(
+                figures[code].word_pass_rate for code in figures if Writing.usual(code).script != "Latin"
+            ),
         )
 
 
@@ -192,10 +196,10 @@ class Tally:
             self._groups[reply.group].add(reply)
             if len(self._groups) > MOST_GROUPS:
                 raise InputError(f'"{self._by}" has more than {MOST_GROUPS} values. Give --by a column with fewer.')
-        for _, use in reply.messages:
-            if use.writing:
-                self._mixed.add(use.mixed_with is not None, reply.number)
-                self._romanised.add(use.writing.romanised, reply.number)
+        for _, reading in reply.messages:
+            if reading.writing:
+                self._mixed.add(reading.mixed_with is not None, reply.number)
+                self._romanised.add(reading.writing.romanised, reply.number)
         if not (wanted := reply.wanted):
             return
         self._writings[wanted.writing, wanted.mixed_with].add(reply)
@@ -256,6 +260,8 @@ class Tally:
             unclear=self._not_judged["unclear"],
             history=self._repeated,
             columns=log.columns,
+            layout=log.layout_name,
+            passed_over=log.passed_over,
         )
 
 

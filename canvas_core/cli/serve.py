@@ -62,7 +62,7 @@ def serve_command(
     model: options.ModelFlags,
 ) -> None:
     """Serve a model as OpenAI's chat completions, unsteered by default. CANVAS_SERVE_KEY asks clients for a key."""
-    from canvas_core.measures.fidelity import given_language
+    from canvas_core.tagging.wanted import given_language
 
     # All that can be wrong is checked before the model loads.
     key, source = _key(), language_code(source)

@@ -15,7 +15,6 @@ from canvas_core.engine.pipeline import Question
 from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError, ModelError
 from canvas_core.lab import Lab
-from canvas_core.measures.fidelity import Wanted
 from canvas_core.measures.reply_language import reply_language
 from canvas_core.methods.builtin.canvas import canvas
 from canvas_core.methods.method import Method
@@ -26,6 +25,7 @@ from canvas_core.serving.http import Refusal
 from canvas_core.serving.reply_in import Cue, cue_for, users_language
 from canvas_core.tagging import project
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.wanted import Wanted
 
 # The context length of a model that states none.
 _USUAL_CONTEXT = 8_192

@@ -14,12 +14,10 @@ from canvas_core.conversation.turns import Turn
 from canvas_core.data_files import ASSETS
 from canvas_core.engine.decoding import Ban, Generation
 from canvas_core.engine.prompts import ChatFormat
-from canvas_core.measures.fidelity import ENGLISH, Wanted, wanted_language
-from canvas_core.tagging.catalogue import language, languages
+from canvas_core.tagging.catalogue import language
 from canvas_core.tagging.lexicon import has_lexicon, keys_of, lexicon
-from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.wanted import Wanted, wanted_language
 
-_IN_A_LANGUAGE = regex.compile(r"\bin (\w+)", regex.IGNORECASE)
 # A word is English if it has this frequency there, which most names do not, and is this much rarer in the language.
 _COMMON, _TIMES_RARER = 1e-5, 5
 # A heading or a list may come first. After anything else, such as code, JSON or a quotation, English may be right.
@@ -39,18 +37,7 @@ def users_language(turns: Sequence[Turn]) -> Wanted | None:
 
     None leaves it to the model, since a wrong cue would overrule the user.
     """
-    wanted, text = None, ""
-    for text in (turn.content[-MAX_TEXT_CHARS:] for turn in turns if turn.role == "user"):
-        wanted = wanted_language(text, wanted)
-    if wanted is None:
-        return None
-    if wanted.asked:
-        # Whoever asks for a translation may want it explained in their own language.
-        own = wanted.written or ENGLISH
-        return None if own != wanted.writing and own in wanted.also else wanted
-    # It may be a request in words that are not known.
-    named = {name.title() for name in _IN_A_LANGUAGE.findall(text)} & set(languages().values())
-    return None if named - {language(wanted.language).name} else wanted
+    return wanted_language(turns)
 
 
 def cue_for(chat: ChatFormat, wanted: Wanted | None) -> Cue:

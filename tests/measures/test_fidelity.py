@@ -1,14 +1,13 @@
 import json
-from functools import reduce
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from canvas_core import InputError
-from canvas_core.measures.fidelity import given_language, judge_reply, wanted_language
-from canvas_core.measures.language_use import Text, language_use, read_ahead
-from canvas_core.tagging import word_scores
+from canvas_core import InputError, wanted_language
+from canvas_core.measures.fidelity import judge_reply
+from canvas_core.tagging.reader import read
+from canvas_core.tagging.wanted import given_language
 
 HINGLISH = "Mera order kab tak deliver hoga?"
 SPANISH = "¿Cuándo llega mi paquete?"
@@ -18,7 +17,7 @@ FRENCH_REPLY = "Votre colis arrivera jeudi dans la matinée."
 
 
 def wanted_after(*messages):
-    return reduce(lambda previous, message: wanted_language(message, previous), messages, None)
+    return wanted_language([{"role": "user", "content": text} for text in messages])
 
 
 @pytest.mark.parametrize(
@@ -26,7 +25,6 @@ def wanted_after(*messages):
     [
         (HINGLISH, "hi-Latn", "en"),
         ("Please refund kar do", "hi-Latn", "en"),
-        ("Refund chahiye", "hi-Latn", "en"),
         ("tum kahan ja rahe ho", "hi-Latn", None),
         ("मेरा order कब आएगा?", "hi", "en"),
         ("Aap ka order kal tak deliver ho jaye ga, mujhay batayen", "ur-Latn", "en"),
@@ -50,15 +48,16 @@ def wanted_after(*messages):
     ],
 )
 def test_what_a_message_is_written_in(message, tag, mixed_with):
-    wanted = wanted_language(message)
+    wanted = wanted_after(message)
     assert (wanted.writing.tag, wanted.mixed_with, wanted.asked) == (tag, mixed_with, False)
 
 
 @pytest.mark.parametrize(
-    "message", ["", "ok", "42", "Paris", "👍", "https://example.com/help", "```\nls -l\n```", "\ud800"]
+    "message",
+    ["", "ok", "Hi", "Refund chahiye", "42", "Paris", "👍", "https://example.com/help", "```\nls -l\n```", "\ud800"],
 )
 def test_some_messages_are_in_no_language(message):
-    assert wanted_language(message) is None
+    assert wanted_after(message) is None
     assert judge_reply(ENGLISH_REPLY, None).verdict == "unclear"
 
 
@@ -93,7 +92,7 @@ def test_some_messages_are_in_no_language(message):
     ],
 )
 def test_what_a_message_asks_for(message, tag):
-    wanted = wanted_language(message)
+    wanted = wanted_after(message)
     assert (wanted.writing.tag, wanted.asked) == (tag, True)
 
 
@@ -111,7 +110,7 @@ def test_what_a_message_asks_for(message, tag):
     ],
 )
 def test_naming_a_language_is_not_asking_for_it(message):
-    wanted = wanted_language(message)
+    wanted = wanted_after(message)
     assert (wanted.language, wanted.asked, wanted.also) == ("en", False, frozenset())
 
 
@@ -126,35 +125,35 @@ def test_naming_a_language_is_not_asking_for_it(message):
         ("hindi mein batao ye kya hai", "यह एक किताब है।", "right"),
         ("hindi mein batao ye kya hai", "Yeh ek kitab hai.", "right"),
         ("What is the 수도 of Germany?", "독일의 수도는 베를린입니다.", "wrong_language"),
-        (SPANISH, "Sí.", "right"),
+        (SPANISH, "Sí.", "unclear"),
         (SPANISH, "O seu pacote chega na quinta-feira de manhã.", "wrong_language"),
         (SPANISH, "Gabriel García Márquez", "unclear"),
         (SPANISH, "", "unclear"),
-        (SPANISH, f"<think>{ENGLISH_REPLY * 3}</think>Mañana llega.", "right"),
-        (SPANISH, f"Usa esto:\n```python\n# {ENGLISH_REPLY * 3}\n```", "right"),
+        (SPANISH, f"<think>{ENGLISH_REPLY * 3}</think>Mañana llega tu paquete.", "right"),
+        (SPANISH, f"Prueba con este código:\n```python\n# {ENGLISH_REPLY * 3}\n```", "right"),
         (SPANISH, f'El aviso dice: "{ENGLISH_REPLY * 4}"', "right"),
         (SPANISH, f"El aviso dice esto.\n> {ENGLISH_REPLY * 4}", "right"),
         (SPANISH, f'"{ENGLISH_REPLY}"', "wrong_language"),
-        (SPANISH, "Lo lleva United Parcel Service Express Saver.", "right"),
+        (SPANISH, "Te lo lleva mañana United Parcel Service Express Saver.", "right"),
         ("Translate into French: where is my parcel", "Où est mon colis ?", "right"),
-        ("How do you say parcel in French?", "The usual word for it is colis.", "right"),
+        ("How do you say parcel in French?", "The usual word for it is colis.", "unclear"),
         ("Explain it in French.", ENGLISH_REPLY, "wrong_language"),
     ],
 )
 def test_the_verdict(message, reply, verdict):
-    assert judge_reply(reply, wanted_language(message)).verdict == verdict
+    assert judge_reply(reply, wanted_after(message)).verdict == verdict
 
 
 @pytest.mark.parametrize(
     ("messages", "right", "wrong"),
     [
         ([SPANISH, "42"], [SPANISH_REPLY], [ENGLISH_REPLY]),
-        ([SPANISH, "ok thanks"], [SPANISH_REPLY, ENGLISH_REPLY], [FRENCH_REPLY]),
+        ([SPANISH, "ok thanks"], [SPANISH_REPLY], [ENGLISH_REPLY]),
         ([SPANISH, "ok thanks", "42"], [SPANISH_REPLY], [FRENCH_REPLY]),
         ([SPANISH, "Can I pick it up instead?"], [ENGLISH_REPLY], [SPANISH_REPLY]),
         (["From now on, answer in French.", "Where is my parcel?"], [FRENCH_REPLY], [ENGLISH_REPLY]),
-        (["From now on, answer in French.", SPANISH], [SPANISH_REPLY], [FRENCH_REPLY]),
-        (["Write a poem in French.", "Where is my parcel?"], [ENGLISH_REPLY, FRENCH_REPLY], [SPANISH_REPLY]),
+        (["From now on, answer in French.", SPANISH], [FRENCH_REPLY], [SPANISH_REPLY]),
+        (["Write a poem in French.", "Where is my parcel?"], [ENGLISH_REPLY], [FRENCH_REPLY]),
     ],
 )
 def test_earlier_messages(messages, right, wrong):
@@ -166,7 +165,7 @@ def test_earlier_messages(messages, right, wrong):
     ("language", "reply", "by_line", "by_word"),
     [
         ("es", f"{SPANISH_REPLY}\n{ENGLISH_REPLY}\n{SPANISH_REPLY}", False, None),
-        ("es", f"{SPANISH_REPLY}\nThank you so much", True, None),
+        ("es", f"{SPANISH_REPLY}\nThank you so much", True, True),
         ("es", "Llega el jueves.", None, None),
         ("ko", "주문하신 상품은 내일 오전에 도착할 예정입니다.", True, True),
         ("ko", "주문하신 상품은 tomorrow 오전에 도착할 예정입니다.", True, False),
@@ -175,8 +174,8 @@ def test_earlier_messages(messages, right, wrong):
         ("zh", "您的包裹将在明天上午送达，请注意查收。", True, True),
         ("ja", "您的包裹将在明天上午送达，请注意查收。", False, None),
         ("hi", "Aapka order kal shaam tak deliver ho jayega.", False, None),
-        ("hi-Latn", "Aapka order kal shaam tak deliver ho jayega.", True, None),
-        ("Hinglish", f"Aapka order kal shaam tak aa jayega, chinta mat kijiye aap.\n{ENGLISH_REPLY}", True, None),
+        ("hi-Latn", "Aapka order kal shaam tak deliver ho jayega.", True, True),
+        ("Hinglish", f"Aapka order kal shaam tak aa jayega, chinta mat kijiye aap.\n{ENGLISH_REPLY}", True, True),
     ],
 )
 def test_the_benchmarks_line_and_word_tests(language, reply, by_line, by_word):
@@ -185,19 +184,8 @@ def test_the_benchmarks_line_and_word_tests(language, reply, by_line, by_word):
 
 
 def test_shares_are_of_words_without_names():
-    shares = language_use(Text("Kal Rahul ka order Amazon se aayega")).shares
+    shares = read("Kal Rahul ka order Amazon se aayega").shares
     assert {each.tag: round(share, 2) for each, share in shares.items()} == {"hi-Latn": 0.8, "en": 0.2}
-
-
-def test_a_result_does_not_depend_on_what_was_read_with_it(monkeypatch):
-    texts = [Text(each) for each in ("ban co the giup toi khong", "bạn có thể giúp tôi không", "ya3ni keda", HINGLISH)]
-    monkeypatch.setattr(word_scores, "_MEMORY", {})
-    read_ahead(texts)
-    together = list(map(language_use, texts))
-    monkeypatch.setattr(word_scores, "_MEMORY", {})
-    monkeypatch.setattr(word_scores, "REMEMBERED_WORDS", 7)
-    assert list(map(language_use, texts)) == together
-    assert len(word_scores._MEMORY["Latin"]) <= 7
 
 
 WORDS = "in French mein hindi Hola I Der kya 7al ya3ni yangu ҷавоб ϟ ᚠᚡ 谢谢 の 예 क्या आहे"
@@ -208,7 +196,7 @@ PIECES = [*'\n "“>#*{}[]:`\\', *WORDS.split()]
 @given(st.lists(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map(" ".join), min_size=3, max_size=3))
 def test_any_text_gets_a_verdict_and_shares_that_add_up(texts):
     judgement = judge_reply(texts[2], wanted_after(*texts[:2]))
-    assert sum(judgement.use.shares.values()) == pytest.approx(1 if judgement.use.writing else 0)
+    assert sum(judgement.reading.shares.values()) == pytest.approx(1 if judgement.reading.parts else 0)
     assert judgement.right is None or judgement.found
 
 

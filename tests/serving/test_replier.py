@@ -14,10 +14,11 @@ from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
 from canvas_core.engine.continuous_batching import SharedStepFailed
 from canvas_core.engine.decoding import Batch, Generation
-from canvas_core.measures.fidelity import given_language, judge_reply
+from canvas_core.measures.fidelity import judge_reply
 from canvas_core.serving import reply_in
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.replier import Replier, settled
+from canvas_core.tagging.wanted import given_language
 from tests.serving.servers import said
 
 MIXED = "Who wrote 오만과 편견?"

@@ -1,6 +1,5 @@
 """A language in a script. Hindi in Devanagari and Hindi in Latin letters are two ways of writing."""
 
-from functools import cache
 from typing import NamedTuple
 
 from canvas_core.tagging.catalogue import UNDETERMINED, language
@@ -8,13 +7,14 @@ from canvas_core.tagging.likelihoods import same_list
 
 # People's own names for mixes with English, which are all in Latin letters.
 MIXES = {"hinglish": "hi", "spanglish": "es", "taglish": "tl", "denglisch": "de", "franglais": "fr"}
-SCRIPT_CODES = {"Latin": "Latn", "Devanagari": "Deva", "Cyrillic": "Cyrl", "Arabic": "Arab"}
+TRADITIONAL = "Traditional Han"
+SCRIPT_CODES = {"Latin": "Latn", "Devanagari": "Deva", "Cyrillic": "Cyrl", "Arabic": "Arab", TRADITIONAL: "Hant"}
 _SCRIPT_NAMES = {"Latin": "Latin letters", "Arabic": "Arabic script"}
 
 
 class Writing(NamedTuple):
     language: str
-    script: str  # its Unicode name. Japanese mixes three, and counts as "Han"
+    script: str  # its Unicode name, or TRADITIONAL. Japanese mixes three, and counts as "Han", like simplified Chinese
 
     @classmethod
     def usual(cls, code: str) -> "Writing":
@@ -35,6 +35,8 @@ class Writing(NamedTuple):
 
     @property
     def name_with_script(self) -> str:
+        if self.language == "zh" and self.script != "Latin":
+            return "Traditional Chinese" if self.script == TRADITIONAL else "Simplified Chinese"
         return f"{language(self.language).name} in {_SCRIPT_NAMES.get(self.script, self.script)}"
 
     @property
@@ -45,9 +47,7 @@ class Writing(NamedTuple):
     @property
     def twins(self) -> frozenset["Writing"]:
         """This writing, and those that no word list tells from it, such as Urdu and Hindi in Latin letters."""
-        return _twins(self)
+        return frozenset(Writing(code, self.script) for code in same_list(*self))
 
 
-@cache
-def _twins(writing: Writing) -> frozenset[Writing]:
-    return frozenset(Writing(code, writing.script) for code in same_list(*writing))
+ENGLISH = Writing("en", "Latin")
