@@ -4,7 +4,7 @@
 """
 
 from collections import defaultdict, deque
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -87,11 +87,15 @@ def anchored(network: Network, jobs: Sequence[Job]) -> list[Question]:
 
 
 def choose(
-    network: Network, cases: Sequence[tuple[Method, Case]], batch_size: int = BATCH_SIZE, meanwhile: Any = None
+    network: Network,
+    cases: Sequence[tuple[Method, Case]],
+    batch_size: int = BATCH_SIZE,
+    meanwhile: Any = None,
+    steps: Callable[[Network, Sequence[Question], int], Generator[list[Outcome], None, None]] | None = None,
 ) -> Generator[Any, None, list[Choice]]:
     """Runs methods on their cases in step, so that their further questions share batches.
 
-    It yields `meanwhile` after each forward pass.
+    It yields `meanwhile` after each forward pass. `steps` answers those questions in place of the engine.
     """
     plans = [_plan(method, case) for method, case in cases]
     choices: dict[int, Choice] = {}
@@ -110,11 +114,11 @@ def choose(
         if not asked:
             break
         groups = _alike(list(asked.values()))
-        with closing(pipeline.steps(network, list(map(_for_all, groups)), batch_size)) as steps:
-            for outcomes in steps:  # noqa: B007
+        with closing((steps or pipeline.steps)(network, list(map(_for_all, groups)), batch_size)) as passes:
+            for outcomes in passes:  # noqa: B007
                 yield meanwhile
         found = {
-            question: _cut_short(outcome, question) if group[1:] else outcome
+            question: cut_short(outcome, question) if group[1:] else outcome
             for group, outcome in zip(groups, outcomes, strict=True)
             for question in group
         }
@@ -125,12 +129,32 @@ def choose(
 def _plan(method: Method, case: Case) -> Plan:
     with blaming(method.name):
         started = method(case)
-        choice = (yield from started) if isinstance(started, Generator) else started
+        choice = (yield from _ending_in_an_option(started, case)) if isinstance(started, Generator) else started
         if not (isinstance(choice, Choice) and isinstance(choice.answer, Generation)):
             raise InputError("It must return a Choice of an answer from `case.answers` or `case.ask`.")
         if not (isinstance(choice.origin, str) and isinstance(choice.reason, str)):
             raise InputError("Its Choice needs text for `origin` and for `reason`.")
+        if case.options and choice.answer.ids not in case.options:
+            raise InputError("Its answer is none of the options. Choose one from `case.answers` or `case.ask`.")
         return choice
+
+
+def _ending_in_an_option(plan: Plan, case: Case) -> Plan:
+    """Runs a plan. If the case has options and the plan chooses a written answer, that one is asked again with them."""
+    asked: dict[Generation, Question] = {}
+    try:
+        question = next(plan)
+        while True:
+            outcome = yield question
+            if not (question.options or question.methods):
+                asked[outcome.variants[BASE].generation] = question
+            question = plan.send(outcome)
+    except StopIteration as end:
+        choice = end.value
+    if case.options and isinstance(choice, Choice) and choice.answer in asked:
+        again = yield Question(asked[choice.answer].prompt, 1, options=case.options)
+        return replace(choice, answer=again.variants[BASE].generation)
+    return choice
 
 
 def _alike(questions: Sequence[Question]) -> list[list[Question]]:
@@ -138,7 +162,7 @@ def _alike(questions: Sequence[Question]) -> list[list[Question]]:
     groups: dict[object, list[Question]] = defaultdict(list)
     for question in questions:
         plain = not (question.methods or question.tags or question.anchors or question.banned or question.sampling)
-        groups[(question.prompt, question.max_new_tokens) if plain else question].append(question)
+        groups[(question.prompt, question.max_new_tokens, question.options) if plain else question].append(question)
     return list(groups.values())
 
 
@@ -148,10 +172,10 @@ def _for_all(questions: Sequence[Question]) -> Question:
     def enough(so_far: Generation) -> bool:
         return all(each.enough and each.enough(so_far) for each in questions)
 
-    return replace(questions[0], enough=enough)
+    return replace(questions[0], enough=enough if all(each.enough for each in questions) else None)
 
 
-def _cut_short(outcome: Outcome, question: Question) -> Outcome:
+def cut_short(outcome: Outcome, question: Question) -> Outcome:
     """Cuts a group's shared answer to where this question would have stopped by itself."""
     base = outcome.variants[BASE]
     for length in range(1, len(base.generation.ids) if question.enough else 0):

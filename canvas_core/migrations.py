@@ -1,9 +1,10 @@
 """What earlier releases stored, brought to today's form as it is read. No other code knows of an old format.
 
-Each function takes parsed JSON, which may be damaged, and leaves what it cannot read for the reader to refuse.
+Most functions take parsed JSON, which may be damaged, and leave what they cannot read for the reader to refuse.
 """
 
 import hashlib
+from collections.abc import Callable, Mapping
 from typing import Any
 
 _MOST_LAYERS = 1_000
@@ -45,7 +46,45 @@ _VERSION_1_FITTED = {
 def manifest(saved: dict[str, Any]) -> dict[str, Any]:
     """Brings the manifest of a run of any kind up to date."""
     saved = _with_versions(_with_judge(saved))
-    return saved if "kind" in saved else _with_recommender(saved, "settings")
+    # The first runs on questions timed CANVAS with base decoded beside it, and did not say so.
+    return saved if "kind" in saved else {"times_canvas_alone": False} | _with_recommender(saved, "settings")
+
+
+def record(saved: Any, manifest: Any, language_of: Callable[[Any, str, str | None], dict[str, Any]]) -> Any:
+    """Brings a checked row of a run on questions up to date. `language_of` gives an answer's language fields.
+
+    The first rows did not store their answers' languages, and a romanised question once counted as a fault.
+    """
+    changes: dict[str, Any] = {}
+    if "romanised" in saved.faults:
+        changes["faults"] = tuple(fault for fault in saved.faults if fault != "romanised")
+    if not saved.skipped and saved.answers["base"].other_language is None and manifest.data.stores_answers:
+        changes["answers"] = {
+            name: reply.model_copy(update=language_of(reply, manifest.settings.source, saved.language))
+            for name, reply in saved.answers.items()
+        }
+    return saved.model_copy(update=changes) if changes else saved
+
+
+def why_outdated(saved: Any, fields: Mapping[str, Any]) -> str | None:
+    """Says what this release does differently from the one that began a run, if no flag can undo it.
+
+    `saved` is the run's manifest, and `fields` are those of the manifest that it would get today.
+    """
+    for name, now in fields.get("methods", {}).items():
+        if (then := saved.methods.get(name)) and then.version and now.version and then.version != now.version:
+            return f"it was begun with version {then.version} of {name!r}, and this release has version {now.version}"
+    then_model, model = dict(saved.model), dict(fields.get("model", ()))
+    if model.get("template_date") and model["name"] == then_model["name"] and not then_model.get("template_date"):
+        return "its chat template was told the real date, and this release tells it a fixed one"
+    return None
+
+
+def why_untimed(saved: Any) -> str | None:
+    """Says why no further row of the run with this manifest is timed, if today's times would not match its own."""
+    if saved.times_canvas_alone:
+        return None
+    return "This run timed CANVAS with base beside it, which is no longer done. No further row is timed."
 
 
 def result(saved: dict[str, Any]) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def test_a_custom_task_has_the_hash_that_the_release_gave_the_same_requests(tiny
 
 
 BEGUN = SAMPLES / "begun-v1"  # Release 0.1.0 fitted the file, and wrote the first row of each run.
-METHODS = ["restate", "prompt", "canvas,alpha=0.2,name=weak", BEGUN / "direction.safetensors"]
+METHODS = ["restate", "canvas,alpha=0.2,name=weak", BEGUN / "direction.safetensors"]
 STUDIES = {
     "questions": (run_study, "everyday", {"languages": ["ko"], "limit": 3}),
     "conversations": (run_crossturn, "examples", {"conditions": ["zh_to_en"], "lengths": ["short"], "limit": 2}),
@@ -80,6 +80,18 @@ def run(lab, kind, folder, methods=METHODS):
     return start(data, named, folder, methods=methods, max_new_tokens=3, **settings)
 
 
+def begun_without_prompt(kind, folder):
+    """The sample without the one method whose version has changed since."""
+    shutil.copytree(BEGUN / kind, folder)
+    for name, field in (("manifest.json", "methods"), ("results-0001.jsonl", "answers")):
+        content = (folder / name).read_bytes()
+        saved = [json.loads(each) for each in (content.splitlines() if field == "answers" else [content])]
+        for each in saved:
+            each[field].pop("prompt", None)
+        (folder / name).write_text("".join(json.dumps(each) + "\n" for each in saved))
+    return folder
+
+
 def texts(study):
     return [(row.id, {name: answer.text for name, answer in row.answers.items()}) for row in study.run.records]
 
@@ -87,14 +99,16 @@ def texts(study):
 @pytest.mark.parametrize("kind", STUDIES)
 def test_a_run_that_the_release_began_with_built_in_and_fitted_methods_resumes(tiny_lab, tmp_path, kind):
     assert not open_run(BEGUN / kind).finished
-    resumed = run(tiny_lab, kind, shutil.copytree(BEGUN / kind, tmp_path / "old"))
+    with pytest.raises(InputError, match="begun with version 1 of 'prompt', and this release has version 2"):
+        run(tiny_lab, kind, shutil.copytree(BEGUN / kind, tmp_path / "prompted"), [*METHODS, "prompt"])
+    resumed = run(tiny_lab, kind, begun_without_prompt(kind, tmp_path / "old"))
     assert resumed.finished
     assert texts(resumed) == texts(run(tiny_lab, kind, tmp_path / "new"))
     assert resumed.manifest.methods["weak"].version == 1
 
 
 def test_a_new_version_of_a_method_ends_its_runs_and_its_fitted_files(tiny_lab, tmp_path, monkeypatch):
-    folder, first = shutil.copytree(BEGUN / "questions", tmp_path / "run"), load_method("restate").info
+    folder, first = begun_without_prompt("questions", tmp_path / "run"), load_method("restate").info
     monkeypatch.setitem(BUILT_IN, "restate", BUILT_IN["restate"]._replace(version=2))
     assert load_method("restate").info.sha256 != first.sha256
     with pytest.raises(InputError, match="begun with version 1 of 'restate', and this release has version 2"):
@@ -104,8 +118,9 @@ def test_a_new_version_of_a_method_ends_its_runs_and_its_fitted_files(tiny_lab, 
         load_method(METHODS[-1])
 
 
-def test_every_method_of_a_shipped_run_has_a_version_and_is_one_of_todays():
+def test_every_method_of_a_shipped_run_has_a_version_and_is_one_of_ours():
     today = {load_method(each).sha256 for each in (*BUILT_IN, *FITTED.glob("*/*.safetensors"))}
+    today.add(migrations.method_hash("prompt", 1))
     manifests = [migrations.manifest(json.loads(path.read_bytes())) for path in PRECOMPUTED.rglob("manifest.json")]
     methods = [each for manifest in manifests for each in manifest.get("methods", {}).values()]
     assert methods
@@ -115,4 +130,4 @@ def test_every_method_of_a_shipped_run_has_a_version_and_is_one_of_todays():
 def test_a_run_whose_template_was_told_the_real_date_says_why_it_cannot_go_on(tiny_lab, tmp_path):
     dated = Lab(tiny_lab.network, tiny_lab.info.model_copy(update={"template_date": "2026-01-01"}))
     with pytest.raises(InputError, match="cannot go on: its chat template was told the real date"):
-        run(dated, "questions", shutil.copytree(BEGUN / "questions", tmp_path / "run"))
+        run(dated, "questions", begun_without_prompt("questions", tmp_path / "run"))

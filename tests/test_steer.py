@@ -199,6 +199,12 @@ def test_bad_requests(lab, questions, options, said):
         pass
 
 
+def test_the_method_none_gives_the_unsteered_baseline(lab):
+    base = [each.base for each in lab.compare_many(Request(question=each, max_new_tokens=TOKENS) for each in QUESTIONS)]
+    with lab.steer(QUESTIONS, method="none") as inputs:
+        assert_greedy_equals(lab.model, inputs, base)
+
+
 def test_activations_are_the_models_own_states_with_their_tags(tiny_folder, tiny_lab):
     many, lab = tiny_lab.activations(QUESTIONS), borrowed(tiny_folder())
     assert [each.text for each in many] == QUESTIONS

@@ -91,5 +91,5 @@ def _summary(result: Comparison) -> Table:
 def _answer(answer: Answer, unedited: bool) -> Text:
     remarks = ["it made no edit, so this is the base answer"] if unedited else []
     remarks += ["cut at the length limit"] if answer.finish == "length" else []
-    remarks += [] if answer.f1 is None else [f"F1 {answer.f1:.2f}"]
+    remarks += [] if answer.f1 is None else [f"F1 {100 * answer.f1:.0f}"]
     return Text.assemble(printable(answer.text), (f"  ({', '.join(remarks)})" if remarks else "", "dim"))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from canvas_core.cli import options
+from canvas_core.cli.columns import ColumnFlags, parse_columns
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, endpoint_option, warn_of_cut_offs
 from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
 from canvas_core.cli.runner import run_to_end
@@ -17,10 +18,11 @@ from canvas_core.cli.terminal import listed, show_progress, warn_of_unfinished
 from canvas_core.data.rows import TASKS
 from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
+from canvas_core.measures.scores import ANSWER_TYPES
 from canvas_core.methods.catalogue import check_recommender
 from canvas_core.request import DEFAULT_RECOMMENDER, Steering
 from canvas_core.study.endpoint import Endpoint
-from canvas_core.study.settings import SWEEPS, UNSTEERED_SETTINGS, Study
+from canvas_core.study.settings import SWEEPS, UNSTEERED_SETTINGS, WRITING, Study
 
 if TYPE_CHECKING:
     from canvas_core.tasks.preparation import Search
@@ -30,9 +32,9 @@ log = logging.getLogger(__name__)
 bench_app = typer.Typer(help="Run the paper's study on any model and question set.", no_args_is_help=True)
 
 DRAFT_KEY_VARIABLE = "CANVAS_DRAFT_API_KEY"
-_SEARCH_FLAGS = ("top_k", "query", "embedder")
+_SEARCH_FLAGS = ("top_k", "query", "embedder", "corpus_column")
 _MODEL_FLAGS = (field.name for field in fields(options.ModelFlags) if field.name != "device")  # an embedder has one
-_ENGINE_FLAGS = ("batch_size", "method", "recommend", "recommender", "timed", "tagger")
+_ENGINE_FLAGS = ("batch_size", "recommend", "recommender", "timed", "tagger")
 _LOCAL_FLAGS = (*Steering.model_fields, *_MODEL_FLAGS, *_ENGINE_FLAGS)
 
 _Data = Annotated[
@@ -44,8 +46,12 @@ _Data = Annotated[
 ]
 
 
-def _retrieval(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Retrieval")
+def _retrieval(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Retrieval", **more)
+
+
+def _task(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="The task", **more)
 
 
 @dataclass(frozen=True)
@@ -55,21 +61,42 @@ class StudyFlags:
     data: Annotated[
         str,
         typer.Option(
-            help="everyday (easy facts in ten languages), word-order (those in Korean and English, in each other's "
+            help="cmu-qa (typed in romanised Hindi, Telugu and Tamil), hinglish-top (a request's intent), "
+            "everyday (easy facts in ten languages), word-order (those in Korean and English, in each other's "
             "order too), mintaka (questions that people wrote), codemixqa (the paper's rows), dialogs "
             "(multiple choice), or a JSONL, CSV, TSV or XLSX file of at most 100 MB."
         ),
     ]
     out: options.Out
+    column: ColumnFlags = None
     limit: options.Limit = None
     languages: options.Languages = ""
-    split: Annotated[str | None, typer.Option(help="Only this split. everyday has dev, for tuning, and test.")] = None
+    split: Annotated[str | None, typer.Option(help="Only this split, such as dev for tuning, or test.")] = None
     source: options.Source = "en"
     max_new_tokens: options.MaxNewTokens = 64
     seed: options.Seed = 0
     batch_size: options.BatchSize = 32
     method: options.Methods = None
     tasks: Annotated[str, typer.Option(help=f"For dialogs, only these of {','.join(TASKS)}.", show_default=False)] = ""
+    answer_type: Annotated[
+        str | None,
+        _task(f"Every row's: {', '.join(ANSWER_TYPES)}. With label, the gold answers are a classification's labels."),
+    ] = None
+    labels: Annotated[
+        str, _task("A classification's labels, separated by commas, or by | if they hold commas.", show_default=False)
+    ] = ""
+    answer_by: Annotated[
+        str,
+        _task(
+            "writing, or likelihood: the options or labels are not shown, and the answer is the one whose tokens "
+            "have the highest summed log-probability."
+        ),
+    ] = WRITING
+    examples: Annotated[
+        str | None,
+        _task("The rows that --method prompt shows: a file, read like --data, or a set. Default: the dev rows."),
+    ] = None
+    shots: Annotated[int, _task("How many examples --method prompt shows.")] = Study().shots
     no_text: Annotated[
         bool,
         typer.Option(
@@ -109,6 +136,9 @@ def run_command(
             "Passages to search for each question: dialogs, or a JSON, CSV, TSV or XLSX file with text (up to "
             "8,000 characters) and optionally id."
         ),
+    ] = None,
+    corpus_column: Annotated[
+        list[str] | None, _retrieval("As --column, for the text and id of --corpus.", metavar="NAME=HEADING")
     ] = None,
     top_k: Annotated[int, _retrieval("How many passages the model reads, up to 10.")] = 1,
     query: Annotated[
@@ -150,7 +180,8 @@ def run_command(
         raise InputError(f"{flag} needs a local model: an endpoint only answers. Leave out one of the two.")
     if corpus is None and (flag := _first_typed(context, _SEARCH_FLAGS)):
         raise InputError(f"{flag} needs --corpus, the passages to search.")
-    search = None if corpus is None else Search(corpus, top_k, query, embedder or EMBEDDER, model.device)
+    headings = parse_columns(corpus_column)
+    search = None if corpus is None else Search(corpus, top_k, query, embedder or EMBEDDER, model.device, headings)
     study = _study(context, steering=steering.checked(), **UNSTEERED_SETTINGS if served else {})
     _run(flags, study, served or model, judging, drafter, search)
 
@@ -263,6 +294,7 @@ def score_command(
         ),
     ] = None,
     data: _Data = None,
+    column: ColumnFlags = None,
     judge: JudgeFlags,
     requests: RequestFlags,
 ) -> None:
@@ -279,7 +311,8 @@ def score_command(
     requests.check_used(judging)
     run, out = read_run(folder), out.expanduser()
     warn_of_unfinished([run])
-    with closing(score_into(run, out, questions_for(run.folder, data), load_scorers(scorer or ()), judging)) as steps:
+    questions = questions_for(run.folder, data, parse_columns(column))
+    with closing(score_into(run, out, questions, load_scorers(scorer or ()), judging)) as steps:
         show_progress(steps, quiet=False)
     warn_of_cut_offs(judging)
     log.info(
@@ -290,7 +323,9 @@ def score_command(
 
 @bench_app.command("rescore")
 def rescore_command(
-    folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")], data: _Data = None
+    folders: Annotated[list[Path], typer.Argument(help="Run folders, finished or not.")],
+    data: _Data = None,
+    column: ColumnFlags = None,
 ) -> None:
     """Score the stored answers again by today's rules, in place, and store each one's language. Needs no model."""
     from canvas_core.study.run_folder import claimed
@@ -298,7 +333,7 @@ def rescore_command(
     from canvas_core.tasks.questions.rescore import rescore
 
     for folder in (folder.expanduser() for folder in folders):
-        questions = questions_for(folder, data)
+        questions = questions_for(folder, data, parse_columns(column))
         with claimed(folder):
             log.info("%s: %s answers got another score.", folder, f"{rescore(folder, questions):,}")
 
@@ -313,6 +348,7 @@ def _study(context: typer.Context, **settings: Any) -> Study:
     """Builds the study from the flags that are named like its fields."""
     given = {name: value for name, value in context.params.items() if name in Study.model_fields}
     given["languages"] = listed(given["languages"])
+    given["labels"] = given["labels"].split("|" if "|" in given["labels"] else ",")
     study = Study(**given | settings)
     check_recommender(study.recommender)
     return study
@@ -327,22 +363,31 @@ def _run(
     search: "Search | None" = None,
 ) -> None:
     """Runs the study. Whatever can be refused without a model is refused before one loads."""
-    from canvas_core.data.loader import load_questions
-    from canvas_core.tasks.preparation import prepared, task_for
+    from canvas_core.data.loader import NAMES, load_questions
+    from canvas_core.tasks.preparation import prepared, task_for, with_examples
 
-    questions = load_questions(flags.data, study.source).for_tasks(listed(flags.tasks))
+    columns, examples = parse_columns(flags.column), None
+    questions = load_questions(flags.data, study.source, columns).for_tasks(listed(flags.tasks))
+    if flags.examples:
+        examples = load_questions(flags.examples, study.source, None if flags.examples in NAMES else columns)
+    study = with_examples(study, examples)
     if flags.no_text:
         questions = replace(questions, stores_text=False, stores_answers=False)
     if judge and not any(row.answers for row in questions.rows):
         raise InputError(f"{questions.name} has no gold answers to judge by. Add some, or leave out --judge.")
+    methods = options.methods_from(flags.method)
+    if methods and isinstance(model, Endpoint):
+        from canvas_core.study.served_methods import with_methods
+
+        model = with_methods(model, methods)
     folder, served = flags.out.expanduser(), model if isinstance(model, Endpoint) else None
 
     def make_task() -> "QuestionTask":
-        task = task_for(prepared(questions, study, folder, drafter, search), study)
+        task = task_for(prepared(questions, study, folder, drafter, search), study, examples)
         _describe(task)
         return task
 
-    if run_to_end(make_task, folder, model, flags.batch_size, options.methods_from(flags.method), judge):
+    if run_to_end(make_task, folder, model, flags.batch_size, methods, judge):
         if served and served.empty_replies:
             log.warning("Empty replies: %s. They are scored as wrong.", f"{served.empty_replies:,}")
         warn_of_cut_offs(served, drafter, judge)

@@ -103,4 +103,4 @@ class Row:
     def gold(self, source: str) -> Gold:
         wordings = tuple(filter(None, (self.source_question, self.question, self.target_question)))
         answers = (self.dialog.right,) if self.dialog else self.answers
-        return Gold(answers, source, wordings, self.choices, self.answer_type, self.language)
+        return Gold(answers, source, wordings, self.choices, self.answer_type, self.language, self.labels)

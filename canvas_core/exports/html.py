@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -20,6 +21,7 @@ from canvas_core.reports.table import Table, grouped, table_csv
 from canvas_core.study.format import package_version
 from canvas_core.tasks.crossturn.format import Run as StoredCrossturn
 from canvas_core.tasks.questions.format import Run
+from canvas_core.tasks.questions.report.accuracy import ACCURACY
 from canvas_core.tasks.questions.report.runs import label_runs
 
 # What each of these tables is divided by.
@@ -36,6 +38,11 @@ def draw(tables: Mapping[str, Table], view: View) -> Iterator[Block]:
         if key in _CHARTED:
             yield Beside(*_differences(key, table, view.runs))
         yield Chart(f"table-{key}", table.title, origin, table, caption=escape(table.note))
+
+
+def _after_accuracy(table: Table, page: Page, view: View) -> Iterator[Block]:
+    yield Chart(f"table-{ACCURACY}", table.title, _origin(view), table, caption=escape(table.note))
+    yield from page.draw(view)
 
 
 def _origin(view: View) -> Source:
@@ -85,6 +92,8 @@ class Dashboard:
         self.tables_page = Page("tables", "Tables", 80, partial(draw, tables))
         found = render.pages()
         self.pages = [*(found[key] for key in _page_keys(self.runs)), self.tables_page, found["papers"]]
+        if ACCURACY in tables and self.pages[0] is not self.tables_page:
+            self.pages[0] = replace(self.pages[0], draw=partial(_after_accuracy, tables[ACCURACY], self.pages[0]))
 
     def views(self, page: Page, **fixed: str) -> Iterator[Drawn]:
         """Draws a page for every combination of its filters' values, with each filter's default first."""

@@ -11,7 +11,9 @@ from fontTools import unicodedata as scripts  # type: ignore[import-untyped]
 from canvas_core.figures.columns import folded
 from canvas_core.figures.dashboards import names
 from canvas_core.figures.markup.document import asset
-from canvas_core.reports.table import Cell, Column, Table
+from canvas_core.reports.table import Cell, Column, Table, TableRow, grouped
+from canvas_core.tasks.questions.format import BASE, UNSTEERED
+from canvas_core.tasks.questions.report.accuracy import ACCURACY
 
 # This macro sets what pdfLaTeX's own fonts cannot. Unless the document defines it first, it shows the characters'
 # numbers.
@@ -131,6 +133,8 @@ def latex_files(tables: Mapping[str, Table]) -> dict[str, str]:
 
 def table_latex(key: str, table: Table) -> str:
     """Gives a table as LaTeX. A wide one continues below with its key columns, and a long one in another float."""
+    if key == ACCURACY:
+        return _captioned(key, "table", _accuracy_tabulars(table), breakable(table.note, most=1000))
     title, note = _PAPERS_NUMBER.sub("", table.title), table.note
     runs = {row[0] for row in table.rows}
     if table.columns[0].name == "run" and len(runs) == 1 and len(table.columns) > 1:
@@ -139,11 +143,51 @@ def table_latex(key: str, table: Table) -> str:
         note += " Brackets hold 95% intervals."
     panels = list(_panels(list(_columns(table))))
     kind = "table*" if max(map(_width, panels)) > _COLUMN else "table"
-    first, *rest = _floats(panels)
-    caption = f"\\caption{{{breakable(title)}. {breakable(note, most=1000)}}}\n\\label{{tab:{key}}}\n"
+    return _captioned(key, kind, _floats(panels), f"{breakable(title)}. {breakable(note, most=1000)}")
+
+
+def _captioned(key: str, kind: str, pieces: Sequence[str], caption: str) -> str:
+    first, *rest = pieces
+    caption = f"\\caption{{{caption}}}\n\\label{{tab:{key}}}\n"
     bodies = [first + caption, *(f"{each}\\par\\smallskip Table~\\ref{{tab:{key}}}, continued.\n" for each in rest)]
     look = "\\centering\\footnotesize\\setlength{\\tabcolsep}{4pt}"
     return floats_file([f"\\begin{{{kind}}}[tp]\n{look}\n{body}\\end{{{kind}}}\n" for body in bodies])
+
+
+def _accuracy_tabulars(table: Table) -> list[str]:
+    """Sets `accuracy` as wide as one column, with each interval under its value. The caption has the rows' number."""
+    runs = grouped(table.records(), lambda row: row["run"])
+    pages: list[list[str]] = [[]]
+    for run, rows in runs.items():
+        name = f"\\parbox{{7.7cm}}{{\\raggedright\\itshape {breakable(run)}\\strut}}"
+        heading = [f"\\multicolumn{{5}}{{@{{}}l@{{}}}}{{{name}}} \\\\"] * (len(runs) > 1)
+        if pages[-1] and 2 * (len(pages[-1]) + len(rows)) > _PAGE_LINES:
+            pages.append([])
+        pages[-1] += ["\\midrule", *heading, *map(_accuracy_line, rows)]
+    start = [
+        r"\setlength{\tabcolsep}{0pt}\begin{tabular*}{7.7cm}{@{\extracolsep{\fill}}p{6.45em}ccrr@{}}",
+        "\\toprule",
+        r" & Accuracy & $\Delta$ & Fixed & Broken \\",
+    ]
+    return ["\n".join([*start, *lines, "\\bottomrule", "\\end{tabular*}\n"]) for lines in pages]
+
+
+def _accuracy_line(row: TableRow) -> str:
+    def stacked(name: str, specification: str) -> str:
+        value, *ends = (_number(row[name + end], specification) for end in ("", "_low", "_high"))
+        span = "" if row[f"{name}_low"] is None else f"[{', '.join(ends)}]"
+        small = f"{{\\fontsize{{7}}{{8}}\\selectfont {span}}}"
+        return f"\\begin{{tabular}}[t]{{@{{}}c@{{}}}}{value}\\\\[-2pt]{small}\\end{{tabular}}"
+
+    variant = row["variant"]
+    name = "Mixed (base)" if variant == BASE else row["question"] if variant in UNSTEERED else names.variant(variant)
+    cells = [
+        stacked("accuracy", ".1f"),
+        stacked("gain", "+.1f"),
+        _number(row["fixed"], ",d"),
+        _number(row["broken"], ",d"),
+    ]
+    return " & ".join([f"\\parbox[t]{{\\linewidth}}{{\\raggedright {breakable(name)}\\strut}}", *cells]) + r" \\"
 
 
 def floats_file(floats: Sequence[str]) -> str:

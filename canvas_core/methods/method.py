@@ -23,6 +23,7 @@ from canvas_core import migrations
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.decoding import Ban, Generation, Sampling
 from canvas_core.engine.edit import reads_states
+from canvas_core.engine.likelihood import Options
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question
 from canvas_core.engine.prompts import Examples, Prompt
@@ -60,18 +61,25 @@ class Case:
     # Builds a further question's prompt like the first one's, such as with a dialog's options or after a conversation.
     prompt_for: Callable[[str, str | None, Examples], Prompt] | None = None
     banned: Ban | None = None
+    examples: Examples | None = None  # of the task, if a study has some
+    options: Options = ()  # in a study that answers by likelihood, each answer is one of these
 
     def ask(
         self, text: str, *, system_prompt: str | None = None, examples: Examples = ()
     ) -> Generator[Question, Outcome, Generation]:
-        """`answer = yield from case.ask(text)` gives the unsteered answer to `text`, with the request's settings."""
+        """`answer = yield from case.ask(text)` gives the unsteered answer to `text`, with the request's settings.
+
+        With a `system_prompt` of its own, it is taken for another task, and so is written even if there are `options`.
+        """
         request, limit = self.request, self.request.max_new_tokens
         if self.prompt_for:
             prompt = self.prompt_for(text, system_prompt, examples)
         else:
             system = system_prompt or request.instruction
             prompt = self.network.prompt(system, text, limit, examples=examples, around=request.around)
-        return (yield Question(prompt, limit, sampling=self.sampling, banned=self.banned)).variants[BASE].generation
+        options = () if system_prompt else self.options
+        outcome = yield Question(prompt, limit, sampling=self.sampling, banned=self.banned, options=options)
+        return outcome.variants[BASE].generation
 
     def text(self, answer: Generation) -> str:
         return answer.text(self.network)

@@ -23,8 +23,8 @@ from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
 from canvas_core.methods import builtin
 from canvas_core.methods.catalogue import BUILT_IN, check_recommender, shipped_file
-from canvas_core.methods.method import Function, Method, Weights
-from canvas_core.methods.user_code import function_in, names_a_function
+from canvas_core.methods.method import Function, Method, Weights, in_one_pass
+from canvas_core.methods.user_code import function_in, names_a_function, text_sha256
 from canvas_core.request import explain
 from canvas_core.result import FitInfo, Frozen, ModelInfo
 
@@ -34,7 +34,8 @@ _KEY = "canvas_lab"
 
 ENTRY_POINTS = "canvas_lab.methods"
 # Results and run folders keep their own answers under these names.
-RESERVED = ("base", "canvas", "rand", "recommended", "source", "target")
+RESERVED = ("base", "canvas", "rand", "recommended", "source", "source-prompted", "target")
+NONE = "none"  # the method that edits nothing, as a baseline
 
 MethodLike = str | PathLike[str] | Function
 Methods = Mapping[str, MethodLike] | Iterable[MethodLike] | MethodLike
@@ -183,7 +184,14 @@ def method_names() -> list[str]:
     return [*sorted(BUILT_IN), *sorted(entry_points(group=ENTRY_POINTS).names - BUILT_IN.keys())]
 
 
+@in_one_pass
+def _unsteered(_question: object) -> None:
+    return None
+
+
 def _find(reference: str) -> Method:
+    if reference == NONE:
+        return Method(NONE, _unsteered, NONE, text_sha256(NONE), version=1)
     if not reference.endswith(SUFFIX):
         return _find_code(reference, Path())
     path = Path(reference).expanduser()

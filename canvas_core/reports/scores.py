@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from canvas_core.reports.frame import Lines, Numbers
+from canvas_core.reports.frame import BASE, Lines, Numbers
 from canvas_core.reports.spec import Statistic, count, value
 from canvas_core.reports.statistics import Estimate, change_interval, mean_interval, score_interval
 
@@ -55,6 +55,12 @@ def mean_of(column: str, heading: str, format: str, name: str = "") -> Statistic
 
 def percent_of(column: str, heading: str, format: str = ".1f", name: str = "") -> Statistic:
     return value(name or column, heading, format, lambda lines: percent(lines[column]))
+
+
+def unless_base(statistic: Statistic) -> Statistic:
+    """Leaves a change from base blank in base's own line."""
+    blank = dict.fromkeys(column.name for column in statistic.columns)
+    return statistic._replace(cells=lambda lines: blank if lines.keys["variant"] == BASE else statistic.cells(lines))
 
 
 QUESTIONS = count("questions", "Questions", lambda lines: len(set(lines.groups)))

@@ -70,6 +70,8 @@ class LocalBackend:
     def warm_up(self, rows: int, *, timed: bool) -> None:
         """Finishes packing the weights before a long or timed run. In the background, that needs an idle model."""
         if rows and (rows > _FEW_ROWS or timed) and not self._interactive:
+            if self.network.packing:
+                log.info("Packing the model's weights for this processor.")
             self.network.finish_packing()
 
     def within_memory(self, work: Callable[[], _Result]) -> _Result:

@@ -87,11 +87,12 @@ class Kind(Generic[_Manifest, _Record]):
     manifest: type[_Manifest]
     record: type[_Record]
     fits: Callable[[_Record, _Manifest], bool]
+    migrated: Callable[[_Record, _Manifest], _Record] = lambda record, _: record
 
     def read(self, folder: str | os.PathLike[str]) -> tuple[Path, _Manifest, tuple[_Record, ...]]:
         path = Path(folder).expanduser()
         manifest = self.read_manifest(path)
-        return path, manifest, tuple(self.read_records(path, manifest))
+        return path, manifest, tuple(self.migrated(each, manifest) for each in self.read_records(path, manifest))
 
     def read_manifest(self, folder: Path) -> _Manifest:
         path, saved = folder / MANIFEST, _saved_manifest(folder)
@@ -215,7 +216,7 @@ def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any
     saved = kind.read_manifest(folder)
     before, now = deciding(dict(saved)), deciding(fields)
     if changed := [name for name in now if before.get(name) != now[name]]:
-        if reason := _outdated(saved, fields):
+        if reason := migrations.why_outdated(saved, fields):
             raise InputError(f"{folder} still opens, but it cannot go on: {reason}. Choose another --out.")
         # The data's hash covers its additions too, but could not say which one changed.
         named = [name for name in changed if name != "data hash"] or changed
@@ -225,17 +226,6 @@ def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any
         )
         raise InputError(f"{folder} holds a run with other settings: {changes}. {advice}")
     return saved
-
-
-def _outdated(saved: BaseManifest, fields: Mapping[str, Any]) -> str | None:
-    """Says what this release does differently from the one that began the run, if no flag can undo it."""
-    for name, now in fields.get("methods", {}).items():
-        if (then := saved.methods.get(name)) and then.version and now.version and then.version != now.version:
-            return f"it was begun with version {then.version} of {name!r}, and this release has version {now.version}"
-    then_model, model = dict(saved.model), dict(fields.get("model", ()))
-    if model.get("template_date") and model["name"] == then_model["name"] and not then_model.get("template_date"):
-        return "its chat template was told the real date, and this release tells it a fixed one"
-    return None
 
 
 def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:

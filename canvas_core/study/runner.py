@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from canvas_core.methods.method import Method
 
 _Item = TypeVar("_Item")
+# A local model's first window is small, so that rows and progress come at once. Each is this many times the last.
+_FIRST_WINDOW, _WINDOW_GROWTH = 2, 4
 
 
 class ProcessGroup:
@@ -95,6 +97,7 @@ def run_task(
     Closing the generator stops the run, and calling it again resumes.
     """
     processes = processes or ProcessGroup()
+    task.check_methods(backend.methods)
     total = sum(map(len, task.groups))
     shared = _asked_for(task, backend.methods, judge)
     shared |= {"model": backend.used, "rows": total, "machines": (backend.machine(processes.size),)}
@@ -107,8 +110,10 @@ def run_task(
         yield Step(finished, total)
         backend.warm_up(total - finished, timed=task.times_rows)
         answer = task.answerer(backend, manifest)
+        most = len(left) if isinstance(backend, Endpoint) else _FIRST_WINDOW
         while left:
-            window = min(processes.gather([task.window(backend)])) * processes.size
+            window = min(most, *processes.gather([task.window(backend)])) * processes.size
+            most = min(most * _WINDOW_GROWTH, len(left))
             mine, errors = _answered(answer, backend, processes.share(left[:window]))
             records = processes.gather([_stored(task, each) for each in with_verdicts(mine, task.checks, judge)])
             if processes.leads:
@@ -122,6 +127,7 @@ def run_task(
 
 def check_folder(task: Task[Any], folder: Path, methods: Mapping[str, "Method"], judge: Endpoint | None) -> None:
     """Refuses a folder that holds another run, without waiting for a model to load."""
+    task.check_methods(methods)
     asked = _asked_for(task, methods, judge)
     if any(method.awaits_weights for method in methods.values()):
         del asked["methods"]  # The model decides which weights they get.

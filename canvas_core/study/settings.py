@@ -2,9 +2,10 @@
 
 from typing import Any, ClassVar
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from canvas_core.errors import InputError
+from canvas_core.measures.scores import ANSWER_TYPES, LABEL
 from canvas_core.request import (
     DEFAULT_RECOMMENDER,
     MAX_NEW_TOKENS,
@@ -21,14 +22,18 @@ from canvas_core.tagging import TAGGERS, language_code
 TAGGER_READS = {"source-words": ("source_question",), "oracle": ("source_question", "target_question")}
 SWEEPS = ("span", "schedule", "tagger")
 UNSTEERED_SETTINGS: dict[str, Any] = {"rand": False, "timed": 0}  # those of a run on an endpoint
+WRITING, LIKELIHOOD = ANSWER_BY = ("writing", "likelihood")
 MAX_TOP_K = 10
 PASSAGE_BREAK = "\n\n"
 
 
 class LongPassageRequest(Request):
-    """A request with a higher limit on its passage, since a search gives several passages."""
+    """A request with higher limits, since a search gives several passages and a system prompt may list labels."""
 
-    longer_texts: ClassVar[dict[str, int]] = {"passage": MAX_TOP_K * (MAX_PASSAGE_CHARS + len(PASSAGE_BREAK))}
+    longer_texts: ClassVar[dict[str, int]] = {
+        "passage": MAX_TOP_K * (MAX_PASSAGE_CHARS + len(PASSAGE_BREAK)),
+        "system_prompt": 20_000,
+    }
 
 
 class Study(Checked):
@@ -49,6 +54,11 @@ class Study(Checked):
     sweeps: tuple[str, ...] = ()
     system_prompt: str | None = None  # None for the task's own
     tagger: str = "default"
+    answer_type: str | None = None  # of every row, in place of its own
+    labels: tuple[str, ...] = ()  # they make every answer a label; none to take them from the gold answers
+    answer_by: str = WRITING
+    shots: int = Field(default=6, ge=1, le=64)  # how many examples `prompt` shows
+    examples_sha256: str | None = None  # of the rows that they come from, if those are not the set's own
 
     @field_validator("source")
     @classmethod
@@ -85,6 +95,37 @@ class Study(Checked):
         if name not in TAGGERS:
             raise InputError(f"There is no tagger {name!r}. Choose from: {', '.join(TAGGERS)}.")
         return name
+
+    @field_validator("answer_type")
+    @classmethod
+    def _answer_type(cls, name: str | None) -> str | None:
+        if name not in (None, *ANSWER_TYPES):
+            raise InputError(f"There is no answer type {name!r}. Choose from: {', '.join(ANSWER_TYPES)}.")
+        return name
+
+    @field_validator("labels")
+    @classmethod
+    def _labels(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        names = tuple(sorted({composed(check_text(name, "A label")).strip() for name in names} - {""}))
+        if names and (answer_type := info.data.get("answer_type")) not in (None, LABEL):
+            raise InputError(f"Labels are for the answer type {LABEL}, not {answer_type}. Leave out one of the two.")
+        return names
+
+    @field_validator("answer_by")
+    @classmethod
+    def _answer_by(cls, name: str) -> str:
+        if name not in ANSWER_BY:
+            raise InputError(f"There is no answering by {name!r}. Choose {' or '.join(ANSWER_BY)}.")
+        return name
+
+    @property
+    def by_likelihood(self) -> bool:
+        return self.answer_by == LIKELIHOOD
+
+    @property
+    def posing(self) -> tuple[object, ...]:
+        """The settings that make a row another task. Runs that differ in them are not pooled."""
+        return self.system_prompt, self.answer_type, self.labels, self.answer_by, self.shots, self.examples_sha256
 
     @property
     def request_settings(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from canvas_core import migrations
 from canvas_core.errors import InputError, MethodError
 from canvas_core.request import Checked, Request, explain
 from canvas_core.result import Finish
-from canvas_core.study.endpoint import Endpoint, system_and_user
+from canvas_core.study.endpoint import Completion, Endpoint, system_and_user
 from canvas_core.study.format import BaseManifest, BaseRecord, DataUsed, Stored
 from canvas_core.study.judge import Check, rubric_check
 from canvas_core.study.run_folder import FROM_PYTHON, Kind
@@ -155,10 +155,17 @@ def _local_answers(backend: "LocalBackend", requests: list[Request]) -> list[_Sa
 
 
 def _served_answers(backend: Endpoint, requests: list[Request]) -> list[_Said]:
-    found: dict[int, _Said] = {}
+    found: dict[int, dict[str, Completion]] = {}
     for limit in {request.max_new_tokens for request in requests}:
         alike = {index: request for index, request in enumerate(requests) if request.max_new_tokens == limit}
         chats = [system_and_user(each.instruction, each.question.join(each.around)) for each in alike.values()]
         for index, reply in zip(alike, backend.replies(chats, limit), strict=True):
-            found[index] = reply.refusal or {"base": reply}
-    return [found[index] for index in range(len(requests))]
+            found[index] = {"base": reply}
+    if backend.methods:
+        from canvas_core.study.served_methods import ServedCase, served_choices  # imports torch, as any method does
+
+        cases = [ServedCase(each, each.around, found[index]["base"]) for index, each in enumerate(requests)]
+        for index, chosen in enumerate(served_choices(backend, cases)):
+            found[index] |= {name: reply for name, (reply, _) in chosen.items()}
+    rows = (found[index] for index in range(len(requests)))
+    return [next((reply.refusal for reply in said.values() if reply.refusal), said) for said in rows]

@@ -7,7 +7,7 @@ from canvas_core.request import Request
 from canvas_core.study.settings import LongPassageRequest
 from canvas_core.tagging import Override, Tag, tag
 from canvas_core.tasks.questions.planner import Posed
-from canvas_core.tasks.questions.task import QuestionTask, shown_options
+from canvas_core.tasks.questions.task import QuestionTask
 
 MAX_DIALOG_CHARS = 20_000
 
@@ -30,16 +30,17 @@ class DialogTask(QuestionTask):
         # The topic question is our instruction and not the task's input, so it stays outside the span.
         asked = f"\n\n{row.question}"
         in_span, after_span = ("", asked) if row.condition == TOPIC else (asked, "")
+        usual = None if self.settings.by_likelihood else _SYSTEM_PROMPT
         request = _LongRequest(
             question=dialog.transcript + in_span,
             target=row.language,
             passage=row.passage,
-            **self.settings.but(system_prompt=self.settings.system_prompt or _SYSTEM_PROMPT).request_settings,
+            **self.settings.but(system_prompt=self.settings.system_prompt or usual).request_settings,
         )
         passage = f"Passage: {request.passage}\n\n" if request.passage else ""
         return Posed(
             request.but(overrides=[*_third_languages(request, dialog), *_speakers(dialog)]),
-            (f"{passage}Dialog:\n", f"{after_span}{shown_options(row)}"),
+            (f"{passage}Dialog:\n", f"{after_span}{self.shown_options(row)}"),
         )
 
 

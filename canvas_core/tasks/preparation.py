@@ -1,7 +1,7 @@
 """Preparing a question set for its task: a run first adds drafted counterparts and retrieved passages to the rows."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from canvas_core.data.rows import Row
 from canvas_core.data.sets import QuestionSet, digest, group_of, select
 from canvas_core.engine.hub import EMBEDDER
 from canvas_core.errors import InputError
+from canvas_core.measures.scores import LABEL
 from canvas_core.mixing.journal import Journal, key_of
 from canvas_core.mixing.translator import Translator
 from canvas_core.request import MAX_TEXT_CHARS
@@ -92,18 +93,35 @@ class Search:
     query: str = "question"
     embedder: str = EMBEDDER
     device: str = "auto"
+    columns: Mapping[str, str] | None = None  # the corpus's headings, where they are not ours
 
 
-def task_for(questions: QuestionSet, study: Study) -> QuestionTask:
-    return (DialogTask if any(row.dialog for row in questions.rows) else QuestionTask)(questions, study)
+def task_for(questions: QuestionSet, study: Study, examples: QuestionSet | None = None) -> QuestionTask:
+    return (DialogTask if any(row.dialog for row in questions.rows) else QuestionTask)(questions, study, examples)
+
+
+def with_examples(study: Study, examples: QuestionSet | None) -> Study:
+    """Notes in the study which rows `prompt` takes its examples from, so that a run cannot go on with others."""
+    return study.but(examples_sha256=examples and examples.sha256[:16])
+
+
+def _typed(questions: QuestionSet, study: Study) -> QuestionSet:
+    """Gives every row the study's answer type, if it has one."""
+    if study.labels or study.answer_type == LABEL:
+        return questions.with_labels(study.labels)
+    if study.answer_type:
+        return replace(
+            questions, rows=[replace(row, answer_type=study.answer_type, labels=()) for row in questions.rows]
+        )
+    return questions
 
 
 def prepared(
     questions: QuestionSet, study: Study, folder: Path, drafter: Endpoint | None = None, search: Search | None = None
 ) -> QuestionSet:
     """The set as it will be asked. A folder that holds another run is refused before the work begins."""
-    corpus = load_corpus(search.corpus) if search else None
-    questions = with_frames(questions, study)
+    corpus = load_corpus(search.corpus, search.columns) if search else None
+    questions = _typed(with_frames(questions, study), study)
     rows = select(questions, study)
     if drafter:
         if any(row.dialog for row in rows):
@@ -125,7 +143,7 @@ def prepared(
     return questions
 
 
-def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
+def questions_for(folder: Path, data: str | None, columns: Mapping[str, str] | None = None) -> QuestionSet | None:
     """What rescoring needs beside the folder, checked to be what the run was made on."""
     manifest = read_manifest(folder)
     used = manifest.data
@@ -135,7 +153,7 @@ def questions_for(folder: Path, data: str | None) -> QuestionSet | None:
     if data:
         # One --data may stand beside several runs, of which only some need it.
         with suppress(InputError) if used.stores_text and data in NAMES else nullcontext():
-            questions = load_questions(data, source)
+            questions = load_questions(data, source, columns)
     if questions and questions.sha256 == (used.rows_sha256 or used.sha256):
         return questions
     if not used.stores_text:

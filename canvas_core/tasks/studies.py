@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from canvas_core.data.loader import load_questions
+from canvas_core.data.loader import NAMES, load_questions
 from canvas_core.data.sets import QuestionSet
 from canvas_core.errors import InputError
 from canvas_core.methods.catalogue import check_recommender
@@ -116,6 +116,7 @@ class StudyRun:
         *scorers: ScorerLike,
         judge: Endpoint | None = None,
         data: Place | None = None,
+        columns: Mapping[str, str] | None = None,
         on_progress: OnProgress | None = None,
     ) -> "StudyRun":
         """Scores the stored answers again into a copy of the run, as `canvas bench score` does.
@@ -125,13 +126,14 @@ class StudyRun:
             scorers: Further scores to add, each a function or the name of one.
             judge: A model that judges each answer.
             data: The run's questions, if its folder does not store them.
+            columns: The headings of `data`, as for `run_study`.
             on_progress: A function that is called with a `Progress` as rows are scored.
 
         Example:
             scored = run.score("runs/scored", "chrf")
         """
         run, folder = self._on_questions, Path(out).expanduser()
-        questions = preparation.questions_for(run.folder, os.fspath(data) if data else None)
+        questions = preparation.questions_for(run.folder, os.fspath(data) if data else None, columns)
         return _follow(score_into(run, folder, questions, load_scorers(scorers), judge), folder, on_progress)
 
     @property
@@ -169,6 +171,8 @@ def run_study(
     out: Place,
     *,
     methods: "Methods | None" = None,
+    columns: Mapping[str, str] | None = None,
+    examples: Place | Rows | None = None,
     judge: Endpoint | None = None,
     batch_size: int = 32,
     on_progress: OnProgress | None = None,
@@ -180,19 +184,22 @@ def run_study(
         data: A question set's name, a file of questions, a DataFrame or a list of dicts, or a `CustomTask`.
         model: The `Lab` or the `Endpoint` that answers.
         out: The run folder.
-        methods: Further methods, as for `Lab.compare`. They need a Lab.
+        methods: Further methods, as for `Lab.compare`. An Endpoint takes only those that rewrite the prompt.
+        columns: The headings of `data` and `examples` where they are not ours, as in {"question": "cs_query"}.
+        examples: The rows that the method `prompt` shows, in any form of `data`. The default is the set's dev rows.
         judge: A model that judges each answer.
         batch_size: How many questions a Lab answers at once.
         on_progress: A function that is called with a `Progress` as rows are stored.
-        settings: The fields of `Study`, such as `limit` and `source`. A `CustomTask` takes none.
+        settings: The fields of `Study`, such as `limit`, `labels` and `answer_by`. A `CustomTask` takes none.
 
     Example:
         run = run_study("everyday", lab, "runs/everyday", methods=["translate"], limit=50)
     """
     backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
     if isinstance(data, custom.CustomTask):
-        if settings:
-            raise InputError(f"A task of your own takes no {next(iter(settings))!r}. Set it in the task's requests.")
+        given = {name: each for name, each in (("columns", columns), ("examples", examples)) if each is not None}
+        if unused := [*settings, *given]:
+            raise InputError(f"A task of your own takes no {unused[0]!r}. Set it in the task's requests.")
         return _finish(custom.CustomTaskRunner(data), backend, folder, judge, on_progress)
     if isinstance(model, Endpoint):
         local = ("steering", "recommend", "sweeps", "tagger", *UNSTEERED_SETTINGS)
@@ -201,8 +208,10 @@ def run_study(
         settings |= UNSTEERED_SETTINGS
     study = Study(**settings)
     check_recommender(study.recommender)
-    questions = preparation.prepared(_questions(data, study.source), study, folder)
-    return _finish(preparation.task_for(questions, study), backend, folder, judge, on_progress)
+    shown = None if examples is None else _questions(examples, study.source, None if _is_name(examples) else columns)
+    study = preparation.with_examples(study, shown)
+    questions = preparation.prepared(_questions(data, study.source, columns), study, folder)
+    return _finish(preparation.task_for(questions, study, shown), backend, folder, judge, on_progress)
 
 
 def run_crossturn(
@@ -222,6 +231,8 @@ def run_crossturn(
 
         run = run_crossturn("conversations.jsonl", lab, "runs/conversations")
     """
+    if methods and isinstance(model, Endpoint):
+        raise InputError("In conversations, a method needs a local model: an endpoint only answers.")
     backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
     conversations = conversation_data.load_conversations(os.fspath(data))
     plan = plan_for(conversations, model if isinstance(model, Endpoint) else None, judge, **settings)
@@ -229,30 +240,35 @@ def run_crossturn(
 
 
 def _backend(model: "Lab | Endpoint", batch_size: int, methods: "Methods | None") -> Backend:
-    if isinstance(model, Endpoint):
-        if methods:
-            raise InputError("A method needs a local model: an endpoint only answers.")
+    if isinstance(model, Endpoint) and not methods:
         return model
     from canvas_core.lab import Lab
     from canvas_core.methods.registry import load_methods
     from canvas_core.study.local_backend import LocalBackend
+    from canvas_core.study.served_methods import with_methods
 
+    if isinstance(model, Endpoint):
+        return with_methods(model, load_methods(methods or ()))
     if not isinstance(model, Lab):
         raise InputError(f"A study runs on a Lab or an Endpoint, not a {type(model).__name__}. See `Lab.load`.")
     return LocalBackend(model, batch_size, None if methods is None else load_methods(methods))
 
 
-def _questions(data: Place | Rows, source: str) -> QuestionSet:
+def _is_name(data: Place | Rows) -> bool:
+    return isinstance(data, str) and data in NAMES
+
+
+def _questions(data: Place | Rows, source: str, columns: Mapping[str, str] | None) -> QuestionSet:
     """Loads questions from a file or from rows. Rows go through a file, to be checked and hashed as a file's are."""
     if isinstance(data, str | os.PathLike):
-        return load_questions(data, source)
+        return load_questions(data, source, columns)
     rows: Sequence[Any] = data.to_dict("records") if isinstance(data, pd.DataFrame) else list(data)
     if not all(isinstance(row, Mapping) for row in rows):
         raise InputError('Each row must be a dict, such as {"question": "Who wrote 햄릿?"}.')
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.jsonl")
         pd.DataFrame(rows, dtype=object).to_json(path, orient="records", lines=True, date_format="iso")
-        return replace(load_questions(path, source), path=None)
+        return replace(load_questions(path, source, columns), path=None)
 
 
 def _finish(

@@ -11,6 +11,8 @@ from canvas_core.data_files import PRECOMPUTED
 from canvas_core.errors import InputError
 from canvas_core.exports.latex import breakable, table_latex
 from canvas_core.reports.table import estimated, keys, number, table
+from canvas_core.tasks.questions.format import read_run
+from canvas_core.tasks.questions.report import build_report
 from tests.exports.runs import TEXTS, report, sample, with_any_text
 from tests.exports.tex import compiled, document
 from tests.needs import require
@@ -87,3 +89,15 @@ def test_a_file_in_the_folders_place_is_refused(tmp_path):
     with pytest.raises(InputError, match="--latex takes a folder"):
         report(sample(tmp_path / "run"), "--tables", "runs", "--latex", tmp_path / "taken")
     assert (tmp_path / "taken").read_text() == "mine"
+
+
+def test_accuracy_fits_one_column_under_a_short_caption_with_any_name_and_the_widest_figures(tmp_path):
+    found = build_report([read_run(sample(tmp_path / "run"))], ["accuracy"]).tables["accuracy"]
+    widest = (100.0, 100.0, 100.0, -100.0, -100.0, +100.0, 12_345, 12_345)
+    names = ("recommended", "a_method_with_a_very_long_name", "{%\\")
+    rows = [(run, name, "mixed", 9, *widest) for run in ("a_1", "b" * 90) for name in names]
+    latex = [table_latex("accuracy", each) for each in (found, found.model_copy(update={"rows": tuple(rows)}))]
+    assert len(regex.findall(r"\.(?: |$)", found.note)) == 2 and "table*" not in "".join(latex)
+    # The type and the column of the ACL template.
+    body = r"\fontsize{11}{13}\renewcommand{\footnotesize}{\fontsize{9}{10}\selectfont}\columnwidth=7.7cm "
+    assert "Overfull" not in compiled(document(tmp_path, body + "".join(latex), "booktabs"))

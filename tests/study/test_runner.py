@@ -194,7 +194,7 @@ def test_rows_and_a_dataframe_are_one_study_with_tables(tiny_lab, tmp_path):
     assert dict(zip(rows.id, rows["texts.gold"], strict=True)) == {"1": ("Shakespeare", "W. S."), "2": ("1989",)}
     assert list(rows.variant) == ["base", "canvas", "rand"] * 2 and rows["placement.upper_mean"].notna().all()
     assert set(run.table("gains").n) == {2}
-    with pytest.raises(InputError, match=r"no table 'span-sweep'. It has: runs"):
+    with pytest.raises(InputError, match=r"no table 'span-sweep'. It has: accuracy, runs"):
         run.table("span-sweep")
     assert "model" in open_run(ROOT / "tests" / "samples" / "crossturn-v1").table("fidelity")
 

@@ -63,7 +63,15 @@ def test_a_real_server_gives_the_unsteered_columns_of_the_local_model(run, serve
         assert all(text.startswith(local_texts[name]) for name, text in texts.items())
     assert KEY not in everything_in(remote.folder) and served.url not in everything_in(remote.folder)
     splits = {"language-split", "language-split-by-language"}
-    assert set(build_report([remote]).tables) == {"runs", "dataset", "answers", "unsteered", "frames", *splits}
+    assert set(build_report([remote]).tables) == {
+        "accuracy",
+        "runs",
+        "dataset",
+        "answers",
+        "unsteered",
+        "frames",
+        *splits,
+    }
     assert len(build_report([remote, local]).tables["unsteered"].rows) == 2
     assert len(rows_csv([remote]).splitlines()) > 36
     with pytest.raises(InputError, match="other settings"):

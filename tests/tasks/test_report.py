@@ -230,9 +230,11 @@ def test_format_1_opens_with_nothing_lost_and_its_report_follows_from_its_lines(
     run = read_run(SAMPLE)
     lines = [json.loads(line) for line in (SAMPLE / "results-0001.jsonl").read_bytes().splitlines()]
     assert run.finished and run.manifest.format_version == 1
-    assert [record.model_dump(mode="json", exclude_unset=True) for record in run.records] == lines
+    added = {"answers": {"__all__": {"language", "other_language"}}}
+    assert [record.model_dump(mode="json", exclude_unset=True, exclude=added) for record in run.records] == lines
     stored = json.loads((SAMPLE / "manifest.json").read_bytes())
     stored["settings"]["recommender"] = "restate"  # the default when it was written
+    stored["times_canvas_alone"] = False
     assert run.manifest.model_dump(mode="json", exclude_unset=True) == stored
 
     report = build_report([run])

@@ -8,6 +8,7 @@ from pytest import approx
 
 from canvas_core.measures.scores import RULES
 from canvas_core.reports.statistics import change_p
+from canvas_core.tasks.questions.format import STUDY
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.rows_csv import rows_csv
 from tests.tasks.test_report import part, record, reply, rows, run_of
@@ -22,12 +23,14 @@ def cautions(run):
     return {row["about"]: row["caution"] for row in table.records()} if table else {}
 
 
-def colours():
-    """As a run stored them before it stored languages."""
+def colours(stores_answers=True):
+    """As a run stored them before it stored languages, and as they are then read."""
     black, white, chinese = reply(1, text="black"), reply(0, text="white"), reply(0, text="黑色")
     said = [(chinese, black), (chinese, black), (black, white), (black, chinese), (chinese, white)]
     answers = [{"source": black, "base": base, "canvas": canvas} for base, canvas in said]
-    return run_of(*(record(name, language="zh", answers=each) for name, each in enumerate(answers)))
+    run = run_of(*(record(name, language="zh", answers=each) for name, each in enumerate(answers)))
+    run = changed(run, data=run.manifest.data.model_copy(update={"stores_answers": stores_answers}))
+    return replace(run, records=tuple(STUDY.migrated(each, run.manifest) for each in run.records))
 
 
 def test_a_clear_loss_has_a_small_two_sided_p():
@@ -55,8 +58,7 @@ def test_losses_and_gains_are_split_by_the_language_of_the_worse_answer():
 
 
 def test_an_old_run_without_text_says_that_its_languages_are_not_known():
-    run = colours()
-    run = changed(run, data=run.manifest.data.model_copy(update={"stores_answers": False}))
+    run = colours(stores_answers=False)
     assert part(rows("gains", run)[0], "f1_gain", "f1_gain_language", "f1_gain_rest") == [0, None, None]
     assert rows("answers", run)[0]["other_language"] is None
     assert "not known" in cautions(run)["languages"] and "earlier rules" in cautions(run)["scores"]
@@ -67,7 +69,10 @@ def test_a_run_that_steered_nothing_says_why():
     run = run_of(*(record(name, rho=rho, answers=same) for name, rho in enumerate([1, 1, 0])))
     assert "2 are all English, 1 is without a word of English" in cautions(run)["steering"]
     assert "Nothing was steered" in build_report([run], ["gains"]).tables["gains"].note
-    assert cautions(changed(run_of(record(1)), scoring=RULES)) == {}
+    assert (
+        cautions(changed(run_of(record(1, answers={"base": reply(1, alpha=0.4, other_language=False)})), scoring=RULES))
+        == {}
+    )
 
 
 def test_mu_is_named_and_another_languages_is_a_caution():

@@ -106,7 +106,7 @@ def test_other_data_precision_or_weights_are_refused(tiny_lab, tiny_folder, copy
 
 def test_a_second_writer_is_refused_until_the_first_stops(whole, tiny_lab, tmp_path):
     first = run_task(task_for(load_questions("everyday"), small_study()), LocalBackend(tiny_lab, 1), tmp_path)
-    assert [next(first), next(first)] == [(0, 12), (4, 12)]
+    assert [next(first), next(first)] == [(0, 12), (2, 12)]
     with pytest.raises(InputError, match="Another run is writing"):
         finish(tiny_lab, tmp_path)
     first.close()

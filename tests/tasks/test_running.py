@@ -233,7 +233,7 @@ def limit_memory(monkeypatch, most):
 def test_out_of_memory_halves_the_batch(run, tiny_lab, tmp_path, monkeypatch):
     tried = limit_memory(monkeypatch, most=4)
     assert answers(finish(tiny_lab, tmp_path, batch_size=16)) == answers(run)
-    assert tried == [16, 8, 4]
+    assert tried == [16, 8, 4, 4, 4]  # the last three are the run's three windows
 
 
 def test_out_of_memory_for_one_row_is_explained(tiny_lab, tmp_path, monkeypatch):

@@ -3,11 +3,14 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
 
+from canvas_core import migrations
 from canvas_core.errors import InputError
+from canvas_core.measures.reply_language import answer_language
 from canvas_core.result import Finish, PerLayer
 from canvas_core.study.format import BaseManifest, BaseRecord, ModelUsed, Stored
 from canvas_core.study.run_folder import BaseRun, Kind
@@ -31,8 +34,10 @@ DRAFTS = "drafts.jsonl"
 
 BASE, SOURCE, TARGET = "base", "source", "target"
 RECOMMENDED = "recommended"
+SOURCE_PROMPTED = "source-prompted"  # the source question after the examples that `prompt` shows
 # Every other name in `Record.answers` is compared with base. `Manifest.swept` says which belong to a sweep.
-UNSTEERED = (SOURCE, TARGET, BASE)
+WORDINGS = (SOURCE, TARGET, BASE)
+UNSTEERED = (SOURCE, SOURCE_PROMPTED, TARGET, BASE)
 
 Point = tuple[float, float]
 
@@ -84,7 +89,9 @@ class Manifest(BaseManifest):
     mu_questions: int | None = None  # how many of the run's own questions gave μ; None if those of `everyday` did
     scoring: int = 1  # the oldest `scores.RULES` that any of its rows was scored by
     experts: Experts | None = None  # None for a dense model, and in runs from before it was stored
-    times_canvas_alone: bool = False  # earlier runs timed it with base decoded beside it
+    times_canvas_alone: bool = True  # or else with base decoded beside it
+    labels: tuple[str, ...] = ()  # of a classification, unless the run stores no answers
+    prompted: tuple[str, ...] = ()  # the methods whose reference is SOURCE_PROMPTED
     scored_from: str | None = None  # the name of the run that `canvas bench score` made this one from
     scorers: dict[str, str] = Field(default_factory=dict)  # by name: a hash of its source, or its library's version
 
@@ -109,8 +116,9 @@ class StoredAnswer(Stored):
     alone_ms: float | None = None  # its latency outside a batch, in the timed rows
     origin: str | None = None  # where the answer of a method that chooses came from
     letter: str | None = None  # the option that it chose; None where there are none, or none could be read
+    label: str | None = None  # the same for a label
     language: str | None = None  # the source, the target, or "und" for a third script; None if it has no words
-    other_language: bool | None = None  # whether that is not the source; None in rows from before it was stored
+    other_language: bool | None = None  # whether that is not the source; None if that is not known
 
 
 class AnchorPosition(Stored):
@@ -180,6 +188,7 @@ class Record(BaseRecord):
     placements: dict[str, AnchorPosition] = Field(default_factory=dict)
     matched: Matched | None = None
     choice: MultipleChoice | None = None
+    label: str | None = None  # the gold one, in a classification
     retrieved: tuple[str, ...] = ()  # the ids of the passages that it was given
     passage_rank: int | None = None  # where the search put the passage that the row names, from 1
     drafted: tuple[str, ...] = ()  # the counterparts that a model wrote
@@ -207,7 +216,15 @@ def _fits(record: Record, manifest: Manifest) -> bool:
     return BASE in record.answers and placed and curves and shifts
 
 
-STUDY = Kind("bench", Manifest, Record, _fits)
+def language_of(reply: StoredAnswer, source: str, target: str | None) -> dict[str, Any]:
+    """The fields of a scored `StoredAnswer` that say which language it is in."""
+    # The gold answer is in the source language however it is written, and a letter or a label is in none.
+    in_none = reply.letter or reply.label
+    language = source if reply.exact_match else None if in_none else answer_language(reply.text, source, target)
+    return {"language": language, "other_language": language not in (source, None)}
+
+
+STUDY = Kind("bench", Manifest, Record, _fits, partial(migrations.record, language_of=language_of))
 read_manifest, read_records = STUDY.read_manifest, STUDY.read_records
 
 

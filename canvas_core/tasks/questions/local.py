@@ -6,13 +6,13 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from canvas_core import comparison
+from canvas_core import comparison, migrations
 from canvas_core.answers import Answers, answer_all
 from canvas_core.comparison import Prepared
 from canvas_core.data.rows import Row
@@ -20,11 +20,12 @@ from canvas_core.data.sets import balanced_sample
 from canvas_core.engine import pipeline
 from canvas_core.engine.activations import matched_anchors
 from canvas_core.engine.edit import Edit, EditMethod
+from canvas_core.engine.likelihood import Options
 from canvas_core.engine.mu import Mu, mu_from, mu_of, unrelated_questions
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Outcome, Question, Variant
 from canvas_core.engine.prefill import states_only_pass
-from canvas_core.engine.prompts import Prompt
+from canvas_core.engine.prompts import Examples, Prompt
 from canvas_core.errors import InputError
 from canvas_core.measures.anchor_bias import Plane
 from canvas_core.measures.scores import folded_words
@@ -36,10 +37,20 @@ from canvas_core.study.local_backend import LocalBackend
 from canvas_core.study.settings import TAGGER_READS
 from canvas_core.tagging import project, tag
 from canvas_core.tasks.questions import measures
-from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Experts, Manifest, Record, StoredAnswer, Swept
+from canvas_core.tasks.questions.format import (
+    BASE,
+    SOURCE,
+    SOURCE_PROMPTED,
+    TARGET,
+    Experts,
+    Manifest,
+    Record,
+    StoredAnswer,
+    Swept,
+)
 from canvas_core.tasks.questions.measures import COMPARISON, latencies
 from canvas_core.tasks.questions.planner import Planner, Posed
-from canvas_core.tasks.questions.records import marked, record_of
+from canvas_core.tasks.questions.records import marked, picked, record_of
 
 # How many of a study's own questions μ is taken from. Eight make 28 pairs.
 FEWEST_QUESTIONS, MOST_QUESTIONS = 8, 64
@@ -58,6 +69,7 @@ def study_mu(network: Network, source: str, rows: Sequence[Row], batch_size: int
     prompts = [] if unrelated_questions(source) else _own_prompts(network, source, rows)
     if len(prompts) < FEWEST_QUESTIONS:
         return mu_of(network, source)
+    log.info("Measuring the background similarity on %d questions.", len(prompts))
     return Mu(mu_from(network, prompts, batch_size), source, len(prompts))
 
 
@@ -93,11 +105,24 @@ def experts_of(network: Network) -> Experts | None:
     return Experts(count=count, top_k=chosen.shape[-1], layers=len(routed))
 
 
+class _Unsteered(NamedTuple):
+    """A question that is only answered. Rows that share one share its answer."""
+
+    prompt: Prompt
+    options: Options
+
+
 @dataclass(frozen=True, eq=False)
 class _Job:
     row: Row
     prepared: comparison.Prepared
-    counterparts: dict[str, Prompt]  # under SOURCE and TARGET, as far as the row has them
+    counterparts: dict[str, _Unsteered]  # under SOURCE, TARGET and SOURCE_PROMPTED, as far as the row has them
+
+    @property
+    def matched(self) -> list[_Unsteered]:
+        """The source and the target question, or neither."""
+        both = [self.counterparts[name] for name in (SOURCE, TARGET) if name in self.counterparts]
+        return both if len(both) == 2 else []
 
 
 class LocalAnswerer:
@@ -108,18 +133,19 @@ class LocalAnswerer:
         self._backend, self._network, self._planner, self._study = backend, backend.network, planner, planner.study
         self._rows, self._timed, self._swept = rows, timed, manifest.swept
         self._mu = np.array(manifest.mu)  # A resumed run keeps its μ, wherever that came from.
-        if timed and not manifest.times_canvas_alone:
-            log.warning("This run timed CANVAS with base beside it, which is no longer done. No further row is timed.")
+        if timed and (reason := migrations.why_untimed(manifest)):
+            log.warning("%s", reason)
             self._timed = ()
         self._control = range(manifest.first_layer, manifest.last_layer + 1)
-        self._known: dict[Prompt, Variant] = {}
+        self._known: dict[_Unsteered, Variant] = {}
+        self._answer_ids = lru_cache(maxsize=1024)(self._network.chat.answer_ids)
 
     def records(self, rows: Sequence[Row]) -> list[Record]:
         plane = self._plane
         started = time.perf_counter()
         planned = [self._planner.plan(row, self._job) for row in rows]
         jobs = [each for each in planned if isinstance(each, _Job)]
-        self._run_counterparts([prompt for job in jobs for prompt in job.counterparts.values()])
+        self._run_counterparts([each for job in jobs for each in job.counterparts.values()])
         answered = self._answered(jobs)
         seconds = round((time.perf_counter() - started) / max(1, len(jobs)), 4)
         records = (
@@ -135,13 +161,31 @@ class LocalAnswerer:
         return [next(records) if isinstance(each, _Job) else each for each in planned]
 
     def _job(self, row: Row, posed: Posed) -> _Job:
-        request = posed.request
-        room = request.max_new_tokens if self._study.counterpart_answers else 0
+        network, request, answered = self._network, posed.request, self._study.counterpart_answers
+        options = tuple(map(self._answer_ids, posed.options))
+        if not all(options):
+            raise InputError("The model's tokenizer finds no text in one of its options.")
+        room = max(map(len, options), default=request.max_new_tokens)
+
+        def unsteered(name: str, text: str, examples: Examples = (), room: int = room * answered) -> _Unsteered:
+            name = f"{name} with its passage" if request.passage else name
+            return _Unsteered(network.prompt(request.instruction, text, room, name, examples, posed.around), options)
+
         counterparts = {
-            name: comparison.prompt_for(self._network, request, text, room, f"The {name}-language counterpart")
-            for name, text in posed.counterparts.items()
+            name: unsteered(f"The {name}-language counterpart", text) for name, text in posed.counterparts.items()
         }
-        return _Job(row, comparison.prepare(self._network, request, self._backend.methods, posed.around), counterparts)
+        if posed.prompted_source and answered:
+            name = "The source-language counterpart after the examples"
+            counterparts[SOURCE_PROMPTED] = unsteered(name, posed.prompted_source, posed.examples or ())
+        if posed.examples or options:
+            # A row that does not fit the model's context is refused here, and does not fail later in a method.
+            unsteered("The question", request.question, posed.examples or (), room)
+        prepared = comparison.prepare(network, request, self._backend.methods, posed.around)
+        assert prepared.case
+        case = replace(prepared.case, examples=posed.examples, options=options)
+        return _Job(
+            row, replace(prepared, question=replace(prepared.question, options=options), case=case), counterparts
+        )
 
     def _answered(self, jobs: list[_Job]) -> list[Answers]:
         """Answers the mixed questions. Their counterparts are run apart, since several rows share them."""
@@ -162,12 +206,12 @@ class LocalAnswerer:
             answered.append(Answers(Outcome(outcome.anchors, unswept | sweep.variants(outcome.variants)), choices))
         return answered
 
-    def _run_counterparts(self, prompts: list[Prompt]) -> None:
+    def _run_counterparts(self, questions: list[_Unsteered]) -> None:
         """Runs each one once. Rows that share one stand together, so only the last window's need to be kept."""
-        self._known = {prompt: self._known[prompt] for prompt in prompts if prompt in self._known}
-        new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._known]
+        self._known = {each: self._known[each] for each in questions if each in self._known}
+        new = [each for each in dict.fromkeys(questions) if each not in self._known]
         if self._study.counterpart_answers:
-            asked = [Question(prompt, self._study.max_new_tokens) for prompt in new]
+            asked = [Question(prompt, self._study.max_new_tokens, options=options) for prompt, options in new]
             # A batch of mixed questions has three rows for each, so three times as many of these fit.
             met = [
                 outcome.variants[BASE]
@@ -176,7 +220,7 @@ class LocalAnswerer:
         else:
             met = [
                 Variant(None, profile, None)
-                for profile in pipeline.profiles(self._network, new, self._backend.batch_size)
+                for profile in pipeline.profiles(self._network, [each.prompt for each in new], self._backend.batch_size)
             ]
         self._known.update(zip(new, met, strict=True))
 
@@ -188,37 +232,41 @@ class LocalAnswerer:
         jobs = [job for job in planned if isinstance(job, _Job)]
         if not jobs:
             return None
-        prompts = [prompt for job in jobs for prompt in (*job.counterparts.values(), job.prepared.question.prompt)]
+        prompts = [each.prompt for job in jobs for each in (*job.matched, job.prepared.question)]
+        log.info("Reading %d prompts, to place the questions on a plane.", len(prompts))
         profiles = pipeline.profiles(self._network, prompts, self._backend.batch_size)
         vectors = np.stack([measures.over_control_layers(profile, self._control) for profile in profiles])
         return Plane.through(source=vectors[0::3], target=vectors[1::3], mixed=vectors[2::3])
 
     def _answers(self, job: _Job, outcome: Outcome, choices: Mapping[str, Choice]) -> dict[str, Any]:
         """Each variant gets an answer in the record, and from there a place in every report."""
-        pure = {name: self._known[prompt] for name, prompt in job.counterparts.items()}
+        pure = {name: self._known[each] for name, each in job.counterparts.items()}
         answered = (pure if self._study.counterpart_answers else {}) | outcome.variants
         alone = {}
         if job.row.id in self._timed:
             alone = latencies(job.prepared, outcome)
-        replies: dict[str, StoredAnswer] = {
-            name: measures.reply(self._network, each, alone.get(name)) for name, each in answered.items()
-        }
-        for name, choice in choices.items():
-            chosen = measures.reply(self._network, replace(answered[BASE], generation=choice.answer), alone.get(name))
-            replies[name] = chosen.model_copy(update={"origin": choice.origin})
-        language = job.row.language or job.prepared.tagging.target
+        answered |= {name: replace(answered[BASE], generation=choice.answer) for name, choice in choices.items()}
+        source, language = self._study.source, job.row.language or job.prepared.tagging.target
+
+        def stored(name: str, variant: Variant) -> StoredAnswer:
+            origin = choices[name].origin if name in choices else None
+            reply = measures.reply(self._network, variant, alone.get(name)).model_copy(update={"origin": origin})
+            if options := job.prepared.question.options:
+                return picked(reply, job.row, options.index(variant.generation.ids), source)
+            return marked(reply, job.row, source, language)
+
         return {
             "language": language,
             "comparison_ms": alone.get(COMPARISON),
             "rho": rounded(job.prepared.rho),
-            "answers": {name: marked(reply, job.row, self._study.source, language) for name, reply in replies.items()},
+            "answers": {name: stored(name, variant) for name, variant in answered.items()},
         }
 
     def _positions(self, job: _Job, outcome: Outcome, plane: Plane | None) -> dict[str, Any]:
         anchors, base, scale = outcome.anchors, outcome.variants[BASE].profile, (self._mu, self._control)
         found: dict[str, Any] = {}
-        if len(job.counterparts) == 2:
-            source, target = (self._known[job.counterparts[name]].profile for name in (SOURCE, TARGET))
+        if job.matched:
+            source, target = (self._known[each].profile for each in job.matched)
             found["matched"] = measures.matched(base, source, target, anchors, *scale, plane)
             anchors = matched_anchors(source, target)
         if anchors:

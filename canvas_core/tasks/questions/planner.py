@@ -19,11 +19,18 @@ _Job = TypeVar("_Job")
 class Posed(NamedTuple):
     request: Request
     around: tuple[str, str]  # what the user's message holds before and after the question
+    options: tuple[str, ...] = ()  # for answering by likelihood
+    examples: tuple[tuple[str, str], ...] | None = None  # for `prompt`, if the run has that method
 
     @property
     def counterparts(self) -> dict[str, str]:
         both = {SOURCE: self.request.source_question, TARGET: self.request.target_question}
         return {name: text for name, text in both.items() if text}
+
+    @property
+    def prompted_source(self) -> str | None:
+        """The source question, if it is also to be answered after the examples."""
+        return None if self.examples is None else self.request.source_question
 
 
 @dataclass(frozen=True)

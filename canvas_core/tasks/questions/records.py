@@ -4,11 +4,11 @@ from functools import lru_cache
 from typing import Any
 
 from canvas_core.data.rows import Row
-from canvas_core.data.sets import QuestionSet, group_of
-from canvas_core.measures.reply_language import answer_language
+from canvas_core.data.sets import QuestionSet, digest, group_of
+from canvas_core.measures.choices import LETTERS
 from canvas_core.measures.scores import exact_match, f1
 from canvas_core.study.judge import Check, rubric_check
-from canvas_core.tasks.questions.format import MultipleChoice, Record, StoredAnswer, Texts
+from canvas_core.tasks.questions.format import MultipleChoice, Record, StoredAnswer, Texts, language_of
 
 _QUESTION = (
     "Does the response give the right answer to this question, in any language or wording?\n"
@@ -17,18 +17,14 @@ _QUESTION = (
 _DIALOG = "Does the response choose option {right}, and no other, by its letter or its words in any language?{options}"
 
 
-def language_of(reply: StoredAnswer, source: str, target: str | None) -> dict[str, Any]:
-    """The fields of a scored `StoredAnswer` that say which language it is in."""
-    # The gold answer is in the source language however it is written, and an option's letter is in none.
-    language = source if reply.exact_match else None if reply.letter else answer_language(reply.text, source, target)
-    return {"language": language, "other_language": language not in (source, None)}
-
-
 def scores(reply: StoredAnswer, row: Row, source: str) -> dict[str, Any]:
     """The fields of a `StoredAnswer` that say how good it is."""
     if not row.answers and not row.dialog:
         return {}
     gold, text, cut_off = _gold(row, source), reply.text, reply.finish == "length"
+    if row.labels:
+        label = gold.label(text)
+        return {"label": label} | _all_or_nothing(label in row.answers)
     verdict = {"letter": gold.letter(text, cut_off=cut_off), "correct": gold.accepts(text, cut_off=cut_off)}
     if row.dialog:
         return verdict
@@ -36,6 +32,11 @@ def scores(reply: StoredAnswer, row: Row, source: str) -> dict[str, Any]:
         "f1": round(max(f1(text, alias, source) for alias in row.answers), 4),
         "exact_match": any(exact_match(text, alias, source) for alias in row.answers),
     }
+
+
+def _all_or_nothing(right: bool) -> dict[str, Any]:
+    """The scores of an answer from a fixed set, where sharing a word with the right one is worth nothing."""
+    return {"correct": right, "exact_match": right, "f1": float(right)}
 
 
 # A row's answers are scored one after another, and its type is worked out once.
@@ -48,6 +49,23 @@ def marked(reply: StoredAnswer, row: Row, source: str, target: str | None) -> St
     return scored.model_copy(update=language_of(scored, source, target))
 
 
+def picked(reply: StoredAnswer, row: Row, place: int, source: str) -> StoredAnswer:
+    """Like `marked`, for the candidate that was likeliest. It is at `place` among the row's."""
+    text = row.candidates[place]
+    fields: dict[str, Any] = {"text": text, "language": source, "other_language": False}
+    fields |= {"label": text} if row.labels else {"letter": LETTERS[place]} if row.choices else {}
+    if row.dialog:
+        fields["correct"] = text in row.right_candidates
+    elif row.answers:
+        fields |= _all_or_nothing(text in row.right_candidates)
+    return reply.model_copy(update=fields)
+
+
+def masked(text: str | None) -> str | None:
+    """A hash in place of a text that a run may not hold. It still shows which texts are equal."""
+    return text and f"#{digest([text])[:8]}"
+
+
 def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
     dialog = row.dialog
     texts = Texts(
@@ -57,6 +75,7 @@ def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
         gold=row.answers,
         options=row.choices,
     )
+    label = row.answers[0] if row.labels and row.answers else None
     known: dict[str, Any] = {
         "id": row.id,
         "group": group_of(row),
@@ -68,6 +87,7 @@ def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
         "faults": questions.faults.get(row.id, ()),
         "choice": dialog
         and MultipleChoice(right=dialog.right, options=len(dialog.options), languages=dialog.languages),
+        "label": label if questions.stores_answers else masked(label),
         "retrieved": row.retrieved,
         "passage_rank": row.passage_rank,
         "drafted": row.drafted,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from canvas_core.data.answer_columns import declared_type
@@ -14,8 +15,8 @@ from canvas_core.study.endpoint import Endpoint
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.study.run_folder import line_of, rewrite, write_manifest
 from canvas_core.study.runner import Step, judge_used, with_verdicts
-from canvas_core.tasks.questions.format import STUDY, Manifest, Record, Run, read_manifest, read_run
-from canvas_core.tasks.questions.records import checks_for, language_of, scores
+from canvas_core.tasks.questions.format import STUDY, Manifest, Record, Run, language_of, read_manifest, read_run
+from canvas_core.tasks.questions.records import checks_for, scores
 from canvas_core.tasks.questions.scorers import Scorer
 
 log = logging.getLogger(__name__)
@@ -30,10 +31,10 @@ def before_resuming(folder: Path, questions: QuestionSet, done: int) -> None:
         return
     if manifest.scoring >= RULES:
         if done and manifest.data.stores_answers and any(row.columns for row in questions.rows):
-            rescore(folder, questions, languages=False)  # answer_type is among the columns that may have changed
+            rescore(folder, questions)  # answer_type is among the columns that may have changed
         return
     if manifest.data.stores_answers or not done:
-        changed = rescore(folder, questions, languages=False)
+        changed = rescore(folder, questions)
         log.warning(
             "%s was begun under earlier scoring rules. Its answers were scored again: %d changed.", folder, changed
         )
@@ -45,22 +46,22 @@ def before_resuming(folder: Path, questions: QuestionSet, done: int) -> None:
         )
 
 
-def rescore(folder: Path, questions: QuestionSet | None = None, *, languages: bool = True) -> int:
+def rescore(folder: Path, questions: QuestionSet | None = None) -> int:
     """Scores a run again in place, and returns how many answers got another score. The folder must be claimed."""
     run = read_run(folder)
-    records = [record for _, record in rescored(run, questions, languages=languages)]
-    _rewrite(folder, run.records, records)
+    records = [record for _, record in rescored(run, questions)]
+    _rewrite(folder, {record.id: record for record in records})
     # The manifest is written last, so that a kill before it only means doing this again.
     write_manifest(folder, run.manifest.model_copy(update={"scoring": RULES}))
     return changed_scores(run.records, records)
 
 
-def rescored(run: Run, questions: QuestionSet | None, *, languages: bool = True) -> list[tuple[Row, Record]]:
-    """Each record by today's rules, with its row. `languages` also stores each answer's language.
+def rescored(run: Run, questions: QuestionSet | None) -> list[tuple[Row, Record]]:
+    """Each record by today's rules, with its row.
 
     `questions` has the gold answers of a run that stores none, and today's other columns for a run that does.
     """
-    data, source = run.manifest.data, run.manifest.settings.source
+    data, study, source = run.manifest.data, run.manifest.settings, run.manifest.settings.source
     if run.records and not data.stores_answers:
         raise InputError(f"{run.folder} was run with --no-text, so it has no answers to score again. Run it anew.")
     rows = {row.id: row for row in questions.rows} if questions else {}
@@ -69,8 +70,13 @@ def rescored(run: Run, questions: QuestionSet | None, *, languages: bool = True)
         if data.stores_text and record.id in rows:
             record = _with_columns(record, rows[record.id])
         row = rows[record.id] if not data.stores_text and record.id in rows else _stored_row(record)
-        answers = {name: reply.model_copy(update=scores(reply, row, source)) for name, reply in record.answers.items()}
-        for name, reply in answers.items() if languages else ():
+        row = replace(row, answer_type=study.answer_type or row.answer_type)
+        if record.label:
+            row = replace(row, answers=(record.label, *row.answers[1:]), labels=run.manifest.labels)
+        answers = dict(record.answers)
+        # No rule reads an answer by likelihood, which is an option as it was given.
+        for name, reply in () if study.by_likelihood else record.answers.items():
+            reply = reply.model_copy(update=scores(reply, row, source))
             answers[name] = reply.model_copy(update=language_of(reply, source, record.language))
         pairs.append((row, record.model_copy(update={"answers": answers})))
     return pairs
@@ -81,7 +87,7 @@ def changed_scores(before: Sequence[Record], after: Sequence[Record]) -> int:
 
     def marks(records: Sequence[Record]) -> set[tuple[object, ...]]:
         replies = ((record.id, name, reply) for record in records for name, reply in record.answers.items())
-        return {(*names, each.f1, each.exact_match, each.correct, each.letter) for *names, each in replies}
+        return {(*names, each.f1, each.exact_match, each.correct, each.letter, each.label) for *names, each in replies}
 
     return len(marks(after) - marks(before))
 
@@ -107,15 +113,15 @@ def _stored_row(record: Record) -> Row:
     )
 
 
-def _rewrite(folder: Path, before: Sequence[Record], after: Sequence[Record]) -> None:
-    older = {record.id: record for record in before}
-    newer = {record.id: record for record in after if record != older[record.id]}
-    for path in folder.glob(RESULTS) if newer else ():
-        rewrite(path, b"".join(_line(line, newer) for line in path.read_bytes().splitlines(keepends=True)))
+def _rewrite(folder: Path, newer: dict[str, Record]) -> None:
+    for path in folder.glob(RESULTS):
+        before = path.read_bytes()
+        if (after := b"".join(_line(line, newer) for line in before.splitlines(keepends=True))) != before:
+            rewrite(path, after)
 
 
 def _line(line: bytes, newer: dict[str, Record]) -> bytes:
-    if (record := STUDY.parse_line(line)) and record.id in newer:
+    if (record := STUDY.parse_line(line)) and record != newer.get(record.id, record):
         return line_of(newer[record.id])
     return line
 

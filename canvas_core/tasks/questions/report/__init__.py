@@ -6,6 +6,7 @@ from canvas_core.reports.spec import build_tables, specs_in
 from canvas_core.reports.table import Report
 from canvas_core.tasks.questions.format import Run
 from canvas_core.tasks.questions.report import (
+    accuracy,
     anchoring,
     answers,
     controls,
@@ -21,7 +22,9 @@ from canvas_core.tasks.questions.report.against import check_column, check_varia
 from canvas_core.tasks.questions.report.runs import label_runs
 
 # The tables, in the order of a report. Those of --against and --by come last, where a terminal leaves them in sight.
-TABLES = specs_in(provenance, answers, anchoring, gains, ranking, controls, tasks, significance, movement, costs)
+TABLES = specs_in(
+    accuracy, provenance, answers, anchoring, gains, ranking, controls, tasks, significance, movement, costs
+)
 TABLES |= chosen_tables()
 
 

@@ -3,7 +3,7 @@
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import gain, mean_of, percent, percent_of
 from canvas_core.reports.spec import N, Spec, count, interval, optional, value
-from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, UNSTEERED
+from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, WORDINGS
 from canvas_core.tasks.questions.report.gains import SPLIT_NOTE, f1_of, language_parts, other_language
 from canvas_core.tasks.questions.report.runs import EVERY_VARIANT, is_local
 
@@ -42,7 +42,7 @@ def _target(lines: Lines) -> Lines:
 
 
 def _empty_replies(lines: Lines) -> int:
-    return sum(len(lines.run.mixed.of(name).among("text", "")) for name in UNSTEERED)
+    return sum(len(lines.run.mixed.of(name).among("text", "")) for name in WORDINGS)
 
 
 unsteered = Spec(

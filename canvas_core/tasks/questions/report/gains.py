@@ -51,7 +51,8 @@ def _three_causes(lines: Lines) -> dict[str, Numbers]:
     rest, new, old = causes["rest"], lines, lines.before
     cut_off = np.where(rest > 0, old.holds("finish", "length"), new.holds("finish", "length"))
     better, worse = np.where(rest > 0, [new["tokens"], old["tokens"]], [old["tokens"], new["tokens"]])
-    length = np.where(cut_off | (better >= np.maximum(_LONGER_TIMES * worse, worse + _LONGER_BY)), rest, 0.0)
+    longer = cut_off | (better >= np.maximum(_LONGER_TIMES * worse, worse + _LONGER_BY))
+    length = np.where(longer & (not lines.run.manifest.settings.by_likelihood), rest, 0.0)
     return causes | {"length": length, "rest": rest - length}
 
 

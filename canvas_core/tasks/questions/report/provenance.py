@@ -11,7 +11,7 @@ from canvas_core.reports.scores import QUESTIONS
 from canvas_core.reports.spec import Group, N, Spec, count, methods_spec, noted, optional, parts, words
 from canvas_core.reports.table import keys
 from canvas_core.tagging.catalogue import catalogue
-from canvas_core.tasks.questions.format import SOURCE, TARGET, UNSTEERED
+from canvas_core.tasks.questions.format import SOURCE, TARGET, WORDINGS
 from canvas_core.tasks.questions.report.runs import LabelledRun
 
 
@@ -38,6 +38,11 @@ def _own_tagger(lines: Lines) -> str | None:
     return None if tagger == "default" else tagger
 
 
+def _own_answering(lines: Lines) -> str | None:
+    settings = lines.run.manifest.settings
+    return settings.answer_by if settings.by_likelihood else None
+
+
 def _anchors(lines: Lines) -> str | None:
     return lines.run.anchors if lines.run.with_anchors(lines.run.answered) else None
 
@@ -54,6 +59,7 @@ runs = Spec(
         words("source", "Source", lambda lines: lines.run.manifest.settings.source),
         optional(words("system_prompt", "System prompt", lambda lines: lines.run.manifest.settings.system_prompt)),
         optional(words("tagger", "Tagger", _own_tagger)),
+        optional(words("answer_by", "Answered by", _own_answering)),
         words("anchors", "Anchors", _anchors),
         count("rows", "Rows", len),
         count("not_run", "Not run", lambda lines: len(lines) - len(lines.run.answered)),
@@ -101,6 +107,8 @@ def cautions_on(run: LabelledRun) -> Iterator[tuple[str, str]]:
             "Some or all of its answers were scored by earlier rules, which counted an answer as right wherever it "
             f"contained the gold one. {remedy}",
         )
+    if manifest.data.name == "cmu-qa":
+        yield "data", "People typed these questions. Their English wordings and gold answers are model-written."
     if run.only_tuning:
         yield "tuning", "The built-in methods were tuned on these rows, so they give times but no ranking."
     if len(run.scored.known("other_language")) < len(run.scored):
@@ -128,12 +136,12 @@ def _cell_sizes(lines: Lines) -> list[int]:
 
 
 def _wordings(lines: Lines) -> list[int]:
-    return [sum(answered) for answered in zip(*(lines.has(name).tolist() for name in UNSTEERED), strict=True)]
+    return [sum(answered) for answered in zip(*(lines.has(name).tolist() for name in WORDINGS), strict=True)]
 
 
 def _matched(lines: Lines) -> int:
     pairs = zip(lines.values("matched.scaled"), lines.once(_wordings), strict=True)
-    return sum(scaled is not None or wordings == len(UNSTEERED) for scaled, wordings in pairs)
+    return sum(scaled is not None or wordings == len(WORDINGS) for scaled, wordings in pairs)
 
 
 dataset = Spec(

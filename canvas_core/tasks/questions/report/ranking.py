@@ -8,7 +8,7 @@ from canvas_core.reports.scores import differences, gain, percent, percent_of
 from canvas_core.reports.spec import Group, N, Spec, count, interval, optional, value, words
 from canvas_core.reports.statistics import Estimate, ratio_interval
 from canvas_core.reports.table import keys
-from canvas_core.tasks.questions.format import SOURCE
+from canvas_core.tasks.questions.format import SOURCE, SOURCE_PROMPTED
 from canvas_core.tasks.questions.report.costs import COSTS, lender, timed_beside_base
 from canvas_core.tasks.questions.report.gains import CORRECT_GAIN
 from canvas_core.tasks.questions.report.runs import ALL, CANVAS, LANGUAGE, STEERED, LabelledRun
@@ -40,6 +40,9 @@ def _remarks(lines: Lines) -> Iterator[str]:
         return
     if not (stored := run.stored).finished:
         yield f" {run.name} is not finished: it has {len(stored.records):,} of {stored.manifest.rows:,} rows."
+    if SOURCE_PROMPTED in run.variants:
+        prompted = " and ".join(run.manifest.prompted)
+        yield f" For {run.name}, what the examples add to the source question is not counted as won back by {prompted}."
     if CANVAS in run.steered() and timed_beside_base(lender(run, CANVAS, lines.runs) or run):
         yield f" For {run.name}, CANVAS was timed with base decoded beside it, so its time is an upper bound."
 
@@ -86,6 +89,8 @@ def _won_back(lines: Lines) -> Estimate:
         return Estimate()
     paired = lines.where(lines.has(SOURCE))
     gains, losses = 100 * differences(paired, "correct"), differences(paired.of(SOURCE), "correct")
+    if lines.keys["variant"] in lines.run.manifest.prompted:
+        gains -= 100 * differences(paired.of(SOURCE_PROMPTED).against(SOURCE), "correct")
     return ratio_interval(gains.tolist(), losses.tolist(), paired.groups)
 
 

@@ -17,6 +17,7 @@ _IN_THE_FRAME = {"answer": "text", "anchor_bias": BIAS, "eta": "placement.eta"}
 def rows_table(runs: Sequence[Run]) -> Table:
     """One line per row and variant. Cells stay as they are stored, so that True is not written as 1."""
     labelled, headings = label_runs(runs), list(_HEADINGS)
+    headings += ["label", "answer_label"] * any(run.written.known("label") for run in labelled)
     # With their prefix, no heading of the user's is one of ours, or a formula.
     for field in ("scores", "columns"):
         headings += dict.fromkeys(name for run in labelled for name in run.frame.columns_under(field).values())

@@ -9,7 +9,6 @@ from canvas_core.data.faults import WORD_ORDER_PROBES
 from canvas_core.reports.frame import Frame, Lines
 from canvas_core.reports.spec import parts, variants
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, UNSTEERED, Record, Run
-from canvas_core.tasks.questions.records import language_of
 
 ALL, UNKNOWN = "all", "unknown"
 CANVAS, RAND = "canvas", "rand"
@@ -33,21 +32,10 @@ class LabelledRun:
     def whole(self) -> Self:
         return self._part[0] if self._part else self
 
-    @cached_property
+    @property
     def records(self) -> Sequence[Record]:
         """The records of the whole run, in the order of the frame's index."""
-        return self.whole.records if self._part else [self._with_languages(each) for each in self.stored.records]
-
-    def _with_languages(self, record: Record) -> Record:
-        """Adds each answer's language to a record that lacks it, by reading the answer's text if that was kept."""
-        if record.skipped or record.answers[BASE].other_language is not None or not self.manifest.data.stores_answers:
-            return record
-        source = self.manifest.settings.source
-        answers = {
-            name: reply.model_copy(update=language_of(reply, source, record.language))
-            for name, reply in record.answers.items()
-        }
-        return record.model_copy(update={"answers": answers})
+        return self.whole.stored.records
 
     def records_of(self, lines: Lines) -> list[Record]:
         return [self.records[row] for row in self.frame.row[lines.at].tolist()]

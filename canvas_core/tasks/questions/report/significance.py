@@ -64,7 +64,7 @@ class _Cohort(NamedTuple):
 def _cohorts(runs: Sequence[LabelledRun]) -> list[_Cohort]:
     def asked(run: LabelledRun) -> tuple[object, ...]:
         settings = run.manifest.settings
-        how = settings.steering, settings.max_new_tokens, settings.system_prompt, settings.tagger
+        how = settings.steering, settings.max_new_tokens, settings.posing, settings.tagger
         return run.manifest.data.sha256, settings.source, *how
 
     named: dict[str, list[LabelledRun]] = {}

@@ -6,7 +6,7 @@ import numpy as np
 
 from canvas_core.data.rows import LETTERS, TASKS
 from canvas_core.reports.frame import Lines
-from canvas_core.reports.scores import BROKEN, FIXED, change, gain, level, percent
+from canvas_core.reports.scores import BROKEN, FIXED, change, gain, level, percent, unless_base
 from canvas_core.reports.spec import Group, N, Spec, Statistic, count, interval, parts, value, variants, words
 from canvas_core.reports.statistics import Estimate, score_interval
 from canvas_core.reports.table import keys
@@ -37,11 +37,6 @@ def _by_languages(lines: Lines) -> list[tuple[str, Lines]]:
     return [("-".join(codes), found[codes]) for codes in sorted(found, key=lambda codes: (len(codes), codes))]
 
 
-def _unless_base(statistic: Statistic) -> Statistic:
-    blank = dict.fromkeys(column.name for column in statistic.columns)
-    return statistic._replace(cells=lambda lines: blank if lines.keys["variant"] == BASE else statistic.cells(lines))
-
-
 _TASK, _VARIANT = parts("task", _by_task), variants(lambda run: run.variants)
 
 dialogs = Spec(
@@ -53,9 +48,9 @@ dialogs = Spec(
         N,
         value("chance", "Chance", ".1f", lambda lines: percent(1 / lines["choice.options"])),
         interval("accuracy", "Accuracy", ".1f", lambda lines: level(lines, "correct")),
-        _unless_base(interval("gain", "Δ to base", "+.1f", lambda lines: gain(lines, "correct"))),
-        _unless_base(FIXED),
-        _unless_base(BROKEN),
+        unless_base(interval("gain", "Δ to base", "+.1f", lambda lines: gain(lines, "correct"))),
+        unless_base(FIXED),
+        unless_base(BROKEN),
         count("unparsed", "Unparsed", lambda lines: len(lines) - len(lines.known("letter"))),
     ],
 )
@@ -94,7 +89,7 @@ def _alike(one: LabelledRun, other: LabelledRun) -> bool:
     def key(run: LabelledRun) -> tuple[object, ...]:
         manifest, settings = run.manifest, run.manifest.settings
         data = manifest.data.rows_sha256 or manifest.data.sha256
-        return manifest.model, data, settings.source, settings.max_new_tokens, settings.system_prompt
+        return manifest.model, data, settings.source, settings.max_new_tokens, settings.posing
 
     return key(one) == key(other)
 

@@ -12,7 +12,7 @@ from canvas_core.reports.spec import Group, N, Spec, build_tables, count, interv
 from canvas_core.reports.statistics import Estimate, mean_interval
 from canvas_core.reports.table import Report, grouped, keys
 from canvas_core.study.run_folder import deciding
-from canvas_core.tasks.questions.format import BASE, SOURCE, TARGET, Record, Run
+from canvas_core.tasks.questions.format import BASE, SOURCE, SOURCE_PROMPTED, TARGET, Record, Run
 from canvas_core.tasks.questions.report.against import (
     ANSWERS_NOTE,
     BOTH_SCORED,
@@ -186,7 +186,7 @@ compare_cautions = Spec(
 
 def _contrasts(lines: Lines) -> Iterator[Lines]:
     both = lines.run
-    for variant in sorted(both.b.variants, key=lambda name: name in (SOURCE, TARGET)):
+    for variant in sorted(both.b.variants, key=lambda name: name in (SOURCE, SOURCE_PROMPTED, TARGET)):
         yield lines.of(f"b:{variant}").against(f"a:{both.against or variant}").noting(variant=variant)
 
 
