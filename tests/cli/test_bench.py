@@ -14,12 +14,12 @@ from canvas_core.errors import InputError
 from canvas_core.study.run_folder import claimed
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import TABLES, two_runs
-from tests.cli.commands import CANVAS, in_two_processes
+from tests.cli.commands import started, under_torchrun
 from tests.tasks.studies import answers, finish
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests" / "samples" / "run-v1"
-ROWS = 43
+ROWS = 23
 
 
 def invoke(*words, columns=120):
@@ -38,11 +38,11 @@ def whole(tiny_lab, tmp_path_factory):
 
 
 def test_a_killed_run_is_finished_by_the_same_command(flags, whole, tmp_path):
-    with subprocess.Popen([*CANVAS, "bench", "run", *flags, "--batch-size", "1"], stderr=subprocess.PIPE) as child:
-        try:
-            assert any(b" left." in line for line in child.stderr)
-        finally:
-            child.kill()
+    child = started("bench", "run", *flags, "--batch-size", "1")
+    while child.is_alive() and not any(path.stat().st_size for path in tmp_path.glob("results*")):
+        child.join(0.01)
+    child.kill()
+    child.join()
     assert 0 < len(read_run(tmp_path).records) < ROWS
     assert invoke("run", *flags).exit_code == 0
     assert answers(read_run(tmp_path)) == answers(whole)
@@ -55,10 +55,10 @@ def test_two_processes_finish_what_one_began_and_one_finishes_theirs(flags, whol
     def keep(rows):
         results.write_bytes(b"".join(results.read_bytes().splitlines(keepends=True)[:rows]))
 
-    # Two full rounds of 16 rows are left, and then one row for two processes.
-    keep(ROWS - 33)
-    done = in_two_processes("bench", "run", *flags, "--batch-size", "2")
-    assert regex.findall(rf"(\d+) of {ROWS} rows,", done.stderr) == ["26", "42", "43"]
+    # A first round of 4 rows and a full one of 16 are left, and then one row for two processes.
+    keep(ROWS - 21)
+    done = under_torchrun("bench", "run", *flags, "--batch-size", "2")
+    assert regex.findall(rf"(\d+) of {ROWS} rows,", done.stderr) == ["6", "22", "23"]
     assert answers(read_run(tmp_path)) == answers(whole)
     assert [machine.processes for machine in read_run(tmp_path).manifest.machines] == [1, 2]
 
