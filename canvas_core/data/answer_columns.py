@@ -6,6 +6,7 @@ import reprlib
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -37,6 +38,7 @@ _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^”]*+”|‘[^’]*+�
 _ITEM = rf"(?:np\.str_\()?(?P<item>{_QUOTED})\)?|(?P<item>-?\d++(?:\.\d++)?)|None|null|nan"
 # JSON's and Python's lists, and NumPy's, which has no commas: Python itself would read ['a' 'b'] as ['ab'].
 _LIST = rf"\[\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+\]"
+_WHOLE_NUMBER = regex.compile(r"-?\d+\.0")
 _WHOLE_LIST = regex.compile(_LIST)
 _LIST_IN_OBJECT = regex.compile(rf"""["'](?:{"|".join(_KEYS)})["']:\s*+(?:(?:array\()?{_LIST}|(?P<item>{_QUOTED}))""")
 
@@ -60,7 +62,7 @@ def answers_in(value: Any, *, aliases: bool) -> list[Any]:
     if aliases:
         return list(value.split("|"))
     # The text 2.0 may be a version, or the whole number 2 as pandas writes it, so both count.
-    return [value, text.removesuffix(".0")] if regex.fullmatch(r"-?\d+\.0", text) else [value]
+    return [value, text.removesuffix(".0")] if _WHOLE_NUMBER.fullmatch(text) else [value]
 
 
 def _is_object(value: Any) -> bool:
@@ -97,9 +99,14 @@ def has_unknown_type(cells: Cells) -> bool:
 
 def option_columns(cells: Cells) -> dict[str, str]:
     """The cells of a row that has a column for each option: A, B, C, or option_a and so on."""
-    by_letter = {found[1].upper(): cell for cell in cells if (found := _ONE_OPTION.fullmatch(key_of(cell[0])))}
+    by_letter = {letter: cell for cell in cells if (letter := _option_letter(cell[0]))}
     lettered = dict(by_letter[letter] for letter in takewhile(by_letter.__contains__, LETTERS))
     return lettered if len(lettered) > 1 else {}
+
+
+@lru_cache(maxsize=1024)
+def _option_letter(heading: str) -> str | None:
+    return found[1].upper() if (found := _ONE_OPTION.fullmatch(key_of(heading))) else None
 
 
 def options_in(cells: Sequence[tuple[str, str]], answers: Sequence[str]) -> tuple[str, ...]:
@@ -107,7 +114,7 @@ def options_in(cells: Sequence[tuple[str, str]], answers: Sequence[str]) -> tupl
     if (cell := next((text for heading, text in cells if key_of(heading) in _OPTIONS), None)) is None:
         options = tuple(" ".join(text.split()) for text in option_columns(cells).values())
         # Columns called A and B may be about something else.
-        if not any(right_letter(gold, options) for gold in answers):
+        if not options or not any(right_letter(gold, options) for gold in answers):
             return ()
     elif not (options := _listed(cell)):
         return ()

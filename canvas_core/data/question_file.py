@@ -105,7 +105,7 @@ def question_lines(path: Path, columns: ColumnNames | None, *, unmixed: bool) ->
 
 def _as_in_a_spreadsheet(line: Line) -> Line:
     """Makes messages say "row 12" for "line 12". The reader names a table's row by line only where the two agree."""
-    return line._replace(place=regex.sub("^line", "row", line.place))
+    return line._replace(place=line.place.replace("line", "row", 1)) if line.place.startswith("line") else line
 
 
 def first_keys(path: Path, columns: Columns) -> set[str]:
@@ -149,12 +149,12 @@ def cell_text(value: Any, place: str, heading: str) -> str:
         raise InputError(f"{place}, {heading!r}, holds a list or an object. It must be text.")
     # Pasted text brings no-break spaces, which look like spaces and are other tokens to a model.
     text = "" if value is None else str(value).replace("\xa0", " ").replace("\u202f", " ").strip()
-    return check_whole_characters(text, f"{place}, {heading!r},")
+    return text if text.isascii() else check_whole_characters(text, f"{place}, {heading!r},")
 
 
 def other_columns(cells: Iterable[tuple[str, Any]]) -> tuple[tuple[str, str], ...]:
     """Gives the filled cells as the pairs of heading and text that `Row.columns` holds."""
-    others = ((_as_text(name), _as_text(value)) for name, value in cells)
+    others = ((_as_heading(name), _as_text(value)) for name, value in cells)
     return tuple((name, text) for name, text in others if name and text)
 
 
@@ -167,6 +167,9 @@ def _as_text(value: Any) -> str:
     elif isinstance(value, bool):
         value = str(value).upper()  # as a spreadsheet shows it
     return cell_text((value or "").encode(errors="replace").decode(), "", "")
+
+
+_as_heading = lru_cache(maxsize=1024)(_as_text)
 
 
 def _row(cells: dict[str, list[str]], place: str, number: int, columns: tuple[tuple[str, str], ...]) -> Row:
