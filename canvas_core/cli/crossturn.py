@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from canvas_core.cli import options
+from canvas_core.cli.columns import column_flag, parse_columns
 from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestFlags, judge_option, warn_of_cut_offs
 from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
 from canvas_core.cli.runner import check_one_model, load_translator, run_to_end
@@ -23,6 +24,9 @@ log = logging.getLogger(__name__)
 crossturn_app = typer.Typer(
     help="Does a model follow the latest query's language, or stay with the context's?", no_args_is_help=True
 )
+_Column = Annotated[
+    list[str] | None, column_flag("messages, id, language, rubric or accepted_answers", "messages=turns")
+]
 
 
 def _flag(text: str, *names: str) -> Any:
@@ -37,6 +41,7 @@ def run_command(
         str, _flag("crossturn (the authors', downloaded), recall, recall-dev, examples, a JSONL file, or a folder.")
     ],
     out: options.Out,
+    column: _Column = None,
     conditions: Annotated[
         str,
         _flag(
@@ -105,7 +110,7 @@ def run_command(
     folder = out.expanduser()
 
     def make_task() -> CrossturnTask:
-        conversations = load_conversations(data)
+        conversations = load_conversations(data, parse_columns(column))
         plan = plan_for(
             conversations,
             served,
@@ -153,6 +158,7 @@ def translate_command(
             "OUT.work."
         ),
     ],
+    column: _Column = None,
     source: Annotated[str, typer.Option(help="The language to translate from.")] = "en",
     limit: Annotated[int | None, typer.Option(min=1, help="A seeded sample of this many conversations.")] = None,
     seed: options.Seed = 0,
@@ -183,7 +189,8 @@ def translate_command(
     if not (codes := list(dict.fromkeys(map(named_language, listed(languages))))):
         raise InputError("--languages is empty. Name the languages to add, such as ko,hi.")
     output = OutputFile(out, Writer("crossturn translate", [data], overwrite=overwrite), versions_in)
-    job = TranslationJob(load_conversations(data), named_language(source), codes, output.journal, limit, seed)
+    conversations = load_conversations(data, parse_columns(column))
+    job = TranslationJob(conversations, named_language(source), codes, output.journal, limit, seed)
     output.check_keeps(job.planned)
 
     translator = load_translator(served or model, batch_size)

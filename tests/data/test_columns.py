@@ -10,6 +10,7 @@ from canvas_core.data.loader import is_unmixed, load_questions, load_unmixed
 from canvas_core.data.rows import Row
 from canvas_core.errors import InputError
 from canvas_core.files.renaming import parse_columns
+from canvas_core.tasks.crossturn.conversations import load_conversations
 
 TABLE = [
     ["English", "Typed text", "intent", "note"],
@@ -93,6 +94,15 @@ def test_unmixed_files_and_passages_take_named_columns(own):
 def test_a_column_that_cannot_be_meant_is_refused(tmp_path, flags, message):
     with pytest.raises(InputError, match=message):
         load_questions(written(tmp_path, ".csv"), columns=parse_columns(flags))
+
+
+def test_conversations_take_named_keys(tmp_path):
+    path = tmp_path / "chats.jsonl"
+    path.write_text(json.dumps({"key": "a", "lang": "en", "turns": [{"role": "user", "content": "Hello?"}]}) + "\n")
+    named = {"id": "key", "language": "lang", "messages": "turns"}
+    assert list(load_conversations(str(path), named).items) == ["a"]
+    with pytest.raises(InputError, match=r"Its columns are .*'key'"):
+        load_conversations(str(path), named | {"id": "typo"})
 
 
 def test_a_built_in_set_takes_no_columns():

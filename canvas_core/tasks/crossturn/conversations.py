@@ -16,7 +16,8 @@ from canvas_core.conversation.turns import Role, Turn, check_turns, instruction,
 from canvas_core.data.question_file import cell_text
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError, check_whole_characters
-from canvas_core.files import JSON_SUFFIXES, Columns, key_of, read_lines
+from canvas_core.files import JSON_SUFFIXES, ColumnNames, Columns, key_of, read_lines
+from canvas_core.files.lines import own_columns
 from canvas_core.tagging import language_code
 from canvas_core.tasks.crossturn import authors
 from canvas_core.tasks.crossturn.authors import ID_CHARACTERS
@@ -29,6 +30,9 @@ MAX_ANSWERS, MAX_ANSWER_CHARACTERS = 100, 200
 _AUTHORS_ID = regex.compile(rf"([0-9a-f]{{{ID_CHARACTERS}}})(?:_([a-z]+)_full|_([a-z]+_to_[a-z]+))?")
 _KEYS = {key_of(key): key for key in ("accepted_answers", "pass_criteria", "question_id", "target_question")}
 _COLUMNS = Columns("messages")
+_NAMEABLE = Columns(
+    "messages", {name: [name] for name in ("id", "language", "messages", "rubric", "pass_criteria", "accepted_answers")}
+)
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
 _SHAPE = '{"id": "a", "language": "en", "messages": [{"role": "user", "content": "..."}]}'
 
@@ -50,13 +54,13 @@ class Version(NamedTuple):
     accepted: tuple[str, ...] = ()  # a reply that kept the context holds one of these
 
 
-def read_versions(path: Path) -> Iterator[Version]:
+def read_versions(path: Path, columns: ColumnNames | None = None) -> Iterator[Version]:
     try:
         if path.suffix.lower() not in JSON_SUFFIXES:
             raise InputError(
                 f"its name does not end in .jsonl or .json. Save it with one object per line, such as {_SHAPE}."
             )
-        for line in read_lines(path, _COLUMNS):
+        for line in read_lines(path, _NAMEABLE if columns else _COLUMNS, columns):
             try:
                 yield _version(as_object(line.cells, "it"))
             except InputError as error:
@@ -77,7 +81,7 @@ def _version(line: dict[str, Any]) -> Version:
             raise InputError('The language cannot be "und". Name a language.')
     key, rubric = ("conversation", "target_question") if by_authors else ("messages", "rubric")
     if not isinstance(messages := line.get(key), list) or not messages:
-        raise InputError(f'"{key}" must be a list of turns, as in {_SHAPE}.')
+        raise InputError(f'"{key}" must be a list of turns, as in {_SHAPE}.{_own(line, key)}')
     turns = tuple(
         _turn(message, number, condition.query if number == len(messages) else condition.context)
         for number, message in enumerate(messages, start=1)
@@ -175,8 +179,12 @@ def as_object(pairs: Any, what: str) -> dict[str, Any]:
 
 def _text(line: dict[str, Any], key: str) -> str:
     if not isinstance(value := line.get(key), str) or not value.strip():
-        raise InputError(f'"{key}" is missing or is not text. A line looks like {_SHAPE}.')
+        raise InputError(f'"{key}" is missing or is not text. A line looks like {_SHAPE}.{_own(line, key)}')
     return check_whole_characters(value, f'"{key}"').strip()
+
+
+def _own(line: dict[str, Any], key: str) -> str:
+    return f" {own_columns(line, key)}" if line and key not in line else ""
 
 
 @dataclass
@@ -247,12 +255,12 @@ class SwitchRow:
         return f"{self.conversation.id}/{self.condition.name}{at}"
 
 
-def load_conversations(data: str) -> Conversations:
+def load_conversations(data: str, columns: ColumnNames | None = None) -> Conversations:
     """Loads the conversations that `data` names: "crossturn", a built-in set, a JSONL file, or a folder of them."""
     items: dict[str, Parallel] = {}
     by_authors = False
     for path in _paths(data):
-        for version in read_versions(path):
+        for version in read_versions(path, columns):
             by_authors |= version.by_authors
             _add(items.setdefault(version.id, Parallel(version.id, len(version.turns))), version, path)
     if not items:
