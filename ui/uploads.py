@@ -17,6 +17,11 @@ _SENTENCE_END = regex.compile(r"(?<=\.) (?=\p{Lu})")
 _FOR_A_TERMINAL = regex.compile(r"(?<![\w'\"-])--[a-z]|same command")
 
 
+def note_for(row_id: str) -> str:
+    """Gives the `js_on_load` of the note that says how an upload stands, whose button is in the row `row_id`."""
+    return f'window.canvasUploads.note(props, "#{row_id}", {MAX_UPLOAD_BYTES});'
+
+
 @contextmanager
 def received(given: object) -> Iterator[Path]:
     """The file of an upload event, deleted afterwards. Gradio has checked that it is in its upload folder."""

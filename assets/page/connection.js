@@ -118,6 +118,7 @@
     if (route === "queue/data") return guarded(sent);
     const response = await sent.catch(() => null);
     if (!response?.ok) await check();
+    if (route === "upload" && !response?.ok) return window.canvasUploads.failed(options.body);
     // In the form of Gradio's refusal of a login, for which it shows no message of its own.
     return response ?? Response.json({ detail: { error: REASONS.lost } }, { status: 502 });
   }

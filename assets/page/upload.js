@@ -1,4 +1,5 @@
-// The tab "Your own questions". The server has the studies; the browser has only the secret key to them.
+// Every upload's way to the server, and the tab "Your own questions".
+// The server has the studies; the browser has only the secret key to them.
 (() => {
   const STORED = "canvas-uploads";
   const MS_BETWEEN_LOOKS = 700;
@@ -79,5 +80,32 @@
     refresh();
   }
 
-  window.canvasUploads = { key, start, study: () => own };
+  const sending = new Map(); // by a file's name: what says that it did not arrive
+
+  // Until a file is on the server, only the browser can say how it stands. `props` are those of the note under its button.
+  function note(props, row, mostBytes) {
+    function chosen(event) {
+      const file = event.target.closest(row) && event.target.files?.[0];
+      if (!file) return;
+      const name = `<b>${Object.assign(document.createElement("bdi"), { textContent: file.name }).outerHTML}</b>`;
+      const refusal = (why) => `<p class="alert" role="alert">${name} ${why}</p>`;
+      if (file.size > mostBytes) {
+        event.stopPropagation();
+        props.value = refusal(`is larger than the ${mostBytes / 1e6} MB that the page takes. Shorten it, or use “canvas” on your own machine.`);
+        return;
+      }
+      props.value = `<p class="caption" role="status">Sending ${name}…</p>`;
+      sending.set(file.name, () => (props.value = refusal("did not arrive. Check your connection, and upload it again.")));
+    }
+    // In the capturing phase, which is before Gradio sees the file.
+    document.addEventListener("change", chosen, true);
+  }
+
+  // Stands for the response to an upload that failed. It never comes, since Gradio would show it raw.
+  function failed(form) {
+    sending.get(form.get("files").name)?.();
+    return new Promise(() => {});
+  }
+
+  window.canvasUploads = { note, failed, key, start, study: () => own };
 })();

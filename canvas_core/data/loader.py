@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,6 +76,14 @@ def load_unmixed(
 
 def is_unmixed(path: Path, columns: ColumnNames | None = None) -> bool:
     return bool(not columns and mintaka.file_in(path)) or holds_only_pairs(path, columns)
+
+
+def with_ids(questions: QuestionSet, ids: Mapping[str, str]) -> QuestionSet:
+    """Gives the set as it would be read if its file had these ids. `ids` has each row's new one, by its old one."""
+    rows = [replace(row, id=ids[row.id]) for row in questions.rows]
+    faults = {ids[name]: found for name, found in questions.faults.items()}
+    mistranslated = {name for name, found in faults.items() if "wrong-language" in found}
+    return replace(questions, rows=rows, faults=faults, sha256=_rows_digest(rows, mistranslated))
 
 
 def _table(data: str | os.PathLike[str]) -> Path:

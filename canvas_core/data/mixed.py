@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from canvas_core.alignment.pairs import Pair
+from canvas_core.data.faults import listed
 from canvas_core.data.question_file import read_question_file
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import digest, group_of
@@ -102,7 +103,7 @@ class Outcome:
 
     def check_any(self) -> None:
         if not self.rows:
-            causes = "; ".join(f"{count:,} × {REASONS[reason]}" for reason, count in self.reasons)
+            causes = "; ".join(f"{REASONS[why]} in {listed(places)}" for why, places in self.left_out_from.items())
             raise InputError(f"No mixed question could be made: {causes}.")
 
     def report(self) -> Report:

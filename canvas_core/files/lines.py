@@ -15,6 +15,7 @@ from canvas_core.files.text import FENCE
 # How far down the headings may stand, below titles and blank rows.
 HEADING_ROWS = 30
 _LONGEST_HEADING = 100  # in characters, for the headings that are looked for in every row
+AFTER_THE_FLAG = "in a command, after --column"  # a page puts its own field in the place of this
 _MOST_LISTED = 30
 _HEADING = regex.compile(r"(?:[\w.:()#/-]{1,40}+ ?){0,3}(?<!\.)")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]")
@@ -118,7 +119,7 @@ def own_columns(headings: Iterable[str], wanted: str) -> str:
     """Lists a file's headings, and says how to give one of them as the field `wanted`."""
     shown = [reprlib.repr(heading) for heading in headings if heading]
     listed = ", ".join(shown[:_MOST_LISTED]) + ", …" * (len(shown) > _MOST_LISTED)
-    return f"Its columns are {listed}. Give the right one as {wanted}=HEADING (in a command, after --column)."
+    return f"Its columns are {listed}. Give the right one as {wanted}=HEADING ({AFTER_THE_FLAG})."
 
 
 def look_like_headings(values: Iterable[str]) -> bool:

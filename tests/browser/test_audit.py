@@ -77,7 +77,7 @@ def test_a_refusal_leaves_the_last_report(visit, url):
         expect(page.locator("#audit-note [role=alert]")).to_contain_text(cause)
     expect(page.locator("#audit-result")).to_contain_text("The audit of chat_log.jsonl")
     upload(page, "large.csv", "x" * (MAX_UPLOAD_BYTES + 1))
-    expect(page.locator(".toast-body")).to_contain_text("size")
+    expect(page.locator("#audit-note")).to_contain_text("large.csv is larger than the 2 MB")
 
 
 def test_a_report_survives_the_example_and_a_reload(visit, url):

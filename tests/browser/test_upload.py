@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import socket
 import threading
 import zipfile
@@ -19,6 +20,7 @@ from tests.hosting.processes import eventually
 from tests.results.runs import MARKUP
 from ui.hosting.host import ModelHost
 from ui.upload import store, study, tab
+from ui.uploads import MAX_UPLOAD_BYTES
 
 HEADINGS = ["Question", "Answer"]
 
@@ -120,12 +122,42 @@ def test_a_new_upload_leaves_the_last_study_and_faulty_rows_have_the_sheets_numb
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.get_by_role("button", name="Open first.csv").click()
     says(page, "first.csv: 3 of 3 rows, finished")
-    assert download(page).suggested_filename == "canvas-run_first.zip"
+    saved = download(page)
+    assert saved.suggested_filename == "canvas-run_first.zip"
+    lines = csv.DictReader(io.StringIO(zipfile.ZipFile(saved.path()).read("canvas-run/rows.csv").decode("utf-8-sig")))
+    assert {line["id"]: line["faults"] for line in lines} == {"row-3": "", "row-5": "no-words", "row-6": "refused"}
 
     page.get_by_text("Delete…").click()
     page.get_by_role("button", name="Delete it for good").click()
     says(page, "second.csv")
     assert [each.record.name for each in store.uploads_of(page.evaluate("canvasUploads.key()"))] == ["second.csv"]
+
+
+def test_each_refusal_is_in_our_words_and_takes_the_place_of_the_last(visit, url):
+    page = visit(url)
+    note, own = page.locator("#upload-refusal"), [["Typed text", "Gold label"], ["Who wrote 햄릿?", "Shakespeare"]]
+    upload(page, "own.csv", own)
+    expect(note).to_contain_text("Its columns are 'Typed text', 'Gold label'")
+    expect(note).to_contain_text("question=HEADING (under “Columns”)")
+    upload(page, "<i>large.csv", [["x" * 1000]] * (MAX_UPLOAD_BYTES // 2000 + 1))
+    expect(note).to_have_text(re.compile(r"^\s*<i>large.csv is larger than the 2 MB that the page takes"))
+
+    page.route("**/gradio_api/upload*", lambda route: route.abort())
+    upload(page, "cut.csv", own)
+    expect(note).to_have_text(re.compile(r"^\s*cut.csv did not arrive\. Check your connection"))
+    expect(page.locator(".toast-body")).to_have_count(0)
+    page.unroute_all()
+
+    page.get_by_label("Columns").fill("question=typed text, answer = gold label")
+    upload(page, "own.csv", own)
+    says(page, "own.csv: 1 of 1 row, finished")
+    expect(note).to_have_text("")
+
+    page.get_by_label("Columns").fill("")
+    upload(page, "pairs.csv", [["source_question", "target_question", "language"], [], ["1601", "1601년", "ko"]])
+    expect(page.locator(".upload [role=alert]")).to_have_text(
+        re.compile("No mixed question could be made: .* in row 3")
+    )
 
 
 def test_each_tab_downloads_the_study_and_the_rows_that_it_shows(visit, url, second_write):

@@ -43,7 +43,7 @@ def test_a_row_far_down_is_read(tmp_path):
 
 def test_the_page_takes_fewer_cells(tmp_path):
     with pytest.raises(InputError, match=r"Cannot read q\.xlsx: it has more than 100,000 cells"):
-        read_upload(workbook_ending_in(tmp_path, '<row><c r="XFD2"/></row>' * 7), "en", ())
+        read_upload(workbook_ending_in(tmp_path, '<row><c r="XFD2"/></row>' * 7), "en", (), {}, ids_by_place=True)
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ def test_an_endpoint_translates_first_and_a_stopped_command_asks_nothing_twice(m
 @pytest.mark.slow
 def test_a_model_that_cannot_translate_writes_no_file(mix, tmp_path, tiny_lab, monkeypatch):
     monkeypatch.setattr(runner, "load_lab", lambda _: tiny_lab)
-    with pytest.raises(InputError, match="No mixed question could be made: 4 × "):
+    with pytest.raises(InputError, match=r"No mixed question could be made: .* in row 2, row 3"):
         mix(source_file(tmp_path), "--languages", "ko")
     with (
         scripted(lambda _: completion("독일의 통화는 유로입니다.")) as server,

@@ -18,7 +18,7 @@ from tests.ui.outside_methods import FILE
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList
 from ui.upload import markup, store, study, work
-from ui.upload.questions import MAX_ROWS
+from ui.upload.questions import MAX_ROWS, typed_columns
 from ui.uploads import for_the_page
 
 KEY, OTHER_KEY = "a" * 32, "b" * 32
@@ -66,6 +66,7 @@ def test_a_stopped_study_resumes_after_a_restart_and_its_download_is_a_run_folde
     zipfile.ZipFile(io.BytesIO(after_a_restart().archive())).extractall(tmp_path)
     run = read_run(tmp_path / "canvas-run")
     assert run.finished and len({record.id for record in run.records}) == 8
+    assert load_questions(tmp_path / "canvas-run" / "questions.jsonl").sha256 == run.manifest.data.sha256
     assert "'=1+7" in (tmp_path / "canvas-run" / "rows.csv").read_text("utf-8-sig")
 
 
@@ -75,7 +76,13 @@ def test_the_sample_of_a_kept_study_opens_and_runs(tiny_lab, tmp_path, kept):
     upload = after_a_restart()
     assert (upload.record.name, upload.unattended) == ("questions.csv", True)
     list(upload.steps(ModelHost(tiny_lab)))
-    assert (upload.status, upload.done) == ("finished", 2)
+    assert (upload.status, {record.id for record in upload.run.records}) == ("finished", {"row-1", "row-2"})
+
+
+def test_named_columns_and_the_files_row_numbers_outlive_a_restart(tmp_path):
+    path = written(tmp_path, 'id,"Typed, by hand"\n,A 가?\n\nmine,B 가?\n,C 가?\n')
+    store.add(KEY, path, columns=typed_columns(" question=Typed, by hand; split= "))
+    assert [row.id for row in after_a_restart().questions.rows] == ["row-2", "mine", "row-5"]
 
 
 def test_a_study_goes_on_with_the_recommender_that_it_began_with(tiny_lab, tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ from canvas_core.serving.admission import Admission, LineFull, Place
 from ui.components import html
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.gradio_internals import visitor, visitor_left
-from ui.uploads import MAX_UPLOAD_BYTES, check_cells, for_the_page, received
+from ui.uploads import MAX_UPLOAD_BYTES, check_cells, for_the_page, note_for, received
 
 # With the upload's size, this keeps an audit to seconds.
 MAX_TURNS = 10_000
@@ -41,7 +41,7 @@ def build() -> None:
     with gr.Row(elem_id="audit-row"):
         file = gr.UploadButton("Upload a chat log", variant="primary", scale=0, min_width=180)
         example = gr.Button("Try an example", scale=0, min_width=160)
-    note = html(elem_id="audit-note")
+    note = html(js_on_load=note_for("audit-row"), elem_id="audit-note")
     html(js_on_load="window.canvasAudit(element);", elem_id="audit-result")
     report = gr.Textbox(visible=False)
 

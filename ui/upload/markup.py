@@ -35,7 +35,8 @@ def introduction() -> str:
         "Upload a CSV, TSV, XLSX or JSONL file with a <code>question</code> column, and this page’s model runs the "
         "study on it. An <code>answer</code> column adds scores. <code>source_question</code> and "
         f"<code>target_question</code>, the {glossary.link('counterpart', 'counterparts')}, add the paper’s "
-        f"{glossary.link('anchor-bias', 'anchor bias')}. Start from {sample}."
+        f"{glossary.link('anchor-bias', 'anchor bias')}. Start from {sample}. If your file has "
+        "other headings, say which is which under “Columns”."
     )
     mixing = (
         "No mixed questions yet? Upload <code>source_question</code> and <code>target_question</code> without "

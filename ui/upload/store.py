@@ -19,8 +19,8 @@ import regex
 from pydantic import ValidationError
 
 from canvas_core import InputError
+from canvas_core.files import ColumnNames
 from canvas_core.mixing.settings import named_language
-from ui.upload.questions import read_upload
 from ui.upload.study import GIVEN, RECORD, Upload, UploadRecord
 
 KEPT_HOURS = 6
@@ -39,7 +39,9 @@ def root() -> Path:
     return Path(os.environ.get("CANVAS_UPLOADS") or platformdirs.user_cache_path("canvas-lab") / "uploads").expanduser()
 
 
-def add(key: object, path: Path, source: str = "en", languages: Sequence[str] = ()) -> Upload:
+def add(
+    key: object, path: Path, source: str = "en", languages: Sequence[str] = (), columns: ColumnNames | None = None
+) -> Upload:
     """Adds a study of an uploaded file.
 
     The browser's other studies stop, and are kept. A refused file changes nothing.
@@ -47,8 +49,15 @@ def add(key: object, path: Path, source: str = "en", languages: Sequence[str] = 
     if not (owner := _owner(key)):
         raise InputError("The page has not finished loading. Reload it, and upload the file again.")
     codes = tuple(dict.fromkeys(map(named_language, languages)))
-    record = UploadRecord(name=path.name, source=named_language(source), languages=codes, opened=time.time())
-    read = read_upload(path, record.source, codes)
+    record = UploadRecord(
+        name=path.name,
+        source=named_language(source),
+        languages=codes,
+        columns=dict(columns or {}),
+        ids_by_place=True,
+        opened=time.time(),
+    )
+    read = record.read(path)
     with _LOCK:
         _check_room(key)
         number = max([time.time_ns() // 10**6, *(uploaded_at(each) + 1 for each in uploads_of(key))])

@@ -51,6 +51,8 @@ class UploadRecord(Stored):
     name: str
     source: str
     languages: tuple[str, ...] = ()
+    columns: dict[str, str] = {}  # noqa: RUF012
+    ids_by_place: bool = False  # whether a row without an id is numbered as its file shows it, or counted from 1
     opened: float  # a browser is shown the study that it opened last
     status: Literal["running", "stopped", "finished"] = "running"  # a running one goes on while a page follows it
     failure: str = ""
@@ -58,6 +60,9 @@ class UploadRecord(Stored):
     # If it was mixed here: the file's row behind each mixed question, by id, and those left out, by reason.
     places: dict[str, str] = {}  # noqa: RUF012
     left_out: dict[str, list[str]] = {}  # noqa: RUF012
+
+    def read(self, path: Path) -> QuestionSet | list[Row]:
+        return read_upload(path, self.source, self.languages, self.columns, ids_by_place=self.ids_by_place)
 
 
 def check_model(models: ModelHost) -> None:
@@ -116,7 +121,7 @@ class Upload:
                 if (self.folder / MIXED).exists():
                     self._read_mixed()
                 else:
-                    self.take(read_upload(self.folder / GIVEN / record.name, record.source, record.languages))
+                    self.take(record.read(self.folder / GIVEN / record.name))
             except (InputError, OSError):
                 self._fail("The server’s copy of this study is damaged. Upload its file again.")
 
@@ -146,11 +151,13 @@ class Upload:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def archive(self) -> bytes:
-        """The run folder as a ZIP file, with every answer as CSV and any questions that were mixed here."""
+        """The run folder as a ZIP file, with every answer as CSV, and the questions as they were run."""
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in (*self.folder.glob(MANIFEST), *self.folder.glob(RESULTS), *self.folder.glob(MIXED)):
                 archive.write(path, f"canvas-run/{path.name}")
+            if self.questions.stores_text and self.questions.rows and not self.record.places:
+                archive.writestr("canvas-run/questions.jsonl", question_file(self.questions.rows, ".jsonl"))
             archive.writestr("canvas-run/rows.csv", rows_csv([self.run] if self.run else []))
         return packed.getvalue()
 
@@ -182,6 +189,9 @@ class Upload:
         study = Study(source=self.record.source, max_new_tokens=ANSWER_TOKENS, recommend=True, timed=0)
         if self.run:  # It goes on with the recommender that it began with, whatever today's default is.
             study = study.but(recommender=self.run.manifest.settings.recommender)
+        for note in models.dictionaries.notes((study,), self._unwanted):
+            self.waiting = note
+        self.waiting = ""
         while not self.finished:
             work = (piece, self.questions, study, self.folder, models.methods, self.record.method_failures)
             with (

@@ -15,17 +15,19 @@ import gradio as gr
 from canvas_core import InputError, ModelError
 from canvas_core.figures.markup.text import alert, escape
 from canvas_core.files.limits import Abandoned, until
+from canvas_core.files.lines import AFTER_THE_FLAG
 from canvas_core.tagging import languages
 from ui.components import html
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.host import ModelHost
 from ui.upload import markup, store
+from ui.upload.questions import typed_columns
 from ui.upload.study import check_model
-from ui.uploads import for_the_page, received
+from ui.uploads import for_the_page, note_for, received
 
 _FOLLOW = "window.canvasUploads.start(element, props, server, trigger, watch);"
-_WITH_KEY = "(file, source, others) => [file, source, others, window.canvasUploads.key()]"
+_WITH_KEY = "(file, source, others, columns) => [file, source, others, columns, window.canvasUploads.key()]"
 _NO_MODEL = '<p class="notice">This server has no model, so it can run no new study.</p>'
 
 
@@ -38,21 +40,25 @@ def build(models: ModelHost) -> None:
             source = gr.Dropdown(choices, value="en", label="Language to answer in", scale=0, min_width=200)
             with gr.Column(scale=0, min_width=260):  # or the two would be drawn as one box
                 others = gr.Dropdown(choices, value=[], multiselect=True, label="Mix with")
+            with gr.Column(min_width=260):
+                columns = gr.Textbox(label="Columns", placeholder="Such as question=my_text, answer=label", max_lines=1)
             file = gr.UploadButton("Upload a table and run it", variant="primary", scale=0, min_width=230)
-        refusal = html(_NO_MODEL if models.state == "no-model" else "", elem_id="upload-refusal")
+        refusal = html(
+            _NO_MODEL if models.state == "no-model" else "", note_for("upload-row"), elem_id="upload-refusal"
+        )
         progress = html(js_on_load=_FOLLOW, server_functions=[studies, archive], elem_id="upload-progress")
     key = gr.Textbox(visible=False)
 
-    def start(given: object, code: str | None, codes: object, key: object) -> Iterator[str]:
+    def start(given: object, code: str | None, codes: object, named: object, key: object) -> Iterator[str]:
         try:
             with received(given) as path:
                 check_model(models)
                 yield f'<p class="caption" role="status">Reading <b><bdi>{escape(path.name)}</bdi></b>…</p>'
                 with until(visitor_left):
-                    store.add(key, path, code or "en", codes if isinstance(codes, list) else [])
+                    store.add(key, path, code or "en", codes if isinstance(codes, list) else [], typed_columns(named))
             yield ""
         except (InputError, ModelError) as error:
-            yield alert(for_the_page(str(error)))
+            yield alert(for_the_page(str(error).replace(AFTER_THE_FLAG, "under “Columns”")))
         except Abandoned:
             yield ""
 
@@ -64,7 +70,13 @@ def build(models: ModelHost) -> None:
 
     # The upload is not preprocessed, which would leave an empty temporary file behind each time.
     added = file.upload(
-        start, [file, source, others, key], refusal, js=_WITH_KEY, preprocess=False, trigger_mode="multiple", **ON_MODEL
+        start,
+        [file, source, others, columns, key],
+        refusal,
+        js=_WITH_KEY,
+        preprocess=False,
+        trigger_mode="multiple",
+        **ON_MODEL,
     )
     on_failure(added, {}, refusal, "The file may not have arrived.")
     added.then(None, js="() => window.canvasUploads.showNewest()", **INSTANT)

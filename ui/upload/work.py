@@ -26,13 +26,12 @@ from canvas_core.tasks.questions.format import read_manifest
 from canvas_core.tasks.questions.task import QuestionTask
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import Failures, MethodList, culprit
+from ui.hosting.zerogpu import GPU_BATCH, PIECE_SECONDS
 
 if TYPE_CHECKING:
     from canvas_core import Lab
 # Batches are small, since Stop and the progress bar wait for each.
 _TRANSLATIONS_AT_ONCE = 4
-# A piece ends with the first write after this long, well inside a ZeroGPU call.
-PIECE_SECONDS = 20
 _CHANGED = "The server’s {} changed since these rows were run. Upload the file again to start over."
 
 
@@ -104,7 +103,7 @@ def piece(
     fitting, unfit = methods.for_model(lab)
     failed = unfit | failed
     usable = {name: method for name, method in fitting.items() if name not in failed}
-    backend = LocalBackend(lab, 2 if lab.info.device == "cpu" else 8, usable, interactive=True)
+    backend = LocalBackend(lab, 2 if lab.info.device == "cpu" else GPU_BATCH, usable, interactive=True)
     task = _WatchedTask(questions, study)
     if (folder / MANIFEST).exists():
         if read_manifest(folder).model != backend.used:
