@@ -140,6 +140,7 @@ def test_a_private_kernel_that_is_missing_or_wrong_is_done_without(published, mo
 
     prepack = torch.ops.quantized.linear_prepack_fp16
     monkeypatch.setattr(torch.ops, "quantized", Kernels)
+    monkeypatch.setattr(torch.ops, "onednn", Kernels)
     lab = Lab.load(published, device="cpu")
     assert (kinds_in(lab), packing.has_int8()) == ({UnpackedLinear}, False)
     assert_same_answer(lab.compare(QUESTION, max_new_tokens=8).base, Plain(published).generate(QUESTION, 8))
@@ -240,6 +241,7 @@ def test_a_model_that_is_dropped_before_it_is_packed_is_freed(published, monkeyp
 
 
 @needs_x86
+@pytest.mark.filterwarnings("error")
 def test_int8_bears_huge_inputs_and_no_row_depends_on_its_batch():
     torch.manual_seed(0)
     weight, bias, inputs = torch.randn(64, 512), torch.randn(64), torch.randn(3, 2, 512)

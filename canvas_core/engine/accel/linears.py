@@ -2,7 +2,6 @@
 
 import math
 import platform
-import warnings
 from functools import cache
 from typing import Any
 
@@ -19,6 +18,8 @@ _PACKED_AT_ONCE = 3 * 2**24
 _ROTATED_TOGETHER = 128
 # Integers from −90 to 90. AVX2 adds pairs of products in 16 bits, with inputs from 0 up, and 2 · 180 · 90 just fits.
 _LARGEST_INTEGER = 90
+# The stride, padding, dilation and groups of a convolution that takes each pixel alone.
+_POINTWISE = ([1, 1], [0, 0], [1, 1], 1)
 
 
 class CpuLinear(nn.Module):
@@ -103,6 +104,9 @@ class Int8Linear(CpuLinear):
 
     A few huge values in a state would leave the others no precision. So inputs and weights are both turned by one
     rotation, which spreads those values out and cancels in the product.
+
+    The product is oneDNN's convolution over a line of pixels, one for each token. On AVX2 its matrix product packs the
+    weights again at every call, which makes a decode step four times as long.
     """
 
     tolerance = 0.05
@@ -110,25 +114,31 @@ class Int8Linear(CpuLinear):
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__(weight, bias, dtype)
         self._rotation = _hadamard(math.gcd(self.in_features, _ROTATED_TOGETHER))
-        rotated = self._rotated(weight)
-        scales = _largest(rotated)[:, 0].double() / _LARGEST_INTEGER
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of torch's plans for this function
-            integers = torch.quantize_per_channel(rotated, scales, torch.zeros(len(scales)).long(), 0, torch.qint8)
-        self._packed = torch.ops.quantized.linear_prepack(integers, None)
+        integers, scales = self._rounded(weight)
+        self._scales, self._zeros = scales.flatten() / _LARGEST_INTEGER**2, torch.zeros(len(weight), dtype=torch.long)
+        self._packed = torch.ops.onednn.qconv_prepack(
+            integers.char()[..., None, None],
+            self._scales,
+            1.0,
+            _LARGEST_INTEGER,
+            *_POINTWISE,
+            [1, self.in_features, 1, 2],
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rotated = self._rotated(inputs)
-        scales = _largest(rotated)
-        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
-        outputs = product(rotated.div_(scales), 1 / _LARGEST_INTEGER, _LARGEST_INTEGER, self._packed)
-        return self._finished(outputs.mul_(scales))
+        integers, scales = self._rounded(inputs)
+        image = integers.add_(_LARGEST_INTEGER).byte().view(1, 1, -1, self.in_features).permute(0, 3, 1, 2)
+        weights = (self._packed, self._scales, self._zeros, None)
+        outputs = torch.ops.onednn.qconv_pointwise.default(
+            image, 1.0, _LARGEST_INTEGER, *weights, *_POINTWISE, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return self._finished(outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1).mul_(scales))
 
-    def _rotated(self, rows: Tensor) -> Tensor:
-        return (rows.float().reshape(-1, len(self._rotation)) @ self._rotation).view(rows.shape)
-
-
-def _largest(rows: Tensor) -> Tensor:
-    return rows.abs().amax(dim=-1, keepdim=True).clamp_(min=1e-20)
+    def _rounded(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives the rotated rows as whole numbers, and each row's largest value, which has become the largest one."""
+        rotated = (rows.float().reshape(-1, len(self._rotation)) @ self._rotation).view(rows.shape)
+        largest = rotated.abs().amax(dim=-1, keepdim=True).clamp_(min=1e-20)
+        return rotated.mul_(_LARGEST_INTEGER / largest).round_(), largest
 
 
 @cache
@@ -147,13 +157,16 @@ def has_fbgemm() -> bool:
     return fast and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
+def has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+
 def fastest_exact(weight: Tensor, dtype: torch.dtype) -> type[CpuLinear] | None:
     """The packed layer that does this weight's arithmetic quickest here, if there is one."""
-    has_onednn = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
-    if has_onednn and weight.dtype == dtype == torch.bfloat16 and cpu_has_fast_bfloat16():
+    if has_onednn() and weight.dtype == dtype == torch.bfloat16 and cpu_has_fast_bfloat16():
         return OneDnnLinear
     # One row is a good guess, and the packed layer is checked afterwards.
     row = weight[0].float()
     if has_fbgemm() and any(torch.equal(row.to(narrow).float(), row) for narrow in (torch.bfloat16, torch.float16)):
         return Float16Linear
-    return OneDnnLinear if has_onednn and weight.dtype == torch.float32 else None
+    return OneDnnLinear if has_onednn() and weight.dtype == torch.float32 else None

@@ -22,7 +22,7 @@ from canvas_core.engine.accel.linears import (
     Int8Linear,
     UnpackedLinear,
     fastest_exact,
-    has_fbgemm,
+    has_onednn,
     multiplies_in,
 )
 from canvas_core.engine.accel.openmp import ModelLock
@@ -147,7 +147,7 @@ def quantize(model: Any) -> Iterator[float]:
 
 def has_int8() -> bool:
     unpacked = UnpackedLinear(torch.eye(64), None, torch.float32)
-    return has_fbgemm() and _checked(Int8Linear, [unpacked]) is not None
+    return has_onednn() and _checked(Int8Linear, [unpacked]) is not None
 
 
 def _groups(model: nn.Module) -> list[tuple[nn.Module, Sequence[str]]]:
