@@ -18,6 +18,7 @@ from huggingface_hub.errors import (
     RepositoryNotFoundError,
     RevisionNotFoundError,
 )
+from huggingface_hub.utils import httpx
 from tqdm import tqdm
 
 from canvas_core.errors import ModelError
@@ -64,15 +65,10 @@ def locate(name: str, revision: str | None = None) -> Located:
     except RemoteEntryNotFoundError:
         raise ModelError(_NO_CONFIG) from None
     except (LocalEntryNotFoundError, HfHubHTTPError) as error:
-        refusal = error if isinstance(error, HfHubHTTPError) else error.__cause__
-        if isinstance(refusal, HfHubHTTPError):
-            raise ModelError(
-                f"the Hub refused it (HTTP {refusal.response.status_code}), so it is unknown, gated or blocked here. "
-                "Check the name and HF_TOKEN, or give a folder."
-            ) from None
         raise ModelError(
-            "it is unknown here: it is no folder, it is not in the cache, and the Hub cannot be reached. "
-            "Check the name and the connection."
+            outage(error)
+            or f"the Hub refused it (HTTP {_status(error)}), so it is unknown, gated or blocked here. "
+            "Check the name and HF_TOKEN, or give a folder."
         ) from None
 
 
@@ -95,6 +91,26 @@ def _fingerprint(folder: Path) -> str:
                     file.seek(start)
                     digest.update(file.read(_PIECE_BYTES))
     return digest.hexdigest()[:16]
+
+
+def outage(error: BaseException) -> str | None:
+    """Says what is wrong, if an error is the fault of the Hub or of the way there, and not of what was asked for."""
+    if status := _status(error):
+        trouble = "is down" if status >= 500 else "has had too many requests" if status == 429 else None
+        return trouble and f"the Hub {trouble} (HTTP {status}). Try again later, or give a folder."
+    if isinstance(error, LocalEntryNotFoundError | httpx.TransportError):
+        return "the Hub cannot be reached, and there is no copy here. Check the connection and try again."
+    return None
+
+
+def _status(error: BaseException | None) -> int | None:
+    if error is None:
+        return None
+    return (
+        error.response.status_code
+        if isinstance(error, httpx.HTTPStatusError | HfHubHTTPError)
+        else _status(error.__cause__)
+    )
 
 
 def download_weights(name: str, revision: str, on_progress: OnProgress) -> Path:

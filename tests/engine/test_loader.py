@@ -3,13 +3,14 @@ import logging
 import os
 import re
 import shutil
-import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from huggingface_hub import constants
 from huggingface_hub.utils import httpx
 
 from canvas_core import InputError, Lab, ModelError
@@ -19,16 +20,6 @@ from tests.conftest import SMALLEST_REAL_MODEL
 from ui.hosting.host import ModelHost
 from ui.markup import masthead
 
-LOAD_EACH = """
-import json, sys
-from canvas_core import Lab, ModelError
-for name in sys.argv[1:]:
-    try:
-        Lab.load(name, revision="v9" if name == "lab/young" else None)
-    except ModelError as error:
-        print(json.dumps(str(error)))
-"""
-
 
 class RefusingHub(BaseHTTPRequestHandler):
     def do_HEAD(self):
@@ -37,6 +28,8 @@ class RefusingHub(BaseHTTPRequestHandler):
             "missing": (404, "RepoNotFound"),
             "blocked": (403, "Other"),
             "young": (404, "RevisionNotFound"),
+            "down": (503, "Other"),
+            "busy": (429, "Other"),
         }[self.path.split("/")[2]]
         self.send_response(status)
         self.send_header("X-Error-Code", code)
@@ -47,20 +40,43 @@ class RefusingHub(BaseHTTPRequestHandler):
         pass
 
 
-def test_the_hubs_refusals_are_told_apart(tmp_path):
+@pytest.fixture
+def refusing_hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), RefusingHub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        # The Hub's address is read once at import, hence the separate process.
-        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
-        names = ["lab/gated", "lab/missing", "lab/blocked", "/no/such/folder", "lab/young"]
-        done = subprocess.run([sys.executable, "-c", LOAD_EACH, *names], env=env, capture_output=True, check=True)
+        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{hub.server_port}"
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(time, "sleep", lambda _: None)  # between the client's retries
+        yield hub
         hub.shutdown()
-    gated, missing, blocked, folder, young = map(json.loads, done.stdout.splitlines())
-    assert gated.startswith("Cannot load lab/gated: it is gated")
-    assert "it is unknown" in missing
-    assert "HTTP 403" in blocked
-    assert "it is unknown" in folder
-    assert "no revision 'v9'" in young
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("lab/gated", "^Cannot load lab/gated: it is gated"),
+        ("lab/missing", "it is unknown"),
+        ("lab/blocked", "HTTP 403"),
+        ("/no/such/folder", "it is unknown"),
+        ("lab/young", "no revision 'v9'"),
+        ("lab/down", r": the Hub is down \(HTTP 503\)\. Try again"),
+        ("lab/busy", r": the Hub has had too many requests \(HTTP 429\)\. Try again"),
+    ],
+)
+def test_the_hubs_refusals_are_told_apart(refusing_hub, name, said):
+    with pytest.raises(ModelError, match=said):
+        Lab.load(name, revision="v9" if name == "lab/young" else None)
+
+
+def test_a_hub_that_cannot_be_reached_is_not_blamed_on_the_name(refusing_hub):
+    refusing_hub.shutdown()
+    refusing_hub.server_close()
+    with pytest.raises(ModelError, match=r"lab/any: the Hub cannot be reached.*try again\.$"):
+        Lab.load("lab/any")
 
 
 @pytest.fixture
@@ -94,7 +110,7 @@ def test_a_connection_that_drops_during_the_download_is_named(folder, monkeypatc
 
     monkeypatch.setattr(loader.hub, "locate", lambda *_: ("main", False))
     monkeypatch.setattr(loader.hub, "download_weights", drop)
-    with pytest.raises(ModelError, match=r"cannot be downloaded.*Connection reset"):
+    with pytest.raises(ModelError, match="the Hub cannot be reached"):
         Lab.load(folder)
 
 
@@ -210,14 +226,14 @@ def test_half_precision_stays_near_float32(folder, tiny_lab, dtype):
 
 
 @pytest.mark.slow
-def test_a_first_download_reports_its_progress(tmp_path):
-    script = (
-        "from canvas_core import Lab;"
-        f"Lab.load({SMALLEST_REAL_MODEL!r}, on_progress=lambda step: print(step.message.split()[0], step.fraction))"
+def test_a_first_download_reports_its_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    steps = []
+    Lab.load(
+        SMALLEST_REAL_MODEL,
+        trainable=True,
+        on_progress=lambda step: steps.append((step.message.split()[0], step.fraction)),
     )
-    env = os.environ | {"HF_HUB_CACHE": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True)
-    steps = [line.split() for line in done.stdout.splitlines()]
     assert list(dict.fromkeys(stage for stage, _ in steps)) == ["Looking", "Downloading", "Loading", "Warming"]
-    assert any(0 < float(fraction) < 1 for stage, fraction in steps if stage == "Downloading")
+    assert any(0 < fraction < 1 for stage, fraction in steps if stage == "Downloading")
     shutil.rmtree(tmp_path)
