@@ -24,7 +24,7 @@ from canvas_core import Activations, Edit, Lab, Request, answers, in_one_pass, l
 from canvas_core.comparison import prepare
 from canvas_core.data.everyday import everyday_rows
 from canvas_core.data.sets import balanced_sample
-from canvas_core.engine import pipeline, prefill
+from canvas_core.engine import batching, pipeline, prefill
 from canvas_core.engine.accel import checkpoint, packing
 from canvas_core.engine.hardware import cpu_has_fast_bfloat16
 
@@ -73,8 +73,8 @@ def engine_savings(lab: Lab) -> Iterator[Saving]:
     network, method = lab.network, load_method(low_edit)
     many = [prepare(network, request).question for request in requests(32)]
     study = partial(pipeline.run, network, many)
-    yield switched_off("padding", study, patch.object(pipeline, "_MOST_PADDING_ON_CPU", math.inf))
-    yield switched_off("stragglers", study, patch.object(pipeline, "_STRAGGLERS", 0))
+    yield switched_off("padding", study, patch.object(batching, "_MOST_PADDING_ON_CPU", math.inf))
+    yield switched_off("stragglers", study, patch.object(batching, "_STRAGGLERS", 0))
 
     two_edits = [replace(each, methods={**each.methods, "low": method}) for each in many[::4]]
     one_pass_for_all = patch.object(prefill, "_groups", lambda network, clean, rows, edits: [list(edits)])

@@ -15,6 +15,7 @@ from canvas_core.answers import anchored
 from canvas_core.comparison import prepare, report
 from canvas_core.engine import activations, pipeline
 from canvas_core.engine.mu import unrelated_questions
+from tests.engine.models import lab_of, plain_of
 
 TOKENS = 8
 QUESTION = "Germany의 수도는 어디인가요?"
@@ -39,9 +40,9 @@ def tags_of(result):
 
 @pytest.fixture(scope="module", params=FAMILIES)
 def models(request, tiny_folder):
-    lab = Lab.load(tiny_folder(request.param))
+    lab = lab_of(tiny_folder(request.param))
     assert lab.network.shortcuts
-    return lab, Plain(tiny_folder(request.param), device=lab.info.device)
+    return lab, plain_of(tiny_folder(request.param))
 
 
 def test_base_equals_generate(models):

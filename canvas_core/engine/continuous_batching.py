@@ -89,7 +89,7 @@ class ContinuousBatch:
     def _step(self, members: list[_Member]) -> None:
         failure: BaseException | None = None
         try:
-            # Joining caches keeps every core busy too, so it would only slow a pass that ran beside it.
+            # One turn for all of it, or a long prompt would come between joining and stepping.
             with self._model_lock:
                 self._advance(members)
         except BaseException as error:

@@ -92,6 +92,10 @@ class Batch:
         if network.optimize:
             grow_in_place(self._cache)
 
+    @property
+    def columns(self) -> int:
+        return self._mask.shape[1]
+
     @torch.inference_mode()
     def step(self, tokens: list[int]) -> Tensor:
         """Reads one more token in each row, and gives the logits [rows, vocabulary]."""
@@ -118,13 +122,11 @@ class Batch:
         assert logits is not None
         return logits
 
-    @torch.inference_mode()
     def keep(self, rows: list[int]) -> None:
         self._leave_graph()
         keep_rows(self._cache.layers, rows, self._network.device)
         self._mask, self._positions = self._mask[rows], self._positions[rows]
 
-    @torch.inference_mode()
     def absorb(self, other: "Batch") -> None:
         """Adds another batch's rows. All end in the same column, and columns that no row uses any more are cut."""
         batches = (self, other)
@@ -205,12 +207,39 @@ class Decoder:
     def running(self) -> int:
         return sum(row.running for row in self.rows)
 
+    @property
+    def columns(self) -> int:
+        """The most tokens that a row can come to hold."""
+        left = (row.limit.tokens - len(row.generation.ids) for row in self.rows if row.running)
+        return self._batch.columns + max(left, default=0)
+
     def advance(self) -> None:
         """Gives each running row one more token."""
+        with self._network.running():
+            self._advance()
+
+    def absorb(self, other: "Decoder") -> None:
+        """Takes over another decode's rows. Both must have their first token."""
+        with self._network.running():
+            self.drop_finished()
+            self._batch.absorb(other._batch)
+        self.rows = self.rows + other.rows
+
+    def drop_finished(self) -> None:
+        running = [place for place, row in enumerate(self.rows) if row.running]
+        if 0 < len(running) < len(self.rows):
+            # The last rows fill the holes, so that the others need not move.
+            stay = set(running)
+            places = [place if place in stay else running.pop() for place in range(len(stay))]
+            with self._network.running():
+                self._batch.keep(places)
+            self.rows = [self.rows[place] for place in places]
+
+    def _advance(self) -> None:
         logits, self._first_logits = self._first_logits, None
         if logits is None:
             if self.running <= (1 - _DROP_WHEN_FINISHED) * len(self.rows):
-                self._drop_finished()
+                self.drop_finished()
             logits = self._step()
         sampled = {
             place: (row.sampling, len(row.generation.ids))
@@ -226,12 +255,6 @@ class Decoder:
             if row.running:
                 row.generation = row.given or self._extended(row.generation, token, logprob, row.limit)
 
-    def absorb(self, other: "Decoder") -> None:
-        """Takes over another decode's rows. Both must have their first token."""
-        self._drop_finished()
-        self._batch.absorb(other._batch)
-        self.rows = self.rows + other.rows
-
     def _step(self) -> Tensor:
         tokens = [row.generation.ids[-1] for row in self.rows]
         changes = [
@@ -240,15 +263,6 @@ class Decoder:
             if row.running and row.edit and row.edit.generated
         ]
         return self._batch.edited_step(tokens, changes) if changes else self._batch.step(tokens)
-
-    def _drop_finished(self) -> None:
-        running = [place for place, row in enumerate(self.rows) if row.running]
-        if 0 < len(running) < len(self.rows):
-            # The last rows fill the holes, so that the others need not move.
-            stay = set(running)
-            places = [place if place in stay else running.pop() for place in range(len(stay))]
-            self._batch.keep(places)
-            self.rows = [self.rows[place] for place in places]
 
     def _extended(self, generation: Generation, token: int, logprob: float, limit: Limit) -> Generation:
         if math.isnan(logprob):

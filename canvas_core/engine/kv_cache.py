@@ -10,11 +10,14 @@ from torch.nn.functional import pad
 from transformers import Cache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer, LinearAttentionLayer
 
+from canvas_core.engine.chunked_prefill import Pass
 from canvas_core.engine.network import Network
+from canvas_core.engine.presets import WORKING_BYTES
 
 _SPARE_COLUMNS = 32
 _SPARE_ROWS = 4
 _KEPT_PREFIXES = 6
+_KEPT_BYTES = WORKING_BYTES / 2
 
 
 class GrowableLayer(DynamicLayer):
@@ -61,6 +64,9 @@ class GrowableLayer(DynamicLayer):
         for states in (self.keys, self.values):
             states[holes.to(states.device)] = states[fillers.to(states.device)]
         self._show(rows, length)
+        if len(self._buffers[0]) > 2 * rows + _SPARE_ROWS:
+            self._move(rows, length, length)
+            self._show(rows, length)
 
     def add_rows(self, added: Sequence[Tensor], length: int) -> None:
         """Adds rows, with every row, old or new, cut or padded at its start to `length` columns."""
@@ -103,18 +109,18 @@ def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
     """A cache of `rows` rows that have all read `prefix`. The prefix itself is computed once and kept."""
     if not prefix:
         return network.new_cache()
-    with network.lock:
-        kept = network.prefixes.pop(prefix, None)
-        if kept is None:
-            kept = network.new_cache()
-            ids = torch.tensor([prefix], device=network.device)
-            network.forward(ids, torch.arange(len(prefix), device=network.device)[None], None, kept, logits=False)
-        network.prefixes[prefix] = kept
-        if len(network.prefixes) > _KEPT_PREFIXES:
-            del network.prefixes[next(iter(network.prefixes))]
-    # In the layers that we know, selecting rows makes new tensors, so the copy need not.
-    cache = alias(kept) if is_joinable(kept) else copy.deepcopy(kept)
-    select_rows(cache.layers, [0] * rows, network.device)
+    with network.running():
+        prefixes = network.prefixes
+        if (kept := prefixes.pop(prefix, None)) is None:
+            kept, ids = network.new_cache(), torch.tensor([prefix], device=network.device)
+            Pass(network, ids, torch.arange(len(prefix), device=network.device)[None], None, kept).run(logits=False)
+        prefixes.pop(prefix, None)  # Another caller may have read it meanwhile.
+        while len(prefixes) >= _KEPT_PREFIXES or sum(map(len, prefixes)) * network.cache_bytes > _KEPT_BYTES:
+            del prefixes[next(iter(prefixes))]
+        prefixes[prefix] = kept
+        # In the layers that we know, selecting rows makes new tensors, so the copy need not.
+        cache = alias(kept) if is_joinable(kept) else copy.deepcopy(kept)
+        select_rows(cache.layers, [0] * rows, network.device)
     return cache
 
 

@@ -169,6 +169,23 @@ def _load_one(
         # Merging into quantised weights would round most of the adapter away.
         adapted = adapters.apply(module, adapter, merge=not quantize) if adapter else None
         network = Network(module.eval().requires_grad_(False), chat, optimize)
+        info = ModelInfo(
+            name=name,
+            revision=revision,
+            device=str(next(iter(placement.room)) if len(placement.room) == 1 else wish.device),
+            device_count=len(placement.room),
+            dtype=str(placement.dtype).removeprefix("torch."),
+            layers=network.depth,
+            quantize=quantize,
+            quantize_reason=placement.reason,
+            template_date=chat.date,
+            adapter=adapted,
+            template=source.template,
+        )
+        if revision:
+            described = info.model_dump_json(exclude={"quantize_reason"})
+            network.identity = f"{described} {own_int8} {transformers.__version__}"
+            network.commit = None if adapter or placement.quantize else revision
         if on_cpu and not (adapter and quantize):
             packing.limit_compiled_shapes()
             packing.wrap(module, placement.dtype)
@@ -180,21 +197,6 @@ def _load_one(
             on_progress(Progress(f"Quantising {name}", share))
         if on_cpu and not trainable:
             network.packing = start_packing(module, network.lock)
-    info = ModelInfo(
-        name=name,
-        revision=revision,
-        device=str(next(iter(placement.room)) if len(placement.room) == 1 else wish.device),
-        device_count=len(placement.room),
-        dtype=str(placement.dtype).removeprefix("torch."),
-        layers=network.depth,
-        quantize=quantize,
-        quantize_reason=placement.reason,
-        template_date=chat.date,
-        adapter=adapted,
-        template=source.template,
-    )
-    if revision:
-        network.identity = f"{info.model_dump_json(exclude={'quantize_reason'})} {own_int8} {transformers.__version__}"
     return network, info
 
 
@@ -239,7 +241,8 @@ def _explained() -> Iterator[None]:
     except ModelError:
         raise
     except (OSError, SafetensorError, httpx.HTTPError) as error:
-        raise ModelError(f"its files cannot be downloaded or read. {_first_line(error)}") from error
+        cause = hub.outage(error) or f"its files cannot be downloaded or read. {_first_line(error)}"
+        raise ModelError(cause) from error
     except (MemoryError, RuntimeError, ValueError, ImportError) as error:
         if hardware.is_out_of_memory(error):
             raise ModelError("there is not enough memory. Choose a smaller model or precision.") from error

@@ -1,9 +1,11 @@
 """A loaded model, and the one place where it is called."""
 
+import math
 import threading
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -22,6 +24,8 @@ _LAYER_LISTS = ("layers", "h", "blocks")
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
 # cuDNN's attention is left out, because it plans anew for every length: about 150 ms for each question on an H100.
 _CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# The tokens in a chunk of a long pass. A GPU would spend longer on starting a smaller one than on running it.
+_CHUNK_TOKENS, _CHUNK_TOKENS_ON_CUDA = 1_024, 16_384
 # Several networks may borrow one model.
 _LOCKS: WeakKeyDictionary[nn.Module, ModelLock] = WeakKeyDictionary()
 
@@ -52,6 +56,7 @@ class Network:
     # A key for all that decides the model's states, under which they may be kept on disk. It is None for a folder,
     # whose files can change.
     identity: str | None = None
+    commit: str | None = None  # on the Hub, if the weights are just as they were published there
     # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
     shortcuts: bool = True
     # Loading also finds out which of these speed-ups of a decode step work.
@@ -69,8 +74,13 @@ class Network:
         self.device: torch.device = self.module.device
         # Hooks belong to the modules, which all threads share: one forward pass at a time.
         self.lock = _LOCKS.setdefault(self.module, ModelLock(self.device))
+        # A long prompt holds its states while it gives way to others, so one is read at a time.
+        self.long_prompt = ModelLock(self.device)
+        self.chunk_tokens = _CHUNK_TOKENS_ON_CUDA if self.device.type == "cuda" else _CHUNK_TOKENS
         config = self.module.config.get_text_config(decoder=True)
         self.width: int = config.hidden_size
+        rope = getattr(config, "rope_parameters", None) or {}
+        self._one_rope_up_to = rope["original_max_position_embeddings"] if "long_factor" in rope else math.inf
         self.context: int | None = getattr(config, "max_position_embeddings", None)
         self.has_experts = any(getattr(config, name, None) not in (None, 0, 1) for name in _EXPERT_COUNTS)
         configured = self.module.generation_config.eos_token_id
@@ -100,6 +110,35 @@ class Network:
         if self.lock.steering_thread == threading.get_ident():
             raise InputError("The model is being steered, so a Lab cannot use it. Make this call outside `with steer`.")
 
+    @cached_property
+    def state_bytes(self) -> int:
+        """What one token's hidden states take in all layers."""
+        return (self.depth + 1) * self.width * self.module.dtype.itemsize
+
+    @cached_property
+    def cache_bytes(self) -> int:
+        """What one token's keys and values take at most."""
+        config = self.module.config.get_text_config(decoder=True)
+        heads = getattr(config, "num_attention_heads", None) or 1
+        size = getattr(config, "head_dim", None) or self.width // heads
+        return (
+            self.depth * 2 * size * (getattr(config, "num_key_value_heads", None) or heads) * self.module.dtype.itemsize
+        )
+
+    def can_split(self, length: int) -> bool:
+        """Whether a prompt's start can be read without its end. LongRoPE turns every position by the whole length."""
+        return self.shortcuts and length <= self._one_rope_up_to
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Holds the model, without gradients. All work on its device belongs in here, not only the passes.
+
+        On a Mac, operations from two threads at once can abort the process, and on a CPU they slow each other.
+        """
+        self.check_not_steering()
+        with self.lock, torch.inference_mode():
+            yield
+
     def finish_packing(self) -> None:
         if self.packing:
             self.packing.finish()
@@ -121,9 +160,8 @@ class Network:
 
         Returns the last position's logits [rows, vocabulary] if asked for.
         """
-        self.check_not_steering()
         inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, "cache": cache}
-        with self.lock, torch.inference_mode(), ExitStack() as attached:
+        with self.running(), ExitStack() as attached:
             if self.device.type == "cuda" and self.optimize:
                 attached.enter_context(sdpa_kernel(_CUDA_ATTENTION))
             if self.owner is not None:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 
 from canvas_core.engine.activations import Activations, in_context_anchors, profile, token_lean
+from canvas_core.engine.batching import Load, batches, can_join, edits_at_once
 from canvas_core.engine.continuous_batching import LONGEST_SHARED, SharedStepFailed
 from canvas_core.engine.decoding import Ban, Decoder, DecodeRow, Generation, Limit, Sampling
 from canvas_core.engine.edit import Edit, EditMethod, plan_edit, reads_states
+from canvas_core.engine.hardware import release_free_pages
 from canvas_core.engine.likelihood import Options, likeliest
 from canvas_core.engine.network import Network, SharedDecode
 from canvas_core.engine.prefill import Prefill, PrefixReuser, clean_prefill, states_only_pass, steered_prefill
@@ -23,19 +25,9 @@ from canvas_core.tagging import Tag, Tagging
 
 BASE = "base"
 BATCH_SIZE = 32
-# A decode with no more rows than this costs about as much as one of a single row, so it waits for the next batch.
-_STRAGGLERS = 24
 # The last few prefixes stay in memory, so each must be of a modest size.
 _LONGEST_KEPT_PREFIX = 4_096
 _UNMEASURED = Profile(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)))
-# Rows times tokens in one batch, which is what its memory grows with.
-BATCH_TOKENS = 12_000
-# A CPU gains little from more, and there a process that runs out of memory is killed with no error to catch.
-_BATCH_TOKENS_ON_CPU = 4_000
-# A batch is closed before its longest prompt is this many times its shortest.
-_LENGTH_SPREAD = 1.5
-# A CPU pays for each token of padding, and for a further pass only as much as for about this many.
-_MOST_PADDING_ON_CPU = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +46,10 @@ class Question:
     served: bool = False
     common_prefix: int = 0  # how many of a served prompt's first tokens other prompts begin with too
     options: Options = ()  # with them nothing is written: the likeliest is the answer
+
+    @property
+    def load(self) -> Load:
+        return Load(self.prompt, self.max_new_tokens, len(self.methods))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +106,9 @@ def _stream(
     questions: Sequence[Question],
     decode: Callable[[Decoder], Generator[list[Generation], None, None]],
 ) -> Generator[list[Outcome], None, None]:
-    # Measuring keeps every core busy too, so it would only slow a pass that ran beside it.
-    with network.lock:
+    network.check_not_steering()
+    is_long = max(len(question.prompt.ids) for question in questions) > network.chunk_tokens
+    with network.long_prompt if is_long else nullcontext(), network.running():
         outcomes, rows, decoder = (
             _start_served(network, *questions) if questions[0].served else _start(network, questions)
         )
@@ -134,117 +131,94 @@ def _answered(outcome: Outcome, generations: Mapping[str, Generation]) -> Outcom
 
 
 def steps(
-    network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE
+    network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE, *, reuse_prefixes: bool = False
 ) -> Generator[list[Outcome], None, None]:
     """Runs any number of questions in batches of similar length, and yields after each forward pass.
 
     The last item has all their outcomes, in order. A single question is streamed, and shares its decode with other
     callers'. For several, the earlier items are empty.
+
+    `reuse_prefixes` suits long prompts that differ only near their ends: the rest is read once. No routing is kept.
     """
     if len(questions) == 1:
         yield from stream(network, questions, share=True)
         return
-    prompts = [question.prompt for question in questions]
-    costs = [(len(each.prompt.ids) + each.max_new_tokens) * (1 + len(each.methods)) for each in questions]
-    started: dict[int, _Started] = {}
-    left, stragglers = batches(network, prompts, batch_size, costs), None
-    while left:
-        batch = left.pop(0)
-        with network.lock:
-            outcomes, places, decoder = _start(network, [questions[index] for index in batch])
-        for index, outcome, row in zip(batch, outcomes, places, strict=True):
-            started[index] = _started(outcome, row, decoder)
-        yield []
-        decoder.advance()
-        if stragglers and decoder.running:
-            decoder.absorb(stragglers)
-        elif stragglers:
-            decoder = stragglers
-        while decoder.running > (min(_STRAGGLERS, batch_size - 1) if left and network.shared else 0):
-            yield []
-            network.check_not_steering()
+    parts = [(index, part) for index, question in enumerate(questions) for part in _parts(network, question)]
+    loads, reuser = [part.load for _, part in parts], PrefixReuser(network) if reuse_prefixes else None
+    # In the order of their tokens, each prompt follows the one that it shares most with.
+    by_tokens = [[place] for place in sorted(range(len(parts)), key=lambda place: loads[place].prompt.ids)]
+    started: dict[int, tuple[Outcome, dict[str, DecodeRow]]] = {}
+    decoder: Decoder | None = None
+    for batch in by_tokens if reuser else batches(network, loads, batch_size):
+        coming = [loads[place] for place in batch]
+        while (
+            decoder and decoder.running and not can_join(network, decoder.running, decoder.columns, coming, batch_size)
+        ):
             decoder.advance()
-        stragglers = decoder if decoder.running else None
-        del decoder
-    yield _ended(started)
+            yield []
+        if decoder := decoder if decoder and decoder.running else None:
+            decoder.drop_finished()
+        release_free_pages()
+        asked = [parts[place][1] for place in batch]
+        with network.running():
+            outcomes, rows, new = _start(network, asked, reuser.prefill(asked[0].prompt) if reuser else None)
+        for place, outcome, row in zip(batch, outcomes, rows, strict=True):
+            started[place] = outcome, {name: new.rows[at] for name, at in row.items()}
+        yield []
+        new.advance()
+        if decoder and new.running:
+            decoder.absorb(new)
+        decoder = decoder or new
+        del new
+    while decoder and decoder.running:
+        decoder.advance()
+        yield []
+    whole: dict[int, Outcome] = {}
+    for place, (index, _) in enumerate(parts):
+        outcome, written = started[place]
+        variants = _answered(outcome, {name: row.generation for name, row in written.items()}).variants
+        whole.setdefault(index, Outcome(outcome.anchors, {})).variants.update(variants)
+    yield list(whole.values())
 
 
-# An outcome without its answers, and the rows that are writing them.
-_Started = tuple[Outcome, dict[str, DecodeRow]]
-
-
-def _started(outcome: Outcome, places: Mapping[str, int], decoder: Decoder) -> _Started:
-    return outcome, {name: decoder.rows[place] for name, place in places.items()}
-
-
-def _ended(started: Mapping[int, _Started]) -> list[Outcome]:
-    return [
-        _answered(outcome, {name: row.generation for name, row in rows.items()})
-        for _, (outcome, rows) in sorted(started.items())
-    ]
+def _parts(network: Network, question: Question) -> list[Question]:
+    """Gives a question as it is, or as several with some of its methods each, if all would not fit in the memory."""
+    methods, count = list(question.methods.items()), edits_at_once(network, question.load)
+    starts = range(0, len(methods) or 1, count)
+    return [replace(question, methods=dict(methods[start : start + count])) for start in starts]
 
 
 def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
     return deque(steps(network, questions, batch_size), maxlen=1)[0]
 
 
-@torch.inference_mode()
 def run_reusing_prefixes(
     network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE
 ) -> list[Outcome]:
-    """Like `run`, for long prompts that differ only near their ends: the rest is read once. No routing is kept."""
-    reuser = PrefixReuser(network)
-    started: dict[int, _Started] = {}
-    waiting: list[Decoder] = []
-    # In this order, each prompt follows the one that it shares most with.
-    for count, index in enumerate(sorted(range(len(questions)), key=lambda index: questions[index].prompt.ids), 1):
-        question = questions[index]
-        (outcome,), (places,), decoder = _start(network, [question], reuser.prefill(question.prompt))
-        started[index] = _started(outcome, places, decoder)
-        waiting.append(decoder)
-        del decoder  # Its cache can go as soon as another decode has absorbed it.
-        tokens = sum(len(each.rows) for each in waiting) * len(question.prompt.ids)
-        if count % batch_size == 0 or tokens > BATCH_TOKENS or count == len(questions):
-            _decode_all(network, waiting)
-    return _ended(started)
+    return deque(steps(network, questions, batch_size, reuse_prefixes=True), maxlen=1)[0]
 
 
-def _decode_all(network: Network, waiting: list[Decoder]) -> None:
-    """Decodes all in `waiting` to the end and empties it.
-
-    They run as one decode if the model's caches can be joined.
-    """
-    for decoder in waiting:
-        decoder.advance()
-    waiting[:] = [decoder for decoder in waiting if decoder.running]
-    while waiting:
-        decoder = waiting.pop()
-        while network.shared and waiting:
-            decoder.absorb(waiting.pop())
-        while decoder.running:
-            decoder.advance()
-
-
-@torch.inference_mode()
 def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATCH_SIZE) -> list[Profile]:
     """Reads prompts that need no answer, and gives their profiles. A repeated prompt is read once."""
     distinct = list(dict.fromkeys(prompts))
     found: dict[Prompt, Profile] = {}
-    for batch in batches(network, distinct, batch_size):
-        passed = states_only_pass(network, [distinct[index] for index in batch])
-        for row, index in enumerate(batch):
-            seen = _activations(passed, row, Question(distinct[index], 0))
-            found[distinct[index]] = profile(seen, passed.expert_shares(row))
+    for batch in batches(network, list(map(Load, distinct)), batch_size):
+        with network.running():
+            passed = states_only_pass(network, [distinct[index] for index in batch])
+            for row, index in enumerate(batch):
+                question = Question(distinct[index], 0)
+                found[question.prompt] = profile(_activations(passed, row, question), passed.expert_shares(row))
+        del passed
     return [found[prompt] for prompt in prompts]
 
 
-@torch.inference_mode()
 def activations(network: Network, questions: Sequence[Question]) -> list[Activations]:
     """What a method would be given for each question. Nothing is generated."""
     found: dict[int, Activations] = {}
-    for batch in batches(network, [question.prompt for question in questions], BATCH_SIZE):
-        clean = clean_prefill(network, [questions[index].prompt for index in batch], 0)
-        found |= {index: _activations(clean, row, questions[index]) for row, index in enumerate(batch)}
+    for batch in batches(network, [Load(question.prompt) for question in questions], BATCH_SIZE):
+        with network.running():
+            clean = clean_prefill(network, [questions[index].prompt for index in batch], 0)
+            found |= {index: _activations(clean, row, questions[index]) for row, index in enumerate(batch)}
     return [found[index] for index in range(len(questions))]
 
 
@@ -261,13 +235,25 @@ class Prefilled(NamedTuple):
     decoder: Decoder
 
 
-@torch.inference_mode()
-def prefill_variants(network: Network, questions: Sequence[Question], clean: Prefill | None = None) -> Prefilled:
-    """Runs the clean pass, unless it is given or not needed, then asks for each edit and runs the steered pass."""
+def _prefill_variants(
+    network: Network,
+    questions: Sequence[Question],
+    clean: Prefill | None = None,
+    *,
+    measured: bool = True,
+    longest_prefix: int | None = None,
+) -> Prefilled:
+    """Runs the clean pass, unless it is given or not needed, then asks for each edit and runs the steered pass.
+
+    If the variants are not to be `measured`, only the states that a method needs are kept.
+    """
     prompts, room = [each.prompt for each in questions], max(each.max_new_tokens for each in questions)
-    if clean is None and any(each.methods for each in questions) and all(map(_needs_one_pass, questions)):
-        return _prefill_once(network, questions, room)
-    clean = clean or clean_prefill(network, prompts, room)
+    has_methods = any(each.methods for each in questions)
+    if clean is None and has_methods and all(map(_needs_one_pass, questions)):
+        return _prefill_once(network, questions, room, measured, longest_prefix)
+    clean = clean or clean_prefill(
+        network, prompts, room, longest_prefix=longest_prefix, keep_states=measured or has_methods
+    )
     seen = [_activations(clean, index, question) for index, question in enumerate(questions) if clean.outputs]
 
     origins: list[int] = []
@@ -287,7 +273,7 @@ def prefill_variants(network: Network, questions: Sequence[Question], clean: Pre
         # The cached prefix holds no hidden states, and must stay clean for other questions.
         clean = clean_prefill(network, prompts, room, longest_prefix=0)
         seen = [_activations(clean, index, question) for index, question in enumerate(questions)]
-    last = steered_prefill(network, clean, origins, edits) if any(edits) else clean
+    last = steered_prefill(network, clean, origins, edits, keep_states=measured) if any(edits) else clean
     decoder = _decoder(network, last, [questions[index] for index in origins], edits)
     return Prefilled(clean, seen, last, rows, decoder)
 
@@ -298,7 +284,7 @@ def _needs_one_pass(question: Question) -> bool:
 
 
 def _prefill_once(
-    network: Network, questions: Sequence[Question], room: int, longest_prefix: int | None = None
+    network: Network, questions: Sequence[Question], room: int, measured: bool, longest_prefix: int | None
 ) -> Prefilled:
     edits: list[Edit | None] = []
     rows = []
@@ -307,8 +293,9 @@ def _prefill_once(
         edits.append(next(iter(planned.values()), None))
         rows.append(dict.fromkeys(planned if edits[-1] else [BASE, *planned], index))
     longest_prefix = 0 if any(edit and edit.before for edit in edits) else longest_prefix
-    only = clean_prefill(network, [each.prompt for each in questions], room, longest_prefix=longest_prefix, edits=edits)
-    seen = [_activations(only, index, question) for index, question in enumerate(questions)]
+    prompts = [each.prompt for each in questions]
+    only = clean_prefill(network, prompts, room, longest_prefix=longest_prefix, keep_states=measured, edits=edits)
+    seen = [_activations(only, index, question) for index, question in enumerate(questions) if measured]
     return Prefilled(only, seen, only, rows, _decoder(network, only, questions, edits))
 
 
@@ -321,12 +308,11 @@ def _decoder(network: Network, last: Prefill, questions: Sequence[Question], edi
     return Decoder(network, last, rows)
 
 
-@torch.inference_mode()
 def _start(
     network: Network, questions: Sequence[Question], clean: Prefill | None = None
 ) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
     """Prefills a batch, and gives its measured outcomes without answers, each variant's row, and the decoder."""
-    clean, seen, last, rows, decoder = prefill_variants(network, questions, clean)
+    clean, seen, last, rows, decoder = _prefill_variants(network, questions, clean)
     outcomes = []
     for index, question in enumerate(questions):
         anchors = question.anchors or in_context_anchors(seen[index])
@@ -339,18 +325,10 @@ def _start(
     return outcomes, rows, decoder
 
 
-@torch.inference_mode()
 def _start_served(network: Network, question: Question) -> tuple[list[Outcome], list[dict[str, int]], Decoder]:
     """Like `_start`, for one question that is not measured."""
-    # After a cache, attention needs a mask and takes twice as long, which a short opening does not repay.
-    worth_keeping = 8 * question.common_prefix > len(question.prompt.ids)
-    kept = min(question.common_prefix, _LONGEST_KEPT_PREFIX) if worth_keeping else 0
-    alone = replace(question, answer_base=False)
-    if alone.methods and _needs_one_pass(alone):
-        *_, rows, decoder = _prefill_once(network, [alone], 0, longest_prefix=kept)
-    else:
-        clean = clean_prefill(network, [alone.prompt], 0, longest_prefix=kept, keep_states=bool(alone.methods))
-        *_, rows, decoder = prefill_variants(network, [alone], clean)
+    alone, kept = replace(question, answer_base=False), min(question.common_prefix, _LONGEST_KEPT_PREFIX)
+    *_, rows, decoder = _prefill_variants(network, [alone], measured=False, longest_prefix=kept)
     variants = {name: Variant(decoder.rows[row].edit, _UNMEASURED, None) for name, row in rows[0].items()}
     return [Outcome(None, variants)], rows, decoder
 
@@ -372,37 +350,3 @@ def _variant(
     edit: Edit | None, question: Activations, anchors: Anchors | None, experts: Tensor | None = None
 ) -> Variant:
     return Variant(edit, profile(question, experts), None if anchors is None else token_lean(question, anchors))
-
-
-def batches(
-    network: Network, prompts: Sequence[Prompt], batch_size: int, costs: Sequence[int] | None = None
-) -> list[list[int]]:
-    """Sorts prompts into batches, and gives each batch as places in `prompts`.
-
-    A batch has similar lengths and one opening, so that all of the opening can be its cached prefix.
-    `costs` are the tokens that each will hold in memory, if those are more than its own.
-    """
-    lengths = [len(prompt.ids) for prompt in prompts]
-    openings = [prompt.ids[: prompt.opening] for prompt in prompts]
-    costs = costs or lengths
-    # More batches mean more decodes, unless those can be joined.
-    small = network.device.type == "cpu" and network.shared is not None
-    most_tokens = _BATCH_TOKENS_ON_CPU if small else BATCH_TOKENS
-
-    def fits(batch: list[int], index: int) -> bool:
-        padding = sum(lengths[index] - lengths[each] for each in batch)
-        return (
-            len(batch) < batch_size
-            and openings[index] == openings[batch[0]]
-            and costs[index] + sum(costs[each] for each in batch) <= most_tokens
-            and lengths[index] <= _LENGTH_SPREAD * lengths[batch[0]]
-            and not (small and padding > _MOST_PADDING_ON_CPU)
-        )
-
-    found: list[list[int]] = []
-    for index in sorted(range(len(prompts)), key=lambda index: (openings[index], lengths[index])):
-        if found and fits(found[-1], index):
-            found[-1].append(index)
-        else:
-            found.append([index])
-    return found

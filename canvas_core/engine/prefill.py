@@ -2,18 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import Cache
 from transformers.cache_utils import DynamicLayer
 
+from canvas_core.engine.chunked_prefill import Pass
 from canvas_core.engine.edit import BatchEdit, Edit
-from canvas_core.engine.hooks import editing, saving_expert_choices, saving_outputs, skipping
 from canvas_core.engine.kv_cache import after_prefix, alias, allows_gaps, is_joinable, join, select_rows, states_of
 from canvas_core.engine.network import Network
 from canvas_core.engine.prompts import Prompt
@@ -44,18 +42,18 @@ class Prefill:
     layout: Layout
     cache: Cache
     logits: Tensor | None  # [rows, vocabulary]
-    # [rows, width, d] for each block that ran, and under the key L the last one after the final norm.
-    outputs: dict[int, Tensor]
+    # By row, [width, d] for each block that ran, and under the key L the last one after the final norm.
+    outputs: Mapping[int, Tensor | Sequence[Tensor]]
     experts: dict[int, tuple[Tensor, int]]
     in_parts: bool = False  # whether it took more than one pass over `layout.ids`
 
     def states(self, row: int) -> dict[int, Tensor]:
         """The question's part of `outputs`, each [span, d]."""
-        return {key: output[row, self.layout.spans[row]] for key, output in self.outputs.items()}
+        return {key: output[row][self.layout.spans[row]] for key, output in self.outputs.items()}
 
     def states_after(self, row: int) -> list[Tensor]:
         """Like `states`, for the tokens that follow the question."""
-        return [output[row, self.layout.spans[row].stop :] for output in self.outputs.values()]
+        return [output[row][self.layout.spans[row].stop :] for output in self.outputs.values()]
 
     def expert_shares(self, row: int) -> Tensor | None:
         """How often the question's tokens chose each expert (Eq. 10): [routing layers, experts]."""
@@ -123,35 +121,21 @@ def clean_pass(
     edits: Sequence[Edit | None] = (),
 ) -> Prefill:
     """Runs one pass over a layout, and keeps its states if asked. `cache` must have read the prefix in every row."""
-    outputs: dict[int, Tensor] = {}
-    experts: dict[int, tuple[Tensor, int]] = {}
-    hooks: list[AbstractContextManager[Any]] = []
-    if any(edits):
-        edit = BatchEdit(edits, layout.spans, layout.ids.shape[1], layout.padding)
-        hooks.append(editing({layer: network.layers[layer] for layer in edit.layers}, edit))
-    if keep_states:
-        hooks += [saving_outputs_from(network, 0, outputs), saving_expert_choices(network.layers, experts)]
-    last = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=logits, hooks=hooks)
-    return Prefill(layout, cache, last, on_one_device(network, outputs), experts)
-
-
-def saving_outputs_from(network: Network, first: int, into: dict[int, Tensor]) -> AbstractContextManager[Any]:
-    modules = dict(enumerate([*network.layers, network.decoder]))
-    return saving_outputs({key: module for key, module in modules.items() if key >= first}, into)
-
-
-def on_one_device(network: Network, outputs: dict[int, Tensor]) -> dict[int, Tensor]:
-    return {key: output.to(network.device) for key, output in outputs.items()}
+    edit = BatchEdit(edits, layout.spans, layout.ids.shape[1], layout.padding) if any(edits) else None
+    read = Pass(network, layout.ids, layout.positions, layout.mask, cache, edit, keep_from=0 if keep_states else None)
+    return Prefill(layout, cache, *read.run(logits=logits))
 
 
 def shared_prefix(network: Network, prompts: Sequence[Prompt]) -> tuple[int, ...]:
-    if not network.shortcuts:
+    if not network.can_split(max(len(prompt.ids) for prompt in prompts)):
         return ()
     columns = zip(*(prompt.ids[: prompt.span.start] for prompt in prompts), strict=False)
     return tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
 
 
-def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
+def steered_prefill(
+    network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None], *, keep_states: bool = True
+) -> Prefill:
     """Runs the steered pass: row `rows[i]` of the clean pass under `edits[i]`. It takes over the clean pass's cache.
 
     In half precision, rounding depends on the shape of a pass. So if one pass serves all edits, a row without an edit
@@ -162,38 +146,35 @@ def steered_prefill(network: Network, clean: Prefill, rows: list[int], edits: Se
     same_shape = None in edits and [rows[place] for place in edited] == list(range(len(clean.layout.ids)))
     apart = network.shortcuts and is_joinable(clean.cache) and not clean.in_parts
     if apart and (same_shape or len(groups) > 1):
-        passes = [
-            (places, _upper_pass(network, clean, [rows[at] for at in places], [edits[at] for at in places]))
-            for places in groups
-        ]
-        return _beside_clean(network, clean, rows, passes)
+        return _beside_clean(network, clean, rows, edits, groups)
 
-    steered = _upper_pass(network, clean, rows, edits)
-    reused = _reused(network, min(steered.outputs))
-    steered.cache.layers[:reused] = clean.cache.layers[:reused]
-    clean.cache.layers.clear()
-    select_rows(steered.cache.layers[:reused], rows, network.device)
+    reused = _reused(network, edits)
+    lower, clean.cache.layers = clean.cache.layers[:reused], []
+    steered = _upper_pass(network, clean, rows, edits, keep_states)
+    steered.cache.layers[:reused] = lower
+    select_rows(lower, rows, network.device)
     return steered
 
 
-def _reused(network: Network, first_edited: int) -> int:
+def _first_layer(edits: Sequence[Edit | None]) -> int:
+    return min(min(edit.layers) for edit in edits if edit)
+
+
+def _reused(network: Network, edits: Sequence[Edit | None]) -> int:
     """Counts the blocks that need not run again. An edit to a block's output changes nothing up to and including it."""
-    return first_edited + 1 if network.shortcuts else 0
+    return _first_layer(edits) + 1 if network.shortcuts else 0
 
 
-def _upper_pass(network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None]) -> Prefill:
-    layout = clean.layout.take(rows)
+def _upper_pass(
+    network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None], keep_states: bool = True
+) -> Prefill:
+    layout, first = clean.layout.take(rows), _first_layer(edits)
     edit = BatchEdit(edits, layout.spans, layout.ids.shape[1], layout.padding)
-    first = edit.layers.start
-    outputs: dict[int, Tensor] = {}
-    hooks = [
-        skipping(network.layers[: _reused(network, first)], clean.outputs[first][rows]),
-        editing({layer: network.layers[layer] for layer in edit.layers}, edit),
-        saving_outputs_from(network, first, outputs),
-    ]
+    resume = torch.stack([clean.outputs[first][row] for row in rows]) if network.shortcuts else None
     cache = after_prefix(network, layout.prefix, len(rows))
-    logits = network.forward(layout.ids, layout.positions, layout.mask, cache, logits=True, hooks=hooks)
-    return Prefill(layout, cache, logits, on_one_device(network, outputs), {})
+    read = Pass(network, layout.ids, layout.positions, layout.mask, cache, edit, resume, first if keep_states else None)
+    logits, outputs, _ = read.run(logits=True)
+    return Prefill(layout, cache, logits, outputs, {})
 
 
 def _groups(network: Network, clean: Prefill, rows: list[int], edits: Mapping[int, Edit]) -> list[list[int]]:
@@ -209,36 +190,33 @@ def _groups(network: Network, clean: Prefill, rows: list[int], edits: Mapping[in
 
 
 def _beside_clean(
-    network: Network, clean: Prefill, rows: list[int], steered: Sequence[tuple[list[int], Prefill]]
+    network: Network, clean: Prefill, rows: list[int], edits: Sequence[Edit | None], groups: Sequence[list[int]]
 ) -> Prefill:
-    """Joins steered passes into one result. Each comes with its places in `rows`, and the clean pass fills the rest."""
-    order = list(rows)
-    for row, place in enumerate((place for places, _ in steered for place in places), len(clean.layout.ids)):
-        order[place] = row
-    lowest = min(min(each.outputs) for _, each in steered)
-    reused = _reused(network, lowest)
-    for places, each in steered:
-        _fill_from_clean(network, clean, each, [rows[place] for place in places], lowest)
+    """Runs a pass for each group of places in `rows`, and joins them. The clean pass fills the other places."""
+    reused, length = _reused(network, edits), len(clean.layout.prefix) + clean.layout.ids.shape[1]
     lower, upper = clean.cache.layers[:reused], clean.cache.layers[reused:]
-    for _, each in steered:
-        join(upper, each.cache.layers[reused:], len(clean.layout.prefix) + clean.layout.ids.shape[1])
+    # Nothing is copied here: each row's states stay those of its own pass.
+    layers = range(_first_layer(edits), network.depth + 1)
+    outputs = {key: [clean.outputs[key][row] for row in rows] for key in layers}
+    order, logits = list(rows), clean.logits
+    for places in groups:
+        own_rows, own_edits = [rows[place] for place in places], [edits[place] for place in places]
+        steered = _upper_pass(network, clean, own_rows, own_edits)
+        assert logits is not None and steered.logits is not None
+        for row, place in enumerate(places):
+            order[place] = len(logits) + row
+            for key, output in steered.outputs.items():
+                outputs[key][place] = output[row]
+        logits = torch.cat([logits, steered.logits])
+        skipped = slice(reused, _reused(network, own_edits))
+        steered.cache.layers[skipped] = alias(clean.cache).layers[skipped]
+        select_rows(steered.cache.layers[skipped], own_rows, network.device)
+        join(upper, steered.cache.layers[reused:], length)
+        del steered
     select_rows(lower, rows, network.device)
     select_rows(upper, order, network.device)
-
-    index, passes = torch.tensor(order, device=network.device), [clean, *(each for _, each in steered)]
-    logits = torch.cat([each.logits for each in passes if each.logits is not None])
-    outputs = {key: torch.cat([each.outputs[key] for each in passes])[index] for key in sorted(passes[1].outputs)}
-    return Prefill(clean.layout.take(rows), clean.cache, logits[index.to(logits.device)], outputs, {})
-
-
-def _fill_from_clean(network: Network, clean: Prefill, steered: Prefill, rows: list[int], lowest: int) -> None:
-    """Gives a pass the layers that it skipped, down to `lowest`."""
-    first = min(steered.outputs)
-    if first > lowest:
-        skipped = slice(_reused(network, lowest), _reused(network, first))
-        steered.cache.layers[skipped] = alias(clean.cache).layers[skipped]
-        select_rows(steered.cache.layers[skipped], rows, network.device)
-        steered.outputs.update({key: clean.outputs[key][rows] for key in range(lowest, first)})
+    assert logits is not None
+    return Prefill(clean.layout.take(rows), clean.cache, logits[torch.tensor(order, device=logits.device)], outputs, {})
 
 
 class PrefixReuser:
@@ -247,7 +225,7 @@ class PrefixReuser:
     def __init__(self, network: Network) -> None:
         self._network = network
         # A sliding window or a recurrent state cannot be wound back.
-        self._rewinds = network.shortcuts and all(type(layer) is DynamicLayer for layer in network.new_cache().layers)
+        self._rewinds = all(type(layer) is DynamicLayer for layer in network.new_cache().layers)
         self._ids: tuple[int, ...] = ()
         self._held: list[list[Tensor]] = []
         self._outputs: dict[int, Tensor] = {}
@@ -259,19 +237,22 @@ class PrefixReuser:
         cache = network.new_cache()
         for layer, (keys, values) in enumerate(self._held if known else ()):
             cache.update(keys[:, :, :known], values[:, :, :known], layer)
-        rest = Layout(prompt.ids[:known], ids[:, known:], positions[:, known:], None, [])
-        passed = clean_pass(network, rest, cache, logits=True)
-        outputs = passed.outputs
+        self._ids, self._held, self._outputs = (), [], dict(self._outputs if known else {})
+        logits, outputs, _ = Pass(network, ids[:, known:], positions[:, known:], None, cache, keep_from=0).run(
+            logits=True
+        )
         if known:
-            outputs = {key: torch.cat([self._outputs[key][:, :known], new], dim=1) for key, new in outputs.items()}
-        if self._rewinds:
+            outputs = {
+                key: torch.cat([self._outputs.pop(key)[:, :known], outputs.pop(key)], 1) for key in list(outputs)
+            }
+        if self._rewinds and network.can_split(len(prompt.ids)):
             self._ids, self._held, self._outputs = prompt.ids, [states_of(layer) for layer in cache.layers], outputs
         whole = Layout((), ids, positions, None, [slice(prompt.span.start, prompt.span.stop)])
-        return Prefill(whole, cache, passed.logits, outputs, {}, in_parts=known > 0)
+        return Prefill(whole, cache, logits, outputs, {}, in_parts=known > 0)
 
     def _known(self, prompt: Prompt) -> int:
         # The last token is always read, for its logits.
         pairs = zip(self._ids, prompt.ids[:-1], strict=False)
         shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-        # After a cache, attention needs a mask and takes twice as long, which a short opening does not repay.
-        return shared if 4 * shared > len(prompt.ids) else 0
+        # The steered pass of a prompt that was read in parts runs base again, which a short opening does not repay.
+        return shared if 4 * shared > len(prompt.ids) and self._network.can_split(len(prompt.ids)) else 0

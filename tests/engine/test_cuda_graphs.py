@@ -106,13 +106,13 @@ def test_only_the_steps_that_there_is_memory_for_are_captured(tiny_folder, monke
 def test_a_gpu_captures_steps_in_one_pool_and_nothing_in_int8(tiny_folder, monkeypatch):
     def captures(**options):
         network, seen = Lab.load(tiny_folder(), device="cpu", optimize=False, **options).network, []
-        network.shortcuts = True
+        network.optimize = True
         with monkeypatch.context() as patch:
             patch.setattr(trial_run, "_is_on_one_gpu", lambda _: True)
             patch.setattr(torch.cuda, "device", lambda _: nullcontext())
             patch.setattr(torch.cuda, "graph_pool_handle", object)
             patch.setattr(trial_run, "cuda_graph", lambda run, pool: seen.append(pool) or operations_again(run))
-            trial_run._speed_up_steps(network)
+            trial_run.speed_up(network)
         return len(network.decode_graphs), len(set(seen))
 
     assert captures() == (4, 1)

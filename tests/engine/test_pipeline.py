@@ -4,13 +4,17 @@ from dataclasses import replace
 
 import pytest
 import torch
+from numpy.testing import assert_allclose
 from pytest import approx
 
 from canvas_core import Edit, Lab, Request, in_one_pass, load_method
 from canvas_core.comparison import prepare
-from canvas_core.engine import pipeline
+from canvas_core.engine import batching, pipeline
 from canvas_core.engine.accel.experts import SplitExperts, can_split
-from canvas_core.engine.pipeline import BASE, Question, batches
+from canvas_core.engine.batching import Load, batches
+from canvas_core.engine.decoding import Batch
+from canvas_core.engine.pipeline import BASE, Question
+from tests.engine.models import assert_same_outcome, lab_of
 
 QUESTIONS = [f"Who wrote {'그 책 ' * count}in {1900 + count}?" for count in range(1, 25)]
 
@@ -42,7 +46,7 @@ def tokens_read(tiny_lab):
 
 @pytest.mark.parametrize("family", ["llama", "gemma2", "qwen3_5", "granitemoe"])
 def test_many_questions_and_edits_get_the_answers_that_each_gets_alone(tiny_folder, family):
-    network = Lab.load(tiny_folder(family)).network
+    network = lab_of(tiny_folder(family)).network
     methods = {name: load_method(scaling(layer), name) for name, layer in (("low", 0), ("twin", 0), ("middle", 3))}
     requests = [
         Request(question=text, max_new_tokens=2 + at % 7) for at, text in enumerate(["Hello there?", *QUESTIONS])
@@ -55,7 +59,9 @@ def test_many_questions_and_edits_get_the_answers_that_each_gets_alone(tiny_fold
             assert all(
                 same(outcome.variants[each].generation, alone.variants[each].generation) for each in (BASE, name)
             )
-            assert outcome.variants[name].profile.span == approx(alone.variants[name].profile.span, rel=1e-3, abs=1e-3)
+            assert_allclose(
+                outcome.variants[name].profile.span, alone.variants[name].profile.span, rtol=1e-3, atol=1e-3
+            )
 
 
 def test_an_edit_in_a_low_layer_does_not_make_the_others_start_there(tiny_lab, tokens_read):
@@ -92,7 +98,7 @@ def test_a_method_that_reads_no_states_takes_one_pass(tiny_lab, tokens_read, par
 def test_a_batch_has_one_opening_and_on_a_cpu_little_padding(tiny_folder):
     network = Lab.load(tiny_folder(), device="cpu").network
     prompts = [network.prompt(system, text, 1) for system in ("Be brief.", "Be quick.") for text in QUESTIONS]
-    found = batches(network, prompts, 32)
+    found = batches(network, list(map(Load, prompts)), 32)
     assert sorted(index for batch in found for index in batch) == list(range(len(prompts)))
     for batch in found:
         lengths = [len(prompts[index].ids) for index in batch]
@@ -101,12 +107,26 @@ def test_a_batch_has_one_opening_and_on_a_cpu_little_padding(tiny_folder):
     assert max(map(len, found)) > 2
 
 
-def test_long_questions_make_small_batches_on_a_cpu(tiny_folder):
+@pytest.mark.parametrize("reuse_prefixes", [False, True])
+def test_a_study_keeps_within_its_memory_and_gets_the_same_answers(tiny_folder, monkeypatch, reuse_prefixes):
     network = Lab.load(tiny_folder(), device="cpu").network
-    prompts = [network.prompt("Be brief.", QUESTIONS[0], 1)] * 32
-    # A dialog of 400 tokens, with base and CANVAS.
-    assert max(map(len, batches(network, prompts, 32, costs=[800] * 32))) == 5
-    assert batches(network, prompts[:2], 32, costs=[9_000] * 2) == [[0], [1]]
+    network.stop_ids = frozenset()
+    methods = {f"layer {layer}": load_method(scaling(layer), "scaling") for layer in range(1, 6)}
+    requests = [Request(question=text, max_new_tokens=2 + at) for at, text in enumerate(QUESTIONS[:6])]
+    questions = [prepare(network, request, methods if at == 2 else {}).question for at, request in enumerate(requests)]
+    held, step = [], Batch.step
+    monkeypatch.setattr(Batch, "step", lambda own, ids: held.append(len(ids) * own.columns) or step(own, ids))
+    expected = pipeline.run(network, questions)
+
+    # Room for base and three edits of one question.
+    budget = questions[2].load._replace(edits=3).bytes_on(network)
+    assert max(held) * network.cache_bytes > 2 * budget
+    monkeypatch.setattr(batching, "_BYTES_ON_CPU", budget)
+    held.clear()
+    *_, outcomes = pipeline.steps(network, questions, reuse_prefixes=reuse_prefixes)
+    assert max(held) * network.cache_bytes <= 1.5 * budget
+    for outcome, wanted in zip(outcomes, expected, strict=True):
+        assert_same_outcome(outcome, wanted)
 
 
 def test_the_output_layer_never_gets_a_slice_of_several_rows(tiny_folder):

@@ -24,32 +24,54 @@ def release_threads(device: torch.device) -> None:
 
 
 class ModelLock:
-    """A re-entrant lock for which a thread waits only after it has ended its workers."""
+    """A re-entrant lock that threads get in the order in which they asked. Each ends its workers before it waits."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self._lock = device, threading.RLock()
-        self._users: list[int] = []  # the threads that hold it or wait for it
+        self._device, self._changed = device, threading.Condition()
+        self._line: dict[int, int] = {}  # how often each thread has entered; the first one holds the lock
         self.released_at = time.monotonic()
         self.steering_thread: int | None = None  # it holds the lock for a user's own passes
 
     def __enter__(self) -> None:
-        self._users.append(threading.get_ident())
-        try:
-            if not self._lock.acquire(blocking=False):
-                self.release_threads()
-                self._lock.acquire()
-        except BaseException:
-            self._users.remove(threading.get_ident())
-            raise
+        with self._changed:
+            thread = threading.get_ident()
+            self._line[thread] = self._line.get(thread, 0) + 1
+            try:
+                self._wait()
+            except BaseException:
+                self.__exit__()
+                raise
 
     def __exit__(self, *_error: object) -> None:
-        self.released_at = time.monotonic()
-        self._users.remove(threading.get_ident())
-        self._lock.release()
+        with self._changed:
+            thread = threading.get_ident()
+            self._line[thread] -= 1
+            if not self._line[thread]:
+                del self._line[thread]
+                self.released_at = time.monotonic()
+                self._changed.notify_all()
+
+    def give_way(self) -> None:
+        """Lets each thread that waits have a turn. The holder must have no hook attached."""
+        with self._changed:
+            self._line[threading.get_ident()] = self._line.pop(threading.get_ident())
+            self._changed.notify_all()
+            self._wait()
+
+    @property
+    def held(self) -> bool:
+        """Whether this thread holds it."""
+        with self._changed:
+            return next(iter(self._line), None) == threading.get_ident()
 
     @property
     def wanted(self) -> bool:
-        return bool(self._users)
+        return bool(self._line)
+
+    def _wait(self) -> None:
+        if not self.held:
+            self.release_threads()
+            self._changed.wait_for(lambda: self.held)
 
     def release_threads(self) -> None:
         release_threads(self._device)
