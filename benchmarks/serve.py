@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import openai
 
-from benchmarks.server import PATIENCE_SECONDS, started
+from benchmarks.server import CANVAS, PATIENCE_SECONDS, started
 from canvas_core.data_files import ASSETS
 from canvas_core.engine.hardware import cpu_has_fast_bfloat16
 
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[], help="More flags to try it with. Repeatable.")
     args = parser.parse_args()
 
-    command = ["-c", "from canvas_core.cli import main; main()", "serve", "--model", args.model, "--device", "cpu"]
+    command = [*CANVAS, "serve", "--model", args.model, "--device", "cpu"]
     ours = partial(measure, "canvas serve", [*command, "--method", "none", "--dtype", "float32"], "ready", args)
     peer = ["-m", "transformers.cli.transformers", "serve", args.model, "--device", "cpu"]
     before = ours()

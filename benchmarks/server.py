@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -16,6 +17,7 @@ import httpx
 import psutil
 
 PATIENCE_SECONDS = 300
+CANVAS = ["-c", "from canvas_core.cli import main; main()"]  # Python's arguments for that command
 # The one thing that is not real: a decode step with a row of more tokens than this runs out of memory.
 CRAMPED_FROM = 400
 
@@ -82,6 +84,23 @@ def started(arguments: list[str], status: str, temporary: Path | None = None) ->
             child.terminate()
 
 
+@contextmanager
+def peak_memory(process: psutil.Process) -> Iterator[list[int]]:
+    """Yields a list whose one item is the most resident bytes that the process has had inside the block."""
+    peak, done = [0], threading.Event()
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            while not done.wait(0.02):
+                peak[0] = max(peak[0], process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peak
+    finally:
+        done.set()
+
+
 def serving(model: str, dtype: str, temporary: Path | None = None) -> AbstractContextManager[Server]:
     return started(["-m", __name__, "--model", model, "--dtype", dtype], "ready", temporary)
 
@@ -93,7 +112,7 @@ def _serve_with_little_memory() -> None:
     step = Batch.step
 
     def cramped(self: Batch, tokens: list[int]) -> Any:
-        if self._mask.shape[1] > CRAMPED_FROM:
+        if self.columns > CRAMPED_FROM:
             raise MemoryError
         return step(self, tokens)
 

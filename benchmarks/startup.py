@@ -18,7 +18,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from canvas_core.engine.presets import PRESETS
 from canvas_core.request import default_system_prompt
 
-MOST_TIME_RATIO = 2.0
+MOST_AT_FIRST, MOST_LATER = 1.5, 1.2  # times the wait for plain transformers
 QUESTION = "Germany의 수도는 어디인가요?"
 
 # Each prints a line at its first answer. Ours then packs and answers on, since its peak may come later.
@@ -61,24 +61,36 @@ def first_answer(script: str, model: str, setting: str, cache: str, *, go_on: bo
         return seconds, child.communicate("go on" if go_on else "")[0]
 
 
-def main(model: str = next(iter(PRESETS)), quantize: str = "none", rounds: int = 2) -> None:
-    files = list(Path(snapshot_download(model, allow_patterns="model*.safetensors")).glob("model*.safetensors"))
-    for path in files:  # Into the system's file cache, so that no side pays for the disk.
+def weight_files(model: str) -> list[Path]:
+    return list(Path(snapshot_download(model, allow_patterns="model*.safetensors")).glob("model*.safetensors"))
+
+
+def main(model: str = next(iter(PRESETS)), quantize: str = "none", rounds: int = 2, memory: bool = True) -> None:
+    """Each round has a very first start, with an empty cache folder, a later one, and transformers in two dtypes."""
+    for path in weight_files(model):  # Into the system's file cache, so that no side pays for the disk.
         with path.open("rb") as file:
             while file.read(2**24):
                 pass
-    with TemporaryDirectory() as cache:
-        first, peak = first_answer(_OURS, model, quantize, cache, go_on=True)
-        sides = {"ours": (_OURS, quantize), "bfloat16": (_PLAIN, "bfloat16"), "float32": (_PLAIN, "float32")}
-        timed = [[first_answer(code, model, each, cache)[0] for code, each in sides.values()] for _ in range(rounds)]
-    ours, *plain = map(statistics.median, zip(*timed, strict=True))
-    size = sum(path.stat().st_size for path in files)
-    allowed = 1.2 * size + 1.2e9
-    print(f"{model}: files {size / 1e9:.2f} GB, peak memory {int(peak) / 1e9:.2f} GB, allowed {allowed / 1e9:.2f} GB")
-    print(f"transformers answers after {plain[0]:.1f} s in bfloat16 and {plain[1]:.1f} s in float32")
-    print(f"ours after {ours:.1f} s: {ours / min(plain):.2f} times the quicker; the target is {MOST_TIME_RATIO}")
-    print(f"the very first start, which works out μ, after {first:.1f} s: {first / min(plain):.2f} times")
-    raise typer.Exit(int(peak) > allowed or ours > MOST_TIME_RATIO * min(plain))
+    sides = [(_PLAIN, "bfloat16"), (_PLAIN, "float32"), (_OURS, quantize), (_OURS, quantize)]
+    timed = []
+    for _ in range(rounds):
+        with TemporaryDirectory() as cache:
+            timed.append([first_answer(code, model, setting, cache)[0] for code, setting in sides])
+    *plain, first, later = map(statistics.median, zip(*timed, strict=True))
+    print(f"{model}: transformers answers after {plain[0]:.1f} s in bfloat16 and {plain[1]:.1f} s in float32")
+    print(
+        f"our very first start after {first:.1f} s: {first / min(plain):.2f} times the quicker; target {MOST_AT_FIRST}"
+    )
+    print(f"a later one after {later:.1f} s: {later / min(plain):.2f} times; target {MOST_LATER}")
+    missed = first > MOST_AT_FIRST * min(plain) or later > MOST_LATER * min(plain)
+    if memory:
+        with TemporaryDirectory() as cache:
+            peak = int(first_answer(_OURS, model, quantize, cache, go_on=True)[1])
+        size = sum(path.stat().st_size for path in weight_files(model))
+        allowed = 1.2 * size + 1.2e9
+        print(f"files {size / 1e9:.2f} GB, peak memory {peak / 1e9:.2f} GB, allowed {allowed / 1e9:.2f} GB")
+        missed |= peak > allowed
+    raise typer.Exit(missed)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""`canvas bench run` against the one-at-a-time procedure, and its peak memory as the rows grow tenfold.
+"""`canvas bench run` against the one-at-a-time procedure, and its peak memory.
 
-Run `python -m benchmarks.study speed` or `memory` on an idle machine. Each exits with 1 if its target is missed.
+Run `python -m benchmarks.study speed`, `memory` or `peak`. Each exits with 1 if its target is missed.
 """
 
 import json
@@ -13,14 +13,16 @@ from dataclasses import asdict
 from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any, NamedTuple
 
 import torch
 import typer
 from torch.nn.functional import cosine_similarity, normalize
 
 from benchmarks.plain import Plain
+from benchmarks.server import CANVAS
+from benchmarks.startup import weight_files
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Lab
 from canvas_core.comparison import prepare
@@ -29,6 +31,7 @@ from canvas_core.data.loader import load_questions
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import select
 from canvas_core.engine.hardware import DTYPES
+from canvas_core.engine.presets import PRESETS
 from canvas_core.measures.scores import exact_match, f1
 from canvas_core.study.local_backend import LocalBackend
 from canvas_core.study.runner import run_task
@@ -38,6 +41,9 @@ from canvas_core.tasks.questions.format import read_run
 
 LEAST_SPEED_UP = 5.0
 MOST_MEMORY_GROWTH = 0.10
+MOST_BESIDE_WEIGHTS = 2.5e9
+# With base, CANVAS and Rand, these make eight variants.
+_FIVE_METHODS = ["direction", "incline", "learned", "translate", "restate"]
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -130,12 +136,25 @@ def memory(rows: int = 2_880) -> None:
         for count in (rows, 10 * rows):
             data, out = Path(scratch) / f"{count}.jsonl", Path(scratch) / str(count)
             _write_questions(data, count)
-            peaks.append(_peak_bytes("--data", data, "--model", model, "--out", out, "--max-new-tokens", 2))
-            with_rows = sum(len(path.read_bytes().splitlines()) for path in out.glob("results*.jsonl"))
-            print(f"{with_rows:,} rows: peak {peaks[-1] / 1e6:,.0f} MB")
+            peaks.append(_run(out, "--data", data, "--model", model, "--max-new-tokens", 2).peak_bytes)
+            print(f"{_rows_in(out):,} rows: peak {peaks[-1] / 1e6:,.0f} MB")
     growth = peaks[1] / peaks[0] - 1
     print(f"growth {growth:+.1%}; target at most {MOST_MEMORY_GROWTH:.0%}")
     raise typer.Exit(growth > MOST_MEMORY_GROWTH)
+
+
+@app.command()
+def peak(model: str = next(iter(PRESETS)), data: str = "everyday", rows: int = 120, tokens: int = 64) -> None:
+    """The command's peak memory beside the model's weights, with eight variants, and when its first row came."""
+    weights = sum(path.stat().st_size for path in weight_files(model))
+    methods = [flag for name in _FIVE_METHODS for flag in ("--method", name)]
+    with TemporaryDirectory() as scratch:
+        out = Path(scratch) / "run"
+        run = _run(out, "--data", data, "--model", model, "--limit", rows, "--max-new-tokens", tokens, *methods)
+        print(f"{model}, {data}: the first row after {run.first_row:.0f} s, {_rows_in(out)} after {run.seconds:.0f} s")
+    beside = run.peak_bytes - weights
+    print(f"peak {run.peak_bytes / 1e9:.2f} GB: the weights and {beside / 1e9:.2f}; target {MOST_BESIDE_WEIGHTS / 1e9}")
+    raise typer.Exit(beside > MOST_BESIDE_WEIGHTS)
 
 
 def _write_questions(path: Path, count: int) -> None:
@@ -148,15 +167,30 @@ def _write_questions(path: Path, count: int) -> None:
             print(json.dumps(asdict(row) | texts | {"id": number}), file=file)
 
 
-def _peak_bytes(*flags: object) -> int:
-    command = [sys.executable, "-c", "from canvas_core.cli import main; main()", "bench", "run", *map(str, flags)]
-    with subprocess.Popen([*command, "--dtype", "float32", "--device", "cpu"], stderr=subprocess.PIPE) as child:
-        assert child.stderr is not None
-        log = child.stderr.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(log.decode())
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+class _Usage(NamedTuple):
+    peak_bytes: int
+    first_row: float  # seconds
+    seconds: float
+
+
+def _run(out: Path, *flags: object) -> _Usage:
+    command = [sys.executable, *CANVAS, "bench", "run", "--dtype", "float32", "--device", "cpu", "--out", out, *flags]
+    begun, first_row = time.perf_counter(), 0.0
+    with TemporaryFile() as log, subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) as child:
+        while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+            time.sleep(0.2)
+            if not first_row and _rows_in(out):
+                first_row = time.perf_counter() - begun
+        _, status, usage = ended
+        if status:
+            log.seek(0)
+            sys.exit(log.read().decode())
+    seconds = time.perf_counter() - begun
+    return _Usage(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), first_row or seconds, seconds)
+
+
+def _rows_in(out: Path) -> int:
+    return sum(len(path.read_bytes().splitlines()) for path in out.glob("results*.jsonl"))
 
 
 if __name__ == "__main__":

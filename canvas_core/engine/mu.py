@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from canvas_core.data_files import ASSETS
-from canvas_core.disk_cache import cached_arrays
+from canvas_core.disk_cache import cached_arrays, shipped_arrays
 from canvas_core.engine import pipeline
 from canvas_core.engine.network import Network
 from canvas_core.engine.prompts import Prompt
@@ -29,22 +29,36 @@ _KNOWN: WeakKeyDictionary[Network, dict[str, Mu]] = WeakKeyDictionary()
 def mu_of(network: Network, source: str) -> Mu:
     known = _KNOWN.setdefault(network, {})
     if source not in known:
-        if questions := unrelated_questions(source):
-            prompts = [network.prompt(default_system_prompt(source), question, 0) for question in questions]
-            known[source] = Mu(mu_from(network, prompts), source)
-        else:
-            known[source] = mu_of(network, "en")
+        prompts = unrelated_prompts(network, source)
+        known[source] = Mu(mu_from(network, prompts), source) if prompts else mu_of(network, "en")
     return known[source]
 
 
 def mu_from(network: Network, prompts: Sequence[Prompt], batch_size: int = pipeline.BATCH_SIZE) -> Array:
-    """Measures μ on these prompts. For a model from the Hub it is kept on disk, since it is slow on a CPU."""
+    """Gives μ on these prompts. Measuring it is slow on a CPU.
+
+    So that of the presets ships, measured in float32 for every dtype, and any other Hub model's is kept on disk.
+    """
 
     def measured() -> dict[str, Array]:
-        spans = np.stack([profile.span for profile in pipeline.profiles(network, prompts, batch_size)])
-        return {"mu": background_similarity(spans)}
+        return {"mu": measure_mu(network, prompts, batch_size)}
 
+    if network.commit and (shipped := shipped_arrays("mu", shipped_key(network.commit, prompts))):
+        return shipped["mu"]
     return (cached_arrays("mu", f"{network.identity} {prompts}", measured) if network.identity else measured())["mu"]
+
+
+def measure_mu(network: Network, prompts: Sequence[Prompt], batch_size: int = pipeline.BATCH_SIZE) -> Array:
+    return background_similarity(np.stack([each.span for each in pipeline.profiles(network, prompts, batch_size)]))
+
+
+def shipped_key(commit: str, prompts: Sequence[Prompt]) -> str:
+    """The commit stands for the weights and the configuration, and the tokens for the template and the questions."""
+    return f"{commit} {[(prompt.ids, prompt.span) for prompt in prompts]}"
+
+
+def unrelated_prompts(network: Network, source: str) -> list[Prompt]:
+    return [network.prompt(default_system_prompt(source), question, 0) for question in unrelated_questions(source)]
 
 
 def unrelated_questions(language: str) -> list[str]:
