@@ -1,6 +1,7 @@
 """The pages without a browser: their numbers against the raw rows, their frames, and runs that are not ours."""
 
 import csv
+import html
 import json
 import re
 import shutil
@@ -18,7 +19,7 @@ from canvas_core.figures.dashboards import names, render
 from canvas_core.figures.dashboards.claims import Claim, Evidence, Finding
 from canvas_core.figures.dashboards.page import View
 from canvas_core.figures.dashboards.pages import questions
-from canvas_core.figures.dashboards.runs import QuestionRun
+from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
 from canvas_core.reports.papers import reported, reported_tables
 from canvas_core.reports.table import table_csv
 from canvas_core.tasks.questions.report import TABLES
@@ -26,7 +27,7 @@ from tests.needs import shared_file
 from tests.results.runs import MARKUP
 from tests.shipped import CODEMIXQA, CONTRAST_MODEL, fidelity, manifests, raw_rows, run_on
 from tests.shipped import CONTRAST as RUN
-from ui.links import fragment
+from ui.links import fragment, methods_in
 from ui.results.library import Library
 
 
@@ -246,6 +247,34 @@ def test_the_link_to_the_live_page_says_when_another_model_answers_there(shipped
     assert "whichever model this server has" in card(None)
     same = card(manifests()[RUN].model.name)
     assert "Ask it on the live page" in same and "The live page asks" not in same
+
+
+def test_the_link_to_the_live_page_carries_the_chosen_method(shipped):
+    def linked(method):
+        address = {"page": "questions", "run": "everyday-MoE", "row": answered("everyday-MoE")[0]["id"]}
+        drawn = render.drawn(View(urlencode(address | {"method": method}), shipped, fragment))["body"]
+        return methods_in(html.unescape(re.search('class="action" href="(.*?)"', drawn)[1])), "leaves out" in drawn
+
+    assert linked("translate") == (("translate",), False)
+    assert linked("canvas") == ((), False)
+    assert linked("learned-mintaka") == ((), True)
+
+
+@pytest.mark.parametrize(
+    ("key", "said"),
+    [
+        ("experts", 'is not in the ranking below. <a href="#page=overview&amp;run=yours">'),
+        ("bare", "is left out of the ranking. These rows have no gold answers"),
+        ("pivot", "is left out of the ranking. Its source language is not English."),
+    ],
+)
+def test_the_overview_says_where_it_leaves_an_upload_out(shipped, every_kind, key, said):
+    upload = QuestionRun(YOURS, next(run.stored for run in every_kind if run.key == key), whose="your upload")
+    drawn = body([*shipped, upload], page="overview")
+    assert f"Your upload {said}" in drawn and "Your upload counts in no verdict." in drawn
+    assert ("Left out for lack of both counterparts" in drawn) == (key == "bare")
+    # Once it is the one that is ranked, there is nothing to say.
+    assert ("Your upload is" in body([*shipped, upload], page="overview", run=YOURS)) == (key != "experts")
 
 
 def test_without_runs_the_papers_figures_still_show():

@@ -125,6 +125,8 @@ def heat_map(
         80 + (40 if "\n" in str(lines[0]) else 29) * max(3, len(lines)),
     )
     drawn["layout"]["xaxis"] |= _categories(columns) | {"range": [-0.5, len(columns) - 0.5]}
+    # Names that do not fit slant to the left, where there is room. Plotly would hide one that passed the right edge.
+    drawn["layout"]["xaxis"] |= {"autotickangles": [0, -45, -90], "ticklabeloverflow": "allow"}
     drawn["layout"]["yaxis"] |= _categories(lines)
     return drawn
 
@@ -190,7 +192,7 @@ def mark_value(figure: Figure, x: float) -> Figure:
     return figure
 
 
-def mark_steered_layers(figure: Figure, first: int, last: int, height: int) -> Figure:
+def mark_steered_layers(figure: Figure, first: float, last: float, height: int) -> Figure:
     band, label = steered_band(first, last)
     figure["layout"] |= {"shapes": [band], "annotations": [label], "height": height}
     return figure

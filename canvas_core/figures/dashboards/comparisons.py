@@ -157,10 +157,16 @@ def comparable(runs: Sequence[QuestionRun]) -> list[QuestionRun]:
     return [run for run in runs if run.anchors == "matched"] or list(runs)
 
 
+def incomparable(runs: Sequence[QuestionRun]) -> str:
+    """Names the runs that `comparable` leaves out, in a sentence to add to a caption."""
+    labels = [run.label for run in runs if run.placed and run not in comparable(runs)]
+    return f" Left out for lack of both counterparts: {escape(names.listed(labels))}." * bool(labels)
+
+
 def bias_by_run(runs: Sequence[QuestionRun], title: str, key: str = "bias-by-run") -> Chart | str:
-    runs = comparable(runs)
+    about, runs = f"{INTERVALS} Above 0 leans to the source language.{incomparable(runs)}", comparable(runs)
     table = stacked(runs, chart_tables.bias_by_condition)
     if not table.rows:
         return missing(no_anchors(runs))
     figure = charts.intervals(series_by("condition", table, runs), "run", "anchor_bias", bias_name(runs), digits=3)
-    return Chart(key, title, placed_source(runs), table, figure, f"{INTERVALS} Above 0 leans to the source language.")
+    return Chart(key, title, placed_source(runs), table, figure, about)

@@ -27,7 +27,7 @@ class View:
         self,
         fragment: str = "",
         runs: Sequence[AnyRun] = (),
-        live_address: Callable[[Request], str] | None = None,
+        live_address: Callable[[Request, Sequence[str]], str] | None = None,
         saved: bool = False,
     ) -> None:
         self.saved = saved  # whether it is drawn for a file, which is about the given runs alone and has no server

@@ -33,9 +33,20 @@ _CARD = {ON_CARD: "Those on the model’s card", OFF_CARD: "Those not on its car
 _PARTS = {"language": "Language", "length": "Length", "rest": "The rest"}
 
 
+def why_unranked(run: QuestionRun) -> str:
+    """Says why the methods cannot be ranked on a run, or nothing if they can."""
+    if not run.answered:
+        return "None of its rows has been answered."
+    if not (run.scored and run.steered()):
+        return no_change([run])
+    if run.manifest.settings.source != "en":
+        return "Its source language is not English."
+    return "" if run.plain else "It is a sweep, a control, or a run on the tuning questions alone."
+
+
 def choose(view: View) -> tuple[QuestionRun | None, str, list[QuestionRun]]:
     """The run to rank on, its languages, and all runs. The run that the visitor last looked at is the default."""
-    able = [run for run in view.runs if run.plain and run.scored and run.steered()]
+    able = [run for run in view.runs if not why_unranked(run)]
     if not able:
         return None, ALL, choose_rows(view)
     last = next((run for run in able if run.key == view.given.get("run")), able[0])

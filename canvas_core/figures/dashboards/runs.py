@@ -4,8 +4,6 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-import regex
-
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.engine.presets import CARD_LANGUAGES
 from canvas_core.figures.markup.text import counted
@@ -26,6 +24,10 @@ _DATA_NAMES = {"codemixqa": "CodeMixQA", "mintaka": "Mintaka", "word-order": "wo
 _Result = TypeVar("_Result")
 
 
+def short_name(model: str) -> str:
+    return model.rpartition("/")[2].removesuffix("-Instruct").removesuffix("-instruct")
+
+
 class ShownRun:
     """What the dashboards add to any run: its key, its owner, and the tables that have been computed for it."""
 
@@ -39,7 +41,7 @@ class ShownRun:
 
     @property
     def model(self) -> str:
-        return regex.sub(r"-[Ii]nstruct$", "", self.manifest.model.name.rpartition("/")[2])
+        return short_name(self.manifest.model.name)
 
     @property
     def english_only(self) -> bool:

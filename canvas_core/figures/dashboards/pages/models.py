@@ -81,7 +81,7 @@ def _bias_map(compared: list[QuestionRun]) -> Chart | str:
         named(table, runs), "run", "condition", "anchor_bias", title, colours=paper.BIAS_COLOURS, specification="+.2f"
     )
     origins = dict.fromkeys(row["mu_from"] for row in stacked(runs, anchoring.background).records())
-    scale = f"Normalised with μ from {escape(names.listed(list(origins)))}."
+    scale = f"Normalised with μ from {escape(names.listed(list(origins)))}.{comparisons.incomparable(compared)}"
     return Chart("bias-map", title, placed_source(runs), table, figure, f"Before steering. {scale} {comparisons.STARS}")
 
 

@@ -33,10 +33,14 @@ _VERDICTS = (
 
 
 def _draw(view: View) -> Iterator[Block]:
+    asked = view.given.get("run")
     chosen, language, runs = ranking.choose(view)
     plain = [run for run in runs if run.plain]
     # A visitor's upload joins the charts, but does not decide what this server says of the paper.
     ours = tuple(run for run in (*runs, *view.timing_runs) if run.key != YOURS)
+    uploaded = any(run.key == YOURS for run in runs)
+    awaited = {YOURS, asked} - {chosen and chosen.key}
+    yield from (_not_ranked(view, run) for run in view.runs if run.key in awaited)
     if chosen:
         yield section(
             "Which fix works when people mix languages?",
@@ -55,7 +59,7 @@ def _draw(view: View) -> Iterator[Block]:
         "CANVAS pulls the foreign words of a mixed question toward its English ones, inside the model. Its authors "
         f"tested it on large models, and {tested}. Its claims are in F1, and not in right answers as elsewhere "
         "on these pages. F1 is the overlap in words with the gold answer, out of 100. "
-        f"{conditions_explained(plain)}",
+        f"{conditions_explained(plain)}{' Your upload counts in no verdict.' * uploaded}",
     )
     yield Beside(_card("reported", "The paper reports", _printed()), _card("measured", "We measure", _found(ours)))
     methods = dict.fromkeys([CANVAS, *(name for run in ours for name in run.methods)])
@@ -73,6 +77,19 @@ def _draw(view: View) -> Iterator[Block]:
         counts = (len(run.stored.records) for run in every)
         about = "An unfinished run is a random sample of whole questions, with the held-out ones first."
         yield Chart("runs", "The runs", source(every, counts), stacked(every, provenance.runs), caption=about)
+
+
+def _not_ranked(view: View, run: QuestionRun) -> str:
+    """Says why a visitor's upload, or the run that the address names, is not in the ranking, and where it is."""
+    name = "Your upload" if run.key == YOURS else escape(run.label)
+    why = ranking.why_unranked(run)
+    address = escape(view.link("models" if why else "overview", run=run.key))
+    if not why:
+        return missing(f'{name} is not in the ranking below. <a href="{address}">Rank the methods on it.</a>')
+    return missing(
+        f"{name} is left out of the ranking. {why}"
+        + f' <a href="{address}">See what it does show.</a>' * bool(run.answered)
+    )
 
 
 def _lenders(view: View) -> tuple[QuestionRun, ...]:

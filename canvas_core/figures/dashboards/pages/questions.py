@@ -28,6 +28,7 @@ from canvas_core.figures.dashboards.selection import (
 )
 from canvas_core.figures.markup.text import counted, escape, signed
 from canvas_core.figures.markup.tokens import direction
+from canvas_core.methods.catalogue import BUILT_IN
 from canvas_core.reports.table import Table, keys, number, table, text
 from canvas_core.tasks.questions.format import BASE, RECOMMENDED, Record
 from canvas_core.tasks.questions.report.runs import ALL, CANVAS, FRAMES, UNKNOWN, LabelledRun
@@ -239,7 +240,7 @@ def _opened(view: View, run: QuestionRun, entry: _Entry, method: str) -> Beside:
     card = (
         f'<section class="framed opened" data-reveal><header><h3>{_question(record, row)}</h3>'
         f'<a href="{escape(view.link(row=None))}">Close</a></header><p class="hint">{" · ".join(facts)}</p>'
-        f'<div class="replies">{answers}</div>{_live_link(view, run, row)}</section>'
+        f'<div class="replies">{answers}</div>{_live_link(view, run, row, method)}</section>'
     )
     if not record.placements:
         unmixed = "This question is in one language and has no counterparts, so it has no curves."
@@ -247,14 +248,17 @@ def _opened(view: View, run: QuestionRun, entry: _Entry, method: str) -> Beside:
     return Beside(card, layers.row_curves(run, record, "curves", "Layer by layer", featured([run], method)))
 
 
-def _live_link(view: View, run: QuestionRun, row: Row | None) -> str:
+def _live_link(view: View, run: QuestionRun, row: Row | None, method: str) -> str:
     if row is None or view.live_address is None:
         return ""
     try:
         request = row.request(run.manifest.settings).but(gold=next(iter(row.answers), None))
     except InputError as error:
         return f'<p class="hint">{escape(str(error))}</p>'
-    link = f'<a class="action" href="{escape(view.live_address(request))}">Ask it on the live page →</a>'
+    added = [method] if method in BUILT_IN and method != CANVAS else []
+    link = f'<a class="action" href="{escape(view.live_address(request, added))}">Ask it on the live page →</a>'
+    if method not in (CANVAS, *added):
+        link += f'<p class="hint">The link leaves out {escape(method)}, since it can name only built-in methods.</p>'
     if view.live_model == run.manifest.model.name:
         return link
     there = f"another model, {view.live_model}" if view.live_model else "whichever model this server has"
