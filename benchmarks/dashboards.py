@@ -22,6 +22,7 @@ from canvas_core.study.format import MANIFEST, RESULTS
 from ui.results.library import SHIPPED, Library
 
 MOST_START_SECONDS = 10
+MOST_OVERVIEW_SECONDS = 7
 MOST_MILLISECONDS = {1: 300, 10: 1000}  # by how many times the rows
 _OPTIONS_PER_FILTER = 3
 
@@ -85,28 +86,35 @@ def measure(page: Page, times: int, run: str, *flags: str) -> bool:
         page.locator("#tab-results-button").click()
         page.wait_for_selector(".dashboard[aria-busy=false]")
         first = time.perf_counter() - began - up
+        page.wait_for_selector(".dashboard .notice", state="detached")
+        whole = time.perf_counter() - began - up
         warming = seconds_until_idle(server.process)
         timed = sorted(changes(page, url, server.process, run))
         with_torch = any("libtorch" in mapped.path for mapped in server.process.memory_maps())
     page.goto("about:blank")
     print(f"{times} times the rows: the page is up in {up:.1f} s, {'with' if with_torch else 'without'} torch")
-    print(f"  the first overview takes {first:.1f} s, and the other tables {warming:.0f} s more, in the background")
+    print(f"  the first overview takes {first:.1f} s, and has every run in it after {whole:.1f} s")
+    print(f"  the other tables take {warming:.0f} s more, in the background")
     print(f"  then {len(timed)} filter changes: median {median(ms for ms, _ in timed):.0f} ms")
     print(f"  slowest: {'; '.join(f'{ms:.0f} ms ({what})' for ms, what in timed[-3:])}")
-    return timed[-1][0] <= MOST_MILLISECONDS[times] and not with_torch and (times > 1 or up <= MOST_START_SECONDS)
+    quick = timed[-1][0] <= MOST_MILLISECONDS[times] and first <= MOST_OVERVIEW_SECONDS
+    return quick and not with_torch and (times > 1 or up <= MOST_START_SECONDS)
 
 
-def main(run: str = "") -> None:
-    """On the pages' default run, unless another is named."""
+def main(run: str = "", tenfold: bool = True) -> None:
+    """On the pages' default run, unless another is named. --no-tenfold leaves out the slower half."""
     run = run or Library().runs()[0].key
     with sync_playwright() as playwright, TemporaryDirectory() as scratch:
         browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.set_default_timeout(300_000)
-        for folder in SHIPPED.iterdir():
-            multiplied(folder, Path(scratch) / f"{folder.name}-x10", 10)
-        met = [measure(page, 1, run), measure(page, 10, f"{run}-x10", "--runs", scratch)]
-    print(f"targets: up in {MOST_START_SECONDS} s; changes in {' and '.join(map(str, MOST_MILLISECONDS.values()))} ms")
+        met = [measure(page, 1, run)]
+        if tenfold:
+            for folder in SHIPPED.iterdir():
+                multiplied(folder, Path(scratch) / f"{folder.name}-x10", 10)
+            met.append(measure(page, 10, f"{run}-x10", "--runs", scratch))
+    most = " and ".join(map(str, MOST_MILLISECONDS.values()))
+    print(f"targets: up in {MOST_START_SECONDS} s; an overview in {MOST_OVERVIEW_SECONDS} s; changes in {most} ms")
     raise typer.Exit(not all(met))
 
 

@@ -20,7 +20,7 @@ def no_warming_of_every_dashboard():
     """A server's first dashboard starts a thread that draws all the others, which would run on through later tests."""
     with pytest.MonkeyPatch.context() as patch:
         if tab := sys.modules.get("ui.results.tab"):
-            patch.setattr(tab.render, "warm", lambda runs: None)
+            patch.setattr(tab.render, "warming", lambda runs: ())
         yield
 
 

@@ -106,10 +106,14 @@
       root.setAttribute("aria-busy", "true");
       try {
         const sent = request();
-        const page = JSON.parse(await server.draw(sent));
-        if (number !== latest) return;
-        shown = { ...sent, study: null, ...page.shown };
-        await show(page, () => number === latest);
+        // While the server reads large runs it draws the others, and is then asked for the whole page.
+        for (const whole of [false, true]) {
+          const page = JSON.parse(await server.draw({ ...sent, whole }));
+          if (number !== latest) return;
+          shown = { ...sent, study: null, ...page.shown };
+          await show(page, () => number === latest);
+          if (!page.partial || number !== latest) return;
+        }
       } catch (error) {
         console.error(error);
         if (number !== latest) return;
@@ -127,24 +131,35 @@
       if (focused && !focused.isConnected) {
         head.querySelector(focused.id ? `#${focused.id}` : "[aria-current=page]")?.focus({ preventScroll: true });
       }
-      for (const old of body.querySelectorAll(".js-plotly-plot")) window.Plotly.purge(old);
+      const old = new Map([...body.querySelectorAll(".js-plotly-plot")].map((chart) => [chart.dataset.figure, chart]));
       body.innerHTML = page.body;
       const charts = [...body.querySelectorAll("[data-figure]")];
       for (const chart of charts) chart.style.height = `${page.figures[chart.dataset.figure].layout.height ?? 320}px`;
-      if (before !== head.querySelector(".filters").dataset.page) window.scrollTo(0, 0);
+      const samePage = before === head.querySelector(".filters").dataset.page;
+      if (!samePage) window.scrollTo(0, 0);
       body.querySelector("[data-reveal]")?.scrollIntoView({ block: "nearest" });
 
       // Those on the screen at once, and then the others one by one, so that the page answers meanwhile.
       const seen = (chart) => chart.getBoundingClientRect().top < innerHeight && chart.getBoundingClientRect().bottom > 0;
-      const [now, later] = [charts.filter(seen), charts.filter((chart) => !seen(chart))];
-      const Plotly = charts.length ? await plotly : null;
-      const plot = (chart) => Plotly.newPlot(chart, { ...page.figures[chart.dataset.figure], config: { displayModeBar: false, responsive: true } });
-      if (!current()) return;
-      await Promise.all(now.map(plot));
-      root.setAttribute("aria-busy", "false");
+      let [now, later] = [charts.filter(seen), charts.filter((chart) => !seen(chart))];
+      const Plotly = charts.length || old.size ? await plotly : null;
+      const plot = (chart) => Plotly.react(chart, { ...page.figures[chart.dataset.figure], config: { displayModeBar: false, responsive: true } });
+      // Changing a chart takes half as long as making one. Those off the screen are made anew, so that none is stale meanwhile.
+      const reused = (chart) => {
+        const kept = old.get(chart.dataset.figure);
+        if (!kept) return chart;
+        old.delete(chart.dataset.figure);
+        Object.assign(kept, { ariaLabel: chart.ariaLabel }).style.height = chart.style.height;
+        chart.replaceWith(kept);
+        return kept;
+      };
+      if (current() && samePage) now = now.map(reused);
+      if (current()) await Promise.all(now.map(plot));
+      if (current()) root.setAttribute("aria-busy", "false");
+      nextFrame().then(() => old.forEach((chart) => Plotly.purge(chart)));
       for (const chart of later) {
         await nextFrame();
-        if (current()) await plot(chart);
+        if (current() && chart.isConnected) await plot(chart);
       }
     }
 

@@ -9,9 +9,21 @@ from playwright.sync_api import expect
 from canvas_core.figures.dashboards.render import pages
 from tests.browser.actions import answer, check_images, downloaded, go_to, question_box, traces
 from tests.browser.conftest import PATIENCE_MS, serving
+from tests.exports.runs import sample
+from tests.results.test_library import held_back
 from tests.shipped import CONTRAST, CONTRAST_MODEL, run_on
 from ui.examples import examples, stored_results
 from ui.hosting.host import ModelHost
+
+# The names of a map's columns that are hidden, or that reach past its edge.
+UNNAMED_COLUMNS = """[...document.querySelectorAll(".dashboard .chart:has(.hm)")].flatMap((chart) => {
+    const edges = chart.getBoundingClientRect();
+    const inside = ({ left, right, width }) => width > 0 && left >= edges.left - 1 && right <= edges.right + 1;
+    const shown = [...chart.querySelectorAll(".xtick text")].filter(
+        (name) => name.checkVisibility({ opacityProperty: true }) && inside(name.getBoundingClientRect())
+    );
+    return chart.layout.xaxis.ticktext.filter((name) => !shown.some((each) => each.dataset.unformatted === name));
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +46,7 @@ def test_every_page_draws_and_fits_a_phone(visit, url):
         expect(page.locator(".dashboard figure").first).to_be_visible()
         expect(page.locator(".dashboard [role=alert]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, key
+        assert page.evaluate(UNNAMED_COLUMNS) == [], key
     go_to(page, "How it works")
     expect(page.locator("#tab-how .stages > li")).to_have_count(5)
 
@@ -124,6 +137,20 @@ def test_a_question_is_found_opened_and_taken_to_the_live_page(visit, url):
     page.get_by_role("link", name="Ask it on the live page").click()
     expect(question_box(page)).to_be_visible()
     expect(question_box(page)).to_have_value(asked)
+
+
+def test_the_overview_is_drawn_while_a_large_run_is_read_and_then_takes_it_in(visit, tmp_path, monkeypatch):
+    (gate,) = held_back(monkeypatch, "large").values()
+    with serving(ModelHost.without_model(), [sample(tmp_path / "large")]) as address:
+        try:
+            page = visit(f"{address}#page=overview")
+            expect(page.locator(".dashboard .notice")).to_contain_text("not in these figures yet: large.")
+            expect(page.locator("#chart-ranking .js-plotly-plot")).to_be_visible()
+            expect(page.locator("#chart-runs")).not_to_contain_text("large")
+        finally:
+            gate.set()
+        expect(page.locator("#chart-runs")).to_contain_text("large")
+        expect(page.locator(".dashboard .notice")).to_have_count(0)
 
 
 def test_without_a_model_an_example_shows_its_stored_result(visit, url):

@@ -3,28 +3,33 @@
 import gc
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote_plus
 
 import regex
 
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.engine.presets import PRESETS
 from canvas_core.errors import InputError
-from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, AnyRun, CrossturnRun, QuestionRun, shown
+from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, AnyRun, CrossturnRun, shown
 from canvas_core.study.format import MANIFEST, RESULTS
 from canvas_core.study.run_folder import kind_of
 from canvas_core.tasks.crossturn import format as crossturn
-from canvas_core.tasks.questions.format import read_run
+from canvas_core.tasks.questions.format import Record, Run, read_manifest, read_records
 
 log = logging.getLogger(__name__)
 
 SHIPPED = PRECOMPUTED / "runs"
 _ALL_SHIPPED = (SHIPPED, SHIPPED_TASKS, PRECOMPUTED / "crossturn")
 _SIZE = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([MB])\b", regex.IGNORECASE)
+# If the runs are all read within this time, a page is drawn once and not twice.
+_SECONDS_FOR_ALL = 1.0
+
+_Item = TypeVar("_Item")
 
 
 @contextmanager
@@ -37,50 +42,100 @@ def _without_collections() -> Iterator[None]:
         gc.enable()
 
 
+class _RunFolder(NamedTuple):
+    folder: Path
+    key: str
+    whose: str = ""  # as in `ShownRun`
+
+    def is_needed(self, address: str) -> bool:
+        return not self.whose or self.key in address
+
+
 class Library:
     """The shipped runs and a researcher's own. They are read in the background, and then not again."""
 
     def __init__(self, folders: Sequence[Path] = (), shipped: Sequence[Path] = _ALL_SHIPPED) -> None:
         self.damaged: list[str] = []
-        self._runs: list[AnyRun] = []
-        self._reader = threading.Thread(target=self._read, args=(shipped, folders), name="read-runs", daemon=True)
-        self._reader.start()
+        self._runs: list[AnyRun] = []  # in the order in which they were read
+        self._unread = _listed(shipped, folders)
+        self._wanted = ""
+        self._drawings = 0
+        self._changed = threading.Condition()
+        threading.Thread(target=self._read, name="read-runs", daemon=True).start()
 
-    def runs(self) -> list[AnyRun]:
-        self._reader.join()
-        return self._runs
+    def runs(self, first: int | None = None) -> list[AnyRun]:
+        """Waits for all runs, or gives those that were read `first`."""
+        with self._changed:
+            self._changed.wait_for(lambda: first is not None or not self._unread)
+            return sorted(self._runs[:first], key=_rank)
+
+    def enough_for(self, address: str) -> tuple[int, list[str]]:
+        """Waits for the shipped runs and those that `address` names. Gives the number read, and the others' keys."""
+        self._wanted = wanted = unquote_plus(address)
+        with self._changed:
+            self._changed.wait_for(lambda: not self._unread, _SECONDS_FOR_ALL)
+            self._changed.wait_for(lambda: not any(each.is_needed(wanted) for each in self._unread))
+            return len(self._runs), [each.key for each in self._unread]
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        """Holds back the work in the background. Beside a busy thread, each of numpy's many short calls would wait."""
+        with self._changed:
+            self._drawings += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._drawings -= 1
+                self._changed.notify_all()
+
+    def between_drawings(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        for item in items:
+            yield item
+            with self._changed:
+                self._changed.wait_for(lambda: not self._drawings)
 
     @_without_collections()
-    def _read(self, shipped: Sequence[Path], folders: Sequence[Path]) -> None:
-        found = {folder: True for parent in shipped for folder in _run_folders(parent)}
-        for given in (Path(folder).expanduser() for folder in folders):
-            # A folder that holds no run is tried as a run, so that the error names it and says why.
-            found = dict.fromkeys(list(_run_folders(given)) or [given], False) | found
-        for folder, ships in sorted(found.items(), key=lambda each: (not each[1], each[0])):
+    def _read(self) -> None:
+        while self._unread:
+            entry = max(self._unread, key=lambda each: each.is_needed(self._wanted))
             try:
-                self._runs.append(_shipped(folder) if ships else self._added(folder))
-            except InputError as error:
-                log.warning("Left out of the results: %s", error)
+                self._runs.append(_opened(entry, self.between_drawings) if entry.whose else _shipped(entry))
+            except Exception as error:  # or visitors would wait for this run for ever
+                log.warning("Left out of the results: %s", error, exc_info=not isinstance(error, InputError))
                 # Visitors need not know where the server keeps its files.
-                self.damaged.append(f"The run “{folder.name}” is left out. {error}".replace(str(folder), folder.name))
-        self._runs.sort(key=_rank)
+                name = entry.folder.name
+                self.damaged.append(f"The run “{name}” is left out. {error}".replace(str(entry.folder), name))
+            with self._changed:
+                self._unread.remove(entry)
+                self._changed.notify_all()
 
-    def _added(self, folder: Path) -> AnyRun:
-        taken = {YOURS, *(run.key for run in self._runs if not (isinstance(run, QuestionRun) and run.is_shipped_task))}
+
+def _opened(entry: _RunFolder, paced: Callable[[Iterable[Record]], Iterable[Record]] = iter) -> AnyRun:
+    if kind_of(entry.folder) == crossturn.CROSSTURN.name:
+        return shown(crossturn.read_run(entry.folder), entry.key, entry.whose)
+    manifest = read_manifest(entry.folder)
+    stored = Run(entry.folder, manifest, tuple(paced(read_records(entry.folder, manifest))))
+    return shown(stored, entry.key, entry.whose)
+
+
+_shipped = cache(_opened)
+
+
+def _listed(shipped: Sequence[Path], folders: Sequence[Path]) -> list[_RunFolder]:
+    ours = sorted({folder for parent in shipped for folder in _run_folders(parent)})
+    given = (Path(folder).expanduser() for folder in folders)
+    # A folder that holds no run is tried as a run, so that the error names it and says why.
+    theirs = {folder for parent in given for folder in list(_run_folders(parent)) or [parent]}
+    listed = [_RunFolder(folder, folder.name) for folder in ours]
+    taken = {YOURS, *(folder.name for folder in ours if folder.parent.name != SHIPPED_TASKS.name)}
+    for folder in sorted(theirs.difference(ours)):
         key = folder.name
         while key in taken:
             key += "+"
-        return _opened(folder, key, whose=key)
-
-
-def _opened(folder: Path, key: str, whose: str = "") -> AnyRun:
-    read = crossturn.read_run if kind_of(folder) == crossturn.CROSSTURN.name else read_run
-    return shown(read(folder), key, whose)
-
-
-@cache
-def _shipped(folder: Path) -> AnyRun:
-    return _opened(folder, folder.name)
+        taken.add(key)
+        listed.append(_RunFolder(folder, key, whose=key))
+    return listed
 
 
 def _run_folders(folder: Path) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 import base64
 import gc
 import threading
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
@@ -14,7 +15,7 @@ from weakref import WeakKeyDictionary
 import gradio as gr
 from plotly.io.json import to_json_plotly
 
-from canvas_core.figures.dashboards import render
+from canvas_core.figures.dashboards import names, render
 from canvas_core.figures.dashboards.page import View
 from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
 from canvas_core.reports.table import table_csv
@@ -37,8 +38,8 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
     gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS_PER_FULL)
     library, first_visit = Library(runs), threading.Lock()
 
-    def view_of(asked: dict[str, Any], uploaded: Sequence[QuestionRun]) -> View:
-        view = View(str(asked.get("address", "")), [*library.runs(), *uploaded], fragment)
+    def view_of(asked: dict[str, Any], read: int | None, uploaded: Sequence[QuestionRun]) -> View:
+        view = View(str(asked.get("address", "")), [*library.runs(read), *uploaded], fragment)
         view.live_model = lab.info.name if models and (lab := models.lab) else None
         view.notices += library.damaged
         return view
@@ -46,23 +47,31 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
     def draw(asked: dict[str, Any]) -> str:
         upload = upload_of(asked.get("upload"), asked.get("study")) or upload_of(asked.get("upload"))
         uploaded = _measured(upload) if upload else []
-        # A download sends this back, since by then there may be another study or more rows.
-        shown = (
-            {"study": str(uploaded_at(upload)), "rows": len(uploaded[0].stored.records)} if upload and uploaded else {}
-        )
-        page = to_json_plotly(render.drawn(view_of(asked, uploaded)) | {"shown": shown})
+        read, unread = (None, []) if asked.get("whole") else library.enough_for(str(asked.get("address", "")))
+        view = view_of(asked, read, uploaded)
+        if unread:
+            view.notices.append(f"Still being read, and not in these figures yet: {names.listed(unread)}.")
+        if upload and not uploaded:
+            view.notices.append("Your upload has no answered row yet, so it is not in these figures.")
+        # A download sends this back, since by then there may be more runs, another study or more rows.
+        shown: dict[str, Any] = {"read": read}
+        if upload and uploaded:
+            shown |= {"study": str(uploaded_at(upload)), "rows": len(uploaded[0].stored.records)}
+        with library.drawing():
+            page = to_json_plotly(render.drawn(view) | {"shown": shown, "partial": bool(unread)})
         # The pages are warmed on the first visit. At start-up that would hold back the model, and may never be needed.
         if first_visit.acquire(blocking=False):
-            threading.Thread(target=render.warm, args=(library.runs(),), name="warm-results", daemon=True).start()
+            threading.Thread(target=_warm, args=(library,), name="warm-results", daemon=True).start()
         return page
 
     def download(asked: dict[str, Any]) -> str | None:
         """Gives a drawn chart's data as CSV in base64, or None if the study that was drawn with it is gone."""
-        study, rows = asked.get("study"), asked.get("rows")
+        study = asked.get("study")
+        read, rows = (value if isinstance(value := asked.get(name), int) else None for name in ("read", "rows"))
         upload = upload_of(asked.get("upload"), study) if study else None
         if study and not upload:
             return None
-        view = view_of(asked, _measured(upload, rows if isinstance(rows, int) else None) if upload else [])
+        view = view_of(asked, read, _measured(upload, rows) if upload else [])
         charts = render.charts_in(render.blocks_of(render.page_of(view), view))
         found = next((chart for chart in charts if chart.key == asked.get("chart")), None)
         return base64.b64encode(table_csv(found.data())).decode() if found else None
@@ -77,6 +86,10 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
         elem_id="dashboard",
     )
     html(glossary.pointers("frame", "anchor-bias", "rand", "f1", "percent-correct", "share-of-the-loss-won-back"))
+
+
+def _warm(library: Library) -> None:
+    deque(library.between_drawings(render.warming(library.runs())), maxlen=0)
 
 
 def _measured(upload: Upload, rows: int | None = None) -> list[QuestionRun]:

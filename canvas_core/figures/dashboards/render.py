@@ -1,7 +1,7 @@
 """From an address to a drawn page: finding the page, and putting the frame around it and around each chart."""
 
 import pkgutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from itertools import product
@@ -45,12 +45,14 @@ def page_of(view: View) -> Page:
 
 
 def blocks_of(page: Page, view: View) -> list[Block]:
-    blocks: list[Block] = []
+    return list(_blocks(page, view))
+
+
+def _blocks(page: Page, view: View) -> Iterator[Block]:
     try:
-        blocks.extend(page.draw(view))
+        yield from page.draw(view)
     except InputError as error:
-        blocks.append(alert(str(error)))
-    return blocks
+        yield alert(str(error))
 
 
 def drawn(view: View) -> dict[str, Any]:
@@ -65,14 +67,14 @@ def drawn(view: View) -> dict[str, Any]:
     }
 
 
-def warm(runs: Sequence[AnyRun]) -> None:
-    """Draws every page for every run, so that no later change of a filter waits for a table."""
+def warming(runs: Sequence[AnyRun]) -> Iterator[Block]:
+    """Draws every page for every run, a block at a time, so that no later change of a filter waits for a table."""
     for rows, page in product(ROWS, pages().values()):
         view = View(urlencode({"page": page.key, "rows": rows}), runs)
-        blocks_of(page, view)
+        yield from _blocks(page, view)
         for each in view.filters:
             for key in each.options if each.name in _RUN_FILTERS else ():
-                blocks_of(page, View(view.link(None, **{each.name: key}), runs))
+                yield from _blocks(page, View(view.link(None, **{each.name: key}), runs))
 
 
 def head(current: Page, view: View, among: Iterable[Page]) -> str:
