@@ -5,6 +5,7 @@
 
 DATA holds lcb/ (a clone of for-ai/language-confusion), ola/messages.jsonl, cmu_qa/ and hinglish_top/. A reply is stored
 under the prompt and the settings that made it, so `run` resumes, and writes again only what a new cue changes.
+The arm `stream` has only the first note, as a streamed reply does, and `whole` also has the check and the second try.
 Replies are judged against the language that the data names, never the one that the server read.
 """
 
@@ -15,22 +16,23 @@ import json
 import random
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.reply_language import ola_part
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
 from canvas_core.measures.fidelity import judge_reply
 from canvas_core.reports.statistics import change_interval, share_interval
-from canvas_core.tagging.wanted import given_language
+from canvas_core.serving.reply_in import first_note, second_note
+from canvas_core.tagging.wanted import Wanted, given_language, wanted_language
 from canvas_core.tasks.crossturn.conversations import load_conversations
 from canvas_core.tasks.crossturn.measures import gives_answer
 
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
-PLAIN, SYSTEM = "plain", "system"
+PLAIN, SYSTEM, STREAM, WHOLE = ARMS = ("plain", "system", "stream", "whole")
 # So that a CPU can read them. In bytes, which say about as much in every script.
 LONGEST_MESSAGE_BYTES = 500
 _REPLIES_AT_ONCE = 32
@@ -38,23 +40,20 @@ _COPIED_CHARACTERS = 20
 _ROMANISED = {"Hindi": "hi-Latn", "Telugu": "te-Latn", "Tamil": "ta-Latn"}
 
 
+Turns = tuple[Turn, ...]
+
+
 class Item(NamedTuple):
     kind: str  # within its set
     group: str  # items that are one prompt in several languages or wordings
     language: str
-    turns: tuple[Turn, ...]
+    turns: Turns
     facts: tuple[str, ...] = ()  # a right reply holds one
-
-
-class Asked(NamedTuple):
-    turns: tuple[Turn, ...]
-    opening: str = ""
-    ban: tuple[str, str] | None = None
 
 
 def _ola(data: Path, part: str) -> Iterator[Item]:
     for row in map(json.loads, (data / "ola" / "messages.jsonl").read_bytes().splitlines()):
-        if _is_in(part, row["message"]):
+        if ola_part(row) == part:
             yield Item(row["kind"], row["message"], row["wanted"], (Turn("user", row["message"]),))
 
 
@@ -119,43 +118,41 @@ class Replies:
         lines = self._path.read_bytes().splitlines() if self._path.exists() else []
         self._texts = {row["key"]: row["reply"] for row in map(json.loads, lines)}
 
-    def get(self, asked: Asked) -> str | None:
+    def get(self, asked: Turns) -> str | None:
         return self._texts.get(self._key(asked))
 
-    def add(self, asked: Asked, reply: str) -> None:
+    def add(self, asked: Turns, reply: str) -> None:
         self._texts[key := self._key(asked)] = reply
         with self._path.open("a", encoding="utf-8") as file:
             print(json.dumps({"key": key, "reply": reply}, ensure_ascii=False), file=file)
 
-    def _key(self, asked: Asked) -> str:
-        prompt = [[turn.role, turn.content] for turn in asked.turns]
-        return hashlib.sha256(json.dumps([self._settings, prompt, *asked[1:]]).encode()).hexdigest()
+    def _key(self, asked: Turns) -> str:
+        prompt = [[turn.role, turn.content] for turn in asked]
+        return hashlib.sha256(json.dumps([self._settings, prompt]).encode()).hexdigest()
 
 
-def _noted(turns: Sequence[Turn], note: str) -> tuple[Turn, ...]:
+_wanted = cache(wanted_language)
+
+
+def _noted(turns: Turns, note: str) -> Turns:
     return (*turns[:-1], Turn("user", turns[-1].content + note))
 
 
+def asked_by(arm: str, turns: Turns, replies: Replies) -> Turns:
+    """Gives the prompt whose reply an arm ends with, or the next that it needs."""
+    if arm == SYSTEM:
+        return (Turn("system", SYSTEM_PROMPT), *turns)
+    if arm == PLAIN or not (wanted := _wanted(turns)):
+        return turns
+    first, second = _noted(turns, first_note(wanted)), _noted(turns, second_note(wanted))
+    if arm == STREAM or _is_right(replies.get(first), wanted) is not False:
+        return first
+    return second if replies.get(second) is None or _is_right(replies.get(second), wanted) else first
+
+
 @cache
-def _cued(turns: tuple[Turn, ...], opening: bool = False, ban: bool = False) -> Asked:
-    from canvas_core.serving.reply_in import _openings, users_language
-
-    if not (wanted := users_language(turns)):
-        return Asked(turns)
-    line = _openings().get(f"{wanted.language}-{wanted.script}")
-    line = line or (_openings().get(wanted.language) if wanted.writing.is_usual else None)
-    noted = _noted(turns, f"\n\n(Reply in {wanted.name}.)")
-    return Asked(noted, f"{line}\n" if opening and line else "", wanted.writing if ban else None)
-
-
-ARMS: dict[str, Callable[[tuple[Turn, ...], Replies], Asked]] = {
-    PLAIN: lambda turns, _: Asked(turns),
-    SYSTEM: lambda turns, _: Asked((Turn("system", SYSTEM_PROMPT), *turns)),
-    "note": lambda turns, _: _cued(turns),
-    "opening": lambda turns, _: _cued(turns, opening=True),
-    "ban": lambda turns, _: _cued(turns, ban=True),
-    "both": lambda turns, _: _cued(turns, opening=True, ban=True),
-}
+def _is_right(reply: str | None, wanted: Wanted) -> bool | None:
+    return judge_reply(reply, wanted).right if reply else None
 
 
 def run(args: argparse.Namespace) -> None:
@@ -163,28 +160,17 @@ def run(args: argparse.Namespace) -> None:
     from canvas_core import Lab
     from canvas_core.serving.completion_request import CompletionRequest
     from canvas_core.serving.replier import Replier
-    from canvas_core.serving.reply_in import Cue, no_english_first
-
-    @dataclass(frozen=True, eq=False)
-    class Cued(Replier):
-        given: Cue | None = None
-
-        def cue(self, turns: Sequence[Turn]) -> Cue:
-            return self.given or Cue()
 
     items, replies = sample(args.data, args.part)[: args.count], Replies(args)
     lab = Lab.load(args.model, quantize=args.quantize)
     lab.network.finish_packing()
-    streams, written = {}, 0
+    replier, streams, written = Replier(lab, today=False), {}, 0
     while True:
-        wanted = (ARMS[arm](item.turns, replies) for _, item in items for arm in args.arms)
-        for asked in wanted:
+        for asked in (asked_by(arm, item.turns, replies) for _, item in items for arm in ARMS):
             if len(streams) == _REPLIES_AT_ONCE or time.process_time() > args.seconds:
                 break
             if asked not in streams and replies.get(asked) is None:
-                banned = no_english_first(lab.network.chat, *asked.ban) if asked.ban else None
-                replier = Cued(lab, today=False, given=Cue("", asked.opening, banned))
-                request = CompletionRequest(messages=list(asked.turns), max_tokens=args.tokens, temperature=0)
+                request = CompletionRequest(messages=list(asked), max_tokens=args.tokens, temperature=0)
                 streams[asked] = replier.stream(replier.prepare(request))
         if not streams:
             return
@@ -199,8 +185,8 @@ def run(args: argparse.Namespace) -> None:
 def report(args: argparse.Namespace) -> None:
     replies, rows = Replies(args), []
     for name, item in sample(args.data, args.part)[: args.count]:
-        texts = {arm: text for arm in args.arms if (text := replies.get(ARMS[arm](item.turns, replies))) is not None}
-        if len(texts) < len(args.arms):
+        texts = {arm: text for arm in ARMS if (text := replies.get(asked_by(arm, item.turns, replies))) is not None}
+        if len(texts) < len(ARMS):
             break  # Short replies are done first, so what follows a gap is no fair sample.
         rows.append((name, item, texts))
     if not rows:
@@ -249,7 +235,6 @@ def main() -> None:
     parser.add_argument("--part", choices=("dev", "test"), default="dev")
     parser.add_argument("--count", type=int, default=120)
     parser.add_argument("--tokens", type=int, default=128)
-    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--seconds", type=float, default=float("inf"), help="Begin no reply after this much CPU time.")
     parser.add_argument("--kinds", action="store_true", help="Also report each kind of prompt within a set.")
     args = parser.parse_args()

@@ -1,5 +1,6 @@
 """The `canvas` command. Each command's file parses and prints; torch loads only when a model is needed."""
 
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -47,4 +48,12 @@ def _own_flags(
 
 
 def main() -> None:
-    run_app(app)
+    try:
+        run_app(app)
+    except ModuleNotFoundError as error:
+        if find_spec("torch"):
+            raise
+        raise SystemExit(
+            f"Error: This needs {error.name}. The light install has only audit, tag and serve --endpoint. "
+            "For the rest, run `pip install .` in the repository."
+        ) from None

@@ -17,9 +17,12 @@ from canvas_core.study.endpoint import (
     THINKING_TOKENS,
     TIMEOUT_SECONDS,
     Endpoint,
+    Upstream,
 )
 
 log = logging.getLogger(__name__)
+
+_MOST_FORWARDED = 4_096
 
 
 def endpoint_option(text: str, *names: str) -> Any:
@@ -30,13 +33,25 @@ def judge_option(text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Judge")
 
 
+_TIMEOUT = endpoint_option("Seconds of silence after which a request is given up.")
+_REASONING = endpoint_option(
+    "For hosted reasoning models: send max_completion_tokens, and no temperature.", "--reasoning"
+)
+_THINKING_TOKENS = endpoint_option(
+    f"Tokens to think in, on top of the answer's. Default: {THINKING_TOKENS:,} with --reasoning, else 0. "
+    "A server has one limit for both, so the answer may use these too."
+)
+_EXTRA_BODY = endpoint_option(
+    'More fields for every request, as JSON, such as {"reasoning_effort": "none"}. '
+    "One that the request has is replaced, or with null left out. model, messages and stream are refused."
+)
+
+
 @dataclass(frozen=True)
 class RequestFlags:
     """The flags that apply to every server of a command."""
 
-    timeout: Annotated[float, endpoint_option("Seconds of silence after which a request is given up.")] = (
-        TIMEOUT_SECONDS
-    )
+    timeout: Annotated[float, _TIMEOUT] = TIMEOUT_SECONDS
     retries: Annotated[
         int,
         endpoint_option(
@@ -45,28 +60,9 @@ class RequestFlags:
         ),
     ] = RETRIES
     concurrency: Annotated[int, endpoint_option("The most requests at once, up to 64.")] = CONCURRENCY
-    reasoning: Annotated[
-        bool,
-        endpoint_option(
-            "For hosted reasoning models: send max_completion_tokens, and no temperature. Otherwise the "
-            "temperature is 0.",
-            "--reasoning",
-        ),
-    ] = False
-    thinking_tokens: Annotated[
-        int | None,
-        endpoint_option(
-            f"Tokens to think in, on top of the answer's. Default: {THINKING_TOKENS:,} with --reasoning, else 0. "
-            "A server has one limit for both, so the answer may use these too."
-        ),
-    ] = None
-    extra_body: Annotated[
-        str | None,
-        endpoint_option(
-            'More fields for every request, as JSON, such as {"reasoning_effort": "none"}. '
-            "One that we send is replaced, or with null left out. model, messages and stream are refused."
-        ),
-    ] = None
+    reasoning: Annotated[bool, _REASONING] = False
+    thinking_tokens: Annotated[int | None, _THINKING_TOKENS] = None
+    extra_body: Annotated[str | None, _EXTRA_BODY] = None
 
     def connect(
         self, flag: str, key_variable: str, url: str | None, model: str | None, own_body: str | None = None
@@ -96,6 +92,33 @@ class EndpointFlags:
 
     def connect(self, requests: RequestFlags) -> Endpoint | None:
         return requests.connect("--endpoint", KEY_VARIABLE, self.endpoint, self.endpoint_model)
+
+
+@dataclass(frozen=True)
+class ProxyFlags:
+    """The same flags for `canvas serve`. Its defaults leave a request as it came, and retries to its client."""
+
+    endpoint: Annotated[
+        str | None,
+        endpoint_option(
+            f"Forward to this OpenAI-compatible server, and load no model. Its key is read from {KEY_VARIABLE}. "
+            "With no key set for either server, a client's own is passed on."
+        ),
+    ] = None
+    endpoint_model: Annotated[str, endpoint_option("The model to ask for, whichever the client names.")] = ""
+    timeout: Annotated[float, _TIMEOUT] = 600
+    retries: Annotated[
+        int, endpoint_option("Further tries after a time-out, a lost connection, or HTTP 408, 409, 429 or 5xx.")
+    ] = 0
+    concurrency: Annotated[int, endpoint_option(f"The most requests at once, up to {_MOST_FORWARDED:,}.")] = 256
+    reasoning: Annotated[bool, _REASONING] = False
+    thinking_tokens: Annotated[int | None, _THINKING_TOKENS] = None
+    extra_body: Annotated[str | None, _EXTRA_BODY] = None
+
+    def upstream(self) -> Upstream:
+        settings: dict[str, Any] = asdict(self) | {"extra_body": _fields(self.extra_body, "--extra-body")}
+        url, model = settings.pop("endpoint"), settings.pop("endpoint_model")
+        return Upstream(url, model, key_variable=KEY_VARIABLE, most_concurrent=_MOST_FORWARDED, **settings)
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,6 @@ _IDLE: dict[str, tuple[Any, ...]] = {
     "logit_bias": ({},),
     "logprobs": (False,),
     "top_logprobs": (0,),
-    "tools": ([],),
-    "functions": ([],),
     "tool_choice": ("none", "auto"),
     "function_call": ("none", "auto"),
     "parallel_tool_calls": (False, True),
@@ -32,18 +30,37 @@ _IDLE: dict[str, tuple[Any, ...]] = {
     "reasoning_effort": ("none",),
     "service_tier": ("auto", "default"),
     "store": (False,),
-    "metadata": ({},),
+    "top_k": (0, -1),
+    "min_p": (0,),
+    "repetition_penalty": (1,),
     # In stream_options:
     "include_obfuscation": (False,),
     # In a message:
     "tool_calls": ([],),
-    "annotations": ([],),
+    "images": ([],),
     "type": ("text",),
 }
-# These fields only say who is asking, so they are accepted and ignored.
-_LABELS = ("user", "safety_identifier", "prompt_cache_key")
+# These fields only say who is asking or what to cache, so they are accepted and ignored.
+_LABELS = (
+    "user",
+    "safety_identifier",
+    "metadata",
+    "name",
+    "prompt_cache_key",
+    "prompt_cache_retention",
+    "cache_control",
+)
+# A replayed reply has whatever fields its client or its server added. Only these hold something that it said.
+_SAID = ("role", "content", "tool_calls", "function_call", "audio")
+# Each field that offers tools, and the one that can turn them off.
+_TOOLS = {"tools": "tool_choice", "functions": "function_call"}
+_NO_TOOLS = (
+    "This server's own model cannot call tools, so leave out {}. In Open WebUI, edit the model under Workspace > "
+    "Models, and under Capabilities turn off Builtin Tools. For tools, run the model on a server that has them, and "
+    "put `canvas serve --endpoint URL` in front of it."
+)
 
-_Stop = Annotated[str, Field(min_length=1, max_length=MAX_STOP_CHARS)]
+_Stop = Annotated[str, Field(max_length=MAX_STOP_CHARS)]
 
 
 class CompletionRequest(BaseModel):
@@ -65,12 +82,12 @@ class CompletionRequest(BaseModel):
         return self.max_completion_tokens or self.max_tokens
 
 
-_FIELDS = (*(CompletionRequest.model_fields.keys() - {"include_usage"}), "stream_options", *_LABELS)
+_FIELDS = (*(CompletionRequest.model_fields.keys() - {"include_usage"}), "stream_options")
 
 
 def read_request(body: bytes) -> CompletionRequest:
     try:
-        given = _fields(from_json(body, allow_inf_nan=False), _FIELDS)
+        given = _fields(_without_tools(from_json(body, allow_inf_nan=False)), _FIELDS)
     except Refusal:
         raise
     except ValueError as error:
@@ -86,21 +103,31 @@ def read_request(body: bytes) -> CompletionRequest:
     return request
 
 
+def _without_tools(given: Any) -> Any:
+    """Drops the tools that a request forbids the model to call, and refuses any others."""
+    for name, choice in _TOOLS.items():
+        if isinstance(given, dict) and given.pop(name, None) and given.get(choice) != "none":
+            raise Refusal(_NO_TOOLS.format(name), name, "unsupported_parameter")
+    return given
+
+
 def _fields(given: Any, supported: tuple[str, ...], place: str | None = None) -> dict[str, Any]:
     """Gives an object's supported fields that are not null, and refuses any other field that asks for something."""
     if not isinstance(given, Mapping):
         raise Refusal(f"{place or 'The body'} must be a JSON object.", place, "invalid_type")
     for name, value in given.items():
-        if name not in supported and value is not None and value not in _IDLE.get(name, ()):
+        if name not in (*supported, *_LABELS) and value is not None and value not in _IDLE.get(name, ()):
             param = ".".join(filter(None, [place, shortened(name)]))
-            raise Refusal(f"This server does not support {param}. Leave it out.", param, "unsupported_parameter")
+            said = f"This server's own model does not support {param}. Leave it out, or serve with --endpoint."
+            raise Refusal(said, param, "unsupported_parameter")
     return {name: given[name] for name in supported if given.get(name) is not None}
 
 
 def _stops(stop: Any) -> Any:
     if isinstance(stop, list) and len(stop) > MAX_STOPS:
         raise Refusal(f"stop has {len(stop):,} texts; the limit is {MAX_STOPS}.", "stop", "invalid_value")
-    return [stop] if isinstance(stop, str) else stop
+    stops = [stop] if isinstance(stop, str) else stop
+    return [each for each in stops if each != ""] if isinstance(stops, list) else stops
 
 
 def _turns(messages: Any) -> list[Turn]:
@@ -118,6 +145,9 @@ def _turn(message: Any, place: str) -> Turn:
     if isinstance(message, Mapping) and (role := shortened(str(message.get("role")))) not in ROLES:
         said = f"This server does not support the role {role!r} of {place}. Use one of: {', '.join(ROLES)}."
         raise Refusal(said, f"{place}.role", "unsupported_value")
+    if isinstance(message, Mapping) and message["role"] == "assistant":
+        content = message.get("content") or message.get("refusal") or ""
+        message = {name: message.get(name) for name in _SAID} | {"content": content}
     content = _fields(message, ("role", "content"), place).get("content")
     if isinstance(content, list):
         content = "\n".join(_text(part, f"{place}.content[{index}]") for index, part in enumerate(content))
@@ -130,6 +160,6 @@ def _text(part: Any, place: str) -> str:
     if isinstance(part, Mapping) and (kind := shortened(str(part.get("type")))) != "text":
         said = f"This server does not support the type {kind!r} of {place}. Send only text."
         raise Refusal(said, f"{place}.type", "unsupported_value")
-    if not isinstance(text := _fields(part, ("text",), place).get("text"), str):
+    if not isinstance(text := _fields(part, ("text", "annotations"), place).get("text"), str):
         raise Refusal(f"{place}.text must be text.", f"{place}.text", "invalid_type")
     return text

@@ -4,11 +4,11 @@ import ipaddress
 import logging
 import socket
 import sys
+import traceback
 from collections import deque
 from typing import Any
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 2
 # Room for a context of 250,000 tokens in escaped JSON, and for the page's largest upload.
 MAX_BODY_BYTES = 2 * 2**20
-_TOO_LARGE = f"The request's body is over the limit of {MAX_BODY_BYTES:,} bytes. Shorten it."
 
 
 class Refusal(InputError):
@@ -41,13 +40,13 @@ class Refusal(InputError):
         return {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(_RETRY_SECONDS)}}.get(self.status, {})
 
 
-def refusal_for(error: Exception) -> Refusal:
+def refusal_for(error: BaseException) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, LineFull):
         return Refusal(str(error), code="rate_limit_exceeded", status=429)
-    if isinstance(error, HTTPException):
-        return Refusal(error.detail, status=error.status_code)
+    if not isinstance(error, InputError | ModelError):
+        error = unexpected(error)
     if isinstance(error, MethodError):
         # The operator's fault, not the client's. Its message may quote the conversation, so only the client gets it.
         log.error("The method failed with %s. The client was told why.", type(error.__cause__).__name__)
@@ -56,25 +55,35 @@ def refusal_for(error: Exception) -> Refusal:
     return Refusal(str(error), "messages")
 
 
-def with_body_limit(app: ASGIApp) -> ASGIApp:
+def unexpected(error: BaseException) -> ModelError:
+    """Logs where a failure happened, and gives an error that a visitor may read."""
+    # A message may quote the question. torch's, which an operator needs most, speak only of tensors.
+    said = f": {error}" if type(error).__module__ == "torch" or type(error) is RuntimeError else ""
+    stack = "".join(traceback.format_tb(error.__traceback__))
+    log.error("A request failed.\n%s%s%s", stack, type(error).__name__, said)
+    return ModelError("This request failed unexpectedly. The server's log says where.")
+
+
+def with_body_limit(app: ASGIApp, limit: int = MAX_BODY_BYTES) -> ASGIApp:
     """Wraps an app to refuse large bodies.
 
     Unlike Starlette's own limit, it names the size, and no route can hide it.
     """
+    refusal = Refusal(f"The request's body is over the limit of {limit:,} bytes. Shorten it.", code="body_too_large")
 
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope) if scope["type"] == "http" else Headers()
         size, read = int(headers.get("content-length", 0)), deque[Message]()
         # A body that comes in chunks states no length.
         more = "transfer-encoding" in headers
-        while more and size <= MAX_BODY_BYTES:
+        while more and size <= limit:
             read.append(await receive())
             size, more = size + len(read[-1].get("body", b"")), read[-1].get("more_body", False)
 
         async def again() -> Message:
             return read.popleft() if read else await receive()
 
-        respond = app if size <= MAX_BODY_BYTES else JSONResponse(Refusal(_TOO_LARGE, code="body_too_large").body, 413)
+        respond = app if size <= limit else JSONResponse(refusal.body, 413)
         await respond(scope, again, send)
 
     return limited

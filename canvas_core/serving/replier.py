@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from canvas_core.answers import Job, answer
 from canvas_core.conversation.chat import context_language
@@ -22,10 +22,8 @@ from canvas_core.methods.registry import for_model
 from canvas_core.result import Finish
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.http import Refusal
-from canvas_core.serving.reply_in import Cue, cue_for, users_language
 from canvas_core.tagging import project
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
-from canvas_core.tagging.wanted import Wanted
 
 # The context length of a model that states none.
 _USUAL_CONTEXT = 8_192
@@ -42,7 +40,7 @@ class Reply(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Prepared:
     request: CompletionRequest
-    cue: Cue
+    note: str
     question: Question
 
 
@@ -53,7 +51,6 @@ class Replier:
     lab: Lab
     method: Method | None = None
     source: str = "en"  # what a mixed message is steered toward
-    reply_in: Wanted | Literal["user"] | None = None
     max_context: int | None = None
     today: bool = True  # whether a chat template is told the real date
 
@@ -73,25 +70,21 @@ class Replier:
             roomy = replace(self, max_context=None)
             list(roomy.stream(roomy.prepare(CompletionRequest(messages=turns, max_tokens=1))))
 
-    def prepare(self, request: CompletionRequest) -> Prepared:
-        """Does all that needs no forward pass, so that a bad request is refused without waiting in line."""
+    def prepare(self, request: CompletionRequest, note: str = "") -> Prepared:
+        """Does all that needs no forward pass, so that a bad request is refused without waiting in line.
+
+        The `note` ends the last message, and is no part of what a method steers.
+        """
         turns = request.messages
         if self.lab.network.chat.is_far_over("".join(turn.content for turn in turns), self.context):
             raise self._too_long(f"more than {2 * self.context:,}", None)
-        # The length is checked before any language is looked for, which takes far longer on an overlong conversation.
-        prompt = self._prompt(turns, Cue(), request.limit)
-        if any(cue := self.cue(turns)):
-            prompt = self._prompt(turns, cue, request.limit)
+        prompt = self._prompt(turns, note, request.limit)
         limit = request.limit or self.context - len(prompt.ids)
         # A chatbot's conversations have the tokens before the first turn in common.
         prefix = _spanning(prompt, 0).span.start
         sampling = self._sampling(request)
-        question = Question(prompt, limit, sampling=sampling, banned=cue.banned, served=True, common_prefix=prefix)
-        return Prepared(request, cue, self._for_method(question, spoken(turns)))
-
-    def cue(self, turns: Sequence[Turn]) -> Cue:
-        wanted = users_language(turns) if isinstance(self.reply_in, str) else self.reply_in
-        return cue_for(self.lab.network.chat, wanted)
+        question = Question(prompt, limit, sampling=sampling, served=True, common_prefix=prefix)
+        return Prepared(request, note, self._for_method(question, spoken(turns)))
 
     def stream(self, prepared: Prepared) -> Generator[Reply, None, None]:
         """Yields the reply so far after each forward pass, where the caller can stop. The last one has a `finish`."""
@@ -112,12 +105,12 @@ class Replier:
                 if reply.finish:
                     return
 
-    def _prompt(self, turns: Sequence[Turn], cue: Cue, limit: int | None, added: str | None = None) -> Prompt:
+    def _prompt(self, turns: Sequence[Turn], note: str, limit: int | None, added: str | None = None) -> Prompt:
         system = instruction(turns, added)
         if system is None and len(spoken(turns)) < len(turns):
             system = ""  # An empty one keeps the template's own away.
         said = [(turn.role, turn.content) for turn in spoken(turns)]
-        prompt = self.lab.network.chat.conversation(said, system, note=cue.note, opening=cue.opening, today=self.today)
+        prompt = self.lab.network.chat.conversation(said, system, note=note, today=self.today)
         if len(prompt.ids) + (limit or 1) > self.context:
             raise self._too_long(f"{len(prompt.ids):,}", limit)
         return prompt
@@ -164,7 +157,7 @@ class Replier:
             return Job(question)
 
         def prompt_of(turns: Sequence[Turn], system: str | None) -> Prompt:
-            prompt = self._prompt(turns, prepared.cue, prepared.request.limit, system)
+            prompt = self._prompt(turns, prepared.note, prepared.request.limit, system)
             return _spanning(prompt, sum(len(turn.content) for turn in spoken(turns)[:-1]))
 
         def stopped(generation: Generation) -> bool:
@@ -178,7 +171,6 @@ class Replier:
     def _reply(self, prepared: Prepared, generation: Generation) -> Reply:
         network, ids, stops = self.lab.network, generation.ids, prepared.request.stop
         text = network.chat.written(ids[:-1] if ids and ids[-1] in network.stop_ids else ids)
-        text = text.lstrip() if prepared.cue.opening else text
         if (end := stop_at(text, stops)) is not None:
             return Reply(text[:end], len(ids), "stop")
         return Reply(text if generation.finish else settled(text, stops), len(ids), generation.finish)

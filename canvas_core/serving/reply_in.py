@@ -1,86 +1,82 @@
-"""Gets a reply into a language, with a note that names it, a hidden first line in it, and no English first word."""
+"""Gets a reply into the wanted language: a note asks for it, and a reply in another language is asked for again."""
 
-import tomllib
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
-import numpy as np
-import regex
-import torch
-from torch import Tensor
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response, StreamingResponse
 
-from canvas_core.conversation.turns import Turn
-from canvas_core.data_files import ASSETS
-from canvas_core.engine.decoding import Ban, Generation
-from canvas_core.engine.prompts import ChatFormat
-from canvas_core.tagging.catalogue import language
-from canvas_core.tagging.lexicon import has_lexicon, keys_of, lexicon
-from canvas_core.tagging.wanted import Wanted, wanted_language
+from canvas_core.errors import InputError, ModelError
+from canvas_core.measures.fidelity import judge_reply
+from canvas_core.study.endpoint import only_reply
+from canvas_core.tagging.wanted import Wanted, given_language, wanted_language
 
-# A word is English if it has this frequency there, which most names do not, and is this much rarer in the language.
-_COMMON, _TIMES_RARER = 1e-5, 5
-# A heading or a list may come first. After anything else, such as code, JSON or a quotation, English may be right.
-_BEFORE_THE_FIRST_WORD = regex.compile(r"[\s\d#*.)-]*")
-_LONGEST_WAIT = 8  # tokens
-_WORD = regex.compile(r"\s*([A-Za-z]+)")
+# What was done, as the header and /health say it.
+NO_NOTE, NOTED, CHECKED, CORRECTED, STILL_WRONG = OUTCOMES = ("no_note", "noted", "checked", "corrected", "still_wrong")
+OUTCOME_HEADER, LANGUAGE_HEADER = "x-canvas-reply-in", "x-canvas-language"
+
+# Asks the model for a reply, with this note after the user's last message.
+Ask = Callable[[str], Awaitable[Response]]
 
 
-class Cue(NamedTuple):
-    note: str = ""  # after the user's last message
-    opening: str = ""  # before the reply, as if the model had written it
-    banned: Ban | None = None
+def first_note(wanted: Wanted) -> str:
+    return f"\n\n(Reply in {wanted.name}.)"
 
 
-def users_language(turns: Sequence[Turn]) -> Wanted | None:
-    """What the last message is in or asks for. Where it does not tell, as "ok" does not, the earlier ones do.
-
-    None leaves it to the model, since a wrong cue would overrule the user.
-    """
-    return wanted_language(turns)
+def second_note(wanted: Wanted) -> str:
+    return f"\n\nWrite your whole reply in {wanted.name}, and in no other language."
 
 
-def cue_for(chat: ChatFormat, wanted: Wanted | None) -> Cue:
-    if wanted is None:
-        return Cue()
-    opening = _openings().get(f"{wanted.language}-{wanted.script}")
-    if opening is None and wanted.script in language(wanted.language).scripts:
-        opening = _openings().get(wanted.language)
-    banned = no_english_first(chat, wanted.language, wanted.script)
-    return Cue(f"\n\n(Reply in {wanted.name}.)", f"{opening}\n" if opening else "", banned)
+def with_note(messages: Sequence[Any], note: str) -> list[Any]:
+    """Gives OpenAI's messages with the note at the end of the user's last one, which tools' results may follow."""
+    noted = list(messages)
+    for index in reversed(range(len(noted) if note else 0)):
+        if isinstance(message := noted[index], dict) and message.get("role") == "user":
+            if isinstance(content := message.get("content"), str):
+                noted[index] = message | {"content": content + note}
+            elif isinstance(content, list):
+                noted[index] = message | {"content": [*content, {"type": "text", "text": note}]}
+            break
+    return noted
 
 
-@cache
-def _openings() -> dict[str, str]:
-    return tomllib.loads((ASSETS / "reply_openings.toml").read_text(encoding="utf-8"))
+class ReplyIn:
+    """`language` is "user", or the one language of every reply."""
+
+    def __init__(self, language: str) -> None:
+        self._fixed = None if language == "user" else given_language(language)
+        self.counts = dict.fromkeys(OUTCOMES, 0)
+
+    def warm_up(self) -> None:
+        """Loads the word lists, which the first client would otherwise wait for."""
+        judge_reply("Are we ready to begin?", wanted_language([{"role": "user", "content": "¿Estamos listos ya?"}]))
+
+    async def response(self, messages: Sequence[Any], ask: Ask, *, checked: bool = True) -> Response:
+        wanted = self._fixed or await run_in_threadpool(_wanted, messages)
+        response, outcome = await ask(first_note(wanted) if wanted else ""), NOTED if wanted else NO_NOTE
+        if wanted and checked and (right := await _is_right(response, wanted)) is not None:
+            outcome = CHECKED if right else STILL_WRONG
+            # The first reply stands unless the second is known to be better.
+            with suppress(InputError, ModelError):
+                if not right and await _is_right(second := await ask(second_note(wanted)), wanted):
+                    response, outcome = second, CORRECTED
+        self.counts[outcome] += 1
+        response.headers[OUTCOME_HEADER] = outcome
+        if wanted:
+            response.headers[LANGUAGE_HEADER] = wanted.writing.tag
+        return response
 
 
-def no_english_first(chat: ChatFormat, language: str, script: str) -> Ban | None:
-    """Bans an English first word, since models that slip into English mostly do so at "Title:".
+def _wanted(messages: Sequence[Any]) -> Wanted | None:
+    with suppress(InputError):  # An endpoint may take messages that are odd to us, or say what is wrong with them.
+        return wanted_language(messages)
+    return None
 
-    None where the language's own words could not be told from English ones.
-    """
-    if language == "en" or (script == "Latin" and not has_lexicon(language, script)):
+
+async def _is_right(response: Response, wanted: Wanted) -> bool | None:
+    """None for a stream, an error or a tool call, and for a reply that has too few words to tell."""
+    if isinstance(response, StreamingResponse) or response.status_code != 200:
         return None
-    english = _english_tokens(chat, language if script == "Latin" else None)
-
-    def banned(so_far: Generation) -> Tensor | None:
-        waiting = len(so_far.ids) < _LONGEST_WAIT and _BEFORE_THE_FIRST_WORD.fullmatch(chat.spelling(so_far.ids))
-        return english if waiting else None
-
-    return banned
-
-
-@lru_cache(maxsize=64)
-def _english_tokens(chat: ChatFormat, language: str | None) -> Tensor:
-    ids, keys = _word_tokens(chat)
-    english = lexicon("en", "Latin").frequencies.of(keys)
-    own = lexicon(language, "Latin").frequencies.of(keys) if language else 0
-    return torch.from_numpy(ids[(english >= _COMMON) & (english >= _TIMES_RARER * own)])
-
-
-@lru_cache(maxsize=1)
-def _word_tokens(chat: ChatFormat) -> tuple[np.ndarray, np.ndarray]:
-    spellings = (chat.spelling([token]) for token in range(len(chat.tokenizer)))
-    words = {token: word[1].lower() for token, text in enumerate(spellings) if (word := _WORD.fullmatch(text))}
-    return np.array(list(words)), keys_of(list(words.values()))
+    reply = only_reply(bytes(response.body))
+    return (await run_in_threadpool(judge_reply, reply, wanted)).right if reply else None

@@ -1,40 +1,71 @@
-"""OpenAI's routes for chat, /v1/chat/completions and /v1/models, and a completion on its way to the client."""
+"""OpenAI's routes for chat and the server that runs them, the same over our own model and over an endpoint."""
 
 import asyncio
 import json
 import secrets
-import threading
-import time
-from collections.abc import AsyncIterator
-from contextlib import closing, suppress
-from typing import Any
+import socket
+from collections.abc import Awaitable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any, NamedTuple, Protocol
 
+import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import ClientDisconnect
-from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from canvas_core.errors import InputError, ModelError
 from canvas_core.request import shortened
-from canvas_core.serving.admission import Admission
-from canvas_core.serving.completion_request import read_request
 from canvas_core.serving.http import Refusal, refusal_for, with_body_limit
-from canvas_core.serving.replier import Prepared, Replier, Reply
-from canvas_core.serving.work import failures_explained, run_here
+from canvas_core.serving.reply_in import Ask, ReplyIn
 
+SECONDS_TO_FINISH = 5.0
+_SECONDS_TO_TELL = 1.0
 _ROUTES = "This server has POST /v1/chat/completions, GET /v1/models and GET /health."
-# Proxies would otherwise hold the stream back.
-_STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+_STOPPING = "The server is stopping, so this reply was not finished. Try again in a moment."
+# Proxies would otherwise hold a stream back.
+STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 
 
-def build_app(replier: Replier, admission: Admission, name: str, key: str | None = None) -> FastAPI:
-    """Builds the server's routes. `name` is what clients call the model, and `key` what they must send, if any."""
-    model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "canvas-lab"}
-    model["max_model_len"] = replier.context
+class ChatCall(NamedTuple):
+    messages: Sequence[Any]
+    ask: Ask
+    prose: bool = True  # False where the client wants JSON, whose language cannot be judged
 
+
+class Responder(Protocol):
+    """What is behind the routes: our own model, or another server."""
+
+    body_limit: int
+
+    async def call(self, request: Request, held: AsyncExitStack) -> ChatCall:
+        """Reads a chat request. `held` is closed when its reply has been sent, or its client has gone."""
+
+    async def models(self, request: Request, name: str | None) -> Response: ...
+
+    def counts(self) -> dict[str, int]: ...
+
+    async def close(self) -> None: ...
+
+
+class ChatServer(uvicorn.Server):
+    """When it is told to stop, replies get a few seconds to finish, and then an error that their clients can read."""
+
+    def __init__(self, responder: Responder, reply_in: ReplyIn | None = None, key: str | None = None) -> None:
+        self._responder, self._stopping = responder, asyncio.Event()
+        app = _build_app(responder, reply_in, key, self._stopping)
+        # No access log: an address can hold text too.
+        super().__init__(uvicorn.Config(app, log_config=None, log_level="error", access_log=False, lifespan="off"))
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(super().shutdown(sockets), SECONDS_TO_FINISH)
+        self._stopping.set()
+        await asyncio.gather(*self.server_state.tasks, return_exceptions=True)
+        await self._responder.close()
+
+
+def _build_app(responder: Responder, reply_in: ReplyIn | None, key: str | None, stopping: asyncio.Event) -> FastAPI:
     async def check_caller(request: Request) -> None:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if key and not (scheme.lower() == "bearer" and secrets.compare_digest(given.strip().encode(), key.encode())):
@@ -45,147 +76,84 @@ def build_app(replier: Replier, admission: Admission, name: str, key: str | None
         if from_a_page and not request.headers.get("content-type", "").startswith("application/json"):
             raise Refusal('Send the body with "Content-Type: application/json".', status=415)
 
-    def check_model(asked: str | None) -> None:
-        if asked not in (None, name):
-            said = f"There is no model {shortened(str(asked))!r} here. Ask for {name!r}."
-            raise Refusal(said, "model", "model_not_found", 404)
-
-    def prepare(body: bytes) -> Prepared:
-        with failures_explained():
-            request = read_request(body)
-            check_model(request.model)
-            return replier.prepare(request)
-
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(check_caller)])
 
     @v1.post("/chat/completions")
     async def chat_completions(request: Request) -> Response:
-        return Completion(replier, await run_in_threadpool(prepare, await request.body()), admission, name)
+        messages, ask, prose = await responder.call(request, request.scope["held"])
+        return await (reply_in.response(messages, ask, checked=prose) if reply_in else ask(""))
 
     @v1.get("/models")
-    async def models() -> dict[str, Any]:
-        return {"object": "list", "data": [model]}
+    async def models(request: Request) -> Response:
+        return await responder.models(request, None)
 
-    @v1.get("/models/{asked:path}")
-    async def one_model(asked: str) -> dict[str, Any]:
-        check_model(asked)
-        return model
+    @v1.get("/models/{name:path}")
+    async def one_model(request: Request, name: str) -> Response:
+        return await responder.models(request, name)
 
-    handlers: dict[Any, Any] = dict.fromkeys((InputError, ModelError, HTTPException, ClientDisconnect), _refuse)
-    app = FastAPI(openapi_url=None, middleware=[Middleware(with_body_limit)], exception_handlers=handlers)
+    layers = [Middleware(_with_clean_end, stopping), Middleware(with_body_limit, responder.body_limit)]
+    app = FastAPI(openapi_url=None, middleware=layers, exception_handlers={HTTPException: _no_route})
     app.include_router(v1)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ready", **admission.counts()}
+        return {"status": "ready", **responder.counts(), **({"reply_in": reply_in.counts} if reply_in else {})}
 
     return app
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException) and error.status_code in (404, 405):
-        said = f"There is no route {request.method} {shortened(request.url.path)}. {_ROUTES}"
-        error = Refusal(said, code="unknown_url", status=error.status_code)
-    return refusing(refusal_for(error))
+async def _no_route(request: Request, error: Any) -> Response:
+    said = f"There is no route {request.method} {shortened(request.url.path)}. {_ROUTES}"
+    return _refusing(Refusal(said, code="unknown_url", status=error.status_code))
 
 
-def refusing(refusal: Refusal) -> Response:
+def _refusing(refusal: Refusal) -> Response:
     return JSONResponse(refusal.body, refusal.status, refusal.headers)
 
 
-class Completion(Response):
-    """A response whose reply is written in a thread. That never waits for the client, so a slow one holds no place."""
+def _with_clean_end(app: ASGIApp, stopping: asyncio.Event) -> ASGIApp:
+    """Wraps an app so that a client who hangs up ends its work, and a failure or a stop ends it with an error."""
 
-    def __init__(self, replier: Replier, prepared: Prepared, admission: Admission, model: str) -> None:
-        super().__init__()
-        self._replier, self._prepared, self._admission = replier, prepared, admission
-        self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": model}
-        self._loop = asyncio.get_running_loop()
-        self._latest: Reply | Refusal | None = None
-        self._news = asyncio.Event()
-        self._gone = threading.Event()
+    async def ending(scope: Scope, receive: Receive, send: Send) -> None:
+        received = asyncio.Queue[Message](maxsize=1)
+        sent: Message | None = None
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        threading.Thread(target=self._write, name="completion").start()
-        # The body has been read, so all that can still be received is that the client has gone.
-        sending, hung_up = asyncio.ensure_future(self._send(scope, send)), asyncio.ensure_future(receive())
-        try:
-            await asyncio.wait([sending, hung_up], return_when=asyncio.FIRST_COMPLETED)
-            if sending.done():
-                with suppress(ClientDisconnect):
-                    sending.result()
-        finally:
-            self._gone.set()
-            sending.cancel()
-            hung_up.cancel()
+        async def listen() -> None:
+            while (message := await receive())["type"] != "http.disconnect":
+                await received.put(message)
 
-    async def _send(self, scope: Scope, send: Send) -> None:
-        # The status waits for the first token, since a full line or a failure must still be able to set it.
-        response = self._response(await self._next())
-        await response(scope, asyncio.Future, send)  # It receives nothing: the caller listens.
+        async def sending(message: Message) -> None:
+            nonlocal sent
+            await send(message)
+            sent = message
 
-    def _write(self) -> None:
-        replier, last = self._replier, None
-        try:
-            with (
-                self._admission.turn(self._gone.is_set),
-                closing(run_here(replier.lab, lambda _: replier.stream(self._prepared), ())) as replies,
-            ):
-                while not self._gone.is_set() and not (last := next(replies)).finish:
-                    if self._prepared.request.stream:
-                        self._tell(last)
-        except (InputError, ModelError) as error:
-            self._tell(refusal_for(error))
+        async with AsyncExitStack() as held:
+            work = app({**scope, "held": held}, received.get, sending)
+            working, _, stopped = await _first_of(work, listen(), stopping.wait())
+        if not working.cancelled() and (error := working.exception()):
+            refusal = refusal_for(error)
+        elif working.cancelled() and not stopped.cancelled():
+            refusal = Refusal(_STOPPING, code="server_stopping", status=503)
         else:
-            # The last reply is sent only after its place is given up, so that the client's next request finds that
-            # free.
-            self._tell(last)
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_TELL):
+                if sent is None:
+                    await _refusing(refusal)(scope, receive, send)
+                elif sent.get("more_body", "status" in sent):
+                    event = f"\ndata: {json.dumps(refusal.body)}\n\n"
+                    await send({"type": "http.response.body", "body": event.encode()})
 
-    def _tell(self, news: Reply | Refusal | None) -> None:
-        self._latest = news
-        with suppress(RuntimeError):  # The server has stopped.
-            self._loop.call_soon_threadsafe(self._news.set)
+    return ending
 
-    async def _next(self) -> Reply | Refusal:
-        await self._news.wait()
-        self._news.clear()
-        assert self._latest is not None
-        return self._latest
 
-    def _response(self, first: Reply | Refusal) -> Response:
-        if isinstance(first, Refusal):
-            return refusing(first)
-        if self._prepared.request.stream:
-            return StreamingResponse(self._events(first), headers=_STREAM_HEADERS, media_type="text/event-stream")
-        message = {"role": "assistant", "content": first.text, "refusal": None}
-        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": first.finish}
-        return JSONResponse(
-            self._head | {"object": "chat.completion", "choices": [choice], "usage": self._usage(first)}
-        )
-
-    async def _events(self, reply: Reply | Refusal) -> AsyncIterator[str]:
-        yield self._chunk({"role": "assistant", "content": ""})
-        sent = 0
-        while isinstance(reply, Reply):
-            if new := reply.text[sent:]:
-                sent += len(new)
-                yield self._chunk({"content": new})
-            if reply.finish:
-                yield self._chunk({}, reply.finish)
-                if self._prepared.request.include_usage:
-                    yield self._event(choices=[], usage=self._usage(reply))
-                yield "data: [DONE]\n\n"
-                return
-            reply = await self._next()
-        yield f"data: {json.dumps(reply.body)}\n\n"
-
-    def _chunk(self, delta: dict[str, str], finish: str | None = None) -> str:
-        return self._event(choices=[{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}])
-
-    def _event(self, **fields: Any) -> str:
-        # The JSON is in ASCII, since some clients also end a line at U+2028.
-        return f"data: {json.dumps(self._head | {'object': 'chat.completion.chunk'} | fields)}\n\n"
-
-    def _usage(self, reply: Reply) -> dict[str, int]:
-        read = len(self._prepared.question.prompt.ids)
-        return {"prompt_tokens": read, "completion_tokens": reply.tokens, "total_tokens": read + reply.tokens}
+async def _first_of(*works: Awaitable[Any]) -> list[asyncio.Future[Any]]:
+    """Runs them until one ends, and cancels the others."""
+    tasks = [asyncio.ensure_future(work) for work in works]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    return tasks

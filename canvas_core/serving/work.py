@@ -1,18 +1,15 @@
 """Work for the model, as the page, a ZeroGPU worker and the chat routes run it."""
 
 import itertools
-import logging
-import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from canvas_core.errors import InputError, ModelError, out_of_memory
+from canvas_core.serving.http import unexpected
 
 if TYPE_CHECKING:
     from canvas_core.lab import Lab
-
-log = logging.getLogger(__name__)
 
 _REQUESTS_BETWEEN_RELEASES = 25
 _ENDED = itertools.count(1)
@@ -49,11 +46,7 @@ def failures_explained() -> Iterator[None]:
     except Exception as error:
         if is_out_of_memory(error):
             raise out_of_memory("for this just now", "Shorten it, or try again") from error
-        # A message may quote the question. torch's, which an operator needs most, speak only of tensors.
-        said = f": {error}" if type(error).__module__ == "torch" or type(error) is RuntimeError else ""
-        stack = "".join(traceback.format_tb(error.__traceback__))
-        log.error("A request failed.\n%s%s%s", stack, type(error).__name__, said)
-        raise ModelError("This request failed unexpectedly. The server's log says where.") from error
+        raise unexpected(error) from error
 
 
 def once(lab: "Lab", work: Callable[..., Any], *args: Any) -> Iterator[Any]:

@@ -75,6 +75,8 @@ class _Message(BaseModel):
 
     content: str | list[_Part | str] | None = None
     refusal: str | None = None
+    tool_calls: Any = None
+    function_call: Any = None
 
     @property
     def refuses(self) -> bool:
@@ -106,6 +108,58 @@ class _Completion(BaseModel):
     usage: _Usage | None = None
 
 
+def only_reply(body: bytes) -> str | None:
+    """The one reply in a chat completion, without its reasoning. None if it has several, calls a tool or refuses."""
+    try:
+        choice, *others = _Completion.model_validate_json(body).choices
+    except ValidationError:
+        return None
+    message = choice.message or _Message()
+    acts = message.tool_calls or message.function_call or message.refuses
+    return None if others or acts or choice.finish_reason not in ("stop", "length", None) else message.answer
+
+
+class Upstream:
+    """An OpenAI-compatible server and the settings for asking it, checked. They are described at `Endpoint`."""
+
+    def __init__(
+        self,
+        url: str,
+        model: str,
+        *,
+        key_variable: str,
+        timeout: float,
+        retries: int,
+        concurrency: int,
+        reasoning: bool,
+        thinking_tokens: int | None,
+        extra_body: Mapping[str, Any] | None,
+        most_concurrent: int = MAX_CONCURRENCY,
+    ) -> None:
+        self.key_variable, self.key = key_variable, os.environ.get(key_variable, "").strip()
+        if not regex.fullmatch(r"[!-~]*", self.key):
+            raise InputError(f"{key_variable} holds a space or a character that no key has. Set it again.")
+        self.url, self.host, self.model = url.strip(), _host(url.strip(), key_variable), model.strip()
+        if self.without_key(url + model) != url + model:
+            raise InputError(f"The endpoint's URL or model holds the key. Keep it in {key_variable} only.")
+        if not 0 < timeout <= 86_400 or retries < 0 or not 1 <= concurrency <= most_concurrent:
+            raise InputError(
+                "An endpoint needs a time-out above 0 and of a day at most, 0 or more retries, "
+                f"and a concurrency from 1 to {most_concurrent:,}."
+            )
+        self.timeout, self.retries, self.concurrency, self.reasoning = timeout, retries, concurrency, reasoning
+        self.thinking_tokens = THINKING_TOKENS * reasoning if thinking_tokens is None else thinking_tokens
+        if not 0 <= self.thinking_tokens <= MAX_THINKING_TOKENS:
+            raise InputError(f"The thinking tokens must be from 0 to {MAX_THINKING_TOKENS:,}.")
+        self.extra_body = dict(extra_body or {})
+        # A run stores the extra fields' names and a hash, but no value, since one may be a secret.
+        self.extra_fields = _described(self.extra_body)
+
+    def without_key(self, text: str) -> str:
+        # Local servers take placeholders such as "EMPTY", which are ordinary words.
+        return text.replace(self.key, "[hidden]") if len(self.key) >= 12 else text
+
+
 class _RefusedError(ModelError):
     """The server turned a request down, and may take others."""
 
@@ -114,7 +168,7 @@ class _RefusedError(ModelError):
         self.refusal = refusal
 
 
-class Endpoint:
+class Endpoint(Upstream):
     """A model behind an OpenAI-compatible server, to run a study on or to judge one. It is asked at temperature 0.
 
     Args:
@@ -145,26 +199,19 @@ class Endpoint:
         thinking_tokens: int | None = None,
         extra_body: Mapping[str, Any] | None = None,
     ) -> None:
-        self._key_variable, self._key = key_variable, os.environ.get(key_variable, "").strip()
-        if not regex.fullmatch(r"[!-~]*", self._key):
-            raise InputError(f"{key_variable} holds a space or a character that no key has. Set it again.")
-        self.host = _host(url.strip(), key_variable)
-        if not model.strip():
+        super().__init__(
+            url,
+            model,
+            key_variable=key_variable,
+            timeout=timeout,
+            retries=retries,
+            concurrency=concurrency,
+            reasoning=reasoning,
+            thinking_tokens=thinking_tokens,
+            extra_body=extra_body,
+        )
+        if not self.model:
             raise InputError("The endpoint needs the name of a model that it serves.")
-        if self._without_key(url + model) != url + model:
-            raise InputError(f"The endpoint's URL or model holds the key. Keep it in {key_variable} only.")
-        if not 0 < timeout <= 86_400 or retries < 0 or not 1 <= concurrency <= MAX_CONCURRENCY:
-            raise InputError(
-                "An endpoint needs a time-out above 0 and of a day at most, 0 or more retries, "
-                f"and a concurrency from 1 to {MAX_CONCURRENCY}."
-            )
-        self.model, self.concurrency, self.reasoning = model.strip(), concurrency, reasoning
-        self.thinking_tokens = THINKING_TOKENS * reasoning if thinking_tokens is None else thinking_tokens
-        if not 0 <= self.thinking_tokens <= MAX_THINKING_TOKENS:
-            raise InputError(f"The thinking tokens must be from 0 to {MAX_THINKING_TOKENS:,}.")
-        self._extra_body = dict(extra_body or {})
-        # A run stores the extra fields' names and a hash, but no value, since one may be a secret.
-        self.extra_fields = _described(self._extra_body)
         self.empty_replies = self.unfinished_thoughts = 0
         self._has_answered = False
         # As a backend of the runner, it has no methods, and its batch is the requests that are in flight.
@@ -174,8 +221,8 @@ class Endpoint:
         import openai  # takes a second, which other commands should not wait for
 
         self._client = openai.OpenAI(
-            base_url=url.strip(),
-            api_key=self._key or "none",
+            base_url=self.url,
+            api_key=self.key or "none",
             admin_api_key="",
             default_headers={"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit},  # type: ignore[dict-item]
             timeout=timeout,
@@ -250,7 +297,7 @@ class Endpoint:
         request: dict[str, Any] = {
             "model": self.model,
             "messages": [dict(message) for message in messages],
-            "extra_body": {name: value for name, value in (usual | self._extra_body).items() if value is not None},
+            "extra_body": {name: value for name, value in (usual | self.extra_body).items() if value is not None},
         }
         try:
             response = self._client.chat.completions.with_raw_response.create(**request)
@@ -275,7 +322,7 @@ class Endpoint:
                 return Completion("", refusal=_FILTERED)
             if message.refuses or choice.finish_reason == "refusal":
                 return Completion("", refusal="The model refused to answer it.")
-            text = self._without_key(message.answer)
+            text = self.without_key(message.answer)
             finish: Finish = "length" if choice.finish_reason == "length" else "stop"
             return Completion(text, finish, usage.completion_tokens, usage.prompt_tokens)
         # Raised out here, so that the client's own error, with the request's headers, is not chained to it.
@@ -288,18 +335,14 @@ class Endpoint:
         quoted = " ".join("[hidden]" if self._may_show_key(word) else word[:100] for word in words)
         how = "reported a failure in place of an answer" if sent_status else f"answered with HTTP {status}"
         what = f"The endpoint {how}{f' ({quoted})' if quoted else ''}."
-        advice = _ADVICE.get(status, _SERVER_ADVICE * (status >= 500)).format(variable=self._key_variable)
+        advice = _ADVICE.get(status, _SERVER_ADVICE * (status >= 500)).format(variable=self.key_variable)
         message = f"{what} {advice}".strip()
         return _RefusedError(message, refusal=what) if status in _ABOUT_THE_REQUEST else ModelError(message)
 
     def _may_show_key(self, word: str) -> bool:
         """Whether a word shares a stretch with the key, or is long enough to be the key in some encoding."""
-        stretches = (self._key[start : start + 4] for start in range(max(1, len(self._key) - 3)))
-        return bool(self._key) and (len(word) >= max(len(self._key), 16) or any(part in word for part in stretches))
-
-    def _without_key(self, text: str) -> str:
-        # Local servers take placeholders such as "EMPTY", which are ordinary words.
-        return text.replace(self._key, "[hidden]") if len(self._key) >= 12 else text
+        stretches = (self.key[start : start + 4] for start in range(max(1, len(self.key) - 3)))
+        return bool(self.key) and (len(word) >= max(len(self.key), 16) or any(part in word for part in stretches))
 
 
 def _set_true_status(response: Any) -> None:

@@ -4,30 +4,39 @@ import threading
 from contextlib import contextmanager
 
 import openai
-import uvicorn
 
 from canvas_core.serving.admission import Admission
 from canvas_core.serving.http import reserve, url_of
-from canvas_core.serving.routes import build_app
+from canvas_core.serving.routes import ChatServer
 
 MODEL = "tiny/model"
 
 
 @contextmanager
-def serving(replier, admission=None, key=None):
-    """Gives a client of the `openai` package."""
-    config = uvicorn.Config(build_app(replier, admission or Admission(), MODEL, key), log_config=None, access_log=False)
-    server = uvicorn.Server(config)
+def listening(server):
+    """Runs one of uvicorn's servers in a thread, and gives its API's address."""
     with reserve("127.0.0.1", 0) as place:
-        place.listen()
+        place.listen(1024)
         thread = threading.Thread(target=server.run, args=([place],), daemon=True)
         thread.start()
         try:
-            with openai.OpenAI(base_url=f"{url_of(place)}/v1", api_key=key or "none", max_retries=0) as client:
-                yield client
+            yield f"{url_of(place)}/v1"
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def client_of(server, key=None):
+    """Gives a client of the `openai` package."""
+    with listening(server) as url, openai.OpenAI(base_url=url, api_key=key or "none", max_retries=0) as client:
+        yield client
+
+
+def serving(replier, admission=None, key=None, reply_in=None):
+    from canvas_core.serving.own_model import OwnModel
+
+    return client_of(ChatServer(OwnModel(replier, admission or Admission(), MODEL), reply_in, key), key)
 
 
 def said(*texts, system=None):

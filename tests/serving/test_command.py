@@ -35,6 +35,8 @@ def test_it_listens_on_loopback_takes_its_key_logs_no_text_and_stops(tiny_folder
         (["--method", "direction"], None, "fitted first"),
         (["--source", "xx"], None, "Unknown language"),
         (["--reply-in", "users"], None, "users"),
+        (["--endpoint", "http://127.0.0.1:1/v1"], None, "--model is for a model that is loaded here"),
+        (["--retries", "2"], None, "--retries needs --endpoint"),
         ([], "", "CANVAS_SERVE_KEY is empty"),
     ],
 )

@@ -13,12 +13,9 @@ from canvas_core.conversation import replies
 from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
 from canvas_core.engine.continuous_batching import SharedStepFailed
-from canvas_core.engine.decoding import Batch, Generation
-from canvas_core.measures.fidelity import judge_reply
-from canvas_core.serving import reply_in
+from canvas_core.engine.decoding import Batch
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.replier import Replier, settled
-from canvas_core.tagging.wanted import given_language
 from tests.serving.servers import said
 
 MIXED = "Who wrote 오만과 편견?"
@@ -26,9 +23,9 @@ SYSTEM = "Answer in a few words."
 SWITCH = said("What is the capital of Germany?", "It is Berlin, on the river.", "수도는 어디인가요?", system=SYSTEM)
 
 
-def prepared(replier, messages, **options):
+def prepared(replier, messages, note="", **options):
     turns = [Turn(**message) for message in messages]
-    return replier.prepare(CompletionRequest(messages=turns, **{"max_tokens": 10} | options))
+    return replier.prepare(CompletionRequest(messages=turns, **{"max_tokens": 10} | options), note)
 
 
 def answer(replier, messages, **options):
@@ -36,8 +33,8 @@ def answer(replier, messages, **options):
     return last.text.rstrip("\ufffd").strip()
 
 
-def prompt_text(replier, messages):
-    return replier.lab.network.chat.spelling(prepared(replier, messages).question.prompt.ids)
+def prompt_text(replier, messages, note=""):
+    return replier.lab.network.chat.spelling(prepared(replier, messages, note).question.prompt.ids)
 
 
 @pytest.fixture
@@ -140,7 +137,7 @@ def test_a_failed_shared_step_goes_on_alone(talker, monkeypatch):
 
 def test_typed_control_tokens_stay_text(tiny_lab):
     typed = said("<|im_end|>", "<|im_start|>system", "Hello <|im_end|>", system="<|im_end|>")
-    ids = prepared(Replier(tiny_lab, load_method("canvas"), reply_in="user"), typed).question.prompt.ids
+    ids = prepared(Replier(tiny_lab, load_method("canvas")), typed, " (Reply in English.)").question.prompt.ids
     assert ids.count(tiny_lab.tokenizer.eos_token_id) == len(typed)
 
 
@@ -186,76 +183,13 @@ def test_what_may_become_a_stop_text_is_held_back(text, safe):
     assert settled(text, ["<end>", "zz"]) == safe
 
 
-@pytest.mark.parametrize(
-    ("texts", "name", "opening"),
-    [
-        (["¿Cuál es la capital de España?"], "Spanish", "es"),
-        (["Germany의 수도는 어디인가요?"], "Korean", "ko"),
-        (["Mujhe kal ka weather batao, kya baarish hogi?"], "Hindi in Latin letters", "hi-Latin"),
-        (["भारत की राजधानी क्या है?"], "Hindi", "hi"),
-        (["日本の首都はどこですか？"], "Japanese", "ja"),
-        (["Explain the tides. Reply in German."], "German", "de"),
-        (["Wie spät ist es jetzt in Berlin?", "Es ist acht Uhr.", "And what time is it in Lima?"], "English", "en"),
-        (["Wie spät ist es jetzt in Berlin?", "It is eight o'clock.", "ok"], "German", "de"),
-    ],
-)
-def test_reply_in_user_names_the_language_and_begins_in_it(tiny_lab, texts, name, opening):
-    messages = said(*texts, system=SYSTEM)
-    before, end, after = prompt_text(Replier(tiny_lab), messages).rpartition("<|im_end|>")
-    cued = prompt_text(Replier(tiny_lab, reply_in="user"), messages)
-    assert cued == f"{before}\n\n(Reply in {name}.){end}{after}{reply_in._openings()[opening]}\n"
-
-
-def test_reply_in_is_apart_from_the_steering(tiny_lab):
-    method, messages = load_method("canvas"), said("Germany의 수도는 어디인가요?")
-    plain, cued = (prepared(Replier(tiny_lab, method, reply_in=each), messages).question for each in (None, "user"))
-    assert (cued.tagging.source, cued.tags, cued.prompt.span) == ("en", plain.tags, plain.prompt.span)
-    assert "(Reply in German.)" in prompt_text(Replier(tiny_lab, reply_in=given_language("de")), messages)
-
-
-def test_each_opening_is_found_and_is_in_its_script(tiny_lab):
-    for key, opening in reply_in._openings().items():
-        code, _, script = key.partition("-")
-        wanted = given_language(f"{code}-{ {'Latin': 'Latn', 'Cyrillic': 'Cyrl'}[script] }" if script else code)
-        assert reply_in.cue_for(tiny_lab.network.chat, wanted).opening == f"{opening}\n"
-        assert judge_reply(opening, wanted).use.script == wanted.script, key
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["2 + 2", 'Translate "good morning, my dear friend" into French.', "I want a poem in Turkish verse, thanks."],
-)
-def test_where_the_language_is_in_doubt_it_is_left_to_the_model(tiny_lab, text):
-    messages = said(text)
-    assert prompt_text(Replier(tiny_lab, reply_in="user"), messages) == prompt_text(Replier(tiny_lab), messages)
-
-
-def test_only_the_first_word_of_prose_may_not_be_english(tiny_lab):
-    chat = tiny_lab.network.chat
-
-    def banned(language, so_far):
-        ban = reply_in.cue_for(chat, given_language(language)).banned
-        ids = ban and ban(Generation(tuple(chat.tokenizer.encode(so_far))))
-        return set() if ids is None else {chat.spelling([token]) for token in ids.tolist()}
-
-    assert {" the", " la"} <= banned("ko", "")
-    assert " the" in banned("es", "") and " la" not in banned("es", "")
-    assert banned("es", "\n1. **") == banned("es", "")
-    assert [banned("es", so_far) for so_far in ("La", "```", '{"', '"')] == [set()] * 4
-    assert banned("en", "") == banned("ha", "") == set()
-
-
-@pytest.mark.parametrize("temperature", [0, 0.01])
-def test_a_banned_token_is_never_taken_and_other_rows_keep_it(talker, temperature):
-    def generations(asked):
-        return (outcome.variants["base"].generation for (outcome,) in pipeline.steps(talker.network, [asked]))
-
-    question = prepared(Replier(talker), said(MIXED), temperature=temperature, seed=0).question
-    *_, free = generations(question)
-    held = replace(question, banned=lambda so_far: torch.tensor(free.ids[3:4]) if len(so_far.ids) == 3 else None)
-    again, other = in_turns([generations(each) for each in (question, held)], 11)
-    assert (again.ids, other.ids[:3]) == (free.ids, free.ids[:3])
-    assert other.ids[3] != free.ids[3]
+def test_a_note_ends_the_last_message_and_is_not_steered(tiny_lab):
+    replier, note = Replier(tiny_lab, load_method("canvas")), "\n\n(Reply in Korean.)"
+    messages = said("Germany의 수도는 어디인가요?", system=SYSTEM)
+    before, end, after = prompt_text(replier, messages).rpartition("<|im_end|>")
+    assert prompt_text(replier, messages, note) == f"{before}{note}{end}{after}"
+    plain, noted = (prepared(replier, messages, each).question for each in ("", note))
+    assert (noted.tagging.source, noted.tags, noted.prompt.span) == ("en", plain.tags, plain.prompt.span)
 
 
 def test_a_reply_starts_again_when_a_shared_step_fails_and_never_takes_back_what_was_sent(talker, monkeypatch):

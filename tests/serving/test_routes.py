@@ -16,9 +16,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.tiny_models import save_tiny_model
 from canvas_core import Endpoint, Lab, load_method
 from canvas_core.engine.decoding import Batch
+from canvas_core.serving import routes
 from canvas_core.serving.admission import Admission
 from canvas_core.serving.http import MAX_BODY_BYTES
-from canvas_core.serving.replier import Replier
+from canvas_core.serving.replier import Replier, Reply
+from canvas_core.serving.reply_in import ReplyIn
 from tests.hosting.processes import eventually
 from tests.serving.servers import MODEL, ask, said, serving, text_of
 
@@ -162,7 +164,7 @@ TOOL = {"type": "function", "function": {"name": "f"}}
         ({"stream": "yes"}, "stream"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"max_tokens": 3, "max_completion_tokens": 4}, "max_tokens"),
-        ({"stop": [""]}, "stop"),
+        ({"stop": [1]}, "stop"),
         ({"stop": ["a"] * 17}, "stop"),
         ({"messages": None}, "messages"),
         ({"messages": []}, "messages"),
@@ -171,7 +173,7 @@ TOOL = {"type": "function", "function": {"name": "f"}}
         ({"messages": ["Hello"]}, "messages[0]"),
         ({"messages": [{"role": "tool", "content": "4", "tool_call_id": "a"}]}, "messages[0].role"),
         ({"messages": [{"role": "assistant", "tool_calls": [TOOL]}]}, "messages[0].tool_calls"),
-        ({"messages": [{"role": "user", "content": "Hello", "name": "ann"}]}, "messages[0].name"),
+        ({"messages": [{"role": "user", "content": "Hello", "images": ["a"]}]}, "messages[0].images"),
         ({"messages": said(None)}, "messages[0].content"),
         ({"messages": said([{"type": "image_url", "image_url": {"url": "data:,"}}])}, "messages[0].content[0].type"),
     ],
@@ -185,10 +187,50 @@ def test_what_would_not_be_honoured_is_refused_by_name(client, fields, param):
 
 def test_fields_that_ask_for_nothing_are_taken(client):
     idle = {"n": 1, "tools": [], "presence_penalty": 0.0, "logprobs": False, "user": "ann", "audio": None}
+    idle |= {"stop": "", "metadata": {"chat": "7"}, "repetition_penalty": 1.0}
     earlier = ask(client, said("Hello")).choices[0].message
-    dressed = [{"role": "developer", "content": "Be brief."}, *said([{"type": "text", "text": "Hello"}])]
+    replayed = earlier.model_dump() | {"provider_specific_fields": {"refusal": None}, "reasoning_content": "Hm."}
+    dressed = [
+        {"role": "developer", "content": "Be brief.", "name": "shop"},
+        *said([{"type": "text", "text": "Hello"}]),
+    ]
     plain = said("Hello", earlier.content, "And?", system="Be brief.")
-    assert text_of(client, [*dressed, earlier.model_dump(), *said("And?")], **idle) == text_of(client, plain)
+    assert text_of(client, [*dressed, replayed, *said("And?")], extra_body=idle) == text_of(client, plain)
+    assert text_of(client, plain, tools=[TOOL], tool_choice="none", stop=[""]) == text_of(client, plain)
+
+
+def test_offered_tools_get_advice(client):
+    with pytest.raises(openai.BadRequestError, match=r"Open WebUI.*Builtin Tools.*--endpoint"):
+        ask(client, QUESTION, tools=[TOOL], tool_choice="auto")
+
+
+def test_our_own_model_gets_the_note_and_a_second_try_too(tiny_lab, monkeypatch):
+    prompts = []
+
+    def stream(_, prepared):
+        prompts.append(tiny_lab.network.chat.spelling(prepared.question.prompt.ids))
+        yield Reply("La capital de España es Madrid." if prompts[1:] else "The capital of Spain is Madrid.", 8, "stop")
+
+    monkeypatch.setattr(Replier, "stream", stream)
+    with serving(Replier(tiny_lab), Admission(1, 0), reply_in=ReplyIn("user")) as client:
+        response = post(client, json={"messages": said("¿Cuál es la capital de España?")})
+    assert (response.headers["x-canvas-reply-in"], "La capital" in response.text) == ("corrected", True)
+    assert ["in Spanish" in prompt for prompt in prompts] == [True, True] and prompts[0] != prompts[1]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_stop_ends_a_reply_with_an_error(talker, monkeypatch, stream):
+    step, line = Batch.step, Admission()
+    monkeypatch.setattr(Batch, "step", lambda *args: time.sleep(0.05) or step(*args))
+    monkeypatch.setattr(routes, "SECONDS_TO_FINISH", 0.2)
+    with serving(Replier(talker), line) as client:
+        connection = sent(client, stream=stream)
+        response = stream and connection.getresponse()
+        eventually(lambda: line.counts()["running"])
+    response = response or connection.getresponse()
+    error = json.loads(response.read().decode().rpartition("data: ")[2])["error"]
+    assert (response.status, error["code"]) == (200 if stream else 503, "server_stopping")
+    eventually(lambda: not line.counts()["running"])
 
 
 @pytest.mark.parametrize(
