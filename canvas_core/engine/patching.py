@@ -47,15 +47,15 @@ class AnsweredPrompt:
     likelihood: Likelihood
 
 
-@torch.inference_mode()
 def read_answer(network: Network, prompt: Prompt, answer: Sequence[int]) -> AnsweredPrompt:
     opening = prompt.ids[: prompt.span.start] if network.shortcuts else ()
-    ids, wanted = (torch.tensor(each, device=network.device) for each in ([*prompt.ids, *answer[:-1]], answer))
-    outputs: dict[int, Tensor] = {}
-    saving = saving_outputs(dict(enumerate(network.layers)), outputs)
-    cache = after_prefix(network, opening, 1)
-    (likelihood,) = _likelihoods(network, ids[None, len(opening) :], len(opening), cache, wanted, [saving])
-    states = torch.cat([output.to(network.device) for output in outputs.values()])
+    with network.running():
+        ids, wanted = (torch.tensor(each, device=network.device) for each in ([*prompt.ids, *answer[:-1]], answer))
+        outputs: dict[int, Tensor] = {}
+        saving = saving_outputs(dict(enumerate(network.layers)), outputs)
+        cache = after_prefix(network, opening, 1)
+        (likelihood,) = _likelihoods(network, ids[None, len(opening) :], len(opening), cache, wanted, [saving])
+        states = torch.cat([output.to(network.device) for output in outputs.values()])
     return AnsweredPrompt(ids, wanted, opening, states, likelihood)
 
 
@@ -66,15 +66,19 @@ def patched_likelihoods(
 
     `swaps` and `layers` are in order.
     """
-    patch = _Patch(network, into, donor, swaps)
+    with network.running():
+        patch = _Patch(network, into, donor, swaps)
     size = min(_MOST_ROWS, max(1, _TOKENS_AT_ONCE // (patch.start + len(patch.stand_ins))))
     for first in range(0, len(layers), size):
         batch = layers[first : first + size]
-        yield dict(zip(batch, patch.at(batch), strict=True))
+        with network.running():
+            found = patch.at(batch)
+        yield dict(zip(batch, found, strict=True))
 
 
 class _Patch:
-    @torch.inference_mode()
+    """Some swaps, ready to be made at any layer. Its caller holds the model."""
+
     def __init__(self, network: Network, into: AnsweredPrompt, donor: AnsweredPrompt, swaps: Sequence[Swap]) -> None:
         self._network, self._into = network, into
         # No token attends to a later one, so those before the first swap are read once, for all layers.
@@ -98,7 +102,6 @@ class _Patch:
         self._patched = self._own.clone()
         self._patched[:, places] = donor.states[:, [at - len(donor.opening) for swap in swaps for at in swap.by]]
 
-    @torch.inference_mode()
     def at(self, layers: Sequence[int]) -> list[Likelihood]:
         """Runs one pass, with a row for each layer."""
         network, cache = self._network, copy.deepcopy(self._lead)
@@ -144,7 +147,7 @@ def _likelihoods(
 ) -> list[Likelihood]:
     """Reads `ids` [rows, tokens] from position `start` on, and scores the answer that they end with in every row."""
     positions = torch.arange(start, start + ids.shape[1], device=network.device).expand_as(ids)
-    with network.lock, ExitStack() as attached:
+    with ExitStack() as attached:
         for hook in hooks:
             attached.enter_context(hook)
         logits = network.differentiable_forward(ids, positions, cache, ids.shape[1] - len(answer))

@@ -67,6 +67,8 @@ def _harm(trace: Trace, phrase: str) -> str:
         return f"{phrase} makes the model less sure of its answer: {sure} against {surer}."
     if any(one and Gold.of(request, one).accepts(other) for one, other in permutations((answer.text, wanted.text))):
         return f"{phrase} changes how the model words its answer."
+    if request.gold and Gold.of(request, request.gold).accepts(answer.text):
+        return f"{phrase} changes the answer, which is right as it is."
     if target and target != "und" and reply_language(answer.text, [request.source, target]) == target:
         return f"{phrase} makes the model answer in {language_names(trace.asked)[1]}."
     return f"The model misreads {phrase}."

@@ -118,17 +118,11 @@ def forms(network: Network, request: Request) -> Forms:
     )
 
 
-@torch.inference_mode()
 def lens(network: Network, prepared: Prepared) -> Lens:
     """Reads what each position would say at each layer, with and without steering."""
     prompt, limit = prepared.question.prompt, prepared.request.max_new_tokens
     if len(prompt.span) > MAX_LENS_TOKENS:
         raise InputError(f"The question has {len(prompt.span):,} tokens; the lens shows {MAX_LENS_TOKENS}. Shorten it.")
-    clean = clean_prefill(network, [prompt], limit)
-    edit = prepared.question.methods["canvas"](Activations(list(clean.states(0).values()), prepared.tags))
-    last = steered_prefill(network, clean, [0, 0], [None, edit]) if edit else clean
-    rows = {BASE: 0, "canvas": len(last.layout.ids) - 1}
-
     language_of = _token_tagger(network, prepared)
 
     def guesses(states: Tensor) -> tuple[Guess, ...]:
@@ -138,14 +132,21 @@ def lens(network: Network, prepared: Prepared) -> Lens:
             for token, probability in zip(ids, probabilities, strict=True)
         )
 
-    shared = [guesses(_shown(clean, 0, layer)) for layer in range(min(edit.layers) if edit else network.depth)]
-    upper = range(len(shared), network.depth)
-    by_variant = {
-        name: (*shared, *(guesses(_shown(last, row, layer)) for layer in upper)) for name, row in rows.items()
-    }
+    with network.running():
+        clean = clean_prefill(network, [prompt], limit)
+        edit = prepared.question.methods["canvas"](Activations(list(clean.states(0).values()), prepared.tags))
+        last = steered_prefill(network, clean, [0, 0], [None, edit]) if edit else clean
+        rows = {BASE: 0, "canvas": len(last.layout.ids) - 1}
 
-    decoded = [DecodeRow(Limit(limit), sampling=prepared.question.sampling) for _ in last.layout.ids]
-    generations = deque(Decoder(network, last, decoded), maxlen=1)[0]
+        shared = [guesses(_shown(clean, 0, layer)) for layer in range(min(edit.layers) if edit else network.depth)]
+        upper = range(len(shared), network.depth)
+        by_variant = {
+            name: (*shared, *(guesses(_shown(last, row, layer)) for layer in upper)) for name, row in rows.items()
+        }
+
+        decoded = [DecodeRow(Limit(limit), sampling=prepared.question.sampling) for _ in last.layout.ids]
+        decoder = Decoder(network, last, decoded)
+    generations = deque(decoder, maxlen=1)[0]
     base, canvas = (generations[row].ids for row in rows.values())
     return Lens(
         guesses=by_variant,
@@ -196,13 +197,14 @@ def _token_tagger(network: Network, prepared: Prepared) -> Callable[[int], Tag]:
     return language_of
 
 
-@torch.inference_mode()
 def likeliest_tokens(network: Network, states: Tensor) -> tuple[Tensor, Tensor]:
     """The best token and its probability for each of `states` [n, d], if it were the last block's output."""
-    best = [
-        _logits(network, part[:, None]).float().softmax(dim=-1).max(dim=-1) for part in states.split(_STATES_AT_ONCE)
-    ]
-    return torch.cat([each.indices for each in best]), torch.cat([each.values for each in best])
+    with network.running():
+        best = [
+            _logits(network, part[:, None]).float().softmax(dim=-1).max(dim=-1)
+            for part in states.split(_STATES_AT_ONCE)
+        ]
+        return torch.cat([each.indices for each in best]), torch.cat([each.values for each in best])
 
 
 def _logits(network: Network, states: Tensor) -> Tensor:

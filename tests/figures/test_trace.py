@@ -48,6 +48,12 @@ def test_the_sentence_claims_only_what_the_map_shows(row, answer, sentence):
     assert sentence in re.sub("<.*?>", "", figures.finding(traced(row, answer=answer)))
 
 
+def test_an_answer_that_is_right_is_not_called_misread():
+    trace = traced("MMM.......")
+    asked = trace.asked.model_copy(update={"request": trace.asked.request.but(gold="Dhaka")})
+    assert "is right as it is" in figures.finding(trace.model_copy(update={"asked": asked}))
+
+
 def test_the_sentence_names_the_phrase_that_mends():
     capital = Phrase(text="রাজধানী", source_text="capital city", start=0, end=1)
     said = figures.finding(traced("hhhhhhhh..", "MMM.......", phrases=(EGYPT, capital)))

@@ -78,6 +78,11 @@ def test_english_words_that_stand_apart_all_go_to_their_phrase(tiny_lab, tiny_fo
     assert_equals_plain(trace, PlainPatch(tiny_folder()), [(" किस महाद्वीप में है", ["Which continent is", " in"])])
 
 
+def test_a_particle_that_english_lacks_is_left_out(tiny_lab, tiny_folder):
+    trace = tiny_lab.trace("Who wrote 요 Hamlet?", "Who wrote Hamlet?", max_new_tokens=TOKENS)
+    assert_equals_plain(trace, PlainPatch(tiny_folder()), [(" 요", [])])
+
+
 def test_a_model_that_must_run_every_layer_gives_the_same_map(tiny_lab, monkeypatch):
     usual = tiny_lab.trace(QUESTION, ENGLISH, max_new_tokens=TOKENS)
     monkeypatch.setattr(tiny_lab.network, "shortcuts", False)

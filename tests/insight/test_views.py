@@ -40,6 +40,7 @@ def test_the_sweep_equals_one_plain_run_per_alpha_in_one_batch(tiny_lab, plain):
         normalised = plain.anchor_bias(hidden, **COUNTERPARTS).cpu() / (1 - torch.tensor(usual.anchor_bias.mu))
         assert point.answer.token_ids == expected.answer.ids
         assert point.probability == approx(math.exp(sum(expected.answer.logprobs)), rel=1e-2)
+        assert point.curve == approx(normalised.tolist(), abs=2e-3)
         assert point.anchor_bias == approx(float(normalised[4:].mean()), abs=1e-3)
     assert len({point.answer.token_ids for point in sweep.points}) > 1
 
