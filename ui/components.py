@@ -7,13 +7,20 @@ with the values inside, the browser can put the old values back, and the charts 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import gradio as gr
+import plotly.graph_objects as go
 
+from canvas_core.figures.markup.text import escape
 from ui.hosting.events import INSTANT
 
 SHOWN, HIDDEN = "<i></i>", ""
+# The page loads this copy of Plotly. Scripts cannot reach Gradio's, whose Plot component is too slow for many charts.
+_PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 
 
 def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.HTML:
@@ -23,6 +30,19 @@ def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.H
 
 def plot(elem_id: str) -> gr.Plot:
     return gr.Plot(show_label=False, container=False, elem_id=elem_id, elem_classes="chart")
+
+
+def chart(elem_id: str, figure: go.Figure, kind: str = "") -> str:
+    """A chart as markup, which charts.js draws when it comes into view."""
+    data = escape(figure.to_json()).replace("&quot;", '"')
+    height = f'style="--height:{figure.layout.height}px"'
+    return f"""<div class="chart {kind}" id="{elem_id}" {height} data-plot='{data}'></div>"""
+
+
+def plotly_address() -> str:
+    """Serves Plotly's script, and gives its address under the page's root."""
+    gr.set_static_paths(_PLOTLY)
+    return f"gradio_api/file={quote(_PLOTLY.resolve().as_posix())}"
 
 
 @contextmanager

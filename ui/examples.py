@@ -10,8 +10,10 @@ from typing import Any
 from canvas_core import Comparison
 from canvas_core.data_files import ASSETS, PRECOMPUTED
 from canvas_core.engine.presets import PRESETS
+from canvas_core.insight.results import Sweep
 
 _STORED = PRECOMPUTED / "examples.jsonl"
+_STORED_SWEEP = PRECOMPUTED / "example-sweep.json"
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,17 @@ def stored_results() -> dict[str, Comparison]:
     return {result.question: result for result in results}
 
 
+def opening_result() -> Comparison:
+    """The result that the page opens on."""
+    return stored_results()[examples()[0].question]
+
+
+@cache
+def opening_sweep() -> Sweep:
+    """That result's sweep, so that α can be dragged before any model is there."""
+    return Sweep.model_validate_json(_STORED_SWEEP.read_bytes())
+
+
 def _store(model: str = next(iter(PRESETS))) -> None:
     from canvas_core import Lab
 
@@ -56,6 +69,7 @@ def _store(model: str = next(iter(PRESETS))) -> None:
     asked: list[dict[str, Any]] = [as_on_page | example.texts for example in examples()]
     results = [lab.compare(**each) for each in asked]
     _STORED.write_text("".join(result.model_dump_json() + "\n" for result in results), "utf-8")
+    _STORED_SWEEP.write_text(lab.sweep(results[0].request).model_dump_json() + "\n", "utf-8")
 
 
 if __name__ == "__main__":

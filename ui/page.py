@@ -10,7 +10,7 @@ from canvas_core.data_files import ASSETS
 from canvas_core.figures.style import page_variables
 from ui import picker, routes
 from ui.audit import tab as audit
-from ui.components import html
+from ui.components import html, plotly_address
 from ui.conversation import tab as conversation
 from ui.hosting.events import INSTANT
 from ui.hosting.host import ModelHost
@@ -72,7 +72,7 @@ def look() -> dict[str, Any]:
     return {
         "theme": _THEME,
         "css": page_variables() + _joined("*.css"),
-        "head": f"<script>{_joined('*.js')}</script>",
+        "head": f"""<meta name="plotly" content="{plotly_address()}"><script>{_joined("*.js")}</script>""",
         "favicon_path": _FILES / "icon.svg",
     }
 

@@ -23,11 +23,7 @@
     if (banner) document.body.append(banner);
   }
 
-  function reload() {
-    // A link in the address would run again, over what has been typed since.
-    window.canvasLab.leaveLink();
-    location.reload();
-  }
+  const reload = () => location.reload();
 
   async function look() {
     const get = (route) => plainFetch(`${window.gradio_config.root}/gradio_api/${route}`, { cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) });

@@ -23,9 +23,28 @@
     return lines;
   }
 
+  // The curve of figures/markup/curve.py as a picture of its present size, like one of Plotly's layers.
+  function layerOf(curve) {
+    const svg = curve.querySelector("svg");
+    const [outer, inner] = [curve, svg].map((each) => each.getBoundingClientRect());
+    const layer = element("svg", { width: outer.width, height: outer.height });
+    const copy = layer.appendChild(svg.cloneNode(true));
+    const place = { x: inner.x - outer.x, y: inner.y - outer.y, width: inner.width, height: inner.height };
+    for (const [name, value] of Object.entries(place)) copy.setAttribute(name, value);
+    for (const passing of copy.querySelectorAll(".readout, polyline")) passing.remove();
+    // In pixels, or the lines would stay thin when the picture is enlarged.
+    for (const line of svg.querySelectorAll("polyline")) {
+      const points = [...line.points].map((point) => point.matrixTransform(line.getScreenCTM()));
+      const drawn = layer.appendChild(line.cloneNode());
+      drawn.removeAttribute("vector-effect");
+      drawn.setAttribute("points", points.map(({ x, y }) => [x - outer.x, y - outer.y]).join(" "));
+    }
+    return layer;
+  }
+
   // On white whatever the theme, with the title above it and the source of its figures below.
   function picture(plot, title, source) {
-    const layers = [...plot.querySelectorAll("svg.main-svg")];
+    const layers = plot.matches(".curve") ? [layerOf(plot)] : [...plot.querySelectorAll("svg.main-svg")];
     const [width, height] = ["width", "height"].map((side) => Number(layers[0].getAttribute(side)));
     const root = element("svg", {});
     root.append(element("rect", { width: "100%", height: "100%", fill: "#fff" }));
@@ -61,13 +80,13 @@
   document.addEventListener("click", async ({ target }) => {
     const kind = target.closest?.("[data-image]")?.dataset.image;
     const frame = kind && target.closest(".framed, .chart");
-    const plot = frame?.querySelector(".js-plotly-plot");
+    const plot = frame?.matches(".curve") ? frame : frame?.querySelector(".js-plotly-plot");
     if (!plot) return;
     const said = (selector) => frame.querySelector(selector)?.textContent ?? "";
     const source = [said(".kind"), said("figcaption span")].filter(Boolean).join(": ");
     const svg = picture(plot, said("h3"), source);
     const blob = kind === "png" ? await asPng(svg) : new Blob([svg], { type: "image/svg+xml" });
-    window.canvasResults.saveBlob(`${window.canvasResults.fileName(frame)}.${kind}`, blob);
+    window.canvasResults.saveBlob(`${window.canvasResults.fileName(frame.closest("[id]"))}.${kind}`, blob);
   });
 
   // A framed chart comes with its buttons. Gradio draws the others anew for every answer.
@@ -81,7 +100,7 @@
     setTimeout(() => {
       waiting = false;
       for (const chart of document.querySelectorAll(".chart:not(.framed *)")) {
-        const [drawn, buttons] = [".js-plotly-plot", ".save-image"].map((each) => chart.querySelector(each));
+        const [drawn, buttons] = [".js-plotly-plot, polyline", ".save-image"].map((each) => chart.querySelector(each));
         if (!drawn) buttons?.remove();
         else if (!buttons) chart.insertAdjacentHTML("beforeend", `<div class="save-image">${BUTTONS}</div>`);
       }

@@ -18,6 +18,7 @@
     }
   }
 
+  // Gives whether it was kept.
   function write(part, value) {
     try {
       sessionStorage.setItem(key(part), JSON.stringify({ version: VERSION, value }));
@@ -26,6 +27,7 @@
       // The storage is full, or the browser forbids it.
       unsaved.add(part);
     }
+    return !unsaved.has(part);
   }
 
   // Whether a field, as ui/components.py describes it, can hold this value.

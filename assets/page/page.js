@@ -18,7 +18,6 @@
 
     // A link that is followed or pasted in an open page changes only the fragment, which loads nothing by itself.
     onLink(open) {
-      if (atLink()) setAddress(location.hash);
       window.addEventListener("hashchange", () => {
         if (!atLink()) return;
         if (history.state?.opened) return setAddress(shown);
@@ -28,8 +27,13 @@
       });
     },
 
-    leaveLink() {
-      if (atLink()) setAddress();
+    // A link that this tab has opened or copied before is not run again on a reload, over what has been typed since.
+    linkToOpen: () => (atLink() && !(history.state?.opened && window.canvasKept.isWhole()) ? location.hash : ""),
+
+    openLink() {
+      const link = this.linkToOpen();
+      if (link) setAddress(link);
+      return link;
     },
 
     // The address names the run on the page, or none.
@@ -59,6 +63,12 @@
     if (!event.target.matches?.('input[type=number][step^="0."]') || !event.data?.includes(",")) return;
     event.preventDefault();
     document.execCommand("insertText", false, event.data.replace(",", "."));
+  });
+
+  // A link to an example runs it as its button does, with the visitor's own settings.
+  document.addEventListener("click", ({ target }) => {
+    const number = target.closest?.("a[data-example]")?.dataset.example;
+    if (number) document.querySelector(`#examples [data-number="${number}"]`).click();
   });
 
   document.addEventListener("click", async (event) => {

@@ -6,7 +6,8 @@
   // `typed`. An example's text and the model's draft were not, and can be had again.
   let entries = {};
   let replaced = []; // steps, each with entries by name
-  let unwritten = {}; // values that the form has still to be given
+  let opened; // the question's entry, if it is the example that the page opened on
+  const unwritten = {}; // values that the form has still to be given
 
   const entry = (name) => entries[name] ?? { value: fields[name].default, question: "", typed: true };
   const question = () => entry("question").value.trim();
@@ -14,6 +15,19 @@
   // Counterparts and the gold answer count for their own question only.
   const references = () => Object.keys(fields).filter((name) => fields[name].reference && !isBlank(name, entry(name)));
   const leftOut = () => references().filter((name) => !["", question()].includes(entry(name).question));
+
+  // All that a run would use now.
+  function values() {
+    const unused = leftOut();
+    return Object.fromEntries(Object.keys(fields).map((name) => [name, unused.includes(name) ? "" : entry(name).value]));
+  }
+
+  // What the visitor has set inside the fold and a run would use. A ticked method shows by its own card.
+  function inUse() {
+    const now = values();
+    const isFolded = (name) => !/^(question|corrections|rand|method:.*)$/.test(name);
+    return Object.keys(fields).filter((name) => isFolded(name) && !isBlank(name, { value: now[name] }) && entry(name).typed);
+  }
 
   function claim(names) {
     for (const name of names) entries[name] = { ...entry(name), question: question() };
@@ -38,19 +52,21 @@
     return [
       leftOut().length && notice(`Kept but not used, as it was given for another question: ${labels(leftOut())}.`, "useHere", "Use for this question"),
       step && notice(`What you had entered was replaced in ${labels(lost)}.`, "putBack", "Put it back"),
+      inUse().length && `<p class="in-use">Also in use: ${labels(inUse())}. <button type="button" data-do="showOptions">Change</button></p>`,
     ].filter(Boolean).join("");
   }
 
-  // Keeps everything, and gives Gradio the fields' values, the notices, and the names that a run must leave out.
-  function updates() {
+  // Keeps everything, and gives Gradio the values of the fields in `names`, the notices, and the names that a run must leave out.
+  function updates(names) {
     if (!fields) return [];
     write(Object.fromEntries(leftOut().filter((name) => !entry(name).typed).map((name) => [name, { ...entry(name), value: "" }])));
     replaced = replaced.slice(-MOST_REPLACED);
     window.canvasKept.write("ask", Object.fromEntries(Object.entries(entries).filter(([name, { value }]) => value !== fields[name].default)));
     window.canvasKept.write("ask-replaced", replaced);
-    const values = Object.keys(fields).map((name) => unwritten[name] ?? window.canvasKept.SKIP);
-    unwritten = {};
-    return [...values, notices(), leftOut().join(" ")];
+    const written = names.map((name) => unwritten[name] ?? window.canvasKept.SKIP);
+    for (const name of names) delete unwritten[name];
+    window.canvasResult.formChanged();
+    return [...written, notices(), leftOut().join(" ")];
   }
 
   // Without what this server has no field for, such as a method that it does not offer.
@@ -61,17 +77,30 @@
 
   window.canvasTyped = {
     updates,
+    values,
     value: (name) => entry(name).value,
 
-    restore(described) {
+    // Whether a run would use these values, which may be only some. The server calls an empty box null.
+    holds(given) {
+      const now = values();
+      return Object.keys(fields).every((name) => !(name in given) || `${given[name] ?? fields[name].default}`.trim() === `${now[name]}`.trim());
+    },
+
+    // `example` has the texts to open on, if none are kept.
+    restore(described, example) {
       fields = described;
       write(usable(window.canvasKept.read("ask", Boolean)));
+      if (Object.keys(example).every((name) => isBlank(name, entry(name)))) {
+        write(Object.fromEntries(Object.entries(example).map(([name, value]) => [name, { value, question: example.question, typed: false }])));
+        opened = entry("question");
+      }
       replaced = (window.canvasKept.read("ask-replaced", Array.isArray) ?? []).map(usable).filter((step) => Object.keys(step).length);
     },
 
     changed(name, given) {
       const value = given ?? fields?.[name].default;
-      if (fields && value !== entry(name).value) entries[name] = { value, question: question(), typed: true };
+      // Nobody chose the opening example, so what is typed beside it is for the first question that is run.
+      if (fields && value !== entry(name).value) entries[name] = { value, question: entry("question") === opened ? "" : question(), typed: true };
     },
 
     enter(name, value) {
@@ -86,7 +115,18 @@
       if (step) replaced.push(step);
     },
 
-    run: () => claim(references().filter((name) => !entry(name).question)),
+    run() {
+      opened = null;
+      claim(references().filter((name) => !entry(name).question));
+      window.canvasResult.running();
+    },
+
+    showOptions() {
+      document.querySelector("#options > button:not(.open)")?.click();
+      document.querySelector("#options > button").focus({ preventScroll: true });
+      requestAnimationFrame(() => document.getElementById("options").scrollIntoView());
+    },
+
     useHere: () => claim(references()),
 
     putBack() {

@@ -9,7 +9,7 @@ from canvas_core.conversation.chat import Replies
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
 from canvas_core.figures import plots, trace
-from canvas_core.figures.markup import answers, captions, insights, replies, tokens
+from canvas_core.figures.markup import answers, captions, curve, insights, replies, tokens
 from canvas_core.figures.style import notebook_variables
 from canvas_core.figures.summaries import Result
 from canvas_core.insight.results import Forms, Lens, Sweep, Trace
@@ -35,7 +35,7 @@ def plot(result: Result, chart: str | None = None) -> go.Figure:
 def _markup(result: Result) -> str:
     match result:
         case Comparison():
-            bias = captions.anchor_bias(result) if result.anchor_bias else ""
+            bias = curve.picture(result) + captions.anchor_bias(result) if result.anchor_bias else ""
             return tokens.model_tokens(result) + answers.cards(result, ended=result.done) + bias
         case Sweep():
             return insights.sweep_answers(result)

@@ -1,6 +1,5 @@
 """The charts of one result, for the live page and for notebooks."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -8,11 +7,12 @@ import plotly.graph_objects as go
 
 from canvas_core.conversation.chat import Replies
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM
+from canvas_core.figures.markup.curve import raw_curves, reach_of
 from canvas_core.figures.markup.replies import NAMES, names_of
 from canvas_core.figures.markup.text import language_names, stretches
 from canvas_core.figures.style import COLOURS, colour_of, curve, label_of, layout, look_of, plain, steered_band
 from canvas_core.insight.results import Asked, Forms, Sweep
-from canvas_core.result import VARIANT_NAMES, AnchorBias, Comparison, variant_label
+from canvas_core.result import Comparison, variant_label
 
 _MOST_LABELS = 40
 _ROW_PIXELS = 20
@@ -25,12 +25,11 @@ def anchor_bias(result: Comparison) -> go.Figure:
     bias = result.anchor_bias
     assert bias is not None
     figure = chart("Layer", "Raw anchor bias" if bias.kind == "matched" else "In-context estimate")
-    raw = {name: _raw(bias, name) for name in _variants(result)}
+    raw = raw_curves(result)
     for name, values in raw.items():
         hover = "%{y:.3f} (normalised %{customdata:.2f})"
         figure.add_trace(line(name, values, customdata=bias.details[name].normalised, hovertemplate=hover))
-    # The same reach on both sides, so that neither language looks like the default.
-    reach = 1.25 * max(0.01, *(abs(value) for values in raw.values() for value in values))
+    reach = reach_of(*raw.values())
     name_directions(figure, *language_names(result))
     return _by_layer(figure, result).update_yaxes(range=[-reach, reach])
 
@@ -40,7 +39,7 @@ def similarity(result: Comparison, side: Literal["source", "target"]) -> go.Figu
     details = result.anchor_bias.details
     source, target = language_names(result)
     figure = chart("Layer", f"Cosine to {source if side == 'source' else target}", height=250)
-    for name in _variants(result):
+    for name in raw_curves(result):
         figure.add_trace(line(name, details[name].to_source if side == "source" else details[name].to_target))
     lowest = min(value for curves in details.values() for value in (*curves.to_source, *curves.to_target))
     return _by_layer(figure, result).update_yaxes(range=[lowest - 0.12 * (1 - lowest) - 0.005, 1.01])
@@ -52,19 +51,6 @@ def routing(result: Comparison, measure: Literal["cosine", "jaccard"]) -> go.Fig
     for side, name in zip(("source", "target"), language_names(result), strict=True):
         figure.add_trace(line(side, getattr(result.routing, f"{measure}_to_{side}"), f"With {name}"))
     return figure
-
-
-def _variants(result: Comparison) -> list[str]:
-    """Gives the variants to draw, with base last so that its dashes stay visible where the curves coincide."""
-    return [*reversed(result.edits), "base"]
-
-
-def _raw(bias: AnchorBias, variant: str) -> Sequence[float]:
-    """Gives a variant's raw anchor bias. It is stored for the paper's variants, and worked out for any other."""
-    if variant in VARIANT_NAMES:
-        return getattr(bias, variant)
-    curves = bias.details[variant]
-    return [source - target for source, target in zip(curves.to_source, curves.to_target, strict=True)]
 
 
 def _by_layer(figure: go.Figure, result: Comparison) -> go.Figure:
@@ -130,7 +116,7 @@ def schedule(result: Comparison) -> go.Figure:
     source, target = language_names(result)
     reach = max(0.5, abs(result.gamma) * 1.25)
     gammas = np.linspace(-reach, reach, 201).round(4).tolist()
-    drawn = chart(f"← {target}      γ      {source} →", "α")
+    drawn = chart(f"← {target}      Lean (γ)      {source} →", "Strength (α)", height=250)
     drawn.add_scatter(
         x=gammas,
         y=[result.request.steering.strength(gamma) for gamma in gammas],
@@ -209,8 +195,7 @@ def reply_lean(result: Replies) -> go.Figure:
     name_directions(figure, f"the query’s {query}", f"the context’s {context}")
     band, label = steered_band(result.first_layer, result.last_layer)
     figure.add_shape(**band).add_annotation(**label)
-    # The same reach on both sides, so that neither language looks like the default.
-    reach = 1.25 * max(0.01, *(abs(value) for values in curves.values() for value in values))
+    reach = reach_of(*curves.values())
     layers = [-0.5, len(curves[PLAIN]) - 0.5]
     return figure.update_layout(legend_traceorder="reversed", xaxis_range=layers, yaxis_range=[-reach, reach])
 

@@ -26,8 +26,17 @@ def answer(page, variant):
     return page.locator(f".answer.{variant} .answer-text")
 
 
+_CURVES = """lines => lines.map((line) => ({
+    name: line.dataset.name, y: line.getAttribute("points").split(" ").map((point) => Number(point.split(",")[1])),
+}))"""
+
+
 def traces(page, chart):
-    """A drawn chart's data, by trace name."""
+    """A drawn chart's data, by trace name. The first screen's curve has four decimals."""
+    if chart == "bias":
+        expect(page.locator("#bias .curve")).to_be_visible()
+        return {trace["name"]: trace for trace in page.locator("#bias polyline").evaluate_all(_CURVES)}
+    page.locator(f"#{chart}").evaluate("chart => chart.dataset.plot && chart.scrollIntoView()")
     plot = page.locator(f"#{chart} .js-plotly-plot")
     expect(plot.locator(".main-svg").first).to_be_visible()
     return {trace.get("name"): trace for trace in plot.evaluate("element => element.data")}
@@ -45,9 +54,10 @@ def go_to(page, name):
     drawn(page.locator(f"#{tab.get_attribute('aria-controls')} .block:visible").first)
 
 
-def open_fold(page, name):
+def open_fold(page, name="More options"):
     button = page.get_by_role("button", name=name)
-    button.click()
+    if "open" not in button.get_attribute("class").split():
+        button.click()
     drawn(page.locator(".gr-accordion", has=button).locator(".block:visible").first)
 
 

@@ -76,14 +76,18 @@ def test_the_check_finds_a_fault_and_the_login_screen_has_none(browser):
 def test_ask_with_every_fold_and_view_open(visit, url):
     page = visit(url + fragment(REQUEST))
     finished(page)
-    for fold in page.locator("#folds button.label-wrap").all():
-        fold.click()
+    open_fold(page)
+    page.locator("details.how").evaluate_all("all => all.forEach((each) => { each.open = true; })")
     for view, shown in (("sweep", "table"), ("lens", "table"), ("forms", ".asked")):
         page.locator(f"#{view}-button").click()
         expect(page.locator(f"#{view} {shown}").first).to_be_visible()
-    traces(page, "forms-chart-0")
+    for chart in ("canvas-lean", "to-source", "sweep-chart-1", "forms-chart-0"):
+        traces(page, chart)
     assert violations(page) == []
-    assert min(page.locator("#bias text").evaluate_all(CONTRASTS)) >= 4.5
+    assert min(page.locator(":is(#bias, #forms) text").evaluate_all(CONTRASTS)) >= 4.5
+    page.get_by_label("Your question").fill("Who wrote 파우스트?")
+    expect(page.locator("#results[data-stale]")).to_be_visible()
+    assert violations(page) == []
 
 
 def test_a_conversation_with_its_replies_and_settings(visit, url):

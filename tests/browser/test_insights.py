@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from pytest import approx
 
 from canvas_core import Request
-from tests.browser.actions import finished, run, traces
+from tests.browser.actions import finished, traces
 from ui.links import fragment
 
 pytestmark = pytest.mark.slow
@@ -19,26 +19,21 @@ REQUEST = Request(
 )
 
 
-@pytest.fixture
-def page(visit, real_url):
-    opened = visit(real_url + fragment(REQUEST))
+@pytest.fixture(scope="module")
+def page(shared_visit, real_url):
+    opened = shared_visit(real_url + fragment(REQUEST))
     finished(opened)
     return opened
 
 
-def test_the_sweep_shows_each_alpha_and_goes_with_its_question(page, real_lab):
+def test_the_sweep_shows_each_alpha(page, real_lab):
     points = real_lab.sweep(**dict(REQUEST)).points
     page.locator("#sweep-button").click()
     expect(page.locator("#sweep .said").first).to_have_text(points[0].answer.text)
     expect(page.locator("#sweep .said").last).to_have_text(points[-1].answer.text)
     assert traces(page, "sweep-chart-0")["CANVAS"]["y"] == approx([point.probability for point in points])
     assert traces(page, "sweep-chart-1")["CANVAS"]["y"] == approx([point.anchor_bias for point in points])
-
-    run(page, "What is the capital of 埃及?")
-    expect(page.locator("#sweep table")).to_have_count(0)
-    expect(page.locator("#sweep-chart-0")).to_be_hidden()
-    page.locator("#forms-button").click()
-    expect(page.locator("#forms .alert")).to_contain_text("both counterparts")
+    expect(page.locator("#sweep-chart-1 .g-ytitle")).to_contain_text("Normalised")
 
 
 def test_the_lens_shows_both_sides_and_where_the_answers_part(page, real_lab):

@@ -12,11 +12,13 @@ from tests.browser.actions import finished, go_to, open_fold, question_box, run
 from tests.browser.conftest import PATIENCE_MS, serving
 from tests.browser.relay import relayed
 from tests.results.runs import MARKUP
+from ui.examples import examples
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import ModelList
 from ui.links import fragment, methods_in, read_fragment
 
 QUESTION = "Who wrote 오만과 편견?"
+OPENING = examples()[0].question
 TURNS = [f"¿Qué tal el tiempo? {MARKUP}", "Hace sol.", "And tomor"]
 ENTERED = Request(
     question=QUESTION,
@@ -46,8 +48,7 @@ def expect_turns(page, turns):
 def enter_all(page):
     question_box(page).fill(QUESTION)
     page.locator("#words .word", has_text="Who").click()
-    for fold in ("Add other methods", "Counterparts", "Settings"):
-        open_fold(page, fold)
+    open_fold(page)
     page.get_by_role("checkbox", name="Thorough restate").check()
     page.get_by_label("Gold answer").fill(MARKUP)
     page.get_by_role("combobox", name="Target language").fill("Korean")
@@ -89,7 +90,7 @@ def test_everything_outlasts_a_reload_and_another_tab_has_its_own(visit, url):
     other = page.context.new_page()
     other.goto(url, timeout=PATIENCE_MS)
     expect(other.locator("#status .status")).to_be_visible()
-    expect(question_box(other)).to_have_value("")
+    expect(question_box(other)).to_have_value(OPENING)
     question_box(other).fill("Another 질문")
     other.close()
     page.reload()
@@ -101,19 +102,20 @@ def test_everything_outlasts_a_reload_and_another_tab_has_its_own(visit, url):
 
 
 def test_version_1_opens_whole_and_damaged_or_newer_state_is_ignored(visit, url):
-    page = visit(url)
+    page, keys = visit(url), [*SAMPLE, "canvas-lab:/::ask-result"]
     wrong = {"question": {"value": 3, "question": ""}, "target": {"value": "<b>", "question": ""}, "tokens": 9999}
     wrong |= {"corrections": {"value": "{", "question": ""}, "toString": {}, "earlier": [[3]], "later": []}
     for stored in (
-        dict.fromkeys(SAMPLE, '{"version": 1, "val'),
+        dict.fromkeys(keys, '{"version": 1, "val'),
         {key: json.dumps(json.loads(text) | {"version": 2}) for key, text in SAMPLE.items()},
-        *(dict.fromkeys(SAMPLE, json.dumps({"version": 1, "value": value})) for value in (wrong, [None, wrong, 3])),
+        *(dict.fromkeys(keys, json.dumps({"version": 1, "value": value})) for value in (wrong, [None, wrong, 3])),
     ):
         reload_with(page, stored)
         go_to(page, "Conversation")
         expect_turns(page, [""])
         go_to(page, "Ask")
-        expect(question_box(page)).to_have_value("")
+        expect(question_box(page)).to_have_value(OPENING)
+        expect(page.locator("[data-state=stored]")).to_be_visible()
         question_box(page).fill(QUESTION)
         expect(page.locator("#words .word.target")).to_have_count(2)
     reload_with(page, SAMPLE)
@@ -208,7 +210,7 @@ def test_an_ended_login_is_told_and_the_work_is_kept_for_that_name(browser, tiny
         expect(page.locator("#answers .alert")).to_have_text("There is no answer. Your login has ended.")
         page.get_by_role("button", name="Log in again").click()
         log_in("bo")
-        expect(question_box(page)).to_have_value("")
+        expect(question_box(page)).to_have_value(OPENING)
         page.get_by_role("link", name="Log out").click()
         log_in("ann")
         expect(question_box(page)).to_have_value(QUESTION)

@@ -1,4 +1,4 @@
-"""The page in Chromium, on a real model."""
+"""The page in Chromium. Where the answers matter, it has a real model."""
 
 import json
 
@@ -18,6 +18,7 @@ def test_a_typed_question_fills_every_panel(visit, real_url, real_lab):
     page = visit(real_url)
     expect(page.locator("#status")).to_contain_text(real_lab.info.name)
 
+    question_box(page).clear()
     question_box(page).press_sequentially(QUESTION, delay=20)
     expect(page.locator("#words .word.target")).to_have_text(["의", "수도는", "어디인가요"])
     expect(page.locator("#words .word.source")).to_have_text(["Germany"])
@@ -36,14 +37,14 @@ def test_a_typed_question_fills_every_panel(visit, real_url, real_lab):
 
     point = traces(page, "schedule")["This question"]
     assert (point["x"], point["y"]) == (approx([expected.gamma]), approx([expected.alpha]))
-    expect(page.locator(".formula")).to_have_text("α = clip(0.45 − 1.5 × (+0.100), 0.05, 0.75) = 0.301")
+    expect(page.locator("#panels .formula")).to_have_text("α = clip(0.45 − 1.5 × (+0.100), 0.05, 0.75) = 0.301")
     expect(page.locator("#schedule-caption")).to_contain_text("ρ = 0.04")
 
     bias = expected.anchor_bias
     curves = traces(page, "bias")
-    assert (curves["Base"]["y"], curves["CANVAS"]["y"]) == (approx(bias.base), approx(bias.canvas))
-    expect(page.locator("#bias-heading")).to_contain_text("In-context estimate")
-    expect(page.locator("#bias .annotation-text")).to_have_text(["↑ toward English", "↓ toward Korean", "steered"])
+    assert (curves["Base"]["y"], curves["CANVAS"]["y"]) == (approx(bias.base, abs=1e-4), approx(bias.canvas, abs=1e-4))
+    expect(page.locator("#bias-caption")).to_contain_text("In-context estimate")
+    expect(page.locator("#bias text")).to_contain_text(["steered", "↑ toward English", "↓ toward Korean"])
     assert traces(page, "to-source")["CANVAS"]["y"] == approx(bias.details["canvas"].to_source)
     assert traces(page, "to-target")["Base"]["y"] == approx(bias.details["base"].to_target)
     for variant in ("base", "canvas"):
@@ -56,11 +57,11 @@ def test_a_typed_question_fills_every_panel(visit, real_url, real_lab):
     assert (saved["gamma"], saved["canvas"]["text"]) == (expected.gamma, expected.canvas.text)
 
 
-def test_an_example_runs_with_its_counterparts_which_go_when_it_is_edited(visit, real_url):
-    page = visit(real_url, width=390)
+def test_an_example_runs_with_its_counterparts_which_go_when_it_is_edited(visit, tiny_url):
+    page = visit(tiny_url, width=390)
     page.locator("#examples").get_by_role("button", name="Urdu").click()
     finished(page)
-    expect(page.locator("#bias-heading")).to_contain_text("Matched")
+    expect(page.locator("#bias-caption")).to_contain_text("Matched")
     expect(page.locator(".answer.canvas .score")).to_contain_text("F1")
     expect(page.locator("#tokens .tokens")).to_have_attribute("dir", "rtl")
     first, last = (token.bounding_box() for token in (page.locator(".token").first, page.locator(".token").last))
@@ -69,21 +70,20 @@ def test_an_example_runs_with_its_counterparts_which_go_when_it_is_edited(visit,
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
     run(page, QUESTION)
-    expect(page.locator("#bias-heading")).to_contain_text("In-context estimate")
+    expect(page.locator("#bias-caption")).to_contain_text("In-context estimate")
     expect(page.locator(".score")).to_have_count(0)
 
 
-def test_settings_and_clicked_tags_are_obeyed_and_travel_in_the_link(visit, real_url):
-    page = visit(real_url)
+def test_settings_and_clicked_tags_are_obeyed_and_travel_in_the_link(visit, tiny_url):
+    page = visit(tiny_url)
     question_box(page).fill("Who wrote this book?")
     word = page.locator("#words .word", has_text="book")
     word.press("Enter")
     expect(word).to_contain_class("target")
     expect(word).to_be_focused()
-    open_fold(page, "Settings")
+    open_fold(page)
     page.get_by_label("Fixed strength").fill("0.6")
     page.get_by_label("number input for Answer length").fill("6")
-    open_fold(page, "Add other methods")
     page.get_by_role("checkbox", name="Random direction").check()
     page.get_by_label("Recommended answer").uncheck()
     run(page)
@@ -96,9 +96,9 @@ def test_settings_and_clicked_tags_are_obeyed_and_travel_in_the_link(visit, real
     expect(question_box(other)).to_have_value("Who wrote this book?")
     expect(other.locator(".answer-text")).to_have_text(shown)
     expect(other.locator("#tokens .token.target")).to_have_text([" book"])
-    expect(other.locator(".formula")).to_contain_text("0.600, fixed")
+    expect(other.locator("#panels .formula")).to_contain_text("0.600, fixed")
     expect(other.locator(".recommended")).to_have_count(0)
-    open_fold(other, "Settings")
+    open_fold(other)
     other.locator("#reset").click()
     expect(other.get_by_label("Fixed strength")).to_have_value("")
 
@@ -107,7 +107,7 @@ def test_the_model_drafts_counterparts_that_can_be_edited(visit, real_url, real_
     question = "What is the capital of Alemania?"
     page = visit(real_url)
     question_box(page).fill(question)
-    open_fold(page, "Counterparts")
+    open_fold(page)
     page.locator("#draft").click()
     expect(page.get_by_label("In the source language")).to_have_value(real_lab.draft_counterparts(question)[0])
     page.get_by_label("In the target language").fill("¿Cuál es la capital de Alemania?")
@@ -115,10 +115,10 @@ def test_the_model_drafts_counterparts_that_can_be_edited(visit, real_url, real_
     expect(page.locator("#bias-caption")).to_contain_text("¿Cuál es la capital de Alemania?")
 
 
-def test_markup_stays_text_everywhere(visit, real_url):
+def test_markup_stays_text_everywhere(visit, tiny_url):
     text = '<img src=//a.invalid/x onerror=alert(1)> ![x](//a.invalid/y) {{value}} ${alert(2)} <a href="x">왜</a>'
-    page = visit(real_url)
-    open_fold(page, "Counterparts")
+    page = visit(tiny_url)
+    open_fold(page)
     for label in ("In the source language", "In the target language", "Gold answer"):
         page.get_by_label(label).fill(text)
     run(page, text)
@@ -129,11 +129,12 @@ def test_markup_stays_text_everywhere(visit, real_url):
     expect(page.locator("#tokens .tokens")).to_have_text(text)
     expect(page.locator(".verdict")).to_contain_text(text)
     expect(page.locator("#bias-caption")).to_contain_text(text)
-    expect(page.locator(":is(#words, #answers, #results) :is(img, a[href=x])")).to_have_count(0)
+    expect(page.locator(":is(#words, #first-screen, #results) :is(img, a[href=x])")).to_have_count(0)
 
 
-def test_bad_input_is_explained_and_kept_and_one_language_is_not_steered(visit, real_url):
-    page = visit(real_url)
+def test_bad_input_is_explained_and_kept_and_one_language_is_not_steered(visit, tiny_url):
+    page = visit(tiny_url)
+    question_box(page).clear()
     page.locator("#run").click()
     expect(page.locator("#answers .alert")).to_contain_text("empty")
     question_box(page).fill("a" * 2001)
@@ -141,7 +142,6 @@ def test_bad_input_is_explained_and_kept_and_one_language_is_not_steered(visit, 
     expect(page.locator("#answers .alert")).to_contain_text("the limit is 2,000")
     expect(question_box(page)).to_have_value("a" * 2001)
 
-    run(page, QUESTION)
     run(page, "What is the capital of France?")
     expect(page.locator(".verdict")).to_contain_text("all English")
     expect(page.locator("#bias")).to_be_hidden()

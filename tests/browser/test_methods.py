@@ -45,7 +45,7 @@ def test_each_method_gets_a_card_and_curves_below_base_and_canvas(visit, url, ti
     expect(failed).to_contain_text("It edits layer 500")
 
     assert len(traces(page, "bias")) == 3
-    expect(page.locator("#bias .legendtext")).to_have_text(["Base", "CANVAS", NAME])
+    assert set(page.locator("#bias .name").all_text_contents()) == {"Base", "CANVAS", f"{NAME[:13]}…"}
     assert next(iter(traces(page, "to-source").values()))["y"] == approx(curves.to_source, abs=1e-4)
     (heatmap,) = traces(page, "method-lean-0").values()
     assert heatmap["z"][-1] == approx([layer[-1] for layer in curves.token_lean], abs=2e-3)
@@ -55,7 +55,7 @@ def test_each_method_gets_a_card_and_curves_below_base_and_canvas(visit, url, ti
 def test_a_visitor_adds_built_in_methods_beside_the_operators_and_a_link_holds_them(visit, url, tiny_lab):
     page = visit(url, width=390)
     page.get_by_label("Your question").fill(QUESTION)
-    open_fold(page, "Add other methods")
+    open_fold(page)
     expect(page.locator("#methods label")).to_have_text(
         [about.label for name, about in BUILT_IN.items() if name != "canvas"]
     )
@@ -89,6 +89,7 @@ def test_an_added_method_that_edits_gets_its_curve_and_its_map(visit, tiny_lab, 
         finished(page)
         assert list(traces(page, "bias")) == [label, "CANVAS", "Base"]
         assert traces(page, "to-source")[label]["y"] == approx(curves.to_source, abs=1e-4)
+        traces(page, "method-lean-0")
         expect(page.locator("[id^=method-lean] .annotation-text")).to_have_text([label])
         page.close()
 

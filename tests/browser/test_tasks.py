@@ -37,14 +37,20 @@ def test_a_passage_reaches_the_model_and_travels_in_the_link(visit, url, tiny_la
     assert expected != tiny_lab.compare(QUESTION, max_new_tokens=4).canvas.text
     page = visit(f"{url}#v=1&q=Hi&max_new_tokens=4")
     finished(page)
-    open_fold(page, "A passage to answer from")
+    open_fold(page)
     page.get_by_label("Passage (optional)").fill(PASSAGE)
     run(page, QUESTION)
     assert answer(page, "canvas").text_content() == expected
+
+    page.get_by_role("button", name="More options").click()
+    expect(page.locator("#answers .passage")).to_contain_text("<b>Bonn</b> was the capital.")
+    expect(page.locator(".in-use")).to_contain_text("Passage")
+    page.get_by_role("button", name="Change", exact=True).click()
+    expect(page.get_by_label("Passage (optional)")).to_be_in_viewport()
 
     opened = visit(url + page.locator(".share-link").get_attribute("href"))
     finished(opened)
     assert answer(opened, "canvas").text_content() == expected
     expect(opened.get_by_text("The model read the passage before the question")).to_be_visible()
-    open_fold(opened, "A passage to answer from")
+    open_fold(opened)
     expect(opened.get_by_label("Passage (optional)")).to_have_value(PASSAGE)

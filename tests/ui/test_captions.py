@@ -12,13 +12,13 @@ QUESTION = "Who wrote 오만과 편견?"
 @pytest.mark.parametrize(("given", "missing"), [("source_question", "Korean"), ("target_question", "English")])
 def test_one_counterpart_is_not_called_none(tiny_lab, given, missing):
     result = tiny_lab.compare(QUESTION, max_new_tokens=1, **{given: "Who wrote it?"})
-    assert "only one of the two" in captions.bias_heading(result)
+    assert "only one of the two" in captions.bias_basis(result)
     assert f"Add the counterpart in {missing}" in captions.anchor_bias(result)
 
 
 def test_identical_counterparts_give_no_lean(tiny_lab):
     result = tiny_lab.compare(QUESTION, max_new_tokens=1, source_question="Who is it?", target_question="Who is it? ")
-    assert "Not measured" in captions.bias_heading(result)
+    assert "Not measured" in captions.bias_basis(result)
     for text in (captions.anchor_bias(result), captions.lean(result), " ".join(result.notes)):
         assert "the same text" in text and "toward" not in text
     assert "disagree" not in captions.schedule(result)

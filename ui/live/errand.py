@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
-from canvas_core import InputError, ModelError
+from canvas_core import Comparison, InputError, ModelError
 from canvas_core.figures.markup.text import alert, caption
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
 from ui.hosting.runs import NeverRan, Run, Visit
 
+if TYPE_CHECKING:
+    from canvas_core import Lab
+
 Values = dict[Any, Any]
+
+
+def check_same_model(lab: "Lab", result: Comparison) -> None:
+    """Keeps a view of one model from standing under the answers of another."""
+    if lab.info.name != result.model.name:
+        raise InputError(f"The answers are from {result.model.name}, and the model here is another. Press Run first.")
 
 
 class Errand:

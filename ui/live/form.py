@@ -9,6 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from canvas_core import InputError, Request, Steering
+from canvas_core.figures.markup.text import caption
 from canvas_core.methods.catalogue import BUILT_IN, RECOMMENDERS
 from canvas_core.request import DEFAULT_RECOMMENDER, MAX_NEW_TOKENS, Checked, default_system_prompt
 from canvas_core.tagging import languages
@@ -62,43 +63,46 @@ class Form:
             html_attributes=gr.InputHTMLAttributes(spellcheck=False, autocomplete="off"),
         )
 
-    def add_methods(self, offered: Iterable[str]) -> None:
-        with gr.Accordion("Add other methods", open=False, elem_id="methods"):
-            html('<p class="caption">Each one that you tick answers the same question, after base and CANVAS.</p>')
-            with gr.Column(elem_id="method-list"):
-                self.methods = {
-                    name: gr.Checkbox(label=BUILT_IN[name].label, info=BUILT_IN[name].summary) for name in offered
-                }
-            self.run_methods = gr.Button("Run with these", size="md", elem_id="run-methods")
+    def add_options(self, offered: Iterable[str]) -> None:
+        """Adds the one fold with all else that can be set. `offered` are the methods that a visitor can add."""
+        title = "More options: counterparts, a passage, other methods and settings"
+        with gr.Accordion(title, open=False, elem_id="options"):
+            self._add_texts()
+            self._add_methods(offered)
+            self._add_settings()
+
+    def _add_texts(self) -> None:
+        _section(
+            "Counterparts and gold answer",
+            "The paper measures anchor bias against the same question in each pure language. "
+            "Type both, or let the model draft them and correct its mistakes.",
+        )
+        with gr.Row():
+            self.source_question = gr.Textbox(label="In the source language", elem_id="source-question")
+            self.target_question = gr.Textbox(label="In the target language", elem_id="target-question")
+            self.other_frame = gr.Textbox(label="Mixed the other way round (optional)", elem_id="other-frame")
+            self.gold = gr.Textbox(label="Gold answer, for F1", elem_id="gold")
+        with gr.Row(elem_id="draft-row"):
+            self.draft = Errand("draft", gr.Button("Draft both with the model", size="md", elem_id="draft"))
+        self.draft_note = html(elem_id="draft-note")
+        _section(
+            "A passage to answer from", "The model reads it before the question. It is neither tagged nor steered."
+        )
+        self.passage = gr.Textbox(label="Passage (optional)", lines=2, max_lines=10, elem_id="passage")
+
+    def _add_methods(self, offered: Iterable[str]) -> None:
+        _section("Other methods", "Each one that you tick answers the same question, after base and CANVAS.")
+        with gr.Column(elem_id="methods"):
+            self.methods = {
+                name: gr.Checkbox(label=BUILT_IN[name].label, info=BUILT_IN[name].summary) for name in offered
+            }
+        self.run_methods = gr.Button("Run with these", size="md", elem_id="run-methods")
         self.rand = self.methods.pop("rand")  # The request itself has a field for it.
 
-    def add_counterparts(self) -> None:
-        with gr.Accordion("Counterparts and gold answer", open=False, elem_id="counterparts"):
-            html(
-                '<p class="caption">The paper measures anchor bias against the same question in each pure language. '
-                "Type both, or let the model draft them and correct its mistakes.</p>"
-            )
-            with gr.Row():
-                self.source_question = gr.Textbox(label="In the source language", elem_id="source-question")
-                self.target_question = gr.Textbox(label="In the target language", elem_id="target-question")
-            with gr.Row():
-                self.other_frame = gr.Textbox(label="Mixed the other way round (optional)", elem_id="other-frame")
-                self.gold = gr.Textbox(label="Gold answer, for F1", elem_id="gold")
-            with gr.Row(elem_id="draft-row"):
-                self.draft = Errand("draft", gr.Button("Draft both with the model", size="md", elem_id="draft"))
-            self.draft_note = html(elem_id="draft-note")
-        with gr.Accordion("A passage to answer from", open=False, elem_id="passage-fold"):
-            self.passage = gr.Textbox(
-                label="Passage (optional)",
-                info="The model reads it before the question. It is neither tagged nor steered",
-                lines=3,
-                max_lines=10,
-                elem_id="passage",
-            )
-
-    def add_settings(self) -> None:
+    def _add_settings(self) -> None:
         choices = [(name, code) for code, name in languages().items()]
-        with gr.Accordion("Settings", open=False, elem_id="settings"):
+        _section("Settings", "The defaults are the paper’s, with our recommended answer added.")
+        with gr.Column(elem_id="settings"):
             with gr.Row():
                 self.source = gr.Dropdown(choices, value="en", label="Source language", info="Steered toward")
                 self.target = gr.Dropdown(
@@ -133,7 +137,7 @@ class Form:
                     [(BUILT_IN[name].label, name) for name in RECOMMENDERS],
                     value=DEFAULT_RECOMMENDER,
                     label="How to recommend",
-                    info="“Add other methods” describes each",
+                    info="“Other methods” describes each",
                 )
             self.system_prompt = gr.Textbox(
                 label="System prompt",
@@ -183,6 +187,21 @@ class Form:
         """The form's values, without any counterpart or gold answer that was given for another question."""
         return values | {self.fields[name]: "" for name in (values[self.left_out] or "").split() if name in self.fields}
 
+    def named(self, values: Values) -> dict[str, Any]:
+        """The values of the fields among `values`, by the names that the browser knows."""
+        return {name: values[box] for name, box in self.fields.items() if box in values}
+
+    def accepts(self, entered: Any) -> bool:
+        """Whether the browser has sent a value of the right kind for each field, by name."""
+        kinds = {
+            name: str if isinstance(box, gr.Textbox | gr.Dropdown) else int | float for name, box in self.fields.items()
+        }
+        return (
+            isinstance(entered, dict)
+            and entered.keys() == kinds.keys()
+            and all(isinstance(entered[name], kind) for name, kind in kinds.items())
+        )
+
     def chosen_methods(self, values: Values) -> tuple[str, ...]:
         return tuple(name for name, box in self.methods.items() if values[box])
 
@@ -219,6 +238,10 @@ class Form:
         }
 
 
+def _section(title: str, about: str) -> None:
+    html(f'<h3 class="subhead">{title}</h3>{caption(about)}')
+
+
 def _strength(value: float, label: str, info: str) -> gr.Slider:
     return gr.Slider(0, 1, value, step=0.01, label=label, info=info)
 
@@ -234,4 +257,4 @@ def read_number(value: Any, label: str, field: FieldInfo) -> Any:
     except ValidationError as error:
         rule = error.errors()[0]["msg"].removeprefix("Input should be ").partition(",")[0]
         rule = rule.replace("valid integer", "whole number").replace("valid number", "number")
-        raise InputError(f"“{label}” must be {rule}. Change it under Settings.") from None
+        raise InputError(f"“{label}” must be {rule}. Change it under “More options”.") from None

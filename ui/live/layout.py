@@ -1,22 +1,22 @@
-"""Where everything stands on the live page, and what fills the panels that explain a result."""
+"""Where everything stands on the live page."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
 
 from canvas_core import Comparison
-from canvas_core.figures import plots
-from canvas_core.figures.markup import answers, captions, tokens
-from canvas_core.figures.markup.text import heading
-from ui.components import HIDDEN, SHOWN, html, optional, plot, shown_if
-from ui.examples import examples
-from ui.hosting.methods import MethodList
+from canvas_core.figures.markup import answers, tokens
+from ui.components import html
+from ui.examples import examples, opening_result
+from ui.hosting.host import ModelHost
 from ui.hosting.runs import Visit
+from ui.live import panels
 from ui.live.form import Form, Values
-from ui.live.insights import Insights
+from ui.live.insights import Insight, closer_looks
+from ui.live.preview import previewer
+from ui.live.trace import TracePanel
 from ui.live.typed import NOTICE_CLICKS, WORD_CLICKS
-from ui.markup import glossary, masthead
+from ui.markup import masthead
 
 # Passes the number on a clicked button to the server. The buttons are drawn anew each time, so the listener is outside.
 _BUTTON_CLICKS = """
@@ -29,106 +29,24 @@ _ADDRESS = """
 window.canvasLab.onLink((fragment) => trigger("submit", {fragment}));
 watch("value", () => window.canvasLab.showing(element.querySelector(".share-link")?.hash));
 """
-_TERMS = ("canvas", "source-share", "lean", "steering-strength", "anchor-bias", "distance-moved")
-
-
-class Panels:
-    def __init__(self, methods: Sequence[str]) -> None:
-        """Lays out the panels. `methods` are those that edit and may be added: each gets a map of its tokens' lean."""
-        with gr.Column(elem_classes="panel-card"):
-            html(heading("What the model reads", "Its own tokens, each with the language of its letters"))
-            self.tokens = html(elem_id="tokens")
-        with optional(gr.Row, "panel-row", equal_height=False) as self.charts:
-            with optional(gr.Column, "panel-card", scale=2, min_width=300) as self.schedule_card:
-                html(heading("How hard to steer", "The adaptive α"))
-                self.schedule = plot("schedule")
-                self.schedule_caption = html(elem_id="schedule-caption")
-            with gr.Column(scale=3, min_width=300, elem_classes="panel-card"):
-                self.bias_heading = html(elem_id="bias-heading")
-                self.bias = plot("bias")
-                self.bias_caption = html(elem_id="bias-caption")
-        with optional(gr.Column, "panel-card") as self.similarity_card:
-            html(heading("Similarity to each anchor", "Anchor bias is the first curve minus the second"))
-            with gr.Row(elem_classes="chart-row"):
-                self.to_source, self.to_target = plot("to-source"), plot("to-target")
-            self.similarity_caption = html(elem_id="similarity-caption")
-        with optional(gr.Column, "panel-card") as self.lean_card:
-            html(heading("Token by token, layer by layer", "Which language each token's state leans toward"))
-            with gr.Row(elem_classes="chart-grid"):
-                self.base_lean, self.canvas_lean = plot("base-lean"), plot("canvas-lean")
-                self.method_cards, self.method_leans = {}, {}
-                for number, name in enumerate(methods):
-                    with optional(gr.Column, min_width=0) as self.method_cards[name]:
-                        self.method_leans[name] = plot(f"method-lean-{number}")
-            self.lean_caption = html(elem_id="lean-caption")
-        with optional(gr.Column, "panel-card") as self.routing_card:
-            html(heading("Expert routing", "Whose experts the mixed question is sent to"))
-            with gr.Row(elem_classes="chart-row"):
-                self.routing_cosine, self.routing_overlap = plot("routing-cosine"), plot("routing-overlap")
-            self.routing_caption = html(elem_id="routing-caption")
-
-    @property
-    def components(self) -> set[Any]:
-        return {
-            *(self.tokens, self.charts, self.schedule_card, self.schedule, self.schedule_caption),
-            *(self.bias_heading, self.bias, self.bias_caption),
-            *(self.similarity_card, self.to_source, self.to_target, self.similarity_caption),
-            *(self.lean_card, self.base_lean, self.canvas_lean, self.lean_caption),
-            *(self.routing_card, self.routing_cosine, self.routing_overlap, self.routing_caption),
-            *self.method_cards.values(),
-            *self.method_leans.values(),
-        }
-
-    def leading(self, result: Comparison) -> dict[Any, Any]:
-        """Fills in the tokens, α and anchor bias.
-
-        It hides every other panel, so none keeps the last question's chart.
-        """
-        measured = result.anchor_bias is not None
-        updates: dict[Any, Any] = dict.fromkeys((self.similarity_card, self.lean_card, self.routing_card), HIDDEN)
-        updates |= {self.charts: shown_if(measured), self.schedule_card: shown_if(result.steered)}
-        updates[self.tokens] = tokens.model_tokens(result)
-        if result.steered:
-            updates |= {self.schedule: plots.schedule(result), self.schedule_caption: captions.schedule(result)}
-        if measured:
-            updates |= {
-                self.bias_heading: captions.bias_heading(result),
-                self.bias: plots.anchor_bias(result),
-                self.bias_caption: captions.anchor_bias(result),
-            }
-        return updates
-
-    def details(self, result: Comparison) -> dict[Any, Any]:
-        """Fills in the panels further down the page."""
-        updates: dict[Any, Any] = {card: shown_if(name in result.edits) for name, card in self.method_cards.items()}
-        if result.anchor_bias is not None:
-            updates |= {
-                self.similarity_card: SHOWN,
-                self.to_source: plots.similarity(result, "source"),
-                self.to_target: plots.similarity(result, "target"),
-                self.similarity_caption: captions.similarity(result),
-                self.lean_card: SHOWN,
-                self.base_lean: plots.lean_map(result, "base"),
-                self.canvas_lean: plots.lean_map(result, "canvas"),
-                self.lean_caption: captions.lean(result),
-            }
-            for name in self.method_leans.keys() & result.edits.keys():
-                updates[self.method_leans[name]] = plots.lean_map(result, name)
-        if result.routing:
-            updates |= {
-                self.routing_card: SHOWN,
-                self.routing_cosine: plots.routing(result, "cosine"),
-                self.routing_overlap: plots.routing(result, "jaccard"),
-                self.routing_caption: captions.routing(result),
-            }
-        return updates
+# result.js draws the curve here: the run's, which is this component's value, or one for what has been typed since.
+_CURVE = """
+<div class="figure"></div>
+<div class="strength">
+  <label for="alpha">Steering strength</label>
+  <input id="alpha" type="range" min="0" max="1" step="0.01" disabled>
+  <output for="alpha"></output>
+  <p class="hint" role="status"></p><button type="button" hidden></button>
+</div>
+"""
 
 
 class Layout:
-    def __init__(self, methods: MethodList) -> None:
-        self.visit = gr.State(Visit())
+    def __init__(self, models: ModelHost) -> None:
+        self.visit = gr.State(Visit(result=opening_result()))
         self.drafts = gr.State()  # the question, and the model's counterparts for it
         self.link = gr.Textbox(visible="hidden")
+        self.kept = gr.Textbox(visible="hidden")  # the result that the browser has brought through a reload
         self.form = Form()
 
         with gr.Column(elem_id="ask"):
@@ -138,22 +56,45 @@ class Layout:
                 self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="stop")
             self.words = html(tokens.no_words(), elem_id="words", js_on_load=WORD_CLICKS)
         self.examples = html(masthead.example_buttons(examples()), elem_id="examples", js_on_load=_BUTTON_CLICKS)
-        self.answers = html(answers.introduction(methods.names), elem_id="answers")
-        self.share = html(elem_id="share", js_on_load=_ADDRESS)
         self.notices = html(elem_id="notices", js_on_load=NOTICE_CLICKS)
-        with gr.Column(elem_id="folds"):
-            self.form.add_methods(methods.offered)
-            self.form.add_counterparts()
-            self.form.add_settings()
-        with optional(gr.Column, elem_id="results") as self.results:
-            html(glossary.pointers(*_TERMS))
-            every = methods.adding(self.form.methods)
-            self.panels = Panels([name for name in every.names if name not in every.choosers])
-            self.insights = Insights()
+        with gr.Column(elem_id="first-screen"):
+            self.answers = _part("answers")
+            self.curve = _part(
+                "curve",
+                "window.canvasResult.start(element, server);",
+                html_template=_CURVE,
+                server_functions=[previewer(self.form, models)],
+            )
+            self.share = _part("share", _ADDRESS)
+        self.form.add_options(models.methods.offered)
+        with gr.Column(elem_id="results"):
+            trace = TracePanel()
+            self.panels = _part("panels")
+            self.views: list[TracePanel | Insight] = [trace, *closer_looks()]  # each is computed on a click
+
+    @property
+    def parts(self) -> dict[str, gr.HTML]:
+        """What shows a result, by the name that the browser keeps it under."""
+        return {"answers": self.answers, "curve": self.curve, "share": self.share, "panels": self.panels}
 
     @property
     def run_outputs(self) -> set[Any]:
-        return {self.answers, self.share, self.stop, self.results} | self.panels.components | self.insights.components
+        return {self.stop, *self.parts.values(), *self.without_views()}
 
-    def explaining(self, result: Comparison) -> Values:
-        return self.panels.leading(result) | self.insights.cleared(result)
+    def without_views(self) -> Values:
+        return {view.body: "" for view in self.views}
+
+    def stored(self, result: Comparison) -> Values:
+        """Shows an example's stored result, which is for the default settings whatever the form holds."""
+        entered = self.form.named(self.form.filled_with(result.request))
+        return {
+            self.answers: panels.answered(result, entered, answers.stored(result), "Stored example"),
+            self.curve: panels.figure(result, entered),
+            self.share: panels.share(result),
+            self.panels: panels.details(result, entered),
+        }
+
+
+def _part(name: str, script: str = "", **options: Any) -> gr.HTML:
+    follow = f'watch("value", () => window.canvasResult.received("{name}", props.value));'
+    return html(elem_id=name, js_on_load=script + follow, **options)

@@ -1,16 +1,19 @@
 """The live page's wiring: what each click and keystroke does."""
 
+import base64
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import gradio as gr
 
-from canvas_core import InputError, Request, tag
+from canvas_core import Comparison, InputError, Request, tag
 from canvas_core.figures.markup import tokens
 from canvas_core.figures.markup.text import alert, caption
 from canvas_core.tagging import Tagging
-from ui.examples import examples, stored_results
+from ui.examples import examples, opening_result, stored_results
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
 from ui.hosting.runs import Visit
@@ -27,19 +30,24 @@ _TO_ANSWERS = "() => document.getElementById('ask').scrollIntoView()"
 
 
 def build(page: gr.Blocks, models: ModelHost) -> None:
-    view = Layout(models.methods)
+    view = Layout(models)
     form, on = view.form, _Handlers(view, models)
     inputs, outputs = form.components | {view.visit}, view.run_outputs | {form.filling}
     runs = [view.run.click, form.question.submit, form.run_methods.click]
-    typed.wire(page, form, view.notices, view.words, runs)
+    restored = typed.wire(page, form, view.notices, view.words, runs)
+
+    opening = view.stored(opening_result())
+    shown = json.dumps({name: opening[part] for name, part in view.parts.items()}, ensure_ascii=False)
+    # A link is looked for in the browser, so that a visitor without one never waits in the model's queue.
+    opened = f"() => [...window.canvasResult.restore({shown}), window.canvasLab.openLink()]"
+    restored.then(None, None, [*view.parts.values(), view.kept, view.link], js=opened, **INSTANT)
+    gr.on(view.kept.change, _adopt, [view.visit, view.kept], **INSTANT)
 
     # The words are tagged after a step in the browser, by when all the fields that a link fills have their values.
     changes = [view.words.retry, *(box.change for box in form.tagging_components)]
     changed = gr.on(changes, None, js="() => {}", **INSTANT)
     changed.then(on.words, form.tagging_components, view.words, trigger_mode="always_last", **INSTANT)
 
-    # This check is not among the model's events, so that a visitor without a link never waits in their queue.
-    page.load(None, None, view.link, js="() => /[#&]q=/.test(location.hash) ? location.hash : null", **INSTANT)
     for event in (
         gr.on(runs, on.run, inputs, outputs, trigger_mode="multiple", **ON_MODEL),
         gr.on(view.examples.select, on.example, inputs, outputs, trigger_mode="multiple", **ON_MODEL),
@@ -54,7 +62,8 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
     # The drafts are filled in by a step of their own, which sees what was typed while the model translated.
     drafting.success(on.drafted, {form.question, view.drafts}, {form.filling, form.draft_note}, **INSTANT)
     gr.on(form.reset.click, on.reset, None, {form.filling}, **INSTANT)
-    view.insights.wire(view.visit, models)
+    for each in view.views:
+        each.wire(view.visit, models)
 
 
 @dataclass
@@ -133,6 +142,14 @@ class _Handlers:
         filled = {form.source_question: drafts.source_question, form.target_question: drafts.target_question}
         note = caption("Small models translate badly: check both drafts, then run.")
         return typed.filling(form, filled) | {form.draft_note: note}
+
+
+def _adopt(visit: Visit, kept: str) -> None:
+    """Lets the views behind a click look into the result that the browser has kept, given as JSON in base64."""
+    if not visit.latest_run:
+        visit.result = None
+        with suppress(ValueError, InputError, RecursionError):
+            visit.result = Comparison.from_dict(json.loads(base64.b64decode(kept)))
 
 
 def _drafts(lab: "Lab", request: Request) -> "Counterparts":

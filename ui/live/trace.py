@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import gradio as gr
 
-from canvas_core import Comparison, Request
+from canvas_core import Comparison
 from canvas_core.figures import trace
 from canvas_core.figures.markup.text import alert, heading
 from canvas_core.insight.results import Trace
-from ui.components import html, optional, shown_if
+from ui.components import html
 from ui.hosting.host import ModelHost
 from ui.hosting.runs import Visit
-from ui.live.errand import Errand, Values
+from ui.live.errand import Errand, Values, check_same_model
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -22,22 +22,18 @@ _ABOUT = "Find which switched phrase costs the answer, and how deep in the model
 
 class TracePanel:
     def __init__(self) -> None:
-        with optional(gr.Column, "panel-card") as self.card:
+        with gr.Column(elem_id="trace-card", elem_classes="panel-card"):
             with gr.Row(elem_classes="insight-head"):
                 html(heading("Where the question gets lost", _ABOUT))
                 button = gr.Button("Trace it", size="md", scale=0, min_width=190, elem_id="trace-button")
                 self._errand = Errand("trace", button)
             self.body = html(elem_id="trace")
-        self.components = {self.card, self.body}
-
-    def cleared(self, result: Comparison) -> Values:
-        return {self.body: "", self.card: shown_if(any(token.tag == "target" for token in result.tokens))}
 
     def wire(self, visit_state: gr.State, models: ModelHost) -> None:
         def show(values: Values) -> Iterator[Values]:
             visit: Visit = values[visit_state]
             if (result := visit.result) is None:
-                yield {self.body: alert("This view needs the model. Run the question first.")}
+                yield {self.body: alert("There is no result to look into. Run the question first.")}
                 return
 
             def say(markup: str) -> Values:
@@ -46,7 +42,7 @@ class TracePanel:
                 values[self._errand.visit].stop()  # Another question has been run, and should not wait for this one.
                 return {self.body: ""}
 
-            call = (_steps, result.request)
+            call = (_steps, result)
             last = yield from self._errand.doing(values, models, "The model is working…", say, *call, draw=trace.view)
             if last and not last.done:
                 yield say(trace.view(last, stopped=True))
@@ -54,5 +50,6 @@ class TracePanel:
         self._errand.wire(show, {visit_state}, {self.body}, self.body)
 
 
-def _steps(lab: "Lab", request: Request) -> Iterator[Trace]:
-    return lab.stream_trace(request)
+def _steps(lab: "Lab", result: Comparison) -> Iterator[Trace]:
+    check_same_model(lab, result)
+    return lab.stream_trace(result.request)

@@ -1,6 +1,7 @@
 """The server's side of assets/page/typed.js, which keeps all that a visitor enters on the live page."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
@@ -8,6 +9,7 @@ import gradio as gr
 
 from canvas_core.figures.markup.text import quoted
 from ui.components import described
+from ui.examples import examples
 from ui.hosting.events import INSTANT
 from ui.live.form import Form, Values
 
@@ -30,29 +32,33 @@ document.addEventListener("canvas:back", () => trigger("retry"));
 """
 
 
-def wire(page: gr.Blocks, form: Form, notices: gr.HTML, words: gr.HTML, runs: list[Any]) -> None:
-    """Connects the form to typed.js, with no call to the server. `runs` are the triggers that run the question."""
-    outputs = [*form.fields.values(), notices, form.left_out]
+def wire(page: gr.Blocks, form: Form, notices: gr.HTML, words: gr.HTML, runs: list[Any]) -> Any:
+    """Connects the form to typed.js, with no call to the server, and gives the event that restores it.
 
-    def on(triggers: Any, call: str, given: Any = None) -> None:
-        js = f"(value) => {{ {call and f'window.canvasTyped.{call};'} return window.canvasTyped.updates(); }}"
-        gr.on(triggers, None, given, outputs, js=js, **INSTANT)
+    `runs` are the triggers that run the question.
+    """
+
+    def on(triggers: Any, call: str, given: Any = None, written: Collection[Any] = form.fields.values()) -> Any:
+        """`written` are the fields that `call` can write in."""
+        boxes = {name: box for name, box in form.fields.items() if box in written}
+        first = call and f"window.canvasTyped.{call};"
+        js = f"(value) => {{ {first} return window.canvasTyped.updates({json.dumps(list(boxes))}); }}"
+        return gr.on(triggers, None, given, [*boxes.values(), notices, form.left_out], js=js, **INSTANT)
 
     known = {
         name: described(box)
         | {"label": quoted(box.label), "text": box in form.texts, "reference": box in form.references}
         for name, box in form.fields.items()
     }
-    on(page.load, f"restore({json.dumps(known)})")
     for name, box in form.fields.items():
-        on(box.change, f"changed({json.dumps(name)}, value)", box)
+        on(box.change, f"changed({json.dumps(name)}, value)", box, form.references)
     on(form.filling.change, "fill(value)", form.filling)
-    on(runs, "run()")
+    on(runs, "run()", written=form.references)
     on([notices.select, words.select], "")
+    return on(page.load, f"restore({json.dumps(known)}, {json.dumps(examples()[0].texts)})")
 
 
 def filling(form: Form, filled: Values, typed: bool = False) -> Values:
     """The update that writes `filled` into the form. It is `typed` if a person wrote it, as in a link."""
-    values = {name: filled[box] for name, box in form.fields.items() if box in filled}
     # The same values a second time must be a change too.
-    return {form.filling: json.dumps({"values": values, "typed": typed, "id": uuid4().hex})}
+    return {form.filling: json.dumps({"values": form.named(filled), "typed": typed, "id": uuid4().hex})}

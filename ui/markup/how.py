@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-from canvas_core import Request, Steering
-from canvas_core.figures.markup.text import escape
-from ui.examples import examples
-from ui.links import fragment
+from canvas_core import Steering
 from ui.markup.glossary import link, pointers
 
 _Point = tuple[float, float]
@@ -60,13 +57,12 @@ def explainer() -> str:
         f'<li><h3>{title}</h3><svg viewBox="0 0 180 120" aria-hidden="true">{picture}</svg><p>{text}</p></li>'
         for title, picture, text in stages
     )
-    example = escape(fragment(Request(question=examples()[0].question, recommend=True)))
     return (
         '<div class="explainer"><header class="section"><h2>How CANVAS works</h2><p>A model often answers worse when '
         f"a question {link('code-switching', 'mixes two languages')}. CANVAS changes neither the words nor the "
         "weights. It nudges the model’s inner states for the foreign words toward those for the English ones. "
         "The drawings are sketches; "
-        f'<a href="{example}">a real question</a> shows the real figures.</p></header>'
+        '<a href="#page=ask" data-example="0">a real question</a> shows the real figures.</p></header>'
         f'<ol class="stages">{drawn}</ol>{pointers(*_FURTHER_TERMS)}</div>'
     )
 

@@ -1,6 +1,6 @@
 """The answers side by side."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 
 import regex
@@ -12,37 +12,38 @@ from canvas_core.result import VARIANT_NAMES, Answer, Comparison, Recommended
 
 # Words, or single characters where a script has no spaces.
 _UNITS = regex.compile(r"(?=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])\X|\w+|\X")
-_ABOUT = {"base": "the model as it is", "canvas": "steered toward the source language"}
-
-
-def introduction(methods: Iterable[str] = ()) -> str:
-    canvas = (
-        "The same model and the same words, but in its top layers the states of the other language’s tokens are "
-        "pulled toward those of the English ones."
-    )
-    return _row(
-        _card("base", _ABOUT["base"], _placeholder("Its ordinary answer will appear here.")),
-        _card("canvas", _ABOUT["canvas"], _placeholder(canvas)),
-    ) + _method_row(_card(name, "", _placeholder("This method’s answer will appear here.")) for name in methods)
+_ABOUT = {"base": "the model as it is", "canvas": "steered"}
+_CHOOSING, _NOT_CHOSEN = "Checking the answers…", "Stopped before one was chosen."
 
 
 def waiting(message: str) -> str:
-    return _row(*(_card(name, about, _placeholder(message)) for name, about in _ABOUT.items()))
+    return '<p class="verdict"></p>' + _row(
+        *(_card(name, about, _placeholder(message)) for name, about in _ABOUT.items())
+    )
 
 
-def cards(result: Comparison, ended: bool = False, failures: Mapping[str, str] | None = None) -> str:
-    """Draws a card for each answer. `failures` are errors by method.
+def cards(
+    result: Comparison, ended: bool = False, failures: Mapping[str, str] | None = None, wait: str = _CHOOSING
+) -> str:
+    """Draws a card for each answer. `failures` are errors by method, and `wait` is what a choice is waiting for.
 
     `ended` marks the last drawing of a run, also of one that was stopped.
     """
-    drawn = {name: _card(name, _about(name, result), _body(name, result, ended)) for name in result.variants}
+    pending = _NOT_CHOSEN if ended else escape(wait)
+    added = [name for name in result.variants if name not in VARIANT_NAMES]
+    drawn = {name: _card(name, _about(name, result), _body(name, result, ended, pending)) for name in added}
     for name, error in (failures or {}).items():
         drawn[name] = _card(name, "no answer", f'<p class="failure">{escape(error)}</p>')
-    papers = _row(*(card for name, card in drawn.items() if name in VARIANT_NAMES))
-    methods = _method_row(card for name, card in drawn.items() if name not in VARIANT_NAMES)
+    methods = f'<div class="answers added">{"".join(drawn.values())}</div>' if drawn else ""
     state = "done" if result.done else "stopped" if ended else "running"
-    verdict = f'<p class="verdict" role="status">{_verdict(result, ended)}</p>'
-    return f'<div data-state="{state}">{papers}{_recommendation(result, ended)}{verdict}{methods}</div>'
+    return f'<div data-state="{state}">{pair(result, ended)}{_recommendation(result, pending)}{methods}</div>'
+
+
+def pair(result: Comparison, ended: bool) -> str:
+    """Base beside CANVAS, and Rand if it was asked for, under the sentence that compares them."""
+    names = [name for name in result.variants if name in VARIANT_NAMES]
+    drawn = (_card(name, _about(name, result), _body(name, result, ended, "")) for name in names)
+    return f'<p class="verdict" role="status">{_verdict(result, ended)}</p>{_row(*drawn)}'
 
 
 def is_decoded(result: Comparison) -> bool:
@@ -51,9 +52,10 @@ def is_decoded(result: Comparison) -> bool:
 
 
 def stored(result: Comparison) -> str:
+    drawn = cards(result, ended=True).replace('data-state="done"', 'data-state="stored"', 1)
     return (
-        f'<p class="notice stored" role="status"><b>Stored result</b> from {escape(result.model.name)}, with the '
-        f"default settings. Press Run for a fresh one when a model is ready.</p>{cards(result, ended=True)}"
+        f'{drawn}<p class="notice stored" role="status"><b>Stored result</b> from {escape(result.model.name)}. '
+        "Press Run for a fresh one.</p>"
     )
 
 
@@ -76,11 +78,6 @@ def _row(*drawn: str) -> str:
     return f'<div class="answers">{"".join(drawn)}</div>'
 
 
-def _method_row(cards: Iterable[str]) -> str:
-    drawn = "".join(cards)
-    return f'<div class="answers added">{drawn}</div>' if drawn else ""
-
-
 def _card(name: str, about: str, body: str) -> str:
     # A method's name is not used as a CSS class, since that class could mean something else.
     look = f'class="answer {name}"' if name in VARIANT_NAMES else f'class="answer" style="--hue:{colour_of(name)}"'
@@ -100,7 +97,7 @@ def _about(name: str, result: Comparison) -> str:
     if edit is None:
         return "not steered" if name in VARIANT_NAMES or answer.token_ids else ""
     if name == "canvas":
-        return f"steered toward {language_names(result)[0]}, α = {result.alpha:.2f}"
+        return f"toward {language_names(result)[0]}, α\u00a0=\u00a0{result.alpha:.2f}"
     if name == "rand":
         return "steered as hard, in a random direction"
     layers = ", ".join(f"{first} to {last}" if last > first else str(first) for first, last in stretches(edit.layers))
@@ -108,10 +105,10 @@ def _about(name: str, result: Comparison) -> str:
     return f"edits {'layer' if len(edit.layers) == 1 else 'layers'} {layers}{strength}"
 
 
-def _body(name: str, result: Comparison, ended: bool) -> str:
+def _body(name: str, result: Comparison, ended: bool, pending: str) -> str:
     answer, other = result.variants[name], result.canvas if name == "base" else result.base
     if result.base.token_ids and not (answer.token_ids or answer.finish):
-        return _placeholder(_not_chosen(ended))
+        return _placeholder(pending)
     writing = "" if answer.finish or ended else " writing"
     text = f'<p class="answer-text{writing}" dir="auto">{marked(answer.text, other.text)}</p>'
     if answer.finish and not answer.text:
@@ -122,10 +119,6 @@ def _body(name: str, result: Comparison, ended: bool) -> str:
 def _why(chosen: Recommended) -> str:
     restated = f" Restated: {quoted(chosen.restated_question)}" if chosen.restated_question else ""
     return f'<span class="why">{escape(chosen.reason)}{restated}</span>'
-
-
-def _not_chosen(ended: bool) -> str:
-    return "Stopped before one was chosen." if ended else "Checking the answers…"
 
 
 def _remarks(answer: Answer, ended: bool) -> str:
@@ -139,14 +132,19 @@ def _remarks(answer: Answer, ended: bool) -> str:
 
 def _score(answer: Answer) -> str:
     """F1 out of 100, as in the papers and every table."""
-    return "" if answer.f1 is None else f'<b class="score">F1 {100 * answer.f1:.0f}</b>'
+    about = "F1 is the overlap in words with the gold answer"
+    return (
+        ""
+        if answer.f1 is None
+        else f'<b class="score" title="{about}">F1 {100 * answer.f1:.0f}<small> / 100</small></b>'
+    )
 
 
-def _recommendation(result: Comparison, ended: bool) -> str:
+def _recommendation(result: Comparison, pending: str) -> str:
     if not result.request.recommend:
         return ""
     if (chosen := result.recommended) is None:
-        body = f'<span class="why">{_not_chosen(ended)}</span>'
+        body = f'<span class="why">{pending}</span>'
     else:
         body = f'<bdi class="said">{escape(chosen.text)}</bdi>{_score(chosen)}{_why(chosen)}'
     return f'<section class="recommended"><h2>Recommended</h2>{body}</section>'
@@ -157,16 +155,14 @@ def _verdict(result: Comparison, ended: bool) -> str:
         return "Stopped before the answers were complete." if ended else ""
     changed = result.base.text != result.canvas.text
     text = result.reason or ("CANVAS changed the marked words." if changed else "CANVAS left the answer as it was.")
-    if gold := result.request.gold:
-        accepts = Gold.of(result.request, gold, result.target).accepts
-        before, after = (accepts(each.text, cut_off=each.finish == "length") for each in (result.base, result.canvas))
-        outcomes = {
-            (True, True): "base and CANVAS both give it",
-            (False, False): "neither base nor CANVAS gives it",
-            (False, True): "<b>CANVAS fixed this one</b>",
-            (True, False): "<b>CANVAS broke this one</b>",
-        }
-        text += (
-            f" The gold answer is {quoted(gold)}: {outcomes[before, after]}. F1 is the overlap in words, out of 100."
-        )
-    return text
+    if not (gold := result.request.gold):
+        return text
+    accepts = Gold.of(result.request, gold, result.target).accepts
+    before, after = (accepts(each.text, cut_off=each.finish == "length") for each in (result.base, result.canvas))
+    outcomes = {
+        (True, True): "Base and CANVAS both give the gold answer,",
+        (False, False): "Neither base nor CANVAS gives the gold answer,",
+        (False, True): '<b class="fixed">CANVAS fixed this one</b>: the gold answer is',
+        (True, False): '<b class="broke">CANVAS broke this one</b>: the gold answer is',
+    }
+    return f"{result.reason or ''} {outcomes[before, after]} {quoted(gold)}.".lstrip()

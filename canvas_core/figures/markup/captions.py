@@ -1,15 +1,20 @@
-"""The sentences under each chart: what its numbers mean for this question."""
+"""What each chart means for this question: one plain sentence that leads it, and the figures behind that."""
 
 from statistics import fmean
 
 import numpy as np
 
-from canvas_core.figures.markup.text import caption, heading, label, language_names, quoted, signed
+from canvas_core.figures.markup.text import caption, label, language_names, quoted, signed
 from canvas_core.measures.anchor_bias import same_counterparts, upper_mean
-from canvas_core.result import AnchorBias, Comparison, Curves
+from canvas_core.result import AnchorBias, Comparison, Curves, PerLayer
 
 _MATCHED = "Matched: measured against both counterparts"
 _NO_SIDES = "The two counterparts are the same text, so there are no two sides to compare. Give one in each language."
+
+
+def schedule_lead(result: Comparison) -> str:
+    source, target = language_names(result)
+    return f"Each token in {target} is moved <b>{result.alpha:.0%}</b> of the way to the {source} ones."
 
 
 def schedule(result: Comparison) -> str:
@@ -33,14 +38,28 @@ def schedule(result: Comparison) -> str:
     )
 
 
-def bias_heading(result: Comparison) -> str:
+def bias_lead(result: Comparison) -> str:
+    if _same_anchors(result):
+        return _NO_SIDES
+    source, target = language_names(result)
+    curves = _bias(result).details
+    mean, eta = _charted_mean(curves["base"]), curves["canvas"].eta or 0
+    side = f'<b class="source">{source}</b>' if mean > 0 else f'<b class="target">{target}</b>'
+    text = f"The model’s upper layers lean toward {side if mean else 'neither language'}"
+    if not round(eta, 2):
+        return f"{text}, and {'CANVAS leaves that as it is' if result.steered else 'nothing is steered'}."
+    toward = f'<b class="source">{source}</b>' if eta > 0 else f'<b class="target">{target}</b>'
+    return f"{text}, and CANVAS moves the question <b>{abs(eta):.0%}</b> of the way to {toward}."
+
+
+def bias_basis(result: Comparison) -> str:
     if _bias(result).kind == "matched":
         about = "Not measured: the two counterparts are the same" if _same_anchors(result) else _MATCHED
     elif result.request.source_question or result.request.target_question:
         about = "In-context estimate: only one of the two counterparts was given"
     else:
         about = "In-context estimate: no counterparts were given"
-    return heading("Anchor bias by layer", about)
+    return caption(f"<b>{about}.</b>")
 
 
 def anchor_bias(result: Comparison) -> str:
@@ -79,6 +98,24 @@ def anchor_bias(result: Comparison) -> str:
     return caption(text) + caption(f"{anchors} {scale}")
 
 
+def similarity_lead(result: Comparison) -> str:
+    source, target = language_names(result)
+    base, canvas = (_bias(result).details[name] for name in ("base", "canvas"))
+    window = slice(result.first_layer, result.last_layer + 1)
+    if not result.steered:
+        nearer = fmean(base.to_source[window]) > fmean(base.to_target[window])
+        return f"In the top layers the question is more like {source if nearer else target}."
+
+    def change(before: PerLayer, after: PerLayer) -> str:
+        by = round(fmean(after[window]) - fmean(before[window]), 2)
+        return "more" if by > 0 else "less" if by < 0 else "no more"
+
+    return (
+        f"CANVAS makes the question {change(base.to_source, canvas.to_source)} like {source}, "
+        f"and {change(base.to_target, canvas.to_target)} like {target}."
+    )
+
+
 def similarity(result: Comparison) -> str:
     source, target = language_names(result)
     base, canvas = (_bias(result).details[name] for name in ("base", "canvas"))
@@ -91,7 +128,25 @@ def similarity(result: Comparison) -> str:
         f"{layers}, CANVAS takes the cosine to {source} from <b>{to_source:.2f}</b> to "
         f"<b>{fmean(canvas.to_source[window]):.2f}</b>, and to {target} from <b>{to_target:.2f}</b> to "
         f"<b>{fmean(canvas.to_target[window]):.2f}</b>. The top layer is measured after the model’s final norm, "
-        "which is why the curves can jump there."
+        "which is why the curves can jump there. Anchor bias is the first curve minus the second."
+    )
+
+
+def lean_lead(result: Comparison) -> str:
+    if _same_anchors(result):
+        return _NO_SIDES
+    source, target = language_names(result)
+    if not result.steered:
+        return f"The map shows whether each token leans toward {source} or {target}, layer by layer."
+    targets = [index for index, token in enumerate(result.tokens) if token.tag == "target"]
+    window = slice(result.first_layer, result.last_layer + 1)
+    before, after = (
+        int((np.mean(_bias(result).details[name].token_lean[window], axis=0)[targets] > 0).sum())
+        for name in ("base", "canvas")
+    )
+    return (
+        f"In the steered layers, <b>{after} of {len(targets)}</b> tokens in {target} lean toward {source} with CANVAS, "
+        f"and {before} without it."
     )
 
 
@@ -101,16 +156,17 @@ def lean(result: Comparison) -> str:
     source, target = language_names(result)
     text = f"Blue cells (above 0) are nearer the {source} anchor, and orange cells nearer {target}."
     if result.steered:
-        targets = [index for index, token in enumerate(result.tokens) if token.tag == "target"]
-        before, after = (
-            sum(_bias(result).details[name].token_lean[result.last_layer][index] > 0 for index in targets)
-            for name in ("base", "canvas")
-        )
-        text += (
-            f" An outline holds the steered layers. At layer {result.last_layer}, the last that CANVAS steers, "
-            f"<b>{after} of {len(targets)}</b> steered tokens lean toward {source}, against {before} without steering."
-        )
+        text += " An outline holds the steered layers, and a token is counted by its mean over them."
     return caption(text)
+
+
+def routing_lead(result: Comparison) -> str:
+    assert result.routing is not None
+    if _same_anchors(result):
+        return _NO_SIDES
+    source, target = language_names(result)
+    nearer = fmean(result.routing.cosine_to_source) > fmean(result.routing.cosine_to_target)
+    return f"The question goes to the model’s experts more as its counterpart in {source if nearer else target} does."
 
 
 def routing(result: Comparison) -> str:
@@ -120,8 +176,7 @@ def routing(result: Comparison) -> str:
     source, target = language_names(result)
     to_source, to_target = fmean(result.routing.cosine_to_source), fmean(result.routing.cosine_to_target)
     return caption(
-        f"Unsteered, the question uses the experts more as its counterpart in "
-        f"{source if to_source > to_target else target} does: the mean cosine between their shares is "
+        "Unsteered, the mean cosine between the question’s shares of the experts and a counterpart’s is "
         f"<b>{to_source:.3f}</b> for {source} and <b>{to_target:.3f}</b> for {target}."
     )
 

@@ -136,7 +136,7 @@ def paths_caption(forms: Forms) -> str:
 
 def _card(title: str, tag: str, form: Form | None) -> str:
     if form is None:
-        body = '<p class="hint">Mix the question the other way round under “Counterparts”, and run it again.</p>'
+        body = '<p class="hint">Mix the question the other way round under “More options”, and run it again.</p>'
     else:
         body = f'<p class="asked" dir="{direction(form.question)}">{escape(form.question)}</p>' + "".join(
             f'<div class="side {name}"><h4>{label(name)}</h4><p class="said" dir="auto">{escape(answer.text)}</p></div>'

@@ -24,6 +24,12 @@ def caption(markup: str) -> str:
     return f'<p class="caption">{markup}</p>'
 
 
+def disclosure(summary: str, markup: str, key: str = "") -> str:
+    """Puts the formulas and symbols behind a summary that opens on a click."""
+    named = f' id="{key}"' if key else ""
+    return f'<details class="how"{named}><summary>{summary}</summary>{markup}</details>'
+
+
 def alert(message: str) -> str:
     return f'<p class="alert" role="alert">{escape(message)}</p>'
 
