@@ -58,7 +58,9 @@ def judge_reply(reply: str, wanted: Wanted | None, said: Sequence[str] = ()) -> 
     """Judges a reply, or its beginning. `said` has the system prompt and the user's messages so far."""
     prose, quoted = split_prose(without_reasoning(reply[:MAX_TEXT_CHARS]))
     reading = voice_of(read(prose, [wanted.writing] if wanted else ()))
-    if wanted is None or reading.writing is None or reading.words < FEWEST_WORDS:
+    if reading.words < FEWEST_WORDS:
+        reading = reading._replace(writing=None)
+    if wanted is None or reading.writing is None:
         return Judgement("unclear", reading)
     if (verdict := _verdict(reading.writing, reading, quoted, wanted)) == "unclear":
         return Judgement(verdict, reading)

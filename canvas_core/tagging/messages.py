@@ -48,10 +48,10 @@ def read_message(text: str, expected: Writing | None = None) -> UserMessage:
     mentions = phrases.mentions(f"{template}\n{own}")
     # "Please restate" is short, but it is no greeting.
     instructs = (pasted or quoted) and not reading.close_calls and phrases.has(own, *TASKS, "questioning")
-    if max(reading.words, len(own.split())) < FEWEST_WORDS or not reading.writing:
-        reading = reading._replace(
-            writing=reading.guess if instructs or (pasted and reading.guess == whole.writing) else None
-        )
+    if instructs or (pasted and reading.guess == whole.writing):
+        reading = reading._replace(writing=reading.guess)
+    elif max(reading.words, len(own.split())) < FEWEST_WORDS:
+        reading = reading._replace(writing=None)
     everything = ends_of("\n".join([*enclosed, quoted, pasted]).strip(), _END_CHARS)
     return UserMessage(reading, everything, bool(pasted), phrases, mentions, doubtful)
 
@@ -107,10 +107,11 @@ def _voice(whole: Reading, block: Stretch, others: list[Stretch]) -> float:
     between = whole.prose[min(block.end, nearest.end) : max(block.start, nearest.start)]
     introduces = block.end <= nearest.start and text.endswith((":", "：")) and GAP not in between
     asks, rest = phrases.has(text, "questioning"), sum(other.words for other in others)
-    if sum(other.words for other in others if other.writing != block.writing) < 2:
-        speaks = GAP not in between + text and (task + points + introduces) > 1 and (task or phrases.has(text, "texts"))
+    if (foreign := sum(other.words for other in others if other.writing != block.writing)) < 2:
+        presents = introduces and phrases.has(text, "texts") and not phrases.has(text, "pieces")
+        speaks = GAP not in between + text and ((points and presents) or (task and (points or introduces)))
     elif introduces or "\n" in between:
         speaks = task or points or asks or phrases.has(text, "pieces") or (introduces and block.words > 2)
     else:
         speaks = (task and points) or (asks and rest > 2 * block.words)
-    return speaks * (task + points + asks + 1.5 * introduces + 2 * rest / (rest + block.words))
+    return speaks * (task + points + asks + 1.5 * introduces + (rest + 3 * foreign) / (rest + block.words))

@@ -4,6 +4,7 @@ import tomllib
 import unicodedata
 from collections.abc import Collection, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import regex
@@ -14,9 +15,10 @@ from canvas_core.tagging.catalogue import catalogue
 from canvas_core.tagging.writing import MIXES
 
 _SENTENCE = regex.compile(r"[^\n.!?¿¡؟।。！？]+")
-_CLAUSE = regex.compile(r"[^,;:，、،：]*")
+_CLAUSE_START = regex.compile(r"[,;:，、،：]")
 _NAME = "ǁ"  # a letter that no language has. It takes the place of the name at hand
 _REACH = 200  # how far from the name a phrase may stand, which also keeps the search linear
+_MOST_SENTENCES, _MOST_NAMES = 100, 6  # so many sentences that name a language are read, and so many names in each
 _OPENING = 8  # a name within so many characters of the start belongs to the whole sentence: "In French, explain …"
 _UNACCENTED = {
     code: unicodedata.normalize("NFD", chr(code))[0] for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))
@@ -27,7 +29,7 @@ _UNACCENTED |= str.maketrans(
 
 
 class Mention(NamedTuple):
-    """A sentence that asks for a language, or against it."""
+    """A sentence that asks for a language, or against it, or may do so."""
 
     language: str  # a code, a locale such as "hi-Latn", or a mix such as "hinglish"
     kind: str  # "reply", "piece", "translation", "gloss", "refusal" or "unknown"
@@ -51,18 +53,17 @@ class Phrases:
 
     def mentions(self, text: str) -> list[Mention]:
         """Finds what a text asks about the reply's language, in the order in which it does."""
-        plain = _plain(text)
-        codes = [code for code in self._codes if _names(code)[0].search(plain)]
-        sentences = (found.strip(" \t*_()-•") for found in _SENTENCE.findall(plain)) if codes else ()
-        return [mention for sentence in sentences for code in codes for mention in _mentions(sentence, code)]
+        sentences = (found.strip(" \t*_()-•") for found in _SENTENCE.findall(_plain(text)))
+        naming = ((each, code) for each in sentences for code in self._codes if _names(code)[0].search(each))
+        return [mention for sentence, code in islice(naming, _MOST_SENTENCES) for mention in _mentions(sentence, code)]
 
 
 def _mentions(sentence: str, code: str) -> Iterator[Mention]:
     pattern, codes = _names(code)
-    for found in pattern.finditer(sentence):
+    for found in islice(pattern.finditer(sentence), _MOST_NAMES):
         before, after = sentence[max(found.start() - _REACH, 0) : found.start()], sentence[found.end() :][:_REACH]
         around = f"{before}{_NAME}{after}"
-        clause = around if len(before) < _OPENING else f"{before}{_NAME}{_CLAUSE.findall(after)[0]}"
+        clause = around if len(before) < _OPENING else f"{before}{_NAME}{_CLAUSE_START.split(after)[0]}"
         if kind := _kind(code, around, clause):
             others = tuple(codes[name] for name in pattern.findall(after)[:3]) if _has(code, "choice", around) else ()
             yield Mention(codes[found[0]], kind, _has(code, "conditions", around), others)
@@ -79,12 +80,29 @@ def _kind(code: str, sentence: str, clause: str) -> str | None:
         return None
     if _has(code, "glossing", clause):
         return "gloss"
-    bare = _has("any", "bare", sentence.replace(naming[0], " "))
-    if not (bare or _has(code, "asking", clause)) or _has(code, "topics", clause):
+    # "In French, please" needs no verb, as a sentence or as its last clause.
+    rest = sentence.replace(naming[0], " ")
+    last = _CLAUSE_START.split(rest)[-1] if _NAME in _CLAUSE_START.split(sentence)[-1] else ""
+    bare = _has("any", "bare", last if last.strip() else rest)
+    if not (bare or _is_addressed(code, clause)) or _has(code, "topics", clause):
         return None
+    if _has(code, "ambiguous", sentence):
+        return "unknown"
     if _has(code, "lasting", sentence):
         return "reply"
     return "translation" if _has(code, "translating", clause) else "piece" if _has(code, "pieces", clause) else "reply"
+
+
+def _is_addressed(code: str, clause: str) -> bool:
+    """Whether a verb asks something of the model. In "my boss writes in French" it does not."""
+    before = [clause[: verb.start()] for verb in pattern_of(code, "asking").finditer(clause)]
+    opens = any(_has("any", "bare", _CLAUSE_START.split(words)[-1]) for words in before)
+    anywhere = (
+        "addressed" not in _tables()[code]
+        or _has(code, "addressed", clause)
+        or pattern_of(code, "lasting").match(clause)
+    )
+    return opens or bool(before and anywhere)
 
 
 def _has(code: str, key: str, plain: str) -> bool:

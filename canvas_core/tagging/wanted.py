@@ -20,6 +20,7 @@ from canvas_core.tagging.writing import ENGLISH, MIXES, SCRIPT_CODES, TRADITIONA
 # Shares of a mixed message's votes from which a reply in its second language is right too. People set English words
 # into their own language and still want that language back, so English needs more.
 SECOND_LANGUAGE, SECOND_LANGUAGE_ENGLISH = 0.25, 0.45
+_TITLE_WORDS = 7  # a shorter quotation may be a title, and no text to work on
 _ANNOUNCING_WORDS = 20  # "Can you explain an email for me?" is no longer than this
 
 _SCRIPTS = {code.lower(): script for script, code in SCRIPT_CODES.items()}
@@ -193,17 +194,21 @@ def _for_task(message: UserMessage, usual: Wanted, before: Wanted | None) -> Wan
     edits = message.has("editing")
     if not message.pasted:
         return before if edits and before and before.framed_in else usual  # "make it shorter"
-    text = read(split_prose(message.pasted)[0]).writing
-    if text is None or usual.accepts(text) or message.phrases.has(message.pasted, "records"):
+    pasted = read(split_prose(message.pasted)[0])
+    if (text := pasted.writing) is None or usual.accepts(text) or message.phrases.has(message.pasted, "records"):
         return usual
-    explains = message.has("explaining")
+    explains, short = message.has("explaining"), pasted.words < _TITLE_WORDS
     if edits:
-        return None if explains or text.language == UNDETERMINED else Wanted(text, framed_in=usual.writing)
+        plain = not explains and text.language != UNDETERMINED and (message.apart or not short)
+        return Wanted(text, framed_in=usual.writing) if plain else None
+    either = replace(usual, perhaps=frozenset([text]))
     if message.has("summarising"):
-        # A summary of a set length or form may be for the text's own readers.
-        return None if message.has("forms") else replace(usual, perhaps=frozenset([text]))
-    about = message.has("questioning", "translating", "texts") and not message.has("pieces")
-    return usual if explains or about or not message.apart else None
+        return None if message.has("forms") else either  # one of a set length or form may be for the text's readers
+    if explains or message.has("translating") or not message.apart:
+        return usual
+    # A short line may be theirs too, and so may a romanised one.
+    about = message.has("questioning", "texts") and not message.has("pieces") and not text.romanised
+    return (either if short else usual) if about else None
 
 
 @lru_cache(maxsize=4)
