@@ -6,6 +6,8 @@ import pytest
 from gradio.utils import get_upload_folder
 from playwright.sync_api import expect
 
+from canvas_core.audit.layouts import NAMES
+from tests.browser.actions import open_fold
 from tests.browser.conftest import serving
 from tests.hosting.processes import eventually
 from ui.audit import tab
@@ -62,6 +64,19 @@ def test_an_uploaded_log_is_audited_with_no_model(visit, url, tmp_path):
     page.goto("about:blank")
     page.set_content(report)
     expect(page.locator(".audit-worst")).to_contain_text(HOSTILE)
+
+
+def test_columns_that_are_not_recognised_can_be_named(visit, url):
+    page, log = visit(url), "said,got\n¿Dónde está mi pedido?,It will arrive on the day after tomorrow.\n"
+    upload(page, "chats.csv", log)
+    expect(page.locator("#audit-note [role=alert]")).to_contain_text('under "Name the columns"')
+    open_fold(page, "Name the columns")
+    page.get_by_label("The user’s message").fill("said")
+    page.get_by_label("The reply", exact=True).fill("got")
+    upload(page, "chats.csv", log)
+    expect(page.locator(".audit-headline")).to_contain_text("0.0% of 1 reply is in the language")
+    expect(page.locator("#audit-result")).to_contain_text('"got" as the reply')
+    assert set(tab._COLUMNS) == set(NAMES)
 
 
 def test_a_refusal_leaves_the_last_report(visit, url):

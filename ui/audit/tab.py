@@ -3,7 +3,7 @@
 import base64
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,20 @@ _EVENT: dict[str, Any] = ON_MODEL | {"concurrency_id": "audit", "trigger_mode": 
 _SECONDS_BETWEEN_LOOKS = 0.1
 _EXAMPLE_REMARK = " The example is model-written, and its faults are there on purpose."
 
+# The names that `canvas audit --column` takes.
+_COLUMNS = {
+    "prompt": "The user’s message",
+    "completion": "The reply",
+    "language": "The wanted language",
+    "messages": "The whole conversation",
+    "system": "The system prompt",
+    "conversation_id": "The conversation’s id",
+    "role": "A turn’s speaker",
+    "content": "A turn’s text",
+    "timestamp": "A turn’s time",
+}
+_FOLD, _NO_COLUMN = "Name the columns", "-"
+
 _Update = tuple[Any, str]  # the note, and a finished report as JSON for audit.js
 
 
@@ -41,23 +55,34 @@ def build() -> None:
     with gr.Row(elem_id="audit-row"):
         file = gr.UploadButton("Upload a chat log", variant="primary", scale=0, min_width=180)
         example = gr.Button("Try an example", scale=0, min_width=160)
+    with gr.Accordion(_FOLD, open=False, elem_id="audit-columns"):
+        html(caption(f"Type a heading or a key such as input.query, or {_NO_COLUMN} for none. Then upload the log."))
+        with gr.Row():
+            boxes = [gr.Textbox(label=label, placeholder="Detected", min_width=200) for label in _COLUMNS.values()]
     note = html(js_on_load=note_for("audit-row"), elem_id="audit-note")
     html(js_on_load="window.canvasAudit(element);", elem_id="audit-result")
     report = gr.Textbox(visible=False)
 
-    def uploaded(given: object) -> Iterator[_Update]:
+    def uploaded(given: object, *headings: str | None) -> Iterator[_Update]:
+        typed = {name: str(heading or "").strip() for name, heading in zip(_COLUMNS, headings, strict=True)}
+        columns = {name: "" if heading == _NO_COLUMN else heading for name, heading in typed.items() if heading}
         try:
             with received(given) as path:
-                yield from _steps(path)
+                yield from _steps(path, columns)
         except InputError as error:
-            yield alert(for_the_page(str(error))), ""
+            advice = (
+                f' Check the headings under "{_FOLD}", and upload it again.'
+                if columns or "--column" in str(error)
+                else ""
+            )
+            yield alert(for_the_page(str(error)) + advice), ""
 
     def shipped() -> Iterator[_Update]:
-        yield from _steps(EXAMPLE)
+        yield from _steps(EXAMPLE, {})
 
     # The upload is not preprocessed, which would leave an empty temporary file behind each time.
     for event in (
-        file.upload(uploaded, file, [note, report], preprocess=False, **_EVENT),
+        file.upload(uploaded, [file, *boxes], [note, report], preprocess=False, **_EVENT),
         example.click(shipped, None, [note, report], **_EVENT),
     ):
         on_failure(event, {}, note, "The audit was not finished.")
@@ -66,13 +91,13 @@ def build() -> None:
         )
 
 
-def _steps(path: Path) -> Iterator[_Update]:
+def _steps(path: Path, columns: Mapping[str, str]) -> Iterator[_Update]:
     name, is_example = f"<b><bdi>{escape(path.name)}</bdi></b>", path == EXAMPLE
     try:
         with LINE.place(visitor_left, visitor()) as place:
             yield from _waiting(place, name)
             with until(visitor_left):
-                shown = report_of(path, f"The audit of {name}.{_EXAMPLE_REMARK if is_example else ''}")
+                shown = report_of(path, f"The audit of {name}.{_EXAMPLE_REMARK if is_example else ''}", columns)
         yield "", json.dumps({"name": name, "example": is_example, "markup": shown})
     except LineFull:
         yield alert("The server is busy with other audits. Try again in a moment."), ""
@@ -94,7 +119,7 @@ def _waiting(place: Place, name: str) -> Iterator[_Update]:
         told = number
 
 
-def report_of(path: Path, about: str = "") -> str:
+def report_of(path: Path, about: str = "", columns: Mapping[str, str] | None = None) -> str:
     _check_limits(path)
     sheets = {with_text: io.BytesIO() for with_text in (True, False)}
     writers = [ReplyRows(sheet, with_text=with_text) for with_text, sheet in sheets.items()]
@@ -103,7 +128,7 @@ def report_of(path: Path, about: str = "") -> str:
         for writer in writers:
             writer.add(reply)
 
-    report = audit_log(path, most_turns=MAX_TURNS, on_reply=write)
+    report = audit_log(path, columns=columns, most_turns=MAX_TURNS, on_reply=write)
     files = (
         f'<div class="audit-files"><b>Download</b><span class="with-text">{_downloads(report, sheets[True])}</span>'
         f'<span class="without-text">{_downloads(report.without_text(), sheets[False])}</span>'
@@ -113,8 +138,8 @@ def report_of(path: Path, about: str = "") -> str:
 
 
 def _check_limits(path: Path) -> None:
-    if path.suffix.lower() == ".gz":
-        raise InputError(f"Cannot read {path.name}: the page takes no packed files. Unpack it first.")
+    if path.suffix.lower() in (".gz", ".parquet"):  # a small one can unpack to any size
+        raise InputError(f"Cannot read {path.name}: the page takes no packed files. Save it as JSONL or CSV first.")
     check_cells(path)
 
 
