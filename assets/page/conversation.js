@@ -1,12 +1,15 @@
 // The conversation tab's turns. They are kept in the browser alone, and only ever as the values of text boxes.
 (() => {
   const TYPING_MS = 250;
+  const PAUSE_MS = 1500; // typing that goes on after such a pause is a new step for Undo
   const MOST_STEPS = 50;
   let root, list, server, setup;
   let loaded = null; // the prepared conversation on show, and its turns, until they are edited
   let sent = null;
   let earlier = []; // for Undo
   let later = []; // for Redo
+  let current = []; // the turns before the edit at hand
+  let edited = null; // the box that is being typed in, and when it last was
 
   const boxes = () => [...list.querySelectorAll("textarea")];
   // Each turn as [content, language or null]. They alternate, from the user's.
@@ -34,14 +37,22 @@
     for (const turn of list.children) detect(turn);
     refresh();
     list.scrollTop = list.scrollHeight;
-    earlier = earlier.slice(-MOST_STEPS);
-    window.canvasKept.write("turns-undone", { earlier, later });
+    edited = null;
+  }
+
+  function remember() {
+    // What was undone is not dropped: Undo reaches it again.
+    earlier = [...earlier, ...later.splice(0), current].slice(-MOST_STEPS);
   }
 
   function change(next) {
-    // What was undone is not dropped: Undo reaches it again.
-    earlier.push(...later.splice(0), turns());
+    remember();
     show(next);
+  }
+
+  function edit(box) {
+    if (edited?.box !== box || Date.now() - edited.at > PAUSE_MS) remember();
+    edited = { box, at: Date.now() };
   }
 
   function step(from, to) {
@@ -80,7 +91,9 @@
     note.classList.toggle("over", codes.length > setup.turns || size > setup.characters);
     root.querySelector("[data-do=undo]").disabled = !earlier.length;
     root.querySelector("[data-do=redo]").disabled = !later.length;
-    window.canvasKept.write("turns", turns());
+    current = turns();
+    window.canvasKept.write("turns", current);
+    window.canvasKept.write("turns-undone", { earlier, later });
     // Replies to a conversation that has changed since cannot continue it.
     document.body.classList.toggle("replies-outdated", sent !== null && sent !== spelled());
   }
@@ -119,6 +132,7 @@
     });
     root.addEventListener("input", ({ target }) => {
       if (target.dataset.side && loaded?.turns === spelled()) load(loaded.key);
+      if (list.contains(target)) edit(target);
       if (target.matches("textarea")) {
         clearTimeout(target.typing);
         target.typing = setTimeout(detect, TYPING_MS, target.closest("li"));
@@ -148,5 +162,18 @@
     return sent;
   }
 
-  window.canvasConversation = { start, send };
+  // `shown` has the values of the replies' components. A run that failed or was replaced leaves the last ones kept.
+  function keepReplies(shown) {
+    if (/^<div data-replies="(done|stopped)"/.test(shown[0])) window.canvasKept.write("replies", { sent, shown });
+  }
+
+  function keptReplies(count) {
+    const kept = window.canvasKept.read("replies", (each) => typeof each.sent === "string" && each.shown.length === count);
+    if (!kept || sent !== null) return Array(count).fill(window.canvasKept.SKIP);
+    sent = kept.sent;
+    if (list) refresh();
+    return kept.shown;
+  }
+
+  window.canvasConversation = { start, send, keepReplies, keptReplies };
 })();

@@ -1,18 +1,20 @@
 """A live conversation: what is asked for, and its next replies side by side."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Outcome, Role, Turn, check_turns, spoken
 from canvas_core.errors import InputError
-from canvas_core.measures.reply_language import reply_language
 from canvas_core.notebook import Plotted
 from canvas_core.request import MAX_NEW_TOKENS, Checked, Seed, Steering, Temperature, TopP, check_text
 from canvas_core.result import Finish, Frozen, PerLayer
 from canvas_core.tagging import language_code
+from canvas_core.tagging.catalogue import catalogue
+from canvas_core.tagging.messages import read_message
+from canvas_core.tagging.wanted import wanted_language
 
 # Each reply reads the whole conversation three times, on a model that other visitors share.
 MAX_TURNS = 21
@@ -41,12 +43,6 @@ class Chat(Checked):
         if not check_text(self.system_prompt, "The system prompt").strip():
             raise InputError("The system prompt is empty. Write one in the settings.")
         return self
-
-    def with_languages(self) -> list[Turn]:
-        return [
-            turn._replace(language=language_code(turn.language) if turn.language else reply_language(turn.content))
-            for turn in self.turns
-        ]
 
 
 class ChatReply(Frozen):
@@ -95,6 +91,22 @@ def _turn(number: int, message: Message) -> Turn:
     if not isinstance(content, str):
         raise InputError(f"The content of message {number} must be text, or a list of text parts.")
     return Turn(ROLES[message["role"]], content, message.get("language"))
+
+
+def with_languages(turns: Sequence[Turn]) -> list[Turn]:
+    """Fills in the languages that are not given: the one that a turn is in, and for the last the one that is wanted."""
+    wanted = wanted_language(turns)
+    found = [*(turn_language(turn.content) for turn in turns[:-1]), wanted and wanted.language]
+    return [
+        turn._replace(language=language_code(turn.language) if turn.language else code)
+        for turn, code in zip(turns, found, strict=True)
+    ]
+
+
+def turn_language(text: str) -> str | None:
+    """The language of a turn's own words, if they tell. A greeting does not."""
+    writing = read_message(text).own.writing
+    return writing.language if writing and writing.language in catalogue() else None
 
 
 def context_language(turns: list[Turn]) -> str | None:

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
-from canvas_core.conversation.chat import Chat, ChatReply, Replies, context_language
+from canvas_core.conversation.chat import Chat, ChatReply, Replies, context_language, with_languages
 from canvas_core.conversation.turns import PLAIN, STEERED, SYSTEM, Turn, instruction, outcome, spoken
 from canvas_core.engine import pipeline
 from canvas_core.engine.decoding import sampling_for
@@ -16,12 +16,14 @@ from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import Question, Variant
 from canvas_core.engine.prompts import Examples, Prompt
 from canvas_core.errors import InputError
-from canvas_core.measures.reply_language import reply_language
+from canvas_core.measures.fidelity import judge_reply
 from canvas_core.methods.builtin.canvas import Canvas
 from canvas_core.methods.method import Case
 from canvas_core.request import Request, Steering
 from canvas_core.tagging import Tagging, Word, project, tag
+from canvas_core.tagging.catalogue import UNDETERMINED
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.wanted import given_language
 
 
 def question(
@@ -112,7 +114,7 @@ def _check_fits(network: Network, prompt: Prompt, reply_tokens: int) -> None:
 
 def stream_replies(network: Network, chat: Chat) -> Generator[Replies, None, None]:
     """Yields the replies' measurements with no text, and then a token more each time. Bad input raises at once."""
-    turns = chat.with_languages()
+    turns = with_languages(chat.turns)
     control = chat.steering.layers(network.depth)
     query, context = turns[-1].language, context_language(turns)
     tagging = tag_turns(turns, query) if query and context else None
@@ -122,12 +124,12 @@ def stream_replies(network: Network, chat: Chat) -> Generator[Replies, None, Non
     ]
     sampling = sampling_for("".join(turn.content for turn in turns), chat.temperature, chat.top_p, chat.seed)
     questions = [replace(each, sampling=sampling) for each in questions]
-    spoken = {turn.language for turn in turns if turn.language}
+    wanted = given_language(query) if query and query != UNDETERMINED else None
 
     @cache
     def language_of(text: str) -> str | None:
-        # The conversation's own languages first, since a short reply fits several.
-        return reply_language(text, spoken) or reply_language(text)
+        writing = judge_reply(text, wanted).reading.writing
+        return writing and writing.language
 
     def reply(variant: pipeline.Variant) -> ChatReply:
         generation = variant.generation

@@ -42,6 +42,14 @@ def test_a_prepared_conversation_gets_three_replies_and_goes_on_with_the_chosen_
     expect(page.locator("#replies .verdict")).to_contain_text("switches from Spanish to English")
     assert traces(page, "reply-lean")["Steered"]["y"] == pytest.approx(expected.replies["steered"].lean)
 
+    shown = page.locator("#replies").inner_text()
+    page.reload()
+    expect(page.locator("#replies")).to_have_text(shown, use_inner_text=True)
+    page.get_by_label("Your message").fill("Something else")
+    page.reload()
+    expect(page.locator(".replies-outdated [data-replies=done]")).to_be_visible()
+    page.get_by_role("button", name="Undo").click()
+
     page.get_by_label("Go on with this: steered").click()
     assert contents(page) == [*said, expected.replies["steered"].text, ""]
 
@@ -79,17 +87,22 @@ def test_text_that_undo_takes_away_can_be_had_again(visit, url):
     page = visit(url)
     undo, redo = (page.get_by_role("button", name=name) for name in ("Undo", "Redo"))
     page.get_by_role("button", name="A rainy weekend").click()
+    loaded = contents(page)
+    page.get_by_label("Turn 1", exact=True).fill("Hi")
     page.get_by_label("Your message").fill("My own words")
     mine = contents(page)
+    expect(page.locator(".turns option:checked").first).to_have_text("Language")
     undo.click()
-    page.get_by_label("Your message").fill("Typed after Undo")
+    assert contents(page) == ["Hi", *loaded[1:]]
+    undo.click()
+    assert contents(page) == loaded
     page.reload()
     redo.click()
+    redo.click()
     assert contents(page) == mine
-    undo.click()
-    assert contents(page) == ["Typed after Undo"]
 
-    page.get_by_role("button", name="One sentence").click()
+    undo.click()
+    page.get_by_label("Your message").fill("Typed after Undo")
     undo.click()
     undo.click()
     assert contents(page) == mine

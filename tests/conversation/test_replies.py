@@ -7,7 +7,7 @@ from torch.nn.functional import cosine_similarity
 from benchmarks.plain import Plain
 from benchmarks.tiny_models import CHATML, tiny_tokenizer
 from canvas_core import InputError, Lab, Steering
-from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat
+from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat, with_languages
 from canvas_core.conversation.replies import question, tag_turns
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
 from canvas_core.engine.prompts import ChatFormat
@@ -96,7 +96,7 @@ def test_only_earlier_tokens_in_another_language_are_the_target(tiny_lab):
 def test_the_three_replies_and_the_lean_equal_a_plain_implementation(tiny_folder, family):
     lab, plain = Lab.load(tiny_folder(family)), PlainChat(tiny_folder(family))
     result = last(lab)
-    turns = Chat(turns=TURNS).with_languages()
+    turns = with_languages(TURNS)
     tags = question(lab.network, turns, None, 6, tag_turns(turns, "en")).tags
     steered = plain.canvas(pairs(TURNS), tags, 6)
     expected = {

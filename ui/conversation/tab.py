@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from canvas_core import InputError, ModelError, Steering
-from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat, Replies
+from canvas_core.conversation.chat import MAX_CHARACTERS, MAX_TURNS, Chat, Replies, turn_language
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Role, Turn, check_turn_count
 from canvas_core.figures import plots
 from canvas_core.figures.markup import replies as markup
 from canvas_core.figures.markup.text import alert, escape, heading
-from canvas_core.measures.reply_language import reply_language
 from canvas_core.request import MAX_NEW_TOKENS
 from canvas_core.tagging import language_name, languages
 from canvas_core.tasks.crossturn.conversations import EXAMPLES, load_conversations
@@ -52,7 +51,7 @@ def add() -> gr.HTML:
 def detect(asked: Any) -> dict[str, str | None]:
     """Detects the language of one turn while it is typed."""
     text = asked.get("text") if isinstance(asked, dict) else None
-    return {"language": reply_language(text) if isinstance(text, str) and len(text) <= MAX_CHARACTERS else None}
+    return {"language": turn_language(text) if isinstance(text, str) and len(text) <= MAX_CHARACTERS else None}
 
 
 def turns_of(sent: str | None) -> list[Turn]:
@@ -122,6 +121,9 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
     view.send.click(None, None, list(sending), js=f"() => {json.dumps(list(sending.values()))}", **INSTANT)
     replying = view.send.click(reply, inputs, outputs, js=_WITH_TURNS, trigger_mode="multiple", **ON_MODEL)
     on_failure(replying, view.without_replies(""), view.replies, "There is no reply.")
+    shown = [view.replies]
+    replying.success(None, shown, js="(...shown) => { window.canvasConversation.keepReplies(shown); }", **INSTANT)
+    page.load(None, None, shown, js=f"() => window.canvasConversation.keptReplies({len(shown)})", **INSTANT)
     view.stop.click(Visit.stop, view.visit, **INSTANT)
     settings = {"tokens": view.tokens, "alpha": view.alpha, "span": view.span, "system_prompt": view.system_prompt}
     keep(page, "reply-settings", settings)
