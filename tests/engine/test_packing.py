@@ -4,6 +4,7 @@ import gc
 import threading
 import weakref
 
+import platformdirs
 import pytest
 import torch
 from pytest import approx
@@ -12,7 +13,7 @@ from torch import nn
 from benchmarks.plain import Plain
 from benchmarks.tiny_models import FAMILIES, save_tiny_model
 from canvas_core import Lab, ModelError
-from canvas_core.engine import hardware
+from canvas_core.engine import hardware, loader
 from canvas_core.engine.accel import checkpoint, linears, packing, trial_run
 from canvas_core.engine.accel.experts import SplitExperts
 from canvas_core.engine.accel.linears import (
@@ -202,6 +203,18 @@ def test_without_optimize_it_is_plain_transformers(published):
     assert list(map(type, network.module.modules())) == list(map(type, plain.model.modules()))
     assert not (network.shortcuts or network.shared or network.takes_finished_mask or network.prefixes)
     assert_same_answer(result.canvas, plain.canvas(QUESTION, tags_of(result), 8).answer)
+
+
+def test_a_later_start_takes_the_trials_verdict_from_the_disk(published, tmp_path, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path)
+    first, later, other = (loader.load(str(published), "float32", "cpu", print, trial=False)[0] for _ in range(3))
+    first.identity, later.identity, other.identity = "one", "one", "another"
+    trial_run.speed_up(first)
+    monkeypatch.setattr(trial_run, "_try", lambda _: 1 / 0)
+    trial_run.speed_up(later)
+    assert later.shortcuts and later.takes_finished_mask and later.shared
+    with pytest.raises(ZeroDivisionError):
+        trial_run.speed_up(other)
 
 
 def test_the_fit_check_counts_weights_as_they_are_held(published, monkeypatch):

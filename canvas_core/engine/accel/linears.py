@@ -2,6 +2,7 @@
 
 import math
 import platform
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,8 @@ from canvas_core.engine.hardware import cpu_has_fast_bfloat16
 
 # A block of this many weights is still in the processor's cache when it has been widened.
 _WIDENED_AT_ONCE = 2**20
+# The memory for such blocks that no thread is using. Fresh memory for each would take longer than the product does.
+_SCRATCH: list[Tensor] = []
 # Packing needs a float32 copy, so an output layer is done in parts.
 _PACKED_AT_ONCE = 3 * 2**24
 _ROTATED_TOGETHER = 128
@@ -52,8 +55,7 @@ class UnpackedLinear(CpuLinear):
     def forward(self, inputs: Tensor) -> Tensor:
         if not self._widens:
             return linear(inputs, self.stored, self.bias)
-        blocks = self.stored.split(math.ceil(_WIDENED_AT_ONCE / self.in_features))
-        outputs = _WidenedProduct.apply(inputs.reshape(-1, self.in_features).float(), blocks)
+        outputs = _WidenedProduct.apply(inputs.reshape(-1, self.in_features).float(), self.stored)
         return self._finished(outputs.view(*inputs.shape[:-1], self.out_features))
 
 
@@ -61,16 +63,30 @@ class _WidenedProduct(torch.autograd.Function):
     """Widens the blocks again for the gradient. Autograd would keep them all: a float32 copy of the whole model."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, blocks: tuple[Tensor, ...]) -> Tensor:
-        ctx.blocks = blocks
-        return torch.cat([block.float() @ rows.T for block in blocks]).T.contiguous()
+    def forward(ctx: Any, rows: Tensor, weight: Tensor) -> Tensor:
+        ctx.weight = weight
+        return torch.cat([rows @ block.T for _, block in _widened(weight)], dim=1)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        total = gradient.new_zeros(len(gradient), ctx.blocks[0].shape[1])
-        for block, part in zip(ctx.blocks, gradient.split(len(ctx.blocks[0]), dim=1), strict=True):
-            total.addmm_(part, block.float())
+        total = gradient.new_zeros(len(gradient), ctx.weight.shape[1])
+        for start, block in _widened(ctx.weight):
+            total.addmm_(gradient[:, start : start + len(block)], block)
         return total, None
+
+
+def _widened(weight: Tensor) -> Iterator[tuple[int, Tensor]]:
+    """Yields a weight's blocks of rows in float32, each with its first row's number. Each overwrites the one before."""
+    height = math.ceil(_WIDENED_AT_ONCE / weight.shape[1])
+    try:
+        scratch = _SCRATCH.pop()
+    except IndexError:
+        with torch.inference_mode(False):
+            scratch = torch.empty(0)
+    for start in range(0, len(weight), height):
+        block = weight[start : start + height]
+        yield start, scratch.resize_(block.shape).copy_(block)
+    _SCRATCH.append(scratch)
 
 
 class OneDnnLinear(CpuLinear):
