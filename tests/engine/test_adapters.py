@@ -63,6 +63,7 @@ def test_revisions_and_adapters_on_the_hub_are_recorded_and_kept_apart(tiny_fold
     labs = [Lab.load("lab/base", **options) for options in choices]
     assert [(lab.info.revision, lab.info.layers) for lab in labs[:2]] == [("a" * 40, 8), ("b" * 40, 4)]
     assert len({lab.network.identity for lab in labs}) == 4
+    assert [lab.network.commit for lab in labs[:3]] == ["a" * 40, "b" * 40, None]
     assert Lab.load("lab/lora").info == labs[2].info
 
 

@@ -49,11 +49,11 @@ def test_many_questions_and_edits_get_the_answers_that_each_gets_alone(tiny_fold
     network = lab_of(tiny_folder(family)).network
     methods = {name: load_method(scaling(layer), name) for name, layer in (("low", 0), ("twin", 0), ("middle", 3))}
     requests = [
-        Request(question=text, max_new_tokens=2 + at % 7) for at, text in enumerate(["Hello there?", *QUESTIONS])
+        Request(question=text, max_new_tokens=2 + at % 7) for at, text in enumerate(["Hello?", *QUESTIONS[:12]])
     ]
     questions = [prepare(network, request, methods).question for request in requests]
-    outcomes = pipeline.run(network, questions, batch_size=6)
-    for question, outcome in list(zip(questions, outcomes, strict=True))[::4]:
+    outcomes = pipeline.run(network, questions, batch_size=4)
+    for question, outcome in list(zip(questions, outcomes, strict=True))[::2]:
         for name, method in question.methods.items():
             (alone,) = pipeline.run(network, [replace(question, methods={name: method})])
             assert all(
