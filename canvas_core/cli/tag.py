@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from canvas_core.cli.columns import column_flag, parse_columns
 from canvas_core.cli.terminal import printable
 from canvas_core.errors import InputError
 from canvas_core.files import Columns, key_of, read_lines, read_text
@@ -27,6 +28,7 @@ def tag_command(
         Path | None,
         typer.Option("--score", help='Score against JSON Lines with "words" and "labels", such as src and tgt.'),
     ] = None,
+    column: Annotated[list[str] | None, column_flag("words or labels", "words=tokens")] = None,
     source: Annotated[str, typer.Option(help="The source language, as an ISO 639 code or an English name.")] = "en",
     target: Annotated[str | None, typer.Option(help="The target language. Default: detect it.")] = None,
     tagger: Annotated[str, typer.Option(help=f"One of: {', '.join(TAGGERS)}.")] = "default",
@@ -58,7 +60,7 @@ def tag_command(
         for number, tagging in _tag_lines(file, tag_text):
             _show_tagging(tagging, as_json, line=number)
     elif labelled is not None:
-        _show_score(score(list(_sentences(labelled)), source, target, tagger), as_json)
+        _show_score(score(list(_sentences(labelled, column)), source, target, tagger), as_json)
 
 
 def _read(path: Path) -> str:
@@ -71,9 +73,16 @@ def _read(path: Path) -> str:
     return text
 
 
-def _sentences(path: Path) -> Iterator[Sentence]:
+def _sentences(path: Path, column: list[str] | None) -> Iterator[Sentence]:
     try:
-        lines = list(read_lines(path, Columns("words"), suffix=".jsonl"))
+        lines = list(
+            read_lines(
+                path,
+                Columns("words", {"words": ["words"], "labels": ["labels"]}),
+                parse_columns(column),
+                suffix=".jsonl",
+            )
+        )
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     if not lines:

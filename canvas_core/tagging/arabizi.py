@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from canvas_core.tagging.lexicon import keys_of, lexicon, short_list
+from canvas_core.tagging.lexicon import keys_of, lexicon
+from canvas_core.tagging.romanised import romanisations
 from canvas_core.tagging.segments import Segment
 
 ENGLISH_TERM = 3e-8  # "mp3", "h2o" and "2day" are at least this frequent in English
@@ -75,4 +76,4 @@ def _is_arabizi(text: str) -> bool:
 
 @cache
 def _common_words() -> frozenset[str]:
-    return frozenset(short_list("ar-Latin")[0])
+    return frozenset(romanisations()["ar"].words.split())

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from canvas_core.tagging.catalogue import UNDETERMINED, Language
+from canvas_core.tagging.catalogue import UNDETERMINED, Language, language
 from canvas_core.tagging.language_identification import identify_language, prior_cost, settled
 from canvas_core.tagging.lexicon import has_lexicon
-from canvas_core.tagging.likelihoods import Likelihoods, languages_in
+from canvas_core.tagging.likelihoods import Likelihoods, languages_in, same_list
+from canvas_core.tagging.romanised import is_romanised
 from canvas_core.tagging.segments import Segment, fold
 from canvas_core.tagging.spelling import Floats, lacks_letters
 from canvas_core.tagging.switch_detection import SwitchDetector
@@ -16,13 +17,10 @@ from canvas_core.tagging.tags import Verdict
 
 # Nats of evidence that a language needs before any word in the source's own script is given to it.
 GIVEN_TARGET_COST = -1.0
-ROMANISED_COST = 1.0  # for Hindi or Urdu in Latin letters, beside its own script
+BESIDE_OWN_SCRIPT_COST = 1.0  # for a language in Latin letters, in a text that has its own script too
 UNEXPECTED_COST = 2.3  # for any other, on top of its prior
 THIRD_LANGUAGE_COST = 4.0  # more again when the text already has a target language
 UNLISTED_SOURCE_COST = 8.0  # and when the source has no full list, as its words turn up by chance in every other
-
-_ROMANISED = {"Devanagari": "hi", "Arabic": "ur"}
-_ROMANISED_SOURCES = ("hi", "ur", "ar")
 
 
 def judge(segments: Sequence[Segment], source: Language, target: Language | None) -> Verdict:
@@ -35,7 +33,7 @@ def judge(segments: Sequence[Segment], source: Language, target: Language | None
             passage = Passage(segments, script)
             found, probabilities = _against_source(passage, source, target, scripts)
             rival = found or rival
-        elif script == "Latin" and source.code in _ROMANISED_SOURCES:
+        elif is_romanised(source.code, script):
             passage = Passage(segments, script)
             probabilities = _beside_romanised_source(passage, source, target)
         else:
@@ -56,7 +54,7 @@ def _against_source(
     passage: Passage, source: Language, target: Language | None, scripts: set[str]
 ) -> tuple[str | None, Floats]:
     """Gives the second language among the words in the source's script, if any, and each word's chance of it."""
-    given = target.code if target and _may_be_written_in(target, passage.script) else None
+    given = target.code if target and _may_be_written_in(target, passage.script, scripts) else None
     detector = SwitchDetector(passage, source.code, given)
     costs = _costs(detector.table, source, target, scripts)
     rivals = list(costs)
@@ -70,9 +68,9 @@ def _against_source(
     if best != given:
         detector = SwitchDetector(passage, source.code, best)  # now with the rival's rare words too
     shares = detector.rival_probabilities([best])
-    if passage.script != "Latin" or target:
+    if target:
         return best, shares
-    named = settled(best, [word for word, share in zip(passage.folded, shares, strict=True) if share > 0.5])
+    named = settled(best, [word for word, share in zip(passage.words, shares, strict=True) if share > 0.5])
     return named, detector.rival_probabilities([named]) if named == UNDETERMINED != best else shares
 
 
@@ -81,30 +79,37 @@ def _costs(table: Likelihoods, source: Language, target: Language | None, script
     has_target = (target is not None and target.code != UNDETERMINED) or len(scripts) > 1
     costs = {
         code: UNEXPECTED_COST
-        + prior_cost(code)
+        + prior_cost(code, table.script)
         + THIRD_LANGUAGE_COST * has_target
         + UNLISTED_SOURCE_COST * (code != "en" and not table.has_full_list(source.code))
         for code in table.codes
         if code != UNDETERMINED or table.script == "Latin"
     }
-    if table.script == "Latin" and scripts & _ROMANISED.keys():
-        costs["hi"] = ROMANISED_COST
-    if target and _may_be_written_in(target, table.script):
-        costs[target.code] = GIVEN_TARGET_COST
+    costs |= {code: BESIDE_OWN_SCRIPT_COST for code in costs if _has_own_script(code, table.script, scripts)}
+    if target and _may_be_written_in(target, table.script, scripts):
+        beside = _has_own_script(target.code, table.script, scripts)
+        costs[target.code] = BESIDE_OWN_SCRIPT_COST if beside else GIVEN_TARGET_COST
     return {code: cost for code, cost in costs.items() if table.row(code) != table.row(source.code)}
 
 
 def _beside_romanised_source(passage: Passage, source: Language, target: Language | None) -> Floats:
-    """Gives each Latin word's chance of being target when the source may be romanised Hindi, Urdu or Arabic."""
-    usable = target and target.code not in _ROMANISED_SOURCES and has_lexicon(target.code, "Latin")
+    """Gives each Latin word's chance of being target when the source may be typed in Latin letters too."""
+    usable = target and not is_romanised(target.code, "Latin") and has_lexicon(target.code, "Latin")
     detector = SwitchDetector(passage, target.code if target and usable else "en", source.code)
     if detector.evidence([source.code])[0] < GIVEN_TARGET_COST:
         return np.ones(len(passage.words))
     return 1 - detector.rival_probabilities([source.code])
 
 
-def _may_be_written_in(target: Language, script: str) -> bool:
-    return target.code == UNDETERMINED or script in target.scripts or has_lexicon(target.code, script)
+def _may_be_written_in(target: Language, script: str, scripts: set[str]) -> bool:
+    """A language with no list may be typed in Latin letters too, if the text has none of its own."""
+    typed = script == "Latin" and not target.wordfreq and scripts.isdisjoint(target.scripts)
+    return typed or target.code == UNDETERMINED or script in target.scripts or has_lexicon(target.code, script)
+
+
+def _has_own_script(code: str, script: str, scripts: set[str]) -> bool:
+    """Whether a text may have a language both in its own script and in Latin letters."""
+    return is_romanised(code, script) and any(language(twin).scripts[0] in scripts for twin in same_list(code, script))
 
 
 def _detected(in_target: Sequence[Segment], source: Language, rival: str | None) -> str | None:
@@ -112,7 +117,7 @@ def _detected(in_target: Sequence[Segment], source: Language, rival: str | None)
     if not in_target:
         return None
     foreign = [word for word in in_target if word.script not in source.scripts]
-    beside_own_script = rival in _ROMANISED.values() and any(word.script in _ROMANISED for word in foreign)
+    beside_own_script = rival and _has_own_script(rival, "Latin", {word.script or "" for word in foreign})
     if rival is None or beside_own_script or 4 * len(foreign) >= len(in_target):
         return identify_language(foreign or in_target, source)
     # The rival is only the nearest language with a list, which may lack some of the letters.

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
+from itertools import compress
 
 import numpy as np
 from lingua import IsoCode639_1, LanguageDetector, LanguageDetectorBuilder
@@ -10,14 +11,26 @@ from numpy.typing import NDArray
 
 from canvas_core.tagging import han
 from canvas_core.tagging.catalogue import UNDETERMINED, Language, catalogue, language
-from canvas_core.tagging.lexicon import has_lexicon, short_list
+from canvas_core.tagging.lexicon import has_lexicon, lexicon, short_list
 from canvas_core.tagging.likelihoods import Likelihoods, languages_in
-from canvas_core.tagging.segments import Segment, fold
+from canvas_core.tagging.romanised import is_romanised, romanisations, twin_of
+from canvas_core.tagging.segments import Segment, capitals, fold
 from canvas_core.tagging.spelling import Floats, lacks_letters
 from canvas_core.tagging.switch_model import writing
 
 # Nats against a language before any word is read. One word often fits several languages equally well.
 _PRIOR_COSTS = {"en": -2.0, "es": 0.0, "zh": -1.0, "ru": -1.0, "fr": 0.3, "de": 0.5, "hi": 0.0, "ar": 0.0, "ur": 0.5}
+_PRIOR_COSTS |= dict.fromkeys(("pt", "it", "id", "ja", "tr", "vi", "fa", "mr"), 1.5)
+RARER_LANGUAGE_COST = 3.5
+UNLISTED_LANGUAGE_COST = 4.5
+# A language is ruled out when more than this share of the words have letters that it lacks. One with a full list may
+# quote foreign words, as its own speak for it. Capitalised words, which may be foreign names, count less.
+QUOTED_SHARE, QUOTED_SHARE_WITHOUT_LIST, CAPITALISED_WEIGHT = 0.5, 0.15, 0.3
+# A relative of a language has this share of words that are not that language's, and needs this many nats.
+RELATIVE_SHARE, RELATIVE_COST = 0.5, 2.5
+# The most nats that one word gives it. Chat is full of odd words, so only those of the "und" lists count in full.
+TELLING_WORD_CAP, ODD_WORD_CAP = 7.0, 2.5
+UNFAMILIAR_WORD = 4.0  # nats that a word is forgiven, times the share of its language's words that the list lacks
 
 
 def confidences(text: str, codes: tuple[str, ...], *, rough: bool = False) -> list[float]:
@@ -33,20 +46,9 @@ def _detector(codes: tuple[str, ...], rough: bool) -> LanguageDetector:
     return (builder.with_low_accuracy_mode() if rough else builder).build()
 
 
-_PRIOR_COSTS |= dict.fromkeys(("pt", "it", "id", "ja", "tr", "vi", "fa", "mr"), 1.5)
-RARER_LANGUAGE_COST = 3.5
-UNLISTED_LANGUAGE_COST = 4.5
-# A language is ruled out when more than this share of the words have letters that it lacks. One with a full list may
-# quote foreign words, as its own speak for it. Capitalised words, which may be foreign names, count less.
-QUOTED_SHARE, QUOTED_SHARE_WITHOUT_LIST, CAPITALISED_WEIGHT = 0.5, 0.15, 0.3
-# Words of romanised Hindi that Urdu says differently.
-_HINDI_ONLY = frozenset(
-    {"bharat", "bharatiya", "desh", "rajdhani", "varsh", "pratham", "anusar", "dwara", "bhasha", "dhanyavad", "janm"}
-    | {"namaste", "pradhan", "mantri", "rashtrapati", "sthit", "rajya", "sarkar", "lekhak", "prashn", "samay", "jyada"}
-)
-
-
-def prior_cost(code: str) -> float:
+def prior_cost(code: str, script: str | None = None) -> float:
+    if script and is_romanised(code, script):
+        return romanisations()[code].cost
     if code == UNDETERMINED or not (catalogue()[code].wordfreq or code in _PRIOR_COSTS):
         return UNLISTED_LANGUAGE_COST
     return _PRIOR_COSTS.get(code, RARER_LANGUAGE_COST)
@@ -70,7 +72,7 @@ def identify_language(words: Sequence[Segment], source: Language) -> str:
 
     def likeliest(codes: list[str]) -> str:
         as_word, lacking = table.of(codes)
-        scores = as_word.sum(axis=1) - [prior_cost(code) for code in codes]
+        scores = as_word.sum(axis=1) - [prior_cost(code, script) for code in codes]
         if script == "Devanagari" and codes[:2] == ["hi", "mr"]:
             # Marathi has only a short list, so its nouns need lingua's opinion.
             scores[:2] += np.log(np.array(confidences(_sample(folded), ("hi", "mr"))) + 1e-3)
@@ -82,7 +84,7 @@ def identify_language(words: Sequence[Segment], source: Language) -> str:
     best = likeliest(candidates)
     if more := [code for code in better_alphabets(table, best) if code != source.code]:
         best = likeliest(candidates + more)
-    return settled(best, folded) if script == "Latin" else best
+    return settled(best, words)
 
 
 def by_letters(words: Sequence[str], script: str, *, preferred: Collection[str] = (), source: str = "") -> str:
@@ -131,25 +133,51 @@ def _unlisted(script: str) -> tuple[str, ...]:
     )
 
 
-def settled(code: str, words: Sequence[str]) -> str:
-    """Checks the best guess for some folded words in Latin letters. Hindi may become Urdu, and a weak guess "und"."""
-    if code == "hi":
-        # Hindi, unless Urdu's own words and spellings ("mulk", "aik", "kartay") outnumber Hindi's.
-        urdu = sum(word in _urdu_only() for word in words)
-        return "ur" if urdu > sum(word in _HINDI_ONLY for word in words) else "hi"
-    if code == UNDETERMINED or catalogue()[code].wordfreq or not has_lexicon(code, "Latin"):
+def is_relative(code: str, script: str, odds: Floats, telling: NDArray[np.bool_]) -> bool:
+    """Whether too many words are foreign to the best language, as Galician's are to Portuguese.
+
+    `odds` are each word's log-odds of a language that we do not know, against the best, and `telling` marks the
+    words of the "und" list. Names must be left out.
+    """
+    capped = np.minimum(odds, np.where(telling, TELLING_WORD_CAP, ODD_WORD_CAP))
+    capped -= UNFAMILIAR_WORD * lexicon(code, script).unlisted
+    nats = np.log(1 - RELATIVE_SHARE + RELATIVE_SHARE * np.exp(capped))
+    # In a script with few lists, every rare word looks odd.
+    return bool(nats.sum() > RELATIVE_COST and (script == "Latin" or telling.any()))
+
+
+def settled(code: str, words: Sequence[Segment]) -> str:
+    """Checks the best guess for some words of one script. Hindi may become Urdu, and a weak guess "und"."""
+    script = writing(words[0].script or "") if words else ""
+    folded = [fold(word.text) for word in words]
+    if code == UNDETERMINED:
+        return _by_own_letters(folded, script)
+    if script == "Han" or not has_lexicon(code, script):
+        return code
+    table = Likelihoods(folded, script, large=[code])
+    odds = table.as_word[-1] - table.as_word[table.row(code)]
+    no_name = [True, *(not capital for capital in capitals(words)[1:])]
+    if is_relative(code, script, odds[no_name], table.listed[-1, no_name] > 0):
+        return _by_own_letters(folded, script)
+    if is_romanised(code, script):
+        return twin_of(code, folded)
+    if script != "Latin" or catalogue()[code].wordfreq:
         return code
     # Short words such as "na" and "ni" are in many short lists, and in many languages that have none.
-    alike = tuple(other for other in languages_in("Latin") if not catalogue()[other].wordfreq)
-    agreement = confidences(_sample(words), alike, rough=True)[alike.index(code)]
-    known = set(short_list(f"{code}-Latin")[0]).intersection(words)
+    alike = tuple(
+        other for other in languages_in("Latin") if "Latin" in language(other).scripts and not language(other).wordfreq
+    )
+    agreement = confidences(_sample(folded), alike, rough=True)[alike.index(code)]
+    known = set(short_list(f"{code}-Latin")[0]).intersection(folded)
     return code if agreement > 0.3 and sum(map(len, known)) > 4 else UNDETERMINED
+
+
+def _by_own_letters(words: Sequence[str], script: str) -> str:
+    """Gives the one language with no list that alone has the words' letters, as Maltese has ħ, or else "und"."""
+    codes = [code for code, entry in catalogue().items() if script in entry.scripts]
+    fitting = list(compress(codes, ~lacks_letters(words, script, codes).any(axis=1)))
+    return fitting[0] if len(fitting) == 1 and fitting[0] in _unlisted(script) else UNDETERMINED
 
 
 def _sample(words: Sequence[str]) -> str:
     return " ".join(words[:200])
-
-
-@cache
-def _urdu_only() -> frozenset[str]:
-    return frozenset(short_list("ur-Latin")[0]) - frozenset(short_list("hi-Latin")[0])

@@ -9,13 +9,12 @@ from functools import cache, lru_cache
 from itertools import chain, compress, islice
 
 import numpy as np
-import regex
 import wordfreq
 from numpy.typing import NDArray
 
 from canvas_core.data_files import ASSETS
-from canvas_core.tagging import romanised
-from canvas_core.tagging.catalogue import language
+from canvas_core.tagging.catalogue import UNDETERMINED, language
+from canvas_core.tagging.romanised import is_romanised, romanisations
 from canvas_core.tagging.spelling import Floats, SpellingModel
 
 RESPELLED_WORDS = 5_000  # the most frequent
@@ -62,8 +61,12 @@ SPELLING_SAMPLE = 20_000  # the most frequent words, from which a spelling model
 ENGLISH_PROBES = ("with", "that", "which", "have", "they", "this", "would", "from", "about")
 ENGLISH_MARGIN = 10.0
 ENGLISH_KEPT = 0.1
-ROMANISED_WORDS = 20_000
-CHAT_SPELLING_SHARE = 0.25
+UNLISTED = 0.015  # the share of running words that a list of wordfreq lacks, but that are spelled like the language
+RAREST_RESPELLED = 6e-6  # the frequency down to which a list of wordfreq is put into Latin letters
+EVERYDAY_WORD = 2e-4  # the least frequency of a word in a romanised language's own list
+COUNTED_SHARE, COUNT_DISCOUNT = 0.15, 0.7  # for words counted in public text, which is about one topic
+TELLING_WORD = 3e-3  # the frequency of a word that gives away a language which we do not know
+RELATIVE_SHARE, RELATIVE_CAP = 0.3, 1e-4  # Gujarati has many of Hindi's nouns, and none of its grammar
 
 _LOADING = threading.RLock()  # so that two first requests do not both build every table
 
@@ -123,16 +126,21 @@ class Frequencies:
         places = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
         return np.where(self._keys[places] == keys, self._values[places], 0.0)
 
+    def entries(self) -> tuple[Keys, Floats]:
+        return self._keys, self._values.astype(np.float64)
+
 
 @dataclass(frozen=True, slots=True)
 class Lexicon:
     frequencies: Frequencies
     spelling: SpellingModel | None  # None for a short list, which has too few words to learn from
     unaccented: Frequencies | None = None  # to add where a text has none of the language's accented words
+    unlisted: float = UNLISTED
+    endings: frozenset[str] = frozenset()  # that its writers also put on English words
 
 
 def has_lexicon(code: str, script: str) -> bool:
-    return _in_wordfreq(code, script) or f"{code}-{script}" in _short_lists()
+    return _in_wordfreq(code, script) or is_romanised(code, script) or f"{code}-{script}" in _short_lists()
 
 
 def lexicon(code: str, script: str, *, large: bool = False) -> Lexicon:
@@ -141,7 +149,9 @@ def lexicon(code: str, script: str, *, large: bool = False) -> Lexicon:
         if _in_wordfreq(code, script):
             name = language(code).wordfreq or ""
             return _from_wordfreq(name, large=(large or code == "en") and (name in _files("large") or has_slang(name)))
-        return _romanised() if script == "Latin" and code in ("hi", "ur") else _from_short_list(f"{code}-{script}")
+        if is_romanised(code, script):
+            return _romanised(romanisations()[code].same_as or code)
+        return _from_short_list(f"{code}-{script}")
 
 
 def _in_wordfreq(code: str, script: str) -> bool:
@@ -162,7 +172,11 @@ def _short_lists() -> frozenset[str]:
 def short_list(name: str) -> tuple[list[str], Floats]:
     """A list that ships with the package, with frequencies from its order by Zipf's law."""
     words = (ASSETS / "tagging" / "words" / f"{name}.txt").read_text(encoding="utf-8").split()
-    return words, 0.12 / (np.arange(len(words)) + 4)
+    return words, np.full(len(words), TELLING_WORD) if name.startswith(UNDETERMINED) else _by_rank(len(words))
+
+
+def _by_rank(count: int) -> Floats:
+    return 0.12 / (np.arange(count) + 4)
 
 
 def wordfreq_list(name: str, size: str) -> tuple[list[str], Floats]:
@@ -197,22 +211,31 @@ def _from_wordfreq(name: str, *, large: bool) -> Lexicon:
 
 @lru_cache(maxsize=80)
 def _from_short_list(name: str) -> Lexicon:
-    words, frequencies = short_list(name)
+    words, frequencies = short_list(name) if name in _short_lists() else ([""], np.zeros(1))
     return Lexicon(Frequencies(keys_of(words), frequencies), None)
 
 
 @cache
-def _romanised() -> Lexicon:
-    """Builds the one word list for Hindi and Urdu in Latin letters, where their everyday words are the same."""
-    words, frequencies = wordfreq_list("hi", "small")
-    devanagari = regex.compile(r"\p{Devanagari}+")
-    kept = [index for index, word in enumerate(words[:ROMANISED_WORDS]) if devanagari.fullmatch(word)]
-    lists = [(spelled, share * frequencies[kept]) for share, spelled in romanised.spellings([words[i] for i in kept])]
-    sample = [word for spelled, _ in lists for word in spelled[: SPELLING_SAMPLE // 4] if word]
-    for name, share in (("hi-Latin", CHAT_SPELLING_SHARE), ("ur-Latin", CHAT_SPELLING_SHARE / 5)):
-        typed, weights = short_list(name)
-        lists.append((typed, share * weights))
-    keys = np.concatenate([keys_of(spelled) for spelled, _ in lists])
-    return Lexicon(
-        Frequencies(keys, np.concatenate([weights for _, weights in lists])), SpellingModel(list(dict.fromkeys(sample)))
-    )
+def _romanised(code: str) -> Lexicon:
+    """Builds a language's list in Latin letters: its everyday words, and wordfreq's respelled, as people type them."""
+    entry = romanisations()[code]
+    words = list(dict.fromkeys(entry.words.split()))
+    frequencies = entry.words_share * np.maximum(_by_rank(len(words)), EVERYDAY_WORD)
+    twins = [word for twin in romanisations().values() if twin.same_as == code for word in twin.telling.split()]
+    words, frequencies = words + twins, np.append(frequencies, np.full(len(twins), EVERYDAY_WORD))
+    if counted := entry.counts.split():
+        counts = np.array(counted[1::2], dtype=float) - COUNT_DISCOUNT
+        words, frequencies = words + counted[::2], np.append(frequencies, COUNTED_SHARE * counts / counts.sum())
+    if entry.wordfreq:
+        native, weights = wordfreq_list(language(code).wordfreq or "", "small")
+        respelled = entry.respelled(native[: np.count_nonzero(entry.wordfreq * weights > RAREST_RESPELLED)])
+        kept = np.flatnonzero(list(map(bool, respelled)))
+        words, frequencies = [*words, *filter(None, respelled)], np.append(frequencies, entry.wordfreq * weights[kept])
+    words, frequencies = entry.typed(words, frequencies)
+    listed = Frequencies(keys_of(words), frequencies)
+    if entry.relative:
+        keys, borrowed = _romanised(entry.relative).frequencies.entries()
+        borrowed = RELATIVE_SHARE * np.minimum(borrowed, RELATIVE_CAP)
+        listed = Frequencies(np.append(keys_of(words), keys), np.append(frequencies, borrowed))
+    spelling = SpellingModel([word for word in dict.fromkeys(words) if word])
+    return Lexicon(listed, spelling, unlisted=entry.unlisted, endings=frozenset(entry.endings.split()))

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from canvas_core.tagging import arabizi, han, spelling
 from canvas_core.tagging.catalogue import UNDETERMINED, catalogue
-from canvas_core.tagging.lexicon import Frequencies, Lexicon, has_lexicon, keys_of, lexicon, plainer_forms
+from canvas_core.tagging.lexicon import UNLISTED, Frequencies, Lexicon, has_lexicon, keys_of, lexicon, plainer_forms
+from canvas_core.tagging.romanised import is_romanised, romanisations
 from canvas_core.tagging.spelling import Floats, lacks_letters
 
 # Shares of running words in a language with a full list.
-UNLISTED = 0.015  # not in the list, but spelled like the language
 STRANGE = 0.001  # spelled like no language in particular
 INTERNATIONAL = 0.06  # a name or a term that every language uses
 # In a language without one, some words occur in other lists by chance, and many just look like words.
@@ -22,11 +22,17 @@ A_WORD_OF_ITS_OWN = 1e-5  # "see" is too frequent to be a stretched "se"
 NAME_CAP = 1e-4  # no name is more frequent, so "The" and "What" are not taken for names
 FOREIGN_LETTER = 6.0  # nats against a word that has a letter which the language lacks
 ARABIZI_WORD = 1e-4  # the least frequency of a word that is spelled with a digit
-ONLY_ARABIZI = 2e-6  # a word that is rarer in every other list shows that a text has Arabizi
+# A stem with one ending, as a share of the stem: "countryil", "padams". One more letter is often just a slip.
+INFLECTED, INFLECTED_BY_A_LETTER = 5e-3, 5e-4
+SHORTEST_STEM, LONGEST_ENDING = 3, 9
+ENGLISH_WORD = 3e-7  # a word that is this frequent in English is not taken apart
+ENGLISH_ENDINGS = ("s", "es", "ed", "ing", "ly")
 
 REMEMBERED_WORDS, LONGEST_REMEMBERED = 20_000, 40  # about 30 MB in Latin letters
 NEVER = 1e-300
-_SAME_LIST_AS = {("bs", "Latin"): "hr", ("sr", "Latin"): "hr", ("ur", "Latin"): "hi"}
+_SAME_LIST_AS = {("bs", "Latin"): "hr", ("sr", "Latin"): "hr"} | {
+    (code, "Latin"): entry.same_as for code, entry in romanisations().items() if entry.same_as
+}
 _MEMORY: dict[str, dict[str, Floats]] = {}  # by script and word, without the large lists
 
 
@@ -66,17 +72,13 @@ class Likelihoods:
         columns = [distinct[word] for word in words]
         self.words = words
         self._large, self._unrelated = large, unrelated
+        self.romanised = np.array([is_romanised(code, script) for code in self.codes])
         listed, spelled = self._read(list(distinct))
         self._full = np.isfinite(spelled[:, 0])
         as_word, as_name = self._mix(listed, spelled)
         lacking = lacks_letters(list(distinct), script, self.codes)
         if script == "Latin":
             lacking &= listed == 0  # "café" is English too
-            # With so short a list, Arabizi would claim any unknown word, so it needs a word that is only its own.
-            arabic = self.row("ar")
-            own = (np.delete(listed, arabic, axis=0).max(axis=0) < ONLY_ARABIZI) & (listed[arabic] > 0)
-            if unrelated or not own.any():
-                as_word[arabic, ~own] = np.log(NEVER)
         self.listed: Floats = listed[:, columns]
         self.spelled: Floats = spelled[:, columns]
         self.as_word: Floats = (as_word - FOREIGN_LETTER * lacking)[:, columns]
@@ -110,20 +112,22 @@ class Likelihoods:
         return lexicon(code, self.script, large=code in self._large)
 
     def _read(self, words: list[str]) -> tuple[Floats, Floats]:
-        listed = np.zeros((len(self.codes), len(words)))
-        spelled = np.full_like(listed, -np.inf)
         if self.script == "Han":
+            spelled = np.full((len(self.codes), len(words)), -np.inf)
             spelled[:-1] = [han.log_probabilities(words, code) for code in self.codes[:-1]]
-            return listed, spelled
-        lexicons = [self._lexicon(code) for code in self.codes[:-1]]
-        listed[:-1], spelled[:-1], unaccented = (
-            _looked_up(lexicons, words)
-            if self._large or self._unrelated
-            else _remembered(_MEMORY.setdefault(self.script, {}), lexicons, words)
-        )
+            return np.zeros_like(spelled), spelled
+        lexicons = _lexicons(self.script)
+        if self._unrelated:
+            found = _looked_up(lexicons, words)
+        else:
+            found = _remembered(_MEMORY.setdefault(self.script, {}), lexicons, words)
+        for code in self._large:
+            if code in self.codes and (large := self._lexicon(code)) is not lexicons[self.row(code)]:
+                found[:, self.row(code)] = _looked_up([large], words)[:, 0]
+        listed, spelled, unaccented = found
         if self.script == "Latin":
-            has_accents = listed[:-1, [not word.isascii() for word in words]].any(axis=1, keepdims=True)
-            listed[:-1] += unaccented * (self._unrelated | ~has_accents)
+            has_accents = listed[:, [not word.isascii() for word in words]].any(axis=1, keepdims=True)
+            listed += unaccented * (self._unrelated | ~has_accents)
             listed[self.row("ar")] += ARABIZI_WORD * np.array([arabizi.has_digit(word) for word in words])
         return listed, spelled
 
@@ -131,19 +135,28 @@ class Likelihoods:
         full = self._full
         any_spelling = np.logaddexp.reduce(spelled[full]) - np.log(full.sum())
         # A name is nearly as common in most languages as in its own. With few lists there is no telling.
-        international = np.minimum(np.median(listed[full], axis=0), NAME_CAP) * (full.sum() > 4)
+        native = full & ~self.romanised
+        international = np.minimum(np.median(listed[native], axis=0), NAME_CAP) * (native.sum() > 4)
         as_name = np.logaddexp(np.log(international + NEVER), np.log(STRANGE / INTERNATIONAL) + any_spelling)
 
         not_english = np.array(self.codes) != "en"
-        borrowed = np.tile(BORROWED * np.minimum(listed[full & not_english].mean(axis=0), BORROWED_CAP), (len(full), 1))
+        borrowed = np.tile(
+            BORROWED * np.minimum(listed[native & not_english].mean(axis=0), BORROWED_CAP), (len(full), 1)
+        )
         # A short list has its language's commonest words. With no list, those may be any language's.
-        borrowed[-1] = listed[not_english].sum(axis=0) / max(not_english.sum(), 20)
+        borrowed[-1] = listed[:-1][not_english[:-1]].sum(axis=0) / max(not_english.sum(), 20)
+        unlisted = [[entry.unlisted] for entry in _lexicons(self.script)] if self.script != "Han" else UNLISTED
         own = np.where(
             full[:, None],
-            np.logaddexp(np.log(listed + NEVER), np.log(UNLISTED) + spelled),
+            np.logaddexp(np.log(listed + NEVER), np.log(unlisted) + spelled),
             np.logaddexp(np.log(listed + borrowed + NEVER), np.log(INVENTED) + any_spelling),
         )
         return np.logaddexp(own, np.log(INTERNATIONAL) + as_name), as_name
+
+
+@cache
+def _lexicons(script: str) -> list[Lexicon]:
+    return [lexicon(code, script) for code in (*languages_in(script), UNDETERMINED)]
 
 
 def _remembered(memory: dict[str, Floats], lexicons: Sequence[Lexicon], words: Sequence[str]) -> Floats:
@@ -165,14 +178,49 @@ def _looked_up(lexicons: Sequence[Lexicon], words: Sequence[str]) -> Floats:
     """Gives [3, language, word]: the frequency, the spelling's log-probability, and the frequency without accents."""
     found = np.zeros((3, len(lexicons), len(words)))
     found[0] = _frequencies([entry.frequencies for entry in lexicons], words)
+    if any(entry.endings for entry in lexicons):
+        found[0] += _inflected(lexicons, words)
     models = {row: entry.spelling for row, entry in enumerate(lexicons) if entry.spelling}
     found[1] = -np.inf
-    found[1, list(models)] = spelling.log_probabilities(list(models.values()), words)
+    if models:
+        found[1, list(models)] = spelling.log_probabilities(list(models.values()), words)
     keys = keys_of(words)
     for row, entry in enumerate(lexicons):
         if entry.unaccented:
             found[2, row] = entry.unaccented.of(keys)
     return found
+
+
+def _inflected(lexicons: Sequence[Lexicon], words: Sequence[str]) -> Floats:
+    """Each word's frequency as a stem and an ending, one of which may be English: "countryil", "padams"."""
+    found = np.zeros((len(lexicons), len(words)))
+    english = lexicon("en", "Latin").frequencies
+    cuts = [
+        (index, words[index][:-length], words[index][-length:])
+        for index in np.flatnonzero(english.of(keys_of(words)) < ENGLISH_WORD).tolist()
+        for length in range(1, min(LONGEST_ENDING, len(words[index]) - SHORTEST_STEM) + 1)
+        if words[index][-length:] in _every_ending()
+    ]
+    if not cuts:
+        return found
+    columns, stems, endings = zip(*cuts, strict=True)
+    keys = keys_of(stems)
+    shares = np.array([INFLECTED if len(ending) > 1 else INFLECTED_BY_A_LETTER for ending in endings])
+    # A short stem is too often an English word by chance.
+    in_english = english.of(keys) * [1 if len(stem) > SHORTEST_STEM else 0.05 for stem in stems]
+    foreign_ending = np.array([ending in ENGLISH_ENDINGS for ending in endings])
+    for row, entry in enumerate(lexicons):
+        if entry.endings:
+            own = entry.frequencies.of(keys)
+            native_ending = np.array([ending in entry.endings for ending in endings])
+            stem = native_ending * (own + in_english) + foreign_ending * own * (own > in_english)
+            found[row] = np.bincount(columns, shares * np.minimum(stem, NAME_CAP * 3), len(words))
+    return found
+
+
+@cache
+def _every_ending() -> frozenset[str]:
+    return frozenset(ENGLISH_ENDINGS).union(*(entry.endings.split() for entry in romanisations().values()))
 
 
 def _frequencies(lists: Sequence[Frequencies], words: Sequence[str]) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from canvas_core.tagging.likelihoods import Likelihoods
+from canvas_core.tagging.likelihoods import ENGLISH_ENDINGS, Likelihoods
 from canvas_core.tagging.spelling import Floats
 
 INFLECTED_SHARE = 0.025  # of the word's own frequency
@@ -19,7 +19,6 @@ _NATIVE_ENDINGS = {
     "nl": ("en", "e"),
     "pt": ("es", "mente"),
 }
-_ENGLISH_ENDINGS = ("s", "es", "ed", "ing", "ly")
 
 # A word loses its claim to the other language when it is about as frequent in English, the more so when it is spelled
 # like English.
@@ -42,8 +41,8 @@ def naturalised(words: Sequence[str], code: str, table: Likelihoods) -> NDArray[
 
 def inflects_in_english(words: Sequence[str], table: Likelihoods) -> NDArray[np.bool_]:
     """Which words take an English ending, or are a common word with one: "Classics", but not "Jacksonville"."""
-    inflected = sum(table.look_up([word + ending for word in words], "en") for ending in _ENGLISH_ENDINGS)
-    stems = [table.look_up([word.removesuffix(ending) for word in words], "en") for ending in _ENGLISH_ENDINGS]
+    inflected = sum(table.look_up([word + ending for word in words], "en") for ending in ENGLISH_ENDINGS)
+    stems = [table.look_up([word.removesuffix(ending) for word in words], "en") for ending in ENGLISH_ENDINGS]
     return (np.max(stems, axis=0) > COMMON_STEM) | (inflected > INFLECTED_SHARE * table.look_up(words, "en"))
 
 

@@ -29,6 +29,7 @@ ALSO_ENGLISH = 2.5e-6  # "Europa" and "Argentine" are translated names, and this
 ORDINARY_WORD, ORDINARY_MARGIN = 1e-5, 2.5
 ORDINARY_NOUN = 1e-6  # enough in German, where a capital says much less, and for an English word that inflects
 NOUN_MARGIN, COMPOUND_LETTERS = 3.0, 9  # nats over the home language, which "Ludwig" does not reach
+KNOWN_NAME, SHORTEST_WORD = 1e-7, 4  # a frequency, and letters
 LONGER_THAN_A_NAME = 16  # letters that make even an unlisted word a compound
 
 # Lower-case words that belong to the name after them, as in "de Gaulle" and "van der Waals".
@@ -75,6 +76,7 @@ class Names:
     def __init__(self, passage: Passage, table: Likelihoods, home: str) -> None:
         self._table = table
         self._home = home
+        self._many_capitals = 2 * sum(passage.capital) >= len(passage.capital)
         self._folded = passage.folded
         self._letters = np.array([len(word) for word in passage.folded])
         self.words = _in_a_name(passage, opens=table.listed.max(axis=0) > OPENING_WORD)
@@ -100,6 +102,10 @@ class Names:
                         bonus[span] = side * REGION_BONUS / length
             else:
                 telling[span] = nouns[span].all() | (nouns[span] & (self._letters[span] >= LONGER_THAN_A_NAME))
+        if self._table.romanised[self._table.row(rival)] and self._many_capitals:
+            # Where Latin letters are not a language's own, some people give most words a capital.
+            at_home = self._table.listed[self._table.row(self._home)] > KNOWN_NAME
+            telling |= self._ordinary(rival, OPENING_WORD / 2) & ~at_home & (self._letters >= SHORTEST_WORD)
         return telling, bonus
 
     def made_of_words(self, code: str, *, german: bool, at_least: int = 1) -> Mask:
@@ -109,7 +115,7 @@ class Names:
             ordinary |= self._ordinary(code, ORDINARY_NOUN) & inflects_in_english(self._folded, self._table)
         found = np.zeros_like(self.words)
         for span, _ in self._german_phrases if german else self._phrases:
-            found[span] = ordinary[span].all() and span.stop - span.start >= at_least
+            found[span] = ordinary[span].all() and span.stop - span.start >= at_least and self._letters[span].max() > 1
         return found
 
     def _nouns(self, rival: str) -> Mask:

@@ -1,68 +1,85 @@
-"""Hindi and Urdu in Latin letters: wordfreq's Hindi list, respelled in the ways that people type it."""
+"""Languages that people type in Latin letters instead of their own script. Each is one file of data."""
 
 import re
+import tomllib
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
+from itertools import compress
+from operator import ne
+from typing import NamedTuple
 
-# One letter a sound. Capitals are the sounds that people spell in more than one way.
-_CONSONANTS = dict(
-    zip(
-        "कखगघङचछजझञटठडढणतथदधनपफबभमयरलळवशषसह",
-        "k K g G n c C j J n t T d D n t T d D n p F b B m y r l l V S S s h".split(),  # noqa: SIM905
-        strict=True,
-    )
-)
-_WITH_NUKTA = {"ज़": "z", "फ़": "f", "क़": "q", "ड़": "R", "ढ़": "Rh"}
-_VOWEL_SIGNS = dict(zip("ािीुूृेैोौॉॅ", ["A", "i", "I", "u", "U", "ri", "e", "E", "o", "O", "o", "e"], strict=True))
-_VOWELS = dict(zip("अआइईउऊऋएऐओऔऑ", ["a", "A", "i", "I", "u", "U", "ri", "e", "E", "o", "O", "o"], strict=True))
-_SCHWA = "ə"
-_SOUNDS = str.maketrans(
-    {letter: sound + _SCHWA for letter, sound in _CONSONANTS.items()}
-    | {sign: "<" + sound for sign, sound in _VOWEL_SIGNS.items()}  # "<" cancels the consonant's own vowel
-    | _VOWELS
-    | {"्": "<", "ं": "N", "ँ": "N", "ः": "", "़": ""}
-)
-_VOWEL = "[aAiIuUeEoOə]"
-_CONSONANT = "[^aAiIuUeEoOəN\n]"
-# Matched on the reversed text, because schwas drop from the right: kərənA becomes kərnA.
-_SILENT_SCHWA = re.compile(rf"({_VOWEL}{_CONSONANT})ə(?={_CONSONANT}N?{_VOWEL})")
+import numpy as np
+import regex
 
-_PLAIN = {
-    **{"K": "kh", "G": "gh", "c": "ch", "C": "ch", "J": "jh", "T": "th", "D": "dh", "B": "bh", "S": "sh"},
-    **{"F": "f", "V": "v", "R": "d", "N": "n", "A": "a", "I": "i", "U": "u", "E": "ai", "O": "au", _SCHWA: "a"},
-}
-# Each style is its share of the spellings, the sounds that it spells otherwise, and what it does to word endings.
-_STYLES: list[tuple[float, dict[str, str], dict[str, str]]] = [
-    (0.30, {"V": "w"}, {"N": ""}),
-    (0.22, {"C": "chh", "F": "ph"}, {}),
-    (0.14, {"A": "aa", "V": "w"}, {"A": "a", "N": ""}),
-    (0.10, {"A": "aa", "I": "ee", "U": "oo"}, {"A": "a", "I": "i", "IN": "in", "eN": "ein"}),
-    (0.07, {_SCHWA: "", "E": "e"}, {"N": "", "iyA": "ia", "s": "ss"}),
-    (0.01, {_SCHWA: "", "A": "", "i": "", "u": ""}, {"N": "", "A": "a", "i": "I"}),
-    (0.05, {"I": "ee", "U": "oo", "j": "z", "R": "r", "V": "w"}, {"I": "i", "e": "ay"}),
-    (0.05, {"E": "e", "O": "o", "S": "s", "z": "j", "q": "k"}, {"N": "", "Ae": "aye", "AI": "ayi"}),
-]
+from canvas_core.data_files import ASSETS
+from canvas_core.tagging.spelling import Floats
+
+FOLDER = ASSETS / "tagging" / "romanised"
+RAREST_SPELLING = 2e-6  # a frequency. Rarer ones are left to the spelling model
 
 
-def spellings(devanagari_words: Sequence[str]) -> Iterator[tuple[float, list[str]]]:
-    """Yields each style's share and its spelling of every word.
+class Romanisation(NamedTuple):
+    """One language's file. The README beside the files explains the fields."""
 
-    The words are worked on as one string, which is fast.
-    """
-    sounds = _sounds("\n".join(devanagari_words) + "\n")
-    for share, letters, endings in _STYLES:
-        text = sounds
-        for ending, spelled in endings.items():
-            text = text.replace(ending + "\n", spelled + "\n")
-        yield share, text.translate(str.maketrans(_PLAIN | letters)).split("\n")[:-1]
+    words: str = ""
+    cost: float = 2.5
+    words_share: float = 0.8
+    endings: str = ""
+    habits: Sequence[tuple[float, str, str]] = ()
+    unlisted: float = 0.5
+    wordfreq: float = 0.0
+    letters: str = ""
+    sounds: Sequence[tuple[str, str]] = ()
+    relative: str | None = None
+    same_as: str | None = None
+    telling: str = ""
+    counts: str = ""  # from the file of the same name that ends in .counts
+
+    def respelled(self, words: Sequence[str]) -> list[str]:
+        """Spells words of the language's own script in Latin letters. A word with any other letter becomes ""."""
+        letters = dict(pair.split("=") for pair in self.letters.split())
+        text = unicodedata.normalize("NFC", "\n".join(words))
+        text = regex.sub(rf"(?m)^.*[^{''.join(letters)}\n].*$", "", text).translate(str.maketrans(letters))
+        for pattern, replacement in self.sounds:
+            text = regex.sub(pattern, replacement, text)
+        return text.split("\n")
+
+    def typed(self, words: list[str], frequencies: Floats) -> tuple[list[str], Floats]:
+        """Divides each word's frequency among its spellings. Habits add up, so one spelling may show several."""
+        for share, pattern, replacement in self.habits:
+            places = np.flatnonzero((share * frequencies > RAREST_SPELLING) | (share == 1))
+            some = [words[place] for place in places.tolist()]
+            changed = re.sub(pattern, replacement, "\n".join(some)).split("\n")  # one string is much faster than many
+            if share == 1:
+                words = changed
+                continue
+            differs = list(map(ne, some, changed))
+            words = [*words, *compress(changed, differs)]
+            frequencies = np.append(frequencies, share * frequencies[places[differs]])
+            frequencies[places[differs]] *= 1 - share
+        return "\n".join(words).lower().split("\n"), frequencies
 
 
-def _sounds(text: str) -> str:
-    text = unicodedata.normalize("NFD", text)
-    for letter, sound in _WITH_NUKTA.items():
-        text = text.replace(unicodedata.normalize("NFD", letter), sound + _SCHWA)
-    text = text.replace("ज्ञ", "gy" + _SCHWA).translate(_SOUNDS).replace(_SCHWA + "<", "").replace("<", "")
-    text = re.sub(r"(?<=..)ə\n", "\n", text)
-    text = _SILENT_SCHWA.sub(r"\1", text[::-1])[::-1]
-    text = re.sub(r"N(?=[pbBm])", "m", text)
-    return re.sub(r"əh(?=[^aAiIuUeEoO\n])", "eh", text).replace("cC", "C")  # kehna, acha
+@cache
+def romanisations() -> dict[str, Romanisation]:
+    counts = {path.stem: path.read_text(encoding="utf-8") for path in FOLDER.glob("*.counts")}
+    return {
+        path.stem: Romanisation(**tomllib.loads(path.read_text(encoding="utf-8")), counts=counts.get(path.stem, ""))
+        for path in sorted(FOLDER.glob("*.toml"))
+    }
+
+
+def is_romanised(code: str, script: str) -> bool:
+    return script == "Latin" and code in romanisations()
+
+
+def twin_of(code: str, words: Sequence[str]) -> str:
+    """Of the languages that share a list, gives the one with most telling words: "mulk" is Urdu, and "desh" Hindi."""
+    twins = [code, *(other for other, entry in romanisations().items() if entry.same_as == code)]
+    return max(twins, key=lambda twin: sum(map(_telling(twin).__contains__, words)))
+
+
+@cache
+def _telling(code: str) -> frozenset[str]:
+    return frozenset(romanisations()[code].telling.split())

@@ -189,6 +189,12 @@ def segment(text: str) -> list[Segment]:
     return pieces
 
 
+def capitals(words: Sequence[Segment]) -> list[bool]:
+    """Says which words have a capital that may mark a name. Where all are in capitals, none has."""
+    shouted = len(words) > 2 and all(word.text.isupper() for word in words)
+    return [not shouted and word.text[0].isupper() for word in words]
+
+
 def fold(word: str) -> str:
     """The form that word lists use: one case, one apostrophe, composed accents, no optional vowel marks."""
     if word.isascii():

@@ -37,9 +37,10 @@ class Ngrams:
         self.slots = []  # [order][position of the n-gram's last character]
         hashes = np.zeros_like(characters)
         for _ in range(ORDER):
-            before = np.roll(hashes, 1)
-            hashes = (before ^ (before >> np.uint64(29)) ^ characters) * _MULTIPLIER
-            self.slots.append((hashes >> np.uint64(64 - _TABLE_BITS)).astype(np.intp))
+            hashes = np.roll(hashes ^ (hashes >> np.uint64(29)), 1)
+            hashes ^= characters
+            hashes *= _MULTIPLIER
+            self.slots.append((hashes >> np.uint64(64 - _TABLE_BITS)).view(np.int64))
 
 
 class SpellingModel:

@@ -26,6 +26,8 @@ NAME_WEIGHT = 0.6  # tempers a name's pull toward the rival, once a switch is es
 SPELLING_WEIGHT = 0.1
 # A word this frequent at home ("die", "am") is weak evidence, in nats, for a language that nobody asked for.
 HOME_WORD, HOME_WORD_EVIDENCE = 3e-5, 4.0
+# A romanised language spells so freely that a slip or a name may look like it. Without one known word it pays this.
+GUESS_COST, KNOWN_WORD, KNOWN_WORD_EVIDENCE = 8.0, 1e-6, 2.0
 THIRD_LANGUAGE = 0.05
 LINGUA_WEIGHT, LINGUA_FLOOR = 1.0, 0.02
 KANA_EVIDENCE = 30.0
@@ -100,13 +102,16 @@ class SwitchDetector:
         likelihood = self._likelihood(NAME_SHARE)
         ratios = likelihood[rows] - likelihood[self._home_row]
         at_home = self.table.listed[self._home_row] > HOME_WORD
+        most = HOME_WORD_EVIDENCE * (len(at_home) > 2)  # alone, it is none: "Hi"
         for ratio, rival in zip(ratios, rivals, strict=True):
             if rival != self._expected:
-                np.minimum(ratio, HOME_WORD_EVIDENCE, out=ratio, where=at_home)
+                np.minimum(ratio, most, out=ratio, where=at_home)
             ratio -= misplacement(self.passage, rival)
             telling, bonus = self._telling(rival, ratio)
             ratio[:] = np.where(telling, ratio, 0) + bonus
-        return switch_model.evidence(self._emissions(ratios, rows), self.passage.gaps)
+        known = ((ratios > KNOWN_WORD_EVIDENCE) & (self.table.listed[rows] > KNOWN_WORD)).any(axis=1)
+        guessed = self.table.romanised[rows] & ~known & (np.array(rivals) != self._expected)
+        return switch_model.evidence(self._emissions(ratios, rows), self.passage.gaps) - GUESS_COST * guessed
 
     def rival_probabilities(self, rivals: list[str]) -> Floats:
         """Each word's probability of not being in the home language. The first rival is the main one."""

@@ -129,12 +129,14 @@ def _words(text: str, segments: list[Segment], verdict: Verdict) -> list[Word]:
 
 
 def _note(source: Language, given: Language | None, found: str | None) -> str | None:
+    from canvas_core.tagging.romanised import romanisations
+
     target = language(found) if found else given
     if not source.has_data:
         if target and not target.has_data:
             return f"Neither language has a word list, so only a change of script tells {source.name} from the target."
         return f"{source.name} has no word list, so it works as “not the target language”."
-    if target is None or target.has_data:
+    if target is None or target.has_data or target.code in romanisations():
         return None
     if target.code == UNDETERMINED:
         return f"The target language has no word list or is not known, so it works as “not {source.name}”."

@@ -1,31 +1,52 @@
 """Which languages and scripts a text is in, when none is known to be the source, or that there is no telling."""
 
-import re
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from canvas_core.tagging.catalogue import catalogue
-from canvas_core.tagging.language_identification import settled
-from canvas_core.tagging.likelihoods import languages_in, same_list
-from canvas_core.tagging.segments import Segment, fold, segment
-from canvas_core.tagging.sentence_languages import Run, capitals
-from canvas_core.tagging.word_counts import (
-    INSERTED_WEIGHT,
-    WORDS_PER_CHARACTER,
-    language_parts,
-    runs_by_script,
-    sentences_of,
-)
-from canvas_core.tagging.word_scores import WordScore, close_calls, has_full_list, quick_labels, remember, scores_of
+import numpy as np
+import regex
 
+from canvas_core.data_files import ASSETS
+from canvas_core.tagging import arabizi, han
+from canvas_core.tagging.language_identification import by_letters, prior_cost
+from canvas_core.tagging.likelihoods import languages_in
+from canvas_core.tagging.segments import Segment, capitals, fold, segment
+from canvas_core.tagging.switch_model import writing
+from canvas_core.tagging.word_scores import SWITCH_COST, WordScore, labelled, remember, scores_of
+
+# People put English nouns and verbs into the grammar of their own language, which its function words show.
+INSERTED_WEIGHT = 0.5
+# In scripts without spaces, the words that one character stands for.
+WORDS_PER_CHARACTER = {"Han": 0.6, "Hiragana": 0.3, "Katakana": 0.3, "Thai": 0.25, "Khmer": 0.25, "Lao": 0.25}
+HAN_OUTSIDER_COST = 8.0  # nats for Chinese where only Japanese is expected, and the reverse
 FEWEST_WORDS = 3  # that can tell the languages of one script apart
 MOST_CLOSE_CALLS = 3
 _LONGEST_PARTICLE = 3  # the "de" or "of" inside a name
 _I = ("I", "I'")
-_HEADING = re.compile(r"^(?:#+ |\*\*[^*\n]+\*\*:?[ \t]*$|[*#]*(?:Title|Subject):).*", re.MULTILINE)
+_LONGEST_GREETING = 15  # words
+_HEADING = regex.compile(r"^(?:#+ |\*\*[^*\n]+\*\*:?[ \t]*$|[*#]*(?:Title|Subject):).*", regex.MULTILINE)
+_SENTENCE_END = regex.compile(r"\n|[.!?؟।:]\s|[。！？：]")
+_LETTER_AND_DIGIT = regex.compile(r"[0-9](?:[A-Za-z]|(?<=[A-Za-z].))")
+# Maths outside TeX: a unit, a function, a variable beside a sign, and an option's letter, as in "Ответ: B".
+_SIGN = r"[=+/^<>≤≥≈×÷−{}]"
+_MATHS = regex.compile(
+    r"(?<=\d ?°?)(?:[kcm]?[mg]|ml|[kMG]?(?:Hz|Wh?|B|Pa)|mol|mph|[CFJKNV])\b"
+    r"|(?:sin|cos|tan|log|ln|exp|sqrt)(?=\(| [xθ]\b)"
+    rf"|[A-Za-z]\b(?:(?<=(?:{_SIGN} ?|\d).)|(?= ?{_SIGN}|[(²³]|\)(?<=\(..))"
+    r"|(?<=(?:[:：]|^)[ *]{0,4}.)[.)* ]{0,4}$)",
+    regex.MULTILINE,
+)
+
+Run = list[Segment]  # the words of one script in one sentence
+
+
+class _Word(NamedTuple):
+    segment: Segment
+    language: str
+    function_word: bool
 
 
 class Part(NamedTuple):
@@ -49,60 +70,54 @@ class TextLanguages(NamedTuple):
 
 def text_languages(text: str, expected: Collection[tuple[str, str]] = ()) -> TextLanguages:
     """Finds each sentence's languages, and the text's main one. `expected` (code, script) pairs win close calls."""
-    sentences = sentences_of(text)
-    by_script = runs_by_script(sentences)
-    headings = [range(*found.span()) for found in _HEADING.finditer(text)]
-    found: dict[int, dict[tuple[str, str], list[tuple[Segment, bool]]]] = {}
-    labels = {}
+    sentences = _sentences(text)
+    by_script = _runs_by_script(sentences)
+    headings = {found.start() for found in _HEADING.finditer(text)}
+    found: dict[int, dict[tuple[str, str], list[_Word]]] = {}
+    close_calls: dict[tuple[str, str], list[str]] = {}
     for script, runs in by_script.items():
         wanted = [code for code, written in expected if written == script]
-        candidates = [*wanted, "en"] if wanted else list(catalogue())
-        words = list(chain.from_iterable(runs.values()))
-        quick, scores, names = None, [], []
         if _has_scores(script):
+            words = list(chain.from_iterable(runs.values()))
             scores = scores_of([word.text for word in words], script)
+            names: list[bool] = []
             for index, run in runs.items():
                 guest = script == "Latin" and sum(index in others for others in by_script.values()) > 1
-                heading = any(run[0].start in span for span in headings)
+                heading = bool(headings) and text.rfind("\n", 0, run[0].start) + 1 in headings
                 names += _names(run, scores[len(names) : len(names) + len(run)], guest=guest, heading=heading)
-            if all(has_full_list(code, script) for code in wanted):
-                quick = quick_labels(scores, names, [len(run) for run in runs.values()], script)
-        labels[script] = quick
-        if quick:
-            codes = quick.codes
-            if script == "Latin" and "hi" in codes and settled("hi", [fold(word.text) for word in words]) == "ur":
-                codes = ["ur" if code == "hi" else code for code in codes]
+            labels = labelled(words, scores, names, [len(run) for run in runs.values()], script, wanted)
+            close_calls |= {(code, script): others for code, others in labels.close_calls.items()}
+            places = [index for index, run in runs.items() for _ in run]
+            for index, word, name, score, *label in zip(places, words, names, scores, *labels[:2], strict=True):
+                # German gives every noun a capital.
+                if not name or (label[0] == "de" and not score.may_be_name):
+                    found.setdefault(index, {}).setdefault((label[0], script), []).append(_Word(word, *label))
         else:
-            parts = language_parts(sentences, runs, script, candidates)
-            by_word = {word: code for some in parts.values() for code, run in some for word in run}
-            codes = [by_word[word] for word in words]
-        places = [index for index, run in runs.items() for _ in run]
-        for at, (index, code, word) in enumerate(zip(places, codes, words, strict=True)):
-            # German gives every noun a capital.
-            if not scores or not names[at] or (code == "de" and not scores[at].may_be_name):
-                grammar = scores[at].function_word & _bit(code, script) > 0 if scores else word.script == "Hiragana"
-                found.setdefault(index, {}).setdefault((code, script), []).append((word, grammar))
-    every = [part for index in sorted(found) for part in _parts(sentences[index], found[index])]
-    if not every:
+            for (index, run), code in zip(runs.items(), _by_characters([*runs.values()], script, wanted), strict=True):
+                found.setdefault(index, {})[code, script] = [
+                    _Word(word, code, word.script == "Hiragana") for word in run
+                ]
+    parts = [part for index in sorted(found) for part in _parts(sentences[index], found[index])]
+    if not parts:
         return TextLanguages(None, None, [], [])
-    votes: Counter[tuple[str, str]] = Counter()
-    for part in every:
-        votes[part.language, part.script] += part.votes  # type: ignore[assignment]
+    votes: dict[tuple[str, str], float] = {}
+    for part in parts:
+        votes[part.language, part.script] = votes.get((part.language, part.script), 0) + part.votes
     code, script = max(votes, key=lambda each: (votes[each], each[0] != "en"))
-    quick = labels[script]
-    close = close_calls(quick, same_list(code, script)[0], script) if quick else []
-    for other, written in expected:
-        if written == script and (code, script) not in expected and {code, *close} & {*same_list(other, script)}:
-            every = [part._replace(language=other) if part[2:4] == (code, script) else part for part in every]
-            code, close = other, [each for each in (code, *close) if each != other]
-    few = _has_scores(script) and sum(part.words for part in every if part.script == script) < FEWEST_WORDS
-    return TextLanguages(None if few or len(close) > MOST_CLOSE_CALLS else code, script, every, close)
+    close = close_calls.get((code, script), [])
+    own = [word for part in parts if part.script == script for word in part.segments]
+    # A name or a word in another script can stand for one of them: "Who wrote Hamlet?"
+    fewest = FEWEST_WORDS - (
+        not close and sum(len(run) for runs in by_script.values() for run in runs.values()) > len(own)
+    )
+    untold = len(close) > MOST_CLOSE_CALLS or (_has_scores(script) and _beside_greetings(own) < fewest)
+    return TextLanguages(None if untold else code, script, parts, close)
 
 
 def read_ahead(texts: Iterable[str]) -> None:
     """Looks up the words of many texts at once. It changes no result, and makes `text_languages` faster."""
     words = segment(" ".join({word for text in texts for word in text.split() if "`" not in word}))
-    for script, runs in runs_by_script([words]).items():
+    for script, runs in _runs_by_script([words]).items():
         if _has_scores(script):
             remember([word.text for word in runs[0]], script)
 
@@ -111,10 +126,60 @@ def _has_scores(script: str) -> bool:
     return script != "Han" and len(languages_in(script)) > 1
 
 
+def _sentences(text: str) -> list[list[Segment]]:
+    segments = segment(text)
+    if _LETTER_AND_DIGIT.search(text):
+        segments = arabizi.with_whole_words(segments, expected=False)
+    segments = [
+        piece._replace(script=None)
+        if piece.script == "Latin" and len(piece.text) < 5 and _MATHS.match(text, piece.start)
+        else piece
+        for piece in segments
+    ]
+    starts = [piece.start for piece in segments]
+    cuts = [0, *(bisect_left(starts, end.end()) for end in _SENTENCE_END.finditer(text)), len(segments)]
+    return [segments[start:end] for start, end in pairwise(cuts) if start < end]
+
+
+def _runs_by_script(sentences: Sequence[list[Segment]]) -> dict[str, dict[int, Run]]:
+    """For each script, its words in each sentence that has any."""
+    by_script: dict[str, dict[int, Run]] = {}
+    for index, sentence in enumerate(sentences):
+        script, run = None, []
+        for word in sentence:
+            if word.script:
+                if word.script != script:
+                    script, run = word.script, by_script.setdefault(writing(word.script), {}).setdefault(index, [])
+                run.append(word)
+    return by_script
+
+
+def _by_characters(runs: Sequence[Run], script: str, expected: Collection[str]) -> list[str]:
+    """Gives each run's language, in a script whose words have no scores."""
+    if script != "Han":
+        return [by_letters([fold(word.text) for run in runs for word in run], script, preferred=expected)] * len(runs)
+    chinese = "yue" if "yue" in expected and "zh" not in expected else "zh"
+    cost = prior_cost("ja") - prior_cost("zh") + HAN_OUTSIDER_COST * ((chinese in expected) - ("ja" in expected))
+    odds = np.array([han.japanese_odds(run) for run in runs])
+    if expected and "ja" not in expected:
+        cost -= HAN_OUTSIDER_COST * np.array([han.has_kana(run) for run in runs])  # kana are as plain as another script
+    # A heading in a Japanese text may have no kana.
+    lean = SWITCH_COST * np.sign(odds.sum() - np.min(cost)) * (len(runs) > 1)
+    return ["ja" if japanese else chinese for japanese in odds + lean > cost]
+
+
+def _beside_greetings(words: Sequence[Segment]) -> int:
+    """Counts the words that are left without the greetings and thanks, which people borrow from any language."""
+    if len(words) > _LONGEST_GREETING:
+        return len(words)
+    in_order = sorted(words, key=lambda word: word.start)
+    return len(_greetings().sub("", " ".join(fold(word.text) for word in in_order)).split())
+
+
 @cache
-def _bit(code: str, script: str) -> int:
-    codes, listed = languages_in(script), same_list(code, script)[0]
-    return 1 << codes.index(listed) if listed in codes else 0
+def _greetings() -> regex.Pattern[str]:
+    phrases = regex.split(r", |\n", (ASSETS / "tagging" / "greetings.txt").read_text(encoding="utf-8").strip())
+    return regex.compile(r"(?<!\S)\L<phrases>(?!\S)", phrases=phrases)
 
 
 def _names(run: Run, scores: Sequence[WordScore], *, guest: bool, heading: bool) -> list[bool]:
@@ -134,11 +199,11 @@ def _names(run: Run, scores: Sequence[WordScore], *, guest: bool, heading: bool)
     return names
 
 
-def _parts(sentence: list[Segment], found: dict[tuple[str, str], list[tuple[Segment, bool]]]) -> list[Part]:
+def _parts(sentence: list[Segment], found: dict[tuple[str, str], list[_Word]]) -> list[Part]:
     """Weighs a sentence's languages. The one with most function words counts in full, and English loses a tie."""
-    sizes = {key: _size([word for word, _ in words]) for key, words in found.items()}
+    sizes = {key: _size([word.segment for word in words]) for key, words in found.items()}
     grammar = {
-        key: sum(is_grammar for _, is_grammar in words) or (0 if _has_scores(key[1]) else sizes[key] / 2)
+        key: sum([word.function_word for word in words]) or (0 if _has_scores(key[1]) else sizes[key] / 2)
         for key, words in found.items()
     }
     host = max(found, key=lambda key: (grammar[key], key[0] != "en"))
@@ -149,7 +214,7 @@ def _parts(sentence: list[Segment], found: dict[tuple[str, str], list[tuple[Segm
             *key,
             sizes[key],
             sizes[key] if key == host else INSERTED_WEIGHT * (sizes[key] + grammar[key] * _has_scores(key[1])),
-            [word for word, _ in words],
+            [word.segment for word in words],
         )
         for key, words in found.items()
     ]

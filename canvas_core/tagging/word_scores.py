@@ -1,9 +1,7 @@
-"""Each word's language from scores that are worked out once and remembered, since a log repeats most of its words.
+"""Each word's language, from scores that are worked out once and remembered, since a log repeats most of its words."""
 
-Languages without a full word list are left to the tagger.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -11,20 +9,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from canvas_core.tagging.catalogue import language
-from canvas_core.tagging.language_identification import prior_cost
-from canvas_core.tagging.likelihoods import Likelihoods, languages_in
+from canvas_core.tagging.catalogue import UNDETERMINED, language
+from canvas_core.tagging.language_identification import identify_language, is_relative, prior_cost
+from canvas_core.tagging.lexicon import has_lexicon, lexicon
+from canvas_core.tagging.likelihoods import Likelihoods, languages_in, same_list
 from canvas_core.tagging.loans import NEVER_A_LOAN
-from canvas_core.tagging.segments import fold
-from canvas_core.tagging.sentence_languages import (
-    FUNCTION_WORD,
-    NAME_WEIGHT,
-    SWITCH_COST,
-    WORD_CAP,
-    least_function_word,
-)
+from canvas_core.tagging.romanised import is_romanised, twin_of
+from canvas_core.tagging.segments import Segment, fold
 from canvas_core.tagging.spelling import Floats
 
+SWITCH_COST = 5.0  # the nats that a sentence needs to be in another language than the text as a whole
+WORD_CAP = 7.0  # the most that one word can count against a language, so that one rare term cannot decide a sentence
+NAME_WEIGHT = 0.3  # names say little about the language around them
+FUNCTION_WORD, ROMANISED_FUNCTION_WORD = 1e-3, 2e-4  # frequencies. The second is divided among many spellings
 REMEMBERED_WORDS = 40_000  # of one script: about 20 MB in Latin letters
 LONGEST_WORD = 40
 _AT_ONCE = 2_000  # words, which bounds the size of the tables
@@ -50,10 +47,10 @@ CLOSE_CALL = 3.0
 
 
 class WordScore(NamedTuple):
-    nats: bytes  # float32 for each of `languages_in(script)`: how much less likely than in the best language
+    nats: bytes  # float32 for each of `_codes(script)`: how much less likely than in the best language
     function_word: int  # a bit for each of those languages
     may_be_name: bool
-    unusual: bool  # Arabizi, or has a letter that no language with a full list has
+    unusual: bool  # it has a letter that no language with a full list has
 
 
 def scores_of(words: Sequence[str], script: str) -> list[WordScore]:
@@ -83,9 +80,9 @@ def remember(words: Iterable[str], script: str) -> dict[str, WordScore]:
 
 def _scored(words: list[str], script: str) -> list[WordScore]:
     table = Likelihoods(words, script, unrelated=True)
-    codes = table.codes[:-1]
+    codes = table.codes
     as_word, lacking = table.of(codes)
-    listed, full = table.listed[:-1], [table.has_full_list(code) for code in codes]
+    listed, full = table.listed, [table.has_full_list(code) for code in codes]
     nats = np.maximum(as_word - as_word.max(axis=0), -WORD_CAP)
     unusual, may_be_name = np.logical_and.reduce(lacking[full]), np.zeros(len(words), dtype=bool)
     if script == "Latin":
@@ -93,10 +90,10 @@ def _scored(words: list[str], script: str) -> list[WordScore]:
         nats = np.where(listed[english] < _RARE, np.maximum(nats, nats[english] - _RARE_WORD_CAP), nats)
         loan = (listed[english] >= _RARE) & (listed < NEVER_A_LOAN) & (nats < nats[english])
         nats = np.where(loan, np.maximum(nats + _LOAN_WEIGHT * (nats - nats[english]), -WORD_CAP), nats)
-        unusual |= as_word.argmax(axis=0) == table.row("ar")
-        usual = _TIMES_AS_FREQUENT * np.maximum(np.median(listed[full], axis=0), _UNLISTED)
-        may_be_name = listed.max(axis=0) < np.minimum(usual, FUNCTION_WORD)
-    frequent = np.packbits(listed > [[least_function_word(code, script)] for code in codes], axis=0, bitorder="little")
+        usual = _TIMES_AS_FREQUENT * np.maximum(np.median(listed[full & ~table.romanised], axis=0), _UNLISTED)
+        may_be_name = listed[:-1].max(axis=0) < np.minimum(usual, FUNCTION_WORD)
+    least = np.where(table.romanised, ROMANISED_FUNCTION_WORD, FUNCTION_WORD)[:, None]
+    frequent = np.packbits(listed > least, axis=0, bitorder="little")
     return [
         WordScore(column.tobytes(), int.from_bytes(bits.tobytes(), "little"), name, odd)
         for column, bits, name, odd in zip(
@@ -107,45 +104,77 @@ def _scored(words: list[str], script: str) -> list[WordScore]:
 
 class Labels(NamedTuple):
     codes: list[str]  # for each word
-    nats: Floats  # [word, language]
+    function_words: list[bool]
+    close_calls: dict[str, list[str]]  # what each language's words could be as well: "como estas" may be Portuguese
 
 
-def quick_labels(
-    scores: Sequence[WordScore], names: Sequence[bool], lengths: Sequence[int], script: str
-) -> Labels | None:
-    """Gives each word's language, or None where the words need the tagger. `lengths` are those of the sentences."""
-    if any(score.unusual and not name for score, name in zip(scores, names, strict=True)):
-        return None
-    codes = languages_in(script)
+def labelled(
+    words: Sequence[Segment],
+    scores: Sequence[WordScore],
+    names: Sequence[bool],
+    lengths: Sequence[int],
+    script: str,
+    expected: Collection[str],
+) -> Labels:
+    """Gives each word's language. `lengths` are those of the sentences, and `expected` languages win close calls."""
+    codes, is_name = _codes(script), np.array(names)
     nats = np.frombuffer(b"".join([score.nats for score in scores]), np.float32).reshape(len(scores), -1)
-    weighted: Floats = np.where(names, NAME_WEIGHT, 1.0)[:, None] * nats.astype(np.float64)
+    weighted: Floats = np.where(is_name, NAME_WEIGHT, 1.0)[:, None] * nats
+    stands_for = {_stand_in(code, script): code for code in sorted(expected, reverse=True)}
+    costs = _costs(script).copy()
+    for code in stands_for.keys() - {"en"}:
+        costs[codes.index(code)] = min(costs[codes.index(code)], 0)
     starts = [0, *accumulate(lengths)]
     if script == "Latin":
-        rows = _beside_english(weighted, starts, lengths)
+        rows = _beside_english(weighted, starts, lengths, costs)
     else:
-        rows = np.repeat(_by_sentence(weighted, starts, _costs(script)), lengths).tolist()
-    if not all(has_full_list(codes[row], script) for row in set(rows)):
-        return None
-    return Labels([codes[row] for row in rows], weighted)
+        costs[-1] = np.inf if UNDETERMINED not in stands_for else 0  # few lists are too little to weigh it against
+        rows = np.repeat(_by_sentence(weighted, starts, costs), lengths).tolist()
+
+    named: dict[int, str] = {}
+    close_calls: dict[str, list[str]] = {}
+    by_word = np.array(rows)
+    for row, _ in Counter(rows).most_common():
+        code, own = codes[row], by_word == row
+        totals = weighted[own].sum(axis=0)
+        close = [codes[other] for other in np.flatnonzero(totals > totals[row] - CLOSE_CALL) if other != row]
+        if code != "en":
+            places = np.flatnonzero(own & ~is_name).tolist()
+            some = [words[place] for place in places]
+            unusual = any(scores[place].unusual for place in places)
+            telling = np.array([scores[place].function_word >> len(codes) - 1 for place in places], dtype=bool)
+            if not unusual and is_relative(code, script, nats[places, -1] - nats[places, row], telling):
+                code = UNDETERMINED
+            elif unusual or not (code in stands_for or _has_full_list(code, script)):
+                code = identify_language(some, language("en"))
+            elif is_romanised(code, script):
+                code = twin_of(code, [fold(word.text) for word in some])
+        if code not in expected:
+            code = next((stands_for[each] for each in (_stand_in(code, script), *close) if each in stands_for), code)
+        named[row] = code
+        others = (each for each in (codes[row], *close) if code not in same_list(each, script))
+        close_calls.setdefault(code, [each for each in others if _has_full_list(each, script)])
+    function_words = [score.function_word >> row & 1 == 1 for score, row in zip(scores, rows, strict=True)]
+    return Labels([named[row] for row in rows], function_words, close_calls)
 
 
-def close_calls(labels: Labels, code: str, script: str) -> list[str]:
-    """The other languages that the words of one language could as well be in: "como estas" may be Portuguese."""
-    totals = labels.nats[[each == code for each in labels.codes]].sum(axis=0)
-    codes = languages_in(script)
-    close = np.flatnonzero(totals > totals[codes.index(code)] - CLOSE_CALL).tolist()
-    return [codes[row] for row in close if codes[row] != code and has_full_list(codes[row], script)]
+def _codes(script: str) -> tuple[str, ...]:
+    return *languages_in(script), UNDETERMINED
+
+
+def _stand_in(code: str, script: str) -> str:
+    """The language whose scores a language goes by: its own, its twin's, or those of any that has no list."""
+    return same_list(code, script)[0] if has_lexicon(code, script) else UNDETERMINED
 
 
 @cache
-def has_full_list(code: str, script: str) -> bool:
-    entry = language(code)
-    return (bool(entry.wordfreq) and script == entry.scripts[0]) or (script == "Latin" and code in ("hi", "ur"))
+def _has_full_list(code: str, script: str) -> bool:
+    return lexicon(code, script).spelling is not None
 
 
 @cache
 def _costs(script: str) -> Floats:
-    return np.array([prior_cost(code) + _MALAY_COST * (code == "ms") for code in languages_in(script)])
+    return np.array([prior_cost(code, script) + _MALAY_COST * (code == "ms") for code in _codes(script)])
 
 
 def _by_sentence(nats: Floats, starts: Sequence[int], costs: Floats) -> NDArray[np.intp]:
@@ -154,9 +183,9 @@ def _by_sentence(nats: Floats, starts: Sequence[int], costs: Floats) -> NDArray[
     return by_sentence.argmax(axis=1)
 
 
-def _beside_english(nats: Floats, starts: Sequence[int], lengths: Sequence[int]) -> list[int]:
+def _beside_english(nats: Floats, starts: Sequence[int], lengths: Sequence[int], costs: Floats) -> list[int]:
     """Gives each word's language as a row number. A sentence's words are in English or in one other language."""
-    english, costs = languages_in("Latin").index("en"), _costs("Latin").copy()
+    english, costs = languages_in("Latin").index("en"), costs.copy()
     head_start, costs[english] = -costs[english], np.inf
     against_english = nats - nats[:, [english]]
     rivals = np.repeat(_by_sentence(np.maximum(against_english - _LEAST_ODDS, 0), starts, costs), lengths)

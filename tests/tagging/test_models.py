@@ -5,8 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from canvas_core.tagging import romanised, switch_model
+from canvas_core.tagging import switch_model
 from canvas_core.tagging.lexicon import chat_spellings, plainer_forms
+from canvas_core.tagging.romanised import Romanisation, romanisations
 from canvas_core.tagging.spelling import SpellingModel, log_probabilities
 
 
@@ -41,16 +42,30 @@ def test_a_spelling_model_prefers_its_own_kind_of_word_wherever_it_stands():
 
 
 @pytest.mark.parametrize(
-    ("word", "typed"),
+    ("code", "word", "typed"),
     [
-        ("करना", {"karna", "krna"}),
-        ("नहीं", {"nahi", "nahin", "nhi"}),
-        ("वाला", {"wala", "vala", "waala"}),
-        ("समझना", {"samajhna"}),
+        ("hi", "करना", {"karna", "krna"}),
+        ("hi", "नहीं", {"nahi", "nahin", "nhi"}),
+        ("hi", "वाला", {"wala", "vala", "waala"}),
+        ("hi", "समझना", {"samajhna"}),
+        ("bn", "ভালো", {"bhalo", "valo"}),
+        ("bn", "সময়", {"somoy", "shomoy"}),
+        ("ta", "தமிழ்", {"thamizh", "tamil"}),
+        ("ru", "хороший", {"khoroshiy", "horoshij", "xoroshii"}),
+        ("el", "ευχαριστώ", {"efxaristo", "euxaristw", "efharisto"}),
+        ("fa", "خانه", {"khane", "khaneh"}),
+        ("fa", "کتاب", {"ketab"}),
     ],
 )
-def test_romanised_spellings(word, typed):
-    assert typed <= {spelled[0] for _, spelled in romanised.spellings([word])}
+def test_romanised_spellings(code, word, typed):
+    entry = romanisations()[code]
+    assert typed <= set(entry.typed(entry.respelled([word]), np.ones(1))[0])
+
+
+def test_habits_add_up_and_keep_a_words_whole_frequency():
+    entry = Romanisation(habits=[(0.5, "aa", "a"), (0.2, "v", "w")])
+    spellings = dict(zip(*entry.typed(["vaala", "ke"], np.array([0.1, 0.3])), strict=True))
+    assert spellings == pytest.approx({"vaala": 0.04, "vala": 0.04, "waala": 0.01, "wala": 0.01, "ke": 0.3})
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,16 @@ def check(marked, source="en", target=None):
         ("[mujhe ye] movie [bahut पसंद aayi]", "hi"),
         ("[is mulk ki] population [kitni hai, mujhay batayen]", "ur"),
         ("[mujhe ye] movie [بہت پسند aayi]", "ur"),
+        ("[naalaiku] office [ku varuviya]?", "ta"),
+        ("[Eiffel Tower entha countryil ullathu]?", "ta"),
+        ("[nenu repu] meeting [ki raalenu]", "te"),
+        ("[amar] order [ta kobe ashbe bolte parben]?", "bn"),
+        ("[mane aa] movie [bahu gamyu, tame joyu]?", "gu"),
+        ("[ente] phone [evide aanu ennu ariyamo]?", "ml"),
+        ("[nanage ee] song [tumba ishta aytu]", "kn"),
+        ("[podskazhi kak pomenyat] password", "ru"),
+        ("[den mporo na vro to] password [mou]", "el"),
+        ("[nemidoonam chera] laptop [roshan nemishe]", "fa"),
         ("[ban co the giup toi] fix [cai] bug [nay khong]?", "vi"),
         ("[toi muon mua mot cai] laptop [moi]", "vi"),
         ("[Thủ đô của] the United States [là gì]?", "vi"),
@@ -105,6 +115,7 @@ def test_finds_the_switch_and_names_its_language(marked, target):
         "Who sold MS DOS?",
         "WHAT IS THE CAPITAL OF FRANCE?",
         "Hello",
+        "Hi",
         "Can I do the ban on the co op?",
         "What is the cap",
     ],
@@ -192,6 +203,8 @@ def test_inflection_tells_cognates_and_names_from_english_words(marked):
         ("ru", "Какая столица Германии?", None),
         ("ru", "[Ертең сағат нешеде] встреча [болады]?", "kk"),
         ("ru", "[Пагоҳ соати чанд] встреча [мешавад], [ҷавоб деҳ]?", "tg"),
+        ("ta", "naalaiku enga [birthday party] nadakuthu?", "en"),
+        ("ru", "podskazhi gde nayti [the nearest pharmacy]", "en"),
         ("sw", "Nataka kununua [new phone] kesho", "en"),
     ],
 )
@@ -215,6 +228,8 @@ def test_a_third_language_is_target():
     [
         ("[Aha do goar ni] highest mountain?", "bbc", "Toba Batak"),
         ("[Menene babban birnin] the United Kingdom?", "ha", "Hausa"),
+        ("the nearest station [kouthi achhi kuhantu]", "or", "Odia"),
+        ("What is the [rajdhani] of Nepal?", "ne", "Nepali"),
         ("[Aku arep tuku] new phone [sesuk]", "jv", "Javanese"),
         ("[Abdi hoyong meuli] new phone [isukan]", "su", "Sundanese"),
     ],
@@ -251,6 +266,46 @@ def test_a_language_with_a_list_needs_no_note():
 
 def test_a_language_with_no_list_is_not_mistaken_for_one_with_a_short_list():
     assert tag("Menene babban birnin Germany a yanzu?").target == "und"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Onde podo mercar un billete de tren para mañá?",
+        "Cal é a capital de Germany e cantos habitantes ten?",
+        "Germany को राजधानी कुन हो र कति ठूलो छ?",
+        "Aha do goar ni highest mountain di Sumatra?",
+        "tusi kithe ja rahe ho, mainu vi daso",
+    ],
+)
+def test_a_language_that_we_do_not_know_is_not_taken_for_its_relative(text):
+    assert tag(text).target == "und"
+
+
+@pytest.mark.parametrize(
+    ("marked", "target"),
+    [
+        ("Which [countryil] is it?", "ta"),
+        ("What is the [towerin] height?", "ta"),
+        ("Are you in the [officelo] now?", "te"),
+        ("I watched two [padams] today", "ta"),
+        ("Those [ladkas] are late", "hi"),
+        ("The cabin has a tunnel and a pencil", "ta"),
+    ],
+)
+def test_a_word_with_a_stem_and_an_ending_from_two_languages_is_target(marked, target):
+    check(marked, target=target)
+
+
+def test_a_new_romanised_language_is_one_file_of_data(tmp_path):
+    (tmp_path / "ka.toml").write_text('words = "me shen ar aris sad rogor khar minda"\nhabits = [[0.5, "kh", "x"]]')
+    program = f"""
+import pathlib, shutil
+from canvas_core.tagging import romanised, tag
+romanised.FOLDER = shutil.copytree(romanised.FOLDER, pathlib.Path({str(tmp_path)!r}), dirs_exist_ok=True)
+assert tag("rogor xar, sad aris the station?").target == "ka"
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_confidence_is_low_only_where_there_is_doubt():
