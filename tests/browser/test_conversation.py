@@ -4,17 +4,14 @@ from playwright.sync_api import expect
 from canvas_core.conversation.chat import MAX_CHARACTERS, Chat
 from canvas_core.conversation.turns import Turn
 from tests.browser.actions import open_fold, traces
-from tests.browser.conftest import serving
 from tests.results.runs import MARKUP
-from ui.hosting.host import ModelHost
 
 TOKENS = 6
 
 
 @pytest.fixture(scope="module")
-def url(tiny_lab):
-    with serving(ModelHost(tiny_lab)) as address:
-        yield f"{address}#page=conversation"
+def url(tiny_url):
+    return f"{tiny_url}#page=conversation"
 
 
 def contents(page):
@@ -45,6 +42,7 @@ def test_a_prepared_conversation_gets_three_replies_and_goes_on_with_the_chosen_
     shown = page.locator("#replies").inner_text()
     page.reload()
     expect(page.locator("#replies")).to_have_text(shown, use_inner_text=True)
+    assert traces(page, "reply-lean")["Steered"]["y"] == pytest.approx(expected.replies["steered"].lean)
     page.get_by_label("Your message").fill("Something else")
     page.reload()
     expect(page.locator(".replies-outdated [data-replies=done]")).to_be_visible()

@@ -18,7 +18,7 @@ from canvas_core.figures.markup.text import alert, escape, heading
 from canvas_core.request import MAX_NEW_TOKENS
 from canvas_core.tagging import language_name, languages
 from canvas_core.tasks.crossturn.conversations import EXAMPLES, load_conversations
-from ui.components import HIDDEN, SHOWN, html, keep, optional, plot
+from ui.components import chart, html, keep
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
 from ui.hosting.runs import NeverRan, Run, Visit
@@ -115,13 +115,13 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
         yield from this.until_replaced(_updates(view, models, chat, this))
 
     inputs = [view.sent, view.visit, view.tokens, view.alpha, view.span, view.system_prompt]
-    outputs = [view.replies, view.stop, view.lean_card, view.lean, view.lean_caption]
+    outputs = [view.replies, view.stop, view.lean]
     # The browser does this alone, so that old replies also go when the server is never reached.
     sending = view.without_replies(markup.waiting("Sending…"))
     view.send.click(None, None, list(sending), js=f"() => {json.dumps(list(sending.values()))}", **INSTANT)
     replying = view.send.click(reply, inputs, outputs, js=_WITH_TURNS, trigger_mode="multiple", **ON_MODEL)
     on_failure(replying, view.without_replies(""), view.replies, "There is no reply.")
-    shown = [view.replies]
+    shown = [view.replies, view.lean]
     replying.success(None, shown, js="(...shown) => { window.canvasConversation.keepReplies(shown); }", **INSTANT)
     page.load(None, None, shown, js=f"() => window.canvasConversation.keptReplies({len(shown)})", **INSTANT)
     view.stop.click(Visit.stop, view.visit, **INSTANT)
@@ -139,10 +139,7 @@ class _Layout:
                 self.send = gr.Button("Reply", variant="primary", scale=0, min_width=92, elem_id="reply")
                 self.stop = gr.Button("Stop", interactive=False, scale=0, min_width=76, elem_id="reply-stop")
         self.replies = html(markup.introduction(), elem_id="replies")
-        with optional(gr.Column, "panel-card", elem_id="reply-lean-card") as self.lean_card:
-            html(heading("Where the reply’s language is decided", "The position that starts the reply, layer by layer"))
-            self.lean = plot("reply-lean")
-            self.lean_caption = html(elem_id="reply-lean-caption")
+        self.lean = html(js_on_load='watch("value", window.canvasCharts.follow);', elem_id="reply-lean-card")
         with gr.Accordion("Reply and steering settings", open=False, elem_id="reply-settings"):
             with gr.Row():
                 self.tokens = gr.Slider(1, MAX_NEW_TOKENS, 64, step=1, label="Reply length", info="In tokens")
@@ -153,17 +150,14 @@ class _Layout:
             self.system_prompt = gr.Textbox(SYSTEM_PROMPT, label="The explicit instruction", elem_id="reply-system")
 
     def without_replies(self, shown: str, *, running: bool = False) -> Values:
-        return {
-            self.replies: shown,
-            self.lean_card: HIDDEN,
-            self.stop: gr.update(interactive=running),
-        }
+        return {self.replies: shown, self.lean: "", self.stop: gr.update(interactive=running)}
 
     def explaining(self, result: Replies) -> Values:
         if result.alpha is None:
             return {}
-        shown = {self.lean: plots.reply_lean(result), self.lean_caption: markup.lean_caption(result)}
-        return shown | {self.lean_card: SHOWN}
+        title = heading("Where the reply’s language is decided", "The position that starts the reply, layer by layer")
+        drawn = chart("reply-lean", plots.reply_lean(result))
+        return {self.lean: f'<div class="panel-card">{title}{drawn}{markup.lean_caption(result)}</div>'}
 
 
 def _updates(view: _Layout, models: ModelHost, read: Callable[[], Chat], this: Run) -> Generator[Values, None, None]:
