@@ -85,7 +85,7 @@
 
   // One request at a time, and always for the newest values.
   async function preview() {
-    if (asking || isCurrent(parts.curve) || isCurrent(live)) return;
+    if (!entered || asking || isCurrent(parts.curve) || isCurrent(live)) return;
     const asked = (asking = entered);
     const { markup, busy } = (await server.preview(window.canvasTyped.values()).catch(() => null)) ?? {};
     asking = null;

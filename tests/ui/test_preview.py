@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import gradio as gr
 import pytest
 
@@ -22,6 +24,18 @@ def entered(form):
 def test_a_preview_has_the_curves_and_decodes_nothing(form, entered, tiny_lab, monkeypatch):
     monkeypatch.setattr(Decoder, "advance", lambda *_: pytest.fail("A token was decoded."))
     assert previewer(form, ModelHost(tiny_lab))(entered)["markup"].count("<polyline") == 2
+
+
+def test_a_preview_gives_way_within_a_layer_and_spoils_nothing(form, entered, tiny_lab):
+    models, layers, ran = ModelHost(tiny_lab), tiny_lab.network.layers, []
+    preview = previewer(form, models)
+    whole = preview(entered)
+    with ExitStack() as held:
+        place = models.admission.place(lambda: False, None)
+        held.enter_context(layers[0].register_forward_hook(lambda *_: held.enter_context(place) and None))
+        held.enter_context(layers[1].register_forward_hook(lambda *_: ran.append(1)))
+        assert (preview(entered), ran) == ({"busy": True}, [])
+    assert preview(entered) == whole
 
 
 def test_a_preview_is_not_asked_for_again_without_a_model_or_on_zerogpu(form, entered, tiny_lab, monkeypatch):
