@@ -10,12 +10,14 @@ import shutil
 import statistics
 import time
 
+import torch
 import typer
 from playwright.sync_api import Page, sync_playwright
 
 from canvas_core import Lab, Request
 from canvas_core.comparison import prepare
-from canvas_core.engine.pipeline import prefill_variants
+from canvas_core.engine.activations import Activations
+from canvas_core.engine.prefill import clean_prefill, steered_prefill
 from canvas_core.engine.presets import PRESETS
 from ui.examples import examples
 from ui.hosting.host import ModelHost
@@ -72,10 +74,13 @@ def in_library(lab: Lab, question: str) -> float:
     return time.perf_counter() - started
 
 
+@torch.inference_mode()
 def two_passes(lab: Lab, question: str) -> float:
     prepared = prepare(lab.network, Request(question=question, max_new_tokens=1))
     started = time.perf_counter()
-    prefill_variants(lab.network, [prepared.question])
+    clean = clean_prefill(lab.network, [prepared.question.prompt], 1)
+    edit = prepared.question.methods["canvas"](Activations(list(clean.states(0).values()), prepared.tags))
+    steered_prefill(lab.network, clean, [0, 0], [None, edit])
     return time.perf_counter() - started
 
 
