@@ -92,7 +92,7 @@ def _footer(name: str, reply: ChatReply, result: Replies, ended: bool, buttons: 
 
 def _outcome(reply: ChatReply, result: Replies) -> str:
     if reply.language is None:
-        return "In no language"
+        return "Language unclear"
     said = {"followed": "Followed the query", "stayed": "Stayed with the context"}
     other = "Neither query nor context" if result.query else "In"
     return f"{said.get(reply.outcome or '', other)}: {language_name(reply.language)}"
@@ -101,7 +101,7 @@ def _outcome(reply: ChatReply, result: Replies) -> str:
 def _situation(result: Replies) -> str:
     query, context = names_of(result)
     if result.query is None:
-        return "The last message is in no language that was recognised, so nothing was steered. Set its language."
+        return "The wanted language cannot be told yet, so nothing was steered. Set the last message’s language."
     if result.context is None:
         return f"No earlier turn is in another language than {query}, so there is no switch and nothing was steered."
     switch = f"The conversation switches from <b>{context}</b> to <b>{query}</b>"
