@@ -1,6 +1,8 @@
 """Rows whose answer is one of a fixed set of labels, as in a classification."""
 
 import reprlib
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,11 +15,11 @@ MAX_LABELS = 500
 
 
 def labelled(rows: Sequence[Row], names: Sequence[str] = ()) -> list[Row]:
-    """Gives the rows as label rows. The labels are `names`, or else the gold answers. Case makes no new label."""
+    """Gives the rows as label rows. The labels are `names`, or else the gold answers in their commonest spelling."""
     if with_options := next((row for row in rows if row.choices), None):
         raise InputError(f"A label cannot be the answer in {with_options.where}, which has options of its own.")
     golds = [row.answers[0] for row in rows if row.answers]
-    spellings = {_folded(name): name for name in reversed(names or golds)}
+    spellings = {_folded(name): name for name, _ in reversed(Counter(names or golds).most_common())}
     if not 2 <= len(spellings) <= MAX_LABELS:
         found = "were given" if names else "are among the gold answers"
         raise InputError(f"A classification has 2 to {MAX_LABELS} labels, and {len(spellings):,} {found}.")
@@ -39,4 +41,5 @@ def with_declared_labels(rows: Sequence[Row]) -> list[Row]:
 
 
 def _folded(label: str) -> str:
-    return " ".join(label.casefold().split())
+    """Spells a label the same whatever its case, width or full stop, each of which would make a class of its own."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().removesuffix(".").split())

@@ -120,6 +120,12 @@ def test_labels_come_from_the_gold_answers_or_are_given(tmp_path):
         questions.with_labels(["call", "music"])
 
 
+def test_a_label_that_is_typed_another_way_is_the_same_label(tmp_path):
+    rows = [["Kya?", label] for label in ("good.", "ｇｏｏｄ", "good", "good", "bad")]
+    questions = load_questions(written(tmp_path, ".csv", [["question", "answer"], *rows])).with_labels()
+    assert (questions.labels, questions.rows[0].answers) == (("bad", "good"), ("good",))
+
+
 def test_dev_rows_are_usable_and_have_a_gold_answer(tmp_path):
     rows = [
         ["Ek?", "1", "train"],

@@ -222,3 +222,9 @@ def test_work_of_the_first_format_is_resumed(mix, tmp_path):
 def test_the_docs_have_every_reason():
     docs = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
     assert not [name for name in REASONS if f"`{name}`" not in docs]
+
+
+def test_a_named_column_that_the_file_lacks_is_refused_before_anything_loads(mix, tmp_path):
+    file = write_table(tmp_path / "own.csv", ["english", "hindi"], ["Who made Tetris?", "Tetris किसने बनाया?"])
+    with pytest.raises(InputError, match=r"no column 'hindu'\. Its columns are 'english', 'hindi'"):
+        mix(file, "--column", "source_question=english", "--column", "target_question=hindu")

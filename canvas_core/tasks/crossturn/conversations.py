@@ -29,7 +29,7 @@ MAX_ANSWERS, MAX_ANSWER_CHARACTERS = 100, 200
 
 _AUTHORS_ID = regex.compile(rf"([0-9a-f]{{{ID_CHARACTERS}}})(?:_([a-z]+)_full|_([a-z]+_to_[a-z]+))?")
 _KEYS = {key_of(key): key for key in ("accepted_answers", "pass_criteria", "question_id", "target_question")}
-_COLUMNS = Columns("messages")
+_COLUMNS = Columns("messages", {"messages": ["messages", "conversation"]})
 _NAMEABLE = Columns(
     "messages", {name: [name] for name in ("id", "language", "messages", "rubric", "pass_criteria", "accepted_answers")}
 )
