@@ -244,7 +244,7 @@ def two_sheets():
         ("q.jsonl", '["A?"]', "row 1 is not an object"),
         ("q.jsonl", '{"question": {"text": "A?"}}', "must be text"),
         ("q.jsonl", '{"question": "A\\ud800?"}', "lone surrogate"),
-        ("q.xls", b"\xd0\xcf", "Save it as one of those"),
+        ("q.xls", b"\xd0\xcf", "Save it as one"),
         ("q.xlsx", "question\nA?\n", "not an XLSX workbook"),
         ("q.xlsx", workbook(["question", "answer"], ["When?", datetime.date(1990, 7, 15)]), "row 2.*a date"),
         ("q.xlsx", workbook(["question", "answer"], ["What?", "#N/A"]), "row 2.*#N/A"),

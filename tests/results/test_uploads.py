@@ -1,4 +1,5 @@
 import io
+import re
 import shutil
 import time
 import zipfile
@@ -77,6 +78,19 @@ def test_the_sample_of_a_kept_study_opens_and_runs(tiny_lab, tmp_path, kept):
     assert (upload.record.name, upload.unattended) == ("questions.csv", True)
     list(upload.steps(ModelHost(tiny_lab)))
     assert (upload.status, {record.id for record in upload.run.records}) == ("finished", {"row-1", "row-2"})
+
+
+def test_a_classification_opens_with_its_accuracy_and_questions_without_answers_have_none(tiny_lab, tmp_path):
+    def tables(text):
+        upload = store.add(KEY, written(tmp_path, text))
+        list(upload.steps(ModelHost(tiny_lab)))
+        return re.findall('<h3 class="subhead">(.*?)</h3>', markup.study(upload))
+
+    assert tables("question,answer,answer_type\nA 가?,good,label\nB 나?,bad,label\n")[:2] == [
+        "Accuracy",
+        "Classification",
+    ]
+    assert "Accuracy" not in tables("question\nA 가?\n")
 
 
 def test_named_columns_and_the_files_row_numbers_outlive_a_restart(tmp_path):

@@ -9,7 +9,7 @@ from canvas_core.figures.dashboards.runs import YOURS
 from canvas_core.figures.markup.document import listing
 from canvas_core.figures.markup.text import alert, caption, chips, counted, escape
 from canvas_core.mixing.code_switching import REASONS
-from canvas_core.tasks.questions.report import answers, provenance
+from canvas_core.tasks.questions.report import accuracy, answers, provenance
 from canvas_core.tasks.questions.report.runs import LabelledRun
 from ui.markup import glossary, masthead
 from ui.upload.questions import MAX_ROWS
@@ -155,6 +155,8 @@ def _answers(upload: Upload, status: str) -> Iterator[str]:
     if upload.run and (run := LabelledRun(YOURS, upload.run)).answered:
         if status == "finished":
             yield from (caption(escape(str(row["caution"]))) for row in provenance.cautions([run]).records())
-        yield listing(answers.answers([run]))
+        for spec in (accuracy.accuracy, accuracy.labels, answers.answers):
+            if (table := spec([run])).rows:
+                yield f'<h3 class="subhead">{escape(table.title)}</h3>{listing(table)}'
         yield masthead.byline(run.manifest.model.name)
         yield chips({label: f"#page={page}&run={YOURS}" for page, label in _PAGES.items()}, "See the charts")
