@@ -15,9 +15,10 @@ from canvas_core.tagging.lexicon import keys_of, lexicon
 from canvas_core.tagging.messages import ends_of
 from canvas_core.tagging.phrases import Phrases
 from canvas_core.tagging.prose import split_prose
-from canvas_core.tagging.reader import FEWEST_WORDS, Reading, Stretch, read, voice_of
+from canvas_core.tagging.reader import Reading, Stretch, read, voice_of
 from canvas_core.tagging.segments import segment
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.text_languages import FEWEST_WORDS
 from canvas_core.tagging.wanted import Wanted, given_language
 from canvas_core.tagging.writing import ENGLISH, Writing
 

@@ -9,9 +9,10 @@ from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.tagging.catalogue import UNDETERMINED, catalogue, language, language_code
 from canvas_core.tagging.lexicon import has_lexicon, keys_of, lexicon
 from canvas_core.tagging.prose import split_prose
-from canvas_core.tagging.reader import FEWEST_WORDS, read, voice_of
+from canvas_core.tagging.reader import read, voice_of
 from canvas_core.tagging.segments import fold, segment
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.text_languages import FEWEST_WORDS
 from canvas_core.tagging.writing import Writing
 
 # Below this share of letters, a word or two are strays among digits and signs.

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from canvas_core.tagging.phrases import Mention, Phrases, pattern_of
 from canvas_core.tagging.prose import GAP, split_prose
-from canvas_core.tagging.reader import FEWEST_WORDS, Reading, Stretch, read
+from canvas_core.tagging.reader import Reading, Stretch, read
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.text_languages import FEWEST_WORDS
 from canvas_core.tagging.writing import Writing
 
 TASKS = ("editing", "explaining", "summarising", "translating")

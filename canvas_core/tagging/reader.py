@@ -10,7 +10,6 @@ import regex
 from canvas_core.tagging.text_languages import Part, text_languages
 from canvas_core.tagging.writing import TRADITIONAL, Writing
 
-FEWEST_WORDS = 3  # a word or two decide nothing
 MIXED_SHARE = 0.1  # a second language makes a text mixed from this share of its words on
 # A reply's first and last line each need this many words to decide its language, against a draft between them.
 _FRAME_WORDS = 6

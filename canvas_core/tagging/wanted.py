@@ -2,8 +2,10 @@
 
 import reprlib
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Any
 
 import regex
@@ -13,8 +15,9 @@ from canvas_core.tagging.catalogue import UNDETERMINED, language, language_code
 from canvas_core.tagging.messages import TASKS, UserMessage, ends_of, read_message
 from canvas_core.tagging.phrases import Mention, Phrases, pattern_of
 from canvas_core.tagging.prose import split_prose
-from canvas_core.tagging.reader import FEWEST_WORDS, Reading, read, shares_of
+from canvas_core.tagging.reader import Reading, read, shares_of
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
+from canvas_core.tagging.text_languages import FEWEST_WORDS
 from canvas_core.tagging.writing import ENGLISH, MIXES, SCRIPT_CODES, TRADITIONAL, Writing
 
 # Shares of a mixed message's votes from which a reply in its second language is right too. People set English words
@@ -66,11 +69,21 @@ def wanted_language(messages: Iterable[Any]) -> Wanted | None:
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise InputError('The messages must be a list, such as [{"role": "user", "content": "Hello"}].')
     turns = [_turn(number, message) for number, message in enumerate(messages, start=1)]
-    listener = Listener("\n\n".join(text for role, text in turns if role in ("system", "developer")))
-    for role, text in turns:
-        if role == "user":
-            listener.hear(text)
+    system = "\n\n".join(text for role, text in turns if role in ("system", "developer"))
+    listener, opening = Listener(system), blake2b(ascii(system).encode())
+    for text in (text for role, text in turns if role == "user"):
+        opening.update(ascii(text).encode())
+        if not (heard := _heard(opening.digest())):
+            (later := copy(listener)).hear(text)
+            heard.append(later)
+        listener = heard[0]
     return listener.wanted
+
+
+@lru_cache(maxsize=20_000)
+def _heard(opening: bytes) -> list["Listener"]:
+    """Holds the listener after a conversation's opening, but no text. A chat sends its whole history each time."""
+    return []
 
 
 def _turn(number: int, message: Any) -> tuple[str, str]:
@@ -148,9 +161,11 @@ class Listener:
         """Notes what the user writes in. It returns False if this message may be a switch, and may as well not be."""
         own, earlier = message.own, self._written
         if (writing := own.writing) is None:
-            # "Who is Josh Allen?" has too few words to name a language, but may well be in another.
-            other = earlier and own.guess and not any(map(earlier.accepts, [own.guess, *own.close_calls]))
-            return not (other and own.words < FEWEST_WORDS < len(own.prose.split()) and message.has("speech"))
+            # "¿Cuánto cuesta?" has too few words to name a language, but it is no word of thanks in a borrowed one.
+            if not (earlier and own.guess) or any(map(earlier.accepts, [own.guess, *own.close_calls])):
+                return True
+            among_names = own.words < FEWEST_WORDS < len(own.prose.split()) and message.has("speech")
+            return own.guess.script == "Latin" and not (among_names or message.has("questioning"))
         if writing.language == UNDETERMINED:
             self._written = None
             return True
