@@ -82,15 +82,11 @@
     cells.forEach((cell, at) => cell.parentNode === bar || bar.insertBefore(cell, bar.children[at] ?? null));
   }
 
-  function start(element, server, plotlyPath) {
+  function start(element, server) {
     const root = element.querySelector(".dashboard");
     const [head, body] = root.children;
-    alone = !plotlyPath;
-    const plotly = alone ? window.Plotly : new Promise((loaded, lost) => {
-      const script = Object.assign(document.createElement("script"), { onload: () => loaded(window.Plotly), onerror: lost });
-      script.src = `${window.gradio_config.root}/${plotlyPath}`;
-      document.head.append(script);
-    });
+    alone = !window.canvasCharts;
+    const plotly = async () => (alone ? window.Plotly : window.canvasCharts.plotly());
     // The key to a browser's uploads is never in the address, so that a shared link does not share them.
     const request = () => ({ address: lastResults, upload: window.canvasUploads?.key(), study: window.canvasUploads?.study() });
     // What the charts on the screen were drawn from, which a download must be of too.
@@ -106,6 +102,7 @@
       root.setAttribute("aria-busy", "true");
       try {
         const sent = request();
+        plotly().catch(() => {}); // It loads while the server draws, and `show` reports a failure.
         // While the server reads large runs it draws the others, and is then asked for the whole page.
         for (const whole of [false, true]) {
           const page = JSON.parse(await server.draw({ ...sent, whole }));
@@ -142,7 +139,7 @@
       // Those on the screen at once, and then the others one by one, so that the page answers meanwhile.
       const seen = (chart) => chart.getBoundingClientRect().top < innerHeight && chart.getBoundingClientRect().bottom > 0;
       let [now, later] = [charts.filter(seen), charts.filter((chart) => !seen(chart))];
-      const Plotly = charts.length || old.size ? await plotly : null;
+      const Plotly = charts.length || old.size ? await plotly() : null;
       const plot = (chart) => Plotly.react(chart, { ...page.figures[chart.dataset.figure], config: { displayModeBar: false, responsive: true } });
       // Changing a chart takes half as long as making one. Those off the screen are made anew, so that none is stale meanwhile.
       const reused = (chart) => {

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from canvas_core.figures.dashboards.render import pages
-from tests.browser.actions import answer, check_images, downloaded, go_to, question_box, traces
+from tests.browser.actions import answer, check_images, downloaded, go_to, open_fold, question_box, traces
 from tests.browser.conftest import PATIENCE_MS, serving
 from tests.exports.runs import sample
 from tests.results.test_library import held_back
@@ -137,6 +137,14 @@ def test_a_question_is_found_opened_and_taken_to_the_live_page(visit, url):
     page.get_by_role("link", name="Ask it on the live page").click()
     expect(question_box(page)).to_be_visible()
     expect(question_box(page)).to_have_value(asked)
+
+
+def test_the_chosen_method_goes_to_the_live_page_with_its_question(visit, url):
+    page = visit(f"{url}#page=questions&run=everyday-MoE&method=translate")
+    page.locator(".questions > li a").first.click()
+    page.get_by_role("link", name="Ask it on the live page").click()
+    open_fold(page)
+    expect(page.get_by_role("checkbox", name="Translate", exact=True)).to_be_checked()
 
 
 def test_the_overview_is_drawn_while_a_large_run_is_read_and_then_takes_it_in(visit, tmp_path, monkeypatch):

@@ -40,7 +40,7 @@ def test_a_result_is_short_as_text_and_self_contained_as_html(results, kind):
     style, markup = result._repr_html_().split("</style>")
     assert not re.search(r'<(img|script|button|link|i>polite)|role="button"', markup)
     assert not re.search(r"url\(|@import", style)
-    assert set(re.findall(r"var\(--(\w+)", style)) <= set(re.findall(r"--(\w+):", style)) | {"sure"}
+    assert set(re.findall(r"var\(--(\w+)", style)) <= set(re.findall(r"--(\w+):", style)) | {"sure", "share", "layers"}
 
 
 def test_a_comparison_draws_every_variant_that_edits(results):

@@ -6,13 +6,10 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
-import gradio as gr
 from plotly.io.json import to_json_plotly
 
 from canvas_core.figures.dashboards import names, render
@@ -27,8 +24,6 @@ from ui.results.library import Library
 from ui.upload.store import upload_of, uploaded_at
 from ui.upload.study import Upload
 
-# The page loads this copy of Plotly. Scripts cannot reach Gradio's, whose Plot component is too slow for many charts.
-_PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 _YOUNG_COLLECTIONS_PER_FULL = 1_000  # Python's own is 10
 _UPLOADED: WeakKeyDictionary[Upload, QuestionRun] = WeakKeyDictionary()
 
@@ -76,12 +71,10 @@ def build(runs: Sequence[Path], models: ModelHost | None = None) -> None:
         found = next((chart for chart in charts if chart.key == asked.get("chart")), None)
         return base64.b64encode(table_csv(found.data())).decode() if found else None
 
-    gr.set_static_paths(_PLOTLY)
-    script = f"gradio_api/file={quote(_PLOTLY.resolve().as_posix())}"
     html(
         '<div class="dashboard"><div class="dashboard-head"></div>'
         '<div class="dashboard-body"><p class="placeholder">Reading the runs…</p></div></div>',
-        js_on_load=f'window.canvasResults.start(element, server, "{script}");',
+        js_on_load="window.canvasResults.start(element, server);",
         server_functions=[draw, download],
         elem_id="dashboard",
     )

@@ -154,7 +154,8 @@ class QuestionRun(ShownRun, LabelledRun):
         pivot = "" if settings.source == "en" else f"{language_name(settings.source)} source"
         whose = self.whose if self.whole.says_whose else ""
         tuning = "tuning questions" if self.only_tuning else ""
-        apart = ", ".join(filter(None, [pivot, "sweep" if settings.sweeps else "", tuning, whose]))
+        kinds = ["sweep" * bool(settings.sweeps), "by likelihood" * settings.by_likelihood]
+        apart = ", ".join(filter(None, [pivot, *kinds, tuning, whose]))
         return _DATA_NAMES.get(name, name) + (f" ({apart})" if apart else "")
 
     @property
