@@ -1,12 +1,7 @@
-"""Gradio's components as every tab uses them, with parts that come and go and fields that the browser keeps.
-
-A part is hidden by a switch inside it, which page.css reads. Gradio's `visible` is not used: when that changes together
-with the values inside, the browser can put the old values back, and the charts stay empty.
-"""
+"""Gradio's components as every tab uses them: our own markup, its charts, and fields that the browser keeps."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -18,7 +13,6 @@ import plotly.graph_objects as go
 from canvas_core.figures.markup.text import escape
 from ui.hosting.events import INSTANT
 
-SHOWN, HIDDEN = "<i></i>", ""
 # The page loads this copy of Plotly. Scripts cannot reach Gradio's, whose Plot component is too slow for many charts.
 _PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 
@@ -26,10 +20,6 @@ _PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.HTML:
     """A component for our own markup, without Gradio's prose styles and click events."""
     return gr.HTML(value, apply_default_css=False, js_on_load=js_on_load, **options)
-
-
-def plot(elem_id: str) -> gr.Plot:
-    return gr.Plot(show_label=False, container=False, elem_id=elem_id, elem_classes="chart")
 
 
 def chart(elem_id: str, figure: go.Figure, kind: str = "") -> str:
@@ -43,17 +33,6 @@ def plotly_address() -> str:
     """Serves Plotly's script, and gives its address under the page's root."""
     gr.set_static_paths(_PLOTLY)
     return f"gradio_api/file={quote(_PLOTLY.resolve().as_posix())}"
-
-
-@contextmanager
-def optional(kind: type[gr.Column | gr.Row], *classes: str, **options: Any) -> Iterator[gr.HTML]:
-    """A column or row that starts hidden. Gives its switch, to be set to SHOWN or HIDDEN."""
-    with kind(elem_classes=["optional", *classes], **options):
-        yield html(HIDDEN, elem_classes="switch")
-
-
-def shown_if(condition: object) -> str:
-    return SHOWN if condition else HIDDEN
 
 
 def keep(page: gr.Blocks, part: str, fields: Mapping[str, Any]) -> None:

@@ -84,12 +84,12 @@
     if (!plot) return;
     const said = (selector) => frame.querySelector(selector)?.textContent ?? "";
     const source = [said(".kind"), said("figcaption span")].filter(Boolean).join(": ");
-    const svg = picture(plot, said("h3"), source);
+    const svg = picture(plot, said("h3") || (plot.querySelector("[role=img]")?.ariaLabel ?? ""), source);
     const blob = kind === "png" ? await asPng(svg) : new Blob([svg], { type: "image/svg+xml" });
     window.canvasResults.saveBlob(`${window.canvasResults.fileName(frame.closest("[id]"))}.${kind}`, blob);
   });
 
-  // A framed chart comes with its buttons. Gradio draws the others anew for every answer.
+  // A framed chart comes with its buttons. The others are drawn anew for every answer.
   const BUTTONS = ["PNG", "SVG"]
     .map((kind) => `<button type="button" data-image="${kind.toLowerCase()}" aria-label="Save the chart as ${kind}">${kind}</button>`)
     .join("");

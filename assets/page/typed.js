@@ -22,10 +22,10 @@
     return Object.fromEntries(Object.keys(fields).map((name) => [name, unused.includes(name) ? "" : entry(name).value]));
   }
 
-  // What the visitor has set inside the fold and a run would use. A ticked method shows by its own card.
+  // What the visitor has set inside the fold and a run would use. What has a card of its own needs no mention.
   function inUse() {
     const now = values();
-    const isFolded = (name) => !/^(question|corrections|rand|method:.*)$/.test(name);
+    const isFolded = (name) => !/^(question|corrections|rand|recommend|method:.*)$/.test(name);
     return Object.keys(fields).filter((name) => isFolded(name) && !isBlank(name, { value: now[name] }) && entry(name).typed);
   }
 

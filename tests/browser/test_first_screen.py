@@ -29,7 +29,7 @@ def url(tiny_lab, line):
 
 
 @pytest.fixture(scope="module")
-def opening(shared_visit, url):
+def opening(url, shared_visit):
     return shared_visit(url)
 
 
@@ -47,7 +47,7 @@ def test_the_page_opens_on_a_stored_example_that_fits_a_laptop_and_a_phone(openi
     expect(question_box(page)).to_have_value(stored.question)
     expect(page.locator("#words .words")).to_have_text(stored.question)
     expect(page.locator(".notice.stored")).to_contain_text(stored.model.name)
-    expect(page.locator(".answer.canvas .score")).to_have_text(f"F1 {100 * stored.canvas.f1:.0f} / 100")
+    expect(page.locator(".answer.canvas .score")).to_have_text(f"F1: {100 * stored.canvas.f1:.0f} of 100")
     expect(page.locator(".strength output")).to_have_text(f"α = {stored.alpha:.2f}")
     assert curve(page) == approx(stored.anchor_bias.canvas, abs=1e-4)
     expect_stale(page)
@@ -69,6 +69,7 @@ def test_the_stored_example_has_its_own_sweep_and_no_view_of_another_model(openi
     page, point = opening, opening_sweep().points[2]
     page.get_by_label("Steering strength", exact=True).fill("0.2")
     expect(page.locator("#dragged .canvas .answer-text")).to_have_text(point.answer.text)
+    expect(page.locator("#dragged .byline")).to_contain_text(opening_result().model.name)
     assert curve(page) == approx(point.raw, abs=1e-4)
     page.get_by_role("button", name="Back to 0.").click()
     for view in ("lens", "trace"):

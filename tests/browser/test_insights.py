@@ -20,7 +20,7 @@ REQUEST = Request(
 
 
 @pytest.fixture(scope="module")
-def page(shared_visit, real_url):
+def page(real_url, shared_visit):
     opened = shared_visit(real_url + fragment(REQUEST))
     finished(opened)
     return opened

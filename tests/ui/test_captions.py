@@ -1,3 +1,4 @@
+import re
 from statistics import fmean
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from canvas_core.figures import plots
 from canvas_core.figures.markup import captions, tokens
 from canvas_core.figures.markup.text import signed
+from ui.examples import opening_result, stored_results
 
 QUESTION = "Who wrote 오만과 편견?"
 
@@ -22,6 +24,14 @@ def test_identical_counterparts_give_no_lean(tiny_lab):
     for text in (captions.anchor_bias(result), captions.lean(result), " ".join(result.notes)):
         assert "the same text" in text and "toward" not in text
     assert "disagree" not in captions.schedule(result)
+
+
+def test_a_lead_has_no_symbol_and_names_the_way_that_canvas_moved_the_question():
+    for result in stored_results().values():
+        leads = (captions.bias_lead, captions.lean_lead, captions.schedule_lead, captions.similarity_lead)
+        assert not set("αγρη") & set("".join(lead(result) for lead in leads))
+        assert f"{abs(result.anchor_bias.details['canvas'].eta):.0%}" in captions.bias_lead(result)
+    assert re.search("toward.*Korean.*of the way to.*English", captions.bias_lead(opening_result()))
 
 
 def test_the_caption_quotes_the_means_of_the_curves_that_are_drawn(tiny_lab):

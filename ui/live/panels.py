@@ -13,7 +13,7 @@ from canvas_core.insight.results import Sweep, SweepPoint
 from canvas_core.result import EditInfo
 from ui.components import chart
 from ui.links import fragment
-from ui.markup import glossary
+from ui.markup import glossary, masthead
 
 Entered = Mapping[str, Any]  # the form's values by name
 
@@ -102,6 +102,7 @@ def strengths(result: Comparison, sweep: Sweep) -> str:
     for point in sweep.points:
         at = _at_strength(result, sweep.points[0], point)
         cards = titled(f"Answers at α = {point.alpha:g}", at).replace("α", "<i>α</i>", 1) + answers.pair(at, ended=True)
+        cards += masthead.byline(result.model.name)
         drawn.append(
             f'<template data-alpha="{point.alpha}"><div>{cards}</div><div>{curve.picture(at, reach)}</div></template>'
         )

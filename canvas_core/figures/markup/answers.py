@@ -132,12 +132,10 @@ def _remarks(answer: Answer, ended: bool) -> str:
 
 def _score(answer: Answer) -> str:
     """F1 out of 100, as in the papers and every table."""
+    if answer.f1 is None:
+        return ""
     about = "F1 is the overlap in words with the gold answer"
-    return (
-        ""
-        if answer.f1 is None
-        else f'<b class="score" title="{about}">F1 {100 * answer.f1:.0f}<small> / 100</small></b>'
-    )
+    return f'<span class="score" title="{about}">F1: <b>{100 * answer.f1:.0f}</b> of 100</span>'
 
 
 def _recommendation(result: Comparison, pending: str) -> str:

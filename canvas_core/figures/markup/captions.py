@@ -48,6 +48,8 @@ def bias_lead(result: Comparison) -> str:
     text = f"The model’s upper layers lean toward {side if mean else 'neither language'}"
     if not round(eta, 2):
         return f"{text}, and {'CANVAS leaves that as it is' if result.steered else 'nothing is steered'}."
+    if mean * eta > 0:
+        return f"{text} already, and CANVAS moves the question <b>{abs(eta):.0%}</b> further that way."
     toward = f'<b class="source">{source}</b>' if eta > 0 else f'<b class="target">{target}</b>'
     return f"{text}, and CANVAS moves the question <b>{abs(eta):.0%}</b> of the way to {toward}."
 
