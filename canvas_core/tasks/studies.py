@@ -220,6 +220,7 @@ def run_crossturn(
     out: Place,
     *,
     methods: "Methods | None" = None,
+    columns: Mapping[str, str] | None = None,
     judge: Endpoint | None = None,
     batch_size: int = 8,
     on_progress: OnProgress | None = None,
@@ -234,7 +235,7 @@ def run_crossturn(
     if methods and isinstance(model, Endpoint):
         raise InputError("In conversations, a method needs a local model: an endpoint only answers.")
     backend, folder = _backend(model, batch_size, methods), Path(out).expanduser()
-    conversations = conversation_data.load_conversations(os.fspath(data))
+    conversations = conversation_data.load_conversations(os.fspath(data), columns)
     plan = plan_for(conversations, model if isinstance(model, Endpoint) else None, judge, **settings)
     return _finish(CrossturnTask(conversations, plan), backend, folder, judge, on_progress)
 
