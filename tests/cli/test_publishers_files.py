@@ -23,7 +23,7 @@ def canvas(*words):
     ("file", "flags", "variants"),
     [
         ("cmu_qa/code_mixed_qa_train.json", "--split test --method prompt --shots 2", WITH_PROMPT),
-        ("hinglish_top/test.tsv", "--answer-by likelihood", WITHOUT),
+        ("hinglish_top/test.tsv", "--answer-by likelihood --no-rand", WITHOUT[:-1]),
         ("hinglish_top/validation.tsv", OWN_COLUMNS, WITHOUT),
     ],
 )

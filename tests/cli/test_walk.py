@@ -1,4 +1,4 @@
-"""The commands at the top of docs/study.md, as they stand there, on the smallest real model."""
+"""The commands at the top of docs/study.md, as they stand there, on a tiny model and the smallest real one."""
 
 import csv
 import shlex
@@ -10,8 +10,7 @@ import regex
 from typer.testing import CliRunner
 
 from canvas_core import open_run
-from canvas_core.cli import app
-from tests.conftest import SMALLEST_REAL_MODEL
+from canvas_core.cli import app, runner
 from tests.endpoints import completion, scripted
 
 ROOT = Path(__file__).parents[2]
@@ -34,12 +33,12 @@ def translating(body):
 def commands(translator):
     walk = (ROOT / "docs" / "study.md").read_text("utf-8").split("\n## ")[1]
     for line in "".join(regex.findall(r"```sh\n(.*?)```", walk, regex.DOTALL)).splitlines():
-        model = shlex.join(translator) if line.startswith("canvas mix") else f"--model {SMALLEST_REAL_MODEL}"
-        yield shlex.split(regex.sub(r"--model \S+", model, line))
+        yield shlex.split(regex.sub(r"(?<=^canvas mix.*)--model \S+", shlex.join(translator), line))
 
 
 @pytest.mark.slow
-def test_the_walk_leads_from_english_questions_to_a_papers_files(tmp_path, monkeypatch):
+def test_the_walk_leads_from_english_questions_to_a_papers_files(tiny_lab, real_lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "load_lab", lambda flags, _: tiny_lab if "135M" in flags.model else real_lab)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     with scripted(translating) as server:

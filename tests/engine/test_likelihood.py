@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 import torch
 from pytest import approx
-from transformers import AutoModelForCausalLM
 
 from benchmarks.tiny_models import FAMILIES
-from canvas_core import Edit, Lab, Request, load_method
+from canvas_core import Edit, Request, load_method
 from canvas_core.answers import answer_all
 from canvas_core.comparison import prepare
+from tests.engine.models import lab_of, plain_of
 
 QUESTIONS = ["Germany의 수도는 어디인가요?", "Who wrote 오만과 편견 and when was it printed?"]
 OPTIONS = ["Berlin", "Bern", "Bonn on Rhine", "Jane Austen", "Jane Eyre", "Paris", "1813", "1815"]
@@ -55,7 +55,7 @@ def job_for(lab, question, options, methods=()):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_answer_is_the_option_that_plain_transformers_finds_likeliest(tiny_folder, family):
-    lab, model = Lab.load(tiny_folder(family)), AutoModelForCausalLM.from_pretrained(tiny_folder(family))
+    lab, model = lab_of(tiny_folder(family)), plain_of(tiny_folder(family)).model
     options = tuple(map(lab.network.chat.answer_ids, OPTIONS))
     # Equally long, so that the search cannot settle on the shortest at once.
     level = tuple(dict.fromkeys((option * 3)[:3] for option in options[:5]))

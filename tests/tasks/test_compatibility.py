@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.tasks.studies import finish
 
 PUBLIC = {"codemixqa": "codemixqa/pairs_with_tgt.jsonl", "mintaka": "mintaka"}
 FOLDERS = sorted(path.parent for path in PRECOMPUTED.glob(f"runs/*/{MANIFEST}"))
+loaded = cache(load_questions)
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -24,7 +26,7 @@ def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tm
     run = read_run(shutil.copytree(folder, tmp_path / "run"))
     saved = run.manifest
     name = shared_file(PUBLIC[saved.data.name]) if saved.data.name in PUBLIC else saved.data.name
-    questions = load_questions(name, saved.settings.source)
+    questions = loaded(name, saved.settings.source)
     if saved.data.name in PUBLIC:
         questions = replace(questions, stores_text=False, stores_answers=False)
     written = [record.id for record in run.records]
