@@ -54,12 +54,9 @@ def answer(
     """
     questions = anchored(network, jobs)
     found: list[Answers] = []
-    if reuse_prefixes:
-        yield (found := [Answers(each, {}) for each in pipeline.run_reusing_prefixes(network, questions, batch_size)])
-    else:
-        with closing(pipeline.steps(network, questions, batch_size)) as steps:
-            for outcomes in steps:
-                yield (found := [Answers(each, {}) for each in outcomes])
+    with closing(pipeline.steps(network, questions, batch_size, reuse_prefixes=reuse_prefixes)) as steps:
+        for outcomes in steps:
+            yield (found := [Answers(each, {}) for each in outcomes])
 
     pairs = [(job, each.outcome) for job, each in zip(jobs, found, strict=True)]
     cases = [(method, job.case_after(outcome)) for job, outcome in pairs for method in job.choosers.values()]

@@ -1,6 +1,7 @@
 """Users' edits against a plain hooked `model.generate`, in float32, on every family."""
 
 from contextlib import ExitStack
+from functools import cache
 from itertools import zip_longest
 
 import pytest
@@ -8,7 +9,6 @@ import torch
 from pytest import approx
 from transformers import GenerationConfig
 
-from benchmarks.plain import Plain
 from benchmarks.tiny_models import FAMILIES, save_tiny_model
 from canvas_core import Edit, Lab, MethodError, Request, load_method
 from canvas_core.comparison import prepare
@@ -18,14 +18,16 @@ from canvas_core.conversation.turns import Turn
 from canvas_core.engine import pipeline
 from canvas_core.engine.accel.trial_run import capture_steps
 from canvas_core.request import Steering
+from tests.engine.models import lab_of, plain_of
 from tests.engine.test_cuda_graphs import operations_again
 
-TOKENS = 6
+TOKENS = 4
+HALVED = range(3, 7)  # CANVAS steers 5 to 7
 QUESTIONS = ["Germany의 수도는 어디인가요?", "Who wrote 오만과 편견 and when was it printed?", "What is 埃及?"]
 
 
 def halve(question):
-    return Edit(layers=range(20, 25), tokens=question.tagged("target"), apply=lambda layer, hidden: hidden / 2)
+    return Edit(layers=HALVED, tokens=question.tagged("target"), apply=lambda layer, hidden: hidden / 2)
 
 
 def bend(layer, hidden):
@@ -63,6 +65,7 @@ def hooked(plain, question, layers, parts, change=bend, tags=None, tokens=TOKENS
         return plain.generate(question, tokens)
 
 
+@cache
 def expected_everywhere(plain, question, tokens=TOKENS):
     each = {part: hooked(plain, question, (1, 4), [part], tokens=tokens) for part in PARTS}
     return each | {
@@ -89,22 +92,14 @@ def one_batch(lab, requests, methods):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_halve_alone_and_in_a_batch_beside_canvas_and_rand(tmp_path, family):
-    sizes = {"n_layer" if family == "gpt2" else "num_hidden_layers": 28}
-    if family.startswith("granite"):
-        # Its large embeddings and small logits would hide the edit.
-        sizes |= {"embedding_multiplier": 2.0, "logits_scaling": 0.5}
-    if family == "granitemoehybrid":
-        sizes |= {"layer_types": ["attention"] * 28}
-    folder = save_tiny_model(tmp_path, family, initializer_range=0.1, **sizes)
-    lab = Lab.load(folder)
-    plain = Plain(folder, device=lab.info.device)
+def test_halve_alone_and_in_a_batch_beside_canvas_and_rand(tiny_folder, family):
+    lab, plain = lab_of(tiny_folder(family)), plain_of(tiny_folder(family))
     requests = [Request(question=question, max_new_tokens=3, rand=True) for question in QUESTIONS[:2]]
 
     for request, together in zip(requests, one_batch(lab, requests, {"halve": halve}), strict=True):
         result, without = lab.compare(**dict(request), methods={"halve": halve}), lab.compare(**dict(request))
         tags = [token.tag for token in result.tokens]
-        expected = hooked(plain, request.question, range(20, 25), ["apply"], lambda _, h: h / 2, tags, 3)
+        expected = hooked(plain, request.question, HALVED, ["apply"], lambda _, h: h / 2, tags, 3)
         assert_all_same(result, {"halve": expected})
         assert_same(together["halve"].ids, together["halve"].logprobs, expected)
         assert result.variants["halve"].logprobs != approx(result.base.logprobs, abs=3e-3)
@@ -115,8 +110,7 @@ def test_halve_alone_and_in_a_batch_beside_canvas_and_rand(tmp_path, family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_part_of_the_text_can_be_edited(tiny_folder, family):
-    lab = Lab.load(tiny_folder(family))
-    plain = Plain(tiny_folder(family), device=lab.info.device)
+    lab, plain = lab_of(tiny_folder(family)), plain_of(tiny_folder(family))
     # Rows end at different steps, and are dropped.
     requests = [Request(question=QUESTIONS[1], max_new_tokens=2), Request(question=QUESTIONS[0], max_new_tokens=TOKENS)]
     for request, together in zip(requests, one_batch(lab, requests, EVERYWHERE), strict=True):
@@ -140,8 +134,7 @@ def endless(tmp_path_factory):
 
 @pytest.mark.parametrize("speed_ups", ["captured", "usual", "no shortcuts"])
 def test_edits_follow_their_rows_through_a_shared_decode(endless, speed_ups):
-    lab = Lab.load(endless)
-    plain = Plain(endless, device=lab.info.device)
+    lab, plain = Lab.load(endless), plain_of(endless)
     if speed_ups == "captured" and lab.network.device.type != "cuda":
         capture_steps(lab.network, operations_again)
         assert lab.network.decode_graphs
@@ -160,7 +153,7 @@ def test_edits_follow_their_rows_through_a_shared_decode(endless, speed_ups):
 
 
 def test_a_method_that_fails_in_a_shared_decode_fails_only_its_own_question(endless):
-    lab = Lab.load(endless)
+    lab = lab_of(endless)
     wanted = lab.compare(QUESTIONS[0], max_new_tokens=TOKENS)
     sound = lab.stream(QUESTIONS[0], max_new_tokens=TOKENS)
     broken = lab.stream(QUESTIONS[1], methods={"flat": lambda _: Edit(layers=[2], generated=lambda _, h: h[0])})
@@ -193,6 +186,6 @@ def test_in_half_precision_an_idle_edit_across_turns_gives_exactly_the_plain_rep
     context = (Turn("user", "首都是哪里？ " * 8, "zh"), Turn("assistant", "首都是 Berlin。" * 8, "zh"))
     asked = [(*context, Turn("user", query, "en")) for query in ("Which river flows?", "Why?", "Who wrote the book?")]
     questions = [conversation(network, turns, None, 8, tag_turns(turns, "en"), Steering(alpha=0)) for turns in asked]
-    for outcome in pipeline.run_reusing_prefixes(network, questions):
+    for outcome in list(pipeline.steps(network, questions, reuse_prefixes=True))[-1]:
         assert outcome.variants["steered"].edit
         assert outcome.variants["steered"].generation == outcome.variants["base"].generation

@@ -192,12 +192,6 @@ def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH
     return deque(steps(network, questions, batch_size), maxlen=1)[0]
 
 
-def run_reusing_prefixes(
-    network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE
-) -> list[Outcome]:
-    return deque(steps(network, questions, batch_size, reuse_prefixes=True), maxlen=1)[0]
-
-
 def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATCH_SIZE) -> list[Profile]:
     """Reads prompts that need no answer, and gives their profiles. A repeated prompt is read once."""
     distinct = list(dict.fromkeys(prompts))

@@ -134,7 +134,9 @@ def test_methods_that_ask_the_same_share_one_answer_and_each_stops_it_where_it_w
     }
     sizes, steps = [], pipeline.steps
     monkeypatch.setattr(
-        pipeline, "steps", lambda network, asked, *rest: sizes.append(len(asked)) or steps(network, asked, *rest)
+        pipeline,
+        "steps",
+        lambda net, asked, *rest, **more: sizes.append(len(asked)) or steps(net, asked, *rest, **more),
     )
     together = tiny_lab.compare(HORSE, max_new_tokens=6, methods=methods).variants
     assert sizes == [1, 1]  # the question itself, and one further question for both

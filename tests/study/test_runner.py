@@ -163,15 +163,15 @@ def test_a_template_is_stored_and_a_resume_notices_another_or_an_adapter(tiny_fo
 
 
 def test_a_conversations_batch_is_halved(tiny_lab, tmp_path, monkeypatch):
-    tried, real = [], pipeline.run_reusing_prefixes
+    tried, real = [], pipeline.steps
 
-    def limited(network, questions, batch_size):
+    def limited(network, questions, batch_size, **options):
         tried.append(batch_size)
         if batch_size > 2:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return real(network, questions, batch_size)
+        return real(network, questions, batch_size, **options)
 
-    monkeypatch.setattr(pipeline, "run_reusing_prefixes", limited)
+    monkeypatch.setattr(pipeline, "steps", limited)
     assert run_crossturn("examples", tiny_lab, tmp_path, limit=1, **TURNS).finished
     assert tried[:3] == [8, 4, 2]
 

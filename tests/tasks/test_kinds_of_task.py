@@ -154,9 +154,9 @@ def asked(tiny_lab, monkeypatch):
     """The text of each prompt that the engine answers, and whether it has options."""
     seen, real = [], pipeline.steps
 
-    def steps(network, questions, *more):
+    def steps(network, questions, *more, **options):
         seen.extend((network.chat.spelling(each.prompt.ids), bool(each.options)) for each in questions)
-        return real(network, questions, *more)
+        return real(network, questions, *more, **options)
 
     monkeypatch.setattr(pipeline, "steps", steps)
     return seen

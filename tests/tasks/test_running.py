@@ -219,12 +219,12 @@ def test_the_pivot_and_the_probes_get_their_tables(tiny_lab, tmp_path, data, sou
 def limit_memory(monkeypatch, most):
     tried, real = [], pipeline.steps
 
-    def run(network, questions, batch_size):
+    def run(network, questions, batch_size, **options):
         if questions and questions[0].tags:
             tried.append(batch_size)
             if batch_size > most:
                 raise torch.OutOfMemoryError("CUDA out of memory")
-        return real(network, questions, batch_size)
+        return real(network, questions, batch_size, **options)
 
     monkeypatch.setattr(pipeline, "steps", run)
     return tried
