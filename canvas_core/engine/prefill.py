@@ -21,7 +21,7 @@ _TOKENS_FOR_OWN_PASS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class PromptBatch:
     """Prompts as one batch: a prefix that all share, then each row's own tokens."""
 
     prefix: tuple[int, ...]
@@ -31,15 +31,15 @@ class Layout:
     spans: list[slice]  # where each row's question is in `ids`
     padding: Sequence[int] = ()  # each row's empty columns at the start of `ids`
 
-    def take(self, rows: list[int]) -> "Layout":
+    def take(self, rows: list[int]) -> "PromptBatch":
         mask = None if self.mask is None else self.mask[rows]
         spans, padding = [self.spans[row] for row in rows], [self.padding[row] for row in rows if self.padding]
-        return Layout(self.prefix, self.ids[rows], self.positions[rows], mask, spans, padding)
+        return PromptBatch(self.prefix, self.ids[rows], self.positions[rows], mask, spans, padding)
 
 
 @dataclass(frozen=True, eq=False)
 class Prefill:
-    layout: Layout
+    layout: PromptBatch
     cache: Cache
     logits: Tensor | None  # [rows, vocabulary]
     # By row, [width, d] for each block that ran, and under the key L the last one after the final norm.
@@ -75,7 +75,7 @@ def states_only_pass(network: Network, prompts: Sequence[Prompt]) -> Prefill:
     ids = torch.tensor([body + (0,) * (width - len(body)) for body in bodies], device=network.device)
     positions = torch.arange(len(prefix), len(prefix) + width, device=network.device).expand_as(ids)
     spans = [slice(prompt.span.start - len(prefix), prompt.span.stop - len(prefix)) for prompt in prompts]
-    layout = Layout(prefix, ids, positions, None, spans)
+    layout = PromptBatch(prefix, ids, positions, None, spans)
     return clean_pass(network, layout, after_prefix(network, prefix, len(ids)), logits=False)
 
 
@@ -106,14 +106,14 @@ def clean_prefill(
         slice(prompt.span.start - len(prefix) + pad, prompt.span.stop - len(prefix) + pad)
         for prompt, pad in zip(prompts, pads, strict=True)
     ]
-    layout = Layout(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans, pads)
+    layout = PromptBatch(prefix, ids, steps.clamp(min=0) + len(prefix), mask, spans, pads)
     cache = after_prefix(network, prefix, len(ids))
     return clean_pass(network, layout, cache, logits=True, keep_states=keep_states, edits=edits)
 
 
 def clean_pass(
     network: Network,
-    layout: Layout,
+    layout: PromptBatch,
     cache: Cache,
     *,
     logits: bool,
@@ -247,7 +247,7 @@ class PrefixReuser:
             }
         if self._rewinds and network.can_split(len(prompt.ids)):
             self._ids, self._held, self._outputs = prompt.ids, [states_of(layer) for layer in cache.layers], outputs
-        whole = Layout((), ids, positions, None, [slice(prompt.span.start, prompt.span.stop)])
+        whole = PromptBatch((), ids, positions, None, [slice(prompt.span.start, prompt.span.stop)])
         return Prefill(whole, cache, logits, outputs, {}, in_parts=known > 0)
 
     def _known(self, prompt: Prompt) -> int:
