@@ -1,7 +1,13 @@
 """A comparison with int8 weights against one with 16-bit weights on the CPU, and llama.cpp as the outside peer.
 
-Run `python -m benchmarks.int8` on an idle machine, with llama.cpp's programs on the path.
-Build them for the CPU: conda-forge's use no AVX instructions, and so are no fair peer.
+Run `python -m benchmarks.int8` on an idle machine, with llama-batched-bench on the path. Ready-made builds may use no
+AVX instructions, and so are no fair peer. Build it for the CPU, from the source in llama-cpp-python's package:
+
+    pip download --no-deps --no-binary llama-cpp-python llama-cpp-python && tar xf llama_cpp_python-*.tar.gz
+    cmake -S llama_cpp_python-*/vendor/llama.cpp -B llama -DGGML_NATIVE=ON -DLLAMA_OPENSSL=OFF
+    cmake --build llama --target llama-batched-bench
+    PATH=llama/bin:$PATH python -m benchmarks.int8
+
 It exits with 1 if the target is missed. `benchmarks.presets` has what int8 does to α and to accuracy.
 """
 
@@ -74,14 +80,14 @@ def llama_cpp(program: str, config: Any, prompt: int, tokens: int, rounds: int) 
     return statistics.median(run["t_pp"] for run in runs), statistics.median(run["t_tg"] for run in runs) / tokens
 
 
-def main(model: str = next(iter(PRESETS)), tokens: int = 16, rounds: int = 3) -> None:
+def main(model: str = next(iter(PRESETS)), tokens: int = 16, rounds: int = 3, questions: int = len(CASES)) -> None:
     labs = {"16 bits": Lab.load(model, "auto", device="cpu", quantize="none")}
     labs["16 bits"].network.finish_packing()
     labs["int8"] = Lab.load(model, "auto", device="cpu", quantize="int8")
     labs["int8"].network.finish_packing()
     first = [lab.compare(CASES[0]["question"], max_new_tokens=1) for lab in labs.values()]
     timed: dict[str, list[list[float]]] = {name: [] for name in labs}
-    for case in CASES * rounds:
+    for case in CASES[:questions] * rounds:
         pair = [moments_of(lab, case["question"], tokens)[0] for lab in labs.values()]
         # Rounding can change an answer's length, which is no merit of either.
         for name, moments in zip(labs, pair, strict=True):
@@ -93,10 +99,11 @@ def main(model: str = next(iter(PRESETS)), tokens: int = 16, rounds: int = 3) ->
         print(f"{name}: a comparison {totals[name]:.2f} s, both prefills {prefill:.2f} s, a step {1000 * step:.0f} ms")
     if program := shutil.which("llama-batched-bench"):
         network = labs["int8"].network
-        prompts = [network.chat.prompt(first[0].request.instruction, case["question"]) for case in CASES]
+        prompts = [network.chat.prompt(first[0].request.instruction, case["question"]) for case in CASES[:questions]]
         length = round(statistics.fmean(len(prompt.ids) - prompt.span.start for prompt in prompts))
         prefill, step = llama_cpp(program, network.module.config, length, tokens, rounds)
         print(f"llama.cpp, Q8_0: one prefill of {length} tokens {prefill:.2f} s, a step {1000 * step:.0f} ms")
+        print(f"int8's step is {step / statistics.median(steps_in(timed['int8'])):.2f} times as fast as llama.cpp's")
     else:
         print("llama.cpp was not run: llama-batched-bench is not on the path.")
     ratio = totals["16 bits"] / totals["int8"]

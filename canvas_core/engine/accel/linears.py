@@ -21,8 +21,11 @@ _PACKED_AT_ONCE = 3 * 2**24
 _ROTATED_TOGETHER = 128
 # Integers from −90 to 90. AVX2 adds pairs of products in 16 bits, with inputs from 0 up, and 2 · 180 · 90 just fits.
 _LARGEST_INTEGER = 90
+_MIDDLE = torch.tensor(_LARGEST_INTEGER + 0.5)  # the half makes cutting off round
 # The stride, padding, dilation and groups of a convolution that takes each pixel alone.
 _POINTWISE = ([1, 1], [0, 0], [1, 1], 1)
+# The scale, zero point and dtype of an output that is not quantised, and no activation after it.
+_FLOAT_OUTPUT: tuple[Any, ...] = (1.0, 0, torch.float32, "none", [], "")
 
 
 class CpuLinear(nn.Module):
@@ -130,31 +133,24 @@ class Int8Linear(CpuLinear):
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__(weight, bias, dtype)
         self._rotation = _hadamard(math.gcd(self.in_features, _ROTATED_TOGETHER))
-        integers, scales = self._rounded(weight)
-        self._scales, self._zeros = scales.flatten() / _LARGEST_INTEGER**2, torch.zeros(len(weight), dtype=torch.long)
-        self._packed = torch.ops.onednn.qconv_prepack(
-            integers.char()[..., None, None],
-            self._scales,
-            1.0,
-            _LARGEST_INTEGER,
-            *_POINTWISE,
-            [1, self.in_features, 1, 2],
-        )
+        levels, largest = self._levels(weight)
+        integers = (levels.short() - _LARGEST_INTEGER).char()[..., None, None]
+        scales, zeros = largest.flatten() / _LARGEST_INTEGER**2, torch.zeros(len(weight), dtype=torch.long)
+        usual = [1, self.in_features, 1, 2]  # base and CANVAS
+        packed = torch.ops.onednn.qconv_prepack(integers, scales, 1.0, _LARGEST_INTEGER, *_POINTWISE, usual)
+        self._arguments = (1.0, _LARGEST_INTEGER, packed, scales, zeros, None, *_POINTWISE, *_FLOAT_OUTPUT)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        integers, scales = self._rounded(inputs)
-        image = integers.add_(_LARGEST_INTEGER).byte().view(1, 1, -1, self.in_features).permute(0, 3, 1, 2)
-        weights = (self._packed, self._scales, self._zeros, None)
-        outputs = torch.ops.onednn.qconv_pointwise.default(
-            image, 1.0, _LARGEST_INTEGER, *weights, *_POINTWISE, 1.0, 0, torch.float32, "none", [], ""
-        )
-        return self._finished(outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1).mul_(scales))
+        levels, largest = self._levels(inputs)
+        image = levels.view(1, 1, -1, self.in_features).permute(0, 3, 1, 2)
+        outputs = torch.ops.onednn.qconv_pointwise.default(image, *self._arguments).permute(0, 2, 3, 1)
+        return self._finished(outputs.reshape(*inputs.shape[:-1], -1).mul_(largest))
 
-    def _rounded(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Gives the rotated rows as whole numbers, and each row's largest value, which has become the largest one."""
+    def _levels(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives the rotated rows as bytes from 0 to 180, and each row's largest size, which is 90 from the middle."""
         rotated = (rows.float().reshape(-1, len(self._rotation)) @ self._rotation).view(rows.shape)
         largest = rotated.abs().amax(dim=-1, keepdim=True).clamp_(min=1e-20)
-        return rotated.mul_(_LARGEST_INTEGER / largest).round_(), largest
+        return torch.addcdiv(_MIDDLE, rotated, largest, value=_LARGEST_INTEGER).byte(), largest
 
 
 @cache
