@@ -54,6 +54,7 @@ _COLUMN, _PAGE, _GAP = 46, 96, 1.8
 _WIDEST_TEXT = 28
 _PAGE_LINES = 46
 _MOST_WAITING = 12
+_SPACED_END = r" \\ \addlinespace[2pt]"
 _NAMERS = {"variant": names.variant, "against": names.variant, "condition": names.condition, "language": names.language}
 # In the user's paper, "(Table 2)" would point at their own.
 _PAPERS_NUMBER = regex.compile(r" \((?:Tables?|Figure|H\.)[^()]*\)$")
@@ -159,7 +160,8 @@ def _accuracy_tabulars(table: Table) -> list[str]:
     runs = grouped(table.records(), lambda row: row["run"])
     pages: list[list[str]] = [[]]
     for run, rows in runs.items():
-        name = f"\\parbox{{7.7cm}}{{\\raggedright\\itshape {breakable(run)}\\strut}}"
+        # It takes no width, or the room between the columns would all go to the last one.
+        name = f"\\rlap{{\\parbox{{7.7cm}}{{\\raggedright\\itshape {breakable(run)}\\strut}}}}"
         heading = [f"\\multicolumn{{5}}{{@{{}}l@{{}}}}{{{name}}} \\\\"] * (len(runs) > 1)
         if pages[-1] and 2 * (len(pages[-1]) + len(rows)) > _PAGE_LINES:
             pages.append([])
@@ -187,7 +189,7 @@ def _accuracy_line(row: TableRow) -> str:
         _number(row["fixed"], ",d"),
         _number(row["broken"], ",d"),
     ]
-    return " & ".join([f"\\parbox[t]{{\\linewidth}}{{\\raggedright {breakable(name)}\\strut}}", *cells]) + r" \\"
+    return " & ".join([f"\\parbox[t]{{\\linewidth}}{{\\raggedright {breakable(name)}\\strut}}", *cells]) + _SPACED_END
 
 
 def floats_file(floats: Sequence[str]) -> str:
