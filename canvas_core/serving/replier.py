@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from canvas_core.answers import Job, answer
-from canvas_core.conversation.chat import context_language
+from canvas_core.conversation.chat import context_language, with_languages
 from canvas_core.conversation.replies import last_message_case, tag_any_length, tag_turns
 from canvas_core.conversation.turns import Turn, instruction, spoken
 from canvas_core.engine.decoding import Generation, Sampling, sampling_for
@@ -15,7 +15,6 @@ from canvas_core.engine.pipeline import Question
 from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError, ModelError
 from canvas_core.lab import Lab
-from canvas_core.measures.reply_language import reply_language
 from canvas_core.methods.builtin.canvas import canvas
 from canvas_core.methods.method import Method
 from canvas_core.methods.registry import for_model
@@ -23,7 +22,6 @@ from canvas_core.result import Finish
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.http import Refusal
 from canvas_core.tagging import project
-from canvas_core.tagging.tagger import MAX_TEXT_CHARS
 
 # The context length of a model that states none.
 _USUAL_CONTEXT = 8_192
@@ -141,7 +139,7 @@ class Replier:
         if self.method is None or not turns[-1].content.strip():
             return replace(question, prompt=_spanning(question.prompt, earlier))
         if earlier:
-            turns = [turn._replace(language=reply_language(turn.content[:MAX_TEXT_CHARS])) for turn in turns]
+            turns = with_languages(turns)
         if (query := turns[-1].language) and (context := context_language(list(turns))):
             prompt, tagging = _spanning(question.prompt, 0), replace(tag_turns(turns, query), target=context)
         else:

@@ -4,12 +4,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from babel import localedata
+from babel.dates import get_day_names
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
 from canvas_core.errors import InputError, ModelError
 from canvas_core.measures.fidelity import judge_reply
 from canvas_core.study.endpoint import only_reply
+from canvas_core.tagging.catalogue import catalogue
 from canvas_core.tagging.wanted import Wanted, given_language, wanted_language
 
 # What was done, as the header and /health say it.
@@ -49,8 +52,11 @@ class ReplyIn:
         self.counts = dict.fromkeys(OUTCOMES, 0)
 
     def warm_up(self) -> None:
-        """Loads the word lists, which the first client would otherwise wait for."""
-        judge_reply("Are we ready to begin?", wanted_language([{"role": "user", "content": "¿Estamos listos ya?"}]))
+        """Reads a few words in each script, whose first client would otherwise wait for its word lists."""
+        known = {entry.scripts[0]: code for code, entry in reversed(catalogue().items()) if localedata.exists(code)}
+        for code in {*known.values(), "ja"}:
+            days = " ".join(get_day_names(locale=code).values())
+            judge_reply(days, _wanted([{"role": "user", "content": days}]))
 
     async def response(self, messages: Sequence[Any], ask: Ask, *, checked: bool = True) -> Response:
         wanted = self._fixed or await run_in_threadpool(_wanted, messages)
