@@ -57,6 +57,9 @@ class KnownLayout(NamedTuple):
         filled = {name: found for name, paths in self.paths.items() if (found := _first_filled(paths, fields))}
         return {name: (path, decoded(value, any_json=True)) for name, (path, value) in filled.items()}
 
+    def stamps(self, records: Iterable[Fields]) -> list[Any]:
+        return [found[1] for fields in records if (found := _first_filled(self.paths["timestamp"], fields))]
+
     def paired(self, records: Iterable[Line | BadLine]) -> Iterator[Line | BadLine]:
         """Makes one record of each request and its result, in whatever order they come."""
         waiting: dict[str, tuple[str, Line]] = {}

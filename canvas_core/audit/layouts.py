@@ -142,9 +142,7 @@ class _Search:
         self._take_text("prompt", needed=not {"messages", "language"} & self.keys.keys())
         if not {"messages", "prompt", "language"} & self.keys.keys():
             raise Unclear('has no "prompt" or "language" beside its completion.', "prompt")
-        layout = self._ordered()
-        layout.newest_first = _is_falling(map(layout.time, self.sample))
-        return layout
+        return self._ordered()
 
     def _present(self, name: str, keys: Sequence[str] | None = None) -> list[str]:
         if name in self.named or name in self.keys:
@@ -214,7 +212,7 @@ class _Search:
         self._take("timestamp", self._gives_order, [*numbers, *times] if "conversation_id" in self.keys else times)
         if "timestamp" in self.keys and not self._gives_order(self.keys["timestamp"]):
             raise Unclear(f'has a "{self.named["timestamp"]}" that is neither a number nor a time.', "timestamp")
-        return LogLayout(self.keys, self._time_format(self.keys["timestamp"]) if "timestamp" in self.keys else None)
+        return with_times(self.keys, self.values.get(self.keys.get("timestamp", " "), []))
 
     def _find_conversations(self, rows: Sequence[tuple[Fields, Any]]) -> None:
         """Looks for an id under another heading: a column that sorts the turns into groups which have both roles."""
@@ -238,16 +236,10 @@ class _Search:
             )
 
     def _gives_order(self, key: str) -> bool:
-        spelling, values = self._time_format(key), self.values[key]
+        spelling, values = _time_format(self.values[key]), self.values[key]
         if key == "time" and "timestamp" not in self.named and any(_DURATION.fullmatch(label(each)) for each in values):
             return False
         return 2 * sum(_time(value, spelling) is not None for value in values) > len(values)
-
-    def _time_format(self, key: str) -> str | None:
-        """Returns the format that fits best. Swapping day and month would keep the order within a conversation."""
-        values = self.values[key]
-        fitting = [each for each in _TIME_FORMATS if any(_time(value, each) is not None for value in values[:3])]
-        return max(fitting, key=lambda each: sum(_time(value, each) is not None for value in values), default=None)
 
     def _find_direction(self, layout: LogLayout, rows: Sequence[tuple[Fields, Any]]) -> None:
         """Works out whether the file has the newest turn first, given that a user speaks before the assistant."""
@@ -258,7 +250,7 @@ class _Search:
             timed = ([(layout.time(row), role) for row, role in talk] for talk in talks)
             return sum((roles := in_order(each, newest_first))[0] == "user" != roles[-1] for each in timed)
 
-        falling = _is_falling(layout.time(row) for row, _ in rows)
+        falling = layout.newest_first
         as_it_is, backward = forward(False), forward(True)
         layout.newest_first = falling and backward >= as_it_is
         # A bot may greet first and a user have the last word, but not in nearly every conversation.
@@ -274,6 +266,18 @@ def in_order(timed: Sequence[tuple[float | None, Any]], newest_first: bool) -> l
     if all(time is not None for time, _ in turns):
         turns.sort(key=lambda each: each[0] or 0)
     return [turn for _, turn in turns]
+
+
+def with_times(keys: dict[str, str], stamps: Sequence[Any]) -> LogLayout:
+    """Gives a layout with the format and the direction of some of its time stamps."""
+    spelling = _time_format(stamps)
+    return LogLayout(keys, spelling, _is_falling(_time(stamp, spelling) for stamp in stamps))
+
+
+def _time_format(stamps: Sequence[Any]) -> str | None:
+    """Returns the format that fits best. Swapping day and month would keep the order within a conversation."""
+    fitting = [each for each in _TIME_FORMATS if any(_time(stamp, each) is not None for stamp in stamps[:3])]
+    return max(fitting, key=lambda each: sum(_time(stamp, each) is not None for stamp in stamps), default=None)
 
 
 def by_their_times(messages: list[Any]) -> list[Any]:

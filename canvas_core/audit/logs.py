@@ -21,6 +21,7 @@ from canvas_core.audit.layouts import (
     in_order,
     is_prose,
     table_columns,
+    with_times,
 )
 from canvas_core.audit.messages import (
     ABSENT,
@@ -53,7 +54,6 @@ _MOST_LAYOUTS = 1_000
 _OPEN_CHARS, _CHARS_OF_A_TURN = 10_000_000, 300
 # Where tools keep a record's labels, such as its model, if not among its own keys.
 _LABEL_PLACES = ("", "request.", "body.", "metadata.", "extra.metadata.", "attributes.")
-_OF_A_KNOWN_LAYOUT = LogLayout({name: name for name in COLUMNS})
 
 
 class LogTurn(NamedTuple):
@@ -108,6 +108,7 @@ class Log:
         self._reader = MessageReader((*role, *ROLE), (*content, *CONTENT))
         self._layouts: dict[tuple[str, ...], LogLayout | Fault] = {}
         self._known: KnownLayout | None = None
+        self._of_known = LogLayout()  # reads the columns that it gives
         self._history = History()
         self._columns: dict[str, dict[str, None]] = {}
         self.records = 0  # those that could be read
@@ -184,7 +185,10 @@ class Log:
         self._layouts = {shape: self._found(sample) for shape, sample in samples.items()}
         if not self._named.keys() & {"messages", "language"}:
             understood = any(isinstance(layout, LogLayout) for layout in self._layouts.values())
-            self._known = likeliest(list(chain(*samples.values())), self._named, self._reader, must_read=understood)
+            sample = [fields_of(record.cells) for record in opening if isinstance(record, Line)]
+            self._known = likeliest(sample, self._named, self._reader, must_read=understood)
+            if self._known:
+                self._of_known = with_times({name: name for name in COLUMNS}, self._known.stamps(sample))
         return chain(opening, records)
 
     def _shape(self, fields: Fields) -> tuple[str, ...]:
@@ -237,7 +241,7 @@ class Log:
                 if not self._known.is_reply(fields):
                     self.passed_over += 1
                     return None
-                layout, found = _OF_A_KNOWN_LAYOUT, self._known.columns(fields)
+                layout, found = self._of_known, self._known.columns(fields)
                 if "prompt" not in found:
                     raise Unclear("has a reply without the user's message.", "prompt")
                 fields, paths = ({name: each[at] for name, each in found.items()} for at in (1, 0))

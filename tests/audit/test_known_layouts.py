@@ -218,6 +218,12 @@ def test_a_named_path_replaces_one_of_the_layouts_and_other_spans_are_still_pass
     )
 
 
+def test_an_export_that_a_spreadsheet_saved_with_its_own_dates_and_no_seconds(tmp_path):
+    records = [record | {"start_time": "01/03/2026 09:00"} for record in records_of(langfuse_roots)]
+    records.append(observation(-5, "TOOL", "root", "", "") | {"start_time": "28/02/2026 23:59"})
+    assert read(written(tmp_path / "log.csv", records)) == whole()
+
+
 def test_a_records_own_messages_are_put_in_order(tmp_path):
     texts = whole()[0][1]
     messages = [
