@@ -5,8 +5,9 @@
 
 DATA holds lcb/ (a clone of for-ai/language-confusion), ola/messages.jsonl, cmu_qa/ and hinglish_top/. A reply is stored
 under the prompt and the settings that made it, so `run` resumes, and writes again only what a new cue changes.
-The arm `stream` has only the first note, as a streamed reply does, and `whole` also has the check and the second try.
-Replies are judged against the language that the data names, never the one that the server read.
+The arm `note` is a stream through the proxy, and `proxy` a whole reply, with the check and the second try. `own` is a
+whole reply of our own model, which also gets the hidden opening line and the ban. `opening` and `ban` add each alone
+to `note`. Replies are judged against the language that the data names, never the one that the server read.
 """
 
 import argparse
@@ -16,23 +17,29 @@ import json
 import random
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.reply_language import ola_part
+from canvas_core import Lab
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
+from canvas_core.data import cmu_qa
 from canvas_core.measures.fidelity import judge_reply
 from canvas_core.reports.statistics import change_interval, share_interval
+from canvas_core.serving.completion_request import CompletionRequest
+from canvas_core.serving.replier import Replier, Reply
 from canvas_core.serving.reply_in import first_note, second_note
+from canvas_core.serving.reply_start import ReplyStart, no_english_first, opening_for
 from canvas_core.tagging.wanted import Wanted, given_language, wanted_language
+from canvas_core.tagging.writing import Writing
 from canvas_core.tasks.crossturn.conversations import load_conversations
 from canvas_core.tasks.crossturn.measures import gives_answer
 
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
-PLAIN, SYSTEM, STREAM, WHOLE = ARMS = ("plain", "system", "stream", "whole")
+PLAIN, SYSTEM = "plain", "system"
 # So that a CPU can read them. In bytes, which say about as much in every script.
 LONGEST_MESSAGE_BYTES = 500
 _REPLIES_AT_ONCE = 32
@@ -49,6 +56,30 @@ class Item(NamedTuple):
     language: str
     turns: Turns
     facts: tuple[str, ...] = ()  # a right reply holds one
+
+
+class Arm(NamedTuple):
+    note: bool = True
+    checked: bool = False
+    opening: bool = False
+    ban: bool = False
+
+
+ARMS = {
+    PLAIN: Arm(note=False),
+    SYSTEM: Arm(note=False),
+    "note": Arm(),
+    "proxy": Arm(checked=True),
+    "opening": Arm(opening=True),
+    "ban": Arm(ban=True),
+    "own": Arm(checked=True, opening=True, ban=True),
+}
+
+
+class Posed(NamedTuple):
+    turns: Turns
+    opening: str = ""
+    ban: Writing | None = None
 
 
 def _ola(data: Path, part: str) -> Iterator[Item]:
@@ -68,13 +99,15 @@ def _lcb(data: Path, part: str) -> Iterator[Item]:
 
 
 def _romanised(data: Path, part: str) -> Iterator[Item]:
+    splits = cmu_qa.splits()
     for path in sorted((data / "cmu_qa").glob("*.json")):
         for row in json.loads(path.read_bytes())["questions"]:
-            # Its facts repeat, in many wordings.
-            if row["context"] == "general" and _is_in(part, fact := row["answer"].strip().lower()):
+            if splits.get(row["id"]) == part:
                 language = _ROMANISED[row["language"]]
                 kind = "Hindi questions" if language == "hi-Latn" else "Telugu, Tamil questions"
-                yield Item(kind, fact, language, (Turn("user", row["query"]),), (row["answer"],))
+                yield Item(
+                    kind, row["answer"].strip().lower(), language, (Turn("user", row["query"]),), (row["answer"],)
+                )
     with (data / "hinglish_top" / f"{'validation' if part == 'dev' else 'test'}.tsv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
             yield Item("Hindi requests", row["en_query"], "hi-Latn", (Turn("user", row["cs_query"]),))
@@ -118,34 +151,32 @@ class Replies:
         lines = self._path.read_bytes().splitlines() if self._path.exists() else []
         self._texts = {row["key"]: row["reply"] for row in map(json.loads, lines)}
 
-    def get(self, asked: Turns) -> str | None:
+    def get(self, asked: Posed) -> str | None:
         return self._texts.get(self._key(asked))
 
-    def add(self, asked: Turns, reply: str) -> None:
+    def add(self, asked: Posed, reply: str) -> None:
         self._texts[key := self._key(asked)] = reply
         with self._path.open("a", encoding="utf-8") as file:
             print(json.dumps({"key": key, "reply": reply}, ensure_ascii=False), file=file)
 
-    def _key(self, asked: Turns) -> str:
-        prompt = [[turn.role, turn.content] for turn in asked]
-        return hashlib.sha256(json.dumps([self._settings, prompt]).encode()).hexdigest()
+    def _key(self, asked: Posed) -> str:
+        prompt = [[turn.role, turn.content] for turn in asked.turns]
+        return hashlib.sha256(json.dumps([self._settings, prompt, asked.opening, asked.ban]).encode()).hexdigest()
 
 
 _wanted = cache(wanted_language)
 
 
-def _noted(turns: Turns, note: str) -> Turns:
-    return (*turns[:-1], Turn("user", turns[-1].content + note))
-
-
-def asked_by(arm: str, turns: Turns, replies: Replies) -> Turns:
+def asked_by(name: str, turns: Turns, replies: Replies) -> Posed:
     """Gives the prompt whose reply an arm ends with, or the next that it needs."""
-    if arm == SYSTEM:
-        return (Turn("system", SYSTEM_PROMPT), *turns)
-    if arm == PLAIN or not (wanted := _wanted(turns)):
-        return turns
-    first, second = _noted(turns, first_note(wanted)), _noted(turns, second_note(wanted))
-    if arm == STREAM or _is_right(replies.get(first), wanted) is not False:
+    if not (arm := ARMS[name]).note or not (wanted := _wanted(turns)):
+        return Posed((Turn("system", SYSTEM_PROMPT), *turns) if name == SYSTEM else turns)
+    start = opening_for(wanted) * arm.opening, wanted.writing if arm.ban and not wanted.framed_in else None
+    first, second = (
+        Posed((*turns[:-1], Turn("user", turns[-1].content + note(wanted))), *start)
+        for note in (first_note, second_note)
+    )
+    if not arm.checked or _is_right(replies.get(first), wanted) is not False:
         return first
     return second if replies.get(second) is None or _is_right(replies.get(second), wanted) else first
 
@@ -157,21 +188,19 @@ def _is_right(reply: str | None, wanted: Wanted) -> bool | None:
 
 def run(args: argparse.Namespace) -> None:
     """Writes the missing replies in order, through the server's own code, many in one shared decode."""
-    from canvas_core import Lab
-    from canvas_core.serving.completion_request import CompletionRequest
-    from canvas_core.serving.replier import Replier
-
     items, replies = sample(args.data, args.part)[: args.count], Replies(args)
     lab = Lab.load(args.model, quantize=args.quantize)
     lab.network.finish_packing()
-    replier, streams, written = Replier(lab, today=False), {}, 0
+    replier, written = Replier(lab, today=False), 0
+    streams: dict[Posed, Generator[Reply, None, None]] = {}
     while True:
-        for asked in (asked_by(arm, item.turns, replies) for _, item in items for arm in ARMS):
+        for asked in (asked_by(arm, item.turns, replies) for _, item in items for arm in args.arms):
             if len(streams) == _REPLIES_AT_ONCE or time.process_time() > args.seconds:
                 break
             if asked not in streams and replies.get(asked) is None:
-                request = CompletionRequest(messages=list(asked), max_tokens=args.tokens, temperature=0)
-                streams[asked] = replier.stream(replier.prepare(request))
+                request = CompletionRequest(messages=list(asked.turns), max_tokens=args.tokens, temperature=0)
+                start = ReplyStart(asked.opening, asked.ban and no_english_first(lab.network.chat, *asked.ban))
+                streams[asked] = replier.stream(replier.prepare(request, start=start))
         if not streams:
             return
         for asked, stream in list(streams.items()):
@@ -185,8 +214,10 @@ def run(args: argparse.Namespace) -> None:
 def report(args: argparse.Namespace) -> None:
     replies, rows = Replies(args), []
     for name, item in sample(args.data, args.part)[: args.count]:
-        texts = {arm: text for arm in ARMS if (text := replies.get(asked_by(arm, item.turns, replies))) is not None}
-        if len(texts) < len(ARMS):
+        texts = {
+            arm: text for arm in args.arms if (text := replies.get(asked_by(arm, item.turns, replies))) is not None
+        }
+        if len(texts) < len(args.arms):
             break  # Short replies are done first, so what follows a gap is no fair sample.
         rows.append((name, item, texts))
     if not rows:
@@ -225,7 +256,7 @@ def _copies(reply: str, message: str) -> bool:
     return len(opening := reply.strip()[:_COPIED_CHARACTERS]) == _COPIED_CHARACTERS and message.startswith(opening)
 
 
-def main() -> None:
+def main(words: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", choices=("run", "report"))
     parser.add_argument("data", type=Path)
@@ -235,9 +266,10 @@ def main() -> None:
     parser.add_argument("--part", choices=("dev", "test"), default="dev")
     parser.add_argument("--count", type=int, default=120)
     parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=[PLAIN, SYSTEM, "note", "proxy", "own"])
     parser.add_argument("--seconds", type=float, default=float("inf"), help="Begin no reply after this much CPU time.")
     parser.add_argument("--kinds", action="store_true", help="Also report each kind of prompt within a set.")
-    args = parser.parse_args()
+    args = parser.parse_args(words)
     (run if args.work == "run" else report)(args)
 
 
