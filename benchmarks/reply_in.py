@@ -28,7 +28,7 @@ from canvas_core import Lab
 from canvas_core.conversation.turns import SYSTEM_PROMPT, Turn
 from canvas_core.data import cmu_qa
 from canvas_core.measures.fidelity import judge_reply
-from canvas_core.reports.statistics import change_interval, share_interval
+from canvas_core.reports.statistics import Estimate, change_interval, share_interval
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.replier import Replier, Reply
 from canvas_core.serving.reply_in import first_note, second_note
@@ -239,16 +239,21 @@ def _print_part(name: str, rows: Sequence[tuple[Item, dict[str, str]]]) -> None:
     wrong = {arm: [each is False for each in right[arm]] for arm in arms}
     peer = min((arm for arm in arms if arm in (PLAIN, SYSTEM)), key=lambda arm: sum(wrong[arm]), default=None)
     for arm in arms:
-        share = "{:5.1f} ({:.1f} to {:.1f})".format(*share_interval(wrong[arm], groups))
+        share = _shown(share_interval(wrong[arm], groups), "5.1f")
         copies = sum(_copies(texts[arm], item.turns[-1].content) for item, texts in rows)
         line = f"  {arm:9} {sum(wrong[arm]):3} {share:22} {right[arm].count(None)} unclear, {copies} copy the message"
         if facts := [gives_answer(texts[arm], item.facts, item.language[:2]) for item, texts in rows if item.facts]:
             line += f", {sum(facts)} of {len(facts)} facts"
         if peer and arm not in (PLAIN, SYSTEM):
             changes = [100 * (ours - theirs) for ours, theirs in zip(wrong[arm], wrong[peer], strict=True)]
-            line += "; against {} {:+.1f} ({:+.1f} to {:+.1f})".format(peer, *change_interval(changes, groups))
+            line += f"; against {peer} {_shown(change_interval(changes, groups), '+.1f')}"
             line += f", {changes.count(-100)} fixed and {changes.count(100)} broken"
         print(line)
+
+
+def _shown(estimate: Estimate, style: str) -> str:
+    interval = "" if estimate.low is None else f" ({estimate.low:{style}} to {estimate.high:{style}})"
+    return f"{estimate.value:{style}}{interval}"
 
 
 def _copies(reply: str, message: str) -> bool:

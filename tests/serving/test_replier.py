@@ -23,7 +23,9 @@ from tests.serving.servers import said
 
 MIXED = "Who wrote 오만과 편견?"
 SYSTEM = "Answer in a few words."
-SWITCH = said("What is the capital of Germany?", "It is Berlin, on the river.", "수도는 어디인가요?", system=SYSTEM)
+SWITCH = said(
+    "What is the capital of Germany?", "It is Berlin, on the river.", "한국의 수도는 어디인가요?", system=SYSTEM
+)
 
 
 def prepared(replier, messages, note="", **options):
@@ -210,7 +212,7 @@ def test_each_opening_is_found_and_is_in_its_script(tiny_lab):
         code, _, script = key.partition("-")
         wanted = given_language(f"{code}-{ {'Latin': 'Latn', 'Cyrillic': 'Cyrl'}[script] }" if script else code)
         assert reply_start.start_in(tiny_lab.network.chat, wanted).opening == f"{opening}\n"
-        assert judge_reply(opening, wanted).reading.writing.script == wanted.script, key
+        assert {part.script for part in judge_reply(opening, wanted).reading.parts} == {wanted.script}, key
 
 
 def test_only_the_first_word_of_prose_may_not_be_english(tiny_lab):
