@@ -160,17 +160,17 @@ class Listener:
     def _note_writing(self, message: UserMessage) -> bool:
         """Notes what the user writes in. It returns False if this message may be a switch, and may as well not be."""
         own, earlier = message.own, self._written
+        speaks = own.guess != ENGLISH or message.has("speech") or bool(message.pasted)
         if (writing := own.writing) is None:
             # "¿Cuánto cuesta?" has too few words to name a language, but it is no word of thanks in a borrowed one.
             if not (earlier and own.guess) or any(map(earlier.accepts, [own.guess, *own.close_calls])):
                 return True
-            among_names = own.words < FEWEST_WORDS < len(own.prose.split()) and message.has("speech")
+            among_names = speaks and own.words <= FEWEST_WORDS < len(own.prose.split()) - 1
             return own.guess.script == "Latin" and not (among_names or message.has("questioning"))
         if writing.language == UNDETERMINED:
             self._written = None
             return True
         if not (earlier and earlier.accepts(writing)):
-            speaks = writing != ENGLISH or message.has("speech") or bool(message.pasted)
             if message.has("addresses") or (not speaks and message.has("records")):
                 return True
             if earlier and not (speaks or message.has("statements")):

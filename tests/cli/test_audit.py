@@ -47,7 +47,10 @@ def test_the_example_has_the_faults_that_were_put_into_it():
     assert [overall[key] for key in ("replies", "judged", "wrong_language", "wrong_script")] == [24, 24, 5, 1]
     assert overall["fidelity_low"] < overall["fidelity"] == 75 < overall["fidelity_high"]
     assert report["by_language"]["zh"]["line_pass_rate"] == 0
-    assert report["by_language"]["hi"]["word_pass_rate"] == 50
+    assert [report["by_language"]["hi"][key] for key in ("word_replies", "word_pass_rate")] == [
+        6,
+        pytest.approx(500 / 6),
+    ]
     assert report["by_writing"]["hi-Latn+en"]["wrong_script"] == 1
     assert {key: each["fidelity"] for key, each in report["by_switch"].items()} == {
         "en_to_es": 100,
