@@ -147,7 +147,7 @@ def _with_clean_end(app: ASGIApp, stopping: asyncio.Event) -> ASGIApp:
     return ending
 
 
-async def _first_of(*works: Awaitable[Any]) -> list[asyncio.Future[Any]]:
+async def _first_of(*works: Awaitable[Any]) -> Sequence[asyncio.Future[Any]]:
     """Runs them until one ends, and cancels the others."""
     tasks = [asyncio.ensure_future(work) for work in works]
     try:
