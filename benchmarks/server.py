@@ -57,7 +57,7 @@ class Server:
     def wait_until(self, **health: Any) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline and self.process.status() != psutil.STATUS_ZOMBIE:
-            with suppress(httpx.ConnectError):
+            with suppress(httpx.NetworkError):
                 if health.items() <= self.http.get("/health").json().items():
                     return
             time.sleep(0.2)
