@@ -1,36 +1,43 @@
 """Measure the tagger's accuracy, speed and memory. It gives the figures in docs/methods.md.
 
-    python benchmarks/tagger.py DATA
+    python -m benchmarks.tagger DATA
+    python -m benchmarks.tagger DATA --only romanised --no-counts    # with nothing fitted on the sets
 
-DATA holds lid/{es,de,id,hi}-en.jsonl, xquad/xquad.{en,es,de}.json and codemixqa/pairs_with_tgt.jsonl.
-The tagger's constants were set on the "tuning" half of each. The held-out half was scored a few times during that work,
-but its errors were not read. The exit code is 1 if a target is missed.
+DATA holds lid/, xquad/, codemixqa/, cmu_qa/, dstc2/ and romanised/. The tagger's constants were set on the "tuning"
+half of each. The held-out half was scored a few times during that work, but its errors were not read. The exit code is
+1 if a target is missed.
 """
 
 import json
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from benchmarks.romanised import json_lines, model_written, romanised_texts
 from canvas_core.data_files import ASSETS
-from canvas_core.tagging import language_name, tag
+from canvas_core.tagging import language_name, likelihoods, tag
 from canvas_core.tagging.evaluation import Outcome, parse_labelled, score
+from canvas_core.tagging.romanised import is_romanised, romanisations
 
 T = TypeVar("T")
 
-F1_TARGETS = {"es": 97.5, "de": 98.0, "id": 95.0, "hi": None}
+F1_TARGETS = {"es": 97.5, "de": 98.0, "id": 95.0, "hi": None, "te": 92.0}
+MOST_TEXTS = 500  # of one set, evenly spaced
 PAIR_CODES = {"ben": "bn", "esp": "es", "fra": "fr", "hin": "hi", "kor": "ko", "mar": "mr", "urd": "ur", "zho": "zh"}
 QUESTIONS = {
     "es": "¿Cuál es el largest planet del sistema solar, y who discovered sus lunas con Galileo Galilei? ",
     "de": "Was ist der largest planet im Sonnensystem, und who discovered seine Monde? ",
     "hi": "Solar system ka sabse bada planet kaunsa hai, aur uske moons किसने खोजे? ",
+    "ta": "Solar system la periya planet ethu, athoda moons ai yaar kandupidichanga? ",
     "zh": "Solar system里最大的planet是哪一个？Who discovered它的卫星？",
     "sw": "Sayari kubwa zaidi katika solar system ni ipi, na nani alikuwa the first to see it? ",
 }
@@ -76,10 +83,10 @@ def word_tags(data: Path, report: Report) -> None:
     for code, least in F1_TARGETS.items():
         sentences = parse_labelled((data / "lid" / f"{code}-en.jsonl").read_text(encoding="utf-8"))
         tuning, held_out = (score(half, target=code) for half in halves(sentences))
-        if least:
+        if code in ("es", "de", "id"):
             held_out_outcomes += held_out.outcomes
         report.row(
-            language_name(code) if least else "Romanised Hindi, noisy labels",
+            f"Romanised {language_name(code)}, noisy labels" if is_romanised(code, "Latin") else language_name(code),
             least or "none",
             report.held_to(score(sentences, target=code).macro_f1, least=least),
             tuning.macro_f1,
@@ -127,29 +134,60 @@ def has_source_word(target: str | None, tagger: str) -> Callable[[str], bool]:
     return lambda text: any(word.tag == "source" for word in tag(text, target=target, tagger=tagger).words)
 
 
+def is_mixed(row: dict[str, Any]) -> bool:
+    return bool(row["question_cs"]) and row["question_cs"] not in (row["question_en"], row["question_tgt"])
+
+
 def detection(rows: list[dict[str, Any]], report: Report) -> None:
-    """A row is really mixed if it has a question that equals neither of its counterparts."""
     results: dict[str, tuple[list[bool], list[bool]]] = {code: ([], []) for code in PAIR_CODES.values()}
-    batak: Counter[str | None] = Counter()
     for index, row in enumerate(rows):
         question, code = row["question_cs"], PAIR_CODES.get(row["pair_code"][:3])
-        if question and question not in (row["question_en"], row["question_tgt"]):
-            if code:
-                results[code][index % 2].append(tag(question).target == code)
-            else:
-                batak[tag(question).target] += 1
+        if code and is_mixed(row):
+            results[code][index % 2].append(tag(question).target == code)
     report.table("Target language right, %", "Rows", "Tuning half", "Held-out half")
     for code, both in results.items():
         report.row(language_name(code), sum(map(len, both)), *(percent(half, bool) for half in both))
     pooled = [[right for both in results.values() for right in both[half]] for half in (0, 1)]
     report.row("All (target 95)", sum(map(len, pooled)), *(report.held_to(percent(h, bool), least=95) for h in pooled))
-    named = ", ".join(f"{language_name(code) if code else 'no target'} {count}" for code, count in batak.most_common(4))
-    print(f"\nToba Batak's {batak.total()} rows are most often detected as: {named}.")
+
+
+def romanised(data: Path, report: Report) -> None:
+    report.table("In Latin letters, held out", "Set", "Texts", "Right, % (90)", "Another language, % (3)", "Neither, %")
+    for texts in romanised_texts(data):
+        some = texts.held_out[:: -(-len(texts.held_out) // MOST_TEXTS)]
+        found = Counter(tag(text).target for text in some)
+        right, neither = (100 * count / len(some) for count in (found[texts.language], found[None] + found["und"]))
+        cells = report.held_to(right, least=90), report.held_to(max(100 - right - neither, 0), most=3), neither
+        report.row(language_name(texts.language), texts.source, len(some), *cells)
+
+
+def unknown(rows: list[dict[str, Any]], report: Report) -> None:
+    batak = [row for row in halves(rows)[1] if row["pair_code"][:3] not in PAIR_CODES and is_mixed(row)]
+    sets = {"Toba Batak, CodeMixQA": [row["question_cs"] for row in batak]}
+    for table, kind in (("unknown_with_words", "with"), ("unknown_without_words", "without")):
+        for name, lines in model_written(table).items():
+            sets[f"{name} {kind} telling words, model-written"] = list(halves(lines)[1])
+    report.table("Languages that we do not know, held out", "Texts", "und, %", "Named as a language, %")
+    for name, texts in sets.items():
+        found = [tag(text).target for text in texts]
+        named = percent(found, lambda code: code not in ("und", None))
+        report.row(name, len(texts), percent(found, lambda code: code == "und"), named)
+
+    tags: dict[str, list[str]] = {"source": [], "target": []}
+    for row in batak:
+        english = set(re.findall(r"[a-z]+", row["question_en"].lower()))
+        for word in tag(row["question_cs"], target="bbc").words:
+            if word.text.isalpha() and word.text.islower():
+                tags["source" if word.text in english else "target"].append(word.tag)
+    report.table("Toba Batak given: a lower-case word is source if the English question has it", "Words", "Agreed, %")
+    for side, given in tags.items():
+        report.row(side, len(given), percent(given, side.__eq__))
 
 
 def milliseconds(text: str, repeats: int) -> float:
     times = []
     for _ in range(repeats):
+        likelihoods._MEMORY.clear()  # so that every word is new
         start = time.process_time()
         tag(text)
         times.append(1000 * (time.process_time() - start))
@@ -177,14 +215,26 @@ def speed(data: Path, report: Report) -> None:
         report.row(f"{length:,}", elapsed, 1000 * elapsed / length)
 
 
-def main(data: Path) -> None:
-    report = Report()
-    with (data / "codemixqa" / "pairs_with_tgt.jsonl").open(encoding="utf-8") as file:
-        rows = [json.loads(line) for line in file]
-    word_tags(data, report)
-    false_switches(data, rows, report)
-    detection(rows, report)
-    speed(data, report)
+def main(
+    data: Path,
+    only: Annotated[
+        list[str] | None, typer.Option(help="words, switches, detection, romanised, unknown or speed")
+    ] = None,
+    counts: Annotated[bool, typer.Option(help="Use the word counts that were fitted on the tuning halves.")] = True,
+) -> None:
+    if not counts:
+        romanisations().update({code: entry._replace(counts="") for code, entry in romanisations().items()})
+    report, rows = Report(), json_lines(data / "codemixqa" / "pairs_with_tgt.jsonl")
+    parts = {
+        "words": partial(word_tags, data),
+        "switches": partial(false_switches, data, rows),
+        "detection": partial(detection, rows),
+        "romanised": partial(romanised, data),
+        "unknown": partial(unknown, rows),
+        "speed": partial(speed, data),
+    }
+    for name in only or parts:
+        parts[name](report)
     raise typer.Exit(1 if report.misses else 0)
 
 

@@ -19,6 +19,7 @@ from canvas_core.tagging.tags import Verdict
 GIVEN_TARGET_COST = -1.0
 BESIDE_OWN_SCRIPT_COST = 1.0  # for a language in Latin letters, in a text that has its own script too
 UNEXPECTED_COST = 2.3  # for any other, on top of its prior
+CLOSE_CALL = 0.7  # a romanised language is named only if it is twice as likely as the next
 THIRD_LANGUAGE_COST = 4.0  # more again when the text already has a target language
 UNLISTED_SOURCE_COST = 8.0  # and when the source has no full list, as its words turn up by chance in every other
 
@@ -70,6 +71,8 @@ def _against_source(
     shares = detector.rival_probabilities([best])
     if target:
         return best, shares
+    if len(scripts) == 1 and is_romanised(best, passage.script) and np.sum(odds > odds.max() - CLOSE_CALL) > 1:
+        return UNDETERMINED, shares  # "entha" is Tamil, Telugu and Malayalam
     named = settled(best, [word for word, share in zip(passage.words, shares, strict=True) if share > 0.5])
     return named, detector.rival_probabilities([named]) if named == UNDETERMINED != best else shares
 

@@ -76,7 +76,7 @@ class Names:
     def __init__(self, passage: Passage, table: Likelihoods, home: str) -> None:
         self._table = table
         self._home = home
-        self._many_capitals = 2 * sum(passage.capital) >= len(passage.capital)
+        self._many_capitals = 3 * sum(passage.capital) >= 2 * len(passage.capital)
         self._folded = passage.folded
         self._letters = np.array([len(word) for word in passage.folded])
         self.words = _in_a_name(passage, opens=table.listed.max(axis=0) > OPENING_WORD)

@@ -1,9 +1,11 @@
 """Which languages and scripts a text is in, when none is known to be the source, or that there is no telling."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +45,6 @@ _MATHS = regex.compile(
 Run = list[Segment]  # the words of one script in one sentence
 
 
-class _Word(NamedTuple):
-    segment: Segment
-    language: str
-    function_word: bool
-
-
 class Part(NamedTuple):
     """The words of one language in one sentence, without its names. `start` and `end` are those of the sentence."""
 
@@ -73,7 +69,8 @@ def text_languages(text: str, expected: Collection[tuple[str, str]] = ()) -> Tex
     sentences = _sentences(text)
     by_script = _runs_by_script(sentences)
     headings = {found.start() for found in _HEADING.finditer(text)}
-    found: dict[int, dict[tuple[str, str], list[_Word]]] = {}
+    found = defaultdict[tuple[int, str, str], Run](list)  # by sentence, language and script
+    grammar = defaultdict[tuple[int, str, str], float](float)  # how many of those are function words
     close_calls: dict[tuple[str, str], list[str]] = {}
     for script, runs in by_script.items():
         wanted = [code for code, written in expected if written == script]
@@ -87,17 +84,22 @@ def text_languages(text: str, expected: Collection[tuple[str, str]] = ()) -> Tex
                 names += _names(run, scores[len(names) : len(names) + len(run)], guest=guest, heading=heading)
             labels = labelled(words, scores, names, [len(run) for run in runs.values()], script, wanted)
             close_calls |= {(code, script): others for code, others in labels.close_calls.items()}
-            places = [index for index, run in runs.items() for _ in run]
-            for index, word, name, score, *label in zip(places, words, names, scores, *labels[:2], strict=True):
-                # German gives every noun a capital.
-                if not name or (label[0] == "de" and not score.may_be_name):
-                    found.setdefault(index, {}).setdefault((label[0], script), []).append(_Word(word, *label))
+            labelled_words = zip(names, scores, labels.codes, labels.function_words, strict=True)
+            for index, run in runs.items():
+                for word, (name, score, code, function_word) in zip(run, labelled_words, strict=False):
+                    # German gives every noun a capital.
+                    if not name or (code == "de" and not score.may_be_name):
+                        found[index, code, script].append(word)
+                        grammar[index, code, script] += function_word
         else:
             for (index, run), code in zip(runs.items(), _by_characters([*runs.values()], script, wanted), strict=True):
-                found.setdefault(index, {})[code, script] = [
-                    _Word(word, code, word.script == "Hiragana") for word in run
-                ]
-    parts = [part for index in sorted(found) for part in _parts(sentences[index], found[index])]
+                found[index, code, script] = run
+                grammar[index, code, script] = sum(word.script == "Hiragana" for word in run) or _size(run) / 2
+    parts = [
+        part
+        for index, keys in groupby(sorted(found, key=itemgetter(0)), itemgetter(0))
+        for part in _parts(sentences[index], {key[1:]: (found[key], grammar[key]) for key in keys})
+    ]
     if not parts:
         return TextLanguages(None, None, [], [])
     votes: dict[tuple[str, str], float] = {}
@@ -199,25 +201,13 @@ def _names(run: Run, scores: Sequence[WordScore], *, guest: bool, heading: bool)
     return names
 
 
-def _parts(sentence: list[Segment], found: dict[tuple[str, str], list[_Word]]) -> list[Part]:
+def _parts(sentence: list[Segment], found: dict[tuple[str, str], tuple[Run, float]]) -> Iterator[Part]:
     """Weighs a sentence's languages. The one with most function words counts in full, and English loses a tie."""
-    sizes = {key: _size([word.segment for word in words]) for key, words in found.items()}
-    grammar = {
-        key: sum([word.function_word for word in words]) or (0 if _has_scores(key[1]) else sizes[key] / 2)
-        for key, words in found.items()
-    }
-    host = max(found, key=lambda key: (grammar[key], key[0] != "en"))
-    return [
-        Part(
-            sentence[0].start,
-            sentence[-1].end,
-            *key,
-            sizes[key],
-            sizes[key] if key == host else INSERTED_WEIGHT * (sizes[key] + grammar[key] * _has_scores(key[1])),
-            [word.segment for word in words],
-        )
-        for key, words in found.items()
-    ]
+    host = max(found, key=lambda key: (found[key][1], key[0] != "en"))
+    for (code, script), (words, function_words) in found.items():
+        size = len(words) if _has_scores(script) else _size(words)
+        votes = size if (code, script) == host else INSERTED_WEIGHT * (size + function_words * _has_scores(script))
+        yield Part(sentence[0].start, sentence[-1].end, code, script, size, votes, words)
 
 
 def _size(words: Sequence[Segment]) -> float:
