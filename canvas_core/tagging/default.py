@@ -80,11 +80,12 @@ def _against_source(
 def _costs(table: Likelihoods, source: Language, target: Language | None, scripts: set[str]) -> dict[str, float]:
     """The languages that could be the rival, each with the evidence that it needs."""
     has_target = (target is not None and target.code != UNDETERMINED) or len(scripts) > 1
+    unlisted_source = not table.has_full_list(source.code)
     costs = {
         code: UNEXPECTED_COST
         + prior_cost(code, table.script)
         + THIRD_LANGUAGE_COST * has_target
-        + UNLISTED_SOURCE_COST * (code != "en" and not table.has_full_list(source.code))
+        + UNLISTED_SOURCE_COST * (code != "en" and unlisted_source)
         for code in table.codes
         if code != UNDETERMINED or table.script == "Latin"
     }
@@ -92,7 +93,8 @@ def _costs(table: Likelihoods, source: Language, target: Language | None, script
     if target and _may_be_written_in(target, table.script, scripts):
         beside = _has_own_script(target.code, table.script, scripts)
         costs[target.code] = BESIDE_OWN_SCRIPT_COST if beside else GIVEN_TARGET_COST
-    return {code: cost for code, cost in costs.items() if table.row(code) != table.row(source.code)}
+    home = table.row(source.code)
+    return {code: cost for code, cost in costs.items() if table.row(code) != home}
 
 
 def _beside_romanised_source(passage: Passage, source: Language, target: Language | None) -> Floats:

@@ -46,6 +46,7 @@ def _detector(codes: tuple[str, ...], rough: bool) -> LanguageDetector:
     return (builder.with_low_accuracy_mode() if rough else builder).build()
 
 
+@cache
 def prior_cost(code: str, script: str | None = None) -> float:
     if script and is_romanised(code, script):
         return romanisations()[code].cost

@@ -49,10 +49,11 @@ def _row(code: str, script: str) -> int:
     return codes.index(code) if code in codes else len(codes)
 
 
-def same_list(code: str, script: str) -> list[str]:
+@cache
+def same_list(code: str, script: str) -> tuple[str, ...]:
     """The languages that share a language's list in a script, itself included."""
     first = _SAME_LIST_AS.get((code, script), code)
-    return [first, *(other for (other, written), same in _SAME_LIST_AS.items() if (same, written) == (first, script))]
+    return first, *(other for (other, written), same in _SAME_LIST_AS.items() if (same, written) == (first, script))
 
 
 class Likelihoods:

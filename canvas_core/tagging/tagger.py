@@ -2,7 +2,6 @@
 
 import reprlib
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from canvas_core.errors import InputError, check_whole_characters
 from canvas_core.tagging.catalogue import UNDETERMINED, Language, language, language_code
@@ -120,11 +119,12 @@ def _words(text: str, segments: list[Segment], verdict: Verdict) -> list[Word]:
     probabilities = iter(verdict.target_probabilities)
     words = []
     for piece in segments:
-        word = Word(text[piece.start : piece.end], piece.start, piece.end, "other")
+        span = text[piece.start : piece.end], piece.start, piece.end
         if piece.script:
             share = next(probabilities)
-            word = replace(word, tag="target" if share > 0.5 else "source", confidence=round(max(share, 1 - share), 3))
-        words.append(word)
+            words.append(Word(*span, "target" if share > 0.5 else "source", round(max(share, 1 - share), 3)))
+        else:
+            words.append(Word(*span, "other"))
     return words
 
 

@@ -17,7 +17,7 @@ from canvas_core.tagging.language_identification import by_letters, prior_cost
 from canvas_core.tagging.likelihoods import languages_in
 from canvas_core.tagging.segments import Segment, capitals, fold, segment
 from canvas_core.tagging.switch_model import writing
-from canvas_core.tagging.word_scores import SWITCH_COST, WordScore, labelled, remember, scores_of
+from canvas_core.tagging.word_scores import SWITCH_COST, WordScore, labelled, remember, scores_of, unscored
 
 # People put English nouns and verbs into the grammar of their own language, which its function words show.
 INSERTED_WEIGHT = 0.5
@@ -30,6 +30,7 @@ _LONGEST_PARTICLE = 3  # the "de" or "of" inside a name
 _I = ("I", "I'")
 _LONGEST_GREETING = 15  # words
 _HEADING = regex.compile(r"^(?:#+ |\*\*[^*\n]+\*\*:?[ \t]*$|[*#]*(?:Title|Subject):).*", regex.MULTILINE)
+_NOT_SCORED = regex.compile(r"[`\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]")
 _SENTENCE_END = regex.compile(r"\n|[.!?؟।:]\s|[。！？：]")
 _LETTER_AND_DIGIT = regex.compile(r"[0-9](?:[A-Za-z]|(?<=[A-Za-z].))")
 # Maths outside TeX: a unit, a function, a variable beside a sign, and an option's letter, as in "Ответ: B".
@@ -112,13 +113,14 @@ def text_languages(text: str, expected: Collection[tuple[str, str]] = ()) -> Tex
     fewest = FEWEST_WORDS - (
         not close and sum(len(run) for runs in by_script.values() for run in runs.values()) > len(own)
     )
-    untold = len(close) > MOST_CLOSE_CALLS or (_has_scores(script) and _beside_greetings(own) < fewest)
+    untold = len(close) > MOST_CLOSE_CALLS or _beside_greetings(own) < (fewest if _has_scores(script) else 1)
     return TextLanguages(None if untold else code, script, parts, close)
 
 
 def read_ahead(texts: Iterable[str]) -> None:
     """Looks up the words of many texts at once. It changes no result, and makes `text_languages` faster."""
-    words = segment(" ".join({word for text in texts for word in text.split() if "`" not in word}))
+    pieces = {word.strip(".,:;!?*") for text in texts for word in text.split()}
+    words = segment(" ".join(piece for piece in unscored(pieces) if not _NOT_SCORED.search(piece)))
     for script, runs in _runs_by_script([words]).items():
         if _has_scores(script):
             remember([word.text for word in runs[0]], script)

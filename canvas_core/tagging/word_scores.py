@@ -63,6 +63,10 @@ def scores_of(words: Sequence[str], script: str) -> list[WordScore]:
         return [known[word] for word in words]
 
 
+def unscored(words: set[str]) -> set[str]:
+    return words.difference(*list(_MEMORY.values()))
+
+
 def remember(words: Iterable[str], script: str) -> dict[str, WordScore]:
     """Scores words and remembers them. One new word costs as much as fifty, so give it many texts' words at once."""
     memory, distinct = _MEMORY.setdefault(script, {}), set(words)

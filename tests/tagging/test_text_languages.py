@@ -28,7 +28,16 @@ def test_the_main_language(text, language, script):
 
 @pytest.mark.parametrize(
     "text",
-    ["Hi", "ok ji", "Hola, buenos días", "thank you so much", "Hi John, thanks a lot!", "order status", "Привет"],
+    [
+        "Hi",
+        "ok ji",
+        "Hola, buenos días",
+        "thank you so much",
+        "Hi John, thanks a lot!",
+        "order status",
+        "よろしくお願いします",
+        "Привет",
+    ],
 )
 def test_a_greeting_or_a_word_or_two_decides_nothing(text):
     found = text_languages(text)
