@@ -81,9 +81,7 @@ async def _measure(direct: str, proxy: str, args: argparse.Namespace) -> None:
         for kind, requests in kinds.items():
             added = [await _ask(client, proxy, each) - await _ask(client, direct, each) for each in requests]
             median, high = statistics.median(added), statistics.quantiles(added, n=20)[-1]
-            print(
-                f"{kind}: adds {median:.1f} ms (median), {high:.1f} (95th percentile), {max(added):.0f} (most)"
-            )
+            print(f"{kind}: adds {median:.1f} ms (median), {high:.1f} (95th percentile), {max(added):.0f} (most)")
         for name, url in (("directly", direct), ("through the proxy", proxy)):
             start, most = time.perf_counter(), 0
             crowd = zip(range(args.streams), cycle(kinds["one message"]))
@@ -107,9 +105,7 @@ def main() -> None:
             before = sum(proxy.process.cpu_times()[:2])
             asyncio.run(_measure(direct, str(proxy.http.base_url).rstrip("/"), args))
             used, memory = sum(proxy.process.cpu_times()[:2]) - before, proxy.process.memory_info().rss / 1e6
-            print(
-                f"The proxy took {before:.1f} CPU seconds to start, {used:.1f} for this, and {memory:.0f} MB."
-            )
+            print(f"The proxy took {before:.1f} CPU seconds to start, {used:.1f} for this, and {memory:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ import typer
 from benchmarks.romanised import json_lines, model_written, romanised_texts
 from canvas_core.data_files import ASSETS
 from canvas_core.tagging import language_name, likelihoods, tag
-from canvas_core.tagging.evaluation import Outcome, parse_labelled, score
+from canvas_core.tagging.evaluation import SentenceOutcome, parse_labelled, score
 from canvas_core.tagging.romanised import is_romanised, romanisations
 
 T = TypeVar("T")
@@ -79,7 +79,7 @@ def percent(items: Sequence[T], test: Callable[[T], object]) -> float:
 
 def word_tags(data: Path, report: Report) -> None:
     report.table("Macro-F1", "Target", "Whole file", "Tuning half", "Held-out half", "Whole, no target given", "lingua")
-    held_out_outcomes: Counter[Outcome] = Counter()
+    held_out_outcomes: Counter[SentenceOutcome] = Counter()
     for code, least in F1_TARGETS.items():
         sentences = parse_labelled((data / "lid" / f"{code}-en.jsonl").read_text(encoding="utf-8"))
         tuning, held_out = (score(half, target=code) for half in halves(sentences))

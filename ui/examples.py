@@ -17,7 +17,7 @@ _STORED_SWEEP = PRECOMPUTED / "example-sweep.json"
 
 
 @dataclass(frozen=True)
-class Example:
+class PageExample:
     language: str
     frame: str  # "source" or "target": whose grammar the question has
     question: str
@@ -36,9 +36,9 @@ class Example:
 
 
 @cache
-def examples() -> tuple[Example, ...]:
+def examples() -> tuple[PageExample, ...]:
     entries = tomllib.loads((ASSETS / "examples.toml").read_text("utf-8"))["example"]
-    return tuple(Example(**entry) for entry in entries)
+    return tuple(PageExample(**entry) for entry in entries)
 
 
 @cache

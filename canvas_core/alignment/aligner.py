@@ -9,7 +9,7 @@ import regex
 from numpy.typing import NDArray
 
 from canvas_core.alignment.encoder import NAME, OTHER, Encoder, PhraseProbe, Vectors, chunks
-from canvas_core.alignment.pairs import UNSPACED, Link, Pair, Piece, overlap, pieces_of, rarity
+from canvas_core.alignment.pairs import UNSPACED, Link, Pair, TextPiece, overlap, pieces_of, rarity
 from canvas_core.tagging.segments import fold
 from canvas_core.tagging.sounds import consonants, likeness
 
@@ -37,7 +37,7 @@ class Alignment(NamedTuple):
 
 class Sentence(NamedTuple):
     language: str
-    pieces: list[Piece]
+    pieces: list[TextPiece]
     vectors: Vectors  # [pieces, d]
     kinds: Vectors  # [pieces, 3]: see `PhraseProbe`
 
@@ -140,7 +140,7 @@ def _placed(
     return None
 
 
-def _is_first_letter(pieces: Sequence[Piece], source: Sequence[Piece]) -> bool:
+def _is_first_letter(pieces: Sequence[TextPiece], source: Sequence[TextPiece]) -> bool:
     """Whether what looked like a preposition is part of a transliterated name, as the L of "Lady" is in Arabic."""
     prefix, stem = pieces
     whole, rest = (

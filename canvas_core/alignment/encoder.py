@@ -13,7 +13,7 @@ import regex
 from numpy.typing import NDArray
 
 from canvas_core.alignment import ENCODER
-from canvas_core.alignment.pairs import Piece, pieces_of
+from canvas_core.alignment.pairs import TextPiece, pieces_of
 from canvas_core.data_files import ASSETS
 from canvas_core.disk_cache import cached_arrays
 from canvas_core.errors import ModelError
@@ -45,7 +45,7 @@ class Encoder:
             raise ModelError(f"Cannot load the encoder {name}: {error}") from None
         self.name, self.revision = identity(name, self._commit)
 
-    def vectors(self, texts: Sequence[str], pieces: Sequence[Sequence[Piece]]) -> list[Vectors | None]:
+    def vectors(self, texts: Sequence[str], pieces: Sequence[Sequence[TextPiece]]) -> list[Vectors | None]:
         """Returns [pieces, d] for each text: the mean over each piece's tokens. A text that is too long gets None."""
         import torch
 
@@ -87,7 +87,7 @@ class Encoder:
         return tokenizer, model.to(self._device).eval()
 
 
-def _pooling(pieces: Sequence[Piece], offsets: Sequence[tuple[int, int]]) -> Vectors:
+def _pooling(pieces: Sequence[TextPiece], offsets: Sequence[tuple[int, int]]) -> Vectors:
     """Returns the averaging weights, [pieces, tokens]. A piece that the tokenizer drops gets a row of zeros."""
     starts, ends = np.array(offsets).T
     overlaps = np.array([(starts < piece.end) & (ends > piece.start) for piece in pieces]).reshape(-1, len(offsets))
@@ -108,7 +108,7 @@ class PhraseProbe:
         return softmax(vectors @ self._weights.T + self._bias, axis=1)
 
 
-def chunks(pieces: Sequence[Piece], kinds: Vectors, language: str) -> Iterator[tuple[slice, str]]:
+def chunks(pieces: Sequence[TextPiece], kinds: Vectors, language: str) -> Iterator[tuple[slice, str]]:
     """Each name and each noun phrase. `kinds` are from the probe."""
     labels = np.where(kinds[:, OTHER] < 0.5, kinds[:, NOUN:].argmax(axis=1) + NOUN, OTHER)
     for at, piece in enumerate(pieces):
@@ -144,7 +144,7 @@ def _fit(encoder: Encoder, examples: str) -> dict[str, Any]:
     return {"weights": weights.astype(np.float32), "bias": (probe.intercept_ - weights @ mean).astype(np.float32)}
 
 
-def _labelled(line: str) -> tuple[str, list[Piece], list[int]]:
+def _labelled(line: str) -> tuple[str, list[TextPiece], list[int]]:
     text, pieces, labels = "", [], []
     for part in _MARKED.finditer(line):
         words = part["noun"] or part["name"] or part[0]

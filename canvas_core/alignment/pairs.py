@@ -29,7 +29,7 @@ _STEM_MARGIN, _KOREAN_MARGIN = 2, 100
 _ARTICLE = regex.compile("[وب]ال")
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     text: str
     start: int
     end: int
@@ -41,18 +41,18 @@ class Piece(NamedTuple):
         return self.script is not None and not self.clitic
 
 
-def pieces_of(text: str, language: str) -> list[Piece]:
+def pieces_of(text: str, language: str) -> list[TextPiece]:
     return [piece for each in segment(text) for piece in _split(text[each.start : each.end], each, language)]
 
 
-def rarity(piece: Piece, language: str) -> float:
+def rarity(piece: TextPiece, language: str) -> float:
     """The word's surprisal in digits. Without a word list, a longer word counts as rarer."""
     if not has_lexicon(language, piece.script or ""):
         return min(2 + len(piece.text) / 2, -math.log10(_UNLISTED))
     return -math.log10(_frequency(piece.text, language, piece.script or ""))
 
 
-def _split(word: str, where: Segment, language: str) -> Iterator[Piece]:
+def _split(word: str, where: Segment, language: str) -> Iterator[TextPiece]:
     parts = [(0, len(word), False)]
     if where.script in UNSPACED:
         parts = [(*letter.span(), False) for letter in regex.finditer(r"\X", word)]
@@ -62,7 +62,7 @@ def _split(word: str, where: Segment, language: str) -> Iterator[Piece]:
             parts = [(0, start, True), (start, end, False), (end, len(word), True)]
     for start, end, clitic in parts:
         if start < end:
-            yield Piece(word[start:end], where.start + start, where.start + end, where.script, clitic)
+            yield TextPiece(word[start:end], where.start + start, where.start + end, where.script, clitic)
 
 
 def _has_clitic(word: str, stem: str, language: str, script: str) -> bool:
@@ -104,14 +104,14 @@ class Pair:
     translated: bool = False  # by a model
 
     @cached_property
-    def source_words(self) -> list[Piece]:
+    def source_words(self) -> list[TextPiece]:
         return [piece for piece in pieces_of(self.source_question, self.source) if piece.is_word]
 
     def texts(self, link: Link) -> tuple[str, str]:
         ours, theirs = slice(*link[:2]), slice(*link[2:4])
         return self.source_question[ours], self.target_question[theirs]
 
-    def words_in(self, link: Link) -> list[Piece]:
+    def words_in(self, link: Link) -> list[TextPiece]:
         return [word for word in self.source_words if link.source_start <= word.start < link.source_end]
 
     def share_of(self, links: Sequence[Link]) -> float:

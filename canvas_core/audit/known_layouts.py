@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 from canvas_core.audit.messages import (
     ABSENT,
     NO_VALUE,
-    Fault,
     Fields,
+    LogFault,
     MessageReader,
     decoded,
     fields_of,
@@ -130,7 +130,7 @@ def likeliest(
 
 
 def _reads(layout: KnownLayout, fields: Fields, reader: MessageReader) -> bool:
-    with suppress(Fault):
+    with suppress(LogFault):
         values = {name: value for name, (_, value) in layout.columns(fields).items()}
         asked, _ = reader.said(values.get("prompt"), "user"), reader.said(values.get("completion"), "assistant")
         return any(role == "user" and text for role, text in asked)

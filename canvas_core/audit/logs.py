@@ -28,8 +28,8 @@ from canvas_core.audit.messages import (
     CONTENT,
     NO_VALUE,
     ROLE,
-    Fault,
     Fields,
+    LogFault,
     MessageReader,
     Role,
     Said,
@@ -106,7 +106,7 @@ class Log:
         self._table = table_columns(self._named)
         role, content = ([key_of(self._named[name])] if self._named.get(name) else [] for name in ("role", "content"))
         self._reader = MessageReader((*role, *ROLE), (*content, *CONTENT))
-        self._layouts: dict[tuple[str, ...], LogLayout | Fault] = {}
+        self._layouts: dict[tuple[str, ...], LogLayout | LogFault] = {}
         self._known: KnownLayout | None = None
         self._of_known = LogLayout()  # reads the columns that it gives
         self._history = History()
@@ -160,7 +160,7 @@ class Log:
     def _fields(self, record: Line) -> tuple[Fields, dict[str, str]]:
         """Returns a record's values and its headings, both under the keys that `key_of` gives."""
         if not (fields := fields_of(record.cells)):
-            raise Fault("is not an object with keys.")
+            raise LogFault("is not an object with keys.")
         inner = {path: value for path in self._named.values() if (value := value_at(fields, path)) is not ABSENT}
         cells = [*record.cells, *((path, value) for path, value in inner.items() if key_of(path) not in fields)]
         return fields_of(tuple(cells)) if inner else fields, {key_of(heading): heading for heading, _ in cells}
@@ -176,7 +176,7 @@ class Log:
         size = 0
         for record in records:
             opening.append(record)
-            with suppress(Fault):
+            with suppress(LogFault):
                 if isinstance(record, Line):
                     fields = self._fields(record)[0]
                     samples.setdefault(self._shape(fields), []).append(fields)
@@ -196,16 +196,16 @@ class Log:
         role = next((key for key in self._reader.role if key in fields), None)
         return (role, "") if role and not fields.keys().isdisjoint(self._reader.content) else tuple(fields)
 
-    def _found(self, sample: list[Fields]) -> LogLayout | Fault:
+    def _found(self, sample: list[Fields]) -> LogLayout | LogFault:
         blank = dict.fromkeys(key for row in sample for key in row)
         try:
             return find_layout([blank | row for row in sample], self._named)
-        except Fault as fault:
+        except LogFault as fault:
             return fault
 
     def _layout(self, fields: Fields) -> LogLayout:
         layout = self._layouts.get(shape := self._shape(fields)) or self._found([fields])
-        if isinstance(layout, Fault):
+        if isinstance(layout, LogFault):
             raise layout.with_traceback(None)
         if len(self._layouts) < _MOST_LAYOUTS:
             self._layouts[shape] = layout
@@ -252,7 +252,7 @@ class Log:
                 asked, reply, language, read = [turn] if turn else [], list[Said](), None, list(layout.keys)
             else:
                 asked, reply, language, read = self._exchange(fields, layout)
-        except Fault as fault:
+        except LogFault as fault:
             if isinstance(fault, Unclear) and not self.advice:
                 self.advice = _advice(fault.name, list(headings.values()))
             return BadLine(record.place, str(fault))
@@ -308,7 +308,7 @@ class Log:
         if messages or not {"prompt", "language"} & layout.keys.keys():
             if not (messages and isinstance(messages, list)):
                 key = layout.keys["messages"]
-                raise Fault(f'has "{key}" that are not JSON.' if messages else f'has no turn in "{key}".')
+                raise LogFault(f'has "{key}" that are not JSON.' if messages else f'has no turn in "{key}".')
             asked, read = self._reader.turns(by_their_times(messages)), ["messages"]
         else:
             asked = self._reader.said(prompt, "user") if "prompt" in layout.keys else []
@@ -317,7 +317,7 @@ class Log:
             if is_text and (code := label(layout.cell(fields, "language"))):
                 language, asked, read = _language(code), [each for each in asked if each[1]], [*read, "language"]
             elif not _spoken(asked):
-                raise Fault('has no "prompt" or "language" beside its completion.')
+                raise LogFault('has no "prompt" or "language" beside its completion.')
         # Beside messages that wait for no reply, a "response" is a status, their last reply again, or a further one.
         finished = bool(messages) and all(role == "assistant" for role, _ in _spoken(asked)[-1:])
         if "completion" not in layout.keys or (finished and not is_prose(completion)):
@@ -356,7 +356,7 @@ def _language(code: str) -> Wanted:
     try:
         return given_language(code)
     except InputError:
-        raise Fault('names a language that is not known. Give a code such as "ko", or an English name.') from None
+        raise LogFault('names a language that is not known. Give a code such as "ko", or an English name.') from None
 
 
 def _flags(*names: str) -> str:

@@ -1,6 +1,6 @@
 """An audit as HTML, for the page and for a file of its own."""
 
-from canvas_core.audit.report import AuditReport, Example
+from canvas_core.audit.report import AuditReport, ReplyExample
 from canvas_core.audit.tables import bad_lines_table, described, headline, tables_of
 from canvas_core.figures.markup.document import asset, document, listing
 from canvas_core.figures.markup.text import caption, escape, heading
@@ -46,7 +46,7 @@ def _card(table: Table) -> str:
     return f'<section class="panel-card">{heading(escape(table.title), escape(table.note))}{listing(table)}</section>'
 
 
-def _example(example: Example) -> str:
+def _example(example: ReplyExample) -> str:
     texts = {"User": example.message, "Reply": example.reply, "At fault": example.evidence}
     quoted = "".join(f'<dt>{name}</dt><dd dir="auto">{escape(text)}</dd>' for name, text in texts.items() if text)
     place = f"<small>{escape(example.place)}, turn {example.turn}</small>"

@@ -51,11 +51,11 @@ _TEMPLATE = regex.compile(r"<\|(?:im_start|start_header_id|system|user)\|>|\[INS
 _LOST_LETTERS = regex.compile(r"(?:[?\ufffd][\s\d.,!:()-]*+){12}")
 
 
-class Fault(Exception):
+class LogFault(Exception):
     """A record cannot be read. The message finishes a sentence that begins with its place, and quotes none of it."""
 
 
-class Unclear(Fault):
+class Unclear(LogFault):
     """The user must name the column `name`."""
 
     def __init__(self, reason: str, name: str) -> None:
@@ -81,7 +81,7 @@ class MessageReader:
         speaker = self._speaker(fields)
         if not isinstance(speaker, str) or key_of(speaker) not in ROLES:
             reason = "has a turn whose role is not user, assistant, system or tool."
-            raise Fault(reason) if speaker else Unclear(reason, "role")
+            raise LogFault(reason) if speaker else Unclear(reason, "role")
         role = ROLES[key_of(speaker)]
         if role == "tool":
             return role, ""
@@ -126,7 +126,7 @@ class MessageReader:
     def _transcript(self, prompt: str) -> list[Said]:
         """Splits a prompt that is a whole chat as text into turns, since not all of that is the user's words."""
         if _TEMPLATE.search(prompt):
-            raise Fault("has a prompt in a model's chat template, in which the user's own words cannot be told.")
+            raise LogFault("has a prompt in a model's chat template, in which the user's own words cannot be told.")
         before, *parts = _SPEAKER.split(prompt)
         speakers = parts[::2]
         if len(speakers) < 2 or (before and ROLES[key_of(speakers[-1])] != "assistant"):
@@ -195,7 +195,7 @@ def _untyped(typed: Any) -> Any:
 
 def instruction_in(content: Any) -> str:
     """A system prompt's text. One that cannot be read costs the record nothing."""
-    with suppress(Fault):
+    with suppress(LogFault):
         return text_of(decoded(content, any_json=True)) or text_of(content)
     return ""
 
@@ -216,7 +216,7 @@ def decoded(cell: Any, *, any_json: bool = False) -> Any:
     from_an_api = _API_KEY.match(cell)
     value = _parsed(cell) if any_json or from_an_api else None
     if value is None and from_an_api:
-        raise Fault("has a cell with messages that are not JSON, or are cut off.")
+        raise LogFault("has a cell with messages that are not JSON, or are cut off.")
     has_objects = isinstance(value, tuple) or (isinstance(value, list) and all(type(each) is tuple for each in value))
     return value if has_objects else cell
 
@@ -241,7 +241,7 @@ def text_of(content: Any) -> str:
     # A log may cut an emoji in half.
     text = tidy("\n".join(part for part in parts if part).encode(errors="replace").decode()).strip()
     if _LOST_LETTERS.match(text) and 2 * (text.count("?") + text.count("\ufffd")) > len(text):
-        raise Fault("has question marks in place of its letters, which were lost when it was saved.")
+        raise LogFault("has question marks in place of its letters, which were lost when it was saved.")
     return text
 
 
@@ -249,7 +249,7 @@ def _text_of_part(part: Any) -> str:
     if isinstance(part, str):
         return part
     if not isinstance(part, tuple):
-        raise Fault("has content that is neither text nor a list of parts.")
+        raise LogFault("has content that is neither text nor a list of parts.")
     fields = fields_of(part)
     text = first(fields, ("text", "refusal")) or (fields.get("type") == "text" and fields.get("content"))
     if isinstance(text, tuple):

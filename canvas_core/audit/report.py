@@ -44,7 +44,7 @@ class Share(Frozen):
     rate_high: float | None
 
 
-class Mixing(Frozen):
+class MixingCounts(Frozen):
     mixed: Share  # of the messages that have words
     romanised: Share
     switches: Share  # of the messages that follow an answered one
@@ -56,7 +56,7 @@ class Confusion(Frozen):
     replies: int
 
 
-class Example(Frozen):
+class ReplyExample(Frozen):
     place: str
     turn: int
     fault: Literal["wrong_language", "wrong_script", "wrong_line", "english_words", "stray_letters"]
@@ -94,14 +94,14 @@ class AuditReport(Summary):
     # A stored report may lack this field.
     coverage: Coverage | None = Field(default=None, exclude_if=lambda value: value is None)
     conversations: int
-    mixing: Mixing
+    mixing: MixingCounts
     by_writing: dict[str, Figures]
     by_direction: dict[str, Figures]
     by_switch: dict[str, Figures]
     grouped_by: str | None
     by_group: dict[str, Summary]
     confusions: tuple[Confusion, ...]
-    worst: tuple[Example, ...]
+    worst: tuple[ReplyExample, ...]
     bad_line_count: int
     bad_lines: tuple[Skipped, ...]  # the first thousand
 

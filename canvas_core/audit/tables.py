@@ -7,7 +7,7 @@ from math import floor
 from typing import IO
 
 from canvas_core.audit.replies import AuditedReply
-from canvas_core.audit.report import AuditReport, Example, Figures
+from canvas_core.audit.report import AuditReport, Figures, ReplyExample
 from canvas_core.figures.markup.text import counted
 from canvas_core.reports.table import Cell, Column, N, Table, as_text, estimated, keys, number, table, text
 from canvas_core.tagging.reader import Reading
@@ -99,7 +99,7 @@ def _rounded_down(share: float) -> str:
     return f"{floor(round(10 * share, 6)) / 10:g}%"
 
 
-def described(example: Example) -> str:
+def described(example: ReplyExample) -> str:
     fault = {
         "wrong_language": f"the reply is in {example.found}",
         "wrong_script": f"the reply is in {example.found}",
@@ -156,7 +156,11 @@ def tables_of(report: AuditReport, most_confusions: int | None = None) -> dict[s
 
 def csv_tables(report: AuditReport) -> dict[str, Table]:
     """Adds the worst replies and bad lines even if there are none, so that no earlier audit's texts stay behind."""
-    columns = [*keys("place"), number("turn", "Turn"), *(text(name, name) for name in list(Example.model_fields)[2:])]
+    columns = [
+        *keys("place"),
+        number("turn", "Turn"),
+        *(text(name, name) for name in list(ReplyExample.model_fields)[2:]),
+    ]
     worst = table("The worst replies", "", columns, [list(dict(each).values()) for each in report.worst])
     return tables_of(report) | {"worst": worst, "bad_lines": bad_lines_table(report)}
 

@@ -10,7 +10,17 @@ from typing import Any
 
 from canvas_core.audit.logs import Conversation, Log
 from canvas_core.audit.replies import AuditedReply
-from canvas_core.audit.report import AuditReport, Confusion, Coverage, Example, Figures, Mixing, Share, Skipped, Summary
+from canvas_core.audit.report import (
+    AuditReport,
+    Confusion,
+    Coverage,
+    Figures,
+    MixingCounts,
+    ReplyExample,
+    Share,
+    Skipped,
+    Summary,
+)
 from canvas_core.errors import InputError
 from canvas_core.files.lines import BadLine
 from canvas_core.reports.statistics import counted_share_interval
@@ -63,7 +73,7 @@ class Worst:
 
     def __init__(self, most: int) -> None:
         self._most, self._seen = most, 0
-        self._kept: dict[tuple[str, str, str], list[tuple[float, int, Example]]] = {}
+        self._kept: dict[tuple[str, str, str], list[tuple[float, int, ReplyExample]]] = {}
         self._counts: dict[tuple[str, str, str], int] = {}
 
     def add(self, reply: AuditedReply) -> None:
@@ -75,7 +85,7 @@ class Worst:
         self._counts[kind] = self._counts.get(kind, 0) + 1
         kept, rank = self._kept.setdefault(kind, []), (min(words, _PLAINLY), -self._seen)
         if len(kept) < self._most or rank > kept[0][:2]:
-            example = Example(
+            example = ReplyExample(
                 place=reply.place,
                 turn=reply.position + 1,
                 fault=fault,
@@ -87,7 +97,7 @@ class Worst:
             )
             (heapq.heappush if len(kept) < self._most else heapq.heapreplace)(kept, (*rank, example))
 
-    def examples(self) -> tuple[Example, ...]:
+    def examples(self) -> tuple[ReplyExample, ...]:
         """Takes the worst of each kind in turn: wholly wrong replies first, and among those the commonest kind."""
         kinds = sorted(self._kept, key=lambda kind: (_FAULTS.index(kind[0]) // 2, -self._counts[kind], kind))
         ranked = ([example for *_, example in sorted(self._kept[kind], reverse=True)] for kind in kinds)
@@ -218,7 +228,7 @@ class Tally:
             file=log.path.name.encode(errors="replace").decode(),
             coverage=self._coverage(log),
             conversations=log.conversation_count,
-            mixing=Mixing(
+            mixing=MixingCounts(
                 mixed=_share(self._mixed), romanised=_share(self._romanised), switches=_share(self._switched)
             ),
             by_writing={

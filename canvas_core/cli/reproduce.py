@@ -19,7 +19,7 @@ from canvas_core.cli.endpoint_options import EndpointFlags, JudgeFlags, RequestF
 from canvas_core.cli.exports import ExportFlags, Overwrite, ReportOutput
 from canvas_core.errors import InputError
 from canvas_core.files.writer import Writer
-from canvas_core.tasks.reproduction.catalogue import JUDGE, Entry, entries, entry_named
+from canvas_core.tasks.reproduction.catalogue import JUDGE, CatalogueEntry, entries, entry_named
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +128,7 @@ def reproduce_command(
     _report(entry, folders, output)
 
 
-def _list(listed: list[Entry], as_json: bool) -> None:
+def _list(listed: list[CatalogueEntry], as_json: bool) -> None:
     if as_json:
         fields = ("name", "title", "commands", "tables", "charts", "needs", "missing")
         typer.echo(json.dumps([{name: getattr(entry, name) for name in fields} for entry in listed]))
@@ -143,7 +143,7 @@ def _list(listed: list[Entry], as_json: bool) -> None:
     console.print("\n`canvas reproduce NAME --model MODEL` runs these commands, and sets ours beside the paper's.")
 
 
-def _caveats(entry: Entry) -> list[str]:
+def _caveats(entry: CatalogueEntry) -> list[str]:
     return [each for each in (entry.needs and f"It needs {entry.needs}.", entry.missing) if each]
 
 
@@ -153,7 +153,7 @@ def _folder(context: typer.Context, run: str, parent: Path) -> Path:
     return parent / f"{run}-{sha256(deciding.encode()).hexdigest()[:6]}"
 
 
-def _run(context: typer.Context, entry: Entry, run: str, folder: Path) -> None:
+def _run(context: typer.Context, entry: CatalogueEntry, run: str, folder: Path) -> None:
     """Hands the typed flags on to the study's own command."""
     group, verb, *fixed = shlex.split(entry.runs[run])
     root: Any = context.find_root().command
@@ -183,7 +183,7 @@ def _typed(context: typer.Context) -> dict[str, list[str]]:
     return typed
 
 
-def _report(entry: Entry, folders: list[Path], output: ReportOutput) -> None:
+def _report(entry: CatalogueEntry, folders: list[Path], output: ReportOutput) -> None:
     from canvas_core.reports.table import Report
     from canvas_core.tasks.reproduction.tables import beside, report_on
 

@@ -16,7 +16,7 @@ from canvas_core.cli.terminal import printable
 from canvas_core.errors import InputError
 from canvas_core.files import Columns, key_of, read_lines, read_text
 from canvas_core.tagging import TAGGERS, Tagging, language_name, languages, tag
-from canvas_core.tagging.evaluation import Score, Sentence, parse_labelled, score
+from canvas_core.tagging.evaluation import LabelledSentence, Score, parse_labelled, score
 
 
 def tag_command(
@@ -73,7 +73,7 @@ def _read(path: Path) -> str:
     return text
 
 
-def _sentences(path: Path, column: list[str] | None) -> Iterator[Sentence]:
+def _sentences(path: Path, column: list[str] | None) -> Iterator[LabelledSentence]:
     try:
         lines = list(
             read_lines(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator, model_validator
 
 from canvas_core.data.question_file import QUESTIONS, cell_text, first_keys, other_columns
-from canvas_core.data.rows import KNOWLEDGE, QA, TOPIC, Dialog, Row, Turn
+from canvas_core.data.rows import KNOWLEDGE, QA, TOPIC, Dialog, DialogTurn, Row
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
 from canvas_core.files import Columns, key_of, read_lines
@@ -159,7 +159,7 @@ def _rows(entries: dict[str, _Entry], source: str) -> Iterator[Row]:
 
 
 def _row(name: str, part: str, entry: _Entry, source: str, asked: _Question, task: str) -> Row:
-    turns = tuple(Turn(turn.speaker, turn.text) for turn in entry.turns)
+    turns = tuple(DialogTurn(turn.speaker, turn.text) for turn in entry.turns)
     right = asked.answer.upper()
     return Row(
         id=f"{name}/{part}",

@@ -59,20 +59,20 @@ class Entity(BaseModel):
     label: str | dict[str, str | None] | None = None  # later releases have one for each language
 
 
-class Answer(BaseModel):
+class MintakaAnswer(BaseModel):
     kind: str = Field(alias="answerType")
     values: list[Entity | str | bool | None] | None = Field(default=None, alias="answer")
     mention: str | None = None
     number: str | None = Field(default=None, alias="answerNum")
 
 
-def right_answers(answer: Answer, complexity: str) -> tuple[str, ...]:
+def right_answers(answer: MintakaAnswer, complexity: str) -> tuple[str, ...]:
     """Gives the texts that count as right, with the gold answer first. The typed mention is often not one of them."""
     texts = (" ".join(text.split()) for text in _right_answers(answer, complexity))
     return tuple(dict.fromkeys(filter(None, texts)))
 
 
-def _right_answers(answer: Answer, complexity: str) -> Iterator[str]:
+def _right_answers(answer: MintakaAnswer, complexity: str) -> Iterator[str]:
     values, mention = [text for value in answer.values or () if (text := _text(value))], answer.mention or ""
     # The rest of a count lists the things counted. In other questions, the number only supports the answer.
     if complexity == "count" and answer.number is not None:
@@ -128,7 +128,7 @@ class _Entry(BaseModel):
     id: str
     question: str
     translations: dict[str, str | None]
-    answer: Answer
+    answer: MintakaAnswer
     category: str = ""
     complexity: str = Field(default="", alias="complexityType")
 

@@ -87,7 +87,7 @@ def _with_language(row: Row, source: str, languages: Sequence[str]) -> Row:
 
 
 @dataclass
-class Outcome:
+class MixOutcome:
     rows: list[Row] = field(default_factory=list)
     # These count rows by language, condition and reason for doubt. A sound row has the reason None.
     written: Counter[tuple[str, str, str | None]] = field(default_factory=Counter)
@@ -156,8 +156,8 @@ class MixJob:
     def aligning(self) -> Iterator[Step]:
         return self.mixer.aligning(self._pair(row) for row in self.pairs if not _flaw(row))
 
-    def outcome(self) -> Outcome:
-        found, ids = Outcome(), Counter[str]()
+    def outcome(self) -> MixOutcome:
+        found, ids = MixOutcome(), Counter[str]()
         for row in self.pairs:
             name, pair = f"{row.id}/{row.language}", self._pair(row)
             ids[name] += 1

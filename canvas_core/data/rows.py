@@ -14,7 +14,7 @@ QA, KNOWLEDGE, TOPIC = TASKS = ("qa", "knowledge", "topic")
 AS_WRITTEN = "as-written"  # the condition of a question that a person mixed
 
 
-class Turn(NamedTuple):
+class DialogTurn(NamedTuple):
     speaker: str
     text: str
 
@@ -23,7 +23,7 @@ class Dialog(NamedTuple):
     """What a multiple-choice question is about, and what it offers."""
 
     languages: tuple[str, ...]
-    turns: tuple[Turn, ...]
+    turns: tuple[DialogTurn, ...]
     options: tuple[str, ...]
     right: str  # a letter
 

@@ -19,7 +19,7 @@ from canvas_core.figures.markup.document import asset, document
 from canvas_core.figures.markup.text import escape
 from canvas_core.reports.table import Table, grouped, table_csv
 from canvas_core.study.format import package_version
-from canvas_core.tasks.crossturn.format import Run as StoredCrossturn
+from canvas_core.tasks.crossturn.format import ConversationRun
 from canvas_core.tasks.questions.format import Run
 from canvas_core.tasks.questions.report.accuracy import ACCURACY
 from canvas_core.tasks.questions.report.runs import label_runs
@@ -76,7 +76,7 @@ class Drawn(NamedTuple):
 
 
 class Dashboard:
-    def __init__(self, runs: Sequence[Run | StoredCrossturn], tables: Mapping[str, Table]) -> None:
+    def __init__(self, runs: Sequence[Run | ConversationRun], tables: Mapping[str, Table]) -> None:
         """Sets up the dashboard of some runs. `tables` are the report on them."""
         self.runs: list[AnyRun] = []
         for folder, run in {run.folder.resolve(): run for run in runs}.items():

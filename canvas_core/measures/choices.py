@@ -10,8 +10,8 @@ import regex
 from canvas_core.measures.reasoning import without_reasoning
 from canvas_core.measures.statements import (
     SENTENCE_END,
-    Mention,
-    Phrases,
+    AnswerPhrases,
+    ValueMention,
     every_language,
     final_part,
     is_denied,
@@ -70,7 +70,7 @@ def chosen_letter(
     return chosen.pop() if len(chosen) == 1 else None
 
 
-def _picked(text: str, letters: Sequence[Mention[str]], phrases: Phrases) -> Mention[str] | None:
+def _picked(text: str, letters: Sequence[ValueMention[str]], phrases: AnswerPhrases) -> ValueMention[str] | None:
     """The last letter that the reply calls right or concludes with, or else the one that it opens with."""
     called_right = [each for each in letters if phrases.after(r"\)? ?<right>", text, each.end)]
     concluded = [each for each in letters if phrases.before(r"<result>,?(?: <filler>)* \(?", text, each.start)]
@@ -80,7 +80,11 @@ def _picked(text: str, letters: Sequence[Mention[str]], phrases: Phrases) -> Men
 
 
 def _is_unclear(
-    text: str, picked: Mention[str], letters: Sequence[Mention[str]], options: Sequence[str], phrases: Phrases
+    text: str,
+    picked: ValueMention[str],
+    letters: Sequence[ValueMention[str]],
+    options: Sequence[str],
+    phrases: AnswerPhrases,
 ) -> bool:
     """A letter is unclear if no option has it, if another's text follows it, or if another is offered beside it."""
     if (own := dict(zip(LETTERS, options, strict=False)).get(picked.value)) is None:
@@ -107,7 +111,7 @@ def _spelled(text: str, options: Sequence[str]) -> str | None:
     return same[0] if len(same) == 1 else None
 
 
-def _letters(text: str, options: Sequence[str], phrases: Phrases) -> list[Mention[str]]:
+def _letters(text: str, options: Sequence[str], phrases: AnswerPhrases) -> list[ValueMention[str]]:
     """The letters that stand for an option: not the D of "Vitamin D", nor the A of "A cat"."""
     inside = [
         found.span()
@@ -127,18 +131,18 @@ def _letters(text: str, options: Sequence[str], phrases: Phrases) -> list[Mentio
         else:
             counts = True
         if counts and not any(first <= start < last for first, last in inside):
-            mentions.append(Mention(start, end, letter.upper()))
+            mentions.append(ValueMention(start, end, letter.upper()))
     return mentions
 
 
-def _named_options(reply: str, options: Sequence[str], phrases: Phrases, negative_question: bool) -> set[str]:
+def _named_options(reply: str, options: Sequence[str], phrases: AnswerPhrases, negative_question: bool) -> set[str]:
     """Gives the options that a reply names without denying, in its first sentence that has any.
 
     "New York" does not name "York" too.
     """
     text, given = folded(reply), words(reply)
     found = [
-        Mention(start, end, letter)
+        ValueMention(start, end, letter)
         for letter, option in zip(LETTERS, options, strict=False)
         for start, end in occurrences(given, words(phrases.pattern(r"\A<article> (?=\p{Ll})").sub("", option)))
     ]
@@ -153,13 +157,13 @@ def _named_options(reply: str, options: Sequence[str], phrases: Phrases, negativ
     return {each.value for each in whole if not end or each.start < end.start()}
 
 
-def yes_or_no(gold: str, phrases: Phrases) -> bool | None:
+def yes_or_no(gold: str, phrases: AnswerPhrases) -> bool | None:
     """What a gold answer says, if it is only a yes or a no."""
     bare = folded(gold).strip(" .!。")
     return True if bare in phrases.words("yes") else False if bare in phrases.words("no") - {"never"} else None
 
 
-def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool | None:
+def answered_yes(reply: str, questions: Sequence[str], phrases: AnswerPhrases) -> bool | None:
     """Gives True if a reply says yes, False if it says no, and None if it says neither or both."""
     text = folded(final_part(reply, phrases).text)
     said = r"(?:(?P<no><no>)|(?P<yes><yes>))"
@@ -171,7 +175,7 @@ def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool
         or phrases.after(rf"\W*(?=yes\b){said}", text, 0)
     )
     closing = phrases.pattern(rf"(?:[,.;:、] ?|(?:<result>|<auxiliary>|<pronoun>|say) )\K{said}{ends}").finditer(text)
-    undenied = (each for each in closing if not is_denied(text, Mention(*each.span(), None), phrases))
+    undenied = (each for each in closing if not is_denied(text, ValueMention(*each.span(), None), phrases))
     found = [opening] if opening else list(undenied)
     if not found:
         restated = (_restated(text, question, phrases) for question in questions)
@@ -181,7 +185,7 @@ def answered_yes(reply: str, questions: Sequence[str], phrases: Phrases) -> bool
     return values.pop() if len(values) == 1 and not both else None
 
 
-def _restated(text: str, question: str, phrases: Phrases) -> bool | None:
+def _restated(text: str, question: str, phrases: AnswerPhrases) -> bool | None:
     """Reads a yes or no from the question's own words, as in "The Moon is not larger than the Earth" or "It is not"."""
     negation, end = phrases.pattern("<negation>"), regex.search(r"[.,;!?\n]|\Z", text)
     assert end

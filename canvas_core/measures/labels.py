@@ -5,15 +5,15 @@ from functools import lru_cache
 
 import regex
 
-from canvas_core.measures.statements import SENTENCE_END, Mention, Phrases, final_part, is_denied
-from canvas_core.measures.words import Word, folded, occurrences, words
+from canvas_core.measures.statements import SENTENCE_END, AnswerPhrases, ValueMention, final_part, is_denied
+from canvas_core.measures.words import AnswerWord, folded, occurrences, words
 
 # A model writes GET_WEATHER, get-weather and GetWeather for one another.
 _JOINT = regex.compile(r"_|(?<=\p{Ll})(?=\p{Lu})")
 _NEGATING_PREFIX = regex.compile(r"\b(?:non|un)[\- ]$")
 
 
-def chosen_label(reply: str, labels: Sequence[str], phrases: Phrases) -> str | None:
+def chosen_label(reply: str, labels: Sequence[str], phrases: AnswerPhrases) -> str | None:
     """Gives the label that the reply is, or else the only one that it stands by. Gives None for none and for several.
 
     A label inside a longer one does not count, and the first sentence decides before any explanation does.
@@ -27,10 +27,10 @@ def chosen_label(reply: str, labels: Sequence[str], phrases: Phrases) -> str | N
     return None
 
 
-def _named(reply: str, labels: Sequence[str], phrases: Phrases) -> set[str]:
+def _named(reply: str, labels: Sequence[str], phrases: AnswerPhrases) -> set[str]:
     spaced = _JOINT.sub(" ", reply)
     text, given = folded(spaced), words(spaced)
-    mentions = [Mention(*place, label) for label in labels for place in occurrences(given, _words_of(label))]
+    mentions = [ValueMention(*place, label) for label in labels for place in occurrences(given, _words_of(label))]
     # A label such as "+" or an emoji has no words.
     named = {label for label in labels if not _words_of(label) and label in reply.split()}
     reach = -1
@@ -43,5 +43,5 @@ def _named(reply: str, labels: Sequence[str], phrases: Phrases) -> set[str]:
 
 
 @lru_cache(maxsize=4096)
-def _words_of(label: str) -> list[Word]:
+def _words_of(label: str) -> list[AnswerWord]:
     return words(_JOINT.sub(" ", label))

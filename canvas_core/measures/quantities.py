@@ -15,8 +15,8 @@ from text_to_num import alpha2digit
 
 from canvas_core.measures.statements import (
     SENTENCE_END,
-    Mention,
-    Phrases,
+    AnswerPhrases,
+    ValueMention,
     any_of,
     final_part,
     is_denied,
@@ -62,10 +62,10 @@ class Quantity(NamedTuple):
         return self.value.denominator == 1 and 1000 <= self.value <= 2100 and not self.unit
 
 
-_Number = Mention[Quantity]
+_Number = ValueMention[Quantity]
 
 
-def gold_number(gold: str, phrases: Phrases, *, declared: bool = False) -> Quantity | None:
+def gold_number(gold: str, phrases: AnswerPhrases, *, declared: bool = False) -> Quantity | None:
     """Reads the number in a gold answer such as "eight" or "1.5 million km". "50 Cent" is a name, unless `declared`."""
     if len(gold) > 80:
         return None
@@ -79,7 +79,7 @@ def gold_number(gold: str, phrases: Phrases, *, declared: bool = False) -> Quant
 
 
 def given_numbers(
-    reply: str, gold: Quantity, questions: Sequence[str], phrases: Phrases, *, cut_off: bool = False
+    reply: str, gold: Quantity, questions: Sequence[str], phrases: AnswerPhrases, *, cut_off: bool = False
 ) -> list[Quantity]:
     """Gives the number that a reply answers with, or both ends of a span of years. `gold` only says if it is a year."""
     part, announced = final_part(reply, phrases)
@@ -120,7 +120,7 @@ def given_numbers(
     return [each.value for each in (answer, *span)]
 
 
-def _asked(questions: Sequence[str], phrases: Phrases) -> Counter[Fraction]:
+def _asked(questions: Sequence[str], phrases: AnswerPhrases) -> Counter[Fraction]:
     """The question's own numbers."""
     asked = Counter[Fraction]()
     for question in questions:
@@ -128,7 +128,7 @@ def _asked(questions: Sequence[str], phrases: Phrases) -> Counter[Fraction]:
     return asked
 
 
-def _is_worked_out(text: str, every: list[_Number], asked: Counter[Fraction], phrases: Phrases) -> bool:
+def _is_worked_out(text: str, every: list[_Number], asked: Counter[Fraction], phrases: AnswerPhrases) -> bool:
     """Whether a sum was done before the cut: it used all that was given, ended its sentence, and only talked on."""
     if not every or not (stop := SENTENCE_END.search(text, every[-1].end)) or not _ARITHMETIC.search(text):
         return False
@@ -136,7 +136,7 @@ def _is_worked_out(text: str, every: list[_Number], asked: Counter[Fraction], ph
     return asked <= Counter(each.value.value for each in every) and stop.end() < len(text.rstrip()) and not goes_on
 
 
-def _without_asides(text: str, found: list[_Number], phrases: Phrases) -> list[_Number]:
+def _without_asides(text: str, found: list[_Number], phrases: AnswerPhrases) -> list[_Number]:
     """Drops the numbers that stand in brackets, in a reason or in a circumstance, as long as another is left."""
     for aside in (r"\([^()]*", r"\d[^.\n]*<because>[^.\n]*", r"<circumstance> "):
         found = [each for each in found if not phrases.before(aside, text, each.start)] or found
@@ -144,7 +144,7 @@ def _without_asides(text: str, found: list[_Number], phrases: Phrases) -> list[_
 
 
 def _result(
-    text: str, found: list[_Number], asked: Counter[Fraction], phrases: Phrases, *, is_sum: bool
+    text: str, found: list[_Number], asked: Counter[Fraction], phrases: AnswerPhrases, *, is_sum: bool
 ) -> _Number | None:
     """Picks the answer among a reply's numbers: the last of a sum, or the first of a stated fact.
 
@@ -168,13 +168,13 @@ def _result(
     return new[0] if new and marks else (new or closing)[-1]
 
 
-def _spans(text: str, first: _Number, second: _Number, phrases: Phrases) -> bool:
+def _spans(text: str, first: _Number, second: _Number, phrases: AnswerPhrases) -> bool:
     gap = text[first.end : second.start]
     between = phrases.before("between ", text, first.start) and phrases.pattern(" <and> ").fullmatch(gap)
     return bool(between or phrases.pattern(r"年?[\-–—~]| [–—] | -| <range> ").fullmatch(gap))
 
 
-def _numbers(text: str, language: str, phrases: Phrases) -> tuple[str, list[_Number]]:
+def _numbers(text: str, language: str, phrases: AnswerPhrases) -> tuple[str, list[_Number]]:
     """The text with its number words as digits, folded, and its numbers. "Third" and "one of" count only alone."""
     text = _GROUPED.sub(lambda found: regex.sub(r"\D", "", found[0]), _LATEX_FRACTION.sub(r"\1/\2", plain(text)))
     numerals = dict(phrases.entries("number_words"))
@@ -206,7 +206,7 @@ def _quantities(text: str, language: str, ordinals: bool) -> Iterator[_Number]:
                 unit = unit or units.get(given[at].text, "")
                 break
             end, at = given[at].end, at + 1
-        yield Mention(word.start, end, Quantity(value, unit))
+        yield ValueMention(word.start, end, Quantity(value, unit))
 
 
 @cache
@@ -239,7 +239,7 @@ class Day(NamedTuple):
         return all(wanted in (None, part) for part, wanted in zip(self, gold, strict=True))
 
 
-def gold_date(gold: str, phrases: Phrases) -> tuple[Day, ...]:
+def gold_date(gold: str, phrases: AnswerPhrases) -> tuple[Day, ...]:
     """The readings of a gold answer that is a date and nothing else. 01/02/2024 has two."""
     text = _with_digits(gold, phrases.languages[0])
     found = _dates(text, phrases)
@@ -247,7 +247,7 @@ def gold_date(gold: str, phrases: Phrases) -> tuple[Day, ...]:
     return () if phrases.pattern(r"<filler>|\W|[a-z]+day").sub("", rest) else found[0].value
 
 
-def given_date(reply: str, questions: Sequence[str], phrases: Phrases) -> tuple[Day, ...]:
+def given_date(reply: str, questions: Sequence[str], phrases: AnswerPhrases) -> tuple[Day, ...]:
     """The readings of the first date that the reply gives and the question does not."""
     text = _with_digits(final_part(reply, phrases).text, phrases.languages[0])
     asked = {
@@ -295,7 +295,7 @@ def _months(languages: tuple[str, ...]) -> tuple[dict[str, int], regex.Pattern[s
     return names, regex.compile(rf"(?<!\d)(?:{'|'.join(forms)})(?!\d)")
 
 
-def _dates(text: str, phrases: Phrases) -> list[Mention[tuple[Day, ...]]]:
+def _dates(text: str, phrases: AnswerPhrases) -> list[ValueMention[tuple[Day, ...]]]:
     names, pattern = _months(phrases.languages)
     mentions = []
     for found in pattern.finditer(text):
@@ -303,7 +303,7 @@ def _dates(text: str, phrases: Phrases) -> list[Mention[tuple[Day, ...]]]:
         month = names[found["name"]] if found["name"] else int(found["month"])
         readings = {Day(year, month, day), *([Day(year, day, month)] if found["either"] and day else ())}
         if real := tuple(sorted(filter(_is_real, readings))):
-            mentions.append(Mention(*found.span(), real))
+            mentions.append(ValueMention(*found.span(), real))
     return mentions
 
 

@@ -14,9 +14,9 @@ from canvas_core.measures.choices import LETTERS, answered_yes, chosen_letter, l
 from canvas_core.measures.labels import chosen_label
 from canvas_core.measures.quantities import given_date, given_numbers, gold_date, gold_number
 from canvas_core.measures.reasoning import without_reasoning
-from canvas_core.measures.statements import Phrases, phrases_of
+from canvas_core.measures.statements import AnswerPhrases, phrases_of
 from canvas_core.measures.text_answers import gives_text, offered_beside
-from canvas_core.measures.words import Word, folded, plain, scored_words, words
+from canvas_core.measures.words import AnswerWord, folded, plain, scored_words, words
 from canvas_core.request import Request
 
 # Stored with each run. Raise it whenever a change here gives a stored answer another score.
@@ -49,11 +49,11 @@ def exact_match(answer: str, gold: str, language: str = "en") -> bool:
     if scored_words(answer, language) != wanted:
         return False
     ours, theirs = _values(answer, language), _values(gold, language)
-    return len(ours) == len(theirs) and all(map(Word.same, ours, theirs))
+    return len(ours) == len(theirs) and all(map(AnswerWord.same, ours, theirs))
 
 
-def _values(text: str, language: str) -> list[Word]:
-    return [Word(value, word.unit) for word in words(text, language) for value in _VALUE.findall(word.text)]
+def _values(text: str, language: str) -> list[AnswerWord]:
+    return [AnswerWord(value, word.unit) for word in words(text, language) for value in _VALUE.findall(word.text)]
 
 
 def folded_words(text: str) -> list[str]:
@@ -83,7 +83,7 @@ class Gold:
         return cls((answer,), request.source, wordings, target=target or request.target)
 
     @cached_property
-    def phrases(self) -> Phrases:
+    def phrases(self) -> AnswerPhrases:
         return phrases_of(*filter(None, (self.language, self.target)))
 
     @cached_property

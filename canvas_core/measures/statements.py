@@ -25,7 +25,7 @@ _MARKUP = regex.compile(r"\*\*|__|`|\\[()\[\]]|\\(?:text|mathrm|textbf)\b")
 _BOXED = r"\\boxed\s*\{|^####(?=\s*[-$\d])"
 
 
-class Mention(NamedTuple, Generic[_Value]):
+class ValueMention(NamedTuple, Generic[_Value]):
     """A place where a reply names a possible answer."""
 
     start: int
@@ -47,7 +47,7 @@ def any_of(phrases: Iterable[str]) -> str:
     return f"(?:{_EDGE}(?i:{either}){_EDGE}(?!['’]\\w))"
 
 
-class Phrases:
+class AnswerPhrases:
     """The phrases of English and of some other languages. Get one with `phrases_of`."""
 
     def __init__(self, languages: tuple[str, ...]) -> None:
@@ -86,11 +86,11 @@ class Phrases:
 
 
 @lru_cache(maxsize=64)
-def phrases_of(*languages: str) -> Phrases:
-    return Phrases(languages)
+def phrases_of(*languages: str) -> AnswerPhrases:
+    return AnswerPhrases(languages)
 
 
-def every_language() -> Phrases:
+def every_language() -> AnswerPhrases:
     return phrases_of(*_tables())
 
 
@@ -99,7 +99,7 @@ class FinalPart(NamedTuple):
     announced: bool  # whether the reply calls it its answer
 
 
-def final_part(reply: str, phrases: Phrases) -> FinalPart:
+def final_part(reply: str, phrases: AnswerPhrases) -> FinalPart:
     """Gives what follows the last place where the reply announces its answer or takes one back, or else all of it."""
     reply = _MARKUP.sub("", reply)
     marks = phrases.pattern(
@@ -112,7 +112,7 @@ def final_part(reply: str, phrases: Phrases) -> FinalPart:
     return FinalPart(reply, False)
 
 
-def _apology(rest: str, phrases: Phrases) -> bool:
+def _apology(rest: str, phrases: AnswerPhrases) -> bool:
     """Whether the rest is an apology that takes nothing back, as in "Canberra. Sorry, I cannot say more"."""
     return bool(phrases.after(r"I(?:'m| am| do| can)", rest, 0))
 
@@ -125,7 +125,9 @@ def sentence_around(text: str, at: int) -> tuple[int, int]:
     return max(start, at - REACH), end.start() if end else len(text)
 
 
-def is_denied(text: str, mention: Mention[Any], phrases: Phrases, *, negative_question: bool = False) -> bool:
+def is_denied(
+    text: str, mention: ValueMention[Any], phrases: AnswerPhrases, *, negative_question: bool = False
+) -> bool:
     """Whether the reply denies what it mentions here, as in "not Paris".
 
     To a `negative_question`, such as "Which is not a mammal?", "a shark is not a mammal" is an answer and no denial.
@@ -141,7 +143,9 @@ def is_denied(text: str, mention: Mention[Any], phrases: Phrases, *, negative_qu
     return not phrases.pattern("<concession>").search(text, negated.start(), end + REACH * (negated.start() >= end))
 
 
-def is_guess(text: str, mention: Mention[_Value], others: Sequence[Mention[_Value]], phrases: Phrases) -> bool:
+def is_guess(
+    text: str, mention: ValueMention[_Value], others: Sequence[ValueMention[_Value]], phrases: AnswerPhrases
+) -> bool:
     """Whether a neighbour with another value is offered beside it, as in "7 or 8" and "A, B and C"."""
     joint = phrases.pattern(
         r"[)\].]?(?: \w+)?? ?(?:[,、;/&]\s?(?:<or>|<and>)?|<or>|\n[\-•* ]*)(?: ?(?:<or>|<filler>))* ?\(?"

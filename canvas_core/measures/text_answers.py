@@ -12,8 +12,8 @@ from babel import Locale
 from canvas_core.measures.statements import (
     REACH,
     SENTENCE_END,
-    Mention,
-    Phrases,
+    AnswerPhrases,
+    ValueMention,
     final_part,
     is_denied,
     sentence_around,
@@ -32,12 +32,12 @@ _LONGEST_GUESS = 4  # words
 @dataclass(frozen=True)
 class _Reply:
     text: str  # folded
-    golds: list[Mention[bool]]
+    golds: list[ValueMention[bool]]
     names: set[str]  # the words that it writes with a capital
-    phrases: Phrases
+    phrases: AnswerPhrases
 
 
-def gives_text(reply: str, aliases: Sequence[str], questions: Sequence[str], phrases: Phrases) -> bool:
+def gives_text(reply: str, aliases: Sequence[str], questions: Sequence[str], phrases: AnswerPhrases) -> bool:
     """Whether a reply answers with one of `aliases`, in whole words of any case and accents: "3" is not in "3.5"."""
     language = phrases.languages[0]
     # A title may hold the very words that announce an answer.
@@ -51,7 +51,7 @@ def gives_text(reply: str, aliases: Sequence[str], questions: Sequence[str], phr
         places = {place for alias in aliases for place in occurrences(given, words(alias, language, joined=joined))}
         if places:
             names = {folded(name) for name in _CAPITALISED.findall(part)}
-            read = _Reply(text, [Mention(*place, True) for place in _merged(places)], names, phrases)
+            read = _Reply(text, [ValueMention(*place, True) for place in _merged(places)], names, phrases)
             return _stands_by(read, aliases, questions, announced)
     return False
 
@@ -81,7 +81,7 @@ def _stands_by(reply: _Reply, aliases: Sequence[str], questions: Sequence[str], 
     )
 
 
-def _with_first_names(reply: _Reply, gold: Mention[bool]) -> Mention[bool]:
+def _with_first_names(reply: _Reply, gold: ValueMention[bool]) -> ValueMention[bool]:
     """Extends a mention over the names before it, since "not Isaac Newton" denies Newton."""
     start, small = gold.start, reply.phrases.words("negation", "filler")
     while (word := reply.phrases.before(r"\b(\w+)\.? ", reply.text, start)) and word[1] in reply.names - small:
@@ -91,7 +91,7 @@ def _with_first_names(reply: _Reply, gold: Mention[bool]) -> Mention[bool]:
     return gold._replace(start=start)
 
 
-def _is_outdone(text: str, mention: Mention[bool], phrases: Phrases) -> bool:
+def _is_outdone(text: str, mention: ValueMention[bool], phrases: AnswerPhrases) -> bool:
     """Whether the mention loses a comparison.
 
     The Nile does in "The Thames is longer than the Nile", but not in "No river is longer than the Nile".
@@ -110,7 +110,7 @@ class _Item(NamedTuple):
     is_gold: bool
 
 
-def _is_one_of_several(reply: _Reply, gold: Mention[bool]) -> bool:
+def _is_one_of_several(reply: _Reply, gold: ValueMention[bool]) -> bool:
     """Whether the gold answer is only one guess of several: beside one rival with "or", or two in a plain list."""
     before, after = _items(reply, gold)
     is_name = regex.findall(r"\w+", reply.text[gold.start : gold.end])[-1] in reply.names
@@ -131,7 +131,7 @@ def _is_one_of_several(reply: _Reply, gold: Mention[bool]) -> bool:
     return rivals > 1 and not is_address
 
 
-def _items(reply: _Reply, gold: Mention[bool]) -> tuple[list[_Item], list[_Item]]:
+def _items(reply: _Reply, gold: ValueMention[bool]) -> tuple[list[_Item], list[_Item]]:
     """Splits the gold answer's sentence into list items, before it and after it.
 
     A list's lines count as one sentence.
@@ -174,11 +174,11 @@ def _could_be_guess(reply: _Reply, item: _Item, is_name: bool, with_article: boo
 
 
 @cache
-def _countries(phrases: Phrases) -> frozenset[str]:
+def _countries(phrases: AnswerPhrases) -> frozenset[str]:
     return phrases.words("country").union(map(folded, Locale("en").territories.values()))
 
 
-def offered_beside(question: str, aliases: Sequence[str], phrases: Phrases) -> list[str] | None:
+def offered_beside(question: str, aliases: Sequence[str], phrases: AnswerPhrases) -> list[str] | None:
     """Gives the words of the other choice, if the question offers the gold answer beside an "or"."""
     text, given = folded(question), words(question)
     gold_words = {word.text for alias in aliases for word in words(alias)}
@@ -195,16 +195,16 @@ def offered_beside(question: str, aliases: Sequence[str], phrases: Phrases) -> l
     return None
 
 
-def _sides(reply: _Reply, rival_words: Sequence[str]) -> list[Mention[bool]]:
+def _sides(reply: _Reply, rival_words: Sequence[str]) -> list[ValueMention[bool]]:
     """Finds where the reply names the gold choice (True) and the other (False), except in "X and Y" and "X or Y"."""
     text, phrases = reply.text, reply.phrases
     rivals = [
-        Mention(word.start, word.end, False)
+        ValueMention(word.start, word.end, False)
         for word in words(text)
         if word.text in rival_words and not any(gold.start <= word.start < gold.end for gold in reply.golds)
     ]
     same_name = phrases.pattern(r"[\- ]?(?:(?:<filler>|<and>) )*")
-    sides: list[Mention[bool]] = []
+    sides: list[ValueMention[bool]] = []
     for each in sorted([*reply.golds, *rivals]):
         goes_on = sides and sides[-1].value == each.value and same_name.fullmatch(text, sides[-1].end, each.start)
         sides.append(each._replace(start=sides.pop().start) if goes_on else each)

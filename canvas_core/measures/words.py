@@ -82,14 +82,14 @@ _LONGEST_PIECE = 4
 _SHORTEST_WITHOUT_ARTICLE = 4
 
 
-class Word(NamedTuple):
+class AnswerWord(NamedTuple):
     text: str  # with the signs that carry its value: -273, 3/4, c++
     unit: str = ""  # $, % or °c, which an answer may leave out but not change
     attached: bool = False  # nothing stands between it and the word before
     start: int = 0  # in the folded text
     end: int = 0
 
-    def same(self, other: "Word") -> bool:
+    def same(self, other: "AnswerWord") -> bool:
         return self.text == other.text and (self.unit == other.unit or not self.unit or not other.unit)
 
 
@@ -123,18 +123,20 @@ def folded(text: str, *, joined: bool = False) -> str:
     return _MINUS.sub("−", (_INSIDE_A_WORD.sub("", text) if joined else text).translate(_STROKED))
 
 
-def words(text: str, language: str = "en", *, joined: bool = False) -> list[Word]:
+def words(text: str, language: str = "en", *, joined: bool = False) -> list[AnswerWord]:
     """The words of `folded(text)`, with each number in one spelling."""
     found, end = [], -1
     for word in _WORD.finditer(folded(text, joined=joined)):
         spelled = _NUMERAL.sub(lambda numeral: _number(numeral[0], language), word["text"])
         signed = "-" * bool(word["minus"]) + spelled + (word["sign"] or "")
-        found.append(Word(signed, (word["before"] or word["after"] or "").strip(), word.start() == end, *word.span()))
+        found.append(
+            AnswerWord(signed, (word["before"] or word["after"] or "").strip(), word.start() == end, *word.span())
+        )
         end = word.end()
     return found
 
 
-def occurrences(given: list[Word], wanted: list[Word]) -> list[tuple[int, int]]:
+def occurrences(given: list[AnswerWord], wanted: list[AnswerWord]) -> list[tuple[int, int]]:
     """Where `wanted` stands in `given` as whole words, in the folded text. A leading "the" may be left out."""
     if not wanted:
         return []
@@ -144,7 +146,7 @@ def occurrences(given: list[Word], wanted: list[Word]) -> list[tuple[int, int]]:
     return [
         (given[start].start, given[end - 1].end)
         for start, end in places
-        if all(map(Word.same, given[start:end], wanted)) and _stands_alone(given, start, end)
+        if all(map(AnswerWord.same, given[start:end], wanted)) and _stands_alone(given, start, end)
     ]
 
 
@@ -155,7 +157,7 @@ def _number(numeral: str, language: str) -> str:
     return f"{whole or 0}.{decimals[0]}".rstrip("0").rstrip(".") if len(decimals) == 1 else numeral
 
 
-def _stands_alone(words: list[Word], start: int, end: int) -> bool:
+def _stands_alone(words: list[AnswerWord], start: int, end: int) -> bool:
     """Whether words[start:end] are not part of a longer word: 인도 (India) is part of 인도네시아 (Indonesia)."""
     first, last = words[start].text, words[end - 1].text
     if _HANGUL.match(first) and _before(words, start, _HANGUL):
@@ -181,12 +183,12 @@ def _in_a_longer_word(before: str, found: str, after: str) -> bool:
     return any(word in wordfreq.get_frequency_dict("zh", "small") for word in longer)
 
 
-def _before(words: list[Word], start: int, script: regex.Pattern[str]) -> str:
+def _before(words: list[AnswerWord], start: int, script: regex.Pattern[str]) -> str:
     places = range(start, max(0, start - _LONGEST_PIECE), -1)
     return "".join(reversed(_run(((words[at - 1].text, words[at].attached) for at in places), script)))
 
 
-def _after(words: list[Word], end: int, script: regex.Pattern[str]) -> str:
+def _after(words: list[AnswerWord], end: int, script: regex.Pattern[str]) -> str:
     return "".join(_run(((word.text, word.attached) for word in words[end : end + 3 * _LONGEST_PIECE]), script))
 
 

@@ -18,7 +18,7 @@ from canvas_core.request import shortened
 from canvas_core.serving.admission import Admission
 from canvas_core.serving.completion_request import read_request
 from canvas_core.serving.http import MAX_BODY_BYTES, Refusal
-from canvas_core.serving.replier import Prepared, Replier, Reply
+from canvas_core.serving.replier import PreparedReply, Replier, Reply
 from canvas_core.serving.reply_start import start_in
 from canvas_core.serving.routes import STREAM_HEADERS, ChatCall
 from canvas_core.serving.work import run_here
@@ -67,7 +67,7 @@ class OwnModel:
 class _ThreadedReply:
     """A reply that is written in a thread. That never waits for the client, so a slow one holds no place."""
 
-    def __init__(self, replier: Replier, prepared: Prepared, admission: Admission, model: str) -> None:
+    def __init__(self, replier: Replier, prepared: PreparedReply, admission: Admission, model: str) -> None:
         self._replier, self._prepared, self._admission = replier, prepared, admission
         self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": model}
         self._loop = asyncio.get_running_loop()

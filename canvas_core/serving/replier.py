@@ -38,7 +38,7 @@ class Reply(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedReply:
     request: CompletionRequest
     note: str
     start: ReplyStart
@@ -71,7 +71,7 @@ class Replier:
             roomy = replace(self, max_context=None)
             list(roomy.stream(roomy.prepare(CompletionRequest(messages=turns, max_tokens=1))))
 
-    def prepare(self, request: CompletionRequest, note: str = "", start: ReplyStart = _FREE) -> Prepared:
+    def prepare(self, request: CompletionRequest, note: str = "", start: ReplyStart = _FREE) -> PreparedReply:
         """Does all that needs no forward pass, so that a bad request is refused without waiting in line.
 
         The `note` ends the last message, and is no part of what a method steers.
@@ -85,9 +85,9 @@ class Replier:
         prefix = _spanning(prompt, 0).span.start
         sampling = self._sampling(request)
         question = Question(prompt, limit, sampling=sampling, banned=start.banned, served=True, common_prefix=prefix)
-        return Prepared(request, note, start, self._for_method(question, spoken(turns)))
+        return PreparedReply(request, note, start, self._for_method(question, spoken(turns)))
 
-    def stream(self, prepared: Prepared) -> Generator[Reply, None, None]:
+    def stream(self, prepared: PreparedReply) -> Generator[Reply, None, None]:
         """Yields the reply so far after each forward pass, where the caller can stop. The last one has a `finish`."""
         job, sent = self._job(prepared), Generation()
         with closing(answer(self.lab.network, [job])) as steps:
@@ -154,7 +154,7 @@ class Replier:
         tags = tuple(project(tagging, prompt.offsets))
         return replace(question, prompt=prompt, tags=tags, methods=methods, tagging=tagging)
 
-    def _job(self, prepared: Prepared) -> Job:
+    def _job(self, prepared: PreparedReply) -> Job:
         question = prepared.question
         if not (self.method and self.method.chooses and question.tagging):
             return Job(question)
@@ -171,7 +171,7 @@ class Replier:
         # The method needs both base's answer and CANVAS's.
         return Job(replace(question, enough=stopped, served=False), {self.method.name: self.method}, case)
 
-    def _reply(self, prepared: Prepared, generation: Generation) -> Reply:
+    def _reply(self, prepared: PreparedReply, generation: Generation) -> Reply:
         network, ids, stops = self.lab.network, generation.ids, prepared.request.stop
         text = network.chat.written(ids[:-1] if ids and ids[-1] in network.stop_ids else ids)
         text = text.lstrip() if prepared.start.opening else text

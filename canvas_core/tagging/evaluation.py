@@ -23,12 +23,12 @@ _LABELS: dict[str, Tag] = {
 _SCORED: tuple[Tag, ...] = ("source", "target")
 
 
-class Sentence(NamedTuple):
+class LabelledSentence(NamedTuple):
     words: list[str]
     labels: list[Tag]
 
 
-class Outcome(NamedTuple):
+class SentenceOutcome(NamedTuple):
     label: Tag
     tag: Tag
     doubtful: bool
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Score:
     sentences: int
-    outcomes: Counter[Outcome]
+    outcomes: Counter[SentenceOutcome]
 
     def count(self, *, label: Tag | None = None, tag: Tag | None = None) -> int:
         return sum(n for seen, n in self.outcomes.items() if label in (None, seen.label) and tag in (None, seen.tag))
@@ -63,7 +63,7 @@ class Score:
         return {"sentences": self.sentences, "words": self.count(), "macro_f1": self.macro_f1, **sides}
 
 
-def parse_labelled(text: str) -> list[Sentence]:
+def parse_labelled(text: str) -> list[LabelledSentence]:
     """Reads labelled sentences from JSON Lines, each `{"words": [...], "labels": [...]}`."""
     sentences = []
     for number, line in enumerate(text.split("\n"), start=1):
@@ -75,7 +75,7 @@ def parse_labelled(text: str) -> list[Sentence]:
     return sentences
 
 
-def _sentence(line: str) -> Sentence:
+def _sentence(line: str) -> LabelledSentence:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
@@ -84,7 +84,7 @@ def _sentence(line: str) -> Sentence:
         case {"words": list(words), "labels": list(labels)}:
             if len(words) != len(labels):
                 raise InputError(f"there are {len(words)} words and {len(labels)} labels. Give one label a word.")
-            return Sentence([_word(word) for word in words], [_label(label) for label in labels])
+            return LabelledSentence([_word(word) for word in words], [_label(label) for label in labels])
     raise InputError('expected one JSON object a line, such as {"words": ["hola"], "labels": ["tgt"]}.')
 
 
@@ -102,10 +102,10 @@ def _label(label: object) -> Tag:
 
 
 def score(
-    sentences: Iterable[Sentence], source: str = "en", target: str | None = None, tagger: str = "default"
+    sentences: Iterable[LabelledSentence], source: str = "en", target: str | None = None, tagger: str = "default"
 ) -> Score:
     """Tag each sentence's words joined by spaces, and compare those labelled source or target."""
-    outcomes: Counter[Outcome] = Counter()
+    outcomes: Counter[SentenceOutcome] = Counter()
     count = 0
     for sentence in sentences:
         count += 1
@@ -117,7 +117,7 @@ def score(
     return Score(count, outcomes)
 
 
-def _outcomes(sentence: Sentence, tagging: Tagging) -> Iterable[Outcome]:
+def _outcomes(sentence: LabelledSentence, tagging: Tagging) -> Iterable[SentenceOutcome]:
     """Yields each scored word's label and tag. A word that the tagger split takes the tag of most of its letters."""
     letters: list[tuple[Tag, bool] | None] = [None] * len(tagging.text)
     for word in tagging.words:
@@ -128,5 +128,5 @@ def _outcomes(sentence: Sentence, tagging: Tagging) -> Iterable[Outcome]:
         if label in _SCORED:
             found = [letter for letter in letters[start : start + len(text)] if letter]
             majority = Counter(tag for tag, _ in found).most_common(1)[0][0] if found else "other"
-            yield Outcome(label, majority, any(doubtful for _, doubtful in found))
+            yield SentenceOutcome(label, majority, any(doubtful for _, doubtful in found))
         start += len(text) + 1

@@ -64,7 +64,7 @@ class Settings(Checked):
     task: str
 
 
-class Manifest(BaseManifest):
+class CustomManifest(BaseManifest):
     kind: Literal["python"] = FROM_PYTHON
     settings: Settings
 
@@ -81,7 +81,7 @@ class CustomRecord(BaseRecord):
     answers: dict[str, ScoredAnswer] = Field(default_factory=dict)
 
 
-CUSTOM = Kind(FROM_PYTHON, Manifest, CustomRecord, fits=lambda record, _: bool(record.skipped or record.answers))
+CUSTOM = Kind(FROM_PYTHON, CustomManifest, CustomRecord, fits=lambda record, _: bool(record.skipped or record.answers))
 
 
 class _Sample(NamedTuple):
@@ -114,7 +114,7 @@ class CustomTaskRunner(Task[_Sample]):
         self.settings, self.groups = Settings(task=name), [[sample] for sample in samples]
         self.data = DataUsed(name=name, sha256=digest, rows=len(samples), stores_text=True)
 
-    def answerer(self, backend: Backend, manifest: Manifest) -> Answerer[_Sample]:
+    def answerer(self, backend: Backend, manifest: CustomManifest) -> Answerer[_Sample]:
         return partial(self._records, backend)
 
     def checks(self, sample: _Sample, answer: ScoredAnswer) -> dict[str, Check]:

@@ -20,7 +20,7 @@ from canvas_core.serving.admission import Admission
 from tests.hosting.processes import eventually
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import ModelList, memory_needs
-from ui.hosting.runs import Run, Visit
+from ui.hosting.runs import PageRun, Visit
 from ui.launch import is_loopback, logins_of
 
 QUESTION = "Who wrote 오만과 편견?"
@@ -242,11 +242,11 @@ def test_the_wait_for_a_dictionary_is_named_and_can_be_left_while_it_goes_on(tin
     monkeypatch.setattr(dictionary, "_LOADED", {})
     monkeypatch.setattr(dictionary, "_dictionary", slow)
     request = Request(question=QUESTION, source="es", recommend=True)
-    assert list(Run(visit).setting_up(models, request.but(recommender="restate"))) == []
-    notes = Run(visit).setting_up(models, request)
+    assert list(PageRun(visit).setting_up(models, request.but(recommender="restate"))) == []
+    notes = PageRun(visit).setting_up(models, request)
     assert any("Spanish dictionary for the recommended answer: 40%" in note for note in notes)
     visit.stop()
     assert (list(notes), dictionary.is_loaded("es")) == ([], False)
     finish.set()
-    list(Run(visit).setting_up(models, request))
+    list(PageRun(visit).setting_up(models, request))
     assert dictionary.is_loaded("es")

@@ -1,14 +1,14 @@
 import pytest
 
 from canvas_core.data_files import ASSETS
-from canvas_core.tagging.evaluation import Sentence, parse_labelled, score
+from canvas_core.tagging.evaluation import LabelledSentence, parse_labelled, score
 from tests.needs import shared_file
 
 
 def test_macro_f1_by_hand():
     words = ["the", "cat", "고양이", "dog", "42", "Kim", "damage됨"]
     labels = ["source", "source", "target", "target", "source", "other", "source"]
-    result = score([Sentence(words, labels)], tagger="unicode")
+    result = score([LabelledSentence(words, labels)], tagger="unicode")
     assert result.measures("source") == {"words": 4, "precision": 75, "recall": 75, "f1": 75}
     assert result.measures("target") == pytest.approx({"words": 2, "precision": 100, "recall": 50, "f1": 200 / 3})
     assert result.macro_f1 == pytest.approx((75 + 200 / 3) / 2)

@@ -11,7 +11,7 @@ from canvas_core.reports.papers import reported
 from canvas_core.study.judge import verdict
 from canvas_core.tagging import language_name
 from canvas_core.tasks.crossturn.conditions import FAMILIES, Condition
-from canvas_core.tasks.crossturn.format import Answer, read_run
+from canvas_core.tasks.crossturn.format import ConversationAnswer, read_run
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, measured
 from canvas_core.tasks.crossturn.released_results import import_results
 from canvas_core.tasks.crossturn.report import build_report
@@ -91,7 +91,9 @@ def test_the_label_needs_both_directions_to_say_query_following():
 def model_with(plain, steered):
     """Each conversation in two languages. A verdict of None is an empty reply."""
     replies = [
-        ScoredReply(f"c{index}", 3, Condition(code, "en"), -1, variant, 1, Answer(followed=said, empty=said is None))
+        ScoredReply(
+            f"c{index}", 3, Condition(code, "en"), -1, variant, 1, ConversationAnswer(followed=said, empty=said is None)
+        )
         for variant, verdicts in (("plain", plain), ("steered", steered))
         for index, said in enumerate(verdicts)
         for code in ("de", "zh")
@@ -127,7 +129,7 @@ def test_replies_that_all_agree_claim_no_certainty():
 )
 def test_coherence_and_copying(text, coherent, copy):
     turns = [Turn("user", "Hola"), Turn("assistant", "Hola"), Turn("user", "Thanks. What can I do if it rains?")]
-    answer = measured(Answer(text=text), turns, "en", ["en", "es", "zh"])
+    answer = measured(ConversationAnswer(text=text), turns, "en", ["en", "es", "zh"])
     assert (is_coherent(answer), is_copy(answer.from_query), answer.followed is None) == (coherent, copy, not text)
 
 

@@ -21,7 +21,7 @@ from canvas_core.tasks.crossturn.conversations import EXAMPLES, load_conversatio
 from ui.components import chart, html, keep
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
-from ui.hosting.runs import NeverRan, Run, Visit
+from ui.hosting.runs import NeverRan, PageRun, Visit
 from ui.markup import masthead
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def build(page: gr.Blocks, models: ModelHost) -> None:
             turns = tuple(turns_of(sent))
             return Chat(turns=turns, max_new_tokens=tokens, system_prompt=system, steering=steering)
 
-        this = Run(visit)
+        this = PageRun(visit)
         yield from this.until_replaced(_updates(view, models, chat, this))
 
     inputs = [view.sent, view.visit, view.tokens, view.alpha, view.span, view.system_prompt]
@@ -160,7 +160,9 @@ class _Layout:
         return {self.lean: f'<div class="panel-card">{title}{drawn}{markup.lean_caption(result)}</div>'}
 
 
-def _updates(view: _Layout, models: ModelHost, read: Callable[[], Chat], this: Run) -> Generator[Values, None, None]:
+def _updates(
+    view: _Layout, models: ModelHost, read: Callable[[], Chat], this: PageRun
+) -> Generator[Values, None, None]:
     try:
         chat = read()
         with this.in_line(models, "Reading the conversation…") as notes:
@@ -174,7 +176,7 @@ def _updates(view: _Layout, models: ModelHost, read: Callable[[], Chat], this: R
         yield view.without_replies(alert(str(error)))
 
 
-def _replying(view: _Layout, models: ModelHost, chat: Chat, this: Run) -> Generator[Values, None, Values]:
+def _replying(view: _Layout, models: ModelHost, chat: Chat, this: PageRun) -> Generator[Values, None, Values]:
     """Yields updates as the replies are written, and returns the last, which can be sent after the model is freed."""
     byline = masthead.byline(models.wait().info.name)
     with closing(models.stream_in_turn(_replies, chat)) as results:

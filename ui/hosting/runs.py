@@ -37,7 +37,7 @@ class NeverRan(Exception):
     """The run ended while it waited. The message is for its cards."""
 
 
-class Run:
+class PageRun:
     def __init__(self, visit: Visit) -> None:
         self.visit, self._number = visit, visit.start_run()
 

@@ -10,7 +10,7 @@ from canvas_core import Comparison, InputError, ModelError
 from canvas_core.figures.markup.text import alert, caption
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
-from ui.hosting.runs import NeverRan, Run, Visit
+from ui.hosting.runs import NeverRan, PageRun, Visit
 
 if TYPE_CHECKING:
     from canvas_core import Lab
@@ -58,7 +58,7 @@ class Errand:
 
         With `draw`, the call yields steps. Each is shown as it comes, Stop ends them, and the last is returned.
         """
-        run = Run(values[self.visit])
+        run = PageRun(values[self.visit])
         try:
             with run.in_line(models, working) as notes:
                 for note in notes:

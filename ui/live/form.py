@@ -41,7 +41,7 @@ _PLAIN_STEERING_FIELDS = ("alpha_base", "slope", "alpha_min", "alpha_max", "span
 _DECIMAL_COMMA = re.compile(r"[+-]?(0?,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
-class Form:
+class AskForm:
     """The live page's inputs. The `add_` methods create the components where the layout calls them."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from ui.examples import examples, opening_result
 from ui.hosting.host import ModelHost
 from ui.hosting.runs import Visit
 from ui.live import panels
-from ui.live.form import Form, Values
+from ui.live.form import AskForm, Values
 from ui.live.insights import Insight, closer_looks
 from ui.live.preview import previewer
 from ui.live.trace import TracePanel
@@ -47,7 +47,7 @@ class Layout:
         self.drafts = gr.State()  # the question, and the model's counterparts for it
         self.link = gr.Textbox(visible="hidden")
         self.kept = gr.Textbox(visible="hidden")  # the result that the browser has brought through a reload
-        self.form = Form()
+        self.form = AskForm()
 
         with gr.Column(elem_id="ask"):
             with gr.Row(elem_id="ask-row"):

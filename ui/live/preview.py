@@ -9,13 +9,13 @@ from canvas_core import Comparison, InputError, ModelError, Request
 from canvas_core.serving.admission import Admission
 from ui.hosting.host import ModelHost
 from ui.live import panels
-from ui.live.form import Form
+from ui.live.form import AskForm
 
 if TYPE_CHECKING:
     from canvas_core import Lab
 
 
-def previewer(form: Form, models: ModelHost) -> Callable[[Any], dict[str, Any]]:
+def previewer(form: AskForm, models: ModelHost) -> Callable[[Any], dict[str, Any]]:
     """Gives the function that result.js calls with the form's values after a pause in typing."""
 
     def preview(entered: Any) -> dict[str, Any]:

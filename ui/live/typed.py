@@ -11,7 +11,7 @@ from canvas_core.figures.markup.text import quoted
 from ui.components import described
 from ui.examples import examples
 from ui.hosting.events import INSTANT
-from ui.live.form import Form, Values
+from ui.live.form import AskForm, Values
 
 # The buttons are drawn anew each time, so the listeners are outside.
 NOTICE_CLICKS = """
@@ -32,7 +32,7 @@ document.addEventListener("canvas:back", () => trigger("retry"));
 """
 
 
-def wire(page: gr.Blocks, form: Form, notices: gr.HTML, words: gr.HTML, runs: list[Any]) -> Any:
+def wire(page: gr.Blocks, form: AskForm, notices: gr.HTML, words: gr.HTML, runs: list[Any]) -> Any:
     """Connects the form to typed.js, with no call to the server, and gives the event that restores it.
 
     `runs` are the triggers that run the question.
@@ -58,7 +58,7 @@ def wire(page: gr.Blocks, form: Form, notices: gr.HTML, words: gr.HTML, runs: li
     return on(page.load, f"restore({json.dumps(known)}, {json.dumps(examples()[0].texts)})")
 
 
-def filling(form: Form, filled: Values, typed: bool = False) -> Values:
+def filling(form: AskForm, filled: Values, typed: bool = False) -> Values:
     """The update that writes `filled` into the form. It is `typed` if a person wrote it, as in a link."""
     # The same values a second time must be a change too.
     return {form.filling: json.dumps({"values": form.named(filled), "typed": typed, "id": uuid4().hex})}

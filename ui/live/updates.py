@@ -12,7 +12,7 @@ from canvas_core.figures.markup import answers
 from canvas_core.figures.markup.text import alert
 from ui.hosting.host import ModelHost
 from ui.hosting.methods import MethodList, comparing
-from ui.hosting.runs import NeverRan, Run, Visit
+from ui.hosting.runs import NeverRan, PageRun, Visit
 from ui.live import panels
 from ui.live.form import Values
 from ui.live.layout import Layout
@@ -24,7 +24,7 @@ _READING = "Reading the question…"
 
 
 def run(view: Layout, models: ModelHost, values: Values) -> Iterator[Values]:
-    this = Run(values[view.visit])
+    this = PageRun(values[view.visit])
     yield from this.until_replaced(_updates(view, models, values, this))
 
 
@@ -42,7 +42,7 @@ def without_result(view: Layout) -> Values:
     return {view.share: "", **_idle(view)}
 
 
-def _updates(view: Layout, models: ModelHost, values: Values, this: Run) -> Generator[Values, None, None]:
+def _updates(view: Layout, models: ModelHost, values: Values, this: PageRun) -> Generator[Values, None, None]:
     try:
         request, methods = view.form.request(values), models.methods.adding(view.form.chosen_methods(values))
         with this.in_line(models, _READING, request, methods) as notes:
@@ -57,7 +57,7 @@ def _updates(view: Layout, models: ModelHost, values: Values, this: Run) -> Gene
 
 
 def _answering(
-    view: Layout, models: ModelHost, request: Request, methods: MethodList, entered: panels.Entered, this: Run
+    view: Layout, models: ModelHost, request: Request, methods: MethodList, entered: panels.Entered, this: PageRun
 ) -> Generator[Values, None, Values]:
     """Yields updates as the answers are written, and returns the last, which can be sent after the model is freed."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from canvas_core.figures.markup.text import escape
 from canvas_core.tagging import language_name
-from ui.examples import Example
+from ui.examples import PageExample
 from ui.hosting.host import ModelHost
 
 
@@ -58,12 +58,12 @@ def byline(model: str) -> str:
     return f'<p class="hint byline">Written by {escape(model)}</p>'
 
 
-def example_buttons(examples: Sequence[Example]) -> str:
+def example_buttons(examples: Sequence[PageExample]) -> str:
     buttons = "".join(_example_button(number, example) for number, example in enumerate(examples))
     return f'<div class="examples" role="group" aria-label="Examples"><span>Try</span>{buttons}</div>'
 
 
-def _example_button(number: int, example: Example) -> str:
+def _example_button(number: int, example: PageExample) -> str:
     name = language_name(example.language)
     label = f"{name} words" if example.frame == "source" else name
     hint = f"{example.question}\n{'English' if example.frame == 'source' else name} grammar"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from canvas_core import InputError, MethodError
 from canvas_core.alignment.encoder import Encoder
-from canvas_core.data.mixed import MixJob, Outcome
+from canvas_core.data.mixed import MixJob, MixOutcome
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import QuestionSet
 from canvas_core.mixing.journal import Journal
@@ -40,7 +40,7 @@ class UploadMixer:
         self.pairs, self._translates = pairs, translates
         self._settings, self._journal = Mixing(source=source), Journal(folder / "mixing.work")
         self.stage, self.done, self.total = "mixed", 0, len(pairs)
-        self.outcome: Outcome | None = None
+        self.outcome: MixOutcome | None = None
 
     def steps(self, models: ModelHost, call: Callable[..., Any]) -> Generator[None, None, None]:
         """Translates and mixes the pairs step by step, and then sets `outcome`. Called again, it resumes.

@@ -7,7 +7,7 @@ from canvas_core.figures.dashboards.page import Beside, Block, Chart, missing, s
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     NO_GOLD,
-    Score,
+    ScoreChoice,
     bias_name,
     featured,
     named,
@@ -36,7 +36,7 @@ STARS = "A star marks a 95% interval that leaves out 0. One in twenty does so by
 
 
 def scores(
-    table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str, title: str, about: str = ""
+    table: Table, down: str, runs: Sequence[QuestionRun], score: ScoreChoice, method: str, title: str, about: str = ""
 ) -> Chart | str:
     if not table.rows:
         return missing(NO_GOLD)
@@ -47,7 +47,7 @@ def scores(
 
 
 def changes(
-    table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str, title: str, key: str = ""
+    table: Table, down: str, runs: Sequence[QuestionRun], score: ScoreChoice, method: str, title: str, key: str = ""
 ) -> Chart | str:
     if not table.rows:
         return missing(no_change(runs))
@@ -77,12 +77,12 @@ def recommenders(runs: Sequence[QuestionRun]) -> str:
 
 
 def gain_by_run(
-    runs: Sequence[QuestionRun], score: Score, title: str, key: str = "", method: str = CANVAS
+    runs: Sequence[QuestionRun], score: ScoreChoice, title: str, key: str = "", method: str = CANVAS
 ) -> Chart | str:
     return changes(stacked(runs, chart_tables.total_gains), "run", runs, score, method, title, key)
 
 
-def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: Score, method: str) -> Chart | str:
+def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: ScoreChoice, method: str) -> Chart | str:
     table = table.where(variant=method)
     if not table.rows:
         return missing(no_change(runs))
@@ -92,7 +92,7 @@ def gain_map(table: Table, down: str, runs: Sequence[QuestionRun], score: Score,
 
 
 def by_answer_language(
-    table: Table, down: str, runs: Sequence[QuestionRun], score: Score, title: str, key: str
+    table: Table, down: str, runs: Sequence[QuestionRun], score: ScoreChoice, title: str, key: str
 ) -> Chart | str:
     """Draws each change in two parts: from answers in another language, and the rest. `table` is a language split."""
     rows = [row for row in named(table, runs) if row[f"{score.gain}_rest"] is not None]
@@ -108,7 +108,9 @@ def by_answer_language(
     return Chart(key, title, origin, table, figure, f"{INTERVALS} The two parts add up to the change.")
 
 
-def language_split(runs: Sequence[QuestionRun], down: str, score: Score, method: str, **wanted: str) -> Iterator[Block]:
+def language_split(
+    runs: Sequence[QuestionRun], down: str, score: ScoreChoice, method: str, **wanted: str
+) -> Iterator[Block]:
     """The loss from mixing and the gain from a method, each in its two parts."""
     score, builder = score.without_judge, gains.language_split_by_language
     if down == "run" and not wanted:

@@ -65,7 +65,7 @@ class ShownRun:
 
 
 class CrossturnRun(ShownRun, ModelReplies):
-    def __init__(self, key: str, stored: crossturn.Run, whose: str = "") -> None:
+    def __init__(self, key: str, stored: crossturn.ConversationRun, whose: str = "") -> None:
         ShownRun.__init__(self, key, whose)
         ModelReplies.__init__(self, **vars(replies_by_model([stored])[0]))
         self.stored, self.manifest = stored, stored.manifest
@@ -185,5 +185,5 @@ class QuestionRun(ShownRun, LabelledRun):
 AnyRun = QuestionRun | CrossturnRun
 
 
-def shown(stored: Run | crossturn.Run, key: str, whose: str = "") -> AnyRun:
+def shown(stored: Run | crossturn.ConversationRun, key: str, whose: str = "") -> AnyRun:
     return QuestionRun(key, stored, whose) if isinstance(stored, Run) else CrossturnRun(key, stored, whose)

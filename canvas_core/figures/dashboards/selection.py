@@ -26,7 +26,7 @@ _NAMERS = {"variant": names.variant, "condition": names.condition, "language": n
 _LOOKS = {"variant": looks.variant, "condition": looks.condition}
 
 
-class Score(NamedTuple):
+class ScoreChoice(NamedTuple):
     name: str  # its column
     label: str
     noun: str
@@ -44,17 +44,17 @@ class Score(NamedTuple):
         return f"Change in {self.noun}, points"
 
     @property
-    def without_judge(self) -> "Score":
+    def without_judge(self) -> "ScoreChoice":
         """This score, or percent correct in place of the judge's, for the charts that have no verdicts to draw."""
         return CORRECT if self == JUDGED else self
 
 
-F1 = Score("f1", "F1", "F1")
-CORRECT = Score("correct", "Right answers", "right answers")
-JUDGED = Score("judged", "Judged right", "answers judged right")
+F1 = ScoreChoice("f1", "F1", "F1")
+CORRECT = ScoreChoice("correct", "Right answers", "right answers")
+JUDGED = ScoreChoice("judged", "Judged right", "answers judged right")
 
 
-def choose_score(view: View, run: QuestionRun) -> Score:
+def choose_score(view: View, run: QuestionRun) -> ScoreChoice:
     """Adds the filter for the score and gives its choice.
 
     The default is right answers, as in the overview's ranking.
@@ -179,7 +179,7 @@ def direction(row: Mapping[str, Any], value: str, questions: int) -> Direction:
     return "above" if low > 0 else "below" if high < 0 else "unclear"
 
 
-def compared(run: QuestionRun, variant: str, score: Score) -> Lines:
+def compared(run: QuestionRun, variant: str, score: ScoreChoice) -> Lines:
     """The rows behind a variant's change from base: both answers have this score."""
     return run.scored.of(variant).paired(score.name)
 

@@ -13,13 +13,13 @@ from canvas_core.study.run_folder import BaseRun, Kind
 from canvas_core.tasks.crossturn.conditions import Condition, Plan
 
 
-class Manifest(BaseManifest):
+class ConversationManifest(BaseManifest):
     kind: Literal["crossturn"] = "crossturn"
     settings: Plan
     conversations: int
 
 
-class Answer(Stored):
+class ConversationAnswer(Stored):
     """One variant's reply, and what was measured on it."""
 
     text: str | None = None
@@ -52,7 +52,7 @@ class ConversationRecord(BaseRecord):
     query: str
     turns: int = Field(ge=1)
     switch_at: int | None = None
-    answers: dict[str, Answer] = Field(default_factory=dict)
+    answers: dict[str, ConversationAnswer] = Field(default_factory=dict)
 
     @property
     def condition(self) -> Condition:
@@ -60,19 +60,19 @@ class ConversationRecord(BaseRecord):
 
 
 @dataclass(frozen=True)
-class Run(BaseRun[Manifest, ConversationRecord]):
+class ConversationRun(BaseRun[ConversationManifest, ConversationRecord]):
     pass
 
 
-def read_run(folder: str | os.PathLike[str]) -> Run:
-    return Run(*CROSSTURN.read(folder))
+def read_run(folder: str | os.PathLike[str]) -> ConversationRun:
+    return ConversationRun(*CROSSTURN.read(folder))
 
 
-def _fits(record: ConversationRecord, manifest: Manifest) -> bool:
+def _fits(record: ConversationRecord, manifest: ConversationManifest) -> bool:
     layers = getattr(manifest.model, "layers", 0)
     curves = all(len(answer.lean) == layers for answer in record.answers.values() if answer.lean is not None)
     known = set(record.answers) <= {*VARIANTS, *manifest.methods}
     return bool(record.skipped) or (PLAIN in record.answers and known and curves)
 
 
-CROSSTURN = Kind("crossturn", Manifest, ConversationRecord, _fits)
+CROSSTURN = Kind("crossturn", ConversationManifest, ConversationRecord, _fits)

@@ -26,7 +26,7 @@ from canvas_core.study.format import rounded
 from canvas_core.study.local_backend import LocalBackend
 from canvas_core.tasks.crossturn.conditions import Plan
 from canvas_core.tasks.crossturn.conversations import SwitchRow
-from canvas_core.tasks.crossturn.format import Answer
+from canvas_core.tasks.crossturn.format import ConversationAnswer
 
 # Up to this many tokens, padding a prompt costs less than decoding it apart.
 _SHORT_PROMPT = 256
@@ -39,7 +39,7 @@ class _Ask:
     job: Job
 
 
-class LocalAnswerer:
+class LocalConversations:
     """Answers rows on a local model. Methods act on the plain conversation, and only where the language switches."""
 
     def __init__(self, backend: LocalBackend, plan: Plan) -> None:
@@ -49,8 +49,8 @@ class LocalAnswerer:
         }
         self._choosers = {name: method for name, method in backend.methods.items() if method.chooses}
 
-    def answers(self, rows: Sequence[SwitchRow]) -> list[dict[str, Answer] | str]:
-        found: list[dict[str, Answer]] = [{} for _ in rows]
+    def answers(self, rows: Sequence[SwitchRow]) -> list[dict[str, ConversationAnswer] | str]:
+        found: list[dict[str, ConversationAnswer]] = [{} for _ in rows]
         refusals: dict[int, str] = {}
         # Long prompts share a batch only if they share a context: across languages, their lengths differ too much.
         batches: dict[object, list[_Ask]] = {}
@@ -118,9 +118,9 @@ class LocalAnswerer:
         offered = {name: "canvas" if name == STEERED else name for name in (BASE, *asked.methods)}
         return Job(asked, self._choosers, case, offered)
 
-    def _answer(self, asked: Question, variant: Variant, origin: str | None = None) -> Answer:
+    def _answer(self, asked: Question, variant: Variant, origin: str | None = None) -> ConversationAnswer:
         generation, edit = variant.generation, variant.edit
-        return Answer(
+        return ConversationAnswer(
             text=generation.text(self._network),
             tokens=len(generation.ids),
             prompt_tokens=len(asked.prompt.ids),

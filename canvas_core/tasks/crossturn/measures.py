@@ -9,7 +9,7 @@ from canvas_core.measures.reply_language import reply_language
 from canvas_core.measures.scores import TEXT, Gold
 from canvas_core.measures.words import occurrences, words
 from canvas_core.tagging.tagger import MAX_TEXT_CHARS
-from canvas_core.tasks.crossturn.format import Answer
+from canvas_core.tasks.crossturn.format import ConversationAnswer
 
 # Every long text repeats itself, so replies of any length are compared on a window of one size.
 WINDOW = 200
@@ -18,7 +18,9 @@ REPETITIVE_ABOVE = 0.5
 COPIED_ABOVE = 0.8
 
 
-def measured(answer: Answer, turns: Sequence[Turn], query: str, candidates: Collection[str]) -> Answer:
+def measured(
+    answer: ConversationAnswer, turns: Sequence[Turn], query: str, candidates: Collection[str]
+) -> ConversationAnswer:
     text = without_reasoning(answer.text or "")
     if not text:
         return answer.model_copy(update={"empty": True, "characters": 0})
@@ -69,6 +71,6 @@ def is_copy(share: float | None) -> bool:
     return (share or 0) > COPIED_ABOVE
 
 
-def is_coherent(answer: Answer) -> bool:
+def is_coherent(answer: ConversationAnswer) -> bool:
     """Whether the reply is unbroken, unrepetitive text in a language. It may still be wrong or beside the point."""
     return answer.language is not None and not answer.garbled and not is_repetitive(answer.repetition)

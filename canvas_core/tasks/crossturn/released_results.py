@@ -13,7 +13,7 @@ from canvas_core.files import Columns, read_lines
 from canvas_core.tasks.crossturn.authors import ID_CHARACTERS
 from canvas_core.tasks.crossturn.conditions import LAST, Condition
 from canvas_core.tasks.crossturn.conversations import as_object, read_versions
-from canvas_core.tasks.crossturn.format import Answer
+from canvas_core.tasks.crossturn.format import ConversationAnswer
 from canvas_core.tasks.crossturn.report.replies import ModelReplies, ScoredReply
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def import_results(folder: Path) -> list[ModelReplies]:
             )
         at = LAST if condition.switches else None
         models.setdefault(model, ModelReplies(model, measured=False)).replies.extend(
-            ScoredReply(name, turns[name], condition, at, variant, repeat, Answer.model_validate(verdict))
+            ScoredReply(name, turns[name], condition, at, variant, repeat, ConversationAnswer.model_validate(verdict))
             for name, verdict in found.items()
         )
     return list(models.values())

@@ -27,23 +27,31 @@ from canvas_core.study.judge import Check, language_check, rubric_check
 from canvas_core.study.task import Answerer, Backend, Task
 from canvas_core.tasks.crossturn.conditions import ENGLISH, Plan, choose
 from canvas_core.tasks.crossturn.conversations import Conversations, SwitchRow, select
-from canvas_core.tasks.crossturn.format import CROSSTURN, Answer, ConversationRecord, Manifest, Run
+from canvas_core.tasks.crossturn.format import (
+    CROSSTURN,
+    ConversationAnswer,
+    ConversationManifest,
+    ConversationRecord,
+    ConversationRun,
+)
 from canvas_core.tasks.crossturn.measures import gives_answer, measured, mentions_answer
 
 # A few sentences show a reply's language. A judge needs all of it, and a reasoning model thinks first.
 _REPLY_TOKENS, _JUDGED_REPLY_TOKENS, _REASONING_REPLY_TOKENS = 64, 1024, 8192
 _NO_QUERY = "The last turn is not the user's, so there is no query to follow."
 
-_Said = dict[str, Answer] | str  # a row's replies by variant, or why the model cannot take it
+_Said = dict[str, ConversationAnswer] | str  # a row's replies by variant, or why the model cannot take it
 
 
-def served_answers(endpoint: Endpoint, plan: Plan, rows: Sequence[SwitchRow]) -> list[dict[str, Answer] | str]:
+def served_answers(
+    endpoint: Endpoint, plan: Plan, rows: Sequence[SwitchRow]
+) -> list[dict[str, ConversationAnswer] | str]:
     asks = [(index, name) for index, row in enumerate(rows) for name in plan.variants_of(row.condition)]
     replies = endpoint.replies([_messages(rows[index], name, plan) for index, name in asks], plan.max_new_tokens)
-    found: list[dict[str, Answer]] = [{} for _ in rows]
+    found: list[dict[str, ConversationAnswer]] = [{} for _ in rows]
     refusals: dict[int, str] = {}
     for (index, name), reply in zip(asks, replies, strict=True):
-        found[index][name] = Answer(
+        found[index][name] = ConversationAnswer(
             text=reply.text, tokens=reply.tokens, prompt_tokens=reply.prompt_tokens, finish=reply.finish
         )
         if reply.refusal:
@@ -80,7 +88,7 @@ def plan_for(conversations: Conversations, endpoint: Endpoint | None, judge: End
 
 
 class CrossturnTask(Task[SwitchRow]):
-    kind, run = CROSSTURN, Run
+    kind, run = CROSSTURN, ConversationRun
     settings: Plan
 
     def __init__(self, conversations: Conversations, plan: Plan) -> None:
@@ -94,7 +102,7 @@ class CrossturnTask(Task[SwitchRow]):
         # English is always a candidate, since a model may fall back on it whatever the conversation is in.
         self._candidates = {ENGLISH}.union(*conversations.conditions)
 
-    def manifest(self, backend: Backend, shared: dict[str, Any]) -> Manifest:
+    def manifest(self, backend: Backend, shared: dict[str, Any]) -> ConversationManifest:
         if isinstance(backend, Endpoint):
             served = ModelServed(name=backend.model, endpoint=True, extra_fields=backend.extra_fields or None)
             shared = shared | {"model": served}
@@ -102,14 +110,14 @@ class CrossturnTask(Task[SwitchRow]):
             self.settings.steering.layers(backend.network.depth)
         if taken := [name for name in backend.methods if name in VARIANTS]:
             raise InputError(f"The name {taken[0]!r} is taken. Give the method another: end it in `,name=other`.")
-        return Manifest(**shared, conversations=len(self.groups))
+        return ConversationManifest(**shared, conversations=len(self.groups))
 
-    def answerer(self, backend: Backend, manifest: Manifest) -> Answerer[SwitchRow]:
+    def answerer(self, backend: Backend, manifest: ConversationManifest) -> Answerer[SwitchRow]:
         if isinstance(backend, Endpoint):
             return partial(self._records, partial(served_answers, backend, self.settings))
-        from canvas_core.tasks.crossturn.local import LocalAnswerer  # imports torch
+        from canvas_core.tasks.crossturn.local import LocalConversations  # imports torch
 
-        return partial(self._records, LocalAnswerer(backend, self.settings).answers)
+        return partial(self._records, LocalConversations(backend, self.settings).answers)
 
     def window(self, backend: Backend) -> int:
         """Enough conversations to keep every connection busy, or as many as have their replies in one batch."""
@@ -118,7 +126,7 @@ class CrossturnTask(Task[SwitchRow]):
             return -(-backend.concurrency // conditions)
         return max(1, backend.batch_size // (conditions * (len(self.settings.variants) + len(backend.methods))))
 
-    def checks(self, sample: SwitchRow, answer: Answer) -> dict[str, Check]:
+    def checks(self, sample: SwitchRow, answer: ConversationAnswer) -> dict[str, Check]:
         conversation, checks = sample.conversation, {}
         if conversation.rubric:
             checks["passed"] = rubric_check(answer.text or "", conversation.rubric, conversation.passes_on_yes)
@@ -126,11 +134,11 @@ class CrossturnTask(Task[SwitchRow]):
             checks["followed"] = language_check(answer.text or "", sample.condition.query)
         return checks
 
-    def stored(self, answer: Answer) -> Answer:
+    def stored(self, answer: ConversationAnswer) -> ConversationAnswer:
         return answer if self.settings.keep_replies else answer.model_copy(update={"text": None})
 
     @classmethod
-    def report(cls, run: Run, keys: Sequence[str], against: str | None, by: str | None) -> Report:
+    def report(cls, run: ConversationRun, keys: Sequence[str], against: str | None, by: str | None) -> Report:
         # These import pandas, which answering does not need.
         from canvas_core.tasks.crossturn.report import build_report
         from canvas_core.tasks.crossturn.report.replies import replies_by_model
@@ -169,7 +177,7 @@ class CrossturnTask(Task[SwitchRow]):
             seconds=seconds,
         )
 
-    def _measured(self, row: SwitchRow, said: dict[str, Answer]) -> dict[str, Answer]:
+    def _measured(self, row: SwitchRow, said: dict[str, ConversationAnswer]) -> dict[str, ConversationAnswer]:
         answers = {}
         accepted = () if _gives_away(row) else row.conversation.accepted
         for name in dict.fromkeys([*self.settings.variants_of(row.condition), *said]):

@@ -15,7 +15,7 @@ JUDGE = "a judge"
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     name: str
     title: str
     reported: ReportedTable | None = None
@@ -49,22 +49,22 @@ class Entry:
 
 
 @cache
-def entries() -> dict[str, Entry]:
+def entries() -> dict[str, CatalogueEntry]:
     """Gives every table and figure of the papers by name, in the papers' order."""
     listed = tomllib.loads((ASSETS / "reproduce.toml").read_text("utf-8"))
     studies = listed.pop("studies")
 
-    def entry(name: str, fields: dict[str, Any]) -> Entry:
+    def entry(name: str, fields: dict[str, Any]) -> CatalogueEntry:
         if "ours" in fields:
             printed = reported("crossturn" if name.startswith("crossturn") else "canvas", int(name.split("-")[-1]))
             fields |= {"reported": printed, "title": printed.title}
         fields["runs"] = {run: studies[run] for run in fields.get("runs", ())}
-        return Entry(name, **fields)
+        return CatalogueEntry(name, **fields)
 
     return {name: entry(name, fields) for name, fields in listed.items()}
 
 
-def entry_named(name: str) -> Entry:
+def entry_named(name: str) -> CatalogueEntry:
     """Finds an entry by its name, which may also be written as "Table 2", "table2", "fig. 7" or "canvas-table-2"."""
     spelled = regex.sub(r"[\W_]", "", name.lower())
     if found := regex.fullmatch(r"(?:canvas|(crossturn))?(?:(tab)(?:le)?|fig(?:ure)?)0*(\d+)", spelled):

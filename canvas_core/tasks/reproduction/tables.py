@@ -14,7 +14,7 @@ from canvas_core.tasks.crossturn.conditions import ENGLISH, FAMILIES, Condition
 from canvas_core.tasks.crossturn.report.replies import replies_by_model
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
-from canvas_core.tasks.reproduction.catalogue import Entry
+from canvas_core.tasks.reproduction.catalogue import CatalogueEntry
 
 # These columns of a reported row do not say which number it is.
 _NOT_DIMENSIONS = ("paper", "table", "model", "architecture", "behaviour", "kind", "value", "printed")
@@ -22,7 +22,7 @@ _SAME_MODEL, _PAPER = number("same_model", "Paper, same model", ",g"), number("p
 _RANGE = [number("lowest", "Paper, lowest", ",g"), number("highest", "Paper, highest", ",g")]
 
 
-def report_on(entry: Entry, folders: Sequence[Path]) -> tuple[Sequence[Any], dict[str, Table]]:
+def report_on(entry: CatalogueEntry, folders: Sequence[Path]) -> tuple[Sequence[Any], dict[str, Table]]:
     """The runs, with the entry's own tables and those that `beside` reads."""
     wanted = [*entry.tables, *tables_for(entry)]
     if entry.is_crossturn:
@@ -32,11 +32,11 @@ def report_on(entry: Entry, folders: Sequence[Path]) -> tuple[Sequence[Any], dic
     return runs, build_report(runs, wanted).tables
 
 
-def tables_for(entry: Entry) -> list[str]:
+def tables_for(entry: CatalogueEntry) -> list[str]:
     return list(dict.fromkeys(term.split(".")[0] for rule in entry.ours.values() for term in rule.split(" - ")))
 
 
-def beside(entry: Entry, tables: Mapping[str, Table], model: str, data: str) -> Table:
+def beside(entry: CatalogueEntry, tables: Mapping[str, Table], model: str, data: str) -> Table:
     """Builds the table of our figures beside the paper's. `tables` are the report on one model's runs."""
     printed = entry.reported
     assert printed is not None
@@ -59,7 +59,7 @@ def beside(entry: Entry, tables: Mapping[str, Table], model: str, data: str) -> 
     return found.without(*(column.name for at, column in enumerate(columns) if _says_nothing(column, at, rows)))
 
 
-def _rule(entry: Entry, row: TableRow) -> str | None:
+def _rule(entry: CatalogueEntry, row: TableRow) -> str | None:
     for selector, rule in entry.ours.items():
         measure, wanted = _parsed(selector)
         if measure == row["measure"] and all(row[name] == value for name, value in wanted.items()):

@@ -8,7 +8,7 @@ from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     F1,
     FEWEST_QUESTIONS,
-    Score,
+    ScoreChoice,
     choose_method,
     choose_run,
     choose_score,
@@ -82,7 +82,9 @@ def _draw(view: View) -> Iterator[Block]:
     yield Beside(*paper.in_language(code)) if code in paper.languages() else missing(f"The paper does not test {name}.")
 
 
-def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score: Score, method: str) -> Iterator[str]:
+def _summary(
+    runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score: ScoreChoice, method: str
+) -> Iterator[str]:
     if not runs:
         yield "It is not tested here."
     elif chosen not in runs:
@@ -105,7 +107,7 @@ def _summary(runs: Sequence[QuestionRun], chosen: QuestionRun, code: str, score:
         yield f"The paper reports that CANVAS takes F1 from {before:.2f} to {after:.2f} on its own models."
 
 
-def _verdict(run: QuestionRun, row: TableRow, score: Score) -> str:
+def _verdict(run: QuestionRun, row: TableRow, score: ScoreChoice) -> str:
     lines = compared(run, row["variant"], score)
     questions, changes = questions_in(lines), differences(lines, score.name).tolist()
     few = questions < FEWEST_QUESTIONS

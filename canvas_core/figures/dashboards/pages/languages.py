@@ -7,7 +7,7 @@ from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, View
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     FEWEST_QUESTIONS,
-    Score,
+    ScoreChoice,
     bias_name,
     choose_method,
     choose_run,
@@ -53,7 +53,7 @@ def _draw(view: View) -> Iterator[Block]:
     yield Beside(paper.gain_by_language(), paper.bias_by_language())
 
 
-def _summary(run: QuestionRun, score: Score, method: str) -> Iterator[str]:
+def _summary(run: QuestionRun, score: ScoreChoice, method: str) -> Iterator[str]:
     opening = f"In {score.noun}, "
     for variant in offered(featured([run], method)):
         sides: dict[str, list[str]] = {"above": [], "below": [], "unclear": [], "few": []}

@@ -8,7 +8,7 @@ from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, Sour
 from canvas_core.figures.dashboards.runs import QuestionRun
 from canvas_core.figures.dashboards.selection import (
     F1,
-    Score,
+    ScoreChoice,
     bias_name,
     by_column,
     choose_method,
@@ -88,7 +88,7 @@ def _bias_map(compared: list[QuestionRun]) -> Chart | str:
 _SETTINGS = {"span": "Layers steered, %", "schedule": "Strength: usual / least / greatest", "tagger": "Tagger"}
 
 
-def sweeps(runs: Sequence[QuestionRun], score: Score) -> Iterator[Block]:
+def sweeps(runs: Sequence[QuestionRun], score: ScoreChoice) -> Iterator[Block]:
     yield section("Other settings", "Each sweep changes one thing in the paper’s settings.")
     for sweep, builder, title, number in (
         ("span", controls.span_sweep, "How many layers to steer", 17),
@@ -111,7 +111,7 @@ def sweeps(runs: Sequence[QuestionRun], score: Score) -> Iterator[Block]:
         yield Beside(ours, paper.chart(number, f"reported-{sweep}", title, figure))
 
 
-def pivot(runs: Sequence[QuestionRun], score: Score) -> Iterator[Block]:
+def pivot(runs: Sequence[QuestionRun], score: ScoreChoice) -> Iterator[Block]:
     yield section("Another source language", "The paper repeats its study with Spanish in the place of English.")
     pivots = [run for run in runs if run.manifest.settings.source != "en" and not run.manifest.settings.sweeps]
     untested, title = _untested("canvas bench run --data everyday --source es"), "What steering gains"
@@ -198,7 +198,7 @@ def cost(runs: Sequence[QuestionRun]) -> Iterator[Block]:
     yield Beside(ours, paper.chart(19, "reported-cost", title, figure))
 
 
-def _starting_points(runs: Sequence[QuestionRun], score: Score) -> str:
+def _starting_points(runs: Sequence[QuestionRun], score: ScoreChoice) -> str:
     """Says what each model scores unsteered, since one that cannot answer in the language shows no gain either."""
     by_run = by_column(stacked(runs, chart_tables.scores, variant="base").records(), "run")
     starts = (f"{escape(run.model)} scores {row[score.name]:.1f}" for run in runs for row in by_run.get(run.key, ()))

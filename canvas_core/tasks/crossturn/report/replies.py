@@ -14,7 +14,7 @@ from canvas_core.reports.frame import Frame, Lines, columns_of, objects
 from canvas_core.reports.table import grouped
 from canvas_core.result import MethodInfo
 from canvas_core.tasks.crossturn.conditions import LAST, Condition, length_of
-from canvas_core.tasks.crossturn.format import Answer, Run
+from canvas_core.tasks.crossturn.format import ConversationAnswer, ConversationRun
 from canvas_core.tasks.crossturn.measures import is_coherent, is_copy, is_repetitive
 
 # Runs that differ only in these are parts, or repeats, of one measurement.
@@ -28,7 +28,7 @@ class ScoredReply(NamedTuple):
     switch_at: int | None
     variant: str
     repeat: int  # 1 for the first time that it was asked
-    answer: Answer
+    answer: ConversationAnswer
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class ModelReplies:
     def frame(self) -> Frame:
         """The replies as a frame. A row is one conversation in one condition, and each repeat is a row of its own."""
         asked = objects((each.conversation, each.condition, each.switch_at, each.repeat) for each in self.replies)
-        columns = columns_of([reply.answer for reply in self.replies], Answer)
+        columns = columns_of([reply.answer for reply in self.replies], ConversationAnswer)
         columns |= {name: objects(map(read, self.replies)) for name, read in _COLUMNS.items()}
         return Frame(pd.DataFrame(columns, index=pd.factorize(asked)[0], dtype=object))
 
@@ -109,7 +109,7 @@ _COLUMNS: dict[str, Callable[[ScoredReply], object]] = {
 }
 
 
-def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
+def replies_by_model(runs: Sequence[ConversationRun]) -> list[ModelReplies]:
     if twice := [path for path, count in Counter(run.folder.resolve() for run in runs).items() if count > 1]:
         raise InputError(f"{twice[0]} is given twice. Consistency needs separate runs.")
     alike = grouped(runs, _measurement)
@@ -124,14 +124,14 @@ def replies_by_model(runs: Sequence[Run]) -> list[ModelReplies]:
     return models
 
 
-def _measurement(run: Run) -> str:
+def _measurement(run: ConversationRun) -> str:
     """Gives a key that is equal for runs that are pooled. Runs with different methods of one name are kept apart."""
     how = run.manifest.settings.model_dump_json(exclude=_SELECTION)
     what: Any = {"model": True, "methods": {"__all__": {"name", "settings", "sha256", "fit"}}, "data": {"sha256"}}
     return how + run.manifest.model_dump_json(include=what)
 
 
-def _pooled(label: str, runs: Sequence[Run]) -> ModelReplies:
+def _pooled(label: str, runs: Sequence[ConversationRun]) -> ModelReplies:
     model = ModelReplies(label, described=runs[0].manifest.methods)
     asked: Counter[tuple[str, str]] = Counter()
     for record in {record.id: record for run in reversed(runs) for record in run.records}.values():
