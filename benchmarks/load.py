@@ -143,7 +143,7 @@ def long_prompt(model: str = _SMALL, tokens: int = 8_000, method: str = "none") 
     tokenizer = AutoTokenizer.from_pretrained(model)
     questions = (row.question for row in everyday_rows() if row.language == "es")
     text = " ".join(islice(cycle(questions), tokens // 5))
-    text = tokenizer.decode(tokenizer.encode(text, add_special_tokens=False, truncation=True, max_length=tokens))
+    text = str(tokenizer.decode(tokenizer.encode(text, add_special_tokens=False, truncation=True, max_length=tokens)))
     moments: list[float] = []
     flowing, done = threading.Event(), threading.Event()
 

@@ -35,7 +35,7 @@ COLUMNS = ("prompt", "completion", "system", "conversation_id", "timestamp")
 # A line is passed over for a later one if it can read less of the log's opening than this.
 _READABLE = 0.9
 _MOST_UNPAIRED = 100_000  # two of OpenAI's largest batches
-_EMPTY = (ABSENT, None, "", (), [], *NO_VALUE)
+_EMPTY: tuple[Any, ...] = (ABSENT, None, "", (), [], *NO_VALUE)
 
 
 class KnownLayout(NamedTuple):

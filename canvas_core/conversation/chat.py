@@ -96,7 +96,7 @@ def _turn(number: int, message: Message) -> Turn:
 def with_languages(turns: Sequence[Turn]) -> list[Turn]:
     """Fills in the languages that are not given: the one that a turn is in, and for the last the one that is wanted."""
     wanted = wanted_language(turns)
-    found = [*(turn_language(turn.content) for turn in turns[:-1]), wanted and wanted.language]
+    found = [*(turn_language(turn.content) for turn in turns[:-1]), wanted.language if wanted else None]
     return [
         turn._replace(language=language_code(turn.language) if turn.language else code)
         for turn, code in zip(turns, found, strict=True)

@@ -153,7 +153,7 @@ def curve(look: Look, x: Any, y: Any) -> dict[str, Any]:
     }
 
 
-def steered_band(first_layer: int, last_layer: int) -> tuple[dict[str, Any], dict[str, Any]]:
+def steered_band(first_layer: float, last_layer: float) -> tuple[dict[str, Any], dict[str, Any]]:
     """Gives the band that shades the steered layers, and its label."""
     band = {"type": "rect", "x0": first_layer - 0.5, "x1": last_layer + 0.5, "yref": "paper", "y0": 0, "y1": 1}
     look = {"layer": "below", "line": {"width": 0}, "fillcolor": COLOURS["canvas"], "opacity": 0.1}

@@ -232,7 +232,9 @@ class LocalAnswerer:
         jobs = [job for job in planned if isinstance(job, _Job)]
         if not jobs:
             return None
-        prompts = [each.prompt for job in jobs for each in (*job.matched, job.prepared.question)]
+        prompts = [
+            each for job in jobs for each in (*(pure.prompt for pure in job.matched), job.prepared.question.prompt)
+        ]
         log.info("Reading %d prompts, to place the questions on a plane.", len(prompts))
         profiles = pipeline.profiles(self._network, prompts, self._backend.batch_size)
         vectors = np.stack([measures.over_control_layers(profile, self._control) for profile in profiles])

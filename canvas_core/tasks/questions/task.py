@@ -124,7 +124,7 @@ class QuestionTask(Task[Row]):
     def pose(self, row: Row) -> Posed:
         request = row.request(self.settings)
         if row.labels:
-            request = LongPassageRequest(**dict(request) | {"system_prompt": self._label_prompt(row.labels)})
+            request = LongPassageRequest(**dict(request)).but(system_prompt=self._label_prompt(row.labels))
         before, after = request.around
         return Posed(request, (before, after + self.shown_options(row)))
 
@@ -152,7 +152,7 @@ class QuestionTask(Task[Row]):
         options = row.candidates if self.settings.by_likelihood else ()
         if self.settings.by_likelihood and not options:
             raise InputError("It has no options to choose from by likelihood.")
-        return self.pose(row)._replace(options=options, examples=pool and pool.turns_for(row))
+        return self.pose(row)._replace(options=options, examples=pool.turns_for(row) if pool else None)
 
     def check_methods(self, methods: Mapping[str, "Method"]) -> None:
         if prompted := _prompted(methods):
