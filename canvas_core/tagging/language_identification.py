@@ -134,7 +134,7 @@ def _unlisted(script: str) -> tuple[str, ...]:
     )
 
 
-def is_relative(code: str, script: str, odds: Floats, telling: NDArray[np.bool_]) -> bool:
+def is_relative(code: str, script: str, odds: NDArray[np.floating], telling: NDArray[np.bool_]) -> bool:
     """Whether too many words are foreign to the best language, as Galician's are to Portuguese.
 
     `odds` are each word's log-odds of a language that we do not know, against the best, and `telling` marks the
@@ -176,7 +176,7 @@ def settled(code: str, words: Sequence[Segment]) -> str:
 def _by_own_letters(words: Sequence[str], script: str) -> str:
     """Gives the one language with no list that alone has the words' letters, as Maltese has ħ, or else "und"."""
     codes = [code for code, entry in catalogue().items() if script in entry.scripts]
-    fitting = list(compress(codes, ~lacks_letters(words, script, codes).any(axis=1)))
+    fitting = list(compress(codes, map(np.all, ~lacks_letters(words, script, codes))))
     return fitting[0] if len(fitting) == 1 and fitting[0] in _unlisted(script) else UNDETERMINED
 
 
