@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from canvas_core.figures.dashboards import comparisons, names, paper, ranking
+from canvas_core.figures.dashboards import comparisons, depths, names, paper, ranking
 from canvas_core.figures.dashboards.claims import Evidence, Finding, findings
 from canvas_core.figures.dashboards.page import Beside, Block, Chart, Page, Source, View, missing, section
 from canvas_core.figures.dashboards.runs import YOURS, QuestionRun
@@ -52,6 +52,8 @@ def _draw(view: View) -> Iterator[Block]:
     codes = {code for run in plain for code in run.languages} | set(paper.languages())
     links = {names.language(code): view.link("language", language=code) for code in codes}
     yield chips(dict(sorted(links.items())), "In your language")
+    if ours and not view.saved:
+        yield from depths.blocks()
 
     tested = "this file has our own runs" if view.saved else "we on small ones"
     yield section(
