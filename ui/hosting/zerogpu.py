@@ -3,7 +3,8 @@
 import math
 import os
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,6 +69,15 @@ def is_present() -> bool:
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
+def _fork_alone(fork: Callable[[], int]) -> int:
+    """Forks one worker at a time, since on Python 3.12 filelock refuses a fork while another is under way.
+
+    The lock is the word lists', because a worker forked while a keystroke loads one would wait for it for ever.
+    """
+    with _LOADING:
+        return fork()
+
+
 class ZeroGpu:
     """Runs each request on a borrowed GPU. Make it in the main thread before the page is built, and load before launch.
 
@@ -81,8 +91,7 @@ class ZeroGpu:
         spaces.disable_gradio_auto_wrap()
         # transformers reads weights in threads of its own.
         os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
-        # A worker forked while a keystroke loads a word list would wait for that lock for ever.
-        os.register_at_fork(before=_LOADING.acquire, after_in_parent=_LOADING.release, after_in_child=_LOADING.release)
+        os.fork = partial(_fork_alone, os.fork)
         self._lab: Lab | None = None
         self._tried = False
         self._most_seconds = most_seconds
