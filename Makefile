@@ -50,3 +50,4 @@ pin:
 precomputed: setup
 	$(MAKE) -f precomputed/fits.mk
 	$(MAKE) -f precomputed/runs.mk
+	$(MAKE) -f precomputed/trace.mk

@@ -89,6 +89,11 @@ def _closest(tagging: Tagging, counterpart: str, ours: Sequence[Word], theirs: S
     return [int(np.argmax([alike[np.ix_(row, column)].max(initial=0) for column in columns])) for row in rows]
 
 
+def load_aligner() -> None:
+    """Loads the aligner now. Otherwise the first trace that needs it does."""
+    _aligner().sentences([("Hello", "en")])
+
+
 @cache
 def _aligner() -> Aligner:
     return Aligner(Encoder(device="cpu"))

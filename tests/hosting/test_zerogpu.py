@@ -103,6 +103,10 @@ def test_the_weights_are_placed_before_the_launch(space, tiny_folder):
     assert placed == pytest.approx((tiny_folder() / "model.safetensors").stat().st_size, rel=0.05)
 
 
+def test_the_traces_aligner_is_loaded_before_the_launch(space):
+    assert "Loaded the aligner in the server" in space.log.read_text()
+
+
 def test_one_gpu_call_in_another_process_covers_a_whole_request(ask, space, gpus, tiny_lab):
     gpus.warm = False
     result = Comparison.from_dict(ask(QUESTION, recommend=True, recommender="restate"))
@@ -138,6 +142,11 @@ def test_only_a_method_that_asks_further_questions_needs_more_time():
 def test_an_anonymous_visitor_can_spend_three_quarters_of_a_days_quota_on_the_default_model():
     asked = 1.5 * seconds_for((Request(question=QUESTION, recommend=True),), layers=40)
     assert asked < 120 / 4
+
+
+def test_a_view_of_a_result_asks_for_no_more_than_a_run(tiny_lab):
+    result = tiny_lab.compare(QUESTION, max_new_tokens=2)
+    assert seconds_for((result,), 40) <= seconds_for((result.request.but(recommend=True),), 40)
 
 
 def test_a_piece_of_an_upload_asks_for_the_rows_that_it_has_left(tmp_path):

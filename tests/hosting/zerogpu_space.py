@@ -16,13 +16,14 @@ torch.cuda._is_in_bad_fork = getattr(torch._C, "_cuda_isInBadFork", bool)
 from spaces.zero import torch as imitation  # noqa: E402
 from spaces.zero.torch.patching import cuda_aliases  # noqa: E402
 
+from canvas_core.alignment.encoder import Encoder  # noqa: E402
 from canvas_core.engine.network import Network  # noqa: E402
 from canvas_core.lab import Lab  # noqa: E402
 from canvas_core.methods import dictionary  # noqa: E402
 
 SERVER = os.getpid()
 stream, forward, made = Lab.stream, Network.forward, Network.__post_init__
-index, networks = dictionary.Dictionary.index, []
+index, load_encoder, networks = dictionary.Dictionary.index, Encoder._loaded.func, []
 
 
 def move_to_the_cpu(callback):
@@ -48,11 +49,17 @@ def forward_in_a_worker(network, *args, **options):
     return forward(network, *args, **options)
 
 
+def load_in_the_server(encoder):
+    print("Loaded the aligner in the", "server" if os.getpid() == SERVER else "worker")
+    return load_encoder(encoder)
+
+
 def index_in_the_server(words, report):
     print("Indexed in the", "server" if os.getpid() == SERVER else "worker")
     return index(words, report)
 
 
+Encoder._loaded.func = load_in_the_server
 dictionary.WORDS, dictionary.Dictionary.index = 300, index_in_the_server
 Lab.stream, Network.forward = faulty_stream, forward_in_a_worker
 Network.__post_init__ = lambda network: networks.append(network) or made(network)

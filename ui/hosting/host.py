@@ -86,10 +86,13 @@ class ModelHost:
         self._run = gpu.run
         self._settle(partial(gpu.load, model, **options, on_progress=self._note))
         if self.lab is not None:
+            from canvas_core.insight.phrases import load_aligner
             from canvas_core.methods.dictionary import dictionary
 
-            with suppress(ModelError):  # The answers that lack it say so.
-                dictionary("en")
+            # Here, so that no GPU call has to. What fails to load is named by the answers that lack it.
+            for load in (partial(dictionary, "en"), load_aligner):
+                with suppress(ModelError):
+                    load()
 
     def switch(self, model: str) -> None:
         """Starts the change to a listed model. Requests that came before it end on the model that they came for."""

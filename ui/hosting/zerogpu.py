@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
-from canvas_core import InputError, ModelError, Request
+from canvas_core import Comparison, InputError, ModelError, Request
 from canvas_core.conversation.chat import Chat
 from canvas_core.data.sets import QuestionSet
 from canvas_core.mixing.translator import Ask
@@ -47,6 +47,8 @@ def seconds_for(args: tuple[Any, ...], layers: int) -> float:
                 # A piece ends with the first batch that is written after its time is up.
                 seconds = min(seconds * _batches_left(args), PIECE_SECONDS + seconds)
             return _SECONDS_TO_START + seconds
+        if isinstance(given, Comparison):  # A view of a result, such as a trace: at most a draft, and then its answers.
+            return _SECONDS_TO_START + _decoding(_DECODES_TO_CHOOSE * given.request.max_new_tokens, layers)
         if isinstance(given, list) and given and all(isinstance(each, Ask) for each in given):
             return _SECONDS_TO_START + _decoding(max(ask.tokens for ask in given), layers)
     return math.inf

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from canvas_core import Lab
 
 _ABOUT = "Find which switched phrase costs the answer, and how deep in the model it can still be mended."
+_WORKING = "The model is working… The first trace may also download a word aligner of 0.7 GB."
 
 
 class TracePanel:
@@ -43,7 +44,7 @@ class TracePanel:
                 return {self.body: ""}
 
             call = (_steps, result)
-            last = yield from self._errand.doing(values, models, "The model is working…", say, *call, draw=trace.view)
+            last = yield from self._errand.doing(values, models, _WORKING, say, *call, draw=trace.view)
             if last and not last.done:
                 yield say(trace.view(last, stopped=True))
 
