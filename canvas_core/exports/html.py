@@ -21,7 +21,7 @@ from canvas_core.reports.table import Table, grouped, table_csv
 from canvas_core.study.format import package_version
 from canvas_core.tasks.crossturn.format import ConversationRun
 from canvas_core.tasks.questions.format import Run
-from canvas_core.tasks.questions.report.accuracy import ACCURACY
+from canvas_core.tasks.questions.report.accuracy import ACCURACY, is_accuracy
 from canvas_core.tasks.questions.report.runs import label_runs
 
 # What each of these tables is divided by.
@@ -92,7 +92,7 @@ class Dashboard:
         self.tables_page = Page("tables", "Tables", 80, partial(draw, tables))
         found = render.pages()
         self.pages = [*(found[key] for key in _page_keys(self.runs)), self.tables_page, found["papers"]]
-        if ACCURACY in tables and self.pages[0] is not self.tables_page:
+        if any(is_accuracy(*each) for each in tables.items()) and self.pages[0] is not self.tables_page:
             self.pages[0] = replace(self.pages[0], draw=partial(_after_accuracy, tables[ACCURACY], self.pages[0]))
 
     def views(self, page: Page, **fixed: str) -> Iterator[Drawn]:

@@ -13,7 +13,7 @@ from canvas_core.figures.dashboards import names
 from canvas_core.figures.markup.document import asset
 from canvas_core.reports.table import Cell, Column, Table, TableRow, grouped
 from canvas_core.tasks.questions.format import BASE, UNSTEERED
-from canvas_core.tasks.questions.report.accuracy import ACCURACY
+from canvas_core.tasks.questions.report.accuracy import is_accuracy
 
 # This macro sets what pdfLaTeX's own fonts cannot. Unless the document defines it first, it shows the characters'
 # numbers.
@@ -134,7 +134,7 @@ def latex_files(tables: Mapping[str, Table]) -> dict[str, str]:
 
 def table_latex(key: str, table: Table) -> str:
     """Gives a table as LaTeX. A wide one continues below with its key columns, and a long one in another float."""
-    if key == ACCURACY:
+    if is_accuracy(key, table):
         return _captioned(key, "table", _accuracy_tabulars(table), breakable(table.note, most=1000))
     title, note = _PAPERS_NUMBER.sub("", table.title), table.note
     runs = {row[0] for row in table.rows}

@@ -83,6 +83,7 @@ def test_a_whole_row() -> None:
         condition="gf-src",
         group="capital-germany",
         split="dev",
+        distractors=("Múnich", "Hamburgo", "Madrid", "Atenas", "El Cairo", "Estocolmo", "Seúl"),
     )
 
 

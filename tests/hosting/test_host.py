@@ -15,7 +15,7 @@ from canvas_core import InputError, Lab, ModelError, Request
 from canvas_core.engine.presets import PAPER_MODELS
 from canvas_core.methods import dictionary
 from canvas_core.progress import Progress
-from canvas_core.serving import work
+from canvas_core.serving import http
 from canvas_core.serving.admission import Admission
 from tests.hosting.processes import eventually
 from ui.hosting.host import ModelHost
@@ -99,7 +99,7 @@ def test_an_owner_waits_in_one_place_and_is_not_refused_for_a_run_that_is_ending
 )
 def test_an_error_frees_its_place_and_logs_no_question(tiny_lab, monkeypatch, error, raised, said, logged):
     log = []
-    monkeypatch.setattr(work.log, "handle", lambda record: log.append(logging.Formatter().format(record)))
+    monkeypatch.setattr(http.log, "handle", lambda record: log.append(logging.Formatter().format(record)))
     models = ModelHost(tiny_lab, Admission(1, 0))
     with pytest.raises(raised, match=said):
         models.call(fail, error)

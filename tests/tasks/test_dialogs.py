@@ -131,7 +131,7 @@ def test_the_dialog_is_the_span_and_the_options_are_outside_it(tiny_lab, tmp_pat
     monkeypatch.setattr(
         pipeline,
         "steps",
-        lambda network, asked, size: prompts.extend(q.prompt for q in asked) or real(network, asked, size),
+        lambda net, asked, size, **more: prompts.extend(q.prompt for q in asked) or real(net, asked, size, **more),
     )
     finish(tiny_lab, tmp_path, questions, languages=())
     for row, prompt in zip(select(questions, Study(limit=12)), prompts, strict=True):

@@ -163,7 +163,9 @@ def test_a_codemixqa_run_holds_no_question_or_gold_answer(tiny_lab, tmp_path):
 
 def test_a_sweep_equals_separate_runs_and_decodes_equal_edits_once(tiny_lab, tmp_path, monkeypatch):
     batches, real = [], pipeline.steered_prefill
-    monkeypatch.setattr(pipeline, "steered_prefill", lambda *given: batches.append(len(given[2])) or real(*given))
+    monkeypatch.setattr(
+        pipeline, "steered_prefill", lambda *given, **more: batches.append(len(given[2])) or real(*given, **more)
+    )
     sweeps = ("span", "schedule", "tagger")
     run = finish(tiny_lab, tmp_path, languages=("es", "ko"), limit=2, sweeps=sweeps, counterpart_answers=False)
     # Per row: base, Rand, CANVAS, and at most 4 other spans, 16 other schedules and 4 other taggers.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from canvas_core.reports.frame import Lines
 from canvas_core.reports.scores import BROKEN, FIXED, gain, level, percent, unless_base
 from canvas_core.reports.spec import N, Spec, interval, value, variants, words
+from canvas_core.reports.table import Table
 from canvas_core.tasks.questions.format import BASE, SOURCE, SOURCE_PROMPTED
 from canvas_core.tasks.questions.report.provenance import name_of
 
@@ -17,6 +18,11 @@ _ACCURACY = interval("accuracy", "Accuracy", ".1f", lambda lines: level(lines, "
 def _question(lines: Lines) -> str:
     source = name_of(lines.run.manifest.settings.source)
     return {SOURCE: source, SOURCE_PROMPTED: f"{source} + examples"}.get(lines.keys["variant"], "mixed")
+
+
+def is_accuracy(key: str, table: Table) -> bool:
+    """Whether this is the table below. The cross-turn report has one of the same name, which compares no methods."""
+    return key == ACCURACY and any(column.name == "fixed" for column in table.columns)
 
 
 def _asked(lines: Lines) -> str:
