@@ -19,6 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks.server import started
 from canvas_core.figures.dashboards.render import pages
 from canvas_core.study.format import MANIFEST, RESULTS
+from canvas_core.study.run_folder import results_of
 from ui.results.library import SHIPPED, Library
 
 MOST_START_SECONDS = 10
@@ -48,7 +49,7 @@ def multiplied(folder: Path, into: Path, times: int) -> None:
     into.mkdir()
     manifest = json.loads((folder / MANIFEST).read_bytes())
     (into / MANIFEST).write_text(json.dumps(manifest | {"rows": times * manifest["rows"]}))
-    rows = [json.loads(line) for path in folder.glob(RESULTS) for line in path.read_bytes().splitlines()]
+    rows = [json.loads(line) for _, lines in results_of(folder) for line in lines.splitlines()]
     for copy in range(times):
         lines = (json.dumps(row | {key: f"{row[key]}/{copy}" for key in ("id", "group")}) for row in rows)
         (into / RESULTS.replace("*", f"-{copy:04}")).write_text("".join(f"{line}\n" for line in lines))

@@ -304,7 +304,7 @@ class Lab:
 
         Args:
             method: A method that has a fit step, in any form that `load_method` takes.
-            requests: The questions to fit on, each with both counterparts.
+            requests: The questions to fit on, each with both counterparts. For `learned`, the source one is enough.
             data_name: A name for those questions, which is recorded with the weights.
             on_progress: A function that is called with a `Progress` as the fit goes on.
             checkpoint: A file through which the same call can take up a fit that was stopped.

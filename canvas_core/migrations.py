@@ -71,9 +71,16 @@ def why_outdated(saved: Any, fields: Mapping[str, Any]) -> str | None:
 
     `saved` is the run's manifest, and `fields` are those of the manifest that it would get today.
     """
-    for name, now in fields.get("methods", {}).items():
-        if (then := saved.methods.get(name)) and then.version and now.version and then.version != now.version:
-            return f"it was begun with version {then.version} of {name!r}, and this release has version {now.version}"
+    versions = {
+        name: (then.version, now.version)
+        for name, now in fields.get("methods", {}).items()
+        if (then := saved.methods.get(name))
+    }
+    if "recommender_version" in fields and saved.settings == fields["settings"]:
+        versions[saved.settings.recommender] = saved.recommender_version, fields["recommender_version"]
+    for name, (then, now) in versions.items():
+        if then and now and then != now:
+            return f"it was begun with version {then} of {name!r}, and this release has version {now}"
     then_model, model = dict(saved.model), dict(fields.get("model", ()))
     if model.get("template_date") and model["name"] == then_model["name"] and not then_model.get("template_date"):
         return "its chat template was told the real date, and this release tells it a fixed one"
@@ -98,8 +105,11 @@ def link(values: dict[str, str]) -> dict[str, str]:
 
 
 def fitted_header(saved: dict[str, Any]) -> dict[str, Any]:
-    """Brings the header of a fitted method's file up to date."""
-    return {"version": 1} | saved if saved.get("method") in _VERSION_1 else saved
+    """Brings the header of a fitted method's file up to date. The first `learned` is today's without a lexicon."""
+    saved = {"version": 1} | saved if saved.get("method") in _VERSION_1 else saved
+    if (saved.get("method"), saved.get("version")) == ("learned", 1) and isinstance(saved.get("settings", {}), dict):
+        return saved | {"version": 2, "settings": saved.get("settings", {}) | {"lexicon": 0.0}}
+    return saved
 
 
 def method_hash(name: str, version: int) -> str:

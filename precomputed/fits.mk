@@ -10,8 +10,17 @@ all: $(foreach method,learned direction incline canvas-tuned,$(PRESETS:%=$(metho
 BOTH := --data everyday --data $(MINTAKA)
 fit = test -e $(WEIGHTS)/$(1).safetensors || $(CANVAS) fit $(MODEL) --out $(WEIGHTS)/$(1).safetensors
 
-learned-%:
-	$(call fit,learned) --method learned $(BOTH) --limit 640
+# First on the sets in their own scripts, and then on pairs that people typed, with some of the former among them.
+FIRST = build/learned-$*.safetensors
+TYPED := --data cmu-qa --limit 176 --data hinglish-top --limit 24 --data everyday --limit 48 \
+	--data $(DSTC2) --limit 24 --column question=ta --column source_question=en
+
+.PRECIOUS: build/learned-%.safetensors
+build/learned-%.safetensors:
+	$(CANVAS) fit $(MODEL) --out $@ --method learned,lexicon=0 $(BOTH) --limit 640
+
+learned-%: build/learned-%.safetensors
+	$(call fit,learned) --method learned,start=$(FIRST) $(TYPED)
 
 # The control: it sees no question of `everyday`, and only five of that set's ten languages.
 learned-mintaka-%:

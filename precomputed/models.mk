@@ -2,6 +2,8 @@
 CANVAS ?= .venv/bin/canvas
 MINTAKA ?= mintaka
 CODEMIXQA ?= codemixqa
+# A table of Code-Mixed-Dialog's user turns (Banerjee et al. 2018), with a column for each language's code.
+DSTC2 ?= user_turns.jsonl
 FITTED ?= assets/fitted
 DTYPE ?= bfloat16
 

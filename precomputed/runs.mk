@@ -1,9 +1,10 @@
 # The runs behind the dashboards. One of them: make -f precomputed/runs.mk everyday-MoE
+# Afterwards, gzip its results: gzip -9n precomputed/runs/*/results*.jsonl
 include precomputed/models.mk
 
 RUNS ?= precomputed/runs
 
-all: everyday-MoE everyday-2B mintaka-MoE mintaka-2B everyday-SmolLM3 codemixqa-2B \
+all: cmu-qa-2B everyday-MoE everyday-2B mintaka-MoE mintaka-2B everyday-SmolLM3 codemixqa-2B \
 	sweep-MoE pivot-MoE word-order-MoE latency-MoE latency-2B everyday-1.7B
 
 # A run resumes only in the precision that it began with.
@@ -15,10 +16,15 @@ UNFITTED := --recommend --recommender combined --method prompt --method translat
 METHODS = $(UNFITTED) --method canvas-tuned --method direction --method incline --method learned $(CONTROL)
 everyday-MoE: CONTROL = --method $(WEIGHTS)/learned-mintaka.safetensors
 
+# In int8, which takes little more than half the time on a CPU.
+TYPED = --quantize int8 --recommend --method prompt --method translate --method learned
+cmu-qa-%:
+	$(CANVAS) bench run --data cmu-qa --split test --timed 0 $(TYPED) $(SHARED)
+
 everyday-%:
 	$(CANVAS) bench run --data everyday --split test --timed 0 $(METHODS) $(SHARED)
 
-# Fewer for the default model, to keep this folder under 40 MB.
+# Fewer for the default model, which is slow on a CPU.
 ROWS = 960
 mintaka-2B: ROWS = 640
 

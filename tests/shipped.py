@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from canvas_core.data_files import PRECOMPUTED
+from canvas_core.study.run_folder import results_of
 from canvas_core.tasks.questions.format import read_manifest
 from ui.results.library import SHIPPED
 
@@ -34,8 +35,7 @@ def run_on(data, source="en", sweeps=False):
 
 def raw_rows(run):
     """Its lines as they are stored."""
-    paths = sorted((SHIPPED / run).glob("results*.jsonl"))
-    return [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]
+    return [json.loads(line) for _, lines in results_of(SHIPPED / run) for line in lines.splitlines()]
 
 
 def fidelity(direction, variant):

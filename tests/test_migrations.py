@@ -21,6 +21,7 @@ from canvas_core import (
 from canvas_core.data_files import PRECOMPUTED
 from canvas_core.methods.catalogue import BUILT_IN, FITTED
 from canvas_core.study.settings import Study
+from tests.tasks.studies import finish
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -118,9 +119,22 @@ def test_a_new_version_of_a_method_ends_its_runs_and_its_fitted_files(tiny_lab, 
         load_method(METHODS[-1])
 
 
+def test_a_new_version_of_the_recommender_ends_its_runs(tiny_lab, tmp_path, monkeypatch):
+    assert finish(tiny_lab, tmp_path, limit=2, recommend=True, recommender="restate").manifest.recommender_version == 1
+    monkeypatch.setitem(BUILT_IN, "restate", BUILT_IN["restate"]._replace(version=2))
+    with pytest.raises(InputError, match="begun with version 1 of 'restate', and this release has version 2"):
+        finish(tiny_lab, tmp_path, limit=2, recommend=True, recommender="restate")
+
+
+def test_a_fit_of_the_first_learned_opens_and_goes_without_the_lexicon():
+    fitted = load_method(SAMPLES / "learned-v1.safetensors")
+    assert (fitted.version, fitted.settings, fitted.weights["up"].shape[2]) == (2, {"lexicon": 0}, 4)
+
+
 def test_every_method_of_a_shipped_run_has_a_version_and_is_one_of_ours():
     today = {load_method(each).sha256 for each in (*BUILT_IN, *FITTED.glob("*/*.safetensors"))}
-    today.add(migrations.method_hash("prompt", 1))
+    # Some runs have the first versions, and the released weights of `learned`.
+    today |= {migrations.method_hash("prompt", 1), *migrations._VERSION_1_FITTED}
     manifests = [migrations.manifest(json.loads(path.read_bytes())) for path in PRECOMPUTED.rglob("manifest.json")]
     methods = [each for manifest in manifests for each in manifest.get("methods", {}).values()]
     assert methods

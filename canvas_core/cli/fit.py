@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from rich.progress import Progress
 from canvas_core.cli import options
 from canvas_core.cli.columns import ColumnFlags, parse_columns
 from canvas_core.cli.terminal import listed, load_lab, printable
+from canvas_core.errors import InputError
 from canvas_core.progress import OnProgress
 from canvas_core.request import Request
 from canvas_core.study.settings import Study
@@ -25,25 +27,25 @@ def fit_command(
     method: Annotated[str, typer.Option(help="A method with a fit step, such as learned or mine.py:shift.")],
     data: Annotated[
         list[str],
-        typer.Option(
-            help="everyday, mintaka, codemixqa, or a question file with both counterparts. Repeat for several."
-        ),
+        typer.Option(help="A built-in set, or a question file with counterparts. Repeat for several."),
     ],
     out: Annotated[Path, typer.Option(help="The new .safetensors file. Give it to --method afterwards.")],
     column: ColumnFlags = None,
     split: Annotated[str | None, typer.Option(help="Only this split. Default: dev, if the data has one.")] = None,
     languages: options.Languages = "",
-    limit: options.Limit = None,
+    limit: Annotated[
+        list[int] | None, typer.Option(min=1, help="At most this many rows of each --data. Or give one for each.")
+    ] = None,
     source: options.Source = "en",
     seed: options.Seed = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
     *,
     model: options.ModelFlags,
 ) -> None:
-    """Fit a method on questions that have both counterparts, and store its weights.
+    """Fit a method on questions that have counterparts, and store its weights.
 
-    If it is stopped, the same command goes on from OUT.work. --limit counts for each --data, and --column for each
-    file.
+    `learned` needs only the source-language counterpart, and the others need both. If it is stopped, the same command
+    goes on from OUT.work. --column counts for each file.
     """
     from canvas_core.data.loader import NAMES
     from canvas_core.methods.fitting import check_fittable
@@ -51,10 +53,16 @@ def fit_command(
 
     # All is checked first, so that a typing slip does not wait for a model to load.
     loaded = load_method(method)
-    study = Study(source=source, languages=listed(languages), split=split, limit=limit, seed=seed)
+    study = Study(source=source, languages=listed(languages), split=split, seed=seed)
+    if len(limits := limit or [None]) not in (1, len(data)):
+        raise InputError(f"Give --limit once, or once for each of the {len(data)} --data, not {len(limits)} times.")
     # Beside a file, a built-in set keeps its own columns.
     files = [each for each in data if each not in NAMES] or data
-    sets = dict(_requests(each, study, parse_columns(column if each in files else None)) for each in data)
+    columns = {each: parse_columns(column if each in files else None) for each in data}
+    sets = dict(
+        _requests(each, study.but(limit=most), columns[each], loaded.counterparts)
+        for each, most in zip(data, cycle(limits))
+    )
     name, requests = " and ".join(sets), [request for each in sets.values() for request in each]
     check_fittable(loaded, requests)
     check_new_file(out := out.expanduser(), overwrite=overwrite)
@@ -82,7 +90,7 @@ def _showing_progress() -> Iterator[OnProgress]:
         yield lambda step: bar.update(task, description=step.message, completed=step.fraction or 0)
 
 
-def _requests(data: str, study: Study, columns: dict[str, str]) -> tuple[str, list[Request]]:
+def _requests(data: str, study: Study, columns: dict[str, str], needed: tuple[str, ...]) -> tuple[str, list[Request]]:
     from canvas_core.data.faults import usable_part
     from canvas_core.data.loader import load_questions
     from canvas_core.data.mintaka import with_frames
@@ -95,7 +103,7 @@ def _requests(data: str, study: Study, columns: dict[str, str]) -> tuple[str, li
     questions = with_frames(questions, study)
     rows = select(questions, study)
     usable = (usable_part(row, questions.faults.get(row.id, ())) for row in rows)
-    paired = [row for row in usable if row and row.source_question and row.target_question]
+    paired = [row for row in usable if row and all(getattr(row, name) for name in needed)]
     if 0 < len(paired) < len(rows):
         log.warning("Left out %d of %d rows, which lack a usable counterpart.", len(rows) - len(paired), len(rows))
     return questions.name, [row.request(study).but(gold=next(iter(row.answers), None)) for row in paired]

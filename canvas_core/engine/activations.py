@@ -1,6 +1,6 @@
 """A question's hidden states: what every steering method is given, and the vectors that measures reduce them to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from canvas_core.errors import InputError
 from canvas_core.measures.anchor_bias import Anchors, Array, Profile
-from canvas_core.tagging import Tag
+from canvas_core.tagging import Tag, Tagging
 
 _MOST_STACKED = 2**22
 
@@ -35,6 +35,10 @@ class Activations:
     offsets: tuple[tuple[int, int], ...] = field(default=(), repr=False)  # each token's characters in `text`
     # The states of the tokens between the question and the answer, laid out like `states`.
     after: Sequence[Tensor] = field(default=(), repr=False)
+    tagging: Tagging | None = field(default=None, repr=False)  # of `text`, by word
+    ids: tuple[int, ...] = field(default=(), repr=False)
+    # Only for a method: gives the model's float32 input embeddings [tokens, d] of some ids, or of a text's tokens.
+    embed: Callable[[str | Sequence[int]], Tensor] | None = field(default=None, repr=False)
 
     @property
     def device(self) -> torch.device:
@@ -86,7 +90,7 @@ class Activations:
 
     def copied(self) -> Self:
         """A copy with float32 tensors of its own, in plain lists."""
-        return replace(self, states=list(_Copies(self.states)), after=list(_Copies(self.after)))
+        return replace(self, states=list(_Copies(self.states)), after=list(_Copies(self.after)), embed=None)
 
     def _means(self, groups: Tensor) -> Tensor:
         weights = groups.float() / groups.sum(dim=1, keepdim=True).clamp(min=1)

@@ -197,6 +197,7 @@ def _load_one(
             on_progress(Progress(f"Quantising {name}", share))
         if on_cpu and not trainable:
             network.packing = start_packing(module, network.lock)
+    network.info = info
     return network, info
 
 
@@ -299,6 +300,7 @@ def around_model(model: Any, tokenizer: Any, template: str | None, revision: str
         adapter=adapter,
         template=template,
     )
+    network.info = info
     return network, info
 
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +19,7 @@ from canvas_core.engine.accel.packing import BackgroundPacking
 from canvas_core.engine.placement import allow_any_width
 from canvas_core.engine.prompts import Around, ChatFormat, Examples, Prompt
 from canvas_core.errors import InputError, ModelError
+from canvas_core.result import ModelInfo
 
 _LAYER_LISTS = ("layers", "h", "blocks")
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
@@ -57,6 +58,7 @@ class Network:
     # whose files can change.
     identity: str | None = None
     commit: str | None = None  # on the Hub, if the weights are just as they were published there
+    info: ModelInfo | None = None
     # Whether the architecture can continue from a cached prefix and from a middle layer. Loading finds out.
     shortcuts: bool = True
     # Loading also finds out which of these speed-ups of a decode step work.
@@ -105,6 +107,11 @@ class Network:
                 "Shorten it or lower the answer length."
             )
         return prompt
+
+    @torch.no_grad()
+    def embed(self, tokens: str | Sequence[int]) -> Tensor:
+        ids = self.chat.tokenizer.encode(tokens, add_special_tokens=False) if isinstance(tokens, str) else tokens
+        return self.module.get_input_embeddings()(torch.tensor(ids, dtype=torch.long, device=self.device)).float()
 
     def check_not_steering(self) -> None:
         if self.lock.steering_thread == threading.get_ident():

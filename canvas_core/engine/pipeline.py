@@ -201,7 +201,9 @@ def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATC
             passed = states_only_pass(network, [distinct[index] for index in batch])
             for row, index in enumerate(batch):
                 question = Question(distinct[index], 0)
-                found[question.prompt] = profile(_activations(passed, row, question), passed.expert_shares(row))
+                found[question.prompt] = profile(
+                    _activations(network, passed, row, question), passed.expert_shares(row)
+                )
         del passed
     return [found[prompt] for prompt in prompts]
 
@@ -212,13 +214,13 @@ def activations(network: Network, questions: Sequence[Question]) -> list[Activat
     for batch in batches(network, [Load(question.prompt) for question in questions], BATCH_SIZE):
         with network.running():
             clean = clean_prefill(network, [questions[index].prompt for index in batch], 0)
-            found |= {index: _activations(clean, row, questions[index]) for row, index in enumerate(batch)}
+            found |= {index: _activations(network, clean, row, questions[index]) for row, index in enumerate(batch)}
     return [found[index] for index in range(len(questions))]
 
 
 def unread(network: Network, question: Question) -> Activations:
     """Gives a question's `Activations` before any pass: it has its tags, but its states have no rows."""
-    return _seen(question, [torch.empty(0, network.width, device=network.device)] * (network.depth + 1))
+    return _seen(network, question, [torch.empty(0, network.width, device=network.device)] * (network.depth + 1))
 
 
 class Prefilled(NamedTuple):
@@ -248,7 +250,7 @@ def _prefill_variants(
     clean = clean or clean_prefill(
         network, prompts, room, longest_prefix=longest_prefix, keep_states=measured or has_methods
     )
-    seen = [_activations(clean, index, question) for index, question in enumerate(questions) if clean.outputs]
+    seen = [_activations(network, clean, index, question) for index, question in enumerate(questions) if clean.outputs]
 
     origins: list[int] = []
     edits: list[Edit | None] = []
@@ -266,7 +268,7 @@ def _prefill_variants(
     if clean.layout.prefix and any(edit and edit.before for edit in edits):
         # The cached prefix holds no hidden states, and must stay clean for other questions.
         clean = clean_prefill(network, prompts, room, longest_prefix=0)
-        seen = [_activations(clean, index, question) for index, question in enumerate(questions)]
+        seen = [_activations(network, clean, index, question) for index, question in enumerate(questions)]
     last = steered_prefill(network, clean, origins, edits, keep_states=measured) if any(edits) else clean
     decoder = _decoder(network, last, [questions[index] for index in origins], edits)
     return Prefilled(clean, seen, last, rows, decoder)
@@ -289,7 +291,7 @@ def _prefill_once(
     longest_prefix = 0 if any(edit and edit.before for edit in edits) else longest_prefix
     prompts = [each.prompt for each in questions]
     only = clean_prefill(network, prompts, room, longest_prefix=longest_prefix, keep_states=measured, edits=edits)
-    seen = [_activations(only, index, question) for index, question in enumerate(questions) if measured]
+    seen = [_activations(network, only, index, question) for index, question in enumerate(questions) if measured]
     return Prefilled(only, seen, only, rows, _decoder(network, only, questions, edits))
 
 
@@ -327,17 +329,21 @@ def _start_served(network: Network, question: Question) -> tuple[list[Outcome], 
     return [Outcome(None, variants)], rows, decoder
 
 
-def _activations(prefill: Prefill, row: int, question: Question) -> Activations:
-    return _seen(question, list(prefill.states(row).values()), prefill.states_after(row) if question.tagging else ())
+def _activations(network: Network, prefill: Prefill, row: int, question: Question) -> Activations:
+    after = prefill.states_after(row) if question.tagging else ()
+    return _seen(network, question, list(prefill.states(row).values()), after)
 
 
-def _seen(question: Question, states: Sequence[Tensor], after: Sequence[Tensor] = ()) -> Activations:
-    tagging = question.tagging
-    untagged: list[Tag] = ["other"] * len(question.prompt.span)
-    tags, offsets = question.tags or tuple(untagged), question.prompt.offsets
+def _seen(network: Network, question: Question, states: Sequence[Tensor], after: Sequence[Tensor] = ()) -> Activations:
+    tagging, prompt = question.tagging, question.prompt
+    untagged: list[Tag] = ["other"] * len(prompt.span)
+    tags, offsets = question.tags or tuple(untagged), prompt.offsets
     if tagging is None:
         return Activations(states, tags, offsets=offsets)
-    return Activations(states, tags, tagging.source, tagging.target, tagging.text, offsets, after)
+    ids = prompt.ids[prompt.span.start : prompt.span.stop]
+    return Activations(
+        states, tags, tagging.source, tagging.target, tagging.text, offsets, after, tagging, ids, network.embed
+    )
 
 
 def _variant(

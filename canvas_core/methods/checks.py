@@ -48,6 +48,12 @@ def _picks_an_option(answer: str, question: str) -> bool:
     return any(offer.search(question) and not offer.search(answer, 1) for offer in (_OR, _OPTION_LABEL))
 
 
+def agree(one: str, other: str) -> bool:
+    """Whether all that one answer says is in the other: "Paris" agrees with "Paris, France"."""
+    ours, theirs = sorted((set(words) - _FILLER or set(words) for words in map(folded_words, (one, other))), key=len)
+    return bool(ours) and ours <= theirs
+
+
 def weakest_token(generation: Generation) -> float:
     return math.exp(min(generation.logprobs))
 

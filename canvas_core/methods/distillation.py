@@ -53,7 +53,7 @@ def distil(
     """Trains `weights` in place. `matching` weighs the distance of the states against that of the answers."""
     network = data.network
     check_trainable(network)
-    pairs = [(data.wordings(request)[0], _teacher_prompt(network, request)) for request in data.requests]
+    pairs = [(data.mixed(request), _teacher_prompt(network, request)) for request in data.requests]
     pairs = [(mixed, source) for mixed, source in pairs if pipeline.unread(network, mixed).is_mixed]
     if not pairs:
         raise InputError("None of the questions mixes two languages, so there is nothing to learn from.")

@@ -1,4 +1,4 @@
-"""Fits a method's weights on questions that have both counterparts, with a checkpoint so that a fit can be resumed."""
+"""Fits a method's weights on questions that have counterparts, with a checkpoint so that a fit can be resumed."""
 
 import hashlib
 import json
@@ -103,18 +103,25 @@ class TrainingSet:
             for row in zip(*columns, strict=True):
                 yield [each.copy_on_read() for each in row]
 
+    def mixed(self, request: Request) -> Question:
+        tagging = tag(request.question, **request.tag_options)
+        prompt = self.network.prompt(request.instruction, request.question, 0, around=request.around)
+        tagging = replace(tagging, target=request.target or tagging.target)
+        return Question(prompt, 0, tuple(project(tagging, prompt.offsets)), tagging=tagging)
+
     def wordings(self, request: Request) -> tuple[Question, Question, Question]:
         """The mixed question, then its source and its target counterpart."""
-        tagging = tag(request.question, **request.tag_options)
-        tagging = replace(tagging, target=request.target or tagging.target)
+        mixed = self.mixed(request)
 
-        def question(text: str, whole: Tag | None = None) -> Question:
+        def whole(text: str | None, language: Tag) -> Question:
+            assert mixed.tagging
+            if not text:
+                raise InputError(f"It reads the {language}-language counterparts, and a question has none.")
             prompt = self.network.prompt(request.instruction, text, 0, around=request.around)
-            tags = (whole,) * len(prompt.span) if whole else tuple(project(tagging, prompt.offsets))
-            return Question(prompt, 0, tags, tagging=replace(tagging, text=text, words=()) if whole else tagging)
+            tagging = replace(mixed.tagging, text=text, words=())
+            return Question(prompt, 0, (language,) * len(prompt.span), tagging=tagging)
 
-        source, target = str(request.source_question), str(request.target_question)
-        return question(request.question), question(source, "source"), question(target, "target")
+        return mixed, whole(request.source_question, "source"), whole(request.target_question, "target")
 
 
 def check_fittable(method: Method, requests: Sequence[Request]) -> None:
@@ -122,11 +129,12 @@ def check_fittable(method: Method, requests: Sequence[Request]) -> None:
         raise InputError(f"The method {method.name!r} has no fit step, so it can be used as it is.")
     if method.fit:
         raise InputError(f"The method {method.name!r} is fitted already. To fit it anew, name {method.reference}.")
+    needed = "both counterparts" if method.counterparts[1:] else "a source-language counterpart"
     if not requests:
-        raise InputError("Fitting needs questions with both counterparts, and there is none.")
+        raise InputError(f"Fitting needs questions with {needed}, and there is none.")
     for number, request in enumerate(requests, 1):
-        if not (isinstance(request, Request) and request.source_question and request.target_question):
-            raise InputError(f"Fitting needs Requests with both counterparts, and number {number} is not one.")
+        if not (isinstance(request, Request) and all(getattr(request, name) for name in method.counterparts)):
+            raise InputError(f"Fitting needs Requests with {needed}, and number {number} is not one.")
 
 
 def fit(method: Method, data: TrainingSet, model: ModelInfo, data_name: str | None, checkpoint: Path | None) -> Method:

@@ -22,7 +22,7 @@ from torch import Tensor
 from canvas_core import migrations
 from canvas_core.engine.activations import Activations
 from canvas_core.engine.decoding import Ban, Generation, Sampling
-from canvas_core.engine.edit import reads_states
+from canvas_core.engine.edit import EditMethod, reads_states
 from canvas_core.engine.likelihood import Options
 from canvas_core.engine.network import Network
 from canvas_core.engine.pipeline import BASE, Outcome, Question
@@ -33,7 +33,7 @@ from canvas_core.methods.catalogue import BUILT_IN, shipped_file, shipped_files
 from canvas_core.methods.user_code import source_sha256, text_sha256
 from canvas_core.request import Request
 from canvas_core.result import FitInfo, MethodInfo, ModelInfo
-from canvas_core.tagging import Tagging, language_name
+from canvas_core.tagging import Tagging, language_name, project
 
 Weights = dict[str, Tensor]
 Function = Callable[..., Any]
@@ -63,6 +63,8 @@ class Case:
     banned: Ban | None = None
     examples: Examples | None = None  # of the task, if a study has some
     options: Options = ()  # in a study that answers by likelihood, each answer is one of these
+    in_conversation: bool = False  # then the question is its last message
+    in_study: bool = False  # then a method that lacks a part raises, where it would otherwise go on without
 
     def ask(
         self, text: str, *, system_prompt: str | None = None, examples: Examples = ()
@@ -71,6 +73,19 @@ class Case:
 
         With a `system_prompt` of its own, it is taken for another task, and so is written even if there are `options`.
         """
+        question = self._question(text, system_prompt, examples)
+        return (yield question).variants[BASE].generation
+
+    def ask_with(self, edit: EditMethod) -> Generator[Question, Outcome, Generation]:
+        """`answer = yield from case.ask_with(method)` gives the question's answer under a method that edits."""
+        if self.in_conversation:
+            raise InputError("`ask_with` needs a single question, and this is a conversation.")
+        asked = self._question(self.tagging.text, None, ())
+        tags = tuple(project(self.tagging, asked.prompt.offsets))
+        outcome = yield replace(asked, tags=tags, tagging=self.tagging, methods={"edit": edit}, answer_base=False)
+        return outcome.variants["edit"].generation
+
+    def _question(self, text: str, system_prompt: str | None, examples: Examples) -> Question:
         request, limit = self.request, self.request.max_new_tokens
         if self.prompt_for:
             prompt = self.prompt_for(text, system_prompt, examples)
@@ -78,8 +93,7 @@ class Case:
             system = system_prompt or request.instruction
             prompt = self.network.prompt(system, text, limit, examples=examples, around=request.around)
         options = () if system_prompt else self.options
-        outcome = yield Question(prompt, limit, sampling=self.sampling, banned=self.banned, options=options)
-        return outcome.variants[BASE].generation
+        return Question(prompt, limit, sampling=self.sampling, banned=self.banned, options=options)
 
     def text(self, answer: Generation) -> str:
         return answer.text(self.network)
@@ -110,11 +124,13 @@ class Choice:
 Plan = Generator[Question, Outcome, Choice]
 
 
-def fitted_by(fit: Callable[..., Weights], *, gradients: bool = False) -> Callable[[_Function], _Function]:
+def fitted_by(
+    fit: Callable[..., Weights], *, gradients: bool = False, target: bool = True
+) -> Callable[[_Function], _Function]:
     """Gives a method its fit step. `fit` takes a `TrainingSet` and any settings, and returns tensors by name.
 
     The method gets those tensors as `weights`. If the step needs `gradients`, `canvas fit` loads the model as
-    `trainable`.
+    `trainable`. With `target=False`, its questions need no target-language counterpart.
 
         @fitted_by(find_shift)  # it returns {"shift": a tensor of [d]}
         def shift(question, weights):
@@ -124,6 +140,7 @@ def fitted_by(fit: Callable[..., Weights], *, gradients: bool = False) -> Callab
     def mark(function: _Function) -> _Function:
         function.fit_step = fit  # type: ignore[attr-defined]
         function.needs_gradients = gradients  # type: ignore[attr-defined]
+        function.needs_target = target  # type: ignore[attr-defined]
         return function
 
     return mark
@@ -186,6 +203,11 @@ class Method:
     @property
     def needs_gradients(self) -> bool:
         return getattr(self.function, "needs_gradients", False)
+
+    @property
+    def counterparts(self) -> tuple[str, ...]:
+        """The fields that its fit needs of each question."""
+        return ("source_question", "target_question")[: 1 + getattr(self.function, "needs_target", True)]
 
     @property
     def reads_states(self) -> bool:

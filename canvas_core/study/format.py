@@ -13,6 +13,7 @@ from canvas_core.result import AdapterInfo, Frozen, MethodInfo
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 RESULTS = "results*.jsonl"
+GZIPPED = f"{RESULTS}.gz"  # read like the others, and never added to
 DIGITS = 4
 
 

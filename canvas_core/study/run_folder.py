@@ -1,5 +1,6 @@
 """Run folders: opening one or its ZIP, finished or not, and writing one so that a kill or a full disk loses no row."""
 
+import gzip
 import io
 import json
 import lzma
@@ -19,7 +20,7 @@ from pydantic import ValidationError
 from canvas_core import migrations
 from canvas_core.errors import InputError, MethodError, ModelError
 from canvas_core.request import explain
-from canvas_core.study.format import FORMAT_VERSION, MANIFEST, RESULTS, BaseManifest, BaseRecord, Stored
+from canvas_core.study.format import FORMAT_VERSION, GZIPPED, MANIFEST, RESULTS, BaseManifest, BaseRecord, Stored
 
 # This is about 400,000 rows. A ZIP of a few megabytes can unpack to more than any memory.
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -52,6 +53,25 @@ def run_files(run: Path, pattern: str) -> Iterator[tuple[Path, bytes]]:
             yield from ((path, path.read_bytes()) for path in sorted(run.glob(pattern)))
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or run}: {error.strerror or error}.") from None
+
+
+def results_in(folder: Path) -> list[Path]:
+    return sorted([*folder.glob(RESULTS), *folder.glob(GZIPPED)])
+
+
+def results_of(run: Path) -> list[tuple[Path, bytes]]:
+    """The path and the lines of each results file, gzipped or not, in the order of their names."""
+    found, room = list(run_files(run, RESULTS)), MAX_UNPACKED_BYTES
+    for path, content in run_files(run, GZIPPED):
+        try:
+            found.append((path, lines := gzip.GzipFile(fileobj=io.BytesIO(content)).read(room + 1)))
+        except (OSError, *_DAMAGED) as error:
+            raise InputError(f"{path} is not a whole gzip file ({error}). Download or copy it again.") from None
+        if (room := room - len(lines)) < 0:
+            raise InputError(
+                f"{run} unpacks to more than {MAX_UNPACKED_BYTES / 1e6:,.0f} MB. Unpack {path.name} first."
+            )
+    return sorted(found, key=lambda each: each[0])
 
 
 def _zipped_files(run: Path, pattern: str) -> Iterator[tuple[Path, bytes]]:
@@ -116,7 +136,7 @@ class Kind(Generic[_Manifest, _Record]):
     def read_records(self, folder: Path, manifest: _Manifest) -> Iterator[_Record]:
         """Yields every whole row. A last line that was cut off while it was written is skipped."""
         seen: set[str] = set()
-        for path, content in run_files(folder, RESULTS):
+        for path, content in results_of(folder):
             for number, line in _lines(content):
                 record = self.parse_line(line)
                 if record is None and not line.endswith(b"\n") and b"\r" not in line:
@@ -199,7 +219,7 @@ def claimed_for_run(folder: Path) -> Iterator[None]:
         try:
             yield
         except (ModelError, MethodError):
-            if not any(folder.glob(RESULTS)):
+            if not results_in(folder):
                 (folder / MANIFEST).unlink(missing_ok=True)
             raise
 
@@ -210,7 +230,7 @@ def check_resumable(folder: Path, kind: Kind[Any, Any], fields: Mapping[str, Any
     `fields` are those of the new manifest that are known so far.
     """
     if not (folder / MANIFEST).exists():
-        if any(folder.glob(RESULTS)):
+        if results_in(folder):
             raise InputError(f"{folder} has results but no {MANIFEST}. Choose another --out.")
         return None
     saved = kind.read_manifest(folder)
@@ -234,6 +254,8 @@ def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
     found = settings.pop("steering", {}) | settings
     if not found.get("recommend"):
         found.pop("recommender", None)
+    elif "recommender_version" in fields:
+        found["the recommender's version"] = fields["recommender_version"]
     found |= {"--tasks": ",".join(data.tasks) or "all", "--no-text": not data.stores_answers}
     found |= {"the drafter": data.drafter, "the corpus hash": search and search.sha256[:16]}
     if search:
@@ -275,7 +297,7 @@ def rewrite(path: Path, data: bytes) -> None:
     """Replaces a file all at once, so that a kill leaves the old file or the new one."""
     with _writing(path.parent):
         draft = path.with_name(f".{path.name}")
-        _write(draft, "wb", data)
+        _write(draft, "wb", gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
         draft.replace(path)
 
 
@@ -292,7 +314,8 @@ def append(folder: Path, records: Iterable[Stored]) -> None:
             while size and size + len(line) > MAX_RESULTS_BYTES:
                 number += 1
                 path = folder / f"results-{number:04}.jsonl"
-                size = path.stat().st_size if path.exists() else 0
+                if not path.with_name(f"{path.name}.gz").exists():
+                    size = path.stat().st_size if path.exists() else 0
             parts.setdefault(path, []).append(line)
             size += len(line)
         for path, lines in parts.items():

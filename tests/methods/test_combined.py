@@ -14,9 +14,10 @@ from canvas_core.methods.builtin.combined import combined
 from canvas_core.methods.builtin.prompt import prompt
 from canvas_core.methods.builtin.translate import translate
 from canvas_core.methods.dictionary import Entry
-from canvas_core.methods.glosses import glossed, glosses, named_places
+from canvas_core.methods.glosses import glossed, glosses, listed_glosses
 from canvas_core.methods.method import Case, Choice
 from canvas_core.methods.prompts import source_examples
+from tests.tasks.studies import finish
 
 HORSE = "What is a baby घोड़ा called?"
 
@@ -32,21 +33,29 @@ def decide(tiny_lab, monkeypatch):
         ids = (*network.chat.tokenizer.encode(text), 2)
         return Generation(ids, (math.log(probability),) * len(ids), "stop")
 
-    def run(question, base, *replies, method=combined, source="en"):
-        """The choice, and each question that was asked, with whether examples came first."""
+    def run(question, base, *replies, method=combined, source="en", **case):
+        """The choice, and each question that was asked, with whether examples came first, or else "edit"."""
         request = Request(question=question, source=source)
-        plan = method(Case(network, request, tag(question, source), {"base": said(*base)}))
+        plan = method(Case(network, request, tag(question, source), {"base": said(*base)}, **case))
         asked, reply, replies = [], None, iter(replies)
         try:
             while True:
-                sent = plan.send(reply).prompt
-                text = network.chat.text(sent.ids[sent.span.start : sent.span.stop])
-                asked.append((text, "Kilimanjaro" in network.chat.text(sent.ids)))
-                reply = SimpleNamespace(variants={"base": SimpleNamespace(generation=said(*next(replies)))})
+                sent = plan.send(reply)
+                ids, span = sent.prompt.ids, sent.prompt.span
+                how = "edit" if sent.methods else "Kilimanjaro" in network.chat.text(ids)
+                asked.append((network.chat.text(ids[span.start : span.stop]), how))
+                answer = SimpleNamespace(generation=said(*next(replies, ("", 0.01))))
+                reply = SimpleNamespace(variants={"edit" if sent.methods else "base": answer})
         except StopIteration as end:
             return end.value, asked
 
     return run
+
+
+@pytest.fixture
+def with_edit(tiny_lab, monkeypatch):
+    monkeypatch.setattr("canvas_core.methods.builtin.combined.shipped_file", lambda *_: "weights")
+    monkeypatch.setattr("canvas_core.methods.builtin.combined.for_model", lambda method, _: method)
 
 
 @pytest.mark.parametrize("method", [combined, prompt, translate])
@@ -62,6 +71,30 @@ def test_a_sure_answer_is_kept_and_an_unsure_one_gives_way_only_to_a_surer(decid
     assert (choice.origin, choice.restated_question) == ("glossed", "What is a baby horse called?")
     assert decide(HORSE, ("Foal", 0.3), ("Kid", 0.2))[0].origin == "base"
     assert decide(HORSE, ("घोड़ा", 0.99), ("Foal", 0.2))[0].origin == "glossed"
+
+
+def test_it_stops_when_two_answers_agree_or_one_is_sure_and_else_goes_on(decide, with_edit):
+    assert len(decide(HORSE, ("A foal", 0.2), ("Foal", 0.2))[1]) == 1
+    choice, asked = decide(HORSE, ("Kid", 0.3), ("Foal", 0.2), ("foal", 0.25))
+    assert (choice.origin, asked[1:]) == ("learned", [(HORSE, "edit")])
+    choice, asked = decide(HORSE, ("Kid", 0.3), ("Cub", 0.2), ("Pup", 0.2), ("What is a colt?", 0.9), ("Foal", 0.4))
+    assert (choice.origin, choice.restated_question, len(asked)) == ("restated", "What is a colt?", 4)
+
+
+def test_a_conversation_is_not_asked_with_the_edit(decide, with_edit):
+    _, asked = decide(HORSE, ("Kid", 0.3), ("Cub", 0.2), in_conversation=True)
+    assert [how for _, how in asked] == [True, False]
+
+
+def test_a_model_without_weights_goes_on_without_the_edit_and_says_so(decide):
+    choice, _ = decide(HORSE, ("Kid", 0.3), ("Cub", 0.2), ("What is a colt?", 0.9), ("Foal", 0.4))
+    assert choice.origin == "restated"
+    assert choice.reason.endswith("No learned edit comes with this model, so that was not tried.")
+
+
+def test_a_romanised_question_is_asked_again_however_sure_the_model_is(decide):
+    choice, asked = decide("Mozart ye desam lo puttadu?", ("1756", 0.95), ("Austria", 0.99))
+    assert (choice.origin, asked) == ("glossed", [("Mozart which country in born?", True)])
 
 
 def test_a_place_is_looked_up_however_sure_the_model_is(decide):
@@ -88,6 +121,16 @@ def test_without_the_dictionary_it_still_answers_and_says_so(decide, monkeypatch
     assert choice.reason.endswith("The dictionary could not be loaded.")
 
 
+def test_without_the_dictionary_a_study_stops_and_stores_no_row(tiny_lab, tmp_path, monkeypatch):
+    def offline(source):
+        raise ModelError("There is no network.")
+
+    monkeypatch.setattr("canvas_core.methods.glosses.dictionary", offline)
+    with pytest.raises(ModelError, match=r"There is no network\. The study stops"):
+        finish(tiny_lab, tmp_path, recommend=True)
+    assert not list(tmp_path.glob("results*"))
+
+
 def test_prompt_and_translate_always_ask(decide):
     assert decide(HORSE, ("Foal", 0.99), ("Kid", 0.1), method=prompt)[1] == [(HORSE, True)]
     assert decide("¿Qué es un घोड़ा?", ("Sí", 0.1), method=prompt, source="es")[0].origin == "base"
@@ -105,7 +148,7 @@ def test_prompt_and_translate_always_ask(decide):
     ],
 )
 def test_place_names_come_from_the_cldr(question, source, expected):
-    assert glossed(question, named_places(tag(question, source))) == expected
+    assert glossed(question, listed_glosses(tag(question, source))) == expected
 
 
 def test_the_examples_teach_no_question_of_everyday():

@@ -8,6 +8,7 @@ from pytest import approx
 
 from benchmarks.plain import Plain
 from canvas_core import Choice, InputError, Lab, MethodError, Request, load_method, save_method
+from canvas_core.engine import pipeline
 from canvas_core.engine.presets import PRESETS
 from canvas_core.engine.teacher_forcing import forced_pass
 from canvas_core.methods import catalogue
@@ -59,6 +60,32 @@ def test_learned_answers_as_for_the_source_question_and_leaves_one_language_alon
     for question in ("Who wrote the book?", "누가 책을 썼나요?"):
         result = lab.compare(question, max_new_tokens=4, methods=fitted)
         assert (result.variants["learned"], result.edits) == (result.base, {})
+
+
+TYPED = Request(question="Mozart ye desam lo puttadu?", source_question="In which country was Mozart born?")
+
+
+def test_learned_needs_no_target_counterpart_and_can_go_on_from_an_earlier_fit(lab, tmp_path):
+    with pytest.raises(InputError, match="both counterparts"):
+        lab.fit("direction", [TYPED])
+    save_method(first := lab.fit(load_method("learned", epochs=4, rate=0.05), ROWS), path := tmp_path / "a.safetensors")
+    second = lab.fit(load_method("learned", rate=1e-4, start=str(path)), [TYPED])
+    assert 0 < (second.weights["up"] - first.weights["up"]).abs().max() < 2e-4 < first.weights["up"].abs().max()
+    with pytest.raises(MethodError, match="these layers and this rank"):
+        lab.fit(load_method("learned", rank=2, start=str(path)), [TYPED])
+
+
+def test_learned_moves_only_the_known_words_toward_their_english(lab):
+    fitted = lab.fit(load_method("learned", lowest=50), ROWS)
+    question = pipeline.unread(lab.network, TrainingSet(lab.network, []).mixed(TYPED))
+    own = question.embed(question.ids)
+    moved = fitted(question).apply(0, own) - own
+    changed = "".join(token for token, row in zip(question.tokens, moved, strict=True) if row.any())
+    assert changed.replace(" ", "") == "yedesamloputtadu"
+    last = max(place for place, (start, _) in enumerate(question.offsets) if start < TYPED.question.index("?"))
+    toward = question.embed(" born")[-1] - own[last]
+    assert torch.cosine_similarity(moved[last], toward, dim=0) == approx(1, abs=1e-4)
+    assert 0 not in fitted.with_settings({"lexicon": 0})(question).layers
 
 
 def test_a_switched_phrase_is_aligned_at_its_end(real_lab):

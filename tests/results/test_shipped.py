@@ -1,5 +1,6 @@
 """What ships in `precomputed` is whole, holds nobody else's text, and is what today's engine gives."""
 
+import gzip
 from pathlib import Path
 from statistics import fmean
 
@@ -22,8 +23,9 @@ from ui.results.library import SHIPPED
 def test_every_file_is_small_text():
     paths = [path for path in PRECOMPUTED.rglob("*") if path.is_file()]
     for path in paths:
-        assert path.stat().st_size < 9e6 and "\0" not in path.read_text("utf-8"), path
-    assert sum(path.stat().st_size for path in paths) < 40e6
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        assert len(content) < 9e6 and "\0" not in content.decode(), path
+    assert sum(path.stat().st_size for path in paths) < 15e6
 
 
 @pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda folder: folder.name)

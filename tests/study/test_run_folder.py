@@ -1,5 +1,7 @@
-"""A run's ZIP is read like its folder."""
+"""A run's ZIP is read like its folder, and a gzipped results file like a plain one."""
 
+import gzip
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from typer.testing import CliRunner
 from canvas_core import InputError, open_run
 from canvas_core.cli import app
 from canvas_core.study import run_folder
+from tests.tasks.studies import answers, finish
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -61,3 +64,39 @@ def test_a_zip_that_is_not_one_run_names_the_cause(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="unpacks to"):
         open_run(whole)
     assert whole.read_bytes() == content
+
+
+def gzipped(folder, rows=None):
+    (plain,) = folder.glob("results*.jsonl")
+    packed = plain.with_name(f"{plain.name}.gz")
+    packed.write_bytes(gzip.compress(b"".join(plain.read_bytes().splitlines(keepends=True)[:rows])))
+    plain.unlink()
+    return packed
+
+
+def test_a_gzipped_run_opens_and_can_be_scored_again(tmp_path):
+    plain, packed = (shutil.copytree(SAMPLES / "run-v1", tmp_path / name) for name in ("plain", "packed"))
+    before = gzipped(packed).read_bytes()
+    assert open_run(packed).run.records == open_run(plain).run.records
+    for folder in (plain, packed):
+        canvas("bench", "rescore", folder)
+    assert open_run(packed).run.records == open_run(plain).run.records
+    assert [path.read_bytes() != before for path in packed.glob("results*")] == [True]
+
+
+def test_a_gzipped_run_resumes_in_a_file_of_its_own(tiny_lab, tmp_path):
+    whole = finish(tiny_lab, tmp_path, limit=4, timed=0)
+    gzipped(tmp_path, rows=3)
+    assert answers(finish(tiny_lab, tmp_path, limit=4, timed=0)) == answers(whole)
+    assert sorted(path.name for path in tmp_path.glob("results*")) == ["results-0001.jsonl.gz", "results-0002.jsonl"]
+
+
+def test_a_gzip_that_is_cut_off_or_too_large_names_the_cause(tmp_path, monkeypatch):
+    packed = gzipped(folder := shutil.copytree(SAMPLES / "run-v1", tmp_path / "run"))
+    with monkeypatch.context() as smaller, pytest.raises(InputError, match="unpacks to more than"):
+        smaller.setattr(run_folder, "MAX_UNPACKED_BYTES", 1000)
+        open_run(folder)
+    for content in (packed.read_bytes()[:-30], b"plain text"):
+        packed.write_bytes(content)
+        with pytest.raises(InputError, match="not a whole gzip file"):
+            open_run(folder)

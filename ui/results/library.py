@@ -16,7 +16,7 @@ from canvas_core.data_files import PRECOMPUTED
 from canvas_core.engine.presets import PRESETS
 from canvas_core.errors import InputError
 from canvas_core.figures.dashboards.runs import SHIPPED_TASKS, YOURS, AnyRun, CrossturnRun, shown
-from canvas_core.study.format import MANIFEST, RESULTS
+from canvas_core.study.format import GZIPPED, MANIFEST, RESULTS
 from canvas_core.study.run_folder import kind_of
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.questions.format import Record, Run, read_manifest, read_records
@@ -28,6 +28,7 @@ _ALL_SHIPPED = (SHIPPED, SHIPPED_TASKS, PRECOMPUTED / "crossturn")
 _SIZE = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([MB])\b", regex.IGNORECASE)
 # If the runs are all read within this time, a page is drawn once and not twice.
 _SECONDS_FOR_ALL = 1.0
+_OF_A_RUN = (MANIFEST, RESULTS, GZIPPED)
 
 _Item = TypeVar("_Item")
 
@@ -141,7 +142,7 @@ def _listed(shipped: Sequence[Path], folders: Sequence[Path]) -> list[_RunFolder
 def _run_folders(folder: Path) -> Iterator[Path]:
     """The folder itself if it is a run, or else the runs in it."""
     for pattern in ("", "*/"):
-        if found := {path.parent.resolve() for name in (MANIFEST, RESULTS) for path in folder.glob(pattern + name)}:
+        if found := {path.parent.resolve() for name in _OF_A_RUN for path in folder.glob(pattern + name)}:
             yield from found
             return
 

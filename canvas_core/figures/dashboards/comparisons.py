@@ -67,11 +67,13 @@ def _featured(table: Table, runs: Sequence[QuestionRun], method: str) -> tuple[T
 def recommenders(runs: Sequence[QuestionRun]) -> str:
     """Says which method "Recommended" stands for in each of these runs, if it is not the same in all."""
     having = [run for run in runs if RECOMMENDED in run.variants]
-    if len(by_name := grouped(having, lambda run: run.manifest.settings.recommender)) < 2:
+    if len(by_name := grouped(having, lambda run: run.manifest.method_behind(RECOMMENDED))) < 2:
         return ""
+    versioned = len({name for name, _ in by_name}) < len(by_name)
     said = (
-        f"{names.variant(name)} on {names.listed(list(dict.fromkeys(run.model for run in alike)))}"
-        for name, alike in by_name.items()
+        f"{names.variant(name)}{f', version {version},' * versioned} on "
+        + names.listed(list(dict.fromkeys(run.label if versioned else run.model for run in alike)))
+        for (name, version), alike in by_name.items()
     )
     return escape(f" Recommended is {'; '.join(said)}.")
 

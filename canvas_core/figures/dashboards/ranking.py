@@ -20,6 +20,7 @@ from canvas_core.figures.dashboards.selection import (
     with_interval,
 )
 from canvas_core.figures.markup.text import counted, escape, signed
+from canvas_core.methods.catalogue import BUILT_IN
 from canvas_core.reports.scores import gain, percent
 from canvas_core.reports.spec import Builder
 from canvas_core.reports.table import Table, TableRow
@@ -30,6 +31,8 @@ from canvas_core.tasks.questions.report.runs import ALL, CANVAS, RAND
 
 _SHARE_AXIS = "Loss won back, %"
 _CARD = {ON_CARD: "Those on the model’s card", OFF_CARD: "Those not on its card"}
+_TYPED = "cmu-qa"
+_SEEN_IN_TRIALS = {"everyday": "A quarter", _TYPED: "Up to 120"}
 _PARTS = {"language": "Language", "length": "Length", "rest": "The rest"}
 
 
@@ -45,11 +48,14 @@ def why_unranked(run: QuestionRun) -> str:
 
 
 def choose(view: View) -> tuple[QuestionRun | None, str, list[QuestionRun]]:
-    """The run to rank on, its languages, and all runs. The run that the visitor last looked at is the default."""
+    """The run to rank on, its languages, and all runs.
+
+    The default is the run that the visitor last looked at, and at first one on questions that people typed.
+    """
     able = [run for run in view.runs if not why_unranked(run)]
     if not able:
         return None, ALL, choose_rows(view)
-    last = next((run for run in able if run.key == view.given.get("run")), able[0])
+    last = max(able, key=lambda run: (run.key == view.given.get("run"), run.manifest.data.name == _TYPED))
     data = view.choose("data", "Questions from", {run.data: run.data for run in able}, last.data)
     models = {run.model: run for run in able if run.data == data}
     labels = {name: name + " (English only)" * run.english_only for name, run in models.items()}
@@ -72,7 +78,7 @@ def blocks(
         return
     where = _in_words(part, language)
     origin = _source([part], where)
-    said = [*part.remembered((headline, builder), lambda: headline(part, rows, where)), *_seen_in_trials(run)]
+    said = [*part.remembered((headline, builder), lambda: headline(part, rows, where)), *_reservations(run)]
     sentences = "".join(f"<p>{sentence}</p>" for sentence in said)
     yield Beside(
         '<section class="framed findings measured" id="headline">'
@@ -92,9 +98,16 @@ def _with_times_of(lenders: tuple[QuestionRun, ...]) -> Builder:
     return partial(chart_tables.total_ranking, others=lenders)
 
 
-def _seen_in_trials(run: QuestionRun) -> Iterator[str]:
-    if run.manifest.data.name == "everyday" and run.manifest.methods and not run.whose:
-        yield "<em>A quarter of these questions were seen while the methods were designed.</em>"
+def _reservations(run: QuestionRun) -> Iterator[str]:
+    if run.manifest.methods and not run.whose and (seen := _SEEN_IN_TRIALS.get(run.manifest.data.name)):
+        yield f"<em>{seen} of these questions were seen while the methods were designed.</em>"
+    behind = {variant: run.manifest.method_behind(variant) for variant in run.steered()}
+    if earlier := [
+        names.variant(variant)
+        for variant, (name, version) in behind.items()
+        if version and name in BUILT_IN and version < BUILT_IN[name].version
+    ]:
+        yield f"<em>This run has an earlier version than today’s of {escape(names.listed(earlier))}.</em>"
 
 
 def _in(run: QuestionRun, language: str) -> QuestionRun:

@@ -37,7 +37,7 @@ def source_share(question: Activations) -> float:
 def search(data: TrainingSet) -> Weights:
     grid = list(product(_SPANS, _STRENGTHS))
     tried = try_edits(data, {str(each): Canvas(steering(*each)) for each in grid})
-    shares = [source_share(pipeline.unread(data.network, data.wordings(request)[0])) for request in data.requests]
+    shares = [source_share(pipeline.unread(data.network, data.mixed(request))) for request in data.requests]
     rho, gains = torch.tensor(shares), tried.edited - tried.base[:, None]
     # The gates are sorted so that the widest wins a tie.
     gates = sorted(combinations(_GATE_EDGES, 2), key=lambda gate: gate[0] - gate[1])

@@ -116,7 +116,7 @@ class LocalConversations:
 
         case = last_message_case(self._network, row.turns, asked, row.condition.query, prompt_of)
         offered = {name: "canvas" if name == STEERED else name for name in (BASE, *asked.methods)}
-        return Job(asked, self._choosers, case, offered)
+        return Job(asked, self._choosers, replace(case, in_study=True), offered)
 
     def _answer(self, asked: Question, variant: Variant, origin: str | None = None) -> ConversationAnswer:
         generation, edit = variant.generation, variant.edit

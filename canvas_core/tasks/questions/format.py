@@ -92,11 +92,18 @@ class Manifest(BaseManifest):
     times_canvas_alone: bool = True  # or else with base decoded beside it
     labels: tuple[str, ...] = ()  # of a classification, unless the run stores no answers
     prompted: tuple[str, ...] = ()  # the methods whose reference is SOURCE_PROMPTED
+    recommender_version: int = 1
     scored_from: str | None = None  # the name of the run that `canvas bench score` made this one from
     scorers: dict[str, str] = Field(default_factory=dict)  # by name: a hash of its source, or its library's version
 
     def flaw(self) -> str | None:
         return None if len(self.mu) == self.model.layers else "mu does not have one value per layer"
+
+    def method_behind(self, variant: str) -> tuple[str, int | None]:
+        """The name of the method that gave a variant's answers, and its version if that is recorded."""
+        if variant == RECOMMENDED:
+            return self.settings.recommender, self.recommender_version
+        return variant, info.version if (info := self.methods.get(variant)) else None
 
 
 class StoredAnswer(Stored):

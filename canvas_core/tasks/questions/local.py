@@ -182,7 +182,7 @@ class LocalAnswerer:
             unsteered("The question", request.question, posed.examples or (), room)
         prepared = comparison.prepare(network, request, self._backend.methods, posed.around)
         assert prepared.case
-        case = replace(prepared.case, examples=posed.examples, options=options)
+        case = replace(prepared.case, examples=posed.examples, options=options, in_study=True)
         return _Job(
             row, replace(prepared, question=replace(prepared.question, options=options), case=case), counterparts
         )

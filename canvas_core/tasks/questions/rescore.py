@@ -12,8 +12,8 @@ from canvas_core.errors import InputError
 from canvas_core.measures.scores import RULES
 from canvas_core.study import run_folder
 from canvas_core.study.endpoint import Endpoint
-from canvas_core.study.format import MANIFEST, RESULTS
-from canvas_core.study.run_folder import line_of, rewrite, write_manifest
+from canvas_core.study.format import MANIFEST
+from canvas_core.study.run_folder import line_of, results_of, rewrite, write_manifest
 from canvas_core.study.runner import Step, judge_used, with_verdicts
 from canvas_core.tasks.questions.format import STUDY, Manifest, Record, Run, language_of, read_manifest, read_run
 from canvas_core.tasks.questions.records import checks_for, scores
@@ -114,8 +114,7 @@ def _stored_row(record: Record) -> Row:
 
 
 def _rewrite(folder: Path, newer: dict[str, Record]) -> None:
-    for path in folder.glob(RESULTS):
-        before = path.read_bytes()
+    for path, before in results_of(folder):
         if (after := b"".join(_line(line, newer) for line in before.splitlines(keepends=True))) != before:
             rewrite(path, after)
 

@@ -12,6 +12,7 @@ from canvas_core.errors import InputError, MethodError
 from canvas_core.measures.choices import LETTERS, listed_options
 from canvas_core.measures.scores import RULES
 from canvas_core.measures.words import occurrences, words
+from canvas_core.methods.catalogue import BUILT_IN
 from canvas_core.reports.table import Report
 from canvas_core.study.endpoint import Completion, Endpoint
 from canvas_core.study.judge import Check
@@ -167,6 +168,8 @@ class QuestionTask(Task[Row]):
         study = self.settings
         labels = self.questions.labels if self.questions.stores_answers else ()
         shared = shared | {"scoring": RULES, "labels": labels, "prompted": _prompted(backend.methods)}
+        if study.recommend:
+            shared["recommender_version"] = BUILT_IN[study.recommender].version
         if isinstance(backend, Endpoint):
             if study.by_likelihood:
                 raise InputError("Answering by likelihood needs a local model: an endpoint only writes.")

@@ -7,7 +7,7 @@ import numpy as np
 from canvas_core.reports.frame import Lines, Numbers
 from canvas_core.reports.scores import mean, mean_of, percent
 from canvas_core.reports.spec import Group, N, Spec, Statistic, count, optional, value, words
-from canvas_core.tasks.questions.format import BASE, RECOMMENDED
+from canvas_core.tasks.questions.format import BASE
 from canvas_core.tasks.questions.report.runs import CANVAS, STEERED, LabelledRun, is_local
 
 _TIME = "alone_ms"
@@ -29,7 +29,7 @@ def lender(run: LabelledRun, method: str, others: Sequence[LabelledRun]) -> Labe
 def _identity(run: LabelledRun, method: str) -> tuple[object, ...]:
     """Gives what runs must share to lend times: the model and the method's settings, which its name does not fix."""
     manifest, info = run.manifest, run.manifest.methods.get(method)
-    return manifest.model.name, manifest.settings.recommender if method == RECOMMENDED else info and info.settings
+    return manifest.model.name, manifest.method_behind(method), info and info.settings
 
 
 def timed_beside_base(run: LabelledRun) -> bool:

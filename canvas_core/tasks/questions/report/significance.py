@@ -94,9 +94,10 @@ def _pooled_changes(cohort: _Cohort) -> Lines:
 
 def _is_one_method(variant: str, runs: Sequence[LabelledRun]) -> bool:
     """Whether a name stands for the same code and settings in all runs. A fitted method's hash may differ by model."""
-    infos = [run.manifest.methods[variant] for run in runs if variant in run.manifest.methods]
+    manifests = [run.manifest for run in runs if variant in run.variants]
+    infos = [each.methods[variant] for each in manifests if variant in each.methods]
     versions = [(info.settings, None if info.fit else info.sha256) for info in infos]
-    return all(version == versions[0] for version in versions)
+    return len({each.method_behind(variant) for each in manifests}) < 2 and all(x == versions[0] for x in versions)
 
 
 def _shared_conditions(lines: Lines) -> Iterator[tuple[str, Lines]]:
