@@ -1,13 +1,12 @@
 """How often `canvas serve --reply-in user` answers in the wrong language, against the plain model and a system prompt.
 
-    python -m benchmarks.reply_in run DATA replies.jsonl --part test --count 120
-    python -m benchmarks.reply_in report DATA replies.jsonl --part test --count 120
+    python -m benchmarks.reply_in run DATA replies.jsonl --part test --count 80
+    python -m benchmarks.reply_in report DATA replies.jsonl --part test --count 80
 
 DATA holds lcb/ (a clone of for-ai/language-confusion), ola/messages.jsonl, cmu_qa/ and hinglish_top/. A reply is stored
 under the prompt and the settings that made it, so `run` resumes, and writes again only what a new cue changes.
-The arm `note` is a stream through the proxy, and `proxy` a whole reply, with the check and the second try. `own` is a
-whole reply of our own model, which also gets the hidden opening line and the ban. `opening` and `ban` add each alone
-to `note`. Replies are judged against the language that the data names, never the one that the server read.
+The arm `note` is a stream, and `checked` a whole reply, with the check and the second try. Replies are judged against
+the language that the data names, never the one that the server read.
 """
 
 import argparse
@@ -32,14 +31,12 @@ from canvas_core.reports.statistics import Estimate, change_interval, share_inte
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.replier import Replier, Reply
 from canvas_core.serving.reply_in import first_note, second_note
-from canvas_core.serving.reply_start import ReplyStart, no_english_first, opening_for
 from canvas_core.tagging.wanted import Wanted, given_language, wanted_language
-from canvas_core.tagging.writing import Writing
 from canvas_core.tasks.crossturn.conversations import load_conversations
 from canvas_core.tasks.crossturn.measures import gives_answer
 
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
-PLAIN, SYSTEM = "plain", "system"
+ARMS = PLAIN, SYSTEM, NOTE, CHECKED = "plain", "system", "note", "checked"
 # So that a CPU can read them. In bytes, which say about as much in every script.
 LONGEST_MESSAGE_BYTES = 500
 _REPLIES_AT_ONCE = 32
@@ -56,30 +53,6 @@ class Item(NamedTuple):
     language: str
     turns: Turns
     facts: tuple[str, ...] = ()  # a right reply holds one
-
-
-class Arm(NamedTuple):
-    note: bool = True
-    checked: bool = False
-    opening: bool = False
-    ban: bool = False
-
-
-ARMS = {
-    PLAIN: Arm(note=False),
-    SYSTEM: Arm(note=False),
-    "note": Arm(),
-    "proxy": Arm(checked=True),
-    "opening": Arm(opening=True),
-    "ban": Arm(ban=True),
-    "own": Arm(checked=True, opening=True, ban=True),
-}
-
-
-class Posed(NamedTuple):
-    turns: Turns
-    opening: str = ""
-    ban: Writing | None = None
 
 
 def _ola(data: Path, part: str) -> Iterator[Item]:
@@ -151,32 +124,30 @@ class Replies:
         lines = self._path.read_bytes().splitlines() if self._path.exists() else []
         self._texts = {row["key"]: row["reply"] for row in map(json.loads, lines)}
 
-    def get(self, asked: Posed) -> str | None:
+    def get(self, asked: Turns) -> str | None:
         return self._texts.get(self._key(asked))
 
-    def add(self, asked: Posed, reply: str) -> None:
+    def add(self, asked: Turns, reply: str) -> None:
         self._texts[key := self._key(asked)] = reply
         with self._path.open("a", encoding="utf-8") as file:
             print(json.dumps({"key": key, "reply": reply}, ensure_ascii=False), file=file)
 
-    def _key(self, asked: Posed) -> str:
-        prompt = [[turn.role, turn.content] for turn in asked.turns]
-        return hashlib.sha256(json.dumps([self._settings, prompt, asked.opening, asked.ban]).encode()).hexdigest()
+    def _key(self, asked: Turns) -> str:
+        prompt = [[turn.role, turn.content] for turn in asked]
+        return hashlib.sha256(json.dumps([self._settings, prompt]).encode()).hexdigest()
 
 
 _wanted = cache(wanted_language)
 
 
-def asked_by(name: str, turns: Turns, replies: Replies) -> Posed:
+def asked_by(arm: str, turns: Turns, replies: Replies) -> Turns:
     """Gives the prompt whose reply an arm ends with, or the next that it needs."""
-    if not (arm := ARMS[name]).note or not (wanted := _wanted(turns)):
-        return Posed((Turn("system", SYSTEM_PROMPT), *turns) if name == SYSTEM else turns)
-    start = opening_for(wanted) * arm.opening, wanted.writing if arm.ban and not wanted.framed_in else None
+    if arm in (PLAIN, SYSTEM) or not (wanted := _wanted(turns)):
+        return (Turn("system", SYSTEM_PROMPT), *turns) if arm == SYSTEM else turns
     first, second = (
-        Posed((*turns[:-1], Turn("user", turns[-1].content + note(wanted))), *start)
-        for note in (first_note, second_note)
+        (*turns[:-1], Turn("user", turns[-1].content + note(wanted))) for note in (first_note, second_note)
     )
-    if not arm.checked or _is_right(replies.get(first), wanted) is not False:
+    if arm == NOTE or _is_right(replies.get(first), wanted) is not False:
         return first
     return second if replies.get(second) is None or _is_right(replies.get(second), wanted) else first
 
@@ -192,15 +163,14 @@ def run(args: argparse.Namespace) -> None:
     lab = Lab.load(args.model, quantize=args.quantize)
     lab.network.finish_packing()
     replier, written = Replier(lab, today=False), 0
-    streams: dict[Posed, Generator[Reply, None, None]] = {}
+    streams: dict[Turns, Generator[Reply, None, None]] = {}
     while True:
         for asked in (asked_by(arm, item.turns, replies) for _, item in items for arm in args.arms):
             if len(streams) == _REPLIES_AT_ONCE or time.process_time() > args.seconds:
                 break
             if asked not in streams and replies.get(asked) is None:
-                request = CompletionRequest(messages=list(asked.turns), max_tokens=args.tokens, temperature=0)
-                start = ReplyStart(asked.opening, asked.ban and no_english_first(lab.network.chat, *asked.ban))
-                streams[asked] = replier.stream(replier.prepare(request, start=start))
+                request = CompletionRequest(messages=list(asked), max_tokens=args.tokens, temperature=0)
+                streams[asked] = replier.stream(replier.prepare(request))
         if not streams:
             return
         for asked, stream in list(streams.items()):
@@ -269,9 +239,9 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--quantize", default="int8")
     parser.add_argument("--part", choices=("dev", "test"), default="dev")
-    parser.add_argument("--count", type=int, default=120)
+    parser.add_argument("--count", type=int, default=80)
     parser.add_argument("--tokens", type=int, default=128)
-    parser.add_argument("--arms", nargs="+", choices=ARMS, default=[PLAIN, SYSTEM, "note", "proxy", "own"])
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--seconds", type=float, default=float("inf"), help="Begin no reply after this much CPU time.")
     parser.add_argument("--kinds", action="store_true", help="Also report each kind of prompt within a set.")
     args = parser.parse_args(words)

@@ -158,7 +158,7 @@ def _alike(questions: Sequence[Question]) -> list[list[Question]]:
     """Groups the questions that are the same, so that each is answered once. Methods often ask for one translation."""
     groups: dict[object, list[Question]] = defaultdict(list)
     for question in questions:
-        plain = not (question.methods or question.tags or question.anchors or question.banned or question.sampling)
+        plain = not (question.methods or question.tags or question.anchors or question.sampling)
         groups[(question.prompt, question.max_new_tokens, question.options) if plain else question].append(question)
     return list(groups.values())
 

@@ -1,7 +1,7 @@
 """`canvas fit`: a method's weights for one model, from questions with counterparts."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
@@ -54,7 +54,8 @@ def fit_command(
     # All is checked first, so that a typing slip does not wait for a model to load.
     loaded = load_method(method)
     study = Study(source=source, languages=listed(languages), split=split, seed=seed)
-    if len(limits := limit or [None]) not in (1, len(data)):
+    limits: Sequence[int | None] = limit if limit else (None,)
+    if len(limits) not in (1, len(data)):
         raise InputError(f"Give --limit once, or once for each of the {len(data)} --data, not {len(limits)} times.")
     # Beside a file, a built-in set keeps its own columns.
     files = [each for each in data if each not in NAMES] or data

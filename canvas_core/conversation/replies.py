@@ -70,9 +70,7 @@ def last_message_case(
     # It is not checked, because a message and a reply have limits of their own, above a typed question's.
     request = Request.model_construct(question=text, source=source, max_new_tokens=asked.max_new_tokens)
     tagging = tag_any_length(text, source)
-    return Case(
-        network, request, tagging, {}, asked.sampling, prompt_for=prompt_for, banned=asked.banned, in_conversation=True
-    )
+    return Case(network, request, tagging, sampling=asked.sampling, prompt_for=prompt_for, in_conversation=True)
 
 
 def tag_turns(turns: Sequence[Turn], source: str) -> Tagging:

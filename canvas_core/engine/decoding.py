@@ -44,17 +44,12 @@ def sampling_for(text: str, temperature: float, top_p: float, seed: int) -> Samp
 
 
 @torch.inference_mode()
-def next_tokens(
-    logits: Tensor, sampled: Mapping[int, tuple[Sampling, int]], banned: Mapping[int, Tensor] | None = None
-) -> tuple[list[int], list[float]]:
+def next_tokens(logits: Tensor, sampled: Mapping[int, tuple[Sampling, int]]) -> tuple[list[int], list[float]]:
     """Each row's token, and the model's own log-probability of it.
 
-    `sampled` has the settings and the answer's length for each row that is not greedy. `banned` has, for some
-    rows, the tokens that they may not take.
+    `sampled` has the settings and the answer's length for each row that is not greedy.
     """
     logprobs = logits.float().log_softmax(dim=-1)
-    for row, ids in (banned or {}).items():
-        logprobs[row, ids.to(logits.device)] = -torch.inf
     chosen, tokens = logprobs.max(dim=-1)
     noise = {each: _gumbel(*each, logits.shape[-1]).to(logits.device) for each in set(sampled.values())}
     for row, (sampling, step) in sampled.items():
@@ -164,10 +159,6 @@ class Generation:
         return network.chat.text(self.ids[:-1] if stopped else self.ids)
 
 
-# A function that takes an answer so far, and gives the tokens that may not come next, or None.
-Ban = Callable[[Generation], Tensor | None]
-
-
 class Limit(NamedTuple):
     tokens: int
     enough: Callable[[Generation], bool] | None = None  # ends the row early
@@ -178,7 +169,6 @@ class DecodeRow:
     limit: Limit
     edit: Edit | None = None  # it goes with the row, to whichever batch and place that moves
     sampling: Sampling | None = None  # None is greedy
-    banned: Ban | None = None
     given: Generation | None = None  # its whole answer, if the prefill has settled that
     generation: Generation = Generation()
     abandoned: bool = False
@@ -246,12 +236,7 @@ class Decoder:
             for place, row in enumerate(self.rows)
             if row.sampling and row.running
         }
-        banned = {
-            place: ids
-            for place, row in enumerate(self.rows)
-            if row.banned and (ids := row.banned(row.generation)) is not None
-        }
-        for row, token, logprob in zip(self.rows, *next_tokens(logits, sampled, banned), strict=True):
+        for row, token, logprob in zip(self.rows, *next_tokens(logits, sampled), strict=True):
             if row.running:
                 row.generation = row.given or self._extended(row.generation, token, logprob, row.limit)
 

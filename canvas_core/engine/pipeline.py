@@ -13,7 +13,7 @@ from torch import Tensor
 from canvas_core.engine.activations import Activations, in_context_anchors, profile, token_lean
 from canvas_core.engine.batching import Load, batches, can_join, edits_at_once
 from canvas_core.engine.continuous_batching import LONGEST_SHARED, SharedStepFailed
-from canvas_core.engine.decoding import Ban, Decoder, DecodeRow, Generation, Limit, Sampling
+from canvas_core.engine.decoding import Decoder, DecodeRow, Generation, Limit, Sampling
 from canvas_core.engine.edit import Edit, EditMethod, plan_edit, reads_states
 from canvas_core.engine.hardware import release_free_pages
 from canvas_core.engine.likelihood import Options, likeliest
@@ -40,7 +40,6 @@ class Question:
     enough: Callable[[Generation], bool] | None = None  # ends an answer early
     tagging: Tagging | None = None  # tells its methods the text and the languages
     sampling: Sampling | None = None  # None is greedy
-    banned: Ban | None = None
     answer_base: bool = True  # without it, a question that every method edits has no variant BASE
     # A server wants one answer and no measure: that of the question's one method, or with none the base answer.
     served: bool = False
@@ -298,7 +297,7 @@ def _prefill_once(
 def _decoder(network: Network, last: Prefill, questions: Sequence[Question], edits: Sequence[Edit | None]) -> Decoder:
     chosen = likeliest(network, last, [each.options for each in questions], edits)
     rows = [
-        DecodeRow(Limit(each.max_new_tokens, each.enough), edit, each.sampling, each.banned, given)
+        DecodeRow(Limit(each.max_new_tokens, each.enough), edit, each.sampling, given)
         for each, edit, given in zip(questions, edits, chosen, strict=True)
     ]
     return Decoder(network, last, rows)

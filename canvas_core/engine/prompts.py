@@ -189,21 +189,20 @@ class ChatFormat:
         *,
         whole: bool = True,
         note: str = "",
-        opening: str = "",
         today: bool = False,
     ) -> Prompt:
         """Like `prompt`, for (role, content) turns. Without `system`, the template may put in its own.
 
         The span ends at the position that starts the reply. It is the `whole` prompt, or else begins at the last turn.
         Offsets are into all the contents joined, and the template's and the system prompt's tokens cover nothing.
-        Nor do the `note`, which ends the last turn, and the `opening`, which begins the reply. Both are our own text.
+        Nor does the `note`, which is our own text and ends the last turn.
         """
         marks = list(map(_mark, range(len(turns))))
         marked = [(role, mark) for (role, _), mark in zip(turns, marks, strict=True)]
         marked[-1] = (marked[-1][0], marks[-1] + note)
         layout = partial(chat_layout, self.tokenizer, today=True) if today and not self.template else self._layout
         try:
-            rest = layout(marked, with_system=system is not None) + opening
+            rest = layout(marked, with_system=system is not None)
         except TemplateError as error:
             raise InputError(f"The model's chat template does not take these turns ({error}).") from None
         contents = [] if system is None else [(SYSTEM, system)]

@@ -115,7 +115,7 @@ def _cased_as(typed: str, english: str) -> str:
 
 def _with_question_word(found: list[Gloss], known: Lexicon, words: Sequence[Word]) -> list[Gloss]:
     """Telugu's "which" is typed "a" or "e". It is that in a question with no other question word."""
-    if any(_ASKING.search(each.text) for each in (*found, *words)):
+    if any(map(_ASKING.search, [each.text for each in found] + [word.text for word in words])):
         return found
     asks = [
         Gloss(word.start, word.end, known.doubtful[word.text.lower()])

@@ -21,7 +21,7 @@ from torch import Tensor
 
 from canvas_core import migrations
 from canvas_core.engine.activations import Activations
-from canvas_core.engine.decoding import Ban, Generation, Sampling
+from canvas_core.engine.decoding import Generation, Sampling
 from canvas_core.engine.edit import EditMethod, reads_states
 from canvas_core.engine.likelihood import Options
 from canvas_core.engine.network import Network
@@ -60,7 +60,6 @@ class Case:
     sampling: Sampling | None = None
     # Builds a further question's prompt like the first one's, such as with a dialog's options or after a conversation.
     prompt_for: Callable[[str, str | None, Examples], Prompt] | None = None
-    banned: Ban | None = None
     examples: Examples | None = None  # of the task, if a study has some
     options: Options = ()  # in a study that answers by likelihood, each answer is one of these
     in_conversation: bool = False  # then the question is its last message
@@ -93,7 +92,7 @@ class Case:
             system = system_prompt or request.instruction
             prompt = self.network.prompt(system, text, limit, examples=examples, around=request.around)
         options = () if system_prompt else self.options
-        return Question(prompt, limit, sampling=self.sampling, banned=self.banned, options=options)
+        return Question(prompt, limit, sampling=self.sampling, options=options)
 
     def text(self, answer: Generation) -> str:
         return answer.text(self.network)

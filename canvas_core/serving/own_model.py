@@ -19,10 +19,8 @@ from canvas_core.serving.admission import Admission
 from canvas_core.serving.completion_request import read_request
 from canvas_core.serving.http import MAX_BODY_BYTES, Refusal
 from canvas_core.serving.replier import PreparedReply, Replier, Reply
-from canvas_core.serving.reply_start import start_in
 from canvas_core.serving.routes import STREAM_HEADERS, ChatCall
 from canvas_core.serving.work import run_here
-from canvas_core.tagging.wanted import Wanted
 
 
 class OwnModel:
@@ -37,9 +35,8 @@ class OwnModel:
         asked = await run_in_threadpool(read_request, await request.body())
         self._check_model(asked.model)
 
-        async def ask(note: str, wanted: Wanted | None) -> Response:
-            start = await run_in_threadpool(start_in, self._replier.lab.network.chat, wanted)
-            prepared = await run_in_threadpool(self._replier.prepare, asked, note, start)
+        async def ask(note: str) -> Response:
+            prepared = await run_in_threadpool(self._replier.prepare, asked, note)
             reply = _ThreadedReply(self._replier, prepared, self._admission, self._name)
             held.callback(reply.gone.set)
             return await reply.response()

@@ -55,7 +55,7 @@ class Proxy:
         sent = await request.body()
         fields, tries = _fields(sent), 0
 
-        async def ask(note: str, _: object) -> Response:
+        async def ask(note: str) -> Response:
             nonlocal tries
             changed = self._as_set(fields | {"messages": with_note(fields["messages"], note)})
             body = sent if changed == fields else json.dumps(changed).encode()

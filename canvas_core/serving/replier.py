@@ -21,14 +21,12 @@ from canvas_core.methods.registry import for_model
 from canvas_core.result import Finish
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.http import Refusal
-from canvas_core.serving.reply_start import ReplyStart
 from canvas_core.tagging import project
 
 # The context length of a model that states none.
 _USUAL_CONTEXT = 8_192
 # Between them they need the tagger and both ways of steering, so a method that cannot work stops the start.
 _FIRST_CONVERSATIONS = (["Is 준비?"], ["Are you ready?", "Yes, I am.", "준비됐어요?"])
-_FREE = ReplyStart()
 
 
 class Reply(NamedTuple):
@@ -41,7 +39,6 @@ class Reply(NamedTuple):
 class PreparedReply:
     request: CompletionRequest
     note: str
-    start: ReplyStart
     question: Question
 
 
@@ -71,7 +68,7 @@ class Replier:
             roomy = replace(self, max_context=None)
             list(roomy.stream(roomy.prepare(CompletionRequest(messages=turns, max_tokens=1))))
 
-    def prepare(self, request: CompletionRequest, note: str = "", start: ReplyStart = _FREE) -> PreparedReply:
+    def prepare(self, request: CompletionRequest, note: str = "") -> PreparedReply:
         """Does all that needs no forward pass, so that a bad request is refused without waiting in line.
 
         The `note` ends the last message, and is no part of what a method steers.
@@ -79,13 +76,13 @@ class Replier:
         turns = request.messages
         if self.lab.network.chat.is_far_over("".join(turn.content for turn in turns), self.context):
             raise self._too_long(f"more than {2 * self.context:,}", None)
-        prompt = self._prompt(turns, note, start.opening, request.limit)
+        prompt = self._prompt(turns, note, request.limit)
         limit = request.limit or self.context - len(prompt.ids)
         # A chatbot's conversations have the tokens before the first turn in common.
         prefix = _spanning(prompt, 0).span.start
         sampling = self._sampling(request)
-        question = Question(prompt, limit, sampling=sampling, banned=start.banned, served=True, common_prefix=prefix)
-        return PreparedReply(request, note, start, self._for_method(question, spoken(turns)))
+        question = Question(prompt, limit, sampling=sampling, served=True, common_prefix=prefix)
+        return PreparedReply(request, note, self._for_method(question, spoken(turns)))
 
     def stream(self, prepared: PreparedReply) -> Generator[Reply, None, None]:
         """Yields the reply so far after each forward pass, where the caller can stop. The last one has a `finish`."""
@@ -106,14 +103,12 @@ class Replier:
                 if reply.finish:
                     return
 
-    def _prompt(
-        self, turns: Sequence[Turn], note: str, opening: str, limit: int | None, added: str | None = None
-    ) -> Prompt:
+    def _prompt(self, turns: Sequence[Turn], note: str, limit: int | None, added: str | None = None) -> Prompt:
         system = instruction(turns, added)
         if system is None and len(spoken(turns)) < len(turns):
             system = ""  # An empty one keeps the template's own away.
         said = [(turn.role, turn.content) for turn in spoken(turns)]
-        prompt = self.lab.network.chat.conversation(said, system, note=note, opening=opening, today=self.today)
+        prompt = self.lab.network.chat.conversation(said, system, note=note, today=self.today)
         if len(prompt.ids) + (limit or 1) > self.context:
             raise self._too_long(f"{len(prompt.ids):,}", limit)
         return prompt
@@ -160,7 +155,7 @@ class Replier:
             return Job(question)
 
         def prompt_of(turns: Sequence[Turn], system: str | None) -> Prompt:
-            prompt = self._prompt(turns, prepared.note, prepared.start.opening, prepared.request.limit, system)
+            prompt = self._prompt(turns, prepared.note, prepared.request.limit, system)
             return _spanning(prompt, sum(len(turn.content) for turn in spoken(turns)[:-1]))
 
         def stopped(generation: Generation) -> bool:
@@ -174,7 +169,6 @@ class Replier:
     def _reply(self, prepared: PreparedReply, generation: Generation) -> Reply:
         network, ids, stops = self.lab.network, generation.ids, prepared.request.stop
         text = network.chat.written(ids[:-1] if ids and ids[-1] in network.stop_ids else ids)
-        text = text.lstrip() if prepared.start.opening else text
         if (end := stop_at(text, stops)) is not None:
             return Reply(text[:end], len(ids), "stop")
         return Reply(text if generation.finish else settled(text, stops), len(ids), generation.finish)

@@ -19,8 +19,8 @@ from canvas_core.tagging.wanted import Wanted, given_language, wanted_language
 NO_NOTE, NOTED, CHECKED, CORRECTED, STILL_WRONG = OUTCOMES = ("no_note", "noted", "checked", "corrected", "still_wrong")
 OUTCOME_HEADER, LANGUAGE_HEADER = "x-canvas-reply-in", "x-canvas-language"
 
-# Asks the model for a reply, with this note after the user's last message, and in this language.
-Ask = Callable[[str, Wanted | None], Awaitable[Response]]
+# Asks the model for a reply, with this note after the user's last message.
+Ask = Callable[[str], Awaitable[Response]]
 
 
 def first_note(wanted: Wanted) -> str:
@@ -60,12 +60,12 @@ class ReplyIn:
 
     async def response(self, messages: Sequence[Any], ask: Ask, *, checked: bool = True) -> Response:
         wanted = self._fixed or await run_in_threadpool(_wanted, messages)
-        response, outcome = await ask(first_note(wanted) if wanted else "", wanted), NOTED if wanted else NO_NOTE
+        response, outcome = await ask(first_note(wanted) if wanted else ""), NOTED if wanted else NO_NOTE
         if wanted and checked and (right := await _is_right(response, wanted)) is not None:
             outcome = CHECKED if right else STILL_WRONG
             # The first reply stands unless the second is known to be better.
             with suppress(InputError, ModelError):
-                if not right and await _is_right(second := await ask(second_note(wanted), wanted), wanted):
+                if not right and await _is_right(second := await ask(second_note(wanted)), wanted):
                     response, outcome = second, CORRECTED
         self.counts[outcome] += 1
         response.headers[OUTCOME_HEADER] = outcome

@@ -81,7 +81,7 @@ def _build_app(responder: Responder, reply_in: ReplyIn | None, key: str | None, 
     @v1.post("/chat/completions")
     async def chat_completions(request: Request) -> Response:
         messages, ask, prose = await responder.call(request, request.scope["held"])
-        return await (reply_in.response(messages, ask, checked=prose) if reply_in else ask("", None))
+        return await (reply_in.response(messages, ask, checked=prose) if reply_in else ask(""))
 
     @v1.get("/models")
     async def models(request: Request) -> Response:

@@ -115,7 +115,8 @@ def run_task(
             window = min(most, *processes.gather([task.window(backend)])) * processes.size
             most = min(most * _WINDOW_GROWTH, len(left))
             mine, errors = _answered(answer, backend, processes.share(left[:window]))
-            records = processes.gather([_stored(task, each) for each in with_verdicts(mine, task.checks, judge)])
+            judged = zip(mine, with_verdicts(mine, task.checks, judge), strict=True)
+            records = processes.gather([_stored(task, sample, record) for (sample, _), record in judged])
             if processes.leads:
                 run_folder.append(folder, records)
             if errors := processes.gather(errors):
@@ -208,5 +209,6 @@ def with_verdicts(
     return records
 
 
-def _stored(task: Task[Any], record: BaseRecord) -> BaseRecord:
-    return record.model_copy(update={"answers": {name: task.stored(each) for name, each in record.answers.items()}})
+def _stored(task: Task[Any], sample: Any, record: BaseRecord) -> BaseRecord:
+    answers = {name: task.stored(sample, each) for name, each in record.answers.items()}
+    return record.model_copy(update={"answers": answers})

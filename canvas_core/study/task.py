@@ -82,7 +82,7 @@ class Task(ABC, Generic[_Sample]):
         """What a judge is asked about an answer, by the field that gets the verdict."""
         return {}
 
-    def stored(self, answer: Any) -> Any:
+    def stored(self, sample: _Sample, answer: Any) -> Any:
         """The answer as it is written, once it has been judged."""
         return answer
 

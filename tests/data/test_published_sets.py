@@ -14,8 +14,13 @@ import pytest
 
 from canvas_core.data import cmu_qa, hinglish_top, loader
 from canvas_core.data.loader import load_questions
+from canvas_core.data.rows import Row
+from canvas_core.data.sets import QuestionSet
 from canvas_core.data_files import ASSETS
 from canvas_core.errors import InputError
+from canvas_core.study.settings import Study
+from canvas_core.tasks.preparation import task_for
+from canvas_core.tasks.questions.format import StoredAnswer
 from tests.needs import shared_file
 
 ADDITIONS = (ASSETS / "cmu_qa" / "additions.toml").read_text(encoding="utf-8")
@@ -131,3 +136,16 @@ def test_a_file_that_has_changed_is_refused(repository):
         load_questions("hinglish-top")
     with pytest.raises(InputError, match=r"not the train\.tsv of hinglish-top as it was published"):
         load_questions(repository)
+
+
+@pytest.mark.parametrize(
+    ("said", "hidden"),
+    [("Vienna", False), ("Mozart was born in Austria", False), ('"MOZART ye desam lo puttadu" means', True)],
+)
+def test_a_run_keeps_no_answer_that_quotes_a_publishers_question(said, hidden):
+    row = Row("1", "Wolfgang Mozart ye desam lo puttadu?", "In which country was Wolfgang Mozart born?")
+    answer = StoredAnswer(text=said, finish="stop", correct=True)
+    for stores_text in (True, False):
+        task = task_for(QuestionSet("theirs", [row], {}, "", stores_text=stores_text), Study())
+        kept = task.stored(row, answer)
+        assert (kept.text != said, kept.quoted, kept.correct) == (*[hidden and not stores_text] * 2, True)

@@ -19,7 +19,7 @@ from canvas_core.tasks.crossturn.report.replies import replies_by_model
 from canvas_core.tasks.questions.format import read_run
 from canvas_core.tasks.questions.report import build_report
 from canvas_core.tasks.questions.report.rows_csv import rows_csv
-from tests.shipped import CONTRAST
+from tests.shipped import CONTRAST, raw_rows
 from ui.results.library import SHIPPED, Library
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -29,7 +29,7 @@ NAME = "=span:<img src=x>, $a$"
 def with_method(folder, into, change, name=NAME, rows=120, strength=1, model=None, **manifest):
     """A copy of a run's first rows, which `change` gives one more variant."""
     into.mkdir(parents=True)
-    lines = [json.loads(line) for line in (folder / "results-0001.jsonl").read_bytes().splitlines()[:rows]]
+    lines = raw_rows(folder)[:rows]
     for row in lines:
         if "skipped" not in row:
             change(row, name)

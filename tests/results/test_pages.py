@@ -272,7 +272,7 @@ def test_the_overview_says_where_it_leaves_an_upload_out(shipped, every_kind, ke
     upload = QuestionRun(YOURS, next(run.stored for run in every_kind if run.key == key), whose="your upload")
     drawn = body([*shipped, upload], page="overview")
     assert f"Your upload {said}" in drawn and "Your upload counts in no verdict." in drawn
-    assert ("Left out for lack of both counterparts" in drawn) == (key == "bare")
+    assert bool(re.search("Left out for lack of both counterparts: [^<]*your upload", drawn)) == (key == "bare")
     # Once it is the one that is ranked, there is nothing to say.
     assert ("Your upload is" in body([*shipped, upload], page="overview", run=YOURS)) == (key != "experts")
 

@@ -153,6 +153,18 @@ def test_the_questions_show_and_search_only_the_answers_that_are_listed(runs):
     assert "No question matches" in body(runs, page="questions", method="m7", search="by m8")
 
 
-def test_the_shipped_ranking_is_that_of_the_stored_rows():
+def test_the_shipped_ranking_opens_with_the_typed_questions_and_is_that_of_the_stored_rows():
     shipped = Library().runs()
-    assert ranked(charts(shipped, page="overview")["ranking"]) == approx(shares(answered(shipped[0].key)))
+    opening, typed = ranked(charts(shipped, page="overview")["ranking"]), shares(answered("cmu-qa-2B"))
+    # The examples have a reference of their own: the English question after the same ones.
+    assert opening.keys() == typed.keys() - {"Source + examples"}
+    assert all(opening[name] == approx(typed[name]) for name in opening.keys() - {"Examples"})
+    easy = charts(shipped, page="overview", run=shipped[0].key)["ranking"]
+    assert ranked(easy) == approx(shares(answered(shipped[0].key)))
+
+
+def test_a_run_with_an_earlier_version_of_a_method_says_so():
+    shipped = Library().runs()
+    assert "earlier version" not in headline(shipped)
+    said = headline(shipped, run="everyday-1.7B"), headline(shipped, run="everyday-2B")
+    assert ["earlier version than today’s of" in each for each in said] == [False, True]

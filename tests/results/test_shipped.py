@@ -13,7 +13,8 @@ from canvas_core.data_files import PRECOMPUTED
 from canvas_core.measures.scores import RULES
 from canvas_core.tasks.crossturn import format as crossturn
 from canvas_core.tasks.questions.format import read_run
-from canvas_core.tasks.questions.records import scores
+from canvas_core.tasks.questions.records import scores, without_quotation
+from tests.needs import shared_file
 from tests.shipped import CONVERSATIONS, manifests
 from tests.tasks.studies import finish
 from ui.examples import examples, stored_results
@@ -39,6 +40,8 @@ def test_a_run_has_rows_and_is_on_todays_questions(folder):
         assert not run.manifest.data.stores_answers and not any(record.texts for record in run.records)
         # So it cannot be scored again, and must say by which rules it was.
         assert run.manifest.scoring == RULES or "scores" in set(open_run(folder).table("cautions").about)
+    elif name == "cmu-qa":
+        assert run.manifest.scoring == RULES and not any(record.texts for record in run.records)
     else:
         assert run.manifest.scoring == RULES
         assert run.manifest.data.sha256 == load_questions(name, run.manifest.settings.source).used.sha256
@@ -52,6 +55,16 @@ def test_stored_scores_are_todays(name):
     for record in (record for record in run.records if not record.skipped):
         reply = record.answers["base"]
         assert reply == reply.model_copy(update=scores(reply, rows[record.id], source)), record.id
+
+
+def test_the_run_on_typed_questions_is_on_the_publishers_rows_and_quotes_none():
+    run, questions = read_run(SHIPPED / "cmu-qa-2B"), load_questions(shared_file("cmu_qa"))
+    assert run.manifest.data.sha256 == questions.used.sha256
+    rows = {row.id: row for row in questions.rows}
+    kept = [(reply, rows[record.id]) for record in run.records for reply in record.answers.values() if not reply.quoted]
+    assert 0.9 < len(kept) / sum(len(record.answers) for record in run.records) < 1
+    for reply, row in kept:
+        assert reply == without_quotation(reply, row) == reply.model_copy(update=scores(reply, row, "en")), row.id
 
 
 def test_the_conversation_run_is_finished_and_has_its_controls_and_its_rival():

@@ -1,6 +1,5 @@
 """What the model is asked for a client's conversation, and that it answers as the library does."""
 
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
@@ -11,14 +10,10 @@ from benchmarks.tiny_models import CHATML, save_tiny_model
 from canvas_core import Choice, Edit, InputError, Lab, ModelError, load_method
 from canvas_core.conversation import replies
 from canvas_core.conversation.turns import Turn
-from canvas_core.engine import pipeline
 from canvas_core.engine.continuous_batching import SharedStepFailed
-from canvas_core.engine.decoding import Batch, Generation
-from canvas_core.measures.fidelity import judge_reply
-from canvas_core.serving import reply_start
+from canvas_core.engine.decoding import Batch, next_tokens
 from canvas_core.serving.completion_request import CompletionRequest
 from canvas_core.serving.replier import Replier, settled
-from canvas_core.tagging.wanted import given_language, wanted_language
 from tests.serving.servers import said
 
 MIXED = "Who wrote 오만과 편견?"
@@ -197,52 +192,6 @@ def test_a_note_ends_the_last_message_and_is_not_steered(tiny_lab):
     assert (noted.tagging.source, noted.tags, noted.prompt.span) == ("en", plain.tags, plain.prompt.span)
 
 
-def test_the_opening_line_begins_the_reply_unless_that_may_be_framed_in_another_language(tiny_lab):
-    def start(text):
-        return reply_start.start_in(tiny_lab.network.chat, wanted_language(said(text)))
-
-    request = CompletionRequest(messages=[Turn("user", "¿Cuál es la capital de España?")], max_tokens=1)
-    ids = Replier(tiny_lab).prepare(request, start=start(request.messages[0].content)).question.prompt.ids
-    assert tiny_lab.network.chat.spelling(ids).endswith("assistant\nEsta es mi respuesta en español:\n")
-    assert start('Translate "good morning, my dear friend" into French.') == start("2 + 2") == reply_start.ReplyStart()
-
-
-def test_each_opening_is_found_and_is_in_its_script(tiny_lab):
-    for key, opening in reply_start._openings().items():
-        code, _, script = key.partition("-")
-        wanted = given_language(f"{code}-{ {'Latin': 'Latn', 'Cyrillic': 'Cyrl'}[script] }" if script else code)
-        assert reply_start.start_in(tiny_lab.network.chat, wanted).opening == f"{opening}\n"
-        assert {part.script for part in judge_reply(opening, wanted).reading.parts} == {wanted.script}, key
-
-
-def test_only_the_first_word_of_prose_may_not_be_english(tiny_lab):
-    chat = tiny_lab.network.chat
-
-    def banned(language, so_far):
-        ban = reply_start.start_in(chat, given_language(language)).banned
-        ids = ban and ban(Generation(tuple(chat.tokenizer.encode(so_far))))
-        return set() if ids is None else {chat.spelling([token]) for token in ids.tolist()}
-
-    assert {" the", " la"} <= banned("ko", "")
-    assert " the" in banned("es", "") and " la" not in banned("es", "")
-    assert {'"'} <= banned("es", "") - banned("es", "\n1. **") and " the" in banned("es", "\n1. **")
-    assert [banned("es", so_far) for so_far in ("La", "```", '{"', '"')] == [set()] * 4
-    assert banned("en", "") == banned("ha", "") == set()
-
-
-@pytest.mark.parametrize("temperature", [0, 0.01])
-def test_a_banned_token_is_never_taken_and_other_rows_keep_it(talker, temperature):
-    def generations(asked):
-        return (outcome.variants["base"].generation for (outcome,) in pipeline.steps(talker.network, [asked]))
-
-    question = prepared(Replier(talker), said(MIXED), temperature=temperature, seed=0).question
-    *_, free = generations(question)
-    held = replace(question, banned=lambda so_far: torch.tensor(free.ids[3:4]) if len(so_far.ids) == 3 else None)
-    again, other = in_turns([generations(each) for each in (question, held)], 11)
-    assert (again.ids, other.ids[:3]) == (free.ids, free.ids[:3])
-    assert other.ids[3] != free.ids[3]
-
-
 def test_a_reply_starts_again_when_a_shared_step_fails_and_never_takes_back_what_was_sent(talker, monkeypatch):
     def failing(decoder):
         yield from islice(decoder, 3)
@@ -254,9 +203,12 @@ def test_a_reply_starts_again_when_a_shared_step_fails_and_never_takes_back_what
     monkeypatch.setattr(talker.network.shared, "decode", failing)
     assert list(replier.stream(asked)) == whole
 
-    sent, banned = [], lambda so_far: torch.tensor(first[:1]) if sent[2:] else None
-    first = pipeline.run(talker.network, [replace(asked.question, max_new_tokens=1)])[0].variants["base"].generation.ids
+    def other_tokens(logits, sampled):
+        return next_tokens(-logits if sent[2:] else logits, sampled)
+
+    sent = []
+    monkeypatch.setattr("canvas_core.engine.decoding.next_tokens", other_tokens)
     with pytest.raises(ModelError, match="interrupted this answer"):
-        for reply in replier.stream(replace(asked, question=replace(asked.question, banned=banned))):
+        for reply in replier.stream(asked):
             sent.append(reply)
     assert sent == whole[:3]

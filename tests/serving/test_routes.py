@@ -216,7 +216,7 @@ def test_our_own_model_gets_the_note_and_a_second_try_too(tiny_lab, monkeypatch)
         response = post(client, json={"messages": said("¿Cuál es la capital de España?")})
     assert (response.headers["x-canvas-reply-in"], "La capital" in response.text) == ("corrected", True)
     assert ["in Spanish" in prompt for prompt in prompts] == [True, True] and prompts[0] != prompts[1]
-    assert all(prompt.endswith("en español:\n") for prompt in prompts)
+    assert all(prompt.endswith("assistant\n") for prompt in prompts)
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -62,11 +62,13 @@ class Dictionaries:
 
 
 def load_word_lists(args: Sequence[Any]) -> None:
-    """Tags the question among these arguments, which loads the word lists of its languages."""
+    """Tags and glosses the question among these arguments, which loads the word lists of its languages."""
+    from canvas_core.methods.glosses import listed_glosses
+
     for given in args:
         if isinstance(given, Request):
             with suppress(InputError):  # The work itself says what is wrong.
-                tag(given.question, given.source, given.target)
+                listed_glosses(tag(given.question, given.source, given.target))
 
 
 def _dictionary_for(args: Sequence[Any]) -> str | None:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 # Estimates with room to spare, never measured on a Space. A new worker first runs the trial and works out μ.
 _SECONDS_TO_START = 6
 _SECONDS_PER_LAYER_AND_TOKEN = 0.0015
-# A method that chooses takes two decodes: a restatement, then its answer. An edit only adds a row to the first.
+# A method that chooses writes about two answers' worth, in up to four short decodes. An edit only adds a row.
 _DECODES_TO_CHOOSE = 2
 # An upload's study runs in pieces of about this long, and in batches of this size on a GPU.
 PIECE_SECONDS, GPU_BATCH = 8, 8

@@ -59,7 +59,7 @@ def combined(case: Case, sure_from: float = SURE_FROM, enough_from: float = ENOU
     how = _HOW[best].format(language=language_name(case.tagging.source))
     reason = " ".join([f"{doubt}, {how}.", *asked.lacked])
     origin = "without-dictionary" if _NO_DICTIONARY in asked.lacked else best
-    return Choice(asked.answers[best], origin, reason, asked.wordings.get(best, asked.wordings.get("glossed")))
+    return Choice(asked.answers[best], origin, reason, asked.wordings.get("glossed" if best == BASE else best))
 
 
 def _doubt(case: Case, sure_from: float) -> str | None:
@@ -123,7 +123,7 @@ def _sound(case: Case, answers: Mapping[str, Generation]) -> dict[str, Generatio
 
 
 def _is_settled(case: Case, answers: Mapping[str, Generation], enough_from: float) -> bool:
-    sound, last = _sound(case, answers), next(reversed(answers))
+    sound, last = _sound(case, answers), list(answers)[-1]
     if last == BASE or last not in sound:
         return False
     newest = sound.pop(last)

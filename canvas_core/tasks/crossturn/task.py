@@ -134,7 +134,7 @@ class CrossturnTask(Task[SwitchRow]):
             checks["followed"] = language_check(answer.text or "", sample.condition.query)
         return checks
 
-    def stored(self, answer: ConversationAnswer) -> ConversationAnswer:
+    def stored(self, sample: SwitchRow, answer: ConversationAnswer) -> ConversationAnswer:
         return answer if self.settings.keep_replies else answer.model_copy(update={"text": None})
 
     @classmethod

@@ -110,6 +110,7 @@ class StoredAnswer(Stored):
     """One variant's answer."""
 
     text: str
+    quoted: bool = False  # it quoted a question that the run may not hold, so `text` is only a hash
     tokens: int | None = None  # an endpoint may not say
     finish: Finish
     logprob: float | None = None  # the mean over its tokens

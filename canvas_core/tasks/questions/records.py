@@ -6,7 +6,7 @@ from typing import Any
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import QuestionSet, digest, group_of
 from canvas_core.measures.choices import LETTERS
-from canvas_core.measures.scores import exact_match, f1
+from canvas_core.measures.scores import exact_match, f1, folded_words
 from canvas_core.study.judge import Check, rubric_check
 from canvas_core.tasks.questions.format import MultipleChoice, Record, StoredAnswer, Texts, language_of
 
@@ -15,6 +15,7 @@ _QUESTION = (
     "Question: {question}\nRight answer: {gold}"
 )
 _DIALOG = "Does the response choose option {right}, and no other, by its letter or its words in any language?{options}"
+_QUOTED_WORDS = 5
 
 
 def scores(reply: StoredAnswer, row: Row, source: str) -> dict[str, Any]:
@@ -66,6 +67,16 @@ def masked(text: str | None) -> str | None:
     return text and f"#{digest([text])[:8]}"
 
 
+def without_quotation(answer: StoredAnswer, row: Row) -> StoredAnswer:
+    """Masks an answer that repeats its question, or five words in a row of it, in any of its wordings."""
+    said = f" {' '.join(folded_words(answer.text))} "
+    for words in map(folded_words, filter(None, (row.question, row.source_question, row.target_question))):
+        runs = (words[start : start + _QUOTED_WORDS] for start in range(max(1, len(words) - _QUOTED_WORDS + 1)))
+        if words and any(f" {' '.join(run)} " in said for run in runs):
+            return answer.model_copy(update={"text": masked(answer.text), "quoted": True})
+    return answer
+
+
 def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
     dialog = row.dialog
     texts = Texts(
@@ -96,6 +107,8 @@ def record_of(questions: QuestionSet, row: Row, **measures: Any) -> Record:
 
 
 def checks_for(row: Row, answer: StoredAnswer) -> dict[str, Check]:
+    if answer.quoted:
+        return {}
     if row.dialog:
         rubric = _DIALOG.format(right=row.dialog.right, options=row.lettered_options)
     elif row.answers:

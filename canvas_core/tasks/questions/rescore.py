@@ -76,6 +76,8 @@ def rescored(run: Run, questions: QuestionSet | None) -> list[tuple[Row, Record]
         answers = dict(record.answers)
         # No rule reads an answer by likelihood, which is an option as it was given.
         for name, reply in () if study.by_likelihood else record.answers.items():
+            if reply.quoted:
+                continue
             reply = reply.model_copy(update=scores(reply, row, source))
             answers[name] = reply.model_copy(update=language_of(reply, source, record.language))
         pairs.append((row, record.model_copy(update={"answers": answers})))

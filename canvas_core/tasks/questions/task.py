@@ -23,7 +23,7 @@ from canvas_core.tasks.questions import rescore
 from canvas_core.tasks.questions.examples import ExamplePool, example_rows
 from canvas_core.tasks.questions.format import BASE, SOURCE_PROMPTED, STUDY, Manifest, Record, Run, StoredAnswer
 from canvas_core.tasks.questions.planner import Planner, Posed
-from canvas_core.tasks.questions.records import checks_for, marked, masked, record_of
+from canvas_core.tasks.questions.records import checks_for, marked, masked, record_of, without_quotation
 
 if TYPE_CHECKING:
     from canvas_core.methods.method import Method
@@ -212,9 +212,9 @@ class QuestionTask(Task[Row]):
     def checks(self, sample: Row, answer: StoredAnswer) -> dict[str, Check]:
         return checks_for(sample, answer)
 
-    def stored(self, answer: StoredAnswer) -> StoredAnswer:
+    def stored(self, sample: Row, answer: StoredAnswer) -> StoredAnswer:
         if self.questions.stores_answers:
-            return answer
+            return answer if self.questions.stores_text else without_quotation(answer, sample)
         return answer.model_copy(update={"text": masked(answer.text), "label": masked(answer.label)})
 
     @classmethod
