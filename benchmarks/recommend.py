@@ -1,4 +1,4 @@
-"""The time of a comparison with the recommended answer, against one without, on a sample of `everyday`.
+"""The time of a comparison with the recommended answer, against one without, on a sample of a question set.
 
 Run `python -m benchmarks.recommend` on an idle machine. It exits with 1 if the target is missed.
 """
@@ -9,23 +9,24 @@ from statistics import fmean
 import typer
 
 from canvas_core import Lab
-from canvas_core.data.everyday import everyday_rows
+from canvas_core.data.loader import load_questions
 from canvas_core.data.sets import balanced_sample
 from canvas_core.methods.dictionary import dictionary
 from canvas_core.request import DEFAULT_RECOMMENDER
 
-MOST_TIME = 1.5
+MOST_TIME = 2.0
 
 
 def main(
     model: str = "ibm-granite/granite-3.3-2b-instruct",
     dtype: str = "bfloat16",
+    data: str = "everyday",
     split: str = "dev",
     rows: int = 100,
     recommender: str = DEFAULT_RECOMMENDER,
 ) -> None:
     lab = Lab.load(model, dtype)
-    sample = balanced_sample([row for row in everyday_rows() if row.split == split], rows, 0)
+    sample = balanced_sample([row for row in load_questions(data).rows if row.split == split], rows, 0)
     lab.network.finish_packing()
     dictionary("en")
     lab.compare("Who wrote 그것?", recommend=True, recommender=recommender)

@@ -17,6 +17,7 @@ from ui import launch
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EVERYDAY = DEFAULT, MOE, SMOL = "runs/everyday-2B", "runs/everyday-MoE", "runs/everyday-SmolLM3"
+TYPED = "runs/cmu-qa-2B"
 MINTAKA = "runs/mintaka-2B", "runs/mintaka-MoE"
 PROGRAMS = {"canvas": typer.main.get_command(cli.app), "canvas-app": typer.main.get_command(launch.app)}
 OTHER_PROGRAMS_FLAGS = {"--build-arg", "--gpus"}
@@ -127,15 +128,31 @@ def test_each_command_and_flag_exists(page):
 
 def test_the_readmes_figures():
     readme = said("README.md")
-    for variant in ("recommended", "translate", "learned", "prompt", "canvas", "rand"):
-        row = ranked(DEFAULT, variant)
-        figures = cells(interval(row, "won_back"), f"{row['breaks']:.0f}", cost(variant))
-        assert re.search(rf"`{variant}`[^|]*" + re.escape(figures), readme), figures
-    assert f"On {row['n']} easy questions" in readme
-    assert "gets {:.0f}% right in English and {:.0f}% when".format(*right_in_english_and_mixed(DEFAULT)) in readme
-    for variant in ("recommended", "translate", "learned"):
-        split = line(DEFAULT, "gain-split", variant=variant)
-        assert split["correct_gain_rest"] < split["correct_gain"] / 2
+    for row in (row for row in table(TYPED, "ranking") if row["subset"] == "all"):
+        figures = cells(f"{row['correct']:.0f}", interval(row, "won_back"), f"{row['breaks']:.0f}")
+        assert re.search(rf"`{row['variant']}`[^|]*" + re.escape(figures), readme), figures
+    assert f"On {row['n']} questions" in readme
+    assert "gets {1:.0f}% right. In English it gets {0:.0f}%".format(*right_in_english_and_mixed(TYPED)) in readme
+
+
+def test_the_figures_on_typed_questions():
+    def rows(variant):
+        by_language = (line(TYPED, "ranking-by-language", variant=variant, language=x) for x in ("hi", "ta", "te"))
+        return [*by_language, ranked(TYPED, variant)]
+
+    assert cells("In English", *(f"{row['base_correct'] + row['loss']:.1f}" for row in rows("canvas"))) in said()
+    assert cells("As typed", *(f"{row['base_correct']:.1f}" for row in rows("canvas"))) in said()
+    for variant in {row["variant"] for row in table(TYPED, "ranking")}:
+        rights, whole = (f"{row['correct']:.1f}" for row in rows(variant)), ranked(TYPED, variant)
+        assert cells(f"`{variant}`", *rights, interval(whole, "won_back"), f"{whole['breaks']:.1f}") in said()
+    assert is_clear(ahead := lead(TYPED, "recommended", "prompt")) and interval(ahead, "correct_gain", ".1f") in said()
+    split = line(TYPED, "gain-split", variant="recommended")
+    assert f"from {split['correct_gain']:.1f} to {split['correct_gain_rest']:.1f} points" in said()
+    assert not any(is_clear(gain(TYPED, variant)) for variant in ("canvas", "translate"))
+    right = [{name: each["correct"] for name, each in row["answers"].items()} for row in raw_rows("cmu-qa-2B")]
+    assert f"gets {100 * sum(row['source-prompted'] for row in right) / len(right):.1f}% right after" in said()
+    broken = [not row["source"] for row in right if row["base"] and not row["recommended"]]
+    assert f"answers: {len(broken)} here. For {sum(broken)} of them" in said()
 
 
 def test_the_ranking_on_easy_questions():

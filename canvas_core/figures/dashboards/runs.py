@@ -19,7 +19,12 @@ from canvas_core.tasks.questions.report.runs import BIAS, TUNED_ON, UNKNOWN, Lab
 
 SHIPPED_TASKS = PRECOMPUTED / "tasks"
 YOURS = "yours"  # the key of an upload's run in the results' addresses
-_DATA_NAMES = {"codemixqa": "CodeMixQA", "mintaka": "Mintaka", "word-order": "word order"}
+_DATA_NAMES = {
+    "cmu-qa": "typed questions (CMU QA)",
+    "codemixqa": "CodeMixQA",
+    "mintaka": "Mintaka",
+    "word-order": "word order",
+}
 
 _Result = TypeVar("_Result")
 
