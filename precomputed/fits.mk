@@ -1,7 +1,7 @@
 # The weights that come with the built-in methods. One of them: make -f precomputed/fits.mk learned-MoE
 # Only dev rows are read. A file that exists is kept, and a fit that was stopped goes on.
-# The shipped weights were fitted with DTYPE=float32, but for the 2B's canvas-tuned and about the first 20 of learned's
-# 74 steps on the MoE, which were in bfloat16.
+# The shipped weights were fitted with DTYPE=float32, but for the 2B's canvas-tuned, the second stage of its learned,
+# and about the first 20 of learned's 74 steps on the MoE, which were in bfloat16.
 include precomputed/models.mk
 
 PRESETS := 2B MoE 350m
@@ -10,21 +10,21 @@ all: $(foreach method,learned direction incline canvas-tuned,$(PRESETS:%=$(metho
 BOTH := --data everyday --data $(MINTAKA)
 fit = test -e $(WEIGHTS)/$(1).safetensors || $(CANVAS) fit $(MODEL) --out $(WEIGHTS)/$(1).safetensors
 
-# First on the sets in their own scripts, and then on pairs that people typed, with some of the former among them.
-FIRST = build/learned-$*.safetensors
+FIRST = --method learned,lexicon=0 $(BOTH) --limit 640
+learned-%:
+	$(call fit,learned) $(FIRST)
+
+# The default model's is then trained further on pairs that people typed, with some of the former among them.
+START := build/learned-2B.safetensors
 TYPED := --data cmu-qa --limit 176 --data hinglish-top --limit 24 --data everyday --limit 48 \
 	--data $(DSTC2) --limit 24 --column question=ta --column source_question=en
-
-.PRECIOUS: build/learned-%.safetensors
-build/learned-%.safetensors:
-	$(CANVAS) fit $(MODEL) --out $@ --method learned,lexicon=0 $(BOTH) --limit 640
-
-learned-%: build/learned-%.safetensors
-	$(call fit,learned) --method learned,start=$(FIRST) $(TYPED)
+learned-2B: learned-%:
+	test -e $(WEIGHTS)/learned.safetensors -o -e $(START) || $(CANVAS) fit $(MODEL) --out $(START) $(FIRST)
+	$(call fit,learned) --method learned,start=$(START) $(TYPED)
 
 # The control: it sees no question of `everyday`, and only five of that set's ten languages.
 learned-mintaka-%:
-	$(call fit,learned-mintaka) --method learned,name=learned-mintaka --data $(MINTAKA) --limit 640
+	$(call fit,learned-mintaka) --method learned,lexicon=0,name=learned-mintaka --data $(MINTAKA) --limit 640
 
 direction-%:
 	$(call fit,direction) --method direction $(BOTH) --limit 80

@@ -5,6 +5,7 @@ import re
 import shlex
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 import typer
@@ -150,7 +151,8 @@ def test_the_figures_on_typed_questions():
     assert f"from {split['correct_gain']:.1f} to {split['correct_gain_rest']:.1f} points" in said()
     assert not any(is_clear(gain(TYPED, variant)) for variant in ("canvas", "translate"))
     right = [{name: each["correct"] for name, each in row["answers"].items()} for row in raw_rows("cmu-qa-2B")]
-    assert f"gets {100 * sum(row['source-prompted'] for row in right) / len(right):.1f}% right after" in said()
+    base, best, mark = (fmean(row[name] for row in right) for name in ("base", "recommended", "source-prompted"))
+    assert f"gets {mark:.1%} right after" in said() and f"it wins back {(best - base) / (mark - base):.0%}." in said()
     broken = [not row["source"] for row in right if row["base"] and not row["recommended"]]
     assert f"answers: {len(broken)} here. For {sum(broken)} of them" in said()
 
