@@ -149,7 +149,7 @@ def test_the_figures_on_typed_questions():
     assert is_clear(ahead := lead(TYPED, "recommended", "prompt")) and interval(ahead, "correct_gain", ".1f") in said()
     split = line(TYPED, "gain-split", variant="recommended")
     assert f"from {split['correct_gain']:.1f} to {split['correct_gain_rest']:.1f} points" in said()
-    assert not any(is_clear(gain(TYPED, variant)) for variant in ("canvas", "translate"))
+    assert [is_clear(gain(TYPED, variant)) for variant in ("canvas", "translate")] == [False, True]
     right = [{name: each["correct"] for name, each in row["answers"].items()} for row in raw_rows("cmu-qa-2B")]
     base, best, mark = (fmean(row[name] for row in right) for name in ("base", "recommended", "source-prompted"))
     assert f"gets {mark:.1%} right after" in said() and f"it wins back {(best - base) / (mark - base):.0%}." in said()
