@@ -30,6 +30,29 @@ _EQUALITY_TESTS = (
 )
 # The shapes of the published models' language parts.
 SIZES: dict[str, dict[str, Any]] = {
+    "granite-3.3-2b": {
+        "model_type": "granite",
+        "vocab_size": 49_159,
+        "hidden_size": 2048,
+        "intermediate_size": 8192,
+        "num_hidden_layers": 40,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+        "max_position_embeddings": 131_072,
+        "tie_word_embeddings": True,
+    },
+    "granite-3.1-1b-a400m": {
+        "model_type": "granitemoe",
+        "vocab_size": 49_155,
+        "hidden_size": 1024,
+        "intermediate_size": 512,
+        "num_hidden_layers": 24,
+        "num_attention_heads": 16,
+        "num_key_value_heads": 8,
+        "num_local_experts": 32,
+        "num_experts_per_tok": 8,
+        "tie_word_embeddings": True,
+    },
     "Qwen3.5-4B": {
         "model_type": "qwen3_5_text",
         "vocab_size": 248_320,
@@ -88,7 +111,7 @@ def main(
     # The engine avoids it. The plain procedure would be slowed by its planning, which is no merit of ours.
     torch.backends.cuda.enable_cudnn_sdp(False)
     passed = [not tests or subprocess.run([sys.executable, "-m", "pytest", "-q", *_EQUALITY_TESTS]).returncode == 0]
-    passed += [meets_targets(each, device, tokens, rounds) for each in size or list(SIZES)[:2]]
+    passed += [meets_targets(each, device, tokens, rounds) for each in size or list(SIZES)[:-1]]
     print(f"\ntargets: a speed-up of {LEAST_SPEED_UP}, and curves within {1000 * MOST_SECONDS_TO_CURVES:.0f} ms")
     raise typer.Exit(not all(passed))
 

@@ -65,12 +65,12 @@ class Server:
 
 
 @contextmanager
-def started(arguments: list[str], status: str, temporary: Path | None = None) -> Iterator[Server]:
+def started(arguments: list[str], status: str, temporary: Path | None = None, **variables: str) -> Iterator[Server]:
     """Python with these arguments and a free port, once its health route gives `status`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, *arguments, "--host", "127.0.0.1", "--port", str(port)]
-    environment = os.environ | ({"GRADIO_TEMP_DIR": str(temporary)} if temporary else {})
+    environment = os.environ | variables | ({"GRADIO_TEMP_DIR": str(temporary)} if temporary else {})
     unlimited = httpx.Limits(max_connections=None)
     with (
         subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as child,

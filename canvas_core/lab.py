@@ -372,7 +372,8 @@ class Lab:
             print(trace.restored)
         """
         given = {} if source_question is None else {"source_question": source_question}
-        return _with_memory_explained(stream_trace(self.network, self._prepare(_request(question, options | given))))
+        steps = stream_trace(self.network, self._prepare(_request(question, options | given)))
+        return _with_memory_explained(step for step in steps if step is not None)
 
     def draft_counterparts(self, question: str, source: str = "en", target: str | None = None) -> Counterparts:
         """Has the model translate the question wholly into `source` and wholly into `target`. Check both before use.

@@ -10,7 +10,7 @@ from canvas_core.audit.report import AuditReport
 from canvas_core.audit.tally import Tally
 from canvas_core.errors import InputError
 from canvas_core.files import BadLine
-from canvas_core.files.limits import check_wanted
+from canvas_core.progress import check_wanted
 
 EXAMPLES = 10
 

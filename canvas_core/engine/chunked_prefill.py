@@ -5,7 +5,7 @@ tokens at once, and the only large tensors are the states that were asked for an
 """
 
 import copy
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
@@ -16,6 +16,7 @@ from transformers import Cache
 from canvas_core.engine.edit import BatchEdit
 from canvas_core.engine.hooks import editing, saving_expert_choices, saving_outputs, skipping
 from canvas_core.engine.network import Network
+from canvas_core.progress import check_wanted
 
 # A pass with up to this share of a chunk's tokens is short enough to go through all layers at once.
 _SHORT = 0.25
@@ -64,7 +65,7 @@ class Pass:
     def _at_once(self, logits: bool) -> PassResult:
         network, found = self.network, PassResult(None, {}, {})
         modules = [*network.layers, network.decoder]
-        hooks: list[AbstractContextManager[Any]] = []
+        hooks: list[Any] = [editing(dict(enumerate(network.layers)), _if_wanted)]
         if self.resume is not None:
             hooks.append(skipping(network.layers[: self._skipped], self.resume))
         if self.edit:
@@ -120,6 +121,7 @@ class Pass:
             outputs.append(part.outputs[0])
             choices += [(chosen.reshape(*ids.shape, -1), count) for chosen, count in part.experts.values()]
             network.lock.give_way()
+            check_wanted()
         if choices:
             experts[layer] = torch.cat([chosen for chosen, _ in choices], dim=1), choices[0][1]
         return torch.cat(outputs, dim=1)
@@ -131,6 +133,11 @@ class Pass:
         ids, positions = self.ids[:, columns], self.positions[:, columns]
         last = network.forward(ids, positions, None, network.new_cache(), logits=logits, hooks=hooks)
         return normed[0], last
+
+
+def _if_wanted(_layer: int, output: Tensor) -> Tensor:
+    check_wanted()
+    return output
 
 
 def _stop(_layer: int, _output: Tensor) -> NoReturn:

@@ -113,7 +113,7 @@ def _resolve(source: _Source) -> tuple[str, str | None, adapters.Adapter | None]
 
 def check(name: str) -> None:
     """Raises if a model's configuration or tokenizer already rules it out. Its weights are not loaded."""
-    with _explained():
+    with explained():
         _read_setup(*_resolve(_Source(_expanded(name), None, None, None)), None)
 
 
@@ -134,7 +134,7 @@ def _load_one(
     source: _Source, wish: Wish, on_progress: OnProgress, optimize: bool, trial: bool, trainable: bool
 ) -> tuple[Network, ModelInfo]:
     on_progress(Progress(f"Looking for {source.name}"))
-    with _explained():
+    with explained():
         name, revision, adapter = _resolve(source)
         origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
         # Everything that can rule the model out comes before its weights are downloaded.
@@ -236,7 +236,7 @@ def stored_quantisation(config: Any) -> str | None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     try:
         yield
     except ModelError:

@@ -1,6 +1,5 @@
 """The engine's entry: it sorts questions into batches, reads each with its edits, and decodes all variants together."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
@@ -21,6 +20,7 @@ from canvas_core.engine.network import Network, SharedDecode
 from canvas_core.engine.prefill import Prefill, PrefixReuser, clean_prefill, states_only_pass, steered_prefill
 from canvas_core.engine.prompts import Prompt
 from canvas_core.measures.anchor_bias import Anchors, Array, Profile
+from canvas_core.progress import check_wanted
 from canvas_core.tagging import Tag, Tagging
 
 BASE = "base"
@@ -188,7 +188,10 @@ def _parts(network: Network, question: Question) -> list[Question]:
 
 
 def run(network: Network, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
-    return deque(steps(network, questions, batch_size), maxlen=1)[0]
+    with closing(steps(network, questions, batch_size)) as items:
+        for outcomes in items:  # noqa: B007
+            check_wanted()
+    return outcomes
 
 
 def profiles(network: Network, prompts: Sequence[Prompt], batch_size: int = BATCH_SIZE) -> list[Profile]:

@@ -1,8 +1,4 @@
-"""What ends a reading early: a file past a limit, or a caller that no longer wants it."""
-
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+"""How large a file may be."""
 
 from canvas_core.errors import InputError
 
@@ -15,8 +11,6 @@ MAX_CELLS = 2_000_000
 # this long.
 MAX_RECORD_CHARS = 20_000_000
 
-_UNWANTED: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=lambda: False)
-
 
 def check_size(size: int, opening: str = "it has") -> None:
     if size > MAX_FILE_BYTES:
@@ -28,22 +22,3 @@ def too_many(things: str, limit: int) -> InputError:
         f"it has more than {limit:,} {things}, counting empty ones; that is the limit. "
         "Copy the filled cells to a new file, or split it."
     )
-
-
-class Abandoned(Exception):
-    """Nobody waits for the result any more. Not an `InputError`, which would be taken for a fault of the file."""
-
-
-@contextmanager
-def until(unwanted: Callable[[], bool]) -> Iterator[None]:
-    """Inside it, every reader raises `Abandoned` at the first row at which `unwanted` is true."""
-    token = _UNWANTED.set(unwanted)
-    try:
-        yield
-    finally:
-        _UNWANTED.reset(token)
-
-
-def check_wanted() -> None:
-    if _UNWANTED.get()():
-        raise Abandoned

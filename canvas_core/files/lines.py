@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import regex
 
 from canvas_core.errors import InputError
-from canvas_core.files.limits import check_wanted
 from canvas_core.files.text import FENCE
+from canvas_core.progress import check_wanted
 
 # How far down the headings may stand, below titles and blank rows.
 HEADING_ROWS = 30

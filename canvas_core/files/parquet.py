@@ -9,6 +9,7 @@ from canvas_core.errors import InputError
 from canvas_core.files import limits
 from canvas_core.files.json_values import DECODER
 from canvas_core.files.lines import Line
+from canvas_core.progress import check_wanted
 
 _ROWS_AT_ONCE = 256
 _ROWS = "SELECT to_json(struct_pack(*COLUMNS(*))) FROM read_parquet(?, hive_partitioning=false)"
@@ -26,7 +27,7 @@ def parquet_lines(path: Path, *, limited: bool = False) -> Iterator[Line]:
             database.execute(_ROWS, [glob.escape(str(path.absolute()))])
             rows = (row for batch in iter(lambda: database.fetchmany(_ROWS_AT_ONCE), []) for (row,) in batch)
             for number, row in enumerate(rows, start=1):
-                limits.check_wanted()
+                check_wanted()
                 if limited:
                     limits.check_size(size := size + len(row), "unpacked, it has at least")
                     if number > limits.MAX_ROWS:

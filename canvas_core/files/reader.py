@@ -16,12 +16,12 @@ from canvas_core.errors import InputError
 from canvas_core.files import limits
 from canvas_core.files.delimited import delimited_lines
 from canvas_core.files.json_values import json_values, rows_in
-from canvas_core.files.limits import check_wanted
 from canvas_core.files.lines import BadLine, Columns, Line, Unreadable
 from canvas_core.files.parquet import parquet_lines
 from canvas_core.files.renaming import ColumnNames, Renaming
 from canvas_core.files.text import decoded, opened, tidy
 from canvas_core.files.workbook import workbook_lines
+from canvas_core.progress import check_wanted
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 

@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from canvas_core.alignment import ENCODER
 from canvas_core.alignment.aligner import Aligner, soft_links
 from canvas_core.alignment.encoder import Encoder
+from canvas_core.engine.hub import download_weights, locate
+from canvas_core.engine.loader import explained
 from canvas_core.errors import InputError
+from canvas_core.progress import OnProgress, Progress
 from canvas_core.tagging import Tagging, Word, tag
 from canvas_core.tagging.segments import fold
 
@@ -25,6 +29,31 @@ class SwitchedPhrase(NamedTuple):
 
 def switched_phrases(tagging: Tagging, counterpart: str) -> list[SwitchedPhrase]:
     """Finds each run of target-language words that the counterpart lacks, and what it has in their place."""
+    ours, theirs, unshared, free, phrases, partners = _by_shared_words(tagging, counterpart)
+    if partners is None:
+        closest = _closest(tagging, counterpart, [ours[at] for at in unshared], [theirs[at] for at in free])
+        partners = [[at for at, near in zip(free, closest, strict=True) if unshared[near] in run] for run in phrases]
+    return [
+        SwitchedPhrase(_span(ours, run), tuple(_span(theirs, each) for each in _runs(words)))
+        for run, words in zip(phrases, partners, strict=True)
+    ]
+
+
+def waits_for_aligner(tagging: Tagging, counterpart: str) -> bool:
+    """Whether `switched_phrases` would first have to load the aligner."""
+    return not _aligner.cache_info().currsize and _by_shared_words(tagging, counterpart).partners is None
+
+
+class _Match(NamedTuple):
+    ours: list[Word]
+    theirs: list[Word]
+    unshared: list[int]  # of ours
+    free: list[int]  # the same of theirs
+    phrases: list[range]
+    partners: Sequence[Sequence[int]] | None  # each phrase's among theirs, if the shared words can tell
+
+
+def _by_shared_words(tagging: Tagging, counterpart: str) -> _Match:
     ours, theirs = _words(tagging), _words(tag(counterpart, tagging.source))
     shared = _shared_words(ours, theirs)
     unshared = [at for at in range(len(ours)) if at not in shared]
@@ -36,13 +65,7 @@ def switched_phrases(tagging: Tagging, counterpart: str) -> list[SwitchedPhrase]
     partners = _between_neighbours(phrases, shared, free, len(ours), len(theirs))
     if partners is None and (not free or len(phrases[0]) == len(unshared)):
         partners = [free for _ in phrases]  # There is nothing to share out, or nobody to share it with.
-    if partners is None:
-        closest = _closest(tagging, counterpart, [ours[at] for at in unshared], [theirs[at] for at in free])
-        partners = [[at for at, near in zip(free, closest, strict=True) if unshared[near] in run] for run in phrases]
-    return [
-        SwitchedPhrase(_span(ours, run), tuple(_span(theirs, each) for each in _runs(words)))
-        for run, words in zip(phrases, partners, strict=True)
-    ]
+    return _Match(ours, theirs, unshared, free, phrases, partners)
 
 
 def _words(tagging: Tagging) -> list[Word]:
@@ -89,14 +112,19 @@ def _closest(tagging: Tagging, counterpart: str, ours: Sequence[Word], theirs: S
     return [int(np.argmax([alike[np.ix_(row, column)].max(initial=0) for column in columns])) for row in rows]
 
 
-def load_aligner() -> None:
+def load_aligner(on_progress: OnProgress = lambda _: None) -> None:
     """Loads the aligner now. Otherwise the first trace that needs it does."""
-    _aligner().sentences([("Hello", "en")])
+    with explained():
+        download_weights(ENCODER, str(locate(ENCODER).commit), on_progress)
+    on_progress(Progress("Loading the word aligner"))
+    _aligner()
 
 
 @cache
 def _aligner() -> Aligner:
-    return Aligner(Encoder(device="cpu"))
+    aligner = Aligner(Encoder(device="cpu"))
+    aligner.sentences([("Hello", "en")])  # Its weights load when they are first needed.
+    return aligner
 
 
 def _runs(places: Sequence[int]) -> list[range]:

@@ -10,7 +10,7 @@ from canvas_core.engine.patching import Swap, patched_likelihoods, read_answer
 from canvas_core.engine.pipeline import BASE, Question
 from canvas_core.engine.prompts import Prompt
 from canvas_core.errors import InputError
-from canvas_core.insight.phrases import Span, SwitchedPhrase, switched_phrases
+from canvas_core.insight.phrases import Span, SwitchedPhrase, switched_phrases, waits_for_aligner
 from canvas_core.insight.results import Phrase, Trace
 from canvas_core.insight.views import asked_of
 from canvas_core.methods.prompts import draft_of, restating_question
@@ -23,12 +23,15 @@ MAX_TRACE_TOKENS = 256
 MAX_PHRASES = 12
 
 
-def stream_trace(network: Network, prepared: Prepared) -> Generator[Trace, None, None]:
+def stream_trace(network: Network, prepared: Prepared) -> Generator[Trace | None, None, None]:
+    """Yields the map as it fills in. None comes before the word aligner is loaded, so a caller can show that wait."""
     request, prompt = prepared.request, prepared.question.prompt
     _check_length(prompt, "The question")
     counterpart = request.source_question or _draft(network, prepared)
     source_prompt = prompt_for(network, request, counterpart, request.max_new_tokens, "The counterpart")
     _check_length(source_prompt, "The counterpart")
+    if waits_for_aligner(prepared.tagging, counterpart):
+        yield None
     phrases = switched_phrases(prepared.tagging, counterpart)
     if len(phrases) > MAX_PHRASES:
         raise InputError(f"The question has {len(phrases)} switched phrases; a trace takes {MAX_PHRASES}. Shorten it.")

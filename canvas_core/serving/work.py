@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from canvas_core.errors import InputError, ModelError, out_of_memory
+from canvas_core.progress import Abandoned
 from canvas_core.serving.http import unexpected
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def failures_explained() -> Iterator[None]:
 
     try:
         yield
-    except (InputError, ModelError):
+    except (InputError, ModelError, Abandoned):
         raise
     except Exception as error:
         if is_out_of_memory(error):

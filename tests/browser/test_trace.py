@@ -1,12 +1,15 @@
 """The trace's panel in Chromium, against the API's own result."""
 
 import re
+import threading
 
 import pytest
 from playwright.sync_api import expect
 
 from canvas_core import Request
 from canvas_core.figures.trace import finding
+from canvas_core.insight import phrases
+from canvas_core.progress import Progress
 from tests.browser.actions import finished, run
 from ui.links import fragment
 
@@ -30,3 +33,24 @@ def test_one_click_fills_the_map_and_another_question_takes_it_away(visit, real_
 
     run(page, "Who wrote 햄릿?")
     expect(page.locator("#trace .trace-map")).to_have_count(0)
+
+
+def test_the_aligners_download_is_named_and_can_be_stopped(visit, real_url, monkeypatch):
+    finish = threading.Event()
+
+    def download(on_progress):
+        on_progress(Progress("Downloading an aligner", 0.4))
+        finish.wait()
+
+    monkeypatch.setattr(phrases, "load_aligner", download)
+    phrases._aligner.cache_clear()
+    request = REQUEST.but(question="누가 Hamlet를 썼나요?", source_question="Who is the author of Hamlet?")
+    page = visit(real_url + fragment(request))
+    finished(page)
+    try:
+        page.locator("#trace-button").click()
+        expect(page.locator("#trace")).to_contain_text("Downloading an aligner for the trace: 40%")
+        page.locator("#trace-stop").click()
+        expect(page.locator("#trace")).to_have_text("Stopped.")
+    finally:
+        finish.set()

@@ -20,7 +20,7 @@ from canvas_core.serving.admission import Admission
 from tests.hosting.processes import eventually
 from ui.hosting.host import ModelHost
 from ui.hosting.model_list import ModelList, memory_needs
-from ui.hosting.runs import PageRun, Visit
+from ui.hosting.runs import NeverRan, PageRun, Visit
 from ui.launch import is_loopback, logins_of
 
 QUESTION = "Who wrote 오만과 편견?"
@@ -217,12 +217,12 @@ def test_logins_are_read_whole_or_refused():
 def test_idle_work_takes_no_place_and_gives_way_to_a_run(tiny_lab):
     models, reached = ModelHost(tiny_lab), []
 
-    def passes(_lab, between):
+    def passes(lab, between):
         reached.append(models.admission.counts()["running"])
         between()
-        yield None
+        lab.activations(QUESTION)
         reached.append("steered")
-        yield "curves"
+        return "curves"
 
     assert (models.call_if_idle(passes, list), reached) == ("curves", [0, "steered"])
     with ExitStack() as run:
@@ -230,6 +230,22 @@ def test_idle_work_takes_no_place_and_gives_way_to_a_run(tiny_lab):
         assert models.call_if_idle(passes, list) is None
     assert reached == [0, "steered", 0]
     assert ModelHost.without_model().call_if_idle(passes, list) is None
+
+
+@pytest.mark.parametrize("words", [3, 60], ids=["at once", "in chunks"])
+def test_stop_ends_the_reading_of_a_prompt_within_a_layer(tiny_lab, monkeypatch, words):
+    monkeypatch.setattr(tiny_lab.network, "chunk_tokens", 200)
+    models, run, question, read = ModelHost(tiny_lab), PageRun(Visit()), QUESTION + " so" * words, []
+    expected = tiny_lab.compare(question, max_new_tokens=2)
+    with (
+        tiny_lab.network.layers[2].mlp.register_forward_hook(lambda *_: run.visit.stop()),
+        tiny_lab.network.layers[3].mlp.register_forward_hook(lambda *_: read.append(1)),
+        pytest.raises(NeverRan, match="Stopped"),
+        run.in_line(models, "Reading"),
+    ):
+        run.first(models, models.stream_in_turn(Lab.stream, question))
+    assert (read, models.admission.counts()["running"]) == ([], 0)
+    assert tiny_lab.compare(question, max_new_tokens=2).answers == expected.answers
 
 
 def test_the_wait_for_a_dictionary_is_named_and_can_be_left_while_it_goes_on(tiny_lab, monkeypatch):

@@ -3,22 +3,19 @@
 The server runs from the files that `make space` uploads, and under `make space-check` in a Space's environment too.
 """
 
-import json
 import os
 import re
 import shutil
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 from huggingface_hub.constants import HF_HOME
 
+from benchmarks.zerogpu import scheduler
 from canvas_core import Comparison, Request
 from canvas_core.data.loader import load_questions
 from canvas_core.mixing.translator import Ask
@@ -34,29 +31,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU's packa
 QUESTION = "Who wrote 오만과 편견?"
 
 
-class Scheduler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        address, status = urlsplit(self.path), 200
-        body = {"idle": self.server.warm, "nvidiaIndex": 0, "nvidiaUUID": "GPU-0", "allowToken": "lent"}
-        if address.path == "/schedule" and not self.server.quota:
-            status, body = 429, {"left": 0, "wait": 3600}
-        self.server.calls.append((address.path, dict(parse_qsl(address.query))))
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
 def gpus():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Scheduler) as server:
-        server.calls, server.quota, server.warm = [], True, True
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with scheduler("GPU-0") as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")

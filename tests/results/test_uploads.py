@@ -12,7 +12,7 @@ from openpyxl import Workbook
 from canvas_core import InputError, Lab
 from canvas_core.data.loader import load_questions
 from canvas_core.data_files import ASSETS
-from canvas_core.files.limits import Abandoned, until
+from canvas_core.progress import Abandoned, until
 from canvas_core.study.settings import Study
 from canvas_core.tasks.questions.format import read_run
 from tests.ui.outside_methods import FILE

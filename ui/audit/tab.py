@@ -17,7 +17,7 @@ from canvas_core.audit.runner import audit_log
 from canvas_core.audit.tables import ReplyRows
 from canvas_core.data_files import ASSETS
 from canvas_core.figures.markup.text import alert, caption, escape
-from canvas_core.files.limits import Abandoned, until
+from canvas_core.progress import Abandoned, until
 from canvas_core.serving.admission import Admission, LineFull, Place
 from ui.components import html
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure

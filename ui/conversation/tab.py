@@ -180,7 +180,7 @@ def _replying(view: _Layout, models: ModelHost, chat: Chat, this: PageRun) -> Ge
     """Yields updates as the replies are written, and returns the last, which can be sent after the model is freed."""
     byline = masthead.byline(models.wait().info.name)
     with closing(models.stream_in_turn(_replies, chat)) as results:
-        result = next(results)
+        result = this.first(models, results)
         yield {view.replies: markup.cards(result), **view.explaining(result)}
         drawn = 0.0
         while not (result.done or this.is_over()):

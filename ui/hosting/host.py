@@ -3,18 +3,18 @@
 import logging
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
 
 from canvas_core import InputError, ModelError, tag
-from canvas_core.progress import Progress
+from canvas_core.progress import Abandoned, Progress, until
 from canvas_core.serving.admission import Admission
 from canvas_core.serving.work import Runner, once, run_here
 from ui.hosting.gradio_internals import visitor_left
 from ui.hosting.methods import MethodList
 from ui.hosting.model_list import ModelList
-from ui.hosting.set_up import Dictionaries, load_word_lists
+from ui.hosting.set_up import SetUp, load_word_lists
 from ui.hosting.zerogpu import ZeroGpu
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class ModelHost:
         self.admission = admission or Admission()
         self.model_list = model_list or ModelList()
         self.methods = methods or MethodList()
-        self.dictionaries = Dictionaries()
+        self.set_up = SetUp()
         self.failure: str | None = None  # why there is no lab
         self.switch_failure: str | None = None  # why the lab is still the one from before
         self.progress = Progress("Starting")
@@ -125,7 +125,7 @@ class ModelHost:
         if self.borrows_gpu:
             # A borrowed GPU's time is short and costs the visitor, and what a worker loads is lost with it.
             load_word_lists(args)
-            list(self.dictionaries.notes(args, visitor_left))
+            list(self.set_up.dictionary(args, visitor_left))
             if visitor_left():
                 raise ModelError("The request was given up while it waited.")
         yield from self._run(lab, work, args)
@@ -139,21 +139,19 @@ class ModelHost:
         (result,) = self.stream_in_turn(once, work, *args)
         return result
 
-    def call_if_idle(self, work: Callable[..., Iterator[_Item]], *args: Any) -> _Item | None:
-        """Gives the last item of `work(lab, *args)`, or None if anybody else wants the model.
+    def call_if_idle(self, work: Callable[..., _Item], *args: Any) -> _Item | None:
+        """Gives `work(lab, *args)`, or None if anybody else wants the model.
 
-        It takes no place in line, and is given up at the first item after somebody has taken one.
+        It takes no place in line, and is given up at the model's next layer after somebody has taken one.
         """
         if not (self.is_live and self._idle_work.acquire(blocking=False)):
             return None
         try:
-            last = None
             if (lab := self.lab) and self._is_idle():
-                with closing(run_here(lab, work, args)) as items:
-                    for last in items:  # noqa: B007
-                        if not self._is_idle():
-                            return None
-            return last
+                with suppress(Abandoned), until(lambda: not self._is_idle()):
+                    (result,) = run_here(lab, once, (work, *args))
+                    return cast(_Item, result)
+            return None
         finally:
             self._idle_work.release()
 
@@ -185,7 +183,7 @@ class ModelHost:
     def _start(self, model: str | None) -> None:
         self._settle(partial(self._warm_lab, model))
         if self.lab is not None:
-            self.dictionaries.start("en")
+            self.set_up.start_dictionary("en")
 
     def _switch(self, model: str) -> None:
         from canvas_core.engine import loader

@@ -1,18 +1,20 @@
 """One press of Run or Reply: its place in the line, its Stop, and its end when a newer press replaces it."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import gradio as gr
 
 from canvas_core import Comparison
+from canvas_core.progress import Abandoned, until
 from canvas_core.serving.admission import Place
 from ui.hosting.gradio_internals import visitor, visitor_left
 from ui.hosting.host import ModelHost
 
+_Item = TypeVar("_Item")
 _SECONDS_BETWEEN_LOOKS = 0.1
 _LOADING = "Waiting for the model. This runs as soon as it is ready."
 
@@ -65,11 +67,20 @@ class PageRun:
         """
         with models.admission.place(self.is_over, visitor()) as place:
             before = self.setting_up(models, *args) if models.borrows_gpu else ()
-            yield chain(before, self._notes(models, place, reading))
+            try:
+                yield chain(before, self._notes(models, place, reading))
+            except Abandoned:
+                raise NeverRan("Stopped.") from None
+
+    def first(self, models: ModelHost, items: Iterator[_Item]) -> _Item:
+        """Gives the first item of work for the model, for which the prompt is read. Stop ends that too."""
+        # A ZeroGPU worker would inherit the test, and keep it for later requests.
+        with nullcontext() if models.borrows_gpu else until(self.is_over):
+            return next(items)
 
     def setting_up(self, models: ModelHost, *args: Any) -> Iterator[str]:
         """Waits for what work with these arguments needs beside the model, or for Stop, and gives notes to show."""
-        return models.dictionaries.notes(args, self.is_over)
+        return models.set_up.dictionary(args, self.is_over)
 
     def _notes(self, models: ModelHost, place: Place, reading: str) -> Iterator[str]:
         said, seconds, was_replaced = None, 0.0, False

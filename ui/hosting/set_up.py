@@ -4,10 +4,11 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from canvas_core import InputError, ModelError, Request, tag
-from canvas_core.progress import Progress
+from canvas_core.progress import OnProgress, Progress
 from canvas_core.study.settings import Study
 from ui.hosting.methods import MethodList
 
@@ -17,47 +18,57 @@ _WITH_DICTIONARY = "combined"
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
-class Dictionaries:
-    """Loads the recommended answer's dictionaries. A load goes on when whoever asked for it has left."""
+class SetUp:
+    """Loads the recommended answer's dictionaries and the trace's aligner. A load goes on when its asker has left."""
 
     def __init__(self) -> None:
         self._loading: dict[str, Progress] = {}
         self._changed = threading.Condition()
-        # Each takes every core for a minute, so visitors must not start many at once.
+        # A dictionary takes every core for a minute, so visitors must not start many at once.
         self._one_at_a_time = threading.Lock()
 
-    def start(self, source: str) -> None:
-        from canvas_core.methods.dictionary import is_loaded
+    def start_dictionary(self, source: str) -> None:
+        from canvas_core.methods.dictionary import dictionary, is_loaded
 
-        with self._changed:
-            if not (source in self._loading or is_loaded(source)):
-                self._loading[source] = Progress("Waiting to prepare the dictionary")
-                threading.Thread(target=self._load, args=(source,), name="load-dictionary", daemon=True).start()
+        if not is_loaded(source):
+            self._start(source, "the dictionary", partial(dictionary, source))
 
-    def notes(self, args: Sequence[Any], gone: Callable[[], bool]) -> Iterator[str]:
+    def dictionary(self, args: Sequence[Any], gone: Callable[[], bool]) -> Iterator[str]:
         """Waits for the dictionary that work with these arguments needs, and says how far it has come."""
-        if (source := _dictionary_for(args)) is None:
-            return
-        self.start(source)
+        if (source := _dictionary_for(args)) is not None:
+            self.start_dictionary(source)
+            yield from self._notes(source, "the recommended answer", gone)
+
+    def aligner(self, gone: Callable[[], bool]) -> Iterator[str]:
+        from canvas_core.insight.phrases import load_aligner
+
+        self._start("aligner", "the word aligner", load_aligner)
+        return self._notes("aligner", "the trace", gone)
+
+    def _start(self, key: str, name: str, load: Callable[[OnProgress], object]) -> None:
+        with self._changed:
+            if key not in self._loading:
+                self._loading[key] = Progress(f"Waiting to prepare {name}")
+                threading.Thread(target=self._load, args=(key, load), name=f"load-{key}", daemon=True).start()
+
+    def _notes(self, key: str, purpose: str, gone: Callable[[], bool]) -> Iterator[str]:
         said = None
-        while not gone() and (step := self._loading.get(source)):
+        while not gone() and (step := self._loading.get(key)):
             share = "…" if step.fraction is None else f": {step.fraction:.0%}."
-            if (note := f"{step.message} for the recommended answer{share} This is done once.") != said:
+            if (note := f"{step.message} for {purpose}{share} This is done once.") != said:
                 yield (said := note)
             with self._changed:
-                self._changed.wait_for(lambda: source not in self._loading, _SECONDS_BETWEEN_LOOKS)
+                self._changed.wait_for(lambda: key not in self._loading, _SECONDS_BETWEEN_LOOKS)
 
-    def _load(self, source: str) -> None:
-        from canvas_core.methods.dictionary import dictionary
-
+    def _load(self, key: str, load: Callable[[OnProgress], object]) -> None:
         try:
             with self._one_at_a_time:
-                dictionary(source, lambda step: self._loading.update({source: step}))
+                load(lambda step: self._loading.update({key: step}))
         except ModelError as error:
-            log.warning("%s", error)  # The answers that lack it say so.
+            log.warning("%s", error)  # The work that lacks it says so.
         finally:
             with self._changed:
-                del self._loading[source]
+                del self._loading[key]
                 self._changed.notify_all()
 
 

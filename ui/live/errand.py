@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
 from canvas_core import Comparison, InputError, ModelError
 from canvas_core.figures.markup.text import alert, caption
+from canvas_core.serving.work import once
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure
 from ui.hosting.host import ModelHost
 from ui.hosting.runs import NeverRan, PageRun, Visit
@@ -57,21 +59,24 @@ class Errand:
         """Waits in line and returns `models.call(*call)`, or shows why not and returns None. `say` shows markup.
 
         With `draw`, the call yields steps. Each is shown as it comes, Stop ends them, and the last is returned.
+        A step of None asks for the word aligner.
         """
         run = PageRun(values[self.visit])
         try:
             with run.in_line(models, working) as notes:
                 for note in notes:
-                    # A call that is one step cannot be stopped.
-                    yield say(caption(note)) | self._stoppable(note != working or draw is not None)
-                if draw is None:
-                    return models.call_in_turn(*call)
-                with closing(models.stream_in_turn(*call)) as steps:
-                    for step in steps:
-                        yield say(draw(step))
-                        if run.is_over():
-                            break
-                yield say(draw(step)) | self._stoppable(False)
+                    yield say(caption(note)) | self._stoppable(True)
+                with closing(models.stream_in_turn(*(call if draw else (once, *call)))) as steps:
+                    for step in chain([run.first(models, steps)], steps):
+                        if draw and step is None:
+                            yield from (say(caption(note)) for note in models.set_up.aligner(run.is_over))
+                            if run.is_over():
+                                raise NeverRan("Stopped.")
+                        elif draw:
+                            yield say(draw(step))
+                            if run.is_over():
+                                break
+                yield (say(draw(step)) if draw else {}) | self._stoppable(False)
                 return step
         except NeverRan as reason:
             yield say(caption(str(reason))) | self._stoppable(False)

@@ -1,12 +1,10 @@
 """The curves and α of a question that is still being typed. No answer is generated, and no place in line is taken."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from canvas_core import Comparison, InputError, ModelError, Request
-from canvas_core.serving.admission import Admission
 from ui.hosting.host import ModelHost
 from ui.live import panels
 from ui.live.form import AskForm
@@ -24,7 +22,7 @@ def previewer(form: AskForm, models: ModelHost) -> Callable[[Any], dict[str, Any
             return {"busy": False}
         try:
             request = form.request({box: entered[name] for name, box in form.fields.items()})
-            result = models.call_if_idle(_measured, request, models.admission)
+            result = models.call_if_idle(_measured, request)
         except (InputError, ModelError) as error:
             return {"markup": panels.no_figure(entered, str(error))}
         return {"markup": panels.figure(result, entered)} if result else {"busy": True}
@@ -32,20 +30,7 @@ def previewer(form: AskForm, models: ModelHost) -> Callable[[Any], dict[str, Any
     return preview
 
 
-class _ModelWanted(Exception):
-    """Somebody has joined the line for the model."""
-
-
-def _measured(lab: "Lab", request: Request, line: Admission) -> Iterator[Comparison]:
-    """Yields the result before its answers, unless it has given way, which it does at the next layer."""
-    mine = threading.get_ident()
-
-    def give_way(*_: Any) -> None:
-        if threading.get_ident() == mine and any(line.counts().values()):
-            raise _ModelWanted
-
-    results = lab.stream(request.but(max_new_tokens=1, rand=False, recommend=False))
-    with closing(results), suppress(_ModelWanted), ExitStack() as hooks:
-        for layer in lab.network.layers:
-            hooks.enter_context(layer.register_forward_pre_hook(give_way))
-        yield next(results)
+def _measured(lab: "Lab", request: Request) -> Comparison:
+    """Gives the result before its answers."""
+    with closing(lab.stream(request.but(max_new_tokens=1, rand=False, recommend=False))) as results:
+        return next(results)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from canvas_core import Lab
 
 _ABOUT = "Find which switched phrase costs the answer, and how deep in the model it can still be mended."
-_WORKING = "The model is working… The first trace may also download a word aligner of 0.7 GB."
+_WORKING = "The model is working…"
 
 
 class TracePanel:
@@ -51,6 +51,9 @@ class TracePanel:
         self._errand.wire(show, {visit_state}, {self.body}, self.body)
 
 
-def _steps(lab: "Lab", result: Comparison) -> Iterator[Trace]:
+def _steps(lab: "Lab", result: Comparison) -> Iterator[Trace | None]:
+    from canvas_core.comparison import prepare
+    from canvas_core.insight.trace import stream_trace
+
     check_same_model(lab, result)
-    return lab.stream_trace(result.request)
+    return stream_trace(lab.network, prepare(lab.network, result.request))

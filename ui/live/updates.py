@@ -66,7 +66,7 @@ def _answering(
         return {view.answers: panels.answered(result, entered, drawn)}
 
     with closing(models.stream_in_turn(comparing, request, methods)) as results:
-        result, failures = next(results)
+        result, failures = this.first(models, results)
         if not this.replaced:
             this.visit.result = result
         yield cards() | {view.curve: panels.figure(result, entered)} | view.without_views()

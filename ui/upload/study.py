@@ -17,7 +17,7 @@ from canvas_core.data.loader import load_questions
 from canvas_core.data.question_file import question_file
 from canvas_core.data.rows import Row
 from canvas_core.data.sets import QuestionSet
-from canvas_core.files.limits import Abandoned
+from canvas_core.progress import Abandoned
 from canvas_core.serving.admission import Admission
 from canvas_core.study.format import MANIFEST, RESULTS, Stored
 from canvas_core.study.run_folder import rewrite
@@ -189,7 +189,7 @@ class Upload:
         study = Study(source=self.record.source, max_new_tokens=ANSWER_TOKENS, recommend=True, timed=0)
         if self.run:  # It goes on with the recommender that it began with, whatever today's default is.
             study = study.but(recommender=self.run.manifest.settings.recommender)
-        for note in models.dictionaries.notes((study,), self._unwanted):
+        for note in models.set_up.dictionary((study,), self._unwanted):
             self.waiting = note
         self.waiting = ""
         while not self.finished:

@@ -14,8 +14,8 @@ import gradio as gr
 
 from canvas_core import InputError, ModelError
 from canvas_core.figures.markup.text import alert, escape
-from canvas_core.files.limits import Abandoned, until
 from canvas_core.files.lines import AFTER_THE_FLAG
+from canvas_core.progress import Abandoned, until
 from canvas_core.tagging import languages
 from ui.components import html
 from ui.hosting.events import INSTANT, ON_MODEL, on_failure

@@ -6,12 +6,13 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
+import transformers
 from torch import Tensor
 
-from canvas_core.disk_cache import cached_arrays
+from canvas_core.disk_cache import cached_arrays, shipped_arrays
 from canvas_core.engine.accel.cuda_graphs import ROWS, Capture, DecodeGraph, NoRoomToCapture, cuda_graph
 from canvas_core.engine.accel.packing import unwrap
 from canvas_core.engine.continuous_batching import ContinuousBatch
@@ -40,14 +41,14 @@ class _Verdict(NamedTuple):
 
 
 def speed_up(network: Network) -> None:
-    """Switches on the speed-ups that work for this model. For one from the Hub, the verdict is kept on disk."""
+    """Switches on the speed-ups that work for this model.
 
-    def tried() -> dict[str, Any]:
-        return _try(network)._asdict()
-
+    The verdict on a preset ships with us, and that on another model from the Hub is kept on disk.
+    """
     with network.lock:
         key = f"{network.identity} {network.optimize} {torch.__version__} {_TRIAL_VERSION}"
-        found = cached_arrays("trial", key, tried) if network.identity else tried()
+        found = shipped_arrays("trial", verdict_key(network)) if network.commit and network.optimize else None
+        found = found or (cached_arrays("trial", key, partial(tried, network)) if network.identity else tried(network))
         verdict = _Verdict(*(bool(found[name]) for name in _Verdict._fields))
         if verdict.reads_weights:
             unwrap(network.module)
@@ -59,6 +60,16 @@ def speed_up(network: Network) -> None:
                 capture_steps(network, partial(cuda_graph, pool=torch.cuda.graph_pool_handle()))
     if network.optimize and not network.shortcuts:
         log.warning("This architecture cannot resume from a middle layer, so steering reruns all layers.")
+
+
+def tried(network: Network) -> dict[str, bool]:
+    return _try(network)._asdict()
+
+
+def verdict_key(network: Network) -> str:
+    """The verdict is on a model's architecture, as one release of transformers has it."""
+    attention = network.module.config.get_text_config(decoder=True)._attn_implementation
+    return f"{network.commit} {attention} {transformers.__version__.rpartition('.')[0]} {_TRIAL_VERSION}"
 
 
 def _try(network: Network) -> _Verdict:
