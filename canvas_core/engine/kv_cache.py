@@ -16,7 +16,8 @@ from canvas_core.engine.presets import WORKING_BYTES
 
 _SPARE_COLUMNS = 32
 _SPARE_ROWS = 4
-_KEPT_PREFIXES = 6
+# A study takes turns among all of its prompts, and `prompt` has two for each language.
+_KEPT_PREFIXES = 64
 _KEPT_BYTES = WORKING_BYTES / 2
 
 
@@ -115,13 +116,17 @@ def after_prefix(network: Network, prefix: tuple[int, ...], rows: int) -> Cache:
             kept, ids = network.new_cache(), torch.tensor([prefix], device=network.device)
             Pass(network, ids, torch.arange(len(prefix), device=network.device)[None], None, kept).run(logits=False)
         prefixes.pop(prefix, None)  # Another caller may have read it meanwhile.
-        while len(prefixes) >= _KEPT_PREFIXES or sum(map(len, prefixes)) * network.cache_bytes > _KEPT_BYTES:
+        while len(prefixes) >= _KEPT_PREFIXES or sum(map(_bytes_of, prefixes.values())) > _KEPT_BYTES:
             del prefixes[next(iter(prefixes))]
         prefixes[prefix] = kept
         # In the layers that we know, selecting rows makes new tensors, so the copy need not.
         cache = alias(kept) if is_joinable(kept) else copy.deepcopy(kept)
         select_rows(cache.layers, [0] * rows, network.device)
     return cache
+
+
+def _bytes_of(cache: Cache) -> int:
+    return sum(states.nbytes for layer in cache.layers for states in states_of(layer))
 
 
 def alias(cache: Cache) -> Cache:

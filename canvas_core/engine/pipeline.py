@@ -25,7 +25,7 @@ from canvas_core.tagging import Tag, Tagging
 
 BASE = "base"
 BATCH_SIZE = 32
-# The last few prefixes stay in memory, so each must be of a modest size.
+# The latest prefixes stay in memory, so each must be of a modest size.
 _LONGEST_KEPT_PREFIX = 4_096
 _UNMEASURED = Profile(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)))
 

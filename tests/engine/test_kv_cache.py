@@ -7,7 +7,8 @@ import torch
 from torch.nn.functional import pad
 from transformers.cache_utils import DynamicLayer
 
-from canvas_core.engine.kv_cache import GrowableLayer, join, keep_rows
+from canvas_core.engine import kv_cache
+from canvas_core.engine.kv_cache import GrowableLayer, after_prefix, join, keep_rows
 
 
 def layer_of(keys):
@@ -55,3 +56,15 @@ def test_a_question_takes_the_place_of_another_without_a_copy_of_the_rest():
     join([layer], [layer_of(states(2, 7))], 9)
     layer.update(states(8, 1), states(8, 1))
     assert layer.keys.untyped_storage().data_ptr() == memory
+
+
+def test_a_prefix_for_each_language_is_read_once_as_far_as_the_memory_goes(tiny_lab, monkeypatch):
+    network, prefixes, passes = tiny_lab.network, [(first, 5, 6) for first in range(10, 34)], []
+    with network.layers[0].register_forward_hook(lambda *_: passes.append(1)):
+        for prefix in prefixes * 2:
+            after_prefix(network, prefix, 1)
+    assert len(passes) == len(prefixes)
+
+    monkeypatch.setattr(kv_cache, "_KEPT_BYTES", 2 * 3 * network.cache_bytes)
+    after_prefix(network, prefixes[0], 1)
+    assert list(network.prefixes) == [*prefixes[-2:], prefixes[0]]
