@@ -19,6 +19,7 @@ from canvas_core.engine.presets import PRESETS
 from canvas_core.request import default_system_prompt
 
 MOST_AT_FIRST, MOST_LATER = 1.5, 1.2  # times the wait for plain transformers
+MOST_FOR_DICTIONARY = 15  # seconds
 QUESTION = "Germany의 수도는 어디인가요?"
 
 # Each prints a line at its first answer. Ours then packs and answers on, since its peak may come later.
@@ -32,6 +33,18 @@ if sys.stdin.read():
     lab.network.finish_packing()
     lab.compare("¿Cuál es la capital de Spain?", "en", None, "What is the capital of Spain?", "¿Y de España?", 16)
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+# The embedder's download is left out, if it has been made before.
+_DICTIONARY = """
+import sys, time
+from canvas_core.lab import Lab
+from canvas_core.methods.dictionary import dictionary
+began = time.perf_counter()
+dictionary("en").look_up(["수도"])
+seconds = time.perf_counter() - began
+print("Ready", flush=True)
+sys.stdin.read()
+print(seconds)
 """
 _PLAIN = """
 import sys
@@ -83,6 +96,10 @@ def main(model: str = next(iter(PRESETS)), quantize: str = "none", rounds: int =
     )
     print(f"a later one after {later:.1f} s: {later / min(plain):.2f} times; target {MOST_LATER}")
     missed = first > MOST_AT_FIRST * min(plain) or later > MOST_LATER * min(plain)
+    with TemporaryDirectory() as cache:
+        waited = float(first_answer(_DICTIONARY, model, quantize, cache)[1])
+    print(f"the English dictionary is ready in {waited:.1f} s at the very first start; target {MOST_FOR_DICTIONARY}")
+    missed |= waited > MOST_FOR_DICTIONARY
     if memory:
         with TemporaryDirectory() as cache:
             peak = int(first_answer(_OURS, model, quantize, cache, go_on=True)[1])
