@@ -9,8 +9,8 @@ from canvas_core.engine.presets import WORKING_BYTES
 from canvas_core.engine.prompts import Prompt
 
 # What the states and caches under way may hold on a CPU. It gains little from more, and there a process that runs out
-# of memory is killed with no error to catch.
-_BYTES_ON_CPU = 0.6 * WORKING_BYTES
+# of memory is killed with no error to catch. While caches are joined, a batch holds up to 2.5 times this.
+_BYTES_ON_CPU = 0.45 * WORKING_BYTES
 # Elsewhere, they may hold as much as this many tokens do.
 _TOKENS_ON_GPU = 12_000
 # A decode with no more rows than this costs about as much as one of a single row, so it waits for the next batch.
