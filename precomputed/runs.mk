@@ -8,7 +8,7 @@ all: cmu-qa-2B everyday-MoE everyday-2B mintaka-MoE mintaka-2B everyday-SmolLM3 
 	sweep-MoE pivot-MoE word-order-MoE latency-MoE latency-2B everyday-1.7B
 
 # A run resumes only in the precision that it began with.
-everyday-MoE everyday-2B mintaka-MoE: DTYPE = float32
+everyday-MoE mintaka-MoE: DTYPE = float32
 
 # 16 tokens hold the answers, which are a few words.
 SHARED = $(MODEL) --max-new-tokens 16 --out $(RUNS)/$@
@@ -21,8 +21,9 @@ TYPED = --quantize int8 --recommend --method prompt --method translate --method 
 cmu-qa-%:
 	$(CANVAS) bench run --data cmu-qa --split test --timed 0 $(TYPED) $(SHARED)
 
+everyday-2B: FEWER = --limit 480 --quantize int8
 everyday-%:
-	$(CANVAS) bench run --data everyday --split test --timed 0 $(METHODS) $(SHARED)
+	$(CANVAS) bench run --data everyday --split test $(FEWER) --timed 0 $(METHODS) $(SHARED)
 
 # Fewer for the default model, which is slow on a CPU.
 ROWS = 960

@@ -174,7 +174,7 @@ def test_what_is_said_of_the_best_methods():
     for run in (DEFAULT, MOE):
         assert f"by {interval(lead(run, 'recommended', 'prompt'), 'correct_gain', '.1f')}" in said()
     assert not is_clear(lead(SMOL, "recommended", "prompt"))
-    assert [is_clear(lead(run, "learned", "prompt")) for run in (DEFAULT, MOE)] == [True, False]
+    assert not any(is_clear(lead(run, "learned", "prompt")) for run in (DEFAULT, MOE))
     on_card = (ranked(MOE, variant, "on-card")["won_back"] for variant in ("translate", "recommended"))
     assert "`translate` wins back {:.0f}% and the recommended answer only {:.0f}%".format(*on_card) in said()
     carried = (interval(ranked(MOE, "learned-mintaka", subset), "won_back") for subset in ("all", "out-of-fit"))

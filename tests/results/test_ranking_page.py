@@ -39,6 +39,8 @@ def stored(run, languages=None):
 def shares(rows):
     right = {name: sum(row["answers"][name]["correct"] for row in rows) for name in rows[0]["answers"]}
     source, _, base = (right.pop(name, None) for name in ("source", "target", "base"))
+    if "source-prompted" in right:  # What the examples gain on the English question is no loss won back.
+        right["prompt"] -= right.pop("source-prompted") - source
     return {names.variant(name): 100 * (count - base) / (source - base) for name, count in right.items()}
 
 
@@ -155,10 +157,7 @@ def test_the_questions_show_and_search_only_the_answers_that_are_listed(runs):
 
 def test_the_shipped_ranking_opens_with_the_typed_questions_and_is_that_of_the_stored_rows():
     shipped = Library().runs()
-    opening, typed = ranked(charts(shipped, page="overview")["ranking"]), shares(answered("cmu-qa-2B"))
-    # The examples have a reference of their own: the English question after the same ones.
-    assert opening.keys() == typed.keys() - {"Source + examples"}
-    assert all(opening[name] == approx(typed[name]) for name in opening.keys() - {"Examples"})
+    assert ranked(charts(shipped, page="overview")["ranking"]) == approx(shares(answered("cmu-qa-2B")))
     easy = charts(shipped, page="overview", run=shipped[0].key)["ranking"]
     assert ranked(easy) == approx(shares(answered(shipped[0].key)))
 
@@ -166,5 +165,5 @@ def test_the_shipped_ranking_opens_with_the_typed_questions_and_is_that_of_the_s
 def test_a_run_with_an_earlier_version_of_a_method_says_so():
     shipped = Library().runs()
     assert "earlier version" not in headline(shipped)
-    said = headline(shipped, run="everyday-1.7B"), headline(shipped, run="everyday-2B")
-    assert ["earlier version than today’s of" in each for each in said] == [False, True]
+    said = (headline(shipped, run=f"everyday-{model}") for model in ("1.7B", "2B", "MoE"))
+    assert ["earlier version than today’s of" in each for each in said] == [False, False, True]
