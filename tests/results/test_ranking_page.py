@@ -167,3 +167,7 @@ def test_a_run_with_an_earlier_version_of_a_method_says_so():
     assert "earlier version" not in headline(shipped)
     said = (headline(shipped, run=f"everyday-{model}") for model in ("1.7B", "2B", "MoE"))
     assert ["earlier version than today’s of" in each for each in said] == [False, False, True]
+
+
+def test_the_best_quick_method_is_not_named_as_if_the_untimed_ones_were_slow():
+    assert "Ahead of it, but not timed: Recommended and Learned edit." in headline(Library().runs(), run="everyday-2B")

@@ -259,9 +259,11 @@ def _best(run: QuestionRun, rows: list[TableRow]) -> Iterator[str]:
     quick = next((row for row in helping if (row["cost"] or _QUICK + 1) <= _QUICK), None)
     if quick and (best["cost"] or 0) > _QUICK:
         name = escape(names.variant(quick["variant"]))
+        untimed = [names.variant(row["variant"]) for row in helping[: helping.index(quick)] if row["cost"] is None]
+        caveat = f" Ahead of it, but not timed: {escape(names.listed(untimed))}." if untimed else ""
         yield (
             f"Of the methods that take at most {_QUICK:g} times as long as the base answer, the best is <b>{name}</b>. "
-            f"It {_achieves(quick)}."
+            f"It {_achieves(quick)}.{caveat}"
         )
 
 
