@@ -107,6 +107,16 @@ def test_an_untimed_run_takes_its_costs_from_another_run_of_its_model_and_tuning
     assert "latency is not ranked" in tables["ranking"].note and tables["cautions"].where(about="tuning").rows
 
 
+@pytest.mark.parametrize(("name", "cautions"), [("cmu-qa", 1), ("hinglish-top", 1), ("everyday", 1), ("mine.csv", 0)])
+def test_dev_rows_among_the_test_rows_of_a_set_that_was_tuned_on_get_a_caution(name, cautions):
+    run = run_of(*(answered(n, {"split": ("dev", "test")[n % 2]}, base=0, learned=1) for n in range(4)))
+    run = replace(
+        run, manifest=run.manifest.model_copy(update={"data": run.manifest.data.model_copy(update={"name": name})})
+    )
+    for each, expected in ((run, cautions), (run.in_split("test"), 0)):
+        assert sum(row["about"] == "tuning" for row in rows("cautions", each)) == expected
+
+
 def test_languages_are_divided_by_the_models_card_and_by_each_fit():
     def fitted(name, *languages):
         fit = FitInfo(model="m", revision=None, data=None, data_sha256="", rows=1, languages=languages)

@@ -101,11 +101,6 @@ class QuestionRun(ShownRun, LabelledRun):
         """Whether this is one of the shipped runs of other tasks, which have a page of their own."""
         return not self.whose and self.stored.folder.parent.name == SHIPPED_TASKS.name
 
-    @cached_property
-    def tuned_on(self) -> bool:
-        """Whether built-in methods were tuned on some of these rows."""
-        return self.manifest.data.name in TUNED_ON and bool(self.answered.among("split", "dev"))
-
     @property
     def all_held_out(self) -> bool:
         return self.manifest.data.name in TUNED_ON and not self.tuned_on

@@ -12,7 +12,7 @@ from canvas_core.reports.spec import Group, N, Spec, count, methods_spec, noted,
 from canvas_core.reports.table import keys
 from canvas_core.tagging.catalogue import catalogue
 from canvas_core.tasks.questions.format import SOURCE, TARGET, WORDINGS
-from canvas_core.tasks.questions.report.runs import LabelledRun
+from canvas_core.tasks.questions.report.runs import CANVAS, RAND, LabelledRun
 
 
 def name_of(code: str) -> str:
@@ -111,6 +111,8 @@ def cautions_on(run: LabelledRun) -> Iterator[tuple[str, str]]:
         yield "data", "People typed these questions. Their English wordings and gold answers are model-written."
     if run.only_tuning:
         yield "tuning", "The built-in methods were tuned on these rows, so they give times but no ranking."
+    elif run.tuned_on and any(name not in (CANVAS, RAND) for name in run.steered()):
+        yield "tuning", "The built-in methods were tuned on its dev rows, which flatter them. Report with --split test."
     if len(run.scored.known("other_language")) < len(run.scored):
         yield "languages", "The language of its answers is not known: it has neither their text nor their language."
 

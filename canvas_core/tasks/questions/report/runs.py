@@ -14,7 +14,7 @@ ALL, UNKNOWN = "all", "unknown"
 CANVAS, RAND = "canvas", "rand"
 FRAMES = ("gf-src", "gf-tgt")
 # The built-in methods were tuned or fitted on the dev split of these.
-TUNED_ON = ("everyday", "word-order", "mintaka")
+TUNED_ON = ("cmu-qa", "hinglish-top", "everyday", "word-order", "mintaka")
 BIAS = "placement.upper_mean"
 _CONDITION_ORDER = (*FRAMES, "random", "selective")
 
@@ -86,6 +86,11 @@ class LabelledRun:
 
     def with_anchors(self, lines: Lines) -> Lines:
         return lines.among("anchors", self.anchors)
+
+    @cached_property
+    def tuned_on(self) -> bool:
+        """Whether built-in methods were tuned on some of these rows."""
+        return self.manifest.data.name in TUNED_ON and bool(self.answered.among("split", "dev"))
 
     @cached_property
     def only_tuning(self) -> bool:
