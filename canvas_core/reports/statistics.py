@@ -237,8 +237,11 @@ def cohens_d(a: Sequence[float], b: Sequence[float]) -> float | None:
 def spearman(a: Sequence[float], b: Sequence[float]) -> Correlation:
     if len(a) < 3 or np.ptp(a) == 0 or np.ptp(b) == 0:
         return Correlation()
-    result = scipy.stats.spearmanr(a, b)
-    return Correlation(float(result.statistic), float(result.pvalue))
+    # Not scipy's, whose import would take longer than all the rest of the Overview. The light install has no pandas.
+    import pandas as pd
+
+    value = float(np.clip(pd.DataFrame({"a": a, "b": b}).corr("spearman").iat[0, 1], -1, 1))
+    return Correlation(value, float(scipy.special.betainc(len(a) / 2 - 1, 0.5, 1 - value**2)))
 
 
 def spearman_interval(a: Sequence[float], b: Sequence[float]) -> Estimate:

@@ -90,6 +90,8 @@ def test_the_spearman_interval_agrees_with_its_p_and_covers_the_truth(count):
     for a, noise in random.normal(size=(100, 2, count)):
         value, low, high = statistics.spearman_interval(a, a + 2 * noise)
         assert value == approx(stats.spearmanr(a, a + 2 * noise).statistic)
+        tied = a.round(1), (a + noise).round(1)
+        assert statistics.spearman(*tied) == approx(tuple(stats.spearmanr(*tied)), abs=1e-7)
         if low is not None:
             assert (low > 0 or high < 0) == (statistics.spearman(a, a + 2 * noise).p < 0.05)
             covered.append(low < 6 / np.pi * np.arcsin(5**-0.5 / 2) < high)

@@ -37,6 +37,16 @@ def test_a_page_waits_only_for_the_shipped_runs_and_the_one_that_it_names(tmp_pa
     assert keys(runs.runs(1)) == ["shipped"]  # what a download of the first page is made of
 
 
+def test_a_first_drawing_leaves_out_a_run_that_it_does_not_name_until_all_are_read(tmp_path, monkeypatch):
+    shipped, *own = (sample(tmp_path / name, 4) for name in ("shipped", "a-read", "b-large"))
+    gates = held_back(monkeypatch, "b-large")
+    runs = Library(own, shipped=[shipped])
+    assert runs.enough_for("#run=a-read") == (2, ["b-large"])
+    assert runs.enough_for("#page=overview") == (1, ["a-read", "b-large"])
+    gates["b-large"].set()
+    assert (len(runs.runs()), runs.enough_for("#page=overview")) == (3, (3, []))
+
+
 def test_background_work_stands_still_while_a_page_is_drawn():
     runs, done = Library(shipped=()), []
     worker = threading.Thread(target=lambda: done.extend(runs.between_drawings("abc")))

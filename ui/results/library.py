@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,18 +29,24 @@ _ALL_SHIPPED = (SHIPPED, SHIPPED_TASKS, PRECOMPUTED / "crossturn")
 _SIZE = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([MB])\b", regex.IGNORECASE)
 # If the runs are all read within this time, a page is drawn once and not twice.
 _SECONDS_FOR_ALL = 1.0
+_SWITCH_SECONDS = sys.getswitchinterval()
 _OF_A_RUN = (MANIFEST, RESULTS, GZIPPED)
 
 _Item = TypeVar("_Item")
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
-    """Turns the garbage collector off. It would spend most of the reading time on rows that all stay."""
+def _in_the_background() -> Iterator[None]:
+    """Turns off the garbage collector, which would spend most of the reading time on rows that all stay.
+
+    It also hands over to the server's threads sooner. At Python's 5 ms, each short step of a request would wait.
+    """
     gc.disable()
+    sys.setswitchinterval(_SWITCH_SECONDS / 10)
     try:
         yield
     finally:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         gc.enable()
 
 
@@ -57,7 +64,7 @@ class Library:
 
     def __init__(self, folders: Sequence[Path] = (), shipped: Sequence[Path] = _ALL_SHIPPED) -> None:
         self.damaged: list[str] = []
-        self._runs: list[AnyRun] = []  # in the order in which they were read
+        self._done: list[tuple[_RunFolder, AnyRun]] = []  # in the order in which they were read
         self._unread = _listed(shipped, folders)
         self._wanted = ""
         self._drawings = 0
@@ -68,15 +75,20 @@ class Library:
         """Waits for all runs, or gives those that were read `first`."""
         with self._changed:
             self._changed.wait_for(lambda: first is not None or not self._unread)
-            return sorted(self._runs[:first], key=_rank)
+            return sorted((run for _, run in self._done[:first]), key=_rank)
 
     def enough_for(self, address: str) -> tuple[int, list[str]]:
-        """Waits for the shipped runs and those that `address` names. Gives the number read, and the others' keys."""
+        """Waits for the shipped runs and those that `address` names. Gives how many to draw, and the others' keys."""
         self._wanted = wanted = unquote_plus(address)
         with self._changed:
             self._changed.wait_for(lambda: not self._unread, _SECONDS_FOR_ALL)
             self._changed.wait_for(lambda: not any(each.is_needed(wanted) for each in self._unread))
-            return len(self._runs), [each.key for each in self._unread]
+            if not self._unread:
+                return len(self._done), []
+            # The page is drawn again once all are read, so this drawing need not wait for the tables of large runs.
+            needed = (place for place, (entry, _) in enumerate(self._done, 1) if entry.is_needed(wanted))
+            count = max(needed, default=0)
+            return count, [each.key for each in (*(entry for entry, _ in self._done[count:]), *self._unread)]
 
     @contextmanager
     def drawing(self) -> Iterator[None]:
@@ -96,18 +108,20 @@ class Library:
             with self._changed:
                 self._changed.wait_for(lambda: not self._drawings)
 
-    @_without_collections()
+    @_in_the_background()
     def _read(self) -> None:
         while self._unread:
             entry = max(self._unread, key=lambda each: each.is_needed(self._wanted))
+            read = []
             try:
-                self._runs.append(_opened(entry, self.between_drawings) if entry.whose else _shipped(entry))
+                read = [(entry, _opened(entry, self.between_drawings) if entry.whose else _shipped(entry))]
             except Exception as error:  # or visitors would wait for this run for ever
                 log.warning("Left out of the results: %s", error, exc_info=not isinstance(error, InputError))
                 # Visitors need not know where the server keeps its files.
                 name = entry.folder.name
                 self.damaged.append(f"The run “{name}” is left out. {error}".replace(str(entry.folder), name))
             with self._changed:
+                self._done += read
                 self._unread.remove(entry)
                 self._changed.notify_all()
 
