@@ -97,6 +97,14 @@ class StudyFlags:
         _task("The rows that --method prompt shows: a file, read like --data, or a set. Default: the dev rows."),
     ] = None
     shots: Annotated[int, _task("How many examples --method prompt shows.")] = Study().shots
+    no_questions: Annotated[
+        bool,
+        typer.Option(
+            "--no-questions",
+            help="Store no question, gold answer or other column, and no reply that quotes its question. "
+            "With the data, the other replies can be scored again.",
+        ),
+    ] = False
     no_text: Annotated[
         bool,
         typer.Option(
@@ -371,8 +379,8 @@ def _run(
     if flags.examples:
         examples = load_questions(flags.examples, study.source, None if flags.examples in NAMES else columns)
     study = with_examples(study, examples)
-    if flags.no_text:
-        questions = replace(questions, stores_text=False, stores_answers=False)
+    if flags.no_questions or flags.no_text:
+        questions = replace(questions, stores_text=False, stores_answers=not flags.no_text)
     if judge and not any(row.answers for row in questions.rows):
         raise InputError(f"{questions.name} has no gold answers to judge by. Add some, or leave out --judge.")
     methods = options.methods_from(flags.method)

@@ -257,6 +257,7 @@ def deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
     elif "recommender_version" in fields:
         found["the recommender's version"] = fields["recommender_version"]
     found |= {"--tasks": ",".join(data.tasks) or "all", "--no-text": not data.stores_answers}
+    found["--no-questions"] = data.stores_answers and not data.stores_text
     found |= {"the drafter": data.drafter, "the corpus hash": search and search.sha256[:16]}
     if search:
         found |= {"--top-k": search.top_k, "--query": search.query, "--embedder": search.embedder}

@@ -155,7 +155,7 @@ def questions_for(folder: Path, data: str | None, columns: Mapping[str, str] | N
         with suppress(InputError) if used.stores_text and data in NAMES else nullcontext():
             questions = load_questions(data, source, columns)
     if questions and questions.sha256 == (used.rows_sha256 or used.sha256):
-        return questions
+        return questions if used.stores_text else with_frames(questions, manifest.settings)
     if not used.stores_text:
         raise InputError(f"{folder} stores no gold answers. Give the data that it was run on ({used.name}) as --data.")
     log.warning("%s has other questions or gold answers than %s, which keeps its own and its columns.", data, folder)

@@ -15,6 +15,9 @@ from canvas_core.data.loader import load_questions, load_unmixed
 from canvas_core.data.sets import select
 from canvas_core.study.settings import Study
 from canvas_core.tasks.preparation import prepared
+from canvas_core.tasks.questions.format import read_run
+from tests.cli.test_bench import invoke
+from tests.endpoints import completion, scripted
 from tests.mixing.pairs import TRANSLATIONS
 from tests.needs import shared_file
 
@@ -127,6 +130,16 @@ def test_a_sample_is_not_said_to_be_out_of_the_rows_mixed_so_far(small, tiny_fol
         study = ["--data", data, "--limit", 2, "--max-new-tokens", 2, "--out", tmp_path / said[:7]]
         done = CliRunner().invoke(app, ["bench", "run", *map(str, study), "--model", str(tiny_folder())])
         assert done.exit_code == 0 and said in caplog.messages
+
+
+@pytest.mark.slow
+def test_a_run_without_its_questions_is_scored_again_in_the_frames_too(small, tmp_path, own_cache):
+    run, out = tmp_path / "run", tmp_path / "out"
+    with scripted(lambda _: completion("Someone")) as server:
+        invoke("run", "--data", small, "--languages", "hi", "--no-questions", "--out", run, *server.flags)
+    invoke("score", run, "--data", small, "--scorer", "chrf", "--out", out)
+    found = {(record.condition, record.answers["base"].scores["chrf"]) for record in read_run(out).records}
+    assert found == {(condition, 100) for condition in ("as-written", "gf-src", "gf-tgt")}
 
 
 def test_the_download_equals_the_file_by_path_and_a_failure_says_what_to_do(small, tmp_path, monkeypatch):

@@ -196,6 +196,21 @@ def test_no_text_keeps_no_column_and_cannot_be_scored(run, tmp_path):
     assert open_run(run).compare(open_run(tmp_path / "bare"))["compare-rows"].common.tolist() == [3, 3]
 
 
+def test_no_questions_keeps_answers_that_can_be_scored_with_the_data_and_is_not_resumed_without_it(run, tmp_path):
+    data, bare = tmp_path / "q.csv", tmp_path / "bare"
+    run_on(data, bare, "--no-questions")
+    stored = b"".join(path.read_bytes() for path in bare.iterdir())
+    assert b"Shakespear" in stored and not any(word in stored for word in (b"books", b"Hamlet", b"William"))
+    with pytest.raises(InputError, match="--no-questions was True and is now False"):
+        run_on(data, bare)
+    with pytest.raises(InputError, match="stores no gold answers"):
+        invoke("score", bare, "--out", tmp_path / "out")
+    for folder in (bare, run):
+        invoke("score", folder, "--out", f"{folder}-chrf", "--data", data, "--scorer", "chrf")
+    ours, theirs = ([record.answers for record in read_run(f"{folder}-chrf").records] for folder in (bare, run))
+    assert [each["base"].scores for each in ours] == [each["base"].scores for each in theirs] != [{}] * 3
+
+
 def test_a_run_from_before_columns_were_kept_gets_them_when_it_is_resumed_or_scored(run, tmp_path, caplog):
     results = run / "results-0001.jsonl"
     rows = [json.loads(line) for line in results.read_bytes().splitlines()]
