@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
+from unicodedata import normalize
 
 import regex
 from babel import Locale
@@ -21,6 +22,8 @@ from canvas_core.measures.statements import (
 from canvas_core.measures.words import folded, occurrences, plain, words
 
 _CAPITALISED = regex.compile(r"\p{Lu}[\p{L}\p{M}]*")
+# Abbreviations that spell a common word of English, or of a language that is mixed with it.
+_SPELL_A_WORD = {"AM", "AS", "AT", "EU", "IN", "IS", "IT", "LA", "ME", "NO", "ON", "OR", "UN", "US", "WHO"}
 _JOINT = r"((?:\s*(?:[,、;/]|<or>|<and>))+)"
 _NEXT_LINE = regex.compile(r"\s*\n\s*(?:[\-•*−]|\d+[.)])?|^\d+[.)] ")
 _BRACKETS = regex.compile(r"\([^()]*\)")
@@ -40,6 +43,7 @@ class _Reply:
 def gives_text(reply: str, aliases: Sequence[str], questions: Sequence[str], phrases: AnswerPhrases) -> bool:
     """Whether a reply answers with one of `aliases`, in whole words of any case and accents: "3" is not in "3.5"."""
     language = phrases.languages[0]
+    aliases = [alias for alias in aliases if not _is_only_a_word(alias, reply)]
     # A title may hold the very words that announce an answer.
     whole = any(final_part(alias, phrases).text != alias for alias in aliases)
     part, announced = (reply, False) if whole else final_part(reply, phrases)
@@ -54,6 +58,14 @@ def gives_text(reply: str, aliases: Sequence[str], questions: Sequence[str], phr
             read = _Reply(text, [ValueMention(*place, True) for place in _merged(places)], names, phrases)
             return _stands_by(read, aliases, questions, announced)
     return False
+
+
+def _is_only_a_word(alias: str, reply: str) -> bool:
+    """Whether a sentence has such an abbreviation only as the word that it spells: "tell us" does not say "US"."""
+    letters = alias.replace(".", "")
+    if letters not in _SPELL_A_WORD or len(reply.split()) < 3:
+        return False
+    return not regex.search(rf"{letters}|(?i:\b{'[.]'.join(letters)}\b|\bthe {letters}\b)", normalize("NFKC", reply))
 
 
 def _merged(places: set[tuple[int, int]]) -> list[tuple[int, int]]:
