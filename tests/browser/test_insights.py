@@ -1,11 +1,16 @@
 """The views behind a click, in Chromium, against the API's own results."""
 
+import threading
+import time
+
 import pytest
 from playwright.sync_api import expect
 from pytest import approx
 
 from canvas_core import Request
-from tests.browser.actions import finished, traces
+from canvas_core.engine import chunked_prefill
+from canvas_core.progress import Abandoned, check_wanted
+from tests.browser.actions import finished, open_fold, run, traces
 from ui.links import fragment
 
 pytestmark = pytest.mark.slow
@@ -60,3 +65,47 @@ def test_the_four_forms_stand_side_by_side_above_their_paths(page, real_lab):
     paths = traces(page, "forms-chart-0")
     assert paths["CANVAS, your question"]["y"] == approx(forms.mixed.paths["canvas"])
     assert paths["Base, other frame"]["y"] == approx(forms.other_frame.paths["base"])
+
+
+@pytest.fixture
+def endless_pass(monkeypatch):
+    """Makes the next pass last until it is no longer wanted. The events are set when it begins and when it ends."""
+    begun, ended = threading.Event(), threading.Event()
+
+    def wait():
+        if not begun.is_set():
+            begun.set()
+            try:
+                while not ended.is_set():
+                    check_wanted()
+                    time.sleep(0.02)
+            except Abandoned:
+                ended.set()
+                raise
+
+    monkeypatch.setattr(chunked_prefill, "check_wanted", wait)
+    yield begun, ended
+    ended.set()
+
+
+@pytest.mark.parametrize(
+    ("button", "stop", "note"), [("#sweep-button", "#sweep-stop", "#sweep"), ("#draft", "#draft-stop", "#draft-note")]
+)
+def test_stop_ends_a_sweep_or_a_draft_under_way(page, endless_pass, button, stop, note):
+    begun, ended = endless_pass
+    if button == "#draft":
+        open_fold(page)
+    page.locator(button).click()
+    assert begun.wait(60)
+    page.locator(stop).click()
+    expect(page.locator(note)).to_have_text("Stopped.")
+    assert ended.is_set()
+
+
+def test_another_question_does_not_wait_for_the_last_ones_sweep(page, endless_pass):
+    begun, ended = endless_pass
+    page.locator("#sweep-button").click()
+    assert begun.wait(60)
+    run(page, "Who wrote 햄릿?")
+    assert ended.is_set()
+    expect(page.locator("#sweep")).to_have_text("")

@@ -1,6 +1,6 @@
 """One press of Run or Reply: its place in the line, its Stop, and its end when a newer press replaces it."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
@@ -40,15 +40,15 @@ class NeverRan(Exception):
 
 
 class PageRun:
-    def __init__(self, visit: Visit) -> None:
-        self.visit, self._number = visit, visit.start_run()
+    def __init__(self, visit: Visit, outdated: Callable[[], bool] = lambda: False) -> None:
+        self.visit, self._number, self._outdated = visit, visit.start_run(), outdated
 
     @property
     def replaced(self) -> bool:
         return self.visit.latest_run != self._number
 
     def is_over(self) -> bool:
-        return self.replaced or self.visit.stopped_run == self._number or visitor_left()
+        return self.replaced or self.visit.stopped_run == self._number or self._outdated() or visitor_left()
 
     def until_replaced(self, updates: Generator[Any, None, None]) -> Iterator[Any]:
         with closing(updates):

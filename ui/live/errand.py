@@ -55,13 +55,14 @@ class Errand:
         say: Callable[[str], Values],
         *call: Any,
         draw: Callable[[Any], str] | None = None,
+        outdated: Callable[[], bool] = lambda: False,
     ) -> Generator[Values, None, Any]:
         """Waits in line and returns `models.call(*call)`, or shows why not and returns None. `say` shows markup.
 
         With `draw`, the call yields steps. Each is shown as it comes, Stop ends them, and the last is returned.
-        A step of None asks for the word aligner.
+        A step of None asks for the word aligner. The call also ends once it is `outdated`.
         """
-        run = PageRun(values[self.visit])
+        run = PageRun(values[self.visit], outdated)
         try:
             with run.in_line(models, working) as notes:
                 for note in notes:

@@ -1,15 +1,16 @@
-"""The views that are computed only on a click: the α sweep, the logit lens and the matched forms."""
+"""The views that are computed only on a click: the trace, the α sweep, the logit lens and the matched forms."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
 from canvas_core import Comparison
-from canvas_core.figures import plots
+from canvas_core.figures import plots, trace
 from canvas_core.figures.markup import insights
 from canvas_core.figures.markup.text import alert, heading
-from canvas_core.insight.results import Forms, Lens, Sweep
+from canvas_core.insight.results import Forms, Lens, Sweep, Trace
 from ui.components import chart, html
 from ui.examples import opening_result, opening_sweep
 from ui.hosting.host import ModelHost
@@ -46,15 +47,26 @@ class Insight:
                 yield {self.body: self._draw(result, opening_sweep())}
                 return
 
-            def say(markup: str) -> Values:
-                # Another question may have been run in the meantime.
-                return {self.body: markup if visit.result is result else ""}
+            def outdated() -> bool:
+                return visit.result is not result
 
-            call = (_computed, self._name, result)
-            if computed := (yield from self._errand.doing(values, models, "The model is working…", say, *call)):
-                yield say(self._draw(result, computed))
+            def say(markup: str) -> Values:
+                return {self.body: "" if outdated() else markup}
+
+            doing = partial(self._errand.doing, values, models, "The model is working…", say, outdated=outdated)
+            # The trace's map fills in while the model works.
+            work = (
+                doing(_steps, result, draw=trace.view) if self._name == "trace" else doing(_whole, self._name, result)
+            )
+            if last := (yield from work):
+                yield say(self._draw(result, last))
 
         self._errand.wire(show, {visit_state}, {self.body}, self.body)
+
+
+def trace_card() -> Insight:
+    about = "Find which switched phrase costs the answer, and how deep in the model it can still be mended."
+    return Insight("trace", "Where the question gets lost", about, "Trace it", _trace)
 
 
 def closer_looks() -> list[Insight]:
@@ -67,9 +79,21 @@ def closer_looks() -> list[Insight]:
     ]
 
 
-def _computed(lab: "Lab", method: str, result: Comparison) -> Sweep | Lens | Forms:
+def _steps(lab: "Lab", result: Comparison) -> Iterator[Trace | None]:
+    from canvas_core.comparison import prepare
+    from canvas_core.insight.trace import stream_trace
+
+    check_same_model(lab, result)
+    return stream_trace(lab.network, prepare(lab.network, result.request))
+
+
+def _whole(lab: "Lab", method: str, result: Comparison) -> Sweep | Lens | Forms:
     check_same_model(lab, result)
     return getattr(lab, method)(result.request)
+
+
+def _trace(_: Comparison, last: Trace) -> str:
+    return trace.view(last, stopped=not last.done)
 
 
 def _sweep(result: Comparison, swept: Sweep) -> str:

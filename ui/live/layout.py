@@ -12,9 +12,8 @@ from ui.hosting.host import ModelHost
 from ui.hosting.runs import Visit
 from ui.live import panels
 from ui.live.form import AskForm, Values
-from ui.live.insights import Insight, closer_looks
+from ui.live.insights import closer_looks, trace_card
 from ui.live.preview import previewer
-from ui.live.trace import TracePanel
 from ui.live.typed import NOTICE_CLICKS, WORD_CLICKS
 from ui.markup import masthead
 
@@ -68,9 +67,9 @@ class Layout:
             self.share = _part("share", _ADDRESS)
         self.form.add_options(models.methods.offered)
         with gr.Column(elem_id="results"):
-            trace = TracePanel()
+            trace = trace_card()
             self.panels = _part("panels")
-            self.views: list[TracePanel | Insight] = [trace, *closer_looks()]  # each is computed on a click
+            self.views = [trace, *closer_looks()]  # each is computed on a click
 
     @property
     def parts(self) -> dict[str, gr.HTML]:
