@@ -34,7 +34,8 @@ class Job:
         assert self.case is not None
         names = self.offered or {name: name for name in outcome.variants}
         answers = {names[name]: each.generation for name, each in outcome.variants.items() if name in names}
-        return replace(self.case, answers=answers)
+        edits = {names[name]: each for name, each in self.question.methods.items() if names.get(name) in answers}
+        return replace(self.case, answers=answers, edits=edits)
 
 
 class Answers(NamedTuple):

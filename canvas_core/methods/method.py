@@ -64,6 +64,7 @@ class Case:
     options: Options = ()  # in a study that answers by likelihood, each answer is one of these
     in_conversation: bool = False  # then the question is its last message
     in_study: bool = False  # then a method that lacks a part raises, where it would otherwise go on without
+    edits: Mapping[str, EditMethod] = field(default_factory=dict)  # the methods behind `answers`, by the same names
 
     def ask(
         self, text: str, *, system_prompt: str | None = None, examples: Examples = ()
@@ -79,6 +80,9 @@ class Case:
         """`answer = yield from case.ask_with(method)` gives the question's answer under a method that edits."""
         if self.in_conversation:
             raise InputError("`ask_with` needs a single question, and this is a conversation.")
+        for name, known in self.edits.items():
+            if isinstance(known, Method) and isinstance(edit, Method) and known.is_same(edit):
+                return self.answers[name]
         asked = self._question(self.tagging.text, None, ())
         tags = tuple(project(self.tagging, asked.prompt.offsets))
         outcome = yield replace(asked, tags=tags, tagging=self.tagging, methods={"edit": edit}, answer_base=False)
@@ -217,6 +221,13 @@ class Method:
         defaults = {name: each.default for name, each in self._parameters().items() if each.default is not each.empty}
         settings = to_jsonable_python(defaults | dict(self.settings), fallback=_described)
         return MethodInfo(name=self.name, settings=settings, version=self.version, sha256=self.sha256, fit=self.fit)
+
+    def is_same(self, other: "Method") -> bool:
+        """Whether two methods give the same answers, whatever their names."""
+        return self.function is other.function and (self.sha256, self.info.settings) == (
+            other.sha256,
+            other.info.settings,
+        )
 
     def with_weights(self, weights: Weights, fit: FitInfo) -> Self:
         hashed = json.dumps([self.sha256, to_jsonable_python(weights, fallback=_described)], sort_keys=True)

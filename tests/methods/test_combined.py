@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from canvas_core import ModelError, Request, tag
+from canvas_core import Edit, ModelError, Request, load_method, tag
 from canvas_core.data.loader import load_questions
 from canvas_core.engine import pipeline
 from canvas_core.engine.decoding import Generation
@@ -79,6 +79,23 @@ def test_it_stops_when_two_answers_agree_or_one_is_sure_and_else_goes_on(decide,
     assert (choice.origin, asked[1:]) == ("learned", [(HORSE, "edit")])
     choice, asked = decide(HORSE, ("Kid", 0.3), ("Cub", 0.2), ("Pup", 0.2), ("What is a colt?", 0.9), ("Foal", 0.4))
     assert (choice.origin, choice.restated_question, len(asked)) == ("restated", "What is a colt?", 4)
+
+
+@pytest.mark.parametrize(("factor", "edits"), [(-3.0, 1), (2.0, 2)])
+def test_an_edit_that_was_asked_for_by_name_is_not_run_again_unless_its_settings_differ(tiny_lab, factor, edits):
+    calls = []
+
+    def scale(question, factor: float = -3.0):
+        calls.append(factor)
+        return Edit(question.tagged("target"), [0], apply=lambda layer, hidden: factor * hidden)
+
+    def edited(case):
+        return Choice((yield from case.ask_with(load_method(scale).with_settings({"factor": factor}))), "edit", "")
+
+    alone = tiny_lab.compare(HORSE, max_new_tokens=6, methods=[edited]).answers["edited"]
+    calls.clear()
+    beside = tiny_lab.compare(HORSE, max_new_tokens=6, methods=[scale, edited]).answers["edited"]
+    assert (len(calls), beside.token_ids) == (edits, alone.token_ids)
 
 
 def test_a_conversation_is_not_asked_with_the_edit(decide, with_edit):
