@@ -44,6 +44,9 @@ _MALAY_COST = 2.0
 _LEAST_ODDS = 1.0
 # A language that explains the words within this of the best cannot be ruled out.
 CLOSE_CALL = 3.0
+# Close relatives share most words. So one that is this much likelier in a language that we do not know settles a
+# sentence, as Galician's "onte" does among words that are Portuguese too.
+_TELLING_ODDS, _WORDS_PER_TELLING = 5.0, 10
 
 
 class WordScore(NamedTuple):
@@ -147,7 +150,9 @@ def labelled(
             some = [words[place] for place in places]
             unusual = any(scores[place].unusual for place in places)
             telling = np.array([scores[place].function_word >> len(codes) - 1 for place in places], dtype=bool)
-            if not unusual and is_relative(code, script, nats[places, -1] - nats[places, row], telling):
+            odds = nats[places, -1] - nats[places, row]
+            told = np.count_nonzero(telling & (odds > _TELLING_ODDS)) * _WORDS_PER_TELLING >= max(len(places), 1)
+            if not unusual and (told or is_relative(code, script, odds, telling)):
                 code = UNDETERMINED
             elif unusual or not (code in stands_for or _has_full_list(code, script)):
                 code = identify_language(some, language("en"))

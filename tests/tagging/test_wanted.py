@@ -16,6 +16,20 @@ def test_what_the_user_wants(case):
     assert (wanted and wanted.writing.tag) in case["accepted"], case["messages"]
 
 
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Quero cancelar o meu pedido de onte", None),
+        ("Quero cancelar o meu pedido de ontem", "pt"),
+        ("Cal é a capital de Galicia e cantos habitantes ten?", None),
+        ("malai yo kura thaha thiyena, timi kaha chau", None),
+    ],
+)
+def test_one_word_of_a_close_relative_keeps_a_sentence_from_being_named(text, language):
+    wanted = wanted_language([{"role": "user", "content": text}])
+    assert (wanted and wanted.language) == language
+
+
 def test_messages_may_have_any_shape_that_openai_takes():
     parts = [{"type": "image_url", "image_url": {"url": "x"}}, {"type": "text", "text": "Mera order kab aayega?"}]
     messages = [
