@@ -40,7 +40,7 @@ def shares(rows):
     right = {name: sum(row["answers"][name]["correct"] for row in rows) for name in rows[0]["answers"]}
     source, _, base = (right.pop(name, None) for name in ("source", "target", "base"))
     if "source-prompted" in right:  # What the examples gain on the English question is no loss won back.
-        right["prompt"] -= right.pop("source-prompted") - source
+        right["prompt"] -= max(0, right.pop("source-prompted") - source)
     return {names.variant(name): 100 * (count - base) / (source - base) for name, count in right.items()}
 
 

@@ -83,18 +83,19 @@ def test_on_an_endpoint_prompt_shows_the_files_examples_and_english_gets_the_sam
     assert accuracy.accuracy.to_dict() == {"source": 0, "source-prompted": 75, "base": 0, "prompt": 75}
 
 
-def test_what_examples_add_in_english_too_is_not_counted_as_won_back(tmp_path):
+@pytest.mark.parametrize(("added", "won"), [(10, 5), (-4, 15)])
+def test_what_examples_add_in_english_too_is_not_counted_as_won_back(tmp_path, added, won):
     rows = [{"question": f"{n} 번 word?", "source_question": f"Word {n}?", "answer": f"w{n}"} for n in range(40)]
 
     def respond(chat):
-        """Right in 30 rows in English and in 10 mixed. Examples add 10 to English, and 15 to the mixed."""
+        """Right in 30 rows in English and in 10 mixed. Examples add 15 to the mixed."""
         n, english = int("".join(filter(str.isdigit, chat[-1]))), chat[-1].startswith("Word")
-        return f"w{n}" if n < {(1, 0): 30, (1, 1): 40, (0, 0): 10, (0, 1): 25}[english, len(chat) > 2] else "none"
+        return f"w{n}" if n < {(1, 0): 30, (1, 1): 30 + added, (0, 0): 10, (0, 1): 25}[english, len(chat) > 2] else "none"
 
     with served(respond) as server:
         run = run_study(rows, Endpoint(server.url, "m"), tmp_path, methods=["prompt"])
     (ranked,) = run.table("ranking").query("subset == 'all'").itertuples()
-    assert (ranked.correct_gain, ranked.won_back) == approx((100 * 15 / 40, 100 * 5 / 20))
+    assert (ranked.correct_gain, ranked.won_back) == approx((100 * 15 / 40, 100 * won / 20))
 
 
 def test_no_example_leaks_the_fact_of_the_row_that_it_is_shown_for(tmp_path):

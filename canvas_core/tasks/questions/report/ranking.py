@@ -90,7 +90,9 @@ def _won_back(lines: Lines) -> Estimate:
     paired = lines.where(lines.has(SOURCE))
     gains, losses = 100 * differences(paired, "correct"), differences(paired.of(SOURCE), "correct")
     if lines.keys["variant"] in lines.run.manifest.prompted:
-        gains -= 100 * differences(paired.of(SOURCE_PROMPTED).against(SOURCE), "correct")
+        added = 100 * differences(paired.of(SOURCE_PROMPTED).against(SOURCE), "correct")
+        # Where examples harm the source question, taking that off would credit a gain that nobody saw.
+        gains -= added * (added.sum() > 0)
     return ratio_interval(gains.tolist(), losses.tolist(), paired.groups)
 
 
