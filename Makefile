@@ -17,7 +17,7 @@ run: setup
 
 # The test models are too small to gain from threads, and threads that share a core stall each other.
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -4,8 +4,8 @@ include precomputed/models.mk
 
 RUNS ?= precomputed/runs
 
-all: cmu-qa-2B everyday-MoE everyday-2B mintaka-MoE mintaka-2B everyday-SmolLM3 codemixqa-2B \
-	sweep-MoE pivot-MoE word-order-MoE latency-MoE latency-2B everyday-1.7B
+all: cmu-qa-2B hinglish-top-2B everyday-MoE everyday-2B mintaka-MoE mintaka-2B everyday-SmolLM3 \
+	codemixqa-2B sweep-MoE pivot-MoE word-order-MoE latency-MoE latency-2B everyday-1.7B
 
 # A run resumes only in the precision that it began with.
 everyday-MoE mintaka-MoE: DTYPE = float32
@@ -21,23 +21,25 @@ TYPED = --quantize int8 --recommend --method prompt --method translate --method 
 cmu-qa-%:
 	$(CANVAS) bench run --data cmu-qa --split test --timed 0 $(TYPED) $(SHARED)
 
+hinglish-top-%:
+	$(CANVAS) bench run --data hinglish-top --split test --limit 480 --timed 0 $(TYPED) $(SHARED)
+
 everyday-2B: FEWER = --limit 480 --quantize int8
 everyday-%:
 	$(CANVAS) bench run --data everyday --split test $(FEWER) --timed 0 $(METHODS) $(SHARED)
 
-# Fewer for the default model, which is slow on a CPU.
-ROWS = 960
-mintaka-2B: ROWS = 640
-
-# Its questions are not ours to pass on, and an answer may quote one.
+# Its questions are not ours to pass on.
 mintaka-%:
-	$(CANVAS) bench run --data $(MINTAKA) --split test --limit $(ROWS) --no-text --timed 0 $(METHODS) $(SHARED)
+	$(CANVAS) bench run --data $(MINTAKA) --split test --limit 480 --no-questions --timed 0 $(TYPED) $(SHARED)
+
+mintaka-MoE: mintaka-%:
+	$(CANVAS) bench run --data $(MINTAKA) --split test --limit 960 --no-text --timed 0 $(METHODS) $(SHARED)
 
 # Another family, for which nothing was fitted or tuned.
 everyday-SmolLM3: everyday-%:
 	$(CANVAS) bench run --data everyday --split test --limit 480 --timed 0 $(UNFITTED) $(SHARED)
 
-# Without text, for the same reason as Mintaka.
+# Without the answers too, since some quote most of their question.
 codemixqa-%:
 	$(CANVAS) bench run --data $(CODEMIXQA) --limit 720 --no-text --timed 0 --no-counterpart-answers $(SHARED)
 

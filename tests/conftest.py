@@ -11,6 +11,12 @@ SMALLEST_REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 gc.set_threshold(100_000, 10, 20)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Puts the browser's tests last: they share one Chromium, and no other event loop can run beside Playwright's."""
+    items.sort(key=lambda item: item.path.parent.name == "browser")
+
+
 def pytest_collection_finish():
     gc.freeze()
 

@@ -18,7 +18,7 @@ from ui import launch
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EVERYDAY = DEFAULT, MOE, SMOL = "runs/everyday-2B", "runs/everyday-MoE", "runs/everyday-SmolLM3"
-TYPED = "runs/cmu-qa-2B"
+TYPED, INTENTS = "runs/cmu-qa-2B", "runs/hinglish-top-2B"
 MINTAKA = "runs/mintaka-2B", "runs/mintaka-MoE"
 PROGRAMS = {"canvas": typer.main.get_command(cli.app), "canvas-app": typer.main.get_command(launch.app)}
 OTHER_PROGRAMS_FLAGS = {"--build-arg", "--gpus"}
@@ -157,6 +157,17 @@ def test_the_figures_on_typed_questions():
     assert f"answers: {len(broken)} here. For {sum(broken)} of them" in said()
 
 
+def test_the_figures_on_intents():
+    rows = [row for row in table(INTENTS, "ranking") if row["subset"] == "all"]
+    for row in rows:
+        figures = f"{row['correct']:.1f}", interval(row, "won_back"), f"{row['breaks']:.1f}"
+        assert cells(f"`{row['variant']}`", *figures) in said()
+    assert f"for {row['n']} test rows of [`hinglish-top`]" in said()
+    assert "gets {:.1f}% right in English and {:.1f}% in".format(*right_in_english_and_mixed(INTENTS)) in said()
+    assert {row["variant"] for row in rows if is_clear(row)} == {"prompt", "recommended"}
+    assert f"from `prompt` by {interval(lead(INTENTS, 'recommended', 'prompt'), 'correct_gain', '+.1f')}" in said()
+
+
 def test_the_ranking_on_easy_questions():
     assert cells("Rows", *(str(ranked(run, "canvas")["n"]) for run in EVERYDAY)) in said()
     for rights in zip(*map(right_in_english_and_mixed, EVERYDAY), strict=True):
@@ -193,8 +204,9 @@ def test_the_figures_on_harder_questions():
     for run in MINTAKA:
         rights = right_in_english_and_mixed(run)
         assert "from {:.0f}% to {:.0f}% on {}".format(*rights, ranked(run, "canvas")["n"]) in said()
-    for variant in ("translate", "learned", "recommended", "canvas"):
+    for variant in ("translate", "learned", "recommended", "prompt", "canvas"):
         assert cells(f"`{variant}`", *(won_and_broken(run, variant) for run in MINTAKA)) in said()
+    assert f"of `prompt` by {interval(lead(MINTAKA[0], 'recommended', 'prompt'), 'correct_gain', '+.1f')}" in said()
     right = [row["answers"]["base"]["correct"] for row in raw_rows("codemixqa-2B")]
     assert f"it gets {sum(right)} of {len(right)} rows right" in said()
     for variant in ("canvas", "rand"):

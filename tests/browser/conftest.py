@@ -22,7 +22,7 @@ _FEATURES_OFF = (
 )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     require(path, "it needs Chromium on PATH, or its path in $CHROMIUM")
@@ -54,7 +54,7 @@ def tiny_url(tiny_lab):
         yield url
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def spare_tabs():
     """Tabs that tests have left open. One that has the page's scripts compiled opens it for 60% of the cost."""
     return []

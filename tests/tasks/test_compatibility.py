@@ -16,7 +16,12 @@ from canvas_core.tasks.questions.format import STUDY, read_run
 from tests.needs import shared_file
 from tests.tasks.studies import finish
 
-PUBLIC = {"codemixqa": "codemixqa/pairs_with_tgt.jsonl", "mintaka": "mintaka", "cmu-qa": "cmu_qa"}
+PUBLIC = {
+    "codemixqa": "codemixqa/pairs_with_tgt.jsonl",
+    "mintaka": "mintaka",
+    "cmu-qa": "cmu_qa",
+    "hinglish-top": "hinglish_top",
+}
 FOLDERS = sorted(path.parent for path in PRECOMPUTED.glob(f"runs/*/{MANIFEST}"))
 loaded = cache(load_questions)
 
@@ -28,7 +33,7 @@ def test_a_shipped_run_has_todays_data_hash_and_row_order_and_resumes(folder, tm
     name = shared_file(PUBLIC[saved.data.name]) if saved.data.name in PUBLIC else saved.data.name
     questions = loaded(name, saved.settings.source)
     if saved.data.name in ("codemixqa", "mintaka"):
-        questions = replace(questions, stores_text=False, stores_answers=False)
+        questions = replace(questions, stores_text=False, stores_answers=saved.data.stores_answers)
     written = [record.id for record in run.records]
     if saved.data.name == "mintaka":
         # Its frames need the aligner's model. The hash is of all that decides them, and of --no-text.

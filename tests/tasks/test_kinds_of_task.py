@@ -90,7 +90,9 @@ def test_what_examples_add_in_english_too_is_not_counted_as_won_back(tmp_path, a
     def respond(chat):
         """Right in 30 rows in English and in 10 mixed. Examples add 15 to the mixed."""
         n, english = int("".join(filter(str.isdigit, chat[-1]))), chat[-1].startswith("Word")
-        return f"w{n}" if n < {(1, 0): 30, (1, 1): 30 + added, (0, 0): 10, (0, 1): 25}[english, len(chat) > 2] else "none"
+        return (
+            f"w{n}" if n < {(1, 0): 30, (1, 1): 30 + added, (0, 0): 10, (0, 1): 25}[english, len(chat) > 2] else "none"
+        )
 
     with served(respond) as server:
         run = run_study(rows, Endpoint(server.url, "m"), tmp_path, methods=["prompt"])

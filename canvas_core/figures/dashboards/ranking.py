@@ -32,7 +32,7 @@ from canvas_core.tasks.questions.report.runs import ALL, CANVAS, RAND
 _SHARE_AXIS = "Loss won back, %"
 _CARD = {ON_CARD: "Those on the model’s card", OFF_CARD: "Those not on its card"}
 _TYPED = "cmu-qa"
-_SEEN_IN_TRIALS = {"everyday": "Many", _TYPED: "Up to 120"}
+_SEEN_IN_TRIALS = {"everyday": "Many", "mintaka": "Many", _TYPED: "Up to 120"}
 _PARTS = {"language": "Language", "length": "Length", "rest": "The rest"}
 
 

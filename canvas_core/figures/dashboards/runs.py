@@ -22,6 +22,7 @@ YOURS = "yours"  # the key of an upload's run in the results' addresses
 _DATA_NAMES = {
     "cmu-qa": "typed questions (CMU QA)",
     "codemixqa": "CodeMixQA",
+    "hinglish-top": "intents (Hinglish-TOP)",
     "mintaka": "Mintaka",
     "word-order": "word order",
 }
