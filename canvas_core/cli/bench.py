@@ -101,8 +101,8 @@ class StudyFlags:
         bool,
         typer.Option(
             "--no-questions",
-            help="Store no question, gold answer or other column, and no reply that quotes its question. "
-            "With the data, the other replies can be scored again.",
+            help="Store no question or other column, no gold answer but a label, and no reply that quotes its "
+            "question. With the data, the other replies can be scored again.",
         ),
     ] = False
     no_text: Annotated[

@@ -224,10 +224,8 @@ class Method:
 
     def is_same(self, other: "Method") -> bool:
         """Whether two methods give the same answers, whatever their names."""
-        return self.function is other.function and (self.sha256, self.info.settings) == (
-            other.sha256,
-            other.info.settings,
-        )
+        same_code = self.function is other.function and self.sha256 == other.sha256
+        return same_code and self.info.settings == other.info.settings
 
     def with_weights(self, weights: Weights, fit: FitInfo) -> Self:
         hashed = json.dumps([self.sha256, to_jsonable_python(weights, fallback=_described)], sort_keys=True)
