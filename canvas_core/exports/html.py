@@ -114,7 +114,7 @@ class Dashboard:
 def _page_keys(runs: Sequence[AnyRun]) -> Iterator[str]:
     """Yields the keys of the pages that have something to show for these runs."""
     asked = [run for run in runs if isinstance(run, QuestionRun) and run.answered]
-    if any(run.plain for run in asked):
+    if any(run.ranks_methods for run in asked):
         yield "overview"
     if asked:
         yield from ("languages", "language", "models", "questions")

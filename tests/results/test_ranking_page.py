@@ -133,6 +133,27 @@ def test_a_run_on_tuning_questions_lends_its_times_and_is_judged_on_nothing_else
     assert "ranking" not in charts(own, page="overview") and "gain-by-language" in charts(own, page="languages")
 
 
+def test_a_run_by_likelihood_is_ranked_but_borrows_no_times_and_bears_on_no_claim(tmp_path):
+    def timed(number, row):
+        for reply in row["answers"].values():
+            reply["alone_ms"] = 100
+
+    def untimed(number, row):
+        for reply in row["answers"].values():
+            reply.pop("alone_ms", None)
+
+    sample(tmp_path / "written", 240, timed, model=DEFAULT)
+    path = sample(tmp_path / "chosen", 240, untimed, model=DEFAULT) / "manifest.json"
+    manifest = json.loads(path.read_bytes())
+    manifest["settings"]["answer_by"] = "likelihood"
+    path.write_text(json.dumps(manifest))
+    drawn = charts(Library(shipped=[tmp_path]).runs(), page="overview", run="chosen")
+    assert drawn["ranking"].source.runs == ("chosen",) and "None of these rows was timed." in drawn["ranking"].caption
+    assert drawn["gain-by-run"].source.runs == ("written",)
+    judged = {row["run"] for row in drawn["claims"].data().records()} - {None}
+    assert judged and not any("likelihood" in run for run in judged)
+
+
 def test_a_few_questions_get_no_verdict(tmp_path):
     assert "too few to rank by" in headline(Library([sample(tmp_path / "run", 60)], shipped=()).runs())
 

@@ -44,7 +44,7 @@ def why_unranked(run: QuestionRun) -> str:
         return no_change([run])
     if run.manifest.settings.source != "en":
         return "Its source language is not English."
-    return "" if run.plain else "It is a sweep, a control, or a run on the tuning questions alone."
+    return "" if run.ranks_methods else "It is a sweep, a control, or a run on the tuning questions alone."
 
 
 def choose(view: View) -> tuple[QuestionRun | None, str, list[QuestionRun]]:
@@ -87,7 +87,7 @@ def blocks(
     )
     about = Chart("methods", "What each method does", origin, table, markup=_described(part, rows))
     yield Beside(about, _split(part, rows, origin))
-    alike = [_in(each, language) for each in runs if each.plain and each.data == run.data]
+    alike = [_in(each, language) for each in runs if each.ranks_methods and each.data == run.data]
     if len(alike := [each for each in alike if each.of(builder).rows]) > 1:
         yield _across_models(rows, alike, stacked(alike, builder), language)
 

@@ -165,6 +165,11 @@ class QuestionRun(ShownRun, LabelledRun):
 
     @property
     def plain(self) -> bool:
+        """Whether it bears on the paper's claims, which are about written answers."""
+        return self.ranks_methods and not self.manifest.settings.by_likelihood
+
+    @property
+    def ranks_methods(self) -> bool:
         """Whether this is an ordinary run, with English as its source and not on tuning questions alone.
 
         Sweeps and the word-order control are not, since their questions are already in another run.

@@ -152,7 +152,7 @@ def _found(runs: Sequence[QuestionRun]) -> Iterator[str]:
         labels = escape(names.listed([run.label for run in small]))
         yield f"Too small to count, with fewer than {FEWEST_QUESTIONS} source questions: {labels}."
     elif not large:
-        yield "Nothing yet: there is no run with any rows."
+        yield "Nothing yet: no run bears on these claims."
     for run in [run for run in totals if run.english_only][:1]:
         yield (
             f"<em>For contrast, on a model whose card lists only English: for {escape(run.label)}, the change in F1 is "

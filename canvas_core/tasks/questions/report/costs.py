@@ -27,9 +27,9 @@ def lender(run: LabelledRun, method: str, others: Sequence[LabelledRun]) -> Labe
 
 
 def _identity(run: LabelledRun, method: str) -> tuple[object, ...]:
-    """Gives what runs must share to lend times: the model and the method's settings, which its name does not fix."""
+    """Gives what runs must share to lend times: the model, the way of answering, and the method with its settings."""
     manifest, info = run.manifest, run.manifest.methods.get(method)
-    return manifest.model.name, manifest.method_behind(method), info and info.settings
+    return manifest.model.name, manifest.settings.answer_by, manifest.method_behind(method), info and info.settings
 
 
 def timed_beside_base(run: LabelledRun) -> bool:
