@@ -1,24 +1,21 @@
 # The weights that come with the built-in methods. One of them: make -f precomputed/fits.mk learned-MoE
 # Only dev rows are read. A file that exists is kept, and a fit that was stopped goes on.
-# The shipped weights were fitted with DTYPE=float32, but for the 2B's canvas-tuned, the second stage of its learned,
-# and about the first 20 of learned's 74 steps on the MoE, which were in bfloat16.
+# The shipped weights were fitted with DTYPE=float32, but for these, which were in bfloat16: the 2B's canvas-tuned,
+# all of learned on SmolLM3, its second stage elsewhere, and about the first 20 of its first 74 steps on the MoE.
 include precomputed/models.mk
 
 PRESETS := 2B MoE 350m
-all: $(foreach method,learned direction incline canvas-tuned,$(PRESETS:%=$(method)-%)) learned-mintaka-MoE
+all: $(foreach method,learned direction incline canvas-tuned,$(PRESETS:%=$(method)-%)) learned-SmolLM3 learned-mintaka-MoE
 
 BOTH := --data everyday --data $(MINTAKA)
 fit = test -e $(WEIGHTS)/$(1).safetensors || $(CANVAS) fit $(MODEL) --out $(WEIGHTS)/$(1).safetensors
 
-FIRST = --method learned,lexicon=0 $(BOTH) --limit 640
-learned-%:
-	$(call fit,learned) $(FIRST)
-
-# The default model's is then trained further on pairs that people typed, with some of the former among them.
-START := build/learned-2B.safetensors
+# In two stages. The second is on pairs that people typed, with some of the first's among them.
+START = build/learned-$*.safetensors
+FIRST := --method learned,lexicon=0 $(BOTH) --limit 640
 TYPED := --data cmu-qa --limit 176 --data hinglish-top --limit 24 --data everyday --limit 48 \
 	--data $(DSTC2) --limit 24 --column question=ta --column source_question=en
-learned-2B: learned-%:
+learned-%:
 	test -e $(WEIGHTS)/learned.safetensors -o -e $(START) || $(CANVAS) fit $(MODEL) --out $(START) $(FIRST)
 	$(call fit,learned) --method learned,start=$(START) $(TYPED)
 

@@ -4,11 +4,9 @@ include precomputed/models.mk
 
 RUNS ?= precomputed/runs
 
-all: cmu-qa-2B hinglish-top-2B everyday-MoE everyday-2B mintaka-MoE mintaka-2B everyday-SmolLM3 \
-	codemixqa-2B sweep-MoE pivot-MoE word-order-MoE latency-MoE latency-2B everyday-1.7B
-
-# A run resumes only in the precision that it began with.
-everyday-MoE mintaka-MoE: DTYPE = float32
+all: cmu-qa-2B cmu-qa-MoE cmu-qa-SmolLM3 hinglish-top-2B hinglish-top-MoE everyday-2B everyday-MoE everyday-SmolLM3 \
+	likelihood-2B mintaka-2B mintaka-MoE codemixqa-2B sweep-MoE pivot-MoE word-order-MoE latency-MoE latency-2B \
+	everyday-1.7B
 
 # 16 tokens hold the answers, which are a few words.
 SHARED = $(MODEL) --max-new-tokens 16 --out $(RUNS)/$@
@@ -16,24 +14,24 @@ UNFITTED := --recommend --recommender combined --method prompt --method translat
 METHODS = $(UNFITTED) --method canvas-tuned --method direction --method incline --method learned $(CONTROL)
 everyday-MoE: CONTROL = --method $(WEIGHTS)/learned-mintaka.safetensors
 
-# In int8, which takes little more than half the time on a CPU.
-TYPED = --quantize int8 --recommend --method prompt --method translate --method learned
+# int8 takes little more than half the time on a CPU. The MoE's experts cannot be quantised.
+INT8 = $(if $(filter-out MoE,$*),--quantize int8)
+COMPARED = $(INT8) --recommend --method prompt --method translate --method learned
 cmu-qa-%:
-	$(CANVAS) bench run --data cmu-qa --split test --timed 0 $(TYPED) $(SHARED)
+	$(CANVAS) bench run --data cmu-qa --split test --timed 0 $(COMPARED) $(SHARED)
 
 hinglish-top-%:
-	$(CANVAS) bench run --data hinglish-top --split test --limit 480 --timed 0 $(TYPED) $(SHARED)
+	$(CANVAS) bench run --data hinglish-top --split test --limit 480 --timed 0 $(COMPARED) $(SHARED)
 
-everyday-2B: FEWER = --limit 480 --quantize int8
 everyday-%:
-	$(CANVAS) bench run --data everyday --split test $(FEWER) --timed 0 $(METHODS) $(SHARED)
+	$(CANVAS) bench run --data everyday --split test --limit 480 --timed 0 $(INT8) $(METHODS) $(SHARED)
+
+likelihood-%:
+	$(CANVAS) bench run --data everyday --split test --limit 480 --answer-by likelihood --timed 0 $(COMPARED) $(SHARED)
 
 # Its questions are not ours to pass on.
 mintaka-%:
-	$(CANVAS) bench run --data $(MINTAKA) --split test --limit 480 --no-questions --timed 0 $(TYPED) $(SHARED)
-
-mintaka-MoE: mintaka-%:
-	$(CANVAS) bench run --data $(MINTAKA) --split test --limit 960 --no-text --timed 0 $(METHODS) $(SHARED)
+	$(CANVAS) bench run --data $(MINTAKA) --split test --limit 480 --no-questions --timed 0 $(COMPARED) $(SHARED)
 
 # Another family, for which nothing was fitted or tuned.
 everyday-SmolLM3: everyday-%:
