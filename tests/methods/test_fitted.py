@@ -1,6 +1,7 @@
 """The built-in methods that are fitted: what they learn, stopping and resuming, and the weights that ship."""
 
 import shutil
+from itertools import product
 
 import pytest
 import torch
@@ -180,8 +181,8 @@ def test_a_built_in_name_finds_the_weights_that_ship_for_its_model(lab, tmp_path
             for_model(load_method("direction"), unknown)
 
 
-@pytest.mark.parametrize("name", FITTED)
-@pytest.mark.parametrize("model", PRESETS)
-def test_every_preset_has_weights_fitted_for_it(model, name):
+@pytest.mark.parametrize(("model", "name"), [*product(PRESETS, FITTED), ("HuggingFaceTB/SmolLM3-3B", "learned")])
+def test_the_shipped_weights_were_fitted_for_their_model(model, name):
     header, _ = read_weights(catalogue.shipped_files(name)[model])
     assert (header.fit.model, header.method, header.name) == (model, name, name)
+    assert name != "learned" or {"hi", "ta", "te"} <= set(header.fit.languages)
