@@ -33,7 +33,7 @@ likelihood-%:
 mintaka-%:
 	$(CANVAS) bench run --data $(MINTAKA) --split test --limit 480 --no-questions --timed 0 $(COMPARED) $(SHARED)
 
-# Another family, for which nothing was fitted or tuned.
+# Another family, with the methods that need no fit.
 everyday-SmolLM3: everyday-%:
 	$(CANVAS) bench run --data everyday --split test --limit 480 --timed 0 $(UNFITTED) $(SHARED)
 

@@ -83,7 +83,7 @@ def cells(*texts):
 
 def won_and_broken(run, variant):
     if variant not in {row["variant"] for row in table(run, "ranking")}:
-        return "not fitted"
+        return "not run"
     row = ranked(run, variant)
     return f"{interval(row, 'won_back')}; {row['breaks']:.1f}"
 
@@ -169,7 +169,7 @@ def test_the_figures_on_intents():
 
 
 def test_the_ranking_on_easy_questions():
-    assert cells("Rows", *(str(ranked(run, "canvas")["n"]) for run in EVERYDAY)) in said()
+    assert all(f"answered {ranked(run, 'canvas')['n']} test rows of [`everyday`]" in said() for run in EVERYDAY)
     for rights in zip(*map(right_in_english_and_mixed, EVERYDAY), strict=True):
         assert cells(*(f"{each:.1f}" for each in rights)) in said()
     for variant in {row["variant"] for row in table(DEFAULT, "ranking")}:
@@ -186,8 +186,14 @@ def test_what_is_said_of_the_best_methods():
         assert f"by {interval(lead(run, 'recommended', 'prompt'), 'correct_gain', '.1f')}" in said()
     assert not is_clear(lead(SMOL, "recommended", "prompt"))
     assert not any(is_clear(lead(run, "learned", "prompt")) for run in (DEFAULT, MOE))
-    on_card = (ranked(MOE, variant, "on-card")["won_back"] for variant in ("translate", "recommended"))
-    assert "`translate` wins back {:.0f}% and the recommended answer only {:.0f}%".format(*on_card) in said()
+    assert all(is_clear(lead(MOE, "recommended", rival)) for rival in ("translate", "learned"))
+    won = (
+        ranked(MOE, each, part)["won_back"] for part in ("on-card", "off-card") for each in ("translate", "recommended")
+    )
+    assert (
+        "{:.0f}% and the recommended answer {:.0f}%. In the others, they win back {:.0f}% and {:.0f}%".format(*won)
+        in said()
+    )
     carried = (interval(ranked(MOE, "learned-mintaka", subset), "won_back") for subset in ("all", "out-of-fit"))
     assert "wins back {} percent on the MoE, and {}".format(*carried) in said()
 

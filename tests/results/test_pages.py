@@ -317,7 +317,7 @@ def test_a_list_says_which_texts_its_run_left_out(shipped, monkeypatch):
     hints = ("stores no questions", questions.VARIABLE, "scored but not kept")
     for runs, address, expected in (
         (shipped, {"run": RUN}, [False, False, False]),
-        (shipped, {"run": "mintaka-MoE"}, [True, False, True]),
+        (shipped, {"run": "codemixqa-2B"}, [True, True, True]),
         (shipped, {"run": "mintaka-2B"}, [True, False, False]),
         (Library([CODEMIXQA], shipped=()).runs(), {}, [True, True, False]),
     ):

@@ -186,8 +186,8 @@ def test_the_shipped_ranking_opens_with_the_typed_questions_and_is_that_of_the_s
 def test_a_run_with_an_earlier_version_of_a_method_says_so():
     shipped = Library().runs()
     assert "earlier version" not in headline(shipped)
-    said = (headline(shipped, run=f"everyday-{model}") for model in ("1.7B", "2B", "MoE"))
-    assert ["earlier version than today’s of" in each for each in said] == [False, False, True]
+    said = (headline(shipped, run=f"everyday-{model}") for model in ("1.7B", "2B", "MoE", "SmolLM3"))
+    assert ["earlier version than today’s of" in each for each in said] == [False, False, False, True]
 
 
 def test_the_best_quick_method_is_not_named_as_if_the_untimed_ones_were_slow():

@@ -22,7 +22,12 @@ from ui.examples import examples, stored_results
 from ui.results.library import SHIPPED
 
 # Runs on a publisher's questions that keep the model's answers, each with the publisher's files.
-WITH_ANSWERS_ONLY = {"cmu-qa-2B": "cmu_qa", "hinglish-top-2B": "hinglish_top", "mintaka-2B": "mintaka"}
+WITH_ANSWERS_ONLY = {
+    name: files
+    for files in ("cmu_qa", "hinglish_top", "mintaka")
+    for name in manifests()
+    if name.startswith(files.replace("_", "-"))
+}
 
 
 def test_every_file_is_small_text():
@@ -39,7 +44,7 @@ def test_a_run_has_rows_and_is_on_todays_questions(folder):
     assert run.records
     name = run.manifest.data.name
     # tests/tasks/test_compatibility.py holds the public data sets to their files.
-    if folder.name in ("codemixqa-2B", "mintaka-MoE"):
+    if folder.name == "codemixqa-2B":
         assert not run.manifest.data.stores_answers and not any(record.texts for record in run.records)
         # It cannot be scored again, and must say by which rules it was.
         assert run.manifest.scoring == RULES or "scores" in set(open_run(folder).table("cautions").about)
@@ -60,7 +65,9 @@ def test_stored_scores_are_todays(name):
         assert reply == reply.model_copy(update=scores(reply, rows[record.id], source)), record.id
 
 
-@pytest.mark.parametrize("name", ["cmu-qa-2B", "hinglish-top-2B", pytest.param("mintaka-2B", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("mintaka" in name)) for name in WITH_ANSWERS_ONLY]
+)
 def test_a_run_on_a_publishers_rows_has_todays_scores_and_quotes_none(name):
     run, questions = read_run(SHIPPED / name), load_questions(shared_file(WITH_ANSWERS_ONLY[name]))
     assert run.manifest.data.sha256 == questions.used.sha256
