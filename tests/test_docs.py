@@ -18,7 +18,8 @@ from ui import launch
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EVERYDAY = DEFAULT, MOE, SMOL = "runs/everyday-2B", "runs/everyday-MoE", "runs/everyday-SmolLM3"
-TYPED, INTENTS = "runs/cmu-qa-2B", "runs/hinglish-top-2B"
+TYPED, *TYPED_ON_OTHERS = "runs/cmu-qa-2B", "runs/cmu-qa-MoE", "runs/cmu-qa-SmolLM3"
+INTENTS, LIKELIHOOD = "runs/hinglish-top-2B", "runs/likelihood-2B"
 MINTAKA = "runs/mintaka-2B", "runs/mintaka-MoE"
 PROGRAMS = {"canvas": typer.main.get_command(cli.app), "canvas-app": typer.main.get_command(launch.app)}
 OTHER_PROGRAMS_FLAGS = {"--build-arg", "--gpus"}
@@ -134,6 +135,8 @@ def test_the_readmes_figures():
         assert re.search(rf"`{row['variant']}`[^|]*" + re.escape(figures), readme), figures
     assert f"On {row['n']} questions" in readme
     assert "gets {1:.0f}% right. In English it gets {0:.0f}%".format(*right_in_english_and_mixed(TYPED)) in readme
+    elsewhere = (ranked(run, "recommended")["won_back"] for run in TYPED_ON_OTHERS)
+    assert "and wins back {:.0f}% and {:.0f}%".format(*elsewhere) in readme
 
 
 def test_the_figures_on_typed_questions():
@@ -155,6 +158,27 @@ def test_the_figures_on_typed_questions():
     assert f"gets {mark:.1%} right after" in said() and f"it wins back {(best - base) / (mark - base):.0%}." in said()
     broken = [not row["source"] for row in right if row["base"] and not row["recommended"]]
     assert f"answers: {len(broken)} here. For {sum(broken)} of them" in said()
+
+
+def test_the_figures_on_typed_questions_on_other_models():
+    for rights in zip(*map(right_in_english_and_mixed, TYPED_ON_OTHERS), strict=True):
+        assert cells(*(f"{each:.1f}" for each in rights)) in said()
+    for variant in {row["variant"] for row in table(TYPED, "ranking")}:
+        assert cells(f"`{variant}`", *(won_and_broken(run, variant) for run in TYPED_ON_OTHERS)) in said()
+    ahead = (interval(lead(run, "recommended", "prompt"), "correct_gain", ".1f") for run in TYPED_ON_OTHERS)
+    assert "beats `prompt` by {} and {} points".format(*ahead) in said()
+    assert not any(is_clear(lead(run, "learned", "prompt")) or is_clear(gain(run)) for run in TYPED_ON_OTHERS)
+
+
+def test_the_figures_by_likelihood():
+    rows = [row for row in table(LIKELIHOOD, "ranking") if row["subset"] == "all"]
+    for row in rows:
+        figures = f"{row['correct']:.1f}", interval(row, "correct_gain", "+.1f"), interval(row, "won_back")
+        assert cells(f"`{row['variant']}`", *figures, f"{row['breaks']:.1f}") in said()
+    assert "gets {:.1f}% right in English and {:.1f}% mixed".format(*right_in_english_and_mixed(LIKELIHOOD)) in said()
+    helping = {row["variant"] for row in rows if is_clear(row)}
+    assert helping == {"translate", "recommended"}
+    assert not any(is_clear(lead(LIKELIHOOD, variant, "prompt")) for variant in helping)
 
 
 def test_the_figures_on_intents():
