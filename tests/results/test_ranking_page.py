@@ -149,7 +149,7 @@ def test_a_run_by_likelihood_is_ranked_but_borrows_no_times_and_bears_on_no_clai
     path.write_text(json.dumps(manifest))
     drawn = charts(Library(shipped=[tmp_path]).runs(), page="overview", run="chosen")
     assert drawn["ranking"].source.runs == ("chosen",) and "None of these rows was timed." in drawn["ranking"].caption
-    assert drawn["gain-by-run"].source.runs == ("written",)
+    assert drawn["gain-by-run"].source.runs == ("written",) and "gain-split" not in drawn
     judged = {row["run"] for row in drawn["claims"].data().records()} - {None}
     assert judged and not any("likelihood" in run for run in judged)
 
@@ -181,6 +181,11 @@ def test_the_shipped_ranking_opens_with_the_typed_questions_and_is_that_of_the_s
     assert ranked(charts(shipped, page="overview")["ranking"]) == approx(shares(answered("cmu-qa-2B")))
     easy = charts(shipped, page="overview", run=shipped[0].key)["ranking"]
     assert ranked(easy) == approx(shares(answered(shipped[0].key)))
+
+
+def test_a_caution_that_several_runs_share_is_given_once():
+    (labels,) = re.findall(r"<b>([^<]*)</b> People typed these", body(Library().runs(), page="overview"))
+    assert all(model in labels for model in ("granite-3.3-2b", "granite-3.1-1b-a400m", "SmolLM3-3B"))
 
 
 def test_a_run_with_an_earlier_version_of_a_method_says_so():

@@ -151,9 +151,13 @@ def tests(run: QuestionRun) -> Chart | str:
 
 
 def cautioned(runs: Sequence[QuestionRun]) -> Iterator[str]:
+    """Gives each caution once, with all the runs that it is about."""
+    labels: dict[str, list[str]] = {}
     for run in runs:
         for row in run.whole.rows(provenance.cautions):
-            yield missing(f"<b>{escape(run.label)}.</b> {escape(row['caution'])}")
+            labels.setdefault(row["caution"], []).append(run.label)
+    for caution, about in labels.items():
+        yield missing(f"<b>{escape(names.listed(about))}.</b> {escape(caution)}")
 
 
 def comparable(runs: Sequence[QuestionRun]) -> list[QuestionRun]:

@@ -195,6 +195,8 @@ def _across_models(order: Sequence[TableRow], runs: Sequence[QuestionRun], table
 
 
 def _split(run: QuestionRun, order: Sequence[TableRow], origin: Source) -> Chart | str:
+    if run.manifest.settings.by_likelihood:
+        return missing("Each answer is the likeliest of its row’s options, so no gain comes from language or length.")
     table = run.of(gains.gain_split)
     by_method = {row["variant"]: row for row in table.records() if row["correct_gain_rest"] is not None}
     if not by_method:
