@@ -236,7 +236,8 @@ def test_the_figures_on_harder_questions():
         assert "from {:.0f}% to {:.0f}% on {}".format(*rights, ranked(run, "canvas")["n"]) in said()
     for variant in ("translate", "learned", "recommended", "prompt", "canvas"):
         assert cells(f"`{variant}`", *(won_and_broken(run, variant) for run in MINTAKA)) in said()
-    assert f"of `prompt` by {interval(lead(MINTAKA[0], 'recommended', 'prompt'), 'correct_gain', '+.1f')}" in said()
+    ahead = (interval(lead(run, "recommended", "prompt"), "correct_gain", "+.1f") for run in MINTAKA)
+    assert "of `prompt` by {} points on the default model and by {} on the MoE".format(*ahead) in said()
     right = [row["answers"]["base"]["correct"] for row in raw_rows("codemixqa-2B")]
     assert f"it gets {sum(right)} of {len(right)} rows right" in said()
     for variant in ("canvas", "rand"):
