@@ -19,7 +19,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EVERYDAY = DEFAULT, MOE, SMOL = "runs/everyday-2B", "runs/everyday-MoE", "runs/everyday-SmolLM3"
 TYPED, *TYPED_ON_OTHERS = "runs/cmu-qa-2B", "runs/cmu-qa-MoE", "runs/cmu-qa-SmolLM3"
-INTENTS, LIKELIHOOD = "runs/hinglish-top-2B", "runs/likelihood-2B"
+INTENTS = "runs/hinglish-top-2B", "runs/hinglish-top-MoE"
+LIKELIHOOD = "runs/likelihood-2B"
 MINTAKA = "runs/mintaka-2B", "runs/mintaka-MoE"
 PROGRAMS = {"canvas": typer.main.get_command(cli.app), "canvas-app": typer.main.get_command(launch.app)}
 OTHER_PROGRAMS_FLAGS = {"--build-arg", "--gpus"}
@@ -182,14 +183,19 @@ def test_the_figures_by_likelihood():
 
 
 def test_the_figures_on_intents():
-    rows = [row for row in table(INTENTS, "ranking") if row["subset"] == "all"]
-    for row in rows:
-        figures = f"{row['correct']:.1f}", interval(row, "won_back"), f"{row['breaks']:.1f}"
-        assert cells(f"`{row['variant']}`", *figures) in said()
-    assert f"for {row['n']} test rows of [`hinglish-top`]" in said()
-    assert "gets {:.1f}% right in English and {:.1f}% in".format(*right_in_english_and_mixed(INTENTS)) in said()
-    assert {row["variant"] for row in rows if is_clear(row)} == {"prompt", "recommended"}
-    assert f"from `prompt` by {interval(lead(INTENTS, 'recommended', 'prompt'), 'correct_gain', '+.1f')}" in said()
+    for rights in zip(*map(right_in_english_and_mixed, INTENTS), strict=True):
+        assert cells(*(f"{each:.1f}" for each in rights)) in said()
+    variants = {row["variant"] for row in table(INTENTS[0], "ranking")}
+    for variant in variants:
+        rows = [ranked(run, variant) for run in INTENTS]
+        assert cells(f"`{variant}`", *(f"{row['correct']:.1f}; {row['breaks']:.1f}" for row in rows)) in said()
+        assert all(f"for {row['n']} test rows of [`hinglish-top`]" in said() for row in rows)
+    default, moe = INTENTS
+    assert {each for each in variants if all(is_clear(ranked(run, each)) for run in INTENTS)} == {"prompt"}
+    harmful = {each for each in variants if ranked(moe, each)["correct_gain_high"] < 0}
+    assert harmful == {"recommended", "learned", "canvas"}
+    assert f"wins back {interval(ranked(default, 'recommended'), 'won_back')} percent of the default" in said()
+    assert f"from `prompt` by {interval(lead(default, 'recommended', 'prompt'), 'correct_gain', '+.1f')}" in said()
 
 
 def test_the_ranking_on_easy_questions():
